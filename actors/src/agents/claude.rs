@@ -1,0 +1,199 @@
+//! Claude Code, through `claude -p` and its stream of JSON events.
+//!
+//! The exit code and the result's `subtype` both mislead: `is_error` is what counts.
+
+use std::{collections::HashSet, io};
+
+use jiff::{Timestamp, ZonedDateTime};
+use serde_json::Value;
+
+use super::{Access, Agent, Call, Profile, dialect, trouble};
+use crate::{
+    process::{Activity, Ending, Launch},
+    turn::{Failure, Usage},
+};
+
+/// Partial messages are the only sign of life while the model writes.
+const ALWAYS: &str = "-p --output-format stream-json --verbose --include-partial-messages";
+const WRITE: &str = "--permission-mode acceptEdits --allowedTools Bash --permission-prompts none \
+                     --tools Bash,Edit,Write,Read,Grep,Glob";
+/// Without `--restricted`, hooks in the repository under review would run.
+const READ_ONLY: &str = "--tools Read,Grep,Glob --permission-mode dontAsk --restricted \
+                         --strict-mcp-config --no-session-persistence";
+
+#[derive(Default)]
+pub struct Claude {
+    result: Option<Value>,
+    open_tools: HashSet<String>,
+    /// The HTTP status of each retry since the model last answered.
+    retries: Vec<Option<u64>>,
+    limit_lifts: Option<Timestamp>,
+}
+
+impl Agent for Claude {
+    fn profile(&self) -> Profile {
+        Profile {
+            powers: "edits files and runs any shell command as you, with no sandbox",
+            login: "run `claude auth login`, or check ANTHROPIC_API_KEY",
+            thinks_silently_for: None,
+        }
+    }
+
+    fn launch(&self, call: &Call) -> io::Result<Launch> {
+        let schema = dialect::one_object(call.reply_schema()).to_string();
+        let access = if call.access == Access::Write { WRITE } else { READ_ONLY };
+        let flags = ALWAYS.split(' ').chain(access.split(' '));
+        let flags = flags.chain(["--json-schema", &schema]).chain(call.model_flag());
+        // Otherwise `@path` in a ticket attaches that file, from anywhere on the machine.
+        let env = vec![("CLAUDE_CODE_DISABLE_ATTACHMENTS".into(), "1".into())];
+        Ok(Launch { env, ..call.launch(flags, call.prompt.clone()) })
+    }
+
+    fn read(&mut self, line: &str) {
+        let Ok(event) = serde_json::from_str::<Value>(line) else { return };
+        let blocks = event["message"]["content"].as_array().into_iter().flatten();
+        match event["type"].as_str() {
+            Some("assistant") => {
+                self.retries.clear();
+                self.open_tools
+                    .extend(blocks.filter_map(|block| block["id"].as_str()).map(Into::into));
+            }
+            Some("user") => {
+                for id in blocks.filter_map(|block| block["tool_use_id"].as_str()) {
+                    self.open_tools.remove(id);
+                }
+            }
+            Some("system") if event["subtype"] == "api_retry" => {
+                self.retries.push(event["error_status"].as_u64());
+            }
+            Some("rate_limit_event") => {
+                let info = event.get("rate_limit_info").unwrap_or(&event);
+                let lifts = info["resetsAt"].as_i64().filter(|_| info["status"] == "rejected");
+                self.limit_lifts = lifts.and_then(|second| Timestamp::from_second(second).ok());
+            }
+            Some("result") => self.result = Some(event),
+            _ => {}
+        }
+    }
+
+    fn is_noise(&self, line: &str) -> bool {
+        line.starts_with(r#"{"type":"stream_event""#)
+    }
+
+    fn activity(&self) -> Activity {
+        match (&self.result, self.open_tools.is_empty()) {
+            (Some(_), _) => Activity::Finished,
+            (None, false) => Activity::InTool,
+            (None, true) => Activity::Working,
+        }
+    }
+
+    /// It would retry a bad key for three minutes. One retry may be a token's refresh.
+    fn is_hopeless(&self) -> bool {
+        self.retries.ends_with(&[Some(401), Some(401)])
+    }
+
+    fn result(&self, _: &Ending) -> Option<Result<String, Failure>> {
+        let Some(result) = &self.result else {
+            let text = match *self.retries.last()? {
+                Some(status) => format!("the API answered with status {status}"),
+                None => "connection error".into(),
+            };
+            return Some(Err(self.failure(None, &text)));
+        };
+        let errors = result["errors"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let text =
+            result["result"].as_str().into_iter().chain(errors).collect::<Vec<_>>().join("; ");
+        Some(match (&result["structured_output"], result["is_error"] == true) {
+            // A model that keeps to prose ends in success, with no structured output.
+            (Value::Null, false) => Ok(text),
+            (reply, false) => Ok(reply.to_string()),
+            _ if result["subtype"] == "error_max_structured_output_retries" => {
+                Err(super::extract::malformed("", &text))
+            }
+            _ => Err(self.failure(result["api_error_status"].as_u64(), &text)),
+        })
+    }
+
+    fn usage(&self) -> Usage {
+        let Some(result) = &self.result else { return Usage::default() };
+        // `usage` leaves out subagents, and the last request of a turn that was cut short.
+        let total = |fields: &[&str]| {
+            let models = result["modelUsage"].as_object().into_iter().flat_map(|all| all.values());
+            let counts = models.flat_map(|model| fields.iter().filter_map(|&f| model[f].as_u64()));
+            counts.fold(0, u64::saturating_add)
+        };
+        Usage {
+            cost_usd: result["total_cost_usd"].as_f64(),
+            input_tokens: total(&[
+                "inputTokens",
+                "cacheReadInputTokens",
+                "cacheCreationInputTokens",
+            ]),
+            output_tokens: total(&["outputTokens"]),
+        }
+    }
+}
+
+impl Claude {
+    fn failure(&self, status: Option<u64>, text: &str) -> Failure {
+        match trouble::classify(status, text, &ZonedDateTime::now()) {
+            Failure::Limited { until, detail } => {
+                Failure::Limited { until: self.limit_lifts.or(until), detail }
+            }
+            other => other,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::{super::after, *};
+
+    fn result(lines: &[Value]) -> Option<Result<String, Failure>> {
+        after::<Claude>(lines).result(&Ending::Exited(0))
+    }
+
+    #[test]
+    fn a_limit_counts_only_in_a_failed_turn() {
+        let limit = json!({"type": "rate_limit_event",
+            "rate_limit_info": {"status": "rejected", "resetsAt": 2_000_000_000}});
+        let end = |is_error| {
+            json!({"type": "result", "subtype": "success", "is_error": is_error,
+            "result": "You've hit your limit"})
+        };
+        assert_eq!(result(&[limit.clone(), end(false)]), Some(Ok("You've hit your limit".into())));
+        let until = Timestamp::from_second(2_000_000_000).ok();
+        let expected = Failure::Limited { until, detail: "You've hit your limit".into() };
+        assert_eq!(result(&[limit, end(true)]), Some(Err(expected)));
+    }
+
+    #[test]
+    fn a_second_refusal_of_the_key_ends_the_wait() {
+        let retry = json!({"type": "system", "subtype": "api_retry", "error_status": 401});
+        assert!(!after::<Claude>(std::slice::from_ref(&retry)).is_hopeless());
+        let twice = [retry.clone(), retry];
+        assert!(after::<Claude>(&twice).is_hopeless());
+        assert!(matches!(result(&twice), Some(Err(Failure::Unauthorised(_)))));
+    }
+
+    #[test]
+    fn silence_does_not_count_while_a_tool_runs() {
+        let call =
+            json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "id": "t"}]}});
+        let back = json!({"type": "user", "message": {"content": [{"tool_use_id": "t"}]}});
+        assert_eq!(after::<Claude>(std::slice::from_ref(&call)).activity(), Activity::InTool);
+        assert_eq!(after::<Claude>(&[call, back]).activity(), Activity::Working);
+    }
+
+    #[test]
+    fn tokens_are_summed_over_models_and_counted_once() {
+        let end = json!({"type": "result", "total_cost_usd": 0.5, "usage": {"input_tokens": 4},
+            "modelUsage": {"a": {"inputTokens": 5, "cacheReadInputTokens": 20, "outputTokens": 1},
+                           "b": {"inputTokens": 100, "outputTokens": 2}}});
+        let expected = Usage { cost_usd: Some(0.5), input_tokens: 125, output_tokens: 3 };
+        assert_eq!(after::<Claude>(&[end.clone(), end]).usage(), expected);
+    }
+}

@@ -1,0 +1,90 @@
+//! A reply's schema in the narrower forms that model APIs accept.
+
+use serde_json::{Map, Value, json};
+
+/// A tool's input must be one object, so a choice of types becomes an object with the fields of
+/// all. The reply is still checked against the exact schema afterwards.
+pub fn one_object(mut schema: Value) -> Value {
+    let Some(choices) = schema.get("oneOf").and_then(Value::as_array) else {
+        schema.as_object_mut().map(|object| object.shift_remove("$schema"));
+        return schema;
+    };
+    let mut properties: Map<_, _> = choices
+        .iter()
+        .filter_map(|choice| choice["properties"].as_object().cloned())
+        .flatten()
+        .collect();
+    properties["type"]["enum"] = choices.iter().map(|choice| choice["title"].clone()).collect();
+    let required: Vec<_> = properties
+        .keys()
+        .filter(|name| choices.iter().all(|choice| is_required(choice, name)))
+        .collect();
+    json!({"type": "object", "properties": properties, "required": required})
+}
+
+/// OpenAI's strict form: no extra fields, every field required, and null for one that is left out.
+pub fn strict(schema: Value) -> Value {
+    let mut schema = one_object(schema);
+    tighten(&mut schema);
+    schema
+}
+
+fn tighten(schema: &mut Value) {
+    let original = schema.clone();
+    let Some(object) = schema.as_object_mut() else { return };
+    object.shift_remove("format");
+    object.get_mut("items").into_iter().for_each(tighten);
+    let Some(Value::Object(properties)) = object.get_mut("properties") else { return };
+    for (name, property) in properties.iter_mut() {
+        tighten(property);
+        if !is_required(&original, name) && property["type"].is_string() {
+            property["type"] = json!([property["type"], "null"]);
+        }
+    }
+    let required = properties.keys().cloned().collect();
+    object.insert("required".into(), required);
+    object.insert("additionalProperties".into(), false.into());
+}
+
+fn is_required(schema: &Value, name: &str) -> bool {
+    schema["required"].as_array().is_some_and(|names| names.contains(&name.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use spar_mailbox_schemas::Kind;
+
+    use super::*;
+
+    fn assert_strict(schema: &Value) {
+        for keyword in ["oneOf", "anyOf", "allOf", "$ref", "$schema", "format", "default"] {
+            assert!(schema.get(keyword).is_none(), "{keyword} in {schema}");
+        }
+        schema.get("items").into_iter().for_each(assert_strict);
+        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+            assert!(
+                is_required(schema, name) && schema["additionalProperties"] == false,
+                "{schema}"
+            );
+            assert_strict(property);
+        }
+    }
+
+    #[test]
+    fn every_reply_has_a_strict_form() {
+        for replies in Kind::ALL.iter().map(|kind| kind.replies()).filter(|all| !all.is_empty()) {
+            let schema = strict(Kind::schema(replies));
+            assert_eq!(schema["type"], "object");
+            assert_strict(&schema);
+        }
+    }
+
+    #[test]
+    fn a_choice_keeps_both_types_and_frees_their_own_fields() {
+        let ruling = Kind::schema(Kind::Rebut.replies());
+        assert_eq!(one_object(ruling.clone())["required"], json!(["type", "finding_index"]));
+        let properties = &strict(ruling)["properties"];
+        assert_eq!(properties["type"]["enum"], json!(["finding.drop", "finding.hold"]));
+        assert_eq!(properties["counter"]["type"], json!(["string", "null"]));
+    }
+}

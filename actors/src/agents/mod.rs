@@ -1,0 +1,144 @@
+//! The agent programs, one file each, behind one trait.
+
+mod claude;
+mod codex;
+mod command;
+mod dialect;
+pub(crate) mod extract;
+mod trouble;
+
+use std::{io, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use spar_mailbox_schemas::{Kind, Letter};
+
+use crate::{
+    process::{Activity, Ending, Launch},
+    turn::{Failure, Turn, Usage},
+};
+
+/// The programs that spar can drive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AgentKind {
+    /// Claude Code.
+    Claude,
+    /// Codex.
+    Codex,
+    /// Any executable that speaks spar's own protocol.
+    Command,
+}
+
+spar_mailbox_schemas::display_as_json!(AgentKind);
+
+/// What the lead needs to know about a kind of agent.
+pub struct Profile {
+    /// What it may do on the user's machine when it writes code.
+    pub powers: &'static str,
+    /// What to do when its login is refused.
+    pub login: &'static str,
+    /// How long it may be silent while its model thinks, if it does not stream.
+    pub thinks_silently_for: Option<Duration>,
+}
+
+impl AgentKind {
+    /// The kinds whose name is also their program's, in the order in which spar picks them.
+    pub const BUILT_IN: [Self; 2] = [Self::Claude, Self::Codex];
+
+    /// Facts about this kind.
+    pub fn profile(self) -> Profile {
+        self.agent().profile()
+    }
+
+    pub(crate) fn agent(self) -> Box<dyn Agent> {
+        match self {
+            Self::Claude => Box::<claude::Claude>::default(),
+            Self::Codex => Box::<codex::Codex>::default(),
+            Self::Command => Box::<command::Command>::default(),
+        }
+    }
+}
+
+/// An agent as the user set it up for one role.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AgentSpec {
+    /// Its name in the configuration.
+    pub name: String,
+    /// Which protocol it speaks.
+    pub kind: AgentKind,
+    /// The program, and arguments that go before spar's.
+    pub command: Vec<String>,
+    /// The user's arguments, which go after spar's.
+    pub args: Vec<String>,
+    /// None leaves the choice to the program.
+    pub model: Option<String>,
+}
+
+/// Whether a role may change its checkout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    ReadOnly,
+    Write,
+}
+
+/// One request to an agent.
+pub(crate) struct Call<'a> {
+    pub spec: &'a AgentSpec,
+    pub access: Access,
+    pub letter: &'a Letter,
+    pub turn: &'a Turn,
+    pub prompt: String,
+}
+
+impl Call<'_> {
+    fn reply_schema(&self) -> Value {
+        Kind::schema(self.letter.message.kind().replies())
+    }
+
+    /// The agent's program with `flags` and the user's arguments, in the checkout.
+    fn launch<'f>(&self, flags: impl IntoIterator<Item = &'f str>, stdin: String) -> Launch {
+        let flags = flags.into_iter().map(String::from).collect();
+        let command = [self.spec.command.clone(), flags, self.spec.args.clone()].concat();
+        Launch { command, folder: self.turn.checkout.clone(), env: Vec::new(), stdin }
+    }
+
+    fn model_flag(&self) -> impl Iterator<Item = &str> {
+        self.spec.model.iter().flat_map(|model| ["--model", model])
+    }
+}
+
+/// How to start one program for one turn, and how to read what it prints.
+pub(crate) trait Agent: Send {
+    fn profile(&self) -> Profile;
+
+    fn launch(&self, call: &Call) -> io::Result<Launch>;
+
+    /// Takes one line of stdout.
+    fn read(&mut self, line: &str);
+
+    /// Whether a line is only a sign of life, and not worth keeping.
+    fn is_noise(&self, _line: &str) -> bool {
+        false
+    }
+
+    fn activity(&self) -> Activity;
+
+    /// Whether waiting for the program to give up by itself would only waste time.
+    fn is_hopeless(&self) -> bool {
+        false
+    }
+
+    /// The text that holds the reply, or the failure that the output names; `None` if it has neither.
+    fn result(&self, ending: &Ending) -> Option<Result<String, Failure>>;
+
+    fn usage(&self) -> Usage;
+}
+
+/// Feeds `lines` to a new agent.
+#[cfg(test)]
+fn after<A: Agent + Default>(lines: &[Value]) -> A {
+    let mut agent = A::default();
+    lines.iter().for_each(|line| agent.read(&line.to_string()));
+    agent
+}

@@ -1,0 +1,67 @@
+//! The main loop of an actor process.
+
+use std::io;
+
+use spar_mailbox_schemas::{Address, Role};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::{FromActor, Link, PROTOCOL, ToActor};
+use crate::{
+    process::Launcher,
+    roles::{Critic, Implementer, Part, Player, Worker},
+};
+
+/// Plays one role for the lead at the other end of stdin, until that end closes.
+pub async fn host() -> io::Result<()> {
+    let mut link = Link::inherited()?;
+    let address = match link.receive().await? {
+        Some(ToActor::Hello { protocol: PROTOCOL, address }) => address,
+        Some(_) => return link.send(FromActor::Ready { protocol: PROTOCOL }).await,
+        None => return Ok(()),
+    };
+    match address.role() {
+        Role::Implementer => serve::<Implementer>(link, address).await,
+        Role::Critic => serve::<Critic>(link, address).await,
+        Role::Worker => serve::<Worker>(link, address).await,
+        Role::Lead => Err(io::Error::other("the lead is not an actor")),
+    }
+}
+
+async fn serve<P: Part>(mut link: Link<FromActor, ToActor>, address: Address) -> io::Result<()> {
+    let cancel = CancellationToken::new();
+    let (outbox, mut outgoing) = mpsc::channel(1);
+    let player = Player::<P>::start(Launcher::inherited()?, outbox, cancel.clone());
+    // The player takes turns in its own task, so this loop is always free to hear a ping or EOF.
+    let relay = async {
+        link.send(FromActor::Ready { protocol: PROTOCOL }).await?;
+        loop {
+            tokio::select! {
+                frame = link.receive() => match frame? {
+                    Some(ToActor::Ping) => link.send(FromActor::Pong).await?,
+                    Some(ToActor::Cue(letter)) => link.send(FromActor::Post(letter)).await?,
+                    Some(ToActor::Request(letter, turn)) => P::deliver(&player, letter, *turn)?,
+                    Some(ToActor::Reply(letter)) => {
+                        tracing::debug!(%address, from = %letter.from, "answered");
+                    }
+                    Some(ToActor::Hello { .. }) => return Err(io::Error::other("a second hello")),
+                    None => return Ok(()),
+                },
+                report = outgoing.recv() => match report {
+                    Some(report) => link.send(FromActor::Finished(report)).await?,
+                    None => return Err(io::Error::other("the role stopped")),
+                },
+            }
+        }
+    };
+    let result = relay.await;
+    cancel.cancel();
+    drop(outgoing);
+    // It fails only if the player has stopped already.
+    let _ = player.stop_gracefully().await;
+    player.wait_for_shutdown().await;
+    result.or_else(|error| match error.kind() {
+        io::ErrorKind::BrokenPipe => Ok(()),
+        _ => Err(error),
+    })
+}

@@ -1,0 +1,101 @@
+//! Prompts: one template for each role, built from shared parts.
+
+use std::collections::BTreeMap;
+
+use minijinja::{AutoEscape, Environment, context, syntax::SyntaxConfig, value::Serde};
+use spar_mailbox_schemas::{Kind, Message};
+
+use crate::briefing::Briefing;
+
+/// A project's own templates, by the name of the one that each replaces.
+pub type Overrides = BTreeMap<String, String>;
+
+macro_rules! templates {
+    ($($name:literal,)+) => { &[$(($name, include_str!(concat!("../prompts/", $name))),)+] };
+}
+
+/// The names and texts of the templates that ship with spar.
+pub const BUILT_IN: &[(&str, &str)] = templates![
+    "implementer.md",
+    "critic.md",
+    "worker.md",
+    "parts/confidence.md",
+    "parts/context.md",
+    "parts/findings.md",
+    "parts/history.md",
+    "parts/reply.md",
+    "parts/scope.md",
+    "parts/self-review.md",
+    "parts/status.md",
+    "parts/stop.md",
+    "parts/task.md",
+];
+
+/// The built-in templates, with a project's in their place.
+pub struct Prompts<'a>(Environment<'a>);
+
+impl<'a> Prompts<'a> {
+    /// Fails if an override is not a valid template.
+    pub fn new(overrides: &'a Overrides) -> Result<Self, minijinja::Error> {
+        let mut templates = Environment::new();
+        let mut syntax = SyntaxConfig::builder();
+        templates.set_syntax(
+            syntax.trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build()?,
+        );
+        templates.set_auto_escape_callback(|_| AutoEscape::None);
+        templates.add_filter("fenced", fenced);
+        templates.set_loader(|name: &str| {
+            Ok(BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, text)| *text))
+        });
+        overrides.iter().try_for_each(|(name, text)| templates.add_template(name, text))?;
+        Ok(Self(templates))
+    }
+
+    /// The prompt that asks for an answer to `message`.
+    pub fn render(
+        &self,
+        template: &str,
+        message: &Message,
+        briefing: &Briefing,
+    ) -> Result<String, minijinja::Error> {
+        let reply_schema = Kind::schema(message.kind().replies()).to_string();
+        let values =
+            context! { message => Serde(message), briefing => Serde(briefing), reply_schema };
+        self.0.get_template(template)?.render(values)
+    }
+}
+
+/// `text` as a Markdown code block that nothing inside it can close.
+pub fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end())
+}
+
+#[cfg(test)]
+mod tests {
+    use spar_mailbox_schemas::{Mode, ReviewRequest};
+
+    use super::*;
+    use crate::briefing::Exhibit;
+
+    fn review(overrides: &Overrides, ticket: &str) -> String {
+        let request = ReviewRequest { mode: Mode::Spec, artifact_ref: "s.md".into(), round: 1 };
+        let exhibit = Exhibit { title: "T".into(), path: "t.md".into(), text: Some(ticket.into()) };
+        let briefing = Briefing { exhibits: vec![exhibit], ..Briefing::default() };
+        Prompts::new(overrides).unwrap().render("critic.md", &request.into(), &briefing).unwrap()
+    }
+
+    #[test]
+    fn pasted_text_cannot_close_its_fence_or_run_as_a_template() {
+        let prompt = review(&Overrides::new(), "```\n{{ 1 + 1 }} <b>");
+        assert!(prompt.contains("````\n```\n{{ 1 + 1 }} <b>\n````"), "{prompt}");
+    }
+
+    #[test]
+    fn a_project_can_replace_one_part() {
+        let overrides = Overrides::from([("parts/confidence.md".into(), "Our scale.\n".into())]);
+        let prompt = review(&overrides, "");
+        assert!(prompt.contains("Our scale.") && !prompt.contains("90 to 100"), "{prompt}");
+    }
+}

@@ -1,0 +1,129 @@
+//! Taking one turn: prompt, agent, reply.
+
+use std::{fs, io};
+
+use spar_mailbox_schemas::{Letter, Message, ReviewFindings};
+use tokio_util::sync::CancellationToken;
+
+use super::Part;
+use crate::{
+    agents::{Agent, AgentSpec, Call, extract},
+    process::{Activity, Ending, Launcher, Log, Stream, Tail, Watcher},
+    prompts::Prompts,
+    secrets::redact,
+    turn::{Failure, Report, Turn, Usage},
+};
+
+/// How much of an agent's stderr a failure quotes.
+const STDERR_QUOTED: usize = 1000;
+
+/// Answers `letter`. Returns nothing if the turn was cancelled before it had a result.
+pub async fn take<P: Part>(
+    letter: &Letter,
+    turn: &Turn,
+    launcher: &Launcher,
+    cancel: &CancellationToken,
+) -> Option<Report> {
+    let report = match answer::<P>(letter, turn, launcher, cancel).await {
+        Ok(report) => report?,
+        Err(error) => {
+            let why = format!("cannot take the turn in {}: {error}", turn.folder.display());
+            return Some(Report { reply: Err(Failure::Broken(why)), usage: Usage::default() });
+        }
+    };
+    if let Err(error) = report.save(&turn.folder) {
+        tracing::warn!(%error, "cannot keep a copy of the report");
+    }
+    Some(report)
+}
+
+async fn answer<P: Part>(
+    letter: &Letter,
+    turn: &Turn,
+    launcher: &Launcher,
+    cancel: &CancellationToken,
+) -> io::Result<Option<Report>> {
+    let prompt = Prompts::new(&turn.overrides)
+        .and_then(|prompts| prompts.render(P::TEMPLATE, &letter.message, &turn.briefing))
+        .map(redact)
+        .map_err(io::Error::other)?;
+    fs::create_dir_all(&turn.folder)?;
+    fs::write(turn.folder.join("prompt.md"), &prompt)?;
+    let Some(spec) = &turn.agent else { return Ok(Some(rehearse(letter))) };
+
+    let mut session = Session {
+        agent: spec.kind.agent(),
+        stdout: Log::create(&turn.folder.join("stdout.log"))?,
+        stderr: Log::create(&turn.folder.join("stderr.log"))?,
+        complaints: Tail::new(STDERR_QUOTED),
+    };
+    let launch = session.agent.launch(&Call { spec, access: P::ACCESS, letter, turn, prompt })?;
+    let ending = launcher.run(launch, turn.timeouts, cancel, &mut session).await?;
+    let said = match session.agent.result(&ending) {
+        Some(Ok(text)) => Ok(text),
+        _ if ending == Ending::Cancelled => return Ok(None),
+        Some(Err(failure)) => Err(failure),
+        None => Err(unexplained(spec, &ending, &session.complaints.text())),
+    };
+    let reply = said.and_then(|text| extract::reply(&text)).map(|message| letter.reply(message));
+    Ok(Some(Report { reply, usage: session.agent.usage() }))
+}
+
+/// The failure of an agent that ended without a result, and without saying why in its own format.
+fn unexplained(spec: &AgentSpec, ending: &Ending, stderr: &str) -> Failure {
+    let quote =
+        if stderr.trim().is_empty() { String::new() } else { format!(": {}", stderr.trim()) };
+    let name = &spec.name;
+    match ending {
+        Ending::Silent(_) | Ending::Overran(_) => Failure::TimedOut(format!("{name} {ending}")),
+        Ending::NotStarted(_) => Failure::Broken(format!("{name} {ending}")),
+        _ => Failure::Crashed(format!("{name} {ending} and gave no result{quote}")),
+    }
+}
+
+/// A dry run's answer, which says that it is one.
+fn rehearse(letter: &Letter) -> Report {
+    let reply = match &letter.message {
+        Message::ReviewRequest(request) => Ok(letter.reply(ReviewFindings {
+            mode: request.mode,
+            round: request.round,
+            findings: Vec::new(),
+            examined: Some(vec!["nothing: this is the scripted reply of a dry run".into()]),
+            unable: None,
+        })),
+        other => Err(Failure::Broken(format!("a dry run has no reply to {}", other.kind()))),
+    };
+    Report { reply, usage: Usage::default() }
+}
+
+/// An agent at work, and the record of it.
+struct Session {
+    agent: Box<dyn Agent>,
+    stdout: Log,
+    stderr: Log,
+    complaints: Tail,
+}
+
+impl Watcher for Session {
+    fn line(&mut self, stream: Stream, line: &str) {
+        match stream {
+            Stream::Out if self.agent.is_noise(line) => {}
+            Stream::Out => {
+                self.stdout.push(line);
+                self.agent.read(line);
+            }
+            Stream::Err => {
+                self.stderr.push(line);
+                self.complaints.push(&redact(line));
+            }
+        }
+    }
+
+    fn activity(&self) -> Activity {
+        self.agent.activity()
+    }
+
+    fn is_hopeless(&self) -> bool {
+        self.agent.is_hopeless()
+    }
+}
