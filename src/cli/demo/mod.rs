@@ -1,0 +1,63 @@
+//! `spar demo`: the real pipeline on a sample project, with a shell script in place of the agents.
+
+use std::{fs, path::Path};
+
+use spar_mailbox_schemas::Mode;
+
+use super::{Global, leading::conclude, output::Exit, run::TeamArgs};
+use crate::{
+    error::{Context, Result},
+    inputs::{config::Config, ticket::Ticket},
+    lead::Options,
+    repo::Repo,
+    views::terminal::{Paint, Tone, say},
+};
+
+const TICKET: &str = include_str!("ticket.md");
+const FILES: [(&str, &str); 4] = [
+    ("agent.sh", include_str!("agent.sh")),
+    ("spar.toml", include_str!("spar.toml")),
+    ("calendar/calendar.sh", include_str!("calendar.sh")),
+    ("calendar/test.sh", include_str!("test.sh")),
+];
+
+pub async fn run(global: &Global) -> Result<Exit> {
+    let folder = tempfile::Builder::new()
+        .prefix("spar-demo-")
+        .tempdir()
+        .cannot("make a temporary folder")?
+        .keep();
+    let project = folder.join("calendar");
+    fs::create_dir(&project).cannot_at("create", &project)?;
+    for (name, text) in FILES {
+        fs::write(folder.join(name), text).cannot_at("write in", &folder)?;
+    }
+    let repo = Repo::create_sample(&project).await?;
+    say(&Paint::Stderr.text(
+        Tone::Doubt,
+        "The agents' replies in this demo are scripted: no model is called.\nThe processes, mail, commits and tests are real.\n",
+    ));
+    let config = Config::load(repo.root(), Some(&folder.join("spar.toml")))?;
+    let options = Options { gates: vec![Mode::Spec, Mode::Plan, Mode::Diff], ..Options::default() };
+    let outcome =
+        TeamArgs::default().lead(repo, config, Ticket::parse(TICKET, None)?, options).await?;
+    let exit = conclude(&outcome, global)?;
+    say(&farewell(&project));
+    Ok(exit)
+}
+
+fn farewell(project: &Path) -> String {
+    let quote =
+        |path: &Path| shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned();
+    let spar =
+        std::env::current_exe().ok().filter(|own| which::which("spar").ok().as_ref() != Some(own));
+    let spar = spar.map_or("spar".into(), |path| quote(&path));
+    let command = |line: String| Paint::Stderr.text(Tone::Accent, line);
+    format!(
+        "\nTo look at the branch and the mail of this run:\n  {}\n  {}\n\n\
+         To run a real ticket, with Claude Code or Codex installed, in your own repository:\n  {}",
+        command(format!("cd {}", quote(project))),
+        command(format!("{spar} tail")),
+        command(format!("{spar} run ticket.md")),
+    )
+}

@@ -1,0 +1,111 @@
+//! What the commands that lead a run share: signals, live progress and the outcome.
+
+use std::{os::unix::process::ExitStatusExt, sync::Arc};
+
+use spar_actors::secrets::redact;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Global,
+    output::{Exit, print, print_json},
+};
+use crate::{
+    error::{Context, Result},
+    journal::outcome::Outcome,
+    lead::{Job, Run, Watch},
+    views::{
+        live::Live,
+        summary::{rows_of, summary},
+        terminal::{Paint, Tone, say},
+    },
+};
+
+/// The user's view of one run.
+pub struct Audience {
+    live: Arc<Live>,
+    cancel: CancellationToken,
+}
+
+impl Audience {
+    /// From here on, a signal stops the run cleanly.
+    pub fn gather() -> Result<Self> {
+        let cancel = CancellationToken::new();
+        let live = Arc::new(Live::new());
+        let hangup = (!ignores_hangups()).then_some(SignalKind::hangup());
+        for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup) {
+            let mut signals = signal(kind).cannot("listen for signals")?;
+            let (cancel, live) = (cancel.clone(), live.clone());
+            tokio::spawn(async move {
+                while signals.recv().await.is_some() {
+                    live.finish();
+                    if cancel.is_cancelled() && kind == SignalKind::interrupt() {
+                        // The actors see their sockets close, and clean up by themselves.
+                        std::process::exit(Exit::Interrupted as i32);
+                    }
+                    say("Stopping. Agents get 5 seconds; press Ctrl-C again to leave at once.");
+                    cancel.cancel();
+                }
+            });
+        }
+        Ok(Self { live, cancel })
+    }
+
+    pub fn watch(&self) -> Watch {
+        let live = self.live.clone();
+        Watch { observer: Arc::new(move |mail| live.show(mail)), cancel: self.cancel.clone() }
+    }
+
+    pub async fn follow(self, run: Run) -> Result<Outcome> {
+        introduce(&run.job);
+        self.live.start(run.cost()?);
+        let outcome = run.lead().await;
+        self.live.finish();
+        outcome
+    }
+}
+
+/// Under `nohup`, listening for SIGHUP would undo what the user asked for. A child inherits an
+/// ignored signal, so one that survives its own hang-up tells us, without `unsafe`.
+fn ignores_hangups() -> bool {
+    let probe = std::process::Command::new("sh").args(["-c", "kill -HUP $$"]).status();
+    probe.is_ok_and(|status| status.signal().is_none())
+}
+
+/// Says what spar chose, and what the agents may do, before any of them starts.
+fn introduce(job: &Job) {
+    let paint = Paint::Stderr;
+    let mut agents = Vec::new();
+    if let Some(cast) = &job.cast {
+        let (implementer, worker) = (&cast.implementer.agent, &cast.worker.agent);
+        agents.push(format!(
+            "{} implements, and {} reviews",
+            implementer.name, cast.critic.agent.name
+        ));
+        let writers =
+            [implementer].into_iter().chain((worker.name != implementer.name).then_some(worker));
+        agents
+            .extend(writers.map(|agent| format!("{} {}", agent.name, agent.kind.profile().powers)));
+    }
+    let checks =
+        job.checks.setup.iter().map(|setup| ("setup", setup.as_str())).chain(job.required_checks());
+    let checks = checks.map(|(name, command)| format!("{name}: {}", redact(command))).collect();
+    let branch = job
+        .branch
+        .iter()
+        .map(|branch| format!("{branch}, from {}", job.base.commit.short()))
+        .collect();
+    say(&paint.text(Tone::Strong, format!("{}: {}", job.ticket.id, job.ticket.title)));
+    for (label, lines) in
+        [("run", vec![job.run.clone()]), ("branch", branch), ("agents", agents), ("checks", checks)]
+    {
+        let lines: Vec<_> = lines.iter().map(|line| paint.text(Tone::Plain, line)).collect();
+        rows_of(paint, label, &lines).for_each(|row| say(&row));
+    }
+    say("");
+}
+
+pub fn conclude(outcome: &Outcome, global: &Global) -> Result<Exit> {
+    if global.json { print_json(outcome) } else { print(&summary(outcome)) }?;
+    Ok(outcome.result.into())
+}

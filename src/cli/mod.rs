@@ -1,0 +1,141 @@
+//! The command line. Each command has a file that parses, calls and prints.
+
+mod demo;
+mod leading;
+mod output;
+mod resume;
+mod run;
+mod schema;
+mod status;
+mod stop;
+mod tail;
+mod validate;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{ArgAction, Parser, Subcommand};
+use spar_actors::{mesh, process};
+use tracing_subscriber::{filter::Targets, prelude::*};
+
+use self::output::Exit;
+use crate::{
+    error::{Context, Result},
+    journal::runs::{RunRow, no_runs},
+    lead::Workspace,
+};
+
+/// A filter for diagnostics, such as `debug` or `spar_actors=trace`.
+const LOG_FILTER: &str = "SPAR_LOG";
+
+/// Takes a ticket to a reviewed git branch, with an implementer and an adversarial critic.
+#[derive(Parser)]
+#[command(
+    name = "spar",
+    version,
+    after_help = "New here? Try `spar demo`: it needs no agent, key or network."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// Print only JSON on stdout
+    #[arg(long, global = true)]
+    json: bool,
+    /// Read this file instead of spar.toml
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Run as if started in this folder
+    #[arg(short = 'C', global = true, value_name = "FOLDER")]
+    folder: Option<PathBuf>,
+    /// Print diagnostics on stderr; twice for more
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    verbose: u8,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Take one ticket to a reviewed branch
+    Run(run::Args),
+    /// Continue an interrupted, stuck or failed run
+    Resume(resume::Args),
+    /// Stop a run so that it can be resumed
+    Stop(stop::Args),
+    /// List the runs, newest first
+    Status,
+    /// Show a run's mail
+    Tail(tail::Args),
+    /// Print the JSON Schema of a message
+    Schema(schema::Args),
+    /// Check a message on stdin
+    Validate(validate::Args),
+    /// Run the real pipeline on a sample project, with scripted replies
+    Demo,
+    #[command(name = mesh::SUBCOMMAND, hide = true)]
+    Actor,
+    #[command(name = process::SUBCOMMAND, hide = true)]
+    Keeper,
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    start_diagnostics(global.verbose);
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().cannot("start");
+    let result = runtime.and_then(|runtime| runtime.block_on(dispatch(command, &global)));
+    result.unwrap_or_else(|error| output::report(&error)).into()
+}
+
+async fn dispatch(command: Command, global: &Global) -> Result<Exit> {
+    if let Some(folder) = &global.folder {
+        std::env::set_current_dir(folder).map_err(|error| {
+            crate::error::Error::usage(format!("cannot enter {}: {error}", folder.display()))
+        })?;
+    }
+    match command {
+        Command::Run(args) => Box::pin(run::run(args, global)).await,
+        Command::Resume(args) => Box::pin(resume::run(args, global)).await,
+        Command::Stop(args) => stop::run(&args, global).await,
+        Command::Status => status::run(global).await,
+        Command::Tail(args) => tail::run(&args, global).await,
+        Command::Schema(args) => schema::run(&args),
+        Command::Validate(args) => validate::run(&args, global),
+        Command::Demo => Box::pin(demo::run(global)).await,
+        Command::Actor => mesh::host().await.cannot("serve as an actor").map(|()| Exit::Success),
+        Command::Keeper => process::keep().await.cannot("keep a program").map(|()| Exit::Success),
+    }
+}
+
+fn start_diagnostics(verbose: u8) {
+    let level = [None, Some("debug"), Some("trace")][usize::from(verbose.min(2))];
+    let Some(filter) = level.map(String::from).or_else(|| std::env::var(LOG_FILTER).ok()) else {
+        return;
+    };
+    let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+    tracing_subscriber::registry()
+        .with(layer)
+        .with(filter.parse::<Targets>().unwrap_or_default())
+        .init();
+}
+
+fn here() -> Result<PathBuf> {
+    std::env::current_dir().cannot("find the current folder")
+}
+
+/// The run that the user named, or the latest.
+async fn find_run(name: Option<&str>) -> Result<(Workspace, RunRow)> {
+    let workspace = Workspace::existing(&here()?).await?.ok_or_else(no_runs)?;
+    let row = workspace.journal.find_run(name)?;
+    Ok((workspace, row))
+}
+
+/// Parses a word of the command line as the JSON string of the same spelling.
+fn word<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+    serde_json::from_value(text.trim().to_lowercase().into())
+        .map_err(|error| error.to_string().replace("variant", "value"))
+}

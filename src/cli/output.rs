@@ -1,0 +1,76 @@
+//! Results on stdout, errors on stderr, and exit codes.
+
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use serde::Serialize;
+
+use crate::{
+    error::{Context, Error, ErrorKind, Result},
+    journal::runs::State,
+    views::terminal::{Paint, Tone, say},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Success = 0,
+    /// Stuck, or an invalid message.
+    No = 1,
+    Usage = 2,
+    Failure = 3,
+    Interrupted = 130,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+impl From<State> for Exit {
+    fn from(state: State) -> Self {
+        match state {
+            State::Success => Self::Success,
+            State::Stuck => Self::No,
+            State::Error => Self::Failure,
+            State::Interrupted | State::Running | State::Waiting => Self::Interrupted,
+        }
+    }
+}
+
+pub fn report(error: &Error) -> Exit {
+    let paint = Paint::Stderr;
+    say(&format!(
+        "{} {}",
+        paint.text(Tone::Bad, "error:"),
+        paint.text(Tone::Plain, error.message.trim_end())
+    ));
+    if let Some(hint) = &error.hint {
+        say(&format!("{} {}", paint.text(Tone::Accent, "hint:"), paint.text(Tone::Plain, hint)));
+    }
+    match error.kind {
+        ErrorKind::Usage => Exit::Usage,
+        ErrorKind::Failure => Exit::Failure,
+    }
+}
+
+/// Prints `text`, and says whether anyone is still reading.
+pub fn print(text: &str) -> Result<bool> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        // The second is a terminal that has hung up.
+        Err(error)
+            if error.kind() == io::ErrorKind::BrokenPipe
+                || error.raw_os_error() == Some(nix::libc::EIO) =>
+        {
+            Ok(false)
+        }
+        written => written.map(|()| true).cannot("write to stdout"),
+    }
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<bool> {
+    print(&(serde_json::to_string(value).cannot("write JSON")? + "\n"))
+}

@@ -1,0 +1,38 @@
+//! `spar resume`
+
+use super::{
+    Global, find_run,
+    leading::{Audience, conclude},
+    output::Exit,
+};
+use crate::{
+    error::Result,
+    inputs::limits::Dollars,
+    lead::{Amendments, Resumed},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A run's id, part of one, or a ticket's id [default: the latest run]
+    run: Option<String>,
+    /// Guidance for a stuck run, which also gets a fresh set of rounds
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    answer: Option<String>,
+    /// A new cap on the cost of the whole run
+    #[arg(long, value_name = "DOLLARS")]
+    cost_usd: Option<Dollars>,
+    /// Let the work change protected paths that match this glob
+    #[arg(long, value_name = "GLOB")]
+    allow: Vec<String>,
+}
+
+pub async fn run(Args { run, answer, cost_usd, allow }: Args, global: &Global) -> Result<Exit> {
+    let (workspace, row) = find_run(run.as_deref()).await?;
+    let audience = Audience::gather()?;
+    let amendments = Amendments { answer, cost_usd, allow, config_file: global.config.clone() };
+    let outcome = match workspace.resume(&row, amendments, audience.watch()).await? {
+        Resumed::Running(run) => audience.follow(*run).await?,
+        Resumed::Finished(outcome) => *outcome,
+    };
+    conclude(&outcome, global)
+}

@@ -1,0 +1,119 @@
+//! `spar run`
+
+use std::path::PathBuf;
+
+use spar_mailbox_schemas::{Document, Mode};
+
+use super::{
+    Global, here,
+    leading::{Audience, conclude},
+    output::Exit,
+    word,
+};
+use crate::{
+    error::Result,
+    inputs::{config::Config, limits::Dollars, ticket::Ticket},
+    journal::outcome::Outcome,
+    lead::{Job, Options, Workspace},
+    repo::Repo,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  spar run ticket.md
+  spar run -m 'Reject an empty name in greet()' --gates diff
+  spar run ticket.md --implementer codex --critic claude --pause-after plan
+
+The implementer runs commands on this machine as you. docs/agents.md says what each agent may do.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A Markdown or text file, or - for stdin
+    #[arg(required_unless_present = "message")]
+    ticket: Option<PathBuf>,
+    /// The ticket's text, in place of a file
+    #[arg(short, long, value_name = "TEXT", conflicts_with = "ticket", allow_hyphen_values = true)]
+    message: Option<String>,
+    /// The gates to pass; `diff` alone suits a small ticket
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "spec,plan,diff", value_parser = word::<Mode>)]
+    gates: Vec<Mode>,
+    /// Stop after the spec or plan gate, to read or edit the file and then resume
+    #[arg(long, value_name = "GATE", value_parser = word::<Document>)]
+    pause_after: Option<Document>,
+    /// Start the real processes and send the reviews, but call no agent and make no branch
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    team: TeamArgs,
+}
+
+/// The flags of every command that starts a team.
+#[derive(clap::Args, Default)]
+pub struct TeamArgs {
+    /// The commit to start from [default: HEAD]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// The agent that writes
+    #[arg(long, value_name = "AGENT")]
+    implementer: Option<String>,
+    /// The agent that reviews
+    #[arg(long, value_name = "AGENT")]
+    critic: Option<String>,
+    /// Never run the tests; lint and the critic still apply
+    #[arg(long)]
+    confident: bool,
+    /// Start even though the checks fail on the base; they must pass at the end
+    #[arg(long)]
+    allow_failing_base: bool,
+    /// Let the work change protected paths that match this glob
+    #[arg(long, value_name = "GLOB")]
+    allow: Vec<String>,
+    /// Start no further turn once the run has cost this much
+    #[arg(long, value_name = "DOLLARS")]
+    cost_usd: Option<Dollars>,
+    /// Start over, even if the ticket has an interrupted run
+    #[arg(long)]
+    fresh: bool,
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<Exit> {
+    let ticket = match &args.ticket {
+        Some(path) => Ticket::read("the ticket", path)?,
+        None => Ticket::parse(args.message.as_deref().unwrap_or_default(), None)?,
+    };
+    let options = Options {
+        gates: args.gates,
+        pause_after: args.pause_after,
+        dry_run: args.dry_run,
+        ..Options::default()
+    };
+    let repo = Repo::discover(&here()?).await?;
+    let config = Config::load(repo.root(), global.config.as_deref())?;
+    conclude(&args.team.lead(repo, config, ticket, options).await?, global)
+}
+
+impl TeamArgs {
+    /// Starts a team on `ticket`, and follows it to the end.
+    pub async fn lead(
+        self,
+        repo: Repo,
+        mut config: Config,
+        ticket: Ticket,
+        options: Options,
+    ) -> Result<Outcome> {
+        config.roles.implementer = self.implementer.or(config.roles.implementer);
+        config.roles.critic = self.critic.or(config.roles.critic);
+        let Self { confident, allow_failing_base, allow, cost_usd, .. } = self;
+        let options = Options { confident, allow_failing_base, allow, cost_usd, ..options };
+        let job = Job::new(&repo, config, ticket, self.base.as_deref().unwrap_or("HEAD"), options)
+            .await?;
+        let workspace = Workspace::open(repo).await?;
+        if !self.fresh && !job.options.dry_run {
+            workspace.refuse_if_interrupted(&job.ticket.id)?;
+        }
+        let audience = Audience::gather()?;
+        let run = workspace.begin(job, audience.watch()).await?;
+        audience.follow(run).await
+    }
+}

@@ -1,0 +1,49 @@
+//! Folders of spar's own, and locks that several spar processes share.
+
+use std::{
+    fs::{DirBuilder, File},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    path::Path,
+    time::Duration,
+};
+
+use tokio::time::{Instant, sleep};
+
+use crate::error::{Context, Error, Result};
+
+/// Long enough for a queue of leads that each add a very large worktree.
+const LOCK_LIMIT: Duration = Duration::from_secs(600);
+
+/// Creates `folder` and its parents, for this user alone.
+pub fn private_folder(folder: &Path) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder).cannot_at("create", folder)
+}
+
+/// Opens or creates a file, for this user alone.
+pub fn private_file(path: &Path) -> Result<File> {
+    path.parent().map_or(Ok(()), private_folder)?;
+    File::options()
+        .read(true)
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path)
+        .cannot_at("open", path)
+}
+
+/// Waits for an exclusive lock, which lasts until the file is dropped or the process dies.
+pub async fn lock(path: &Path) -> Result<File> {
+    let file = private_file(path)?;
+    let deadline = Instant::now() + LOCK_LIMIT;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(std::fs::TryLockError::Error(error)) => return Err(error).cannot_at("lock", path),
+            Err(_) if Instant::now() < deadline => sleep(Duration::from_millis(3)).await,
+            Err(_) => {
+                return Err(Error::failure(format!("{} stayed locked", path.display()))
+                    .hint("another spar process may be suspended; continue it or end it"));
+            }
+        }
+    }
+}

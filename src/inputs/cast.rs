@@ -1,0 +1,126 @@
+//! Which agent plays which role.
+
+use serde::{Deserialize, Serialize};
+use spar_actors::{
+    agents::{AgentKind, AgentSpec},
+    turn::Tier,
+};
+use spar_mailbox_schemas::Role;
+
+use super::{
+    config::{AgentEntry, Config, Models},
+    nearest,
+};
+use crate::error::{Error, Result};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Cast {
+    pub implementer: Casting,
+    pub critic: Casting,
+    pub worker: Casting,
+}
+
+/// One role's agent.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Casting {
+    pub agent: AgentSpec,
+    models: Models,
+}
+
+impl Cast {
+    /// Follows the configuration, and fills its gaps from `PATH` with two different agents if it can.
+    pub fn choose(config: &Config) -> Result<Self> {
+        let roles = &config.roles;
+        let installed: Vec<_> = AgentKind::BUILT_IN
+            .iter()
+            .map(AgentKind::to_string)
+            .filter(|name| Casting::new(config, name, Role::Implementer).is_ok())
+            .collect();
+        let pick = |named: &Option<String>, other: Option<&String>| {
+            let different = installed.iter().find(|&name| Some(name) != other);
+            named.as_ref().or(different).or(other).cloned().ok_or_else(|| {
+                let programs = AgentKind::BUILT_IN.map(|kind| kind.to_string()).join(" nor ");
+                Error::usage(format!("no agent is set up, and neither {programs} is on PATH"))
+                    .hint("install one, or name an agent under [roles] in spar.toml; `spar demo` needs none")
+            })
+        };
+        let implementer = pick(&roles.implementer, roles.critic.as_ref())?;
+        let critic = pick(&roles.critic, Some(&implementer))?;
+        Ok(Self {
+            implementer: Casting::new(config, &implementer, Role::Implementer)?,
+            critic: Casting::new(config, &critic, Role::Critic)?,
+            worker: Casting::new(
+                config,
+                roles.worker.as_ref().unwrap_or(&implementer),
+                Role::Worker,
+            )?,
+        })
+    }
+
+    pub fn of(&self, role: Role) -> &Casting {
+        match role {
+            Role::Lead | Role::Implementer => &self.implementer,
+            Role::Critic => &self.critic,
+            Role::Worker => &self.worker,
+        }
+    }
+}
+
+impl Casting {
+    fn new(config: &Config, name: &str, role: Role) -> Result<Self> {
+        let built_in = AgentKind::BUILT_IN.into_iter().find(|kind| kind.to_string() == name);
+        let entry = config.agents.get(name).cloned().or(built_in.map(|_| AgentEntry::default()));
+        let Some(entry) = entry else {
+            let built_in = AgentKind::BUILT_IN.map(|kind| kind.to_string());
+            let known = config.agents.keys().chain(&built_in).map(String::as_str);
+            let guess = nearest(name, known).unwrap_or_default();
+            return Err(Error::usage(format!(
+                "the {role} `{name}` is no known agent; the nearest is `{guess}`"
+            ))
+            .hint(format!("to add it, write an [agents.{name}] table in spar.toml")));
+        };
+        let missing = |key| Error::usage(format!("[agents.{name}] has no `{key}`"));
+        let kind = entry.kind.or(built_in).ok_or_else(|| missing("kind"))?;
+        let mut command = match kind {
+            _ if !entry.command.is_empty() => entry.command,
+            AgentKind::Command => return Err(missing("command")),
+            kind => vec![kind.to_string()],
+        };
+        // The script must be the user's copy. The one in a worktree is an agent's to rewrite.
+        let mut parts =
+            command.iter_mut().enumerate().filter(|(at, part)| *at > 0 || part.contains('/'));
+        if let Some((_, script)) = parts.find(|(_, part)| is_script(config, part)) {
+            *script = config.folder.join(&script).to_string_lossy().into();
+        }
+        if which::which(&command[0]).is_err() {
+            return Err(Error::usage(format!(
+                "the {role}'s program `{}` was not found, or is not executable",
+                command[0]
+            ))
+            .hint(format!("install it, or set `command` under [agents.{name}]")));
+        }
+        let own = if role == Role::Critic { entry.read_only_args } else { entry.write_args };
+        let agent = AgentSpec {
+            name: name.into(),
+            kind,
+            command,
+            args: [entry.args, own].concat(),
+            model: None,
+        };
+        Ok(Self { agent, models: entry.models })
+    }
+
+    /// The agent with its model for `tier`. A tier without one gets the program's own default.
+    pub fn at(&self, tier: Tier) -> AgentSpec {
+        let model = match tier {
+            Tier::Fast => &self.models.fast,
+            Tier::Standard => &self.models.standard,
+            Tier::Strong => &self.models.strong,
+        };
+        AgentSpec { model: model.clone(), ..self.agent.clone() }
+    }
+}
+
+fn is_script(config: &Config, part: &str) -> bool {
+    std::path::Path::new(part).is_relative() && config.folder.join(part).is_file()
+}

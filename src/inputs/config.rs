@@ -1,0 +1,209 @@
+//! `spar.toml`, which comes from the user's checkout and never from a worktree.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+use spar_actors::{
+    agents::AgentKind,
+    prompts::{BUILT_IN, Overrides, Prompts},
+};
+
+use super::{limits::Limits, nearest, regex, text};
+use crate::error::{Error, Result};
+
+const FILE_NAME: &str = "spar.toml";
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// The file that this came from, if there was one.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
+    /// What its relative paths start from.
+    #[serde(skip)]
+    pub folder: PathBuf,
+    pub handoff: Handoff,
+    pub agents: BTreeMap<String, AgentEntry>,
+    pub roles: Roles,
+    pub checks: Checks,
+    pub limits: Limits,
+    pub paths: Paths,
+}
+
+/// Whether long texts are pasted into prompts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Handoff {
+    #[default]
+    Auto,
+    Inline,
+    Files,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AgentEntry {
+    pub kind: Option<AgentKind>,
+    pub command: Vec<String>,
+    pub args: Vec<String>,
+    pub write_args: Vec<String>,
+    pub read_only_args: Vec<String>,
+    pub models: Models,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Models {
+    pub fast: Option<String>,
+    pub standard: Option<String>,
+    pub strong: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Roles {
+    pub implementer: Option<String>,
+    pub critic: Option<String>,
+    pub worker: Option<String>,
+}
+
+/// Shell commands. In the configuration an empty one means "none", and a missing one "find it".
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Checks {
+    pub setup: Option<String>,
+    pub test: Option<String>,
+    pub lint: Option<String>,
+}
+
+impl Checks {
+    pub fn or(self, found: Self) -> Self {
+        let pick =
+            |set: Option<String>, found| set.or(found).filter(|c: &String| !c.trim().is_empty());
+        Self {
+            setup: pick(self.setup, found.setup),
+            test: pick(self.test, found.test),
+            lint: pick(self.lint, found.lint),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Paths {
+    pub worktrees: Option<PathBuf>,
+    pub prompts: Option<PathBuf>,
+    pub protected: Option<Vec<String>>,
+}
+
+impl Config {
+    /// Reads `file`, or else the one at the repository's `root` if it is there.
+    pub fn load(root: &Path, file: Option<&Path>) -> Result<Self> {
+        let path = match file {
+            Some(file) => std::path::absolute(file).unwrap_or_else(|_| file.into()),
+            None if root.join(FILE_NAME).exists() => root.join(FILE_NAME),
+            None => return Ok(Self { folder: root.into(), ..Self::default() }),
+        };
+        let config =
+            Self::parse(&text::read_file("the configuration", &path)?).map_err(|error| Error {
+                message: format!("{}:{}", path.display(), error.message),
+                ..error
+            })?;
+        Ok(Self { folder: path.parent().unwrap_or(root).into(), file: Some(path), ..config })
+    }
+
+    fn parse(source: &str) -> Result<Self> {
+        toml::from_str(source).map_err(|error| {
+            let before =
+                source.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+            let number = before.matches('\n').count() + 1;
+            let message = error.message();
+            let Some(unknown) =
+                regex!("^unknown (field|variant) `(.*?)`, expected (.*)").captures(message)
+            else {
+                let line = text::headline(source.lines().nth(number - 1).unwrap_or_default(), 100);
+                return Error::usage(format!("{number}: {message}, in `{line}`"));
+            };
+            let known: Vec<_> = unknown[3].split('`').skip(1).step_by(2).collect();
+            let what = if &unknown[1] == "field" { "key" } else { "value" };
+            let guess = nearest(&unknown[2], known.iter().copied()).unwrap_or_default();
+            Error::usage(format!(
+                "{number}: unknown {what} `{}`; the nearest is `{guess}`",
+                &unknown[2]
+            ))
+            .hint(format!("the {what}s here are {}", known.join(", ")))
+        })
+    }
+
+    /// Where this repository's worktrees go. One nested in the repository would pick up its tooling.
+    pub fn worktrees(&self) -> Result<PathBuf> {
+        let home = std::env::home_dir();
+        let state =
+            std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+        match &self.paths.worktrees {
+            Some(path) => match path.strip_prefix("~") {
+                Ok(rest) => home.map(|home| home.join(rest)),
+                Err(_) => Some(self.folder.join(path)),
+            },
+            None => state
+                .or(home.map(|home| home.join(".local/state")))
+                .map(|dir| dir.join("spar/worktrees")),
+        }
+        .ok_or_else(|| {
+            Error::usage("there is no home folder").hint("set HOME, or `worktrees` under [paths]")
+        })
+    }
+
+    /// The project's own prompt templates.
+    pub fn overrides(&self) -> Result<Overrides> {
+        let Some(folder) = &self.paths.prompts else { return Ok(Overrides::new()) };
+        let folder = self.folder.join(folder);
+        let names = || BUILT_IN.iter().map(|(name, _)| *name);
+        let overrides = names()
+            .filter(|name| folder.join(name).exists())
+            .map(|name| Ok((name.into(), text::read_file("the template", &folder.join(name))?)))
+            .collect::<Result<Overrides>>()?;
+        if overrides.is_empty() {
+            return Err(Error::usage(format!("{} holds no prompt template", folder.display()))
+                .hint(format!("their names are {}", names().collect::<Vec<_>>().join(", "))));
+        }
+        Prompts::new(&overrides)
+            .map_err(|error| Error::usage(format!("{}: {error}", folder.display())))?;
+        Ok(overrides)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_mistake_is_named_with_its_line() {
+        for (source, expected) in [
+            (
+                "[limits]\ncritic_timout = '1s'",
+                "2: unknown key `critic_timout`; the nearest is `critic_timeout`",
+            ),
+            ("\n\n[Limits]", "3: unknown key `Limits`; the nearest is `limits`"),
+            ("[agents.a]\nkind = 'Claude'", "2: unknown value `Claude`; the nearest is `claude`"),
+            ("[limits]\nrounds = 0", "expected a nonzero u32, in `rounds = 0`"),
+            ("[limits]\nidle_timeout = '10'", "`10` is not a length of time"),
+            ("[limits]\nidle_timeout = '9999999y'", "is not between"),
+            ("[limits]\nconfidence = 101", "from 0 to 100"),
+            ("[limits]\ncost_usd = nan", "above 0"),
+        ] {
+            let message = Config::parse(source).unwrap_err().message;
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+
+    #[test]
+    fn an_empty_command_turns_a_found_check_off() {
+        let found = Checks { setup: None, test: Some("found".into()), lint: Some("found".into()) };
+        let checks = Config::parse("[checks]\nlint = ''").unwrap().checks.or(found);
+        assert_eq!(checks, Checks { test: Some("found".into()), ..Checks::default() });
+    }
+}

@@ -1,0 +1,132 @@
+//! The `[limits]` table.
+
+use std::{fmt, num::NonZeroU32, str::FromStr, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use spar_mailbox_schemas::Confidence;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub rounds: NonZeroU32,
+    pub retries: u8,
+    pub reasks: u8,
+    /// Unset, it depends on the agent.
+    pub critic_timeout: Option<Span>,
+    pub idle_timeout: Span,
+    pub turn_timeout: Span,
+    pub heartbeat_timeout: Span,
+    /// Unset, it depends on how long the checks take.
+    pub check_budget: Option<Span>,
+    pub confidence: Confidence,
+    pub workers: NonZeroU32,
+    pub teams: NonZeroU32,
+    pub cost_usd: Option<Dollars>,
+}
+
+impl Limits {
+    pub const CRITIC_TIMEOUT: Duration = Duration::from_secs(120);
+    pub const CHECK_BUDGET: Duration = Duration::from_mins(45);
+
+    /// Takes from `fresh` the limits that cannot change how a finished step is read. A cap that was
+    /// given on the command line stays, unless the file's has changed since `stale`.
+    pub fn refresh(&mut self, stale: &Self, fresh: &Self) {
+        self.critic_timeout = fresh.critic_timeout;
+        self.idle_timeout = fresh.idle_timeout;
+        self.turn_timeout = fresh.turn_timeout;
+        self.heartbeat_timeout = fresh.heartbeat_timeout;
+        if fresh.cost_usd != stale.cost_usd {
+            self.cost_usd = fresh.cost_usd;
+        }
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let count = |count| NonZeroU32::new(count).expect("not zero");
+        Self {
+            rounds: count(3),
+            retries: 1,
+            reasks: 1,
+            critic_timeout: None,
+            idle_timeout: Span(Duration::from_mins(10)),
+            turn_timeout: Span(Duration::from_mins(45)),
+            heartbeat_timeout: Span(Duration::from_secs(10)),
+            check_budget: None,
+            confidence: Confidence::STRONG,
+            workers: count(5),
+            teams: count(2),
+            cost_usd: None,
+        }
+    }
+}
+
+/// A length of time that is safe to add to a clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Span(Duration);
+
+impl Span {
+    pub fn get(self) -> Duration {
+        self.0
+    }
+}
+
+impl TryFrom<String> for Span {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        // To humantime `M` is months, which no one who types `45M` means.
+        match humantime::parse_duration(&text.to_lowercase()) {
+            Ok(span)
+                if (Duration::from_millis(10)..=Duration::from_hours(30 * 24)).contains(&span) =>
+            {
+                Ok(Self(span))
+            }
+            Ok(_) => Err(format!("`{text}` is not between 10ms and 30 days")),
+            Err(_) => Err(format!("`{text}` is not a length of time such as \"90s\" or \"45m\"")),
+        }
+    }
+}
+
+impl From<Span> for String {
+    fn from(span: Span) -> Self {
+        humantime::format_duration(span.0).to_string()
+    }
+}
+
+/// An amount above zero.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Dollars(f64);
+
+impl Dollars {
+    pub fn get(self) -> f64 {
+        self.0
+    }
+}
+
+impl TryFrom<f64> for Dollars {
+    type Error = String;
+
+    fn try_from(amount: f64) -> Result<Self, String> {
+        if amount.is_finite() && amount > 0.0 {
+            return Ok(Self(amount));
+        }
+        Err(format!("a cost cap is a number of dollars above 0, not {amount}"))
+    }
+}
+
+impl FromStr for Dollars {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.parse::<f64>().map_err(|error| error.to_string())?.try_into()
+    }
+}
+
+impl fmt::Display for Dollars {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "${}", self.0)
+    }
+}

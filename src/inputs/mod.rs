@@ -1,0 +1,27 @@
+//! What users write: configuration, tickets, plans and a project's own files.
+
+pub mod cast;
+pub mod config;
+pub mod limits;
+pub mod plan;
+pub mod project;
+pub mod text;
+pub mod ticket;
+
+/// A regular expression that is compiled once.
+macro_rules! regex {
+    ($pattern:expr) => {{
+        static REGEX: std::sync::LazyLock<regex_lite::Regex> = std::sync::LazyLock::new(|| {
+            regex_lite::Regex::new(&$pattern).expect("a valid pattern")
+        });
+        &*REGEX
+    }};
+}
+pub(crate) use regex;
+
+/// The one of `known` that `typed` was most likely meant to be.
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    let likeness = |name: &str| strsim::jaro_winkler(&typed, name);
+    known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}

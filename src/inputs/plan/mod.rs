@@ -1,0 +1,105 @@
+//! Plans: Markdown that lists tasks, in spar's own form or in those of other tools.
+//!
+//! [`outline`] turns Markdown into lines, [`sections`] finds the tasks among them, [`fields`] reads
+//! what each task declares, and [`links`] resolves their dependencies.
+
+mod fields;
+mod links;
+mod outline;
+mod sections;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::regex;
+
+const MAX_TASKS: usize = 1000;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Plan {
+    /// What the tasks are for.
+    pub goal: Option<String>,
+    /// What holds for every task, word for word.
+    pub constraints: Option<String>,
+    pub tasks: Vec<Task>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Task {
+    pub id: String,
+    pub title: String,
+    /// Counts from 1.
+    pub line: usize,
+    /// Its whole section of the plan.
+    pub text: String,
+    pub mark: Mark,
+    /// Paths, globs, or folders that end in `/`. `None` if the plan does not say.
+    pub files: Option<Vec<String>>,
+    /// The ids of the tasks that must come first. `None` if the plan does not say.
+    pub needs: Option<Vec<String>>,
+    /// Commands that must pass when it is done.
+    pub acceptance: Vec<String>,
+    pub commit_message: Option<String>,
+    /// Where the blank of each of its unticked boxes is in the plan.
+    pub boxes: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mark {
+    #[default]
+    Open,
+    Ticked,
+    /// Such as `[~]`: neither done nor to be done.
+    Other(char),
+}
+
+/// Why a plan cannot be carried out.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Flaw {
+    pub line: usize,
+    pub why: String,
+}
+
+impl fmt::Display for Flaw {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}: {}", self.line, self.why)
+    }
+}
+
+impl Plan {
+    /// Text with no tasks in it is a plan with none.
+    pub fn parse(source: &str) -> Result<Self, Flaw> {
+        let lines = outline::lines(source);
+        let sections = sections::find(&lines, source.len());
+        if let Some(extra) = sections.get(MAX_TASKS) {
+            let why = format!("a plan holds at most {MAX_TASKS} tasks; split it");
+            return Err(Flaw { line: extra.lines[0].number, why });
+        }
+        let declared = sections.iter().map(|section| fields::read(section, source)).collect();
+        let goal = lines.iter().filter_map(outline::Line::field).find(|(label, _)| label == "goal");
+        let constraints: Vec<_> = (0..lines.len())
+            .filter(|&at| {
+                lines[at].level().is_some() && regex!("(?i)constraints").is_match(&lines[at].text)
+            })
+            .filter(|&at| {
+                !sections.iter().any(|section| section.span.contains(&lines[at].span.start))
+            })
+            .map(|at| {
+                let next_task =
+                    sections.iter().map(|s| s.span.start).find(|&s| s > lines[at].span.start);
+                let end = outline::section_end(&lines[at..], source.len())
+                    .min(next_task.unwrap_or(usize::MAX));
+                source[lines[at].span.start..end].trim()
+            })
+            .collect();
+        Ok(Self {
+            goal: goal.map(|(_, goal)| goal.into()),
+            constraints: (!constraints.is_empty()).then(|| constraints.join("\n\n")),
+            tasks: links::resolve(declared, &lines)?,
+        })
+    }
+}

@@ -1,0 +1,127 @@
+//! Markdown as a flat list of lines, so that an example in a code block is never taken for a task.
+
+use std::ops::Range;
+
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
+use super::{Mark, regex};
+
+#[derive(Debug)]
+pub struct Line {
+    pub kind: Kind,
+    /// Without emphasis or a leading box. Code spans keep their backticks.
+    pub text: String,
+    pub number: usize,
+    /// In the source. A list item's covers all that is nested in it.
+    pub span: Range<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Heading(usize),
+    Item,
+    /// A list item with a box, and where the box's mark is in the source.
+    Checkbox(Mark, usize),
+    Prose,
+    /// A table's header or row, with a tab after each cell.
+    Row {
+        header: bool,
+    },
+    Code,
+}
+
+impl Line {
+    pub fn level(&self) -> Option<usize> {
+        match self.kind {
+            Kind::Heading(level) => Some(level),
+            _ => None,
+        }
+    }
+
+    /// The label, in lower case, and the value of a line such as `**Depends on:** Task 1`.
+    pub fn field(&self) -> Option<(String, &str)> {
+        let (label, value) = match self.kind {
+            Kind::Code | Kind::Row { .. } => return None,
+            Kind::Heading(_) => self.text.split_once([':', '：']).unwrap_or((&self.text, "")),
+            _ => self.text.split_once([':', '：'])?,
+        };
+        // Bold that ends in a colon is not emphasis to CommonMark when a letter follows.
+        let trimmed = label.trim_matches(|c: char| !c.is_alphanumeric());
+        let value = value.strip_prefix("**").unwrap_or(value).trim();
+        (label.len() <= 48 && !label.contains('`')).then(|| (trimmed.to_lowercase(), value))
+    }
+}
+
+pub fn lines(source: &str) -> Vec<Line> {
+    let breaks: Vec<_> = source.match_indices('\n').map(|(at, _)| at).collect();
+    let line = |kind, span: Range<usize>| Line {
+        kind,
+        text: String::new(),
+        number: breaks.partition_point(|&at| at < span.start) + 1,
+        span,
+    };
+    let mut lines: Vec<Line> = Vec::new();
+    // Whether the next text belongs to the last line.
+    let mut open = false;
+    for (event, span) in Parser::new_ext(source, Options::ENABLE_TABLES).into_offset_iter() {
+        let started = match &event {
+            Event::Start(Tag::Heading { level, .. }) => Some(Kind::Heading(*level as usize)),
+            Event::Start(Tag::Item) => Some(item(source, &span)),
+            Event::Start(Tag::TableHead) => Some(Kind::Row { header: true }),
+            Event::Start(Tag::TableRow) => Some(Kind::Row { header: false }),
+            Event::Start(Tag::CodeBlock(_)) => Some(Kind::Code),
+            Event::Text(_) | Event::Code(_) if !open => Some(Kind::Prose),
+            _ => None,
+        };
+        open |= started.is_some();
+        lines.extend(started.map(|kind| line(kind, span.clone())));
+        let Some(last) = lines.last_mut() else { continue };
+        match event {
+            Event::Text(text) => last.text.push_str(&text),
+            Event::Code(code) => last.text.extend(["`", &code, "`"]),
+            // In a path such as `pkg/__init__.py`, the underscores are no emphasis.
+            Event::Start(Tag::Strong) | Event::End(TagEnd::Strong)
+                if open && source[..span.start].ends_with('/') =>
+            {
+                last.text.push_str("__")
+            }
+            Event::End(TagEnd::TableCell) => last.text.push('\t'),
+            Event::SoftBreak
+            | Event::HardBreak
+            | Event::End(
+                TagEnd::Paragraph
+                | TagEnd::Heading(_)
+                | TagEnd::Item
+                | TagEnd::CodeBlock
+                | TagEnd::Table,
+            ) => open = false,
+            _ => {}
+        }
+    }
+    for line in lines.iter_mut().filter(|line| matches!(line.kind, Kind::Checkbox(..))) {
+        line.text = regex!(r"^\[.\]\s*").replace(&line.text, "").into();
+    }
+    lines
+}
+
+fn item(source: &str, span: &Range<usize>) -> Kind {
+    let checkbox = regex!(r"^\s*(?:[-*+]|\d+[.)])\s+\[([^\]\n])\](?:[^(\[:]|$)");
+    let first_line = source[span.clone()].trim_start_matches('\n');
+    let Some(found) = checkbox.captures(first_line).and_then(|found| found.get(1)) else {
+        return Kind::Item;
+    };
+    let at = span.end - first_line.len() + found.start();
+    match found.as_str().chars().next() {
+        Some('x' | 'X' | '✓' | '✔' | '✅') => Kind::Checkbox(Mark::Ticked, at),
+        Some(blank) if blank.is_whitespace() => Kind::Checkbox(Mark::Open, at),
+        // `[1]` and `[P]` are a footnote and a tag.
+        Some(other) if !other.is_alphanumeric() => Kind::Checkbox(Mark::Other(other), at),
+        _ => Kind::Item,
+    }
+}
+
+/// Where the section that the heading `lines[0]` opens comes to an end.
+pub fn section_end(lines: &[Line], source_end: usize) -> usize {
+    let closes = |line: &&Line| line.level().is_some() && line.level() <= lines[0].level();
+    lines[1..].iter().find(closes).map_or(source_end, |line| line.span.start)
+}

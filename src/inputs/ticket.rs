@@ -1,0 +1,104 @@
+//! Tickets: Markdown or text, with an id.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use spar_actors::secrets::redact;
+
+use super::{regex, text};
+use crate::error::{Error, Result};
+
+const MAX_ID: usize = 100;
+const MAX_SLUG: usize = 48;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ticket {
+    pub id: String,
+    pub title: String,
+    pub text: String,
+}
+
+impl Ticket {
+    /// Reads a file, or stdin for `-`. `what` names it in errors.
+    pub fn read(what: &str, path: &Path) -> Result<Self> {
+        if path == Path::new("-") {
+            return Self::parse(&text::read(&format!("{what} on stdin"), std::io::stdin())?, None);
+        }
+        let stem = path.file_stem().map(|stem| stem.to_string_lossy());
+        Self::parse(&text::read_file(what, path)?, stem.as_deref()).map_err(|error| Error {
+            message: format!("{}: {}", path.display(), error.message),
+            ..error
+        })
+    }
+
+    /// The id is the front matter's, else `stem`, else made from the title.
+    pub fn parse(source: &str, stem: Option<&str>) -> Result<Self> {
+        let text = redact(text::normalise(source));
+        let (front, body) = text::split_front_matter(&text);
+        let field = |name: &str| {
+            let fields =
+                regex!(r#"(?m)^(\w+)[ \t]*:[ \t]*(?:"(.*)"|'(.*)'|(.*?))[ \t]*(?: #.*)?$"#);
+            let found =
+                fields.captures_iter(front).find(|field| field[1].eq_ignore_ascii_case(name))?;
+            found
+                .iter()
+                .skip(2)
+                .flatten()
+                .map(|value| value.as_str())
+                .find(|value| !value.is_empty())
+        };
+        let first_line =
+            body.lines().map(|line| line.trim().trim_start_matches('#')).find(|l| !l.is_empty());
+        let Some(title) = field("title").or(first_line) else {
+            return Err(Error::usage("the ticket is empty").hint("say what should be done"));
+        };
+        let title = text::headline(title, 72);
+        let id = field("id").or(stem).map_or_else(|| slug(&title), String::from);
+        // The log's lines are split at `|`.
+        let id = text::headline(&id.replace('|', "-"), MAX_ID);
+        Ok(Self { id, title, text })
+    }
+
+    /// The id in a form that is safe in a branch name or a path.
+    pub fn slug(&self) -> String {
+        slug(&self.id)
+    }
+}
+
+fn slug(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|w| !w.is_empty());
+    let slug = words.collect::<Vec<_>>().join("-").to_lowercase();
+    match slug[..slug.floor_char_boundary(MAX_SLUG)].trim_end_matches('-') {
+        "" => "ticket".into(),
+        slug => slug.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_titles_and_slugs() {
+        for (source, stem, expected) in [
+            ("# Add it\n\nPlease.", Some("app-1"), ["app-1", "Add it", "app-1"]),
+            (
+                "\u{feff}\r\n---\r\nID : \"APP 7\"\r\n---\r\n\r\nFix it",
+                Some("x"),
+                ["APP 7", "Fix it", "app-7"],
+            ),
+            ("---\nid: 12 # from the tracker\ntitle: 'A: b'\n---\n", None, ["12", "A: b", "12"]),
+            (
+                "Fix the café's menu!",
+                None,
+                ["fix-the-café-s-menu", "Fix the café's menu!", "fix-the-café-s-menu"],
+            ),
+            ("---\nid: ../--x.lock|$(y)\n---\nz", None, ["../--x.lock-$(y)", "z", "x-lock-y"]),
+            ("???", None, ["ticket", "???", "ticket"]),
+        ] {
+            let ticket = Ticket::parse(source, stem).unwrap();
+            assert_eq!([&ticket.id, &ticket.title, &ticket.slug()], expected);
+        }
+        assert!(Ticket::parse("---\nid: a\n---\n \n", None).is_err());
+    }
+}

@@ -1,0 +1,170 @@
+//! Mail: the messages between actors, and the lead's notices of what it did.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use spar_actors::turn::Usage;
+use spar_mailbox_schemas::{Address, Letter, Message, Mode};
+use uuid::Uuid;
+
+use super::{Entry, Journal, from_json, runs::State, to_json, writer::entry};
+use crate::error::Result;
+
+/// Journaled mail, as `spar tail --json` prints it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Envelope {
+    /// Counts from 1 in each run, with no gaps.
+    pub seq: i64,
+    pub at: Timestamp,
+    pub run: String,
+    #[serde(flatten)]
+    pub mail: Mail,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mail {
+    pub id: Uuid,
+    pub reply_to: Option<Uuid>,
+    pub from: Address,
+    pub to: Address,
+    pub attempt: u32,
+    pub gate: Option<Mode>,
+    /// A turn's folder, or a check's output.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<PathBuf>,
+    /// On the mail that ends a turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    pub message: Body,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Body {
+    Message(Message),
+    Notice(Notice),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type")]
+pub enum Notice {
+    #[serde(rename = "supervision.start")]
+    Start { pid: u32 },
+    #[serde(rename = "supervision.exit")]
+    Exit { pid: u32, how: String, expected: bool },
+    #[serde(rename = "supervision.timeout")]
+    Timeout { why: String },
+    #[serde(rename = "supervision.failure")]
+    Failure { why: String },
+    /// A turn was cut off, and will be taken again.
+    #[serde(rename = "supervision.abandoned")]
+    Abandoned,
+    #[serde(rename = "supervision.fresh_pair")]
+    FreshPair { why: String },
+    #[serde(rename = "supervision.wait")]
+    Wait { until: Timestamp, why: String },
+    #[serde(rename = "supervision.resume")]
+    Resume { answer: Option<String> },
+    #[serde(rename = "supervision.check_start")]
+    CheckStart { name: String, command: String },
+    #[serde(rename = "supervision.check")]
+    Check { name: String, command: String, tree: String, passed: bool, cached: bool, seconds: f64 },
+    #[serde(rename = "supervision.commit")]
+    Commit { commit: String, subject: String },
+    #[serde(rename = "supervision.gate")]
+    Gate { gate: Mode, rounds: u32, high: usize, approved: Option<String> },
+    #[serde(rename = "supervision.warning")]
+    Warning { text: String },
+    #[serde(rename = "supervision.end")]
+    End { result: State, reason: Option<String> },
+    #[serde(rename = "mail.rejected")]
+    Rejected { raw: String, error: String },
+}
+
+impl Body {
+    /// The value of the `type` field.
+    pub fn tag(&self) -> String {
+        match self {
+            Self::Message(message) => message.kind().to_string(),
+            Self::Notice(notice) => {
+                serde_json::json!(notice)["type"].as_str().unwrap_or_default().to_owned()
+            }
+        }
+    }
+}
+
+impl Mail {
+    /// A notice about `to`. The recorder fills in the attempt and the gate.
+    pub fn about(to: &Address, notice: Notice) -> Self {
+        Self {
+            id: Uuid::new_v4(),
+            reply_to: None,
+            from: Address::Lead,
+            to: to.clone(),
+            attempt: 0,
+            gate: None,
+            files: None,
+            usage: None,
+            message: Body::Notice(notice),
+        }
+    }
+
+    /// A notice that stands where the reply to `request` would be.
+    pub fn instead_of_reply(request: &Letter, notice: Notice) -> Self {
+        let from =
+            if matches!(notice, Notice::Rejected { .. }) { &request.to } else { &Address::Lead };
+        let to = if *from == Address::Lead { &request.to } else { &request.from };
+        Self { reply_to: Some(request.id), from: from.clone(), ..Self::about(to, notice) }
+    }
+}
+
+impl From<Notice> for Mail {
+    fn from(notice: Notice) -> Self {
+        Self::about(&Address::Lead, notice)
+    }
+}
+
+impl From<Letter> for Mail {
+    fn from(Letter { id, reply_to, from, to, message }: Letter) -> Self {
+        let message = Body::Message(message);
+        Self { id, reply_to, from, to, attempt: 0, gate: None, files: None, usage: None, message }
+    }
+}
+
+impl Journal {
+    fn mail_where(&self, rest: &str, params: impl rusqlite::Params) -> Result<Vec<Envelope>> {
+        self.all(
+            &format!("SELECT seq, json_quote(at), run, mail FROM mail {rest}"),
+            params,
+            |row| {
+                Ok(Envelope {
+                    seq: row.get(0)?,
+                    at: from_json(row, 1)?,
+                    run: row.get(2)?,
+                    mail: from_json(row, 3)?,
+                })
+            },
+        )
+    }
+
+    /// The next page of a run's mail; empty at the end.
+    pub fn mail_after(&self, run: &str, seq: i64) -> Result<Vec<Envelope>> {
+        self.mail_where("WHERE run = ? AND seq > ? ORDER BY seq LIMIT 256", (run, seq))
+    }
+
+    /// Each of a run's warnings, once.
+    pub fn warnings(&self, run: &str) -> Result<Vec<String>> {
+        let sql = "SELECT mail ->> '$.message.text' AS text FROM mail
+                   WHERE run = ? AND type = 'supervision.warning' GROUP BY text ORDER BY min(seq)";
+        self.all(sql, [run], |row| row.get(0))
+    }
+}
+
+impl Entry {
+    pub(super) fn mail(run: &str, mail: &Mail) -> Self {
+        let sql = "INSERT INTO mail (run, seq, at, type, mail)
+                   SELECT ?1, coalesce(max(seq), 0) + 1, ?2, ?3, ?4 FROM mail WHERE run = ?1";
+        entry!(sql, run, Timestamp::now().to_string(), mail.message.tag(), to_json(mail))
+    }
+}

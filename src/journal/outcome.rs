@@ -1,0 +1,85 @@
+//! How a run ended, as `--json` prints it.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use spar_mailbox_schemas::{Finding, Mode, Status};
+
+use super::{runs::State, turns::Bill};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outcome {
+    pub run: String,
+    pub ticket: String,
+    pub result: State,
+    pub reason: Option<String>,
+    pub branch: Option<String>,
+    pub attempts: u32,
+    pub gates: Vec<GateResult>,
+    pub tasks: Vec<TaskResult>,
+    pub usage: Bill,
+    pub log_entries: Vec<String>,
+    /// The commit that the work started from.
+    pub base: String,
+    /// The commands that the lead ran on the work.
+    pub checks: Vec<String>,
+    /// The findings that still stand, whether or not they block.
+    pub findings: Vec<Remark>,
+    /// What makes the result less certain than it looks.
+    pub warnings: Vec<String>,
+    pub confident: bool,
+    pub dry_run: bool,
+    /// It holds the brief, the spec and the plan, in `.spar/`.
+    pub worktree: Option<PathBuf>,
+    /// The folder on the branch that tells a person where the run stopped.
+    pub handover: Option<String>,
+    /// How to go on after an error.
+    pub hint: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GateResult {
+    pub gate: Mode,
+    pub rounds: u32,
+    /// Blocking findings, over all rounds.
+    pub high: usize,
+    /// The id of the blob or tree that the critic passed.
+    pub approved: Option<String>,
+    /// Whether the review that passed it named nothing that it had read.
+    pub unexamined: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TaskResult {
+    pub id: String,
+    pub title: String,
+    pub status: TaskStatus,
+    /// The worker's doubts.
+    pub risks: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskStatus {
+    Pending,
+    Skipped,
+    #[serde(untagged)]
+    Reported(Status),
+}
+
+spar_mailbox_schemas::display_as_json!(TaskStatus);
+
+impl TaskStatus {
+    pub fn is_done(self) -> bool {
+        matches!(self, Self::Reported(status) if status.is_done())
+    }
+}
+
+/// A finding, with the gate that it came from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Remark {
+    pub gate: Mode,
+    pub blocking: bool,
+    #[serde(flatten)]
+    pub finding: Finding,
+}

@@ -1,0 +1,182 @@
+//! Runs, with their jobs, legs and live actors.
+
+use jiff::Timestamp;
+use rusqlite::Row;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use spar_mailbox_schemas::{Address, display_as_json};
+
+use super::{Entry, Journal, from_json, outcome::Outcome, to_json, writer::entry};
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Running,
+    /// For a usage limit to lift, or a service to recover.
+    Waiting,
+    Interrupted,
+    Success,
+    Stuck,
+    Error,
+}
+
+display_as_json!(State);
+
+impl State {
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Running | Self::Waiting)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct RunRow {
+    pub id: String,
+    pub ticket: String,
+    pub branch: Option<String>,
+    /// The version of the workflow whose steps it has recorded.
+    pub workflow: u32,
+    pub started: Timestamp,
+    pub state: State,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ActorRow {
+    pub name: String,
+    pub pid: u32,
+}
+
+impl Journal {
+    fn runs_where(&self, rest: &str, params: impl rusqlite::Params) -> Result<Vec<RunRow>> {
+        let columns = "id, ticket, branch, workflow, json_quote(started), json_quote(state)";
+        self.all(&format!("SELECT {columns} FROM runs {rest}"), params, |row: &Row| {
+            Ok(RunRow {
+                id: row.get(0)?,
+                ticket: row.get(1)?,
+                branch: row.get(2)?,
+                workflow: row.get(3)?,
+                started: from_json(row, 4)?,
+                state: from_json(row, 5)?,
+            })
+        })
+    }
+
+    /// Newest first.
+    pub fn runs(&self) -> Result<Vec<RunRow>> {
+        self.runs_where("ORDER BY number DESC", [])
+    }
+
+    /// The runs whose leads have not said that they stopped.
+    pub fn live_runs(&self) -> Result<Vec<RunRow>> {
+        self.runs_where("WHERE state IN ('running', 'waiting') ORDER BY number DESC", [])
+    }
+
+    /// The latest run on `ticket` that made a branch.
+    pub fn latest_run_on(&self, ticket: &str) -> Result<Option<RunRow>> {
+        let rest = "WHERE ticket = ? AND branch IS NOT NULL ORDER BY number DESC LIMIT 1";
+        Ok(self.runs_where(rest, [ticket])?.pop())
+    }
+
+    /// The run that a user means: by id, by ticket, by a unique part of an id, or else the latest.
+    pub fn find_run(&self, name: Option<&str>) -> Result<RunRow> {
+        let Some(name) = name else {
+            return self.runs_where("ORDER BY number DESC LIMIT 1", [])?.pop().ok_or_else(no_runs);
+        };
+        let exact =
+            self.runs_where("WHERE id = ?1 OR ticket = ?1 ORDER BY number DESC LIMIT 1", [name])?;
+        let mut found =
+            if exact.is_empty() { self.runs_where("WHERE instr(id, ?)", [name])? } else { exact };
+        match found.len() {
+            0 => Err(Error::usage(format!("no run or ticket is called `{name}`"))),
+            1 => Ok(found.remove(0)),
+            count => Err(Error::usage(format!("`{name}` is part of the ids of {count} runs"))),
+        }
+        .map_err(|error| error.hint("`spar status` lists the runs"))
+    }
+
+    pub fn outcome(&self, run: &str) -> Result<Option<Outcome>> {
+        Ok(self
+            .one("SELECT outcome FROM runs WHERE id = ?", [run], |row| from_json(row, 0))?
+            .flatten())
+    }
+
+    pub fn job<T: DeserializeOwned>(&self, run: &str) -> Result<T> {
+        self.one("SELECT job FROM jobs WHERE run = ?", [run], |row| from_json(row, 0))?
+            .ok_or_else(no_runs)
+    }
+
+    /// Where the run's last leg starts, and where it stopped if its lead lived to say.
+    pub fn last_leg<A: DeserializeOwned, B: DeserializeOwned>(
+        &self,
+        run: &str,
+    ) -> Result<(A, Option<B>)> {
+        let sql = "SELECT start, stop FROM legs WHERE run = ? ORDER BY number DESC LIMIT 1";
+        self.one(sql, [run], |row| Ok((from_json(row, 0)?, from_json(row, 1)?)))?
+            .ok_or_else(no_runs)
+    }
+
+    pub fn actors(&self, run: &str) -> Result<Vec<ActorRow>> {
+        let sql = "SELECT name, pid FROM actors WHERE run = ? ORDER BY rowid";
+        self.all(sql, [run], |row| Ok(ActorRow { name: row.get(0)?, pid: row.get(1)? }))
+    }
+}
+
+pub fn no_runs() -> Error {
+    Error::usage("this repository has no runs yet").hint("start one with `spar run TICKET`")
+}
+
+impl Entry {
+    pub fn run(run: &RunRow) -> Self {
+        let sql = "INSERT INTO runs (id, ticket, branch, workflow, started, state) VALUES (?, ?, ?, ?, ?, ?)";
+        entry!(
+            sql,
+            run.id,
+            run.ticket,
+            run.branch,
+            run.workflow,
+            run.started.to_string(),
+            run.state.to_string()
+        )
+    }
+
+    pub fn forget_run(run: &str) -> Self {
+        entry!("DELETE FROM runs WHERE id = ?", run)
+    }
+
+    pub fn state(run: &str, state: State) -> Self {
+        entry!("UPDATE runs SET state = ?, outcome = NULL WHERE id = ?", state.to_string(), run)
+    }
+
+    /// Marks a run as interrupted, unless its lead recorded an outcome before it went.
+    pub fn leaderless(run: &str) -> Self {
+        entry!("UPDATE runs SET state = 'interrupted' WHERE id = ? AND outcome IS NULL", run)
+    }
+
+    pub fn outcome(outcome: &Outcome) -> Self {
+        let sql = "UPDATE runs SET state = ?, outcome = ? WHERE id = ?";
+        entry!(sql, outcome.result.to_string(), to_json(outcome), outcome.run).synced()
+    }
+
+    pub fn job(run: &str, job: &impl Serialize) -> Self {
+        entry!("REPLACE INTO jobs VALUES (?, ?)", run, to_json(job))
+    }
+
+    pub fn leg_start(run: &str, number: u32, start: &impl Serialize) -> Self {
+        entry!("REPLACE INTO legs VALUES (?, ?, ?, NULL)", run, number, to_json(start)).synced()
+    }
+
+    pub fn leg_stop(run: &str, number: u32, stop: &impl Serialize) -> Self {
+        entry!("UPDATE legs SET stop = ? WHERE run = ? AND number = ?", to_json(stop), run, number)
+    }
+
+    pub fn actor(run: &str, name: &Address, pid: u32) -> Self {
+        entry!("REPLACE INTO actors VALUES (?, ?, ?)", run, name.to_string(), pid)
+    }
+
+    pub fn actor_gone(run: &str, pid: u32) -> Self {
+        entry!("DELETE FROM actors WHERE run = ? AND pid = ?", run, pid)
+    }
+
+    pub fn actors_gone(run: &str) -> Self {
+        entry!("DELETE FROM actors WHERE run = ?", run)
+    }
+}

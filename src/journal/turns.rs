@@ -1,0 +1,85 @@
+//! Turns: which are under way, and what each cost.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use spar_actors::turn::Usage;
+use spar_mailbox_schemas::{Letter, Role};
+
+use super::{Entry, Journal, from_json, to_json, writer::entry};
+use crate::error::Result;
+
+/// The cost of some turns.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spend {
+    /// The sum of what agents reported; `None` if none did.
+    pub cost_usd: Option<f64>,
+    /// Whether every turn reported a cost.
+    pub cost_complete: bool,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub turns: u32,
+}
+
+impl Spend {
+    fn of<'a>(turns: impl Iterator<Item = &'a Usage> + Clone) -> Self {
+        let sum =
+            |tokens: fn(&Usage) -> u64| turns.clone().map(tokens).fold(0, u64::saturating_add);
+        let cost = turns.clone().filter_map(|turn| turn.cost_usd).reduce(|sum, cost| sum + cost);
+        Self {
+            // Rounded, so that eight turns at 0.1 reach a cap of 0.8.
+            cost_usd: cost.map(|cost| (cost.min(1e12) * 1e9).round() / 1e9),
+            cost_complete: cost.is_some() && turns.clone().all(|turn| turn.cost_usd.is_some()),
+            input_tokens: sum(|turn| turn.input_tokens),
+            output_tokens: sum(|turn| turn.output_tokens),
+            turns: turns.count() as u32,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bill {
+    #[serde(flatten)]
+    pub total: Spend,
+    pub by_role: BTreeMap<Role, Spend>,
+}
+
+impl Journal {
+    /// A turn that is under way, or was cut off, counts as one whose cost is unknown.
+    pub fn bill(&self, run: &str) -> Result<Bill> {
+        let turns: Vec<(Role, Usage)> =
+            self.all("SELECT json_quote(role), usage FROM turns WHERE run = ?", [run], |row| {
+                Ok((from_json(row, 0)?, from_json::<Option<_>>(row, 1)?.unwrap_or_default()))
+            })?;
+        let spend = |only: Option<Role>| {
+            Spend::of(
+                turns
+                    .iter()
+                    .filter(|(role, _)| only.is_none_or(|only| only == *role))
+                    .map(|(_, usage)| usage),
+            )
+        };
+        let roles: std::collections::BTreeSet<_> = turns.iter().map(|(role, _)| *role).collect();
+        Ok(Bill {
+            total: spend(None),
+            by_role: roles.into_iter().map(|role| (role, spend(Some(role)))).collect(),
+        })
+    }
+
+    pub fn open_turns<T: DeserializeOwned>(&self, run: &str) -> Result<Vec<T>> {
+        let sql = "SELECT open FROM turns WHERE run = ? AND open IS NOT NULL ORDER BY rowid";
+        self.all(sql, [run], |row| from_json(row, 0))
+    }
+}
+
+impl Entry {
+    pub fn open_turn(run: &str, request: &Letter, open: &impl Serialize) -> Self {
+        let (id, role) = (request.id.to_string(), request.to.role().to_string());
+        entry!("INSERT INTO turns VALUES (?, ?, ?, ?, NULL)", run, id, role, to_json(open))
+    }
+
+    pub fn close_turn(run: &str, request: &Letter, usage: &Usage) -> Self {
+        let sql = "UPDATE turns SET open = NULL, usage = ? WHERE run = ? AND request = ?";
+        entry!(sql, to_json(usage), run, request.id.to_string())
+    }
+}

@@ -1,0 +1,98 @@
+//! The one thread that writes to the journal. It commits all that is waiting as one group.
+
+use std::path::{Path, PathBuf};
+
+use crossbeam_channel::{Receiver, Sender};
+use nix::sys::signal::{Signal, raise};
+use rusqlite::{Connection, TransactionBehavior, params_from_iter, types::Value};
+use tokio::sync::oneshot;
+
+use super::fault;
+use crate::error::{Context, Error, Result};
+
+/// Senders wait for their commit, so the queue is never longer than the number of live tasks.
+const QUEUE: usize = 4096;
+/// For the chaos test: suspends the lead just before (odd) or after (even) its nth commit.
+const FREEZE_AT: &str = "SPAR_FREEZE_AT";
+
+/// One change to the journal.
+pub struct Entry {
+    sql: &'static str,
+    params: Vec<Value>,
+    /// Whether it must outlive a power cut, and not only a killed process.
+    synced: bool,
+}
+
+impl Entry {
+    pub(super) fn new(sql: &'static str, params: Vec<Value>) -> Self {
+        Self { sql, params, synced: false }
+    }
+
+    pub(super) fn synced(self) -> Self {
+        Self { synced: true, ..self }
+    }
+}
+
+/// Builds an [`Entry`] from SQL and its parameters.
+macro_rules! entry {
+    ($sql:expr $(, $param:expr)* $(,)?) => {
+        $crate::journal::Entry::new($sql, vec![$($param.to_owned().into()),*])
+    };
+}
+pub(super) use entry;
+
+struct Write {
+    entries: Vec<Entry>,
+    done: oneshot::Sender<Result<()>>,
+}
+
+#[derive(Clone)]
+pub struct Writer(Sender<Write>);
+
+impl Writer {
+    pub(super) fn start(db: Connection, path: PathBuf) -> Result<Self> {
+        let (sender, queue) = crossbeam_channel::bounded(QUEUE);
+        let thread = std::thread::Builder::new().name("journal".into());
+        thread.spawn(move || serve(db, &path, &queue)).cannot("start the journal's writer")?;
+        Ok(Self(sender))
+    }
+
+    /// Commits all of `entries` or none.
+    pub async fn write(&self, entries: impl Into<Vec<Entry>>) -> Result<()> {
+        let (done, result) = oneshot::channel();
+        let gone = || Error::failure("the journal's writer has stopped");
+        self.0.send(Write { entries: entries.into(), done }).map_err(|_| gone())?;
+        result.await.map_err(|_| gone())?
+    }
+}
+
+fn serve(mut db: Connection, path: &Path, queue: &Receiver<Write>) {
+    let freeze_at = std::env::var(FREEZE_AT).ok().and_then(|edge| edge.parse::<u64>().ok());
+    let mut edges = 1..;
+    let mut pass_edge = || {
+        if edges.next() == freeze_at {
+            let _ = raise(Signal::SIGSTOP);
+        }
+    };
+    for first in queue {
+        let group: Vec<_> = [first].into_iter().chain(queue.try_iter().take(QUEUE)).collect();
+        pass_edge();
+        let result = commit(&mut db, &group).map_err(|error| fault(path, error));
+        pass_edge();
+        for write in group {
+            // The sender may have stopped waiting.
+            let _ = write.done.send(result.clone());
+        }
+    }
+}
+
+fn commit(db: &mut Connection, group: &[Write]) -> rusqlite::Result<()> {
+    let entries = || group.iter().flat_map(|write| &write.entries);
+    let synchronous = if entries().any(|entry| entry.synced) { "FULL" } else { "NORMAL" };
+    db.pragma_update(None, "synchronous", synchronous)?;
+    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    for entry in entries() {
+        transaction.prepare_cached(entry.sql)?.execute(params_from_iter(&entry.params))?;
+    }
+    transaction.commit()
+}

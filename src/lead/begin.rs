@@ -1,0 +1,55 @@
+//! Beginning a new run.
+
+use jiff::Timestamp;
+
+use super::{Job, Run, WORKFLOW, Watch, Workspace, progress::Progress};
+use crate::{
+    error::{Context, Error, Result},
+    files,
+    journal::{
+        Entry, Lease,
+        runs::{RunRow, State},
+    },
+};
+
+impl Workspace {
+    /// Paid work should be resumed, not repeated by accident.
+    pub fn refuse_if_interrupted(&self, ticket: &str) -> Result<()> {
+        match self.journal.latest_run_on(ticket)? {
+            Some(RunRow { state: State::Interrupted, id, .. }) => Err(Error::usage(format!(
+                "ticket {ticket} has an interrupted run"
+            ))
+            .hint(format!("continue it with `spar resume {id}`, or start over with --fresh"))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes the job's branch and records the run.
+    pub async fn begin(self, mut job: Job, watch: Watch) -> Result<Run> {
+        let lease = Lease::take(&self.journal.run_folder(&job.run))?
+            .ok_or_else(|| Error::failure(format!("the id {} is taken", job.run)))?;
+        if !job.options.dry_run {
+            files::private_folder(&job.home).map_err(|error| {
+                Error::usage(error.message)
+                    .hint("set `worktrees` under [paths] to a folder that you can write to")
+            })?;
+            // Git reports a worktree by its real path.
+            job.home = job.home.canonicalize().cannot_at("resolve", &job.home)?;
+            job.branch = Some(self.repo.create_branch(&job.ticket.slug(), &job.base.commit).await?);
+        }
+        let row = RunRow {
+            id: job.run.clone(),
+            ticket: job.ticket.id.clone(),
+            branch: job.branch.clone(),
+            workflow: WORKFLOW,
+            started: Timestamp::now(),
+            state: State::Running,
+        };
+        let start = Progress::new(&job);
+        let entries =
+            vec![Entry::run(&row), job.entry()?, Entry::leg_start(&job.run, start.leg, &start)];
+        let run = Run::new(self, job, start, lease, watch)?;
+        run.recorder.record(Vec::new(), entries).await?;
+        Ok(run)
+    }
+}

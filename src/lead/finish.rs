@@ -1,0 +1,136 @@
+//! Leading a run to its end, and leaving the repository and the journal in order.
+
+use std::fs;
+
+use spar_mailbox_schemas::Mode;
+
+use super::{
+    Halt, Run, handover,
+    progress::{Progress, Stop},
+    run::Seat,
+    workflow,
+};
+use crate::{
+    error::{Error, Result},
+    journal::{
+        Entry,
+        mail::Notice,
+        outcome::{Outcome, Remark},
+        runs::State,
+    },
+    repo::Commit,
+};
+
+impl Run {
+    pub async fn lead(self) -> Result<Outcome> {
+        let mut progress = self.start.clone();
+        let ended = workflow::run(&self, &mut progress).await;
+        self.team.dismiss_all().await;
+        progress.attempt = self.recorder.stamp().attempt;
+        let (mut result, mut reason, mut hint) = match ended {
+            Ok(()) => (State::Success, None, None),
+            Err(Halt::Stuck(reason)) => (State::Stuck, Some(reason), None),
+            Err(Halt::Interrupted(reason)) => (State::Interrupted, Some(reason), None),
+            Err(Halt::Error(error)) => (State::Error, Some(error.message), error.hint),
+            Err(Halt::Refused(error)) => return self.forget().await.and(Err(error)),
+        };
+        let needs_person = reason.as_deref().filter(|_| result != State::Interrupted);
+        let left = self.leave_branch(&progress, needs_person).await;
+        let handover = (needs_person.is_some() && left.is_ok() && self.job.branch.is_some())
+            .then(|| handover::folder(&self.job));
+        let mut entries = Vec::new();
+        match left {
+            Ok(tip) => entries.push(Entry::leg_stop(
+                &self.job.run,
+                progress.leg,
+                &Stop { progress: progress.clone(), tip },
+            )),
+            // With no stop on record, a resume treats this like a crash and loses nothing.
+            Err(error) if result == State::Error => tracing::warn!(%error, "cannot tidy up"),
+            Err(error) => (result, reason, hint) = (State::Error, Some(error.message), error.hint),
+        }
+        let outcome = Outcome { handover, hint, ..self.outcome(progress, result, reason.clone())? };
+        entries.push(Entry::outcome(&outcome));
+        self.recorder.record(vec![Notice::End { result, reason }.into()], entries).await?;
+        Ok(outcome)
+    }
+
+    /// Puts the branch at the team's work, whatever else has moved it, and lets go of it.
+    async fn leave_branch(
+        &self,
+        progress: &Progress,
+        needs_person: Option<&str>,
+    ) -> Result<Commit> {
+        self.settle_open_turns().await?;
+        let mut tip = progress.work.files.head.clone();
+        let Some(branch) = &self.job.branch else { return Ok(tip) };
+        self.worktree(Seat::Review).remove().await?;
+        self.hold(Seat::Main, &progress.work).await?.release(&tip).await?;
+        if let Some(reason) = needs_person {
+            tip = handover::add(&self.repo, &self.job, progress, reason).await?;
+            self.repo.pin(&self.job.run, "steps", &tip.clone().into()).await?;
+            self.repo.set_tip(branch, &tip).await?;
+        }
+        let diff_gate = progress.gates.iter().find(|gate| gate.result.gate == Mode::Diff);
+        match diff_gate.and_then(|gate| gate.result.approved.as_ref()) {
+            Some(approved) if needs_person.is_none() && *approved != tip.tree => Err(
+                Error::failure(format!("{branch} does not hold the tree that the critic approved")),
+            ),
+            _ => Ok(tip),
+        }
+    }
+
+    /// Removes every trace of a run that no agent has worked on.
+    async fn forget(&self) -> Result<()> {
+        self.worktree(Seat::Main).remove().await?;
+        if let Some(branch) = &self.job.branch {
+            self.repo.delete_branch(branch, &self.job.base.commit).await?;
+        }
+        self.recorder.record(Vec::new(), vec![Entry::forget_run(&self.job.run)]).await?;
+        // Empty folders do no harm if they stay.
+        let _ = (fs::remove_dir(&self.job.home), fs::remove_dir_all(self.folder()));
+        Ok(())
+    }
+
+    fn outcome(
+        &self,
+        progress: Progress,
+        result: State,
+        reason: Option<String>,
+    ) -> Result<Outcome> {
+        let job = &self.job;
+        let findings = progress.gates.iter().flat_map(|gate| {
+            let all = gate
+                .open
+                .iter()
+                .map(|open| (open, true))
+                .chain(gate.notes.iter().map(|note| (note, false)));
+            all.map(|(finding, blocking)| Remark {
+                gate: gate.result.gate,
+                blocking,
+                finding: finding.clone(),
+            })
+        });
+        Ok(Outcome {
+            run: job.run.clone(),
+            ticket: job.ticket.id.clone(),
+            result,
+            reason,
+            branch: job.branch.clone(),
+            attempts: progress.attempt,
+            findings: findings.collect(),
+            gates: progress.gates.into_iter().map(|gate| gate.result).collect(),
+            tasks: progress.tasks.into_iter().map(|task| task.result).collect(),
+            usage: self.journal.bill(&job.run)?,
+            log_entries: progress.log_entries,
+            base: job.base.commit.id.clone(),
+            checks: if job.options.dry_run { Vec::new() } else { job.check_commands() },
+            warnings: self.journal.warnings(&job.run)?,
+            confident: job.options.confident,
+            dry_run: job.options.dry_run,
+            worktree: job.branch.as_ref().map(|_| self.worktree(Seat::Main).path().into()),
+            handover: None,
+            hint: None,
+        })
+    }
+}

@@ -1,0 +1,189 @@
+//! What a run is to do. It is read once from the user's checkout and stored with the run, so
+//! nothing that an agent writes can change it.
+
+use std::{path::PathBuf, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use spar_actors::{process::Timeouts, prompts::Overrides, secrets};
+use spar_mailbox_schemas::{Document, Mode, Role};
+use uuid::Uuid;
+
+use crate::{
+    error::{Context, Error, Result},
+    inputs::{
+        cast::Cast,
+        config::{Checks, Config, Handoff},
+        limits::{Dollars, Limits},
+        text::counted,
+        ticket::Ticket,
+    },
+    journal::{Entry, Journal},
+    repo::{Base, Repo},
+    rules::protect::Protection,
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    pub run: String,
+    pub ticket: Ticket,
+    pub options: Options,
+    pub base: Base,
+    /// A dry run has none.
+    pub branch: Option<String>,
+    /// Only a dry run may lack one.
+    pub cast: Option<Cast>,
+    pub checks: Checks,
+    /// The name and text of each of the project's files of conventions.
+    pub conventions: Vec<(String, String)>,
+    pub limits: Limits,
+    /// The limits as the file last gave them, to tell what the user has changed since.
+    pub configured_limits: Limits,
+    pub handoff: Handoff,
+    pub protection: Protection,
+    pub overrides: Overrides,
+    pub config_file: Option<PathBuf>,
+    /// The folder that holds this run's worktrees.
+    pub home: PathBuf,
+    /// What the user should know from the start.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    pub gates: Vec<Mode>,
+    pub pause_after: Option<Document>,
+    pub dry_run: bool,
+    pub confident: bool,
+    pub allow_failing_base: bool,
+    /// Globs of protected paths that may change.
+    pub allow: Vec<String>,
+    pub cost_usd: Option<Dollars>,
+}
+
+impl Job {
+    /// Checks all that can be checked for free, and changes nothing.
+    pub async fn new(
+        repo: &Repo,
+        config: Config,
+        ticket: Ticket,
+        base: &str,
+        options: Options,
+    ) -> Result<Self> {
+        if !options.gates.contains(&Mode::Diff) {
+            return Err(Error::usage(
+                "--gates must include diff: spar returns no unreviewed change",
+            ));
+        }
+        if let Some(pause) = options.pause_after
+            && !options.gates.iter().any(|gate| gate.document() == Some(pause))
+        {
+            return Err(Error::usage(format!(
+                "--pause-after {pause} needs the {pause} gate, which --gates leaves out"
+            )));
+        }
+        let protection = Protection::new(config.paths.protected.clone(), options.allow.clone())
+            .map_err(|error| Error::usage(error.to_string()))?;
+        let (base, uncommitted, ()) =
+            tokio::try_join!(repo.base(base), repo.uncommitted(), repo.require_identity())?;
+        let project = repo.project(&base.commit).await?;
+        let checks = config.checks.clone().or(project.checks());
+        let mut warnings = warnings(&options, &checks, &uncommitted);
+        let cast = match Cast::choose(&config) {
+            Err(error) if options.dry_run => {
+                warnings.push(format!("A real run could not start: {}.", error.message));
+                None
+            }
+            cast => Some(cast?),
+        };
+        let run = Uuid::new_v4().simple().to_string()[..12].to_owned();
+        let name = repo.root().file_name().unwrap_or_default().to_string_lossy();
+        Ok(Self {
+            home: config.worktrees()?.join(format!("{name}-{run}")),
+            overrides: config.overrides()?,
+            conventions: project.conventions(),
+            branch: None,
+            limits: Limits {
+                cost_usd: options.cost_usd.or(config.limits.cost_usd),
+                ..config.limits.clone()
+            },
+            configured_limits: config.limits,
+            handoff: config.handoff,
+            config_file: config.file,
+            run,
+            ticket,
+            options,
+            base,
+            cast,
+            checks,
+            protection,
+            warnings,
+        })
+    }
+
+    pub(super) fn load(journal: &Journal, run: &str) -> Result<Self> {
+        let mut json: serde_json::Value = journal.job(run)?;
+        for commands in ["cast", "checks"] {
+            json.get_mut(commands).into_iter().for_each(secrets::reveal_json);
+        }
+        serde_json::from_value(json).cannot(format_args!("read the job of run {run}"))
+    }
+
+    pub(super) fn entry(&self) -> Result<Entry> {
+        let mut json = serde_json::to_value(self).cannot("store the job")?;
+        for text in ["cast", "checks", "conventions", "overrides"] {
+            secrets::redact_json(&mut json[text]);
+        }
+        Ok(Entry::job(&self.run, &json))
+    }
+
+    /// The name and command of each check that the work must pass.
+    pub fn required_checks(&self) -> Vec<(&'static str, &str)> {
+        let test = self.checks.test.as_deref().filter(|_| !self.options.confident);
+        let checks = [("test", test), ("lint", self.checks.lint.as_deref())];
+        checks.into_iter().filter_map(|(name, command)| Some((name, command?))).collect()
+    }
+
+    pub(super) fn check_commands(&self) -> Vec<String> {
+        self.required_checks().into_iter().map(|(_, command)| secrets::redact(command)).collect()
+    }
+
+    /// How long `role` may be silent, and take in all. The lead's are for its checks.
+    pub(super) fn timeouts(&self, role: Role) -> Timeouts {
+        let limits = &self.limits;
+        let thinking = self
+            .cast
+            .as_ref()
+            .and_then(|cast| cast.of(role).agent.kind.profile().thinks_silently_for);
+        let silence: Duration = match (role, limits.critic_timeout) {
+            (Role::Critic, Some(set)) => set.get(),
+            (Role::Critic, None) => thinking.unwrap_or(Limits::CRITIC_TIMEOUT),
+            _ => limits.idle_timeout.get(),
+        };
+        Timeouts { silence, total: limits.turn_timeout.get() }
+    }
+}
+
+fn warnings(options: &Options, checks: &Checks, uncommitted: &[String]) -> Vec<String> {
+    let left_out: Vec<_> = uncommitted.iter().filter(|path| *path != "spar.toml").collect();
+    let left_out = left_out.first().map(|first| {
+        let more = if left_out.len() > 1 {
+            format!(" and {}", counted(left_out.len() - 1, "other file"))
+        } else {
+            String::new()
+        };
+        format!("Uncommitted changes in your checkout are left out: {first}{more}.")
+    });
+    let untested = match (&checks.test, &checks.lint) {
+        _ if options.dry_run => {
+            Some("This is a dry run: its replies are scripted, and no agent or check runs.")
+        }
+        _ if options.confident => Some("--confident: the tests are not run on this work."),
+        (None, None) => Some(
+            "This project has no checks, so nothing tests the work. Set them under [checks] in spar.toml.",
+        ),
+        (None, Some(_)) => Some("This project has no test command, so only lint checks the work."),
+        (Some(_), _) => None,
+    };
+    left_out.into_iter().chain(untested.map(Into::into)).collect()
+}

@@ -1,0 +1,53 @@
+//! The lead: plain code that supervises a team. It never writes or reviews code, and never asks a
+//! model what to do next.
+//!
+//! A [`Job`] says what to do. A [`Run`] has the means: durable steps, turns, worktrees and checks.
+//! [`workflow`] takes the ticket through its gates with them, and [`finish`] reports how it ended.
+
+mod begin;
+mod finish;
+mod handover;
+mod job;
+mod progress;
+mod resume;
+mod run;
+mod team;
+mod workflow;
+mod workspace;
+
+pub use job::{Job, Options};
+pub use resume::{Amendments, Resumed};
+pub use run::{Run, Watch};
+pub use workspace::Workspace;
+
+use crate::error::Error;
+
+/// The version of the workflows. It rises when recorded steps would no longer replay.
+const WORKFLOW: u32 = 1;
+
+/// Why a run ends short of success.
+#[derive(Debug)]
+enum Halt {
+    /// The team cannot go on without a person.
+    Stuck(String),
+    /// An agent or the machinery failed, and a retry did not help or could not.
+    Error(Error),
+    /// The run should not have begun, and is forgotten.
+    Refused(Error),
+    /// The user stopped it, or asked for a pause.
+    Interrupted(String),
+}
+
+impl Halt {
+    fn stopped() -> Self {
+        Self::Interrupted("stopped by a signal".into())
+    }
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+type Flow<T> = Result<T, Halt>;

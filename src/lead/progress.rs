@@ -1,0 +1,139 @@
+//! How far a run has come. A workflow builds this up again from its recorded steps on each resume.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use spar_actors::briefing::Round;
+use spar_mailbox_schemas::{Document, Finding, Mode};
+
+use super::Job;
+use crate::{
+    journal::outcome::{GateResult, TaskResult},
+    repo::{Commit, Snapshot},
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Progress {
+    /// Counts from 1, and rises whenever a person answers or changes the work.
+    pub leg: u32,
+    /// The number of the current pair, and of the last that may be started.
+    pub attempt: u32,
+    pub last_attempt: u32,
+    /// How long the checks took on the base, once they have run there.
+    pub baseline: Option<Duration>,
+    pub work: Work,
+    pub gates: Vec<GateState>,
+    pub tasks: Vec<TaskState>,
+    /// The user's answers.
+    pub guidance: Vec<String>,
+    pub log_entries: Vec<String>,
+}
+
+/// All that the team has produced.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Work {
+    pub files: Snapshot,
+    pub spec: Option<String>,
+    pub plan: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GateState {
+    pub result: GateResult,
+    /// What the critic last saw.
+    pub reviewed: Option<Work>,
+    /// The blocking findings of that review that have not been dropped.
+    pub open: Vec<Finding>,
+    /// Whether the critic has nothing left against what it last saw.
+    pub cleared: bool,
+    /// The findings that never blocked.
+    pub notes: Vec<Finding>,
+    pub history: Vec<Round>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TaskState {
+    /// The task's text. If a person rewrites that, it is a new task.
+    pub text: String,
+    pub result: TaskResult,
+}
+
+/// Where a lead left a run.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Stop {
+    pub progress: Progress,
+    /// The branch's tip then. Anything on top of it is a person's.
+    pub tip: Commit,
+}
+
+pub const DOCUMENTS: [Document; 2] = [Document::Spec, Document::Plan];
+
+impl Progress {
+    pub fn new(job: &Job) -> Self {
+        Self {
+            leg: 1,
+            attempt: 1,
+            last_attempt: 1 + u32::from(job.limits.retries),
+            baseline: None,
+            work: Work { files: job.base.commit.clone().into(), spec: None, plan: None },
+            gates: Vec::new(),
+            tasks: Vec::new(),
+            guidance: Vec::new(),
+            log_entries: Vec::new(),
+        }
+    }
+
+    /// The state of a gate, which begins when it is first asked for.
+    pub fn gate(&mut self, mode: Mode) -> &mut GateState {
+        let at = self.gates.iter().position(|gate| gate.result.gate == mode).unwrap_or_else(|| {
+            let result =
+                GateResult { gate: mode, rounds: 0, high: 0, approved: None, unexamined: false };
+            let (open, notes, history) = Default::default();
+            self.gates.push(GateState {
+                result,
+                reviewed: None,
+                cleared: false,
+                open,
+                notes,
+                history,
+            });
+            self.gates.len() - 1
+        });
+        &mut self.gates[at]
+    }
+
+    /// Takes `work` in place of the team's, and voids every approval that it no longer fits.
+    pub fn adopt(&mut self, work: Work) {
+        let mut voided = false;
+        for gate in &mut self.gates {
+            let mode = gate.result.gate;
+            // A plan was judged against its spec, and a diff against both.
+            voided |= work.content(mode) != self.work.content(mode);
+            if voided {
+                (gate.result.approved, gate.cleared) = (None, false);
+            }
+        }
+        self.work = work;
+    }
+}
+
+impl Work {
+    pub fn document(&self, document: Document) -> Option<&str> {
+        match document {
+            Document::Spec => self.spec.as_deref(),
+            Document::Plan => self.plan.as_deref(),
+        }
+    }
+
+    pub fn with_document(self, document: Document, text: String) -> Self {
+        match document {
+            Document::Spec => Self { spec: Some(text), ..self },
+            Document::Plan => Self { plan: Some(text), ..self },
+        }
+    }
+
+    /// What the gate `mode` judges: a document's text, or the id of the tree.
+    pub fn content(&self, mode: Mode) -> Option<&str> {
+        mode.document().map_or(Some(&self.files.tree), |document| self.document(document))
+    }
+}

@@ -1,0 +1,180 @@
+//! Taking up a run again.
+//!
+//! With nothing new, the last leg simply runs again and finds its finished steps in the journal.
+//! An answer or a person's edits begin a new leg, from where the last one stopped.
+
+use spar_actors::{
+    briefing::{Point, Round},
+    secrets::redact,
+};
+
+use super::{
+    Job, Run, WORKFLOW, Watch, Workspace, handover,
+    progress::{DOCUMENTS, Progress, Stop, Work},
+    run::{Seat, file_name},
+};
+use crate::{
+    error::{Error, Result},
+    inputs::{config::Config, limits::Dollars},
+    journal::{
+        Entry,
+        mail::Notice,
+        outcome::Outcome,
+        runs::{RunRow, State},
+    },
+    repo::Repo,
+    rules::protect::Protection,
+};
+
+/// What a person brings to a run that they resume.
+#[derive(Default)]
+pub struct Amendments {
+    pub answer: Option<String>,
+    pub cost_usd: Option<Dollars>,
+    pub allow: Vec<String>,
+    pub config_file: Option<std::path::PathBuf>,
+}
+
+pub enum Resumed {
+    Running(Box<Run>),
+    /// It had succeeded already.
+    Finished(Box<Outcome>),
+}
+
+impl Workspace {
+    pub async fn resume(
+        self,
+        row: &RunRow,
+        amendments: Amendments,
+        watch: Watch,
+    ) -> Result<Resumed> {
+        let id = &row.id;
+        if row.workflow != WORKFLOW {
+            return Err(
+                Error::usage(format!("run {id} was made by a newer spar")).hint("upgrade spar")
+            );
+        }
+        let lease = self.take_over(id).await?.ok_or_else(|| {
+            Error::usage(format!("run {id} is still running")).hint(format!(
+                "follow it with `spar tail {id} --follow`, or end it with `spar stop {id}`"
+            ))
+        })?;
+        let outcome = self.journal.outcome(id)?;
+        let ended = outcome.as_ref().map(|outcome| outcome.result);
+        let answer = amendments.answer.clone().map(redact);
+        let (start, stop) = self.journal.last_leg::<Progress, Stop>(id)?;
+        if answer.is_some() && (stop.is_none() || ended == Some(State::Success)) {
+            return Err(Error::usage(format!("run {id} is not waiting for an answer"))
+                .hint("resume it without --answer"));
+        }
+        if let Some(outcome) = outcome.filter(|outcome| outcome.result == State::Success) {
+            return Ok(Resumed::Finished(outcome.into()));
+        }
+
+        let repo = self.repo.for_run(id);
+        let mut job = Job::load(&self.journal, id)?;
+        let gives_leave = !amendments.allow.is_empty();
+        amend(&mut job, &repo, amendments)?;
+        job.require_branch_free(&repo).await?;
+        let start = match stop {
+            Some(stop) => {
+                job.options.pause_after.take_if(|&mut pause| {
+                    let mut gates = stop.progress.gates.iter().map(|gate| &gate.result);
+                    gates.any(|result| {
+                        result.gate.document() == Some(pause) && result.approved.is_some()
+                    })
+                });
+                let work = persons_work(&repo, &mut job, &stop).await?;
+                let is_new = answer.is_some() || gives_leave || work != stop.progress.work;
+                let stop = with_pairs(&job, stop.progress, ended);
+                match is_new {
+                    true => next_leg(&job, stop, work, answer.clone()),
+                    false => Progress { last_attempt: stop.last_attempt, ..start },
+                }
+            }
+            None => start,
+        };
+        let entries = vec![
+            job.entry()?,
+            Entry::leg_start(id, start.leg, &start),
+            Entry::state(id, State::Running),
+            Entry::actors_gone(id),
+        ];
+        let run = Run::new(self, job, start, lease, watch)?;
+        run.recorder.record(vec![Notice::Resume { answer }.into()], entries).await?;
+        Ok(Resumed::Running(run.into()))
+    }
+}
+
+/// Timeouts and the cost cap are read again, because raising one is a common reason to resume.
+fn amend(job: &mut Job, repo: &Repo, amendments: Amendments) -> Result<()> {
+    let file = amendments.config_file.as_deref().or(job.config_file.as_deref());
+    if amendments.config_file.is_some() || file.is_none_or(|file| file.exists()) {
+        let fresh = Config::load(repo.root(), file)?.limits;
+        job.limits.refresh(&job.configured_limits, &fresh);
+        job.configured_limits = fresh;
+    }
+    job.limits.cost_usd = amendments.cost_usd.or(job.limits.cost_usd);
+    let Protection { protected, allowed, .. } = job.protection.clone();
+    job.protection = Protection::new(Some(protected), [allowed, amendments.allow].concat())
+        .map_err(|error| Error::usage(error.to_string()))?;
+    Ok(())
+}
+
+/// The work as a person has left it since `stop`: their commits, and their edits to the documents.
+async fn persons_work(repo: &Repo, job: &mut Job, stop: &Stop) -> Result<Work> {
+    let before = &stop.progress.work;
+    let mut work = before.clone();
+    let Some(branch) = &job.branch else { return Ok(work) };
+    let worktree = job.worktree(repo, Seat::Main);
+    let tip = repo.tip(branch).await?.filter(|tip| *tip != stop.tip);
+    for document in DOCUMENTS {
+        let name = file_name(document);
+        let committed = match &tip {
+            Some(tip) => repo.file(&tip.tree, &format!("{}/{name}", handover::folder(job))).await?,
+            None => None,
+        };
+        let mut copies = [committed, worktree.paper(&name)?].into_iter().flatten().map(redact);
+        if let Some(edited) = copies.find(|text| Some(text.as_str()) != before.document(document)) {
+            work = work.with_document(document, edited);
+        }
+    }
+    if let Some(tip) = tip {
+        // What a person changed has their leave.
+        let theirs = repo.changed(&stop.tip.tree, &tip.tree).await?;
+        let protected = job.protection.touched(&theirs, "").without_leave;
+        job.protection.allowed.extend(protected.iter().map(|path| globset::escape(path)));
+        work.files = handover::remove(repo, job, tip).await?.into();
+        repo.pin(&job.run, "steps", &work.files).await?;
+    }
+    Ok(work)
+}
+
+/// A run that used up its pairs gets a new set.
+fn with_pairs(job: &Job, mut stop: Progress, ended: Option<State>) -> Progress {
+    if ended == Some(State::Error) && stop.attempt == stop.last_attempt {
+        stop.attempt += 1;
+        stop.last_attempt = stop.attempt + u32::from(job.limits.retries);
+    }
+    stop
+}
+
+fn next_leg(job: &Job, mut stop: Progress, work: Work, answer: Option<String>) -> Progress {
+    let edited = work != stop.work;
+    stop.leg += 1;
+    stop.adopt(work);
+    if stop.work.files.tree == job.base.commit.tree {
+        // The workers said that they were done, and were not.
+        stop.tasks.clear();
+    }
+    // With no answer to act on, the person's edits are the answer to the open findings.
+    for gate in
+        stop.gates.iter_mut().filter(|gate| edited && answer.is_none() && !gate.open.is_empty())
+    {
+        let points = gate.open.drain(..).map(|finding| Point { finding, dispute: None }).collect();
+        let summary = "The run stopped here, and a person edited the work.".into();
+        gate.history.push(Round { number: gate.result.rounds, points, summary });
+    }
+    stop.guidance.extend(answer);
+    stop
+}

@@ -1,0 +1,178 @@
+//! The one way to ask an agent: takes turns until a reply passes, or the remedies run out.
+
+use std::{cell::Cell, time::Duration};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use spar_actors::{
+    briefing::{Briefing, Setback},
+    turn::{Failure, Tier},
+};
+use spar_mailbox_schemas::{Address, Document, Message, Request};
+
+use super::{Done, Paper, Run, Seat};
+use crate::{
+    error::Error,
+    journal::{
+        Entry,
+        mail::{Mail, Notice},
+        runs::State,
+    },
+    lead::{
+        Flow, Halt,
+        progress::{Progress, Work},
+    },
+    rules::retry::{Remedy, Tries},
+};
+
+/// Who is asked, where, and with what beside the request.
+#[derive(Clone)]
+pub struct Ask {
+    pub from: Address,
+    pub to: Address,
+    pub seat: Seat,
+    pub reach: Reach,
+    pub tier: Tier,
+    /// What the turn starts from.
+    pub work: Work,
+    /// Beside the brief, the spec and the plan.
+    pub papers: Vec<Paper>,
+    pub briefing: Briefing,
+}
+
+/// Which of a turn's edits count. The rest never reach the branch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reach {
+    Nothing,
+    Document(Document),
+    Files,
+}
+
+impl Ask {
+    /// From the lead, in the checkout where `to` normally works.
+    pub fn new(run: &Run, progress: &Progress, to: Address, reach: Reach) -> Self {
+        let briefing = Briefing {
+            checks: run.job.check_commands(),
+            protected: run.job.protection.protected.clone(),
+            guidance: progress.guidance.clone(),
+            ..Briefing::default()
+        };
+        Self {
+            from: Address::Lead,
+            seat: if to == Address::Critic { Seat::Review } else { Seat::Main },
+            to,
+            reach,
+            tier: Tier::Standard,
+            work: progress.work.clone(),
+            papers: Vec::new(),
+            briefing,
+        }
+    }
+}
+
+/// The request without its budget, which a person may raise when they resume.
+fn essence(message: &Message) -> serde_json::Value {
+    let mut json = serde_json::json!(message);
+    json.as_object_mut().and_then(|fields| fields.shift_remove("budget"));
+    json
+}
+
+impl Run {
+    /// A valid reply to `request`, and the work as the agent left it.
+    pub(in crate::lead) async fn ask<R: Request>(
+        &self,
+        key: &str,
+        mut ask: Ask,
+        request: R,
+    ) -> Flow<(R::Reply, Work)> {
+        let message: Message = request.into();
+        let untouched = ask.work.clone();
+        let mut tries = Tries::default();
+        for number in 1.. {
+            let key = format!("{key}/try/{number}");
+            let id = self.step_id(&key, &(essence(&message), &ask.work));
+            let is_new = Cell::new(false);
+            let turn = async {
+                is_new.set(true);
+                self.take_turn(&id, &ask, &message).await
+            };
+            let taken = self.step(&id, turn).await?;
+            ask.work = taken.edits.apply(ask.work);
+            let failure = match taken.reply {
+                Ok(reply) => {
+                    let mismatch =
+                        |kind| Error::failure(format!("the journal answers {key} with {kind}"));
+                    return Ok((reply.try_into().map_err(mismatch)?, ask.work));
+                }
+                // A person must act on these. If they come from the journal, one has, and resumed.
+                Err(failure @ (Failure::Unauthorised(_) | Failure::Broken(_))) => {
+                    match is_new.get() {
+                        true => return Err(self.fatal(&ask.to, &failure).into()),
+                        false => continue,
+                    }
+                }
+                Err(failure) => failure,
+            };
+            let why = format!("{}: {failure}", ask.to);
+            ask.briefing.setback =
+                Some(match (tries.remedy(&failure, taken.at, self.job.limits.reasks), failure) {
+                    (Remedy::Reask, Failure::Malformed { raw, why }) => {
+                        Setback::Rejected { raw, why }
+                    }
+                    (Remedy::WaitUntil(until), _) => {
+                        self.wait(&key, &ask.to, until, &why).await?;
+                        Setback::Paused(why)
+                    }
+                    _ => {
+                        self.fresh_pair(&key, &why).await?;
+                        ask.work = untouched.clone();
+                        Setback::Failed(why)
+                    }
+                });
+        }
+        unreachable!("every remedy has a bound")
+    }
+
+    fn fatal(&self, to: &Address, failure: &Failure) -> Error {
+        let agent = self.job.cast.as_ref().map(|cast| &cast.of(to.role()).agent);
+        let fix = match (failure, agent) {
+            (Failure::Unauthorised(_), Some(agent)) => agent.kind.profile().login,
+            _ => "put that right",
+        };
+        Error::failure(format!("{to}: {failure}")).hint(format!("{fix}, then resume"))
+    }
+
+    async fn fresh_pair(&self, key: &str, why: &str) -> Flow<()> {
+        let attempt = self.recorder.stamp().attempt;
+        if attempt >= self.start.last_attempt {
+            let hint = format!(
+                "see what happened with `spar tail {}`; resuming starts a fresh pair",
+                self.job.run
+            );
+            return Err(Error::failure(why).hint(hint).into());
+        }
+        let dismiss = async {
+            self.team.dismiss(&Address::Implementer).await;
+            Ok(Done::new((), Notice::FreshPair { why: why.into() }))
+        };
+        self.step(&self.step_id(&format!("{key}/fresh-pair"), &()), dismiss).await?;
+        self.recorder.stamp().attempt = attempt + 1;
+        Ok(())
+    }
+
+    async fn wait(&self, key: &str, to: &Address, until: Timestamp, why: &str) -> Flow<()> {
+        let run = &self.job.run;
+        self.step(&self.step_id(&format!("{key}/wait"), &()), async {
+            let notice = Mail::about(to, Notice::Wait { until, why: why.into() });
+            self.recorder.record(vec![notice], vec![Entry::state(run, State::Waiting)]).await?;
+            // In short naps, because a timer stands still while a laptop sleeps.
+            while let Ok(left) = Duration::try_from(until.duration_since(Timestamp::now())) {
+                let nap = tokio::time::sleep(left.min(Duration::from_secs(30)));
+                self.cancel.run_until_cancelled(nap).await.ok_or_else(Halt::stopped)?;
+            }
+            Ok(Done { entries: vec![Entry::state(run, State::Running)], ..Done::quiet(()) })
+        })
+        .await
+    }
+}

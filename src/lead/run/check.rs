@@ -1,0 +1,187 @@
+//! The steps that run the project's own code: its checks, and commits with their hooks.
+
+use std::{path::PathBuf, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use spar_actors::{
+    process::{Ending, Timeouts},
+    secrets::redact,
+};
+use spar_mailbox_schemas::Role;
+use uuid::Uuid;
+
+use super::{Done, Run, Seat, digest};
+use crate::{
+    error::Error,
+    inputs::text::headline,
+    journal::{
+        Entry,
+        mail::{Mail, Notice},
+    },
+    lead::{Flow, Halt, progress::Work},
+    repo::{
+        Snapshot, Worktree,
+        checks::{Ran, Script},
+    },
+};
+
+/// How often a command is started, if its keeper keeps being killed.
+const STARTS: usize = 3;
+
+/// One check on one tree.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Checked {
+    pub name: String,
+    pub command: String,
+    pub ran: Ran,
+    pub cached: bool,
+}
+
+impl Checked {
+    pub fn summary(&self) -> String {
+        format!("{} (`{}`) {}", self.name, self.command, self.ran.ending)
+    }
+}
+
+impl Run {
+    /// How long this leg's checks have run.
+    pub(in crate::lead) fn check_time(&self) -> Duration {
+        self.check_times.borrow().values().sum()
+    }
+
+    /// Runs `command` on `work`, for at most `limit`, unless the result for that tree is known.
+    ///
+    /// A pass is remembered for all runs. A failure is remembered only for this leg, because its
+    /// cause may be outside the tree.
+    pub(in crate::lead) async fn check(
+        &self,
+        seat: Seat,
+        work: &Work,
+        name: &str,
+        command: &str,
+        limit: Duration,
+    ) -> Flow<Checked> {
+        let tree = &work.files.tree;
+        let shown = redact(command);
+        let id = self.step_id(
+            &format!("check/{name}"),
+            &(tree, &shown, self.job.checks.setup.clone().map(redact)),
+        );
+        let checked = self
+            .step(&id, async {
+                let (ran, log) = match self.journal.passed_check(&id.digest)? {
+                    Some(took) => {
+                        (Ran { ending: Ending::Exited(0), took, excerpt: String::new() }, None)
+                    }
+                    None => {
+                        let worktree = self.ready(seat, work).await?;
+                        self.recorder
+                            .post(Notice::CheckStart { name: name.into(), command: shown.clone() })
+                            .await?;
+                        let Timeouts { silence, total } = self.job.timeouts(Role::Lead);
+                        let timeouts = Timeouts { silence, total: total.min(limit) };
+                        let (ran, log) = self
+                            .execute(&worktree, name, Script::shell(command), timeouts, &work.files)
+                            .await?;
+                        if !worktree.is_clean_at(&work.files.head).await? {
+                            worktree.reset(&work.files).await?;
+                        }
+                        (ran, Some(log))
+                    }
+                };
+                let (passed, cached, seconds) =
+                    (ran.passed(), log.is_none(), ran.took.as_secs_f64());
+                let notice = Notice::Check {
+                    name: name.into(),
+                    command: shown.clone(),
+                    tree: tree.clone(),
+                    passed,
+                    cached,
+                    seconds,
+                };
+                Ok(Done {
+                    entries: passed
+                        .then(|| Entry::passed_check(&id.digest, ran.took))
+                        .into_iter()
+                        .collect(),
+                    mail: vec![Mail { files: log, ..notice.into() }],
+                    ..Done::quiet(Checked {
+                        name: name.into(),
+                        command: shown.clone(),
+                        ran,
+                        cached,
+                    })
+                })
+            })
+            .await?;
+        if !checked.cached {
+            self.check_times.borrow_mut().insert(digest(&id), checked.ran.took);
+        }
+        Ok(checked)
+    }
+
+    /// Commits whatever is uncommitted in `work` to the branch. The user's hooks apply.
+    pub(in crate::lead) async fn commit(
+        &self,
+        key: &str,
+        work: &mut Work,
+        message: &str,
+    ) -> Flow<()> {
+        if work.files.is_committed() {
+            return Ok(());
+        }
+        let commit = self
+            .step(&self.step_id(&format!("{key}/commit"), &work.files), async {
+                let worktree = self.ready(Seat::Main, work).await?;
+                let script = Script::commit(message);
+                let (ran, _) = self
+                    .execute(
+                        &worktree,
+                        "commit",
+                        script,
+                        self.job.timeouts(Role::Lead),
+                        &work.files,
+                    )
+                    .await?;
+                let Some(commit) = worktree.head().await?.filter(|_| ran.passed()) else {
+                    return Err(Halt::Stuck(format!(
+                        "`git commit` {}:\n{}",
+                        ran.ending, ran.excerpt
+                    )));
+                };
+                self.repo.pin(&self.job.run, "steps", &commit.clone().into()).await?;
+                let notice =
+                    Notice::Commit { commit: commit.id.clone(), subject: headline(message, 72) };
+                Ok(Done::new(commit, notice))
+            })
+            .await?;
+        work.files = commit.into();
+        Ok(())
+    }
+
+    /// Runs `script` to its own end, and says where its output is.
+    pub(super) async fn execute(
+        &self,
+        worktree: &Worktree,
+        name: &str,
+        script: Script,
+        timeouts: Timeouts,
+        files: &Snapshot,
+    ) -> Flow<(Ran, PathBuf)> {
+        let log = self
+            .folder()
+            .join(format!("checks/{name}-{}.log", &Uuid::new_v4().simple().to_string()[..8]));
+        for _ in 0..STARTS {
+            let ran = worktree.run(script.clone(), &log, timeouts, &self.cancel).await?;
+            if !matches!(ran.ending, Ending::Lost | Ending::Cancelled) {
+                return Ok((ran, log));
+            }
+            worktree.open(&files.head).await?;
+            worktree.reset(files).await?;
+            if ran.ending == Ending::Cancelled {
+                return Err(Halt::stopped());
+            }
+        }
+        Err(Error::failure(format!("the keeper of `{name}` was killed {STARTS} times")).into())
+    }
+}

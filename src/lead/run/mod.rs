@@ -1,0 +1,175 @@
+//! What workflows are written with: durable steps, and the turns, checks and commits built on them.
+
+mod ask;
+mod check;
+mod papers;
+mod seat;
+mod settle;
+mod turn;
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::HashMap,
+    path::PathBuf,
+    time::Duration,
+};
+
+use serde::{Serialize, de::DeserializeOwned};
+use sha2::{Digest, Sha256};
+use spar_mailbox_schemas::Letter;
+use tokio_util::sync::CancellationToken;
+
+pub use ask::{Ask, Reach};
+pub use check::Checked;
+pub use papers::{Paper, file_name, path_of};
+pub use seat::Seat;
+
+use super::{
+    Flow, Halt, Job, Workspace,
+    progress::Progress,
+    team::{Member, Team},
+};
+use crate::{
+    error::Result,
+    journal::{
+        Entry, Journal, Lease, Observer, Recorder,
+        mail::{Mail, Notice},
+    },
+    repo::Repo,
+};
+
+/// The user's side of a run.
+pub struct Watch {
+    pub observer: Observer,
+    /// Stops the run cleanly.
+    pub cancel: CancellationToken,
+}
+
+pub struct Run {
+    pub job: Job,
+    pub(super) repo: Repo,
+    pub(super) journal: Journal,
+    pub(super) recorder: Recorder,
+    pub(super) team: Team,
+    /// Where this leg starts.
+    pub(super) start: Progress,
+    cancel: CancellationToken,
+    turns: Cell<u32>,
+    /// How long each check of this leg took, by its step.
+    check_times: RefCell<HashMap<String, Duration>>,
+    _lease: Lease,
+}
+
+/// A step's result, with what else must enter the journal in the same commit.
+pub struct Done<T> {
+    pub value: T,
+    pub mail: Vec<Mail>,
+    pub entries: Vec<Entry>,
+    /// A reply to pass on to the actor that asked, once it is in the journal.
+    forward: Option<(Member, Letter)>,
+}
+
+impl<T> Done<T> {
+    pub fn new(value: T, mail: impl Into<Mail>) -> Self {
+        Self { mail: vec![mail.into()], ..Self::quiet(value) }
+    }
+
+    pub fn quiet(value: T) -> Self {
+        Self { value, mail: Vec::new(), entries: Vec::new(), forward: None }
+    }
+}
+
+/// Names one step. A result is reused only if both the key and the input are the same.
+#[derive(Clone, Debug, Serialize, serde::Deserialize)]
+pub struct StepId {
+    key: String,
+    digest: String,
+}
+
+impl Run {
+    pub(super) fn new(
+        workspace: Workspace,
+        job: Job,
+        start: Progress,
+        lease: Lease,
+        watch: Watch,
+    ) -> Result<Self> {
+        let Workspace { repo, journal } = workspace;
+        let repo = repo.for_run(&job.run);
+        let recorder = Recorder::new(&job.run, journal.writer()?, watch.observer);
+        recorder.stamp().attempt = start.attempt;
+        Ok(Self {
+            team: Team::new(
+                repo.launcher().clone(),
+                recorder.clone(),
+                job.limits.heartbeat_timeout.get(),
+            ),
+            turns: Cell::new(journal.bill(&job.run)?.total.turns),
+            check_times: RefCell::default(),
+            cancel: watch.cancel,
+            _lease: lease,
+            job,
+            repo,
+            journal,
+            recorder,
+            start,
+        })
+    }
+
+    /// The cost so far, if any agent has reported one.
+    pub fn cost(&self) -> Result<Option<f64>> {
+        Ok(self.journal.bill(&self.job.run)?.total.cost_usd)
+    }
+
+    pub(super) fn folder(&self) -> PathBuf {
+        self.journal.run_folder(&self.job.run)
+    }
+
+    pub(super) fn step_id(&self, key: &str, input: &impl Serialize) -> StepId {
+        StepId { key: format!("leg/{}/{key}", self.start.leg), digest: digest(input) }
+    }
+
+    /// The journaled result of the step `id`. If there is none, does `work` and commits its result
+    /// before returning it. Every effect of a workflow goes through here.
+    pub(super) async fn step<T>(
+        &self,
+        id: &StepId,
+        work: impl Future<Output = Flow<Done<T>>>,
+    ) -> Flow<T>
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        if let Some(result) = self.journal.step(&self.job.run, &id.key, &id.digest)? {
+            return Ok(result);
+        }
+        if self.cancel.is_cancelled() {
+            return Err(Halt::stopped());
+        }
+        tracing::debug!(key = id.key, "step");
+        Ok(self.commit_step(id, Box::pin(work).await?).await?)
+    }
+
+    async fn commit_step<T: Serialize>(&self, id: &StepId, done: Done<T>) -> Result<T> {
+        let Done { value, mail, mut entries, forward } = done;
+        entries.push(Entry::step(&self.job.run, &id.key, &id.digest, &value));
+        self.recorder.record(mail, entries).await?;
+        if let Some((sender, reply)) = forward {
+            sender.answer(reply).await;
+        }
+        Ok(value)
+    }
+
+    /// Adds a warning to the outcome, unless it is there already.
+    pub(super) async fn warn(&self, text: impl Into<String>) -> Result<()> {
+        let text = text.into();
+        if self.journal.warnings(&self.job.run)?.contains(&text) {
+            return Ok(());
+        }
+        self.recorder.post(Notice::Warning { text }).await
+    }
+}
+
+fn digest(input: &impl Serialize) -> String {
+    let json = serde_json::to_vec(input).expect("inputs have string keys");
+    Sha256::digest(json)[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,221 @@
+//! Settling a turn: its reply is checked against its request, and its edits are pinned.
+//!
+//! The same code settles a turn that has just ended, and one that ended while no lead was alive.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use spar_actors::{
+    secrets::redact,
+    turn::{Failure, Report, Usage},
+};
+use spar_mailbox_schemas::{Document, Letter, Message, Mode};
+
+use super::{Done, Reach, Run, Seat, StepId, file_name, path_of};
+use crate::{
+    error::Result,
+    journal::{
+        Entry,
+        mail::{Mail, Notice},
+    },
+    lead::progress::{DOCUMENTS, Work},
+    repo::{Snapshot, Worktree},
+};
+
+/// A turn whose request has been delivered.
+#[derive(Serialize, Deserialize)]
+pub struct OpenTurn {
+    pub step: StepId,
+    pub request: Letter,
+    pub folder: PathBuf,
+    pub seat: Seat,
+    pub reach: Reach,
+    pub work: Work,
+    pub attempt: u32,
+    pub gate: Option<Mode>,
+}
+
+/// The journaled result of a turn.
+#[derive(Serialize, Deserialize)]
+pub struct Taken {
+    pub reply: Result<Message, Failure>,
+    pub edits: Edits,
+    pub at: Timestamp,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Edits {
+    None,
+    Document(Document, String),
+    Files(Snapshot),
+}
+
+impl Taken {
+    pub fn failed(failure: Failure) -> Self {
+        Self { reply: Err(failure), edits: Edits::None, at: Timestamp::now() }
+    }
+}
+
+impl Edits {
+    pub fn apply(self, work: Work) -> Work {
+        match self {
+            Self::None => work,
+            Self::Document(document, text) => work.with_document(document, text),
+            Self::Files(files) => Work { files, ..work },
+        }
+    }
+}
+
+impl OpenTurn {
+    /// The mail and the entry that close this turn.
+    fn close(&self, run: &str, mail: Mail, usage: Usage) -> (Mail, Entry) {
+        let mail = Mail {
+            attempt: self.attempt,
+            gate: self.gate,
+            files: Some(self.folder.clone()),
+            usage: Some(usage),
+            ..mail
+        };
+        (mail, Entry::close_turn(run, &self.request, &usage))
+    }
+}
+
+impl Run {
+    /// Keeps the result of each turn that finished unseen, and writes off the rest.
+    pub(in crate::lead) async fn settle_open_turns(&self) -> Result<()> {
+        for open in self.journal.open_turns::<OpenTurn>(&self.job.run)? {
+            match Report::recover(&open.folder).filter(|_| self.worktree(open.seat).exists()) {
+                Some(report) => {
+                    _ = self.commit_step(&open.step, self.settle(&open, report).await?).await?
+                }
+                None => {
+                    let notice = Mail::instead_of_reply(&open.request, Notice::Abandoned);
+                    let (mail, entry) = open.close(&self.job.run, notice, Usage::default());
+                    self.recorder.record(vec![mail], vec![entry]).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn settle(
+        &self,
+        open: &OpenTurn,
+        Report { reply, usage }: Report,
+    ) -> Result<Done<Taken>> {
+        let worktree = self.worktree(open.seat);
+        let edits = match &reply {
+            // What a failed turn left is put aside by the next step that needs the worktree.
+            Err(Failure::Crashed(_) | Failure::TimedOut(_)) => Ok(Edits::None),
+            _ if self.job.options.dry_run => Ok(Edits::None),
+            _ => self.edits(open, &worktree).await?,
+        };
+        let reply = reply.and_then(|letter| match objection(open, &letter, &edits) {
+            Some(why) => {
+                Err(Failure::Malformed { raw: serde_json::json!(letter.message).to_string(), why })
+            }
+            None => Ok(letter),
+        });
+        let mut mail = vec![match &reply {
+            Ok(letter) => letter.clone().into(),
+            Err(failure) => Mail::instead_of_reply(&open.request, notice_of(failure)),
+        }];
+        let reply = match reply {
+            Ok(letter) => match self.void(open, &worktree, &letter.message).await? {
+                Some(why) => {
+                    mail.push(Mail::about(&open.request.to, Notice::Failure { why: why.clone() }));
+                    Err(Failure::Crashed(why))
+                }
+                None => Ok(letter.message),
+            },
+            Err(failure) => Err(failure),
+        };
+        if let Some(cast) = self
+            .job
+            .cast
+            .as_ref()
+            .filter(|_| self.job.limits.cost_usd.is_some() && !self.job.options.dry_run)
+            && reply.is_ok()
+            && usage.cost_usd.is_none()
+        {
+            let name = &cast.of(open.request.to.role()).agent.name;
+            self.warn(format!("{name} reports no cost, so the cost cap does not count its turns."))
+                .await?;
+        }
+        let (closing, entry) = open.close(&self.job.run, mail.remove(0), usage);
+        mail.insert(0, closing);
+        let value = Taken { reply, edits: edits.unwrap_or(Edits::None), at: Timestamp::now() };
+        Ok(Done { mail, entries: vec![entry], ..Done::quiet(value) })
+    }
+
+    /// The edits within the turn's reach. The inner error is the agent's fault, and goes back to it.
+    async fn edits(&self, open: &OpenTurn, worktree: &Worktree) -> Result<Result<Edits, String>> {
+        match open.reach {
+            Reach::Nothing => Ok(Ok(Edits::None)),
+            Reach::Document(document) => match worktree.paper(&file_name(document)) {
+                Ok(Some(text)) if !text.trim().is_empty() => {
+                    Ok(Ok(Edits::Document(document, redact(text))))
+                }
+                Ok(_) => Ok(Err(format!("`{}` is missing or empty", path_of(document)))),
+                Err(error) => Ok(Err(error.message)),
+            },
+            Reach::Files => {
+                let before = &open.work.files.head;
+                worktree.open(before).await?;
+                let mut files = worktree.snapshot(before).await?;
+                // An agent's own commits stay, but not in place of the branch's history.
+                if files.head != *before && !self.repo.is_ancestor(before, &files.head).await? {
+                    files.head = before.clone();
+                }
+                self.repo.pin(&self.job.run, "steps", &files).await?;
+                Ok(Ok(Edits::Files(files)))
+            }
+        }
+    }
+
+    /// Why a valid reply from the critic is worth nothing.
+    async fn void(
+        &self,
+        open: &OpenTurn,
+        worktree: &Worktree,
+        reply: &Message,
+    ) -> Result<Option<String>> {
+        if let Message::ReviewFindings(review) = reply
+            && let Some(why) = review.unable.as_ref().filter(|why| !why.trim().is_empty())
+        {
+            return Ok(Some(format!("it was unable to review: {why}")));
+        }
+        if open.seat != Seat::Review || self.job.options.dry_run {
+            return Ok(None);
+        }
+        let same = |&document| {
+            worktree
+                .paper(&file_name(document))
+                .is_ok_and(|text| text.as_deref() == open.work.document(document))
+        };
+        let intact = DOCUMENTS.iter().all(same)
+            && worktree.still_shows(&open.work.files.head).await.unwrap_or(false);
+        Ok((!intact)
+            .then(|| "it changed the files that it was reviewing, so its verdict is void".into()))
+    }
+}
+
+/// Why a reply that fits its schema is still no answer.
+fn objection(open: &OpenTurn, reply: &Letter, edits: &Result<Edits, String>) -> Option<String> {
+    let gave_up =
+        matches!(&reply.message, Message::TaskOutcome(outcome) if !outcome.status.is_done());
+    let refusal = open.request.check_reply(reply).err().map(|refusal| refusal.to_string());
+    refusal.or_else(|| edits.as_ref().err().filter(|_| !gave_up).cloned())
+}
+
+fn notice_of(failure: &Failure) -> Notice {
+    match failure {
+        Failure::Malformed { raw, why } => {
+            Notice::Rejected { raw: raw.clone(), error: why.clone() }
+        }
+        Failure::TimedOut(why) => Notice::Timeout { why: why.clone() },
+        other => Notice::Failure { why: other.to_string() },
+    }
+}

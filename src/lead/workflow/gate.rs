@@ -1,0 +1,266 @@
+//! One gate: the critic reviews, and the implementer fixes or rebuts, until nothing blocks.
+
+use std::io::Write;
+
+use jiff::Timestamp;
+use spar_actors::briefing::{Point, Round, Setback};
+use spar_mailbox_schemas::{
+    Address, Finding, Mode, Rebut, ReviewFindings, ReviewRequest, ReviseRequest, Revision, Ruling,
+};
+
+use super::inspect;
+use crate::{
+    error::{Context, Result},
+    files,
+    inputs::text::counted,
+    journal::{mail::Notice, outcome::GateResult},
+    lead::{
+        Flow, Halt, Run,
+        progress::{GateState, Progress, Work},
+        run::{Ask, Done, Paper, Reach, file_name, path_of},
+    },
+    rules::gate::{blocks, examined_any, is_converging},
+};
+
+/// How often work that fails the lead's own inspection goes back.
+const REPAIRS: u32 = 3;
+
+pub struct Gate<'a> {
+    run: &'a Run,
+    progress: &'a mut Progress,
+    mode: Mode,
+    repairs: u32,
+}
+
+pub fn artifact_ref(run: &Run, work: &Work, mode: Mode) -> String {
+    mode.document()
+        .map_or_else(|| format!("{}..{}", run.job.base.commit.id, work.files.head.id), path_of)
+}
+
+impl<'a> Gate<'a> {
+    pub fn new(run: &'a Run, progress: &'a mut Progress, mode: Mode) -> Self {
+        Self { run, progress, mode, repairs: 0 }
+    }
+
+    fn state(&mut self) -> &mut GateState {
+        self.progress.gate(self.mode)
+    }
+
+    fn key(&mut self, what: &str) -> String {
+        let mode = self.mode;
+        format!("gate/{mode}/round/{}/{what}", self.state().result.rounds)
+    }
+
+    pub async fn argue(mut self) -> Flow<()> {
+        let mode = self.mode;
+        // A person has answered, so the findings that stopped the last leg go back first.
+        if !self.state().open.is_empty() {
+            self.answer_findings().await?;
+        }
+        let mut counts = Vec::new();
+        while !self.is_passed() {
+            if counts.len() == self.run.job.limits.rounds.get() as usize {
+                let open = counted(self.state().open.len().max(1), "blocking finding");
+                return Err(Halt::Stuck(format!(
+                    "{mode} gate not passed in {}: {open} not confirmed as fixed",
+                    counted(counts.len(), "round")
+                )));
+            }
+            let facts = self.repair().await?;
+            self.review(facts).await?;
+            counts.push(self.state().open.len());
+            if !is_converging(&counts) && !self.is_passed() {
+                let counts: Vec<_> = counts.iter().map(usize::to_string).collect();
+                return Err(Halt::Stuck(format!(
+                    "{mode} gate not converging: blocking findings went {}",
+                    counts.join(" → ")
+                )));
+            }
+            if !self.is_passed() {
+                self.answer_findings().await?;
+            }
+        }
+        let work = &self.progress.work;
+        let approved = match mode.document().and_then(|document| work.document(document)) {
+            Some(text) => self.run.repo.blob(text).await?,
+            None => work.files.tree.clone(),
+        };
+        self.state().result.approved = Some(approved);
+        Ok(())
+    }
+
+    /// Whether nothing blocks, and the critic saw exactly this content.
+    fn is_passed(&self) -> bool {
+        let state =
+            self.progress.gates.iter().find(|gate| gate.result.gate == self.mode && gate.cleared);
+        let seen = state.and_then(|state| state.reviewed.as_ref()?.content(self.mode));
+        seen.is_some() && seen == self.progress.work.content(self.mode)
+    }
+
+    /// Sends the work back until it passes the lead's own inspection. Returns what the lead saw.
+    async fn repair(&mut self) -> Flow<Vec<String>> {
+        loop {
+            let key = self.key(&format!("repair/{}", self.repairs));
+            self.run.commit(&key, &mut self.progress.work, "Finish the work in progress").await?;
+            let faults = match inspect::work(self.run, self.progress, self.mode).await? {
+                Ok(facts) => return Ok(facts),
+                Err(faults) if self.repairs == REPAIRS || faults.is_final => {
+                    return Err(Halt::Stuck(faults.reason));
+                }
+                Err(faults) => faults,
+            };
+            self.repairs += 1;
+            let round = self.state().result.rounds + 1;
+            self.revise(&key, round, faults.findings, "Fix what the checks found").await?;
+        }
+    }
+
+    async fn review(&mut self, facts: Vec<String>) -> Flow<()> {
+        let (mode, work) = (self.mode, self.progress.work.clone());
+        let round = self.state().result.rounds + 1;
+        let key = format!("gate/{mode}/round/{round}/review");
+        let request =
+            ReviewRequest { mode, artifact_ref: artifact_ref(self.run, &work, mode), round };
+        let paths = match mode.document() {
+            Some(document) => vec![file_name(document)],
+            None => self.run.repo.changed(&self.run.job.base.commit.tree, &work.files.tree).await?,
+        };
+        let threshold = self.run.job.limits.confidence;
+        let is_blind = |review: &ReviewFindings| {
+            !review.findings.iter().any(|finding| blocks(finding, threshold))
+                && !examined_any(review, &paths)
+        };
+        let mut ask = self.ask_critic(&work).await?;
+        ask.briefing.facts = facts;
+        let (mut review, _) = self.run.ask(&key, ask.clone(), request.clone()).await?;
+        if is_blind(&review) {
+            ask.briefing.setback = Some(Setback::Unexamined(format!("the {mode}")));
+            let first = std::mem::take(&mut review.findings);
+            (review, _) = self.run.ask(&format!("{key}/again"), ask, request).await?;
+            review.findings.extend(first);
+        }
+        let state = self.state();
+        state.result.unexamined = is_blind(&review);
+        let (open, notes): (Vec<_>, Vec<_>) =
+            review.findings.into_iter().partition(|finding| blocks(finding, threshold));
+        for note in notes {
+            state.notes.retain(|old| (&old.location, &old.issue) != (&note.location, &note.issue));
+            state.notes.push(note);
+        }
+        state.result.rounds = round;
+        state.result.high += open.len();
+        (state.cleared, state.open, state.reviewed) = (open.is_empty(), open, Some(work));
+        if state.result.unexamined {
+            self.run.warn(format!("The critic passed the {mode} twice without naming anything in it that it had read.")).await?;
+        }
+        Ok(())
+    }
+
+    /// The implementer fixes or rebuts each open finding, and the critic rules on each rebuttal.
+    async fn answer_findings(&mut self) -> Flow<()> {
+        let (round, findings) = (self.state().result.rounds, self.state().open.clone());
+        let key = self.key("revise");
+        let revision = self
+            .revise(&key, round, findings.clone(), &format!("Address review round {round}"))
+            .await?;
+        let mut points: Vec<_> = findings
+            .iter()
+            .map(|finding| Point { finding: finding.clone(), dispute: None })
+            .collect();
+        let reviewed = self.state().reviewed.clone().unwrap_or_else(|| self.progress.work.clone());
+        for rebuttal in revision.rebuttals {
+            let (finding_index, reasoning) = (rebuttal.finding_index, rebuttal.reasoning);
+            let mut ask = self.ask_critic(&reviewed).await?;
+            ask.briefing.findings = findings.clone();
+            let key = self.key(&format!("rebut/{finding_index}"));
+            let (ruling, _) = self
+                .run
+                .ask(&key, ask, Rebut { round, finding_index, reasoning: reasoning.clone() })
+                .await?;
+            if let Some(point) = points.get_mut(finding_index as usize) {
+                point.dispute = Some((reasoning, ruling));
+            }
+        }
+        let stands = |point: &&Point| !matches!(point.dispute, Some((_, Ruling::Drop(_))));
+        let state = self.state();
+        state.open = points.iter().filter(stands).map(|point| point.finding.clone()).collect();
+        state.cleared = state.open.is_empty();
+        state.history.push(Round { number: round, points, summary: revision.summary });
+        Ok(())
+    }
+
+    async fn revise(
+        &mut self,
+        key: &str,
+        round: u32,
+        findings: Vec<Finding>,
+        message: &str,
+    ) -> Flow<Revision> {
+        let (run, mode) = (self.run, self.mode);
+        let mut ask = Ask::new(
+            run,
+            self.progress,
+            Address::Implementer,
+            mode.document().map_or(Reach::Files, Reach::Document),
+        );
+        ask.briefing.history = self.state().history.clone();
+        let request = ReviseRequest {
+            mode,
+            round,
+            artifact_ref: artifact_ref(run, &ask.work, mode),
+            findings,
+        };
+        let (revision, work) = run.ask(key, ask, request).await?;
+        self.progress.work = work;
+        run.commit(key, &mut self.progress.work, message).await?;
+        Ok(revision)
+    }
+
+    /// Shows the critic `work`, the gate's history, and what has changed since its last review.
+    async fn ask_critic(&mut self, work: &Work) -> Result<Ask> {
+        let (run, mode) = (self.run, self.mode);
+        let mut ask = Ask::new(run, self.progress, Address::Critic, Reach::Nothing);
+        (ask.from, ask.work) = (Address::Implementer, work.clone());
+        ask.briefing.history = self.state().history.clone();
+        if mode == Mode::Diff {
+            let diff = run.repo.diff(&run.job.base.commit.tree, &work.files.tree).await?;
+            ask.papers.push(Paper::new("The change", "change.diff", diff));
+        }
+        let last = self.state().reviewed.as_ref().and_then(|last| last.content(mode));
+        if let Some((last, now)) = last.zip(work.content(mode)).filter(|(last, now)| last != now) {
+            let diff = match mode {
+                Mode::Diff => run.repo.diff(last, now).await?,
+                _ => similar::TextDiff::from_lines(last, now).unified_diff().to_string(),
+            };
+            ask.papers.push(Paper::new(
+                "What has changed since your last review",
+                "since.diff",
+                diff,
+            ));
+        }
+        Ok(ask)
+    }
+
+    /// Records how the gate ended, in the journal and in the plain log, and passes that on.
+    pub async fn log(mut self, ended: Flow<()>) -> Flow<()> {
+        let suffix = match &ended {
+            Ok(()) if self.run.job.options.dry_run => " result=dry-run",
+            Ok(()) => "",
+            Err(Halt::Stuck(_)) => " result=stuck",
+            Err(Halt::Error(_)) => " result=error",
+            Err(Halt::Interrupted(_) | Halt::Refused(_)) => return ended,
+        };
+        let (run, result) = (self.run, self.state().result.clone());
+        let id = run.step_id(&format!("gate/{}/result", self.mode), &(&result, suffix));
+        let logged = run.step(&id, async {
+            let GateResult { gate, rounds, high, approved, .. } = result;
+            let (now, ticket) = (Timestamp::now(), &run.job.ticket.id);
+            let line = format!("{now:.0} | spar:pipeline | {ticket} | gate-result | gate={gate} rounds={rounds} high={high}{suffix}");
+            let path = run.journal.log_file();
+            files::private_file(&path)?.write_all(format!("{line}\n").as_bytes()).cannot_at("append to", &path)?;
+            Ok(Done::new(line, Notice::Gate { gate, rounds, high, approved }))
+        });
+        let logged = logged.await.map(|line| self.progress.log_entries.push(line));
+        ended.and(logged)
+    }
+}

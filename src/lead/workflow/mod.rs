@@ -1,0 +1,80 @@
+//! The path of a ticket, as straight code. Running it again is how a run resumes.
+
+mod build;
+mod gate;
+mod inspect;
+
+use spar_mailbox_schemas::{Address, Document, DraftRequest, Mode, ReviewRequest};
+
+use self::gate::Gate;
+use super::{
+    Flow, Halt, Run,
+    progress::Progress,
+    run::{Ask, Reach, path_of},
+};
+
+pub async fn run(run: &Run, progress: &mut Progress) -> Flow<()> {
+    run.settle_open_turns().await?;
+    for warning in &run.job.warnings {
+        run.warn(warning).await?;
+    }
+    if !run.job.options.dry_run {
+        inspect::base(run, progress).await?;
+    }
+    for mode in [Mode::Spec, Mode::Plan, Mode::Diff] {
+        if !run.job.options.gates.contains(&mode) || progress.gate(mode).result.approved.is_some() {
+            continue;
+        }
+        run.recorder.stamp().gate = Some(mode);
+        let passed = pass(run, progress, mode).await;
+        Gate::new(run, progress, mode).log(passed).await?;
+        if let Some(document) =
+            mode.document().filter(|&document| run.job.options.pause_after == Some(document))
+        {
+            return Err(Halt::Interrupted(format!("paused after the {document} gate")));
+        }
+    }
+    Ok(())
+}
+
+async fn pass(run: &Run, progress: &mut Progress, mode: Mode) -> Flow<()> {
+    match mode.document() {
+        _ if run.job.options.dry_run => return rehearse(run, progress, mode).await,
+        Some(document) if progress.work.document(document).is_none() => {
+            draft(run, progress, document).await?
+        }
+        Some(_) => {}
+        None => build::tasks(run, progress).await?,
+    }
+    Gate::new(run, progress, mode).argue().await
+}
+
+async fn draft(run: &Run, progress: &mut Progress, document: Document) -> Flow<()> {
+    let ask = Ask::new(run, progress, Address::Implementer, Reach::Document(document));
+    let request = DraftRequest { mode: document, artifact_ref: path_of(document) };
+    let (outcome, work) = run.ask(&format!("gate/{document}/draft"), ask, request).await?;
+    if !outcome.status.is_done() {
+        return Err(Halt::Stuck(format!(
+            "the {document} was not written ({}): {}",
+            outcome.status, outcome.summary
+        )));
+    }
+    progress.work = work;
+    Ok(())
+}
+
+/// A dry run's gate: one review goes through the real processes, and approves nothing.
+async fn rehearse(run: &Run, progress: &mut Progress, mode: Mode) -> Flow<()> {
+    let ask = Ask {
+        from: Address::Implementer,
+        ..Ask::new(run, progress, Address::Critic, Reach::Nothing)
+    };
+    let request = ReviewRequest {
+        mode,
+        artifact_ref: gate::artifact_ref(run, &progress.work, mode),
+        round: 1,
+    };
+    run.ask(&format!("gate/{mode}/rehearsal"), ask, request).await?;
+    progress.gate(mode).result.rounds = 1;
+    Ok(())
+}

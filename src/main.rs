@@ -1,0 +1,17 @@
+//! spar takes a ticket to a reviewed git branch. `docs/architecture.md` maps the code.
+
+mod cli;
+mod error;
+mod files;
+mod inputs;
+mod journal;
+mod lead;
+mod repo;
+mod rules;
+mod views;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    cli::main()
+}

@@ -1,0 +1,259 @@
+//! The user's repository. Nothing here changes their checkout, their index or their branches.
+
+pub mod checks;
+mod git;
+mod objects;
+mod worktree;
+
+use std::{
+    collections::BTreeMap,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+use spar_actors::process::Launcher;
+
+pub use objects::{Commit, Snapshot};
+pub use worktree::{PAPERS, Worktree};
+
+use self::git::Git;
+use crate::{
+    error::{Context, Error, Result},
+    inputs::{project::Project, text},
+};
+
+#[derive(Clone)]
+pub struct Repo {
+    /// In the root of the user's checkout.
+    git: Git,
+    common: PathBuf,
+    spar: PathBuf,
+}
+
+/// What a run starts from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Base {
+    pub commit: Commit,
+    /// The full name of the branch that it was the tip of.
+    pub branch: Option<String>,
+}
+
+/// Enough of the user's checkout and base branch to tell that something changed.
+#[derive(PartialEq, Eq)]
+pub struct Fingerprint(BTreeMap<String, String>);
+
+impl Fingerprint {
+    /// What differs between this and `later`.
+    pub fn changes<'a>(&'a self, later: &'a Self) -> Vec<&'a str> {
+        let names: std::collections::BTreeSet<_> = self.0.keys().chain(later.0.keys()).collect();
+        names
+            .into_iter()
+            .filter(|&name| self.0.get(name) != later.0.get(name))
+            .map(String::as_str)
+            .collect()
+    }
+}
+
+impl Repo {
+    /// The repository that `folder` is in.
+    pub async fn discover(folder: &Path) -> Result<Self> {
+        let spar = std::env::current_exe().cannot("find the spar program")?;
+        let git = Git { folder: folder.into(), launcher: Launcher::for_run(spar.clone(), "none") };
+        let found = git.call([
+            "rev-parse",
+            "--path-format=absolute",
+            "--show-toplevel",
+            "--git-common-dir",
+        ]);
+        let found =
+            found.text().await.map_err(|error| match error.message.split_once("fatal: ") {
+                Some((_, why)) => Error::usage(format!(
+                    "{} is not in a git checkout that spar can use: {why}",
+                    folder.display()
+                ))
+                .hint("run spar inside the repository that it should work on"),
+                None => error,
+            })?;
+        match found.split_once('\n').map(|(root, common)| (Path::new(root), Path::new(common))) {
+            Some((root, common)) if root.is_dir() && common.is_dir() => {
+                Ok(Self { git: Git { folder: root.into(), ..git }, common: common.into(), spar })
+            }
+            _ => Err(Error::usage(format!("cannot use the repository at {}", folder.display()))
+                .hint("spar needs git 2.31 or later, and a path that is UTF-8 and on one line")),
+        }
+    }
+
+    /// Makes a repository of the files in `folder`, out of reach of the user's hooks and keys.
+    pub async fn create_sample(folder: &Path) -> Result<Self> {
+        let git =
+            Git { folder: folder.into(), launcher: Launcher::for_run(PathBuf::new(), "none") };
+        git.call(["init", "--quiet", "--template=", "--initial-branch=main"]).run().await?;
+        for setting in [
+            ["user.name", "spar demo"],
+            ["user.email", "demo@example.invalid"],
+            ["commit.gpgSign", "false"],
+            ["core.autocrlf", "false"],
+            ["core.hooksPath", "/dev/null"],
+        ] {
+            git.call(["config"].into_iter().chain(setting)).run().await?;
+        }
+        git.call(["add", "--force", "."]).run().await?;
+        git.call(["commit", "--quiet", "--message", "Start the sample project"]).run().await?;
+        Self::discover(folder).await
+    }
+
+    /// The same repository, with every process marked as belonging to `run`.
+    pub fn for_run(&self, run: &str) -> Self {
+        let launcher = Launcher::for_run(self.spar.clone(), run);
+        Self { git: Git { folder: self.git.folder.clone(), launcher }, ..self.clone() }
+    }
+
+    pub fn launcher(&self) -> &Launcher {
+        &self.git.launcher
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.git.folder
+    }
+
+    /// For the journal. `git clean` cannot reach it, and all worktrees share it.
+    pub fn state_folder(&self) -> PathBuf {
+        self.common.join("spar")
+    }
+
+    pub async fn base(&self, name: &str) -> Result<Base> {
+        let Some(commit) = self.commit(name).await? else {
+            return Err(match name {
+                "HEAD" => Error::usage("this repository has no commits")
+                    .hint("make one for spar to start from"),
+                _ => Error::usage(format!("the base `{name}` is no branch, tag or commit here")),
+            });
+        };
+        let full = self.git.call([
+            "rev-parse",
+            "--symbolic-full-name",
+            "--verify",
+            "--end-of-options",
+            name,
+        ]);
+        Ok(Base {
+            commit,
+            branch: full.maybe().await?.filter(|name| name.starts_with("refs/heads/")),
+        })
+    }
+
+    pub async fn require_identity(&self) -> Result<()> {
+        for who in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
+            self.git.call(["var", who]).maybe().await?.ok_or_else(|| {
+                Error::usage("git does not know who you are, so spar could not commit")
+                    .hint("set user.name and user.email with `git config`")
+            })?;
+        }
+        Ok(())
+    }
+
+    pub async fn project(&self, commit: &Commit) -> Result<Project> {
+        let mut files = BTreeMap::new();
+        for name in self.git.call(["ls-tree", "--name-only", "-z", &commit.tree]).list().await? {
+            let text =
+                if Project::reads(&name) { self.file(&commit.tree, &name).await? } else { None };
+            files.insert(name, text.unwrap_or_default());
+        }
+        Ok(Project(files))
+    }
+
+    /// The text of one file in `tree`.
+    pub async fn file(&self, tree: &str, path: &str) -> Result<Option<String>> {
+        let text = self.git.call(["cat-file", "blob", &format!("{tree}:{path}")]).exact().await;
+        Ok(text.ok().map(|text| text::normalise(&text)))
+    }
+
+    /// The paths that differ from HEAD in the user's checkout, untracked ones too.
+    pub async fn uncommitted(&self) -> Result<Vec<String>> {
+        let entries =
+            self.git.call(["status", "--porcelain", "-z", "--no-renames", "-uall"]).list().await?;
+        Ok(entries.iter().filter_map(|entry| entry.get(3..)).map(Into::into).collect())
+    }
+
+    pub async fn fingerprint(&self, base: &Base) -> Result<Fingerprint> {
+        let branch = base.branch.as_deref().unwrap_or("HEAD");
+        let (paths, tips) = tokio::try_join!(
+            self.uncommitted(),
+            self.git.call(["rev-parse", "HEAD", branch, "--"]).maybe()
+        )?;
+        let stamp = |path: String| {
+            let found = self.root().join(&path).symlink_metadata();
+            (
+                path,
+                found
+                    .map(|file| format!("{} {} {}", file.size(), file.mtime(), file.mtime_nsec()))
+                    .unwrap_or_default(),
+            )
+        };
+        let tips = tips.unwrap_or_default();
+        let tips = ["HEAD", branch]
+            .into_iter()
+            .zip(tips.lines())
+            .map(|(name, tip)| (name.into(), tip.into()));
+        Ok(Fingerprint(paths.into_iter().map(stamp).chain(tips).collect()))
+    }
+
+    /// Creates `spar/<slug>`, or `spar/<slug>-2` and so on if that is taken, and returns its name.
+    pub async fn create_branch(&self, slug: &str, at: &Commit) -> Result<String> {
+        let _lock = self.lock().await?;
+        let taken = self
+            .git
+            .call(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/spar"])
+            .text()
+            .await?;
+        let taken: std::collections::HashSet<_> = taken.lines().collect();
+        // Git cannot have both `spar` and `spar/x`.
+        let stem =
+            if taken.contains("spar") { format!("spar-{slug}") } else { format!("spar/{slug}") };
+        for name in [stem.clone()].into_iter().chain((2..).map(|n| format!("{stem}-{n}"))) {
+            if taken.contains(name.as_str()) {
+                continue;
+            }
+            match self.git.call(["update-ref", &head(&name), &at.id, ""]).run().await {
+                Err(_) if self.tip(&name).await?.is_some() => {}
+                created => return created.map(|()| name),
+            }
+        }
+        unreachable!("the names never run out")
+    }
+
+    pub async fn tip(&self, branch: &str) -> Result<Option<Commit>> {
+        self.commit(&head(branch)).await
+    }
+
+    /// Moves one of spar's own branches.
+    pub async fn set_tip(&self, branch: &str, to: &Commit) -> Result<()> {
+        self.git.call(["update-ref", &head(branch), &to.id]).run().await
+    }
+
+    /// Deletes one of spar's own branches, unless it has moved from `at`.
+    pub async fn delete_branch(&self, branch: &str, at: &Commit) -> Result<()> {
+        self.git.call(["update-ref", "-d", &head(branch), &at.id]).maybe().await.map(drop)
+    }
+
+    /// The checkout that has `branch` checked out.
+    pub async fn holder(&self, branch: &str) -> Result<Option<PathBuf>> {
+        let _lock = self.lock().await?;
+        let path = self
+            .git
+            .call(["for-each-ref", "--format=%(worktreepath)", &head(branch)])
+            .text()
+            .await?;
+        Ok((!path.is_empty()).then(|| path.into()))
+    }
+
+    /// Git fails if it lists worktrees while another is half made, so spar's processes take turns.
+    async fn lock(&self) -> Result<std::fs::File> {
+        crate::files::lock(&self.state_folder().join("git.lock")).await
+    }
+}
+
+fn head(branch: &str) -> String {
+    format!("refs/heads/{branch}")
+}

@@ -1,0 +1,139 @@
+//! Commits, trees and diffs, handled without any checkout.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Repo, git::Git};
+use crate::error::{Context, Result};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Commit {
+    pub id: String,
+    pub tree: String,
+}
+
+/// The files of a checkout, and the commit that they lie on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub head: Commit,
+    pub tree: String,
+}
+
+impl Snapshot {
+    pub fn is_committed(&self) -> bool {
+        self.tree == self.head.tree
+    }
+}
+
+impl From<Commit> for Snapshot {
+    fn from(head: Commit) -> Self {
+        Self { tree: head.tree.clone(), head }
+    }
+}
+
+impl Commit {
+    pub fn short(&self) -> &str {
+        short(&self.id)
+    }
+
+    /// The commit that `name` means in `git`'s folder.
+    pub(super) async fn named(git: &Git, name: &str) -> Result<Option<Self>> {
+        let name = format!("{name}^{{commit}}");
+        let call = git.call(["rev-list", "-1", "--format=%T", "--end-of-options", &name, "--"]);
+        let found = call.maybe().await?.unwrap_or_default();
+        let ids = found.strip_prefix("commit ").and_then(|ids| ids.split_once('\n'));
+        Ok(ids.map(|(id, tree)| Self { id: id.into(), tree: tree.into() }))
+    }
+}
+
+fn short(id: &str) -> &str {
+    id.get(..12).unwrap_or(id)
+}
+
+impl Repo {
+    pub async fn commit(&self, name: &str) -> Result<Option<Commit>> {
+        Commit::named(&self.git, name).await
+    }
+
+    /// A commit of `files`, made without hooks; its head if there is nothing to commit.
+    pub async fn seal(&self, files: &Snapshot, message: &str) -> Result<Commit> {
+        if files.is_committed() {
+            return Ok(files.head.clone());
+        }
+        let call = self.git.call(["commit-tree", &files.tree, "-p", &files.head.id]);
+        Ok(Commit {
+            id: call.input(&format!("{message}\n")).text().await?,
+            tree: files.tree.clone(),
+        })
+    }
+
+    /// Keeps `files` from garbage collection under `refs/spar/<run>/<shelf>/`, and names the ref.
+    pub async fn pin(&self, run: &str, shelf: &str, files: &Snapshot) -> Result<String> {
+        let name = pin_name(run, shelf, files);
+        let commit = self.seal(files, &format!("Uncommitted edits of spar run {run}")).await?;
+        self.git.call(["update-ref", &name, &commit.id]).run().await?;
+        Ok(name)
+    }
+
+    /// Whether `files` can be found again from `kept`, or from what `run` has pinned.
+    pub async fn is_kept(&self, run: &str, files: &Snapshot, kept: &Commit) -> Result<bool> {
+        if !files.is_committed() {
+            let pins = self.git.call(["for-each-ref", &pin_name(run, "*", files)]).text().await?;
+            return Ok(!pins.is_empty());
+        }
+        let pins = format!("--glob=refs/spar/{run}/*");
+        Ok(self
+            .git
+            .call(["rev-list", "-1", &files.head.id, "--not", &kept.id, &pins])
+            .text()
+            .await?
+            .is_empty())
+    }
+
+    pub async fn is_ancestor(&self, ancestor: &Commit, of: &Commit) -> Result<bool> {
+        Ok(self
+            .git
+            .call(["merge-base", "--is-ancestor", &ancestor.id, &of.id])
+            .maybe()
+            .await?
+            .is_some())
+    }
+
+    /// The id that git gives to a file with this text.
+    pub async fn blob(&self, text: &str) -> Result<String> {
+        self.git.call(["hash-object", "-w", "--stdin"]).input(text).text().await
+    }
+
+    /// `tree` with each path set to its text, or removed if it has none.
+    pub async fn edit_tree(&self, tree: &str, edits: &[(String, Option<&str>)]) -> Result<String> {
+        let mut lines = String::new();
+        for (path, text) in edits {
+            lines += &match text {
+                Some(text) => format!("100644 {}\t{path}\0", self.blob(text).await?),
+                None => format!("0 {}\t{path}\0", "0".repeat(tree.len())),
+            };
+        }
+        let scratch = tempfile::tempdir_in(self.state_folder()).cannot("create a scratch index")?;
+        let call =
+            |args: &[&str]| self.git.call(args).env("GIT_INDEX_FILE", scratch.path().join("index"));
+        call(&["read-tree", tree]).run().await?;
+        call(&["update-index", "-z", "--index-info"]).input(&lines).run().await?;
+        call(&["write-tree"]).text().await
+    }
+
+    /// Every path that differs between two trees. A renamed file counts under both names.
+    pub async fn changed(&self, from: &str, to: &str) -> Result<Vec<String>> {
+        self.git.call(["diff-tree", "-r", "--name-only", "-z", from, to]).list().await
+    }
+
+    /// Made in the user's checkout, so that no attribute that an agent added can hide a file.
+    pub async fn diff(&self, from: &str, to: &str) -> Result<String> {
+        self.git
+            .call(["-c", "core.quotePath=false", "diff-tree", "-r", "-p", "-M", from, to])
+            .exact()
+            .await
+    }
+}
+
+fn pin_name(run: &str, shelf: &str, files: &Snapshot) -> String {
+    format!("refs/spar/{run}/{shelf}/{}-{}", files.head.short(), short(&files.tree))
+}

@@ -1,0 +1,108 @@
+//! Protected paths: the files that decide how work is checked and how agents behave.
+
+use globset::{GlobBuilder, GlobSet};
+use serde::{Deserialize, Serialize};
+
+use super::gate::mentions;
+
+const DEFAULT: [&str; 20] = [
+    ".github/workflows/",
+    ".github/actions/",
+    ".gitlab-ci.yml",
+    ".circleci/",
+    ".buildkite/",
+    ".ci/",
+    ".travis.yml",
+    "azure-pipelines.yml",
+    "Jenkinsfile",
+    ".claude/",
+    ".codex/",
+    ".gemini/",
+    ".opencode/",
+    "opencode.json",
+    ".mcp.json",
+    "**/AGENTS.md",
+    "**/CLAUDE.md",
+    "**/GEMINI.md",
+    "spar.toml",
+    ".spar/",
+];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Protection {
+    pub protected: Vec<String>,
+    /// The user's leave.
+    pub allowed: Vec<String>,
+}
+
+/// The protected paths in a change.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Touched {
+    pub with_leave: Vec<String>,
+    pub without_leave: Vec<String>,
+}
+
+impl Protection {
+    pub fn new(
+        protected: Option<Vec<String>>,
+        allowed: Vec<String>,
+    ) -> Result<Self, globset::Error> {
+        let protected = protected.unwrap_or_else(|| DEFAULT.map(Into::into).into());
+        globs(&protected).and(globs(&allowed)).map(|_| Self { protected, allowed })
+    }
+
+    /// A ticket gives leave by naming the file, or a folder below the top one that holds it.
+    pub fn touched(&self, changed: &[String], ticket: &str) -> Touched {
+        let (protected, allowed) =
+            (globs(&self.protected).unwrap_or_default(), globs(&self.allowed).unwrap_or_default());
+        let (with_leave, without_leave) =
+            changed.iter().filter(|path| protected.is_match(path)).cloned().partition(|path| {
+                let folders = path.match_indices('/').skip(1).map(|(at, _)| &path[..at]);
+                allowed.is_match(path)
+                    || self.allowed.contains(path)
+                    || folders.chain([path.as_str()]).any(|name| mentions(ticket, name))
+            });
+        Touched { with_leave, without_leave }
+    }
+}
+
+/// Matches each pattern, and all that lies below what it matches. Letter case is ignored, as it is
+/// on the disks of most Macs.
+pub fn globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
+    let mut set = GlobSet::builder();
+    for pattern in patterns {
+        let pattern = pattern.trim_start_matches("./").trim_matches('/');
+        for pattern in [pattern, &format!("{pattern}/**")] {
+            set.add(
+                GlobBuilder::new(pattern).literal_separator(true).case_insensitive(true).build()?,
+            );
+        }
+    }
+    set.build()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn leave_comes_from_the_ticket_or_the_user() {
+        let changed = ["src/a.rs", ".github/workflows/ci.yml", "lib/AGENTS.md", "Spar.toml"]
+            .map(String::from);
+        let refused = |allowed: &[&str], ticket| {
+            let protection =
+                Protection::new(None, allowed.iter().map(|&glob| glob.into()).collect()).unwrap();
+            protection.touched(&changed, ticket).without_leave.join(" ")
+        };
+        assert_eq!(
+            refused(&[], "Fix .github and the CI."),
+            ".github/workflows/ci.yml lib/AGENTS.md Spar.toml"
+        );
+        assert_eq!(
+            refused(&[], "Edit .github/workflows/other.yml, lib/AGENTS.md."),
+            ".github/workflows/ci.yml Spar.toml"
+        );
+        assert_eq!(refused(&["*.toml"], "Add a job in `.github/workflows/`."), "lib/AGENTS.md");
+        assert!(Protection::new(Some(vec!["[".into()]), Vec::new()).is_err());
+    }
+}

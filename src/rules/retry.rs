@@ -1,0 +1,101 @@
+//! What to do about a failed turn. A retry has to change something, and each kind has a bound.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use spar_actors::turn::Failure;
+
+const FIRST_PAUSE: Duration = Duration::from_secs(5);
+/// With no stated reset these come to about eight hours, which outlasts a five-hour window.
+const LIMIT_WAITS: u32 = 24;
+const LONGEST_PAUSE: Duration = Duration::from_mins(30);
+/// These come to about five minutes.
+const OVERLOAD_WAITS: u32 = 6;
+/// A weekly limit lifts within this.
+const LONGEST_WAIT: Duration = Duration::from_hours(8 * 24);
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Remedy {
+    /// Ask the same actor again, with the reason.
+    Reask,
+    WaitUntil(Timestamp),
+    /// Replace whoever failed.
+    Replace,
+}
+
+/// What has been tried for one request, since its actor was last replaced.
+#[derive(Default)]
+pub struct Tries {
+    reasks: u8,
+    limit_waits: u32,
+    overload_waits: u32,
+}
+
+impl Tries {
+    /// `failed_at` is when the turn failed, so that a wait ends at the same time after a restart.
+    pub fn remedy(&mut self, failure: &Failure, failed_at: Timestamp, reasks: u8) -> Remedy {
+        let after = |wait: Duration| failed_at.checked_add(wait).unwrap_or(failed_at);
+        let back_off = |waits: &mut u32| {
+            *waits += 1;
+            after(LONGEST_PAUSE.min(FIRST_PAUSE * 2u32.pow(*waits - 1)))
+        };
+        match failure {
+            Failure::Malformed { .. } if self.reasks < reasks => {
+                self.reasks += 1;
+                Remedy::Reask
+            }
+            Failure::Limited { until, .. } if self.limit_waits < LIMIT_WAITS => {
+                let unstated = back_off(&mut self.limit_waits);
+                // A reset that is already past would have us ask again in a tight loop.
+                let stated = until.filter(|&until| until > failed_at || self.limit_waits == 1);
+                Remedy::WaitUntil(stated.unwrap_or(unstated).min(after(LONGEST_WAIT)))
+            }
+            Failure::Overloaded(_) if self.overload_waits < OVERLOAD_WAITS => {
+                Remedy::WaitUntil(back_off(&mut self.overload_waits))
+            }
+            _ => {
+                *self = Self::default();
+                Remedy::Replace
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The seconds of each wait, until the remedy is no longer to wait.
+    fn waits(failure: &Failure) -> Vec<i64> {
+        let mut tries = Tries::default();
+        std::iter::from_fn(|| match tries.remedy(failure, Timestamp::UNIX_EPOCH, 1) {
+            Remedy::WaitUntil(until) => Some(until.as_second()),
+            _ => None,
+        })
+        .collect()
+    }
+
+    fn limited(second: Option<i64>) -> Failure {
+        Failure::Limited {
+            until: second.map(|s| Timestamp::from_second(s).unwrap()),
+            detail: String::new(),
+        }
+    }
+
+    #[test]
+    fn every_wait_has_a_bound() {
+        assert_eq!(waits(&Failure::Overloaded(String::new())), [5, 10, 20, 40, 80, 160]);
+        assert_eq!(waits(&limited(None)).iter().sum::<i64>(), 29_555);
+        assert_eq!(waits(&limited(Some(90)))[0], 90);
+        assert_eq!(waits(&limited(Some(-1)))[..3], [-1, 10, 20]);
+        assert_eq!(waits(&limited(Some(99_999_999)))[0], 8 * 24 * 3600);
+    }
+
+    #[test]
+    fn each_new_actor_gets_its_own_reask() {
+        let (mut tries, failure) =
+            (Tries::default(), Failure::Malformed { raw: String::new(), why: String::new() });
+        let remedies = [(); 4].map(|()| tries.remedy(&failure, Timestamp::UNIX_EPOCH, 1));
+        assert_eq!(remedies, [Remedy::Reask, Remedy::Replace, Remedy::Reask, Remedy::Replace]);
+    }
+}

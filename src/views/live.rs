@@ -1,0 +1,169 @@
+//! A run's progress on stderr: a line for each event and, on a terminal, a line that keeps moving.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use spar_mailbox_schemas::{Address, Message, Mode};
+
+use super::{
+    mail::{finding, gist},
+    terminal::{Paint, Tone, local, plain, say},
+};
+use crate::journal::mail::{Body, Mail, Notice};
+
+/// How many of a review's findings are shown as it arrives.
+const FINDINGS_SHOWN: usize = 8;
+
+pub struct Live {
+    bar: ProgressBar,
+    started: Instant,
+    now: Mutex<Now>,
+}
+
+#[derive(Default)]
+struct Now {
+    gate: Option<Mode>,
+    round: u32,
+    busy: BTreeMap<Address, String>,
+    cost: Option<f64>,
+}
+
+impl Live {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("{spinner:.cyan} {elapsed:>3} {wide_msg}")
+            .expect("a valid template");
+        Self {
+            bar: ProgressBar::new_spinner().with_style(style),
+            started: Instant::now(),
+            now: Mutex::default(),
+        }
+    }
+
+    /// Starts the moving line, with what the run has cost so far.
+    pub fn start(&self, cost: Option<f64>) {
+        self.now().cost = cost;
+        if !self.bar.is_hidden() {
+            self.bar.enable_steady_tick(Duration::from_millis(120));
+        }
+    }
+
+    pub fn finish(&self) {
+        self.bar.finish_and_clear();
+    }
+
+    pub fn show(&self, mail: &Mail) {
+        let mut now = self.now();
+        now.follow(mail);
+        self.bar.set_message(plain(&now.to_string()));
+        let paint = Paint::Stderr;
+        let (tone, mut text) = gist(&mail.message);
+        let who = match &mail.message {
+            Body::Notice(
+                Notice::Start { .. } | Notice::Exit { expected: true, .. } | Notice::End { .. },
+            ) => return,
+            Body::Notice(Notice::Warning { text: whole }) => {
+                text.clone_from(whole);
+                &mail.to
+            }
+            Body::Message(Message::Rebut(_)) => &mail.from,
+            // The moving line shows what is under way.
+            _ if !self.bar.is_hidden() && activity(&mail.message).is_some() && !is_wait(mail) => {
+                return;
+            }
+            Body::Message(message) if !message.kind().replies().is_empty() => {
+                text = format!("{}…", activity(&mail.message).unwrap_or_default());
+                &mail.to
+            }
+            _ if mail.from == Address::Lead => &mail.to,
+            _ => &mail.from,
+        };
+        let cost = mail
+            .usage
+            .and_then(|usage| usage.cost_usd)
+            .and(now.cost)
+            .map(|cost| format!(" (${cost:.2} so far)"));
+        let seconds = self.started.elapsed().as_secs();
+        let gate = mail.gate.map_or("base".into(), |gate| gate.to_string());
+        let mut lines = vec![format!(
+            "{} {} {}{}",
+            paint.text(Tone::Quiet, format!("{:>2}:{:02} {gate}", seconds / 60, seconds % 60)),
+            paint.text(Tone::Strong, format!("{who:<11}", who = who.to_string())),
+            paint.text(tone, text),
+            paint.text(Tone::Quiet, cost.unwrap_or_default()),
+        )];
+        if let Body::Message(Message::ReviewFindings(review)) = &mail.message {
+            lines.extend(
+                review
+                    .findings
+                    .iter()
+                    .take(FINDINGS_SHOWN)
+                    .map(|one| format!("{:23}{}", "", finding(paint, one))),
+            );
+        }
+        self.bar.suspend(|| say(&lines.join("\n")));
+    }
+
+    fn now(&self) -> MutexGuard<'_, Now> {
+        self.now.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Now {
+    fn follow(&mut self, mail: &Mail) {
+        if self.gate != mail.gate {
+            (self.gate, self.round) = (mail.gate, 0);
+        }
+        if let Body::Message(Message::ReviewRequest(request)) = &mail.message {
+            self.round = request.round;
+        }
+        if let Some(cost) = mail.usage.and_then(|usage| usage.cost_usd) {
+            *self.cost.get_or_insert(0.0) += cost;
+        }
+        if let Some(activity) = activity(&mail.message) {
+            self.busy.insert(mail.to.clone(), activity);
+        } else if mail.reply_to.is_some()
+            || matches!(mail.message, Body::Notice(Notice::Check { .. }))
+        {
+            self.busy.remove(if mail.from == Address::Lead { &mail.to } else { &mail.from });
+        }
+    }
+}
+
+impl std::fmt::Display for Now {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let gate = self.gate.map(|gate| format!("{gate} gate"));
+        let round = (self.round > 0).then(|| format!("round {}", self.round));
+        let cost = self.cost.map(|cost| format!("${cost:.2}"));
+        let busy = self.busy.iter().map(|(who, activity)| format!("{who} {activity}"));
+        f.write_str(
+            &[gate, round, cost].into_iter().flatten().chain(busy).collect::<Vec<_>>().join(" · "),
+        )
+    }
+}
+
+fn is_wait(mail: &Mail) -> bool {
+    matches!(mail.message, Body::Notice(Notice::Wait { .. }))
+}
+
+/// What the recipient of `body` goes on to do.
+fn activity(body: &Body) -> Option<String> {
+    Some(match body {
+        Body::Message(Message::DraftRequest(_)) => "is drafting".into(),
+        Body::Message(Message::ReviewRequest(request)) => {
+            format!("is reviewing round {}", request.round)
+        }
+        Body::Message(Message::ReviseRequest(_)) => "is revising".into(),
+        Body::Message(Message::Rebut(_)) => "is ruling on a rebuttal".into(),
+        Body::Message(Message::TaskAssignment(_)) => "is working".into(),
+        Body::Message(Message::ContextRequest(_)) => "is answering a worker".into(),
+        Body::Notice(Notice::CheckStart { name, .. }) => format!("is running {name}"),
+        Body::Notice(Notice::Wait { until, .. }) => {
+            format!("is waiting until {}", local(*until, "%a %H:%M:%S"))
+        }
+        _ => return None,
+    })
+}

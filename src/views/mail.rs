@@ -1,0 +1,146 @@
+//! Mail in a line of words.
+
+use std::time::Duration;
+
+use spar_mailbox_schemas::{Finding, Message};
+
+use super::terminal::{Paint, Tone, local, span};
+use crate::{
+    inputs::text::{counted, headline},
+    journal::mail::{Body, Envelope, Notice},
+};
+
+const WIDTH: usize = 160;
+
+/// One line of `spar tail`.
+pub fn line(Envelope { seq, at, mail, .. }: &Envelope) -> String {
+    let paint = Paint::Stdout;
+    let (tone, gist) = gist(&mail.message);
+    let route = format!("{} → {}", mail.from, mail.to);
+    let kind = if matches!(mail.message, Body::Message(_)) { Tone::Accent } else { Tone::Quiet };
+    format!(
+        "{} {} {} {}",
+        paint.text(Tone::Quiet, format!("{seq:>4} {}", local(*at, "%H:%M:%S"))),
+        paint.text(Tone::Plain, format!("{route:<22}")),
+        paint.text(kind, format!("{:<23}", mail.message.tag())),
+        paint.text(tone, gist),
+    )
+}
+
+/// What a piece of mail says.
+pub fn gist(body: &Body) -> (Tone, String) {
+    let (tone, text) = match body {
+        Body::Message(message) => of_message(message),
+        Body::Notice(notice) => of_notice(notice),
+    };
+    (tone, headline(&text, WIDTH))
+}
+
+fn of_message(message: &Message) -> (Tone, String) {
+    match message {
+        Message::DraftRequest(draft) => (Tone::Plain, format!("draft the {}", draft.mode)),
+        Message::ReviewRequest(review) => {
+            (Tone::Plain, format!("review the {}, round {}", review.mode, review.round))
+        }
+        Message::ReviseRequest(revise) => {
+            (Tone::Plain, format!("fix or rebut {}", counted(revise.findings.len(), "finding")))
+        }
+        Message::Rebut(rebut) => {
+            (Tone::Plain, format!("rebuts finding {}: {}", rebut.finding_index, rebut.reasoning))
+        }
+        Message::TaskAssignment(task) => {
+            let first_line = task.objective.lines().next().unwrap_or_default();
+            (Tone::Plain, first_line.trim_start_matches(['#', ' ']).into())
+        }
+        Message::ContextRequest(request) => {
+            (Tone::Plain, format!("task {} asks: {}", request.task, request.question))
+        }
+        Message::ReviewFindings(review) => {
+            match (&review.unable, review.findings.iter().filter(|f| f.is_high()).count()) {
+                (Some(why), _) if !why.trim().is_empty() => {
+                    (Tone::Bad, format!("unable to review: {why}"))
+                }
+                _ if review.findings.is_empty() => (Tone::Good, "no findings".into()),
+                (_, 0) => (
+                    Tone::Good,
+                    format!("{}, none high", counted(review.findings.len(), "finding")),
+                ),
+                (_, high) => (
+                    Tone::Doubt,
+                    format!("{}, {high} high", counted(review.findings.len(), "finding")),
+                ),
+            }
+        }
+        Message::Revision(revision) => (Tone::Plain, revision.summary.clone()),
+        Message::FindingDrop(drop) => {
+            (Tone::Good, format!("drops finding {}: {}", drop.finding_index, drop.reason))
+        }
+        Message::FindingHold(hold) => {
+            (Tone::Doubt, format!("holds finding {}: {}", hold.finding_index, hold.counter))
+        }
+        Message::TaskOutcome(outcome) => (
+            if outcome.status.is_done() { Tone::Plain } else { Tone::Doubt },
+            format!("{}: {}", outcome.status, outcome.summary),
+        ),
+    }
+}
+
+fn of_notice(notice: &Notice) -> (Tone, String) {
+    match notice {
+        Notice::Start { pid } => (Tone::Quiet, format!("started as pid {pid}")),
+        Notice::Exit { pid, how, expected: true } => {
+            (Tone::Quiet, format!("pid {pid} ended ({how})"))
+        }
+        Notice::Exit { pid, how, .. } => (Tone::Bad, format!("pid {pid} was lost ({how})")),
+        Notice::Timeout { why } | Notice::Failure { why } => (Tone::Bad, why.clone()),
+        Notice::Abandoned => (Tone::Doubt, "its turn was cut off".into()),
+        Notice::FreshPair { .. } => (Tone::Doubt, "starting a fresh pair".into()),
+        Notice::Wait { until, why } => {
+            (Tone::Doubt, format!("waiting until {} ({why})", local(*until, "%a %H:%M:%S")))
+        }
+        Notice::Resume { answer: Some(answer) } => {
+            (Tone::Plain, format!("resumed with the answer: {answer}"))
+        }
+        Notice::Resume { answer: None } => (Tone::Plain, "resumed".into()),
+        Notice::CheckStart { name, command } => (Tone::Quiet, format!("running {name}: {command}")),
+        Notice::Check { name, cached: true, .. } => {
+            (Tone::Good, format!("{name} passed on this tree before"))
+        }
+        Notice::Check { name, passed, seconds, .. } => {
+            let took = span(Duration::try_from_secs_f64(*seconds).unwrap_or_default());
+            if *passed {
+                (Tone::Good, format!("{name} passed in {took}"))
+            } else {
+                (Tone::Bad, format!("{name} failed after {took}"))
+            }
+        }
+        Notice::Commit { commit, subject } => {
+            (Tone::Quiet, format!("committed {commit:.7} {subject}"))
+        }
+        Notice::Gate { gate, rounds, approved: Some(_), .. } => {
+            (Tone::Good, format!("{gate} gate passed in {}", counted(*rounds, "round")))
+        }
+        Notice::Gate { gate, rounds, .. } => (
+            Tone::Doubt,
+            format!("{gate} gate left with no approval after {}", counted(*rounds, "round")),
+        ),
+        Notice::Warning { text } => (Tone::Doubt, text.clone()),
+        Notice::End { result, reason: Some(reason) } => {
+            ((*result).into(), format!("{result}: {reason}"))
+        }
+        Notice::End { result, reason: None } => ((*result).into(), result.to_string()),
+        Notice::Rejected { error, .. } => (Tone::Bad, format!("reply rejected: {error}")),
+    }
+}
+
+pub fn finding(paint: Paint, finding: &Finding) -> String {
+    format!(
+        "{} {} {}",
+        paint.text(
+            if finding.is_high() { Tone::Doubt } else { Tone::Quiet },
+            format!("{} ({})", finding.severity, finding.confidence)
+        ),
+        paint.text(Tone::Accent, headline(&finding.location, 60)),
+        paint.text(Tone::Plain, headline(&finding.issue, 300)),
+    )
+}

@@ -1,0 +1,7 @@
+//! What people see. Views read the journal's types and change nothing.
+
+pub mod live;
+pub mod mail;
+pub mod status;
+pub mod summary;
+pub mod terminal;

@@ -1,0 +1,144 @@
+//! The closing summary of a run.
+
+use super::{
+    mail::finding,
+    terminal::{Paint, Tone},
+};
+use crate::{
+    inputs::text::{counted, headline},
+    journal::{outcome::Outcome, runs::State, turns::Spend},
+};
+
+const PAINT: Paint = Paint::Stdout;
+
+pub fn summary(outcome: &Outcome) -> String {
+    let plain = |text: String| PAINT.text(Tone::Plain, text);
+    let (mark, verdict) = match (outcome.result, &outcome.branch) {
+        (State::Success, Some(branch)) => ("✓", format!("is ready on {branch}")),
+        (State::Success, None) => ("✓", "went through a dry run".into()),
+        (State::Stuck, _) => ("■", "is stuck".into()),
+        (State::Error, _) => ("✗", "ended in an error".into()),
+        _ => ("■", "was interrupted".into()),
+    };
+    let mut text = format!(
+        "\n{} {}\n\n",
+        PAINT.text(outcome.result.into(), mark),
+        PAINT.text(Tone::Strong, format!("{} {verdict}", outcome.ticket)),
+    );
+    let gates = outcome.gates.iter().map(|gate| {
+        let high = if gate.high > 0 {
+            format!(", {}", counted(gate.high, "blocking finding"))
+        } else {
+            String::new()
+        };
+        let (tone, state) = if gate.approved.is_some() {
+            (Tone::Good, "passed in")
+        } else {
+            (Tone::Doubt, "not passed after")
+        };
+        format!(
+            "{} {}",
+            gate.gate,
+            PAINT.text(tone, format!("{state} {}{high}", counted(gate.rounds, "round")))
+        )
+    });
+    let done = outcome.tasks.iter().filter(|task| task.status.is_done()).count();
+    let undone = outcome.tasks.iter().filter(|task| !task.status.is_done());
+    let undone = undone
+        .map(|task| format!("task {} is {}: {}", task.id, task.status, headline(&task.title, 80)));
+    let tasks = (!outcome.tasks.is_empty())
+        .then(|| format!("{done} of {} done", outcome.tasks.len()))
+        .into_iter()
+        .chain(undone);
+    let risks = outcome.tasks.iter().flat_map(|task| {
+        task.risks.iter().map(|risk| format!("task {}: {}", task.id, headline(risk, 300)))
+    });
+    let checks = outcome
+        .checks
+        .iter()
+        .filter(|_| outcome.result == State::Success)
+        .map(|command| format!("passed: {command}"));
+    let findings = |blocking| {
+        let found = outcome.findings.iter().filter(move |remark| remark.blocking == blocking);
+        found.map(|remark| format!("{} {}", remark.gate, finding(PAINT, &remark.finding))).collect()
+    };
+    let rows: [(&str, Vec<String>); 10] = [
+        (
+            "why",
+            outcome
+                .reason
+                .iter()
+                .flat_map(|reason| reason.lines())
+                .map(|line| plain(line.into()))
+                .collect(),
+        ),
+        ("gates", gates.filter(|_| !outcome.dry_run).collect()),
+        ("tasks", tasks.map(plain).collect()),
+        ("checks", checks.map(plain).collect()),
+        ("open", findings(true)),
+        ("notes", findings(false)),
+        ("risks", risks.map(plain).collect()),
+        (
+            "warnings",
+            outcome.warnings.iter().map(|warning| PAINT.text(Tone::Doubt, warning)).collect(),
+        ),
+        ("cost", vec![cost(&outcome.usage.total)]),
+        ("next", next(outcome).into_iter().map(|line| PAINT.text(Tone::Accent, line)).collect()),
+    ];
+    text.extend(
+        rows.iter().flat_map(|(label, lines)| rows_of(PAINT, label, lines)).map(|row| row + "\n"),
+    );
+    text
+}
+
+/// Painted `lines` in a column, with `label` beside the first.
+pub fn rows_of<'a>(
+    paint: Paint,
+    label: &'a str,
+    lines: &'a [String],
+) -> impl Iterator<Item = String> + 'a {
+    let labels = [label].into_iter().chain(std::iter::repeat(""));
+    labels.zip(lines).map(move |(label, line)| {
+        format!("  {} {line}", paint.text(Tone::Quiet, format!("{label:<9}")))
+    })
+}
+
+fn cost(spend: &Spend) -> String {
+    let turns = counted(spend.turns, "turn");
+    let money = match spend.cost_usd {
+        Some(cost) if spend.cost_complete => format!("${cost:.2} for {turns}"),
+        Some(cost) => format!("at least ${cost:.2} for {turns}, as some reported no cost"),
+        None => format!("none reported for {turns}"),
+    };
+    match (spend.input_tokens, spend.output_tokens) {
+        (0, 0) => money,
+        (input, output) => format!("{money}; {input} tokens in, {output} out"),
+    }
+}
+
+fn next(outcome: &Outcome) -> Vec<String> {
+    let Outcome { run, base, .. } = outcome;
+    let resume = format!("spar resume {run}");
+    let Some(branch) = &outcome.branch else { return vec![format!("spar tail {run}")] };
+    let note =
+        outcome.handover.iter().map(|folder| format!("git show {branch}:{folder}/README.md"));
+    match outcome.result {
+        State::Success => {
+            vec![format!("git diff {base:.12}..{branch}"), format!("git switch {branch}")]
+        }
+        State::Stuck
+            if outcome.reason.as_ref().is_some_and(|reason| reason.starts_with("cost cap")) =>
+        {
+            vec![format!("{resume} --cost-usd DOLLARS")]
+        }
+        State::Stuck => note.chain([format!("{resume} --answer \"...\"")]).collect(),
+        State::Error => outcome.hint.iter().cloned().chain([resume]).collect(),
+        _ => {
+            let papers = outcome.worktree.iter().filter(|_| !outcome.gates.is_empty());
+            papers
+                .map(|path| format!("read or edit the documents in {}/.spar", path.display()))
+                .chain([resume])
+                .collect()
+        }
+    }
+}

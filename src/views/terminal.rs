@@ -1,0 +1,85 @@
+//! Text on a terminal. All that an agent or a ticket wrote goes through [`Paint`] or [`plain`].
+
+use std::{
+    io::{self, Write},
+    time::Duration,
+};
+
+use console::Style;
+
+use crate::journal::runs::State;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tone {
+    Plain,
+    Quiet,
+    Strong,
+    Good,
+    Doubt,
+    Bad,
+    Accent,
+}
+
+impl From<State> for Tone {
+    fn from(state: State) -> Self {
+        match state {
+            State::Running => Self::Accent,
+            State::Success => Self::Good,
+            State::Waiting | State::Interrupted | State::Stuck => Self::Doubt,
+            State::Error => Self::Bad,
+        }
+    }
+}
+
+/// Colours text for one stream, if that is a terminal and `NO_COLOR` is not set.
+#[derive(Clone, Copy)]
+pub enum Paint {
+    Stdout,
+    Stderr,
+}
+
+impl Paint {
+    pub fn text(self, tone: Tone, text: impl std::fmt::Display) -> String {
+        let style = match self {
+            Self::Stdout => Style::new(),
+            Self::Stderr => Style::new().for_stderr(),
+        };
+        let style = match tone {
+            Tone::Plain => style,
+            Tone::Quiet => style.dim(),
+            Tone::Strong => style.bold(),
+            Tone::Good => style.green(),
+            Tone::Doubt => style.yellow(),
+            Tone::Bad => style.red(),
+            Tone::Accent => style.cyan(),
+        };
+        style.apply_to(plain(&text.to_string())).to_string()
+    }
+}
+
+/// `text` without anything that could move the cursor, retitle the window or reorder a line.
+pub fn plain(text: &str) -> String {
+    let is_bidi = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let keeps = |&c: &char| matches!(c, '\n' | '\t') || !(c.is_control() || is_bidi(c));
+    text.chars().filter(keeps).collect()
+}
+
+/// Prints a line of progress. After a hang-up there is no one to read it, and the run must go on.
+pub fn say(line: &str) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// `8ms`, `1.4s`, `12s`, `3m05s` or `2h10m`.
+pub fn span(duration: Duration) -> String {
+    match duration.as_secs() {
+        0 => format!("{}ms", duration.as_millis()),
+        1..10 => format!("{:.1}s", duration.as_secs_f64()),
+        seconds @ 10..60 => format!("{seconds}s"),
+        seconds @ 60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+pub fn local(time: jiff::Timestamp, format: &str) -> String {
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string()
+}
