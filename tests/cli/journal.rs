@@ -1,0 +1,72 @@
+//! Journals that are old, new, damaged or full.
+
+use std::{fs, path::Path};
+
+use crate::support::*;
+
+const JOURNAL: &str = "repo/.git/spar/journal.db";
+
+#[test]
+fn a_damaged_or_newer_journal_is_named_and_left_alone() {
+    let sandbox = Sandbox::new("");
+    sandbox.run("--gates diff", 0);
+    let path = sandbox.folder.join(JOURNAL);
+    rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 999).unwrap();
+    let newer = fs::read(&path).unwrap();
+    for (bytes, code, expected) in
+        [(newer, 2, "a newer spar wrote it"), (b"not SQLite".repeat(999), 3, "is damaged")]
+    {
+        fs::write(&path, &bytes).unwrap();
+        for args in ["status", "resume", "run ../app-1.md"] {
+            assert_has(sandbox.spar(args).expect(code).stderr, expected);
+        }
+        assert_eq!(fs::read(&path).unwrap(), bytes);
+    }
+}
+
+#[test]
+fn a_journal_that_cannot_grow_stops_the_run_and_loses_nothing() {
+    let sandbox = Sandbox::new("");
+    let spar = shlex::try_quote(env!("CARGO_BIN_EXE_spar")).unwrap();
+    sandbox.write("full.sh", &format!("trap '' XFSZ; ulimit -f 800; exec {spar} run ../app-1.md"));
+    assert_has(
+        Sandbox::output(sandbox.command("sh", "../full.sh")).expect(3).stderr,
+        "the disk may be full",
+    );
+    assert!((1..6).contains(&sandbox.turns().len()), "{:?}", sandbox.turns());
+    sandbox.assert_no_process();
+    sandbox.json("resume", 0);
+    assert_eq!(sandbox.calls("end").len(), 6);
+}
+
+/// The fixture was written by the first release, and must never be written again by a later one.
+/// It holds a run that succeeded, one that is stuck, and one whose lead was killed.
+#[test]
+fn the_first_release_s_journal_opens_and_its_runs_resume() {
+    let sandbox = Sandbox::new("");
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/journal-v1");
+    let bundle =
+        shlex::try_quote(fixture.join("repo.bundle").to_str().unwrap()).unwrap().into_owned();
+    sandbox.git(&format!("fetch -q --update-head-ok {bundle} +refs/*:refs/*"));
+    let dump = fs::read_to_string(fixture.join("journal.sql")).unwrap();
+    let dump = dump.replace("/sandbox", &sandbox.folder.to_str().unwrap().replace('\'', "''"));
+    rusqlite::Connection::open(sandbox.write(JOURNAL, "")).unwrap().execute_batch(&dump).unwrap();
+
+    let status = sandbox.json("status", 0);
+    let states: Vec<_> = status
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|run| [text(&run["ticket"]), text(&run["state"])])
+        .collect();
+    assert_eq!(states, [["killed", "interrupted"], ["stuck", "stuck"], ["passed", "success"]]);
+    let mail = ["passed", "stuck", "killed"].map(|ticket| sandbox.mail(ticket).len());
+    assert_eq!(mail.iter().sum::<usize>(), dump.matches("INSERT INTO mail ").count());
+
+    assert_eq!(gates(&sandbox.json("resume passed", 0)), "spec 1/1, plan 1/0, diff 2/1");
+    assert_has(&sandbox.json("resume stuck", 1)["reason"], "not converging");
+    assert_eq!(sandbox.turns().len(), 0);
+    sandbox.json("resume killed", 0);
+    sandbox.json("resume stuck --answer Proceed.", 0);
+    assert_eq!(sandbox.turns(), ["review diff 1", "revise diff 3", "review diff 4"]);
+}

@@ -1,0 +1,14 @@
+//! spar from the outside, through real processes, git and SQLite, with a scripted agent.
+
+mod chaos;
+mod checks;
+mod commands;
+mod failures;
+mod gates;
+mod input;
+mod journal;
+mod processes;
+mod resume;
+mod safety;
+#[path = "../support/mod.rs"]
+mod support;
