@@ -67,7 +67,7 @@ pub enum Ending {
     Reaped,
     /// It was stopped because the caller was.
     Cancelled,
-    /// Its keeper was killed.
+    /// Its keeper was killed, or froze.
     Lost,
 }
 

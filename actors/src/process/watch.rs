@@ -98,6 +98,8 @@ impl Launcher {
         if reported.is_none() {
             let _ = keeper.start_kill();
             launcher.sweep().await;
+            // A frozen keeper makes a program that has ended look slow.
+            stopped_as.take_if(|ending| matches!(ending, Ending::Silent(_) | Ending::Overran(_)));
         }
         if timeout(STOP_LIMIT, keeper.wait()).await.is_err() {
             keeper.kill().await?;
