@@ -26,7 +26,8 @@ pub use review::{
     ReviewRequest, ReviseRequest, Revision, Severity,
 };
 pub use task::{
-    Budget, ContextRequest, Document, DraftRequest, Scope, Status, TaskAssignment, TaskOutcome,
+    Budget, ContextRequest, Document, DraftRequest, Pointer, Scope, Status, TaskAssignment,
+    TaskOutcome,
 };
 
 /// Implements `Display` for enums of plain words, with the spelling that they have in JSON.

@@ -43,9 +43,13 @@ pub struct TaskAssignment {
     pub task: String,
     /// What to do.
     pub objective: String,
+    /// What the task is for.
+    pub intent: Option<String>,
+    /// What holds for every task of the plan, word for word.
+    pub constraints: Option<String>,
     /// What the worker may and may not touch.
     pub scope: Scope,
-    /// Files worth reading first.
+    /// Files worth reading first: a path, or `commit:path` for the version that the task starts from.
     pub context_refs: Vec<String>,
     /// Commands that must pass afterwards.
     pub acceptance: Vec<String>,
@@ -113,6 +117,19 @@ pub struct TaskOutcome {
     pub summary: String,
     /// What was run or read, and what it showed.
     pub evidence: Option<Vec<String>>,
-    /// Doubts that a reviewer should know of.
+    /// Doubts that a reviewer should know of. One that must be settled first begins `blocking:`.
     pub risks: Option<Vec<String>>,
+    /// Shared helpers that this task added, which later tasks should use.
+    pub helpers: Option<Vec<Pointer>>,
+    /// Code that this task repeats or replaces, in a file that it was not to change.
+    pub duplications: Option<Vec<Pointer>>,
+}
+
+/// A file, and what to know about it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Pointer {
+    /// Relative to the checkout.
+    pub path: String,
+    /// The name of the code, and what it does or what should become of it.
+    pub note: String,
 }

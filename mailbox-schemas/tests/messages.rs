@@ -18,9 +18,11 @@ fn sample(kind: Kind) -> Value {
             json!({"mode": "plan", "round": 1, "artifact_ref": "p.md", "findings": [finding()]})
         }
         Kind::Rebut => json!({"round": 1, "finding_index": 0, "reasoning": "r"}),
-        Kind::TaskAssignment => json!({"task": "1", "objective": "o",
+        Kind::TaskAssignment => {
+            json!({"task": "1", "objective": "o", "intent": null, "constraints": "c",
             "scope": {"write": ["a"], "forbidden": []}, "context_refs": [], "acceptance": ["true"],
-            "budget": {"timeout": "45m", "turns": null, "tools": null}}),
+            "budget": {"timeout": "45m", "turns": null, "tools": null}})
+        }
         Kind::ContextRequest => json!({"task": "1", "question": "q"}),
         Kind::ReviewFindings => json!({"mode": "diff", "round": 2, "findings": [finding()],
             "examined": ["a.rs"], "unable": null}),
@@ -30,7 +32,8 @@ fn sample(kind: Kind) -> Value {
         Kind::FindingDrop => json!({"finding_index": 0, "reason": "r"}),
         Kind::FindingHold => json!({"finding_index": 0, "counter": "c"}),
         Kind::TaskOutcome => {
-            json!({"status": "done_with_concerns", "summary": "s", "evidence": null, "risks": ["r"]})
+            json!({"status": "done_with_concerns", "summary": "s", "evidence": null, "risks": ["r"],
+                "helpers": [{"path": "a", "note": "n"}], "duplications": null})
         }
     };
     fields["type"] = kind.tag().into();

@@ -1,6 +1,10 @@
 //! What the commands that lead a run share: signals, live progress and the outcome.
 
-use std::{os::unix::process::ExitStatusExt, sync::Arc};
+use std::{
+    io::{IsTerminal, stderr, stdin},
+    os::unix::process::ExitStatusExt,
+    sync::Arc,
+};
 
 use spar_actors::secrets::redact;
 use tokio::signal::unix::{SignalKind, signal};
@@ -13,7 +17,7 @@ use super::{
 use crate::{
     error::{Context, Result},
     journal::outcome::Outcome,
-    lead::{Job, Run, Watch},
+    lead::{Amendments, Job, Resumed, Run, Watch, Workspace},
     views::{
         live::Live,
         summary::{rows_of, summary},
@@ -56,12 +60,39 @@ impl Audience {
         Watch { observer: Arc::new(move |mail| live.show(mail)), cancel: self.cancel.clone() }
     }
 
-    pub async fn follow(self, run: Run) -> Result<Outcome> {
+    /// Shows `run` until it ends. At a terminal, a question is put to the user and the run goes on.
+    pub async fn follow(self, mut run: Run) -> Result<Outcome> {
         introduce(&run.job);
-        self.live.start(run.cost()?);
-        let outcome = run.lead().await;
-        self.live.finish();
-        outcome
+        let repo = run.repo.clone();
+        loop {
+            self.live.start(run.cost()?);
+            let outcome = run.lead().await;
+            self.live.finish();
+            let outcome = outcome?;
+            let Some(answer) = self.put_question(&outcome).await else { return Ok(outcome) };
+            let workspace = Workspace::open(repo.clone()).await?;
+            let row = workspace.journal.find_run(Some(&outcome.run))?;
+            let amendments = Amendments { answer: Some(answer), ..Amendments::default() };
+            run = match workspace.resume(&row, amendments, self.watch()).await? {
+                Resumed::Running(run) => *run,
+                Resumed::Finished(outcome) => return Ok(*outcome),
+            };
+        }
+    }
+
+    async fn put_question(&self, outcome: &Outcome) -> Option<String> {
+        let question = outcome
+            .question
+            .as_ref()
+            .filter(|_| stdin().is_terminal() && stderr().is_terminal())?;
+        let invitation = Paint::Stderr
+            .text(Tone::Strong, "Your answer, on one line (or just Enter, to decide later):");
+        say(&format!("\n{}\n\n{invitation}", Paint::Stderr.text(Tone::Plain, question)));
+        let (sender, typed) = tokio::sync::oneshot::channel();
+        // Not a blocking task: the runtime would wait for that one when Ctrl-C ends the process.
+        std::thread::spawn(move || sender.send(stdin().lines().next()));
+        let answer = self.cancel.run_until_cancelled(typed).await?.ok()??.ok()?;
+        Some(answer).filter(|answer| !answer.trim().is_empty())
     }
 }
 

@@ -1,5 +1,6 @@
 //! The command line. Each command has a file that parses, calls and prints.
 
+mod build;
 mod demo;
 mod leading;
 mod output;
@@ -62,6 +63,8 @@ struct Global {
 enum Command {
     /// Take one ticket to a reviewed branch
     Run(run::Args),
+    /// Carry out a plan that you already have
+    Build(build::Args),
     /// Continue an interrupted, stuck or failed run
     Resume(resume::Args),
     /// Stop a run so that it can be resumed
@@ -99,6 +102,7 @@ async fn dispatch(command: Command, global: &Global) -> Result<Exit> {
     }
     match command {
         Command::Run(args) => Box::pin(run::run(args, global)).await,
+        Command::Build(args) => Box::pin(build::run(args, global)).await,
         Command::Resume(args) => Box::pin(resume::run(args, global)).await,
         Command::Stop(args) => stop::run(&args, global).await,
         Command::Status => status::run(global).await,

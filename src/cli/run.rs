@@ -1,6 +1,6 @@
 //! `spar run`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use spar_mailbox_schemas::{Document, Mode};
 
@@ -72,6 +72,9 @@ pub struct TeamArgs {
     /// Start no further turn once the run has cost this much
     #[arg(long, value_name = "DOLLARS")]
     cost_usd: Option<Dollars>,
+    /// The OpenSpec change that binds the work, or `none`
+    #[arg(long, value_name = "NAME")]
+    change: Option<String>,
     /// Start over, even if the ticket has an interrupted run
     #[arg(long)]
     fresh: bool,
@@ -88,12 +91,24 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         dry_run: args.dry_run,
         ..Options::default()
     };
-    let repo = Repo::discover(&here()?).await?;
-    let config = Config::load(repo.root(), global.config.as_deref())?;
-    conclude(&args.team.lead(repo, config, ticket, options).await?, global)
+    args.team.run(ticket, args.ticket.as_deref(), options, global).await
 }
 
 impl TeamArgs {
+    /// Takes `ticket`, which came from `file`, through the repository that we are in.
+    pub async fn run(
+        self,
+        ticket: Ticket,
+        file: Option<&Path>,
+        options: Options,
+        global: &Global,
+    ) -> Result<Exit> {
+        let repo = Repo::discover(&here()?).await?;
+        let config = Config::load(repo.root(), global.config.as_deref())?;
+        let options = Options { source: file.and_then(|file| repo.locate(file)), ..options };
+        conclude(&self.lead(repo, config, ticket, options).await?, global)
+    }
+
     /// Starts a team on `ticket`, and follows it to the end.
     pub async fn lead(
         self,
@@ -104,8 +119,8 @@ impl TeamArgs {
     ) -> Result<Outcome> {
         config.roles.implementer = self.implementer.or(config.roles.implementer);
         config.roles.critic = self.critic.or(config.roles.critic);
-        let Self { confident, allow_failing_base, allow, cost_usd, .. } = self;
-        let options = Options { confident, allow_failing_base, allow, cost_usd, ..options };
+        let Self { confident, allow_failing_base, allow, cost_usd, change, .. } = self;
+        let options = Options { confident, allow_failing_base, allow, cost_usd, change, ..options };
         let job = Job::new(&repo, config, ticket, self.base.as_deref().unwrap_or("HEAD"), options)
             .await?;
         let workspace = Workspace::open(repo).await?;

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize};
@@ -97,6 +97,7 @@ pub struct Paths {
     pub worktrees: Option<PathBuf>,
     pub prompts: Option<PathBuf>,
     pub protected: Option<Vec<String>>,
+    pub copy: Vec<PathBuf>,
 }
 
 impl Config {
@@ -155,6 +156,20 @@ impl Config {
         .ok_or_else(|| {
             Error::usage("there is no home folder").hint("set HOME, or `worktrees` under [paths]")
         })
+    }
+
+    /// The ignored files that each worktree gets a copy of, from the checkout at `root`.
+    pub fn copies(&self, root: &Path) -> Result<Vec<PathBuf>> {
+        let is_inside = |path: &Path| {
+            path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+        };
+        match self.paths.copy.iter().find(|path| !is_inside(path) || !root.join(path).is_file()) {
+            Some(path) => Err(Error::usage(format!(
+                "`copy` under [paths] lists {}, which is no file in your checkout",
+                path.display()
+            ))),
+            None => Ok(self.paths.copy.clone()),
+        }
     }
 
     /// The project's own prompt templates.

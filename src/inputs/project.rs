@@ -9,12 +9,52 @@ use super::{config::Checks, regex};
 pub const CONVENTIONS: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "CONTRIBUTING.md"];
 const BUILD_FILES: [&str; 4] = ["package.json", "Cargo.toml", "pyproject.toml", "Makefile"];
 
-/// The names at a commit's root, with the text of those that [`Project::reads`].
+/// The folders whose files are listed too.
+pub const FOLDERS: [&str; 2] = [".github/workflows", "openspec/changes"];
+
+/// The paths at a commit's root and in [`FOLDERS`], with the text of those that [`Project::reads`].
 pub struct Project(pub BTreeMap<String, String>);
 
 impl Project {
-    pub fn reads(name: &str) -> bool {
-        CONVENTIONS.contains(&name) || BUILD_FILES.contains(&name)
+    pub fn reads(path: &str) -> bool {
+        CONVENTIONS.contains(&path) || BUILD_FILES.contains(&path) || is_ci(path)
+    }
+
+    /// The Markdown files of each OpenSpec change that is not archived.
+    pub fn openspec_changes(&self) -> BTreeMap<String, Vec<String>> {
+        let mut changes: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for path in self.0.keys().filter(|path| path.ends_with(".md")) {
+            let name = path.strip_prefix("openspec/changes/").and_then(|rest| rest.split_once('/'));
+            if let Some((name, _)) = name.filter(|(name, _)| *name != "archive") {
+                changes.entry(name.to_owned()).or_default().push(path.clone());
+            }
+        }
+        changes
+    }
+
+    /// What the project tells agents to run; else what its build files imply; else what its CI runs.
+    pub fn checks(&self) -> Checks {
+        let told = |kind| {
+            ["AGENTS.md", "CLAUDE.md"].iter().find_map(|name| told(self.0.get(*name)?, kind))
+        };
+        let told = Checks { setup: None, test: told("test"), lint: told("lint") };
+        let in_ci = |tool: &regex_lite::Regex| {
+            let steps =
+                self.0.iter().filter(|(path, _)| is_ci(path)).flat_map(|(_, text)| text.lines());
+            let mut commands =
+                steps.map(|line| line.trim().trim_start_matches("- ").trim_start_matches("run: "));
+            commands.find(|command| tool.is_match(command) && is_runnable(command)).map(Into::into)
+        };
+        let in_ci = Checks {
+            setup: None,
+            test: in_ci(regex!(
+                r"^(\S*(pytest|rspec|phpunit|ctest|tox|tests?\.sh)|(sh|bash) \S*tests?\.sh|bundle exec rspec|(dotnet|mix|swift|deno|dart|flutter|just|zig build) test)\b"
+            )),
+            lint: in_ci(regex!(
+                r"^(ruff check|flake8|shellcheck|golangci-lint run|(bundle exec )?rubocop|(just|deno) lint)\b"
+            )),
+        };
+        told.or(self.built()).or(in_ci)
     }
 
     /// The name and text of each file of conventions.
@@ -26,7 +66,7 @@ impl Project {
     }
 
     /// A Makefile's targets if it has them; otherwise the commands of every build system found.
-    pub fn checks(&self) -> Checks {
+    fn built(&self) -> Checks {
         let found = [self.node(), self.cargo(), self.go(), self.python(), self.jvm()];
         let all = |part: fn(&Checks) -> &Option<String>| {
             let commands: Vec<_> =
@@ -124,6 +164,35 @@ impl Project {
     }
 }
 
+fn is_ci(path: &str) -> bool {
+    path == ".gitlab-ci.yml" || path.starts_with(".github/workflows/")
+}
+
+/// The command that prose plainly gives for `kind`: "Test: `x`", "Run the tests with `x`" or "x # test".
+fn told(text: &str, kind: &str) -> Option<String> {
+    let label = regex!(
+        r"(?i)^(?:to )?(?:run )?(?:all |the )*(test|lint)(?:s|ing|er)?(?: command| suite| with)?$"
+    );
+    text.lines().find_map(|line| {
+        let before = regex!(r"^([^`]+)`([^`]+)`\.?\s*\|?$")
+            .captures(line)
+            .map(|found| (found.get(1), found.get(2)));
+        let after = regex!(r"^(?:[-*] `([^`]+)`\s*[-–—:]|([a-z.][^#`]*)\s#)(.*)$").captures(line);
+        let (words, command) =
+            before.or(after.map(|found| (found.get(3), found.get(1).or(found.get(2)))))?;
+        let words = words?.as_str().trim_matches(|c: char| !c.is_alphanumeric());
+        let command = command?.as_str().trim();
+        // With no space it may be a framework's name or a folder.
+        let is_command = command.contains(' ') && is_runnable(command);
+        (label.captures(words)?[1].eq_ignore_ascii_case(kind) && is_command).then(|| command.into())
+    })
+}
+
+/// Whether a command works as it stands, ends by itself, and changes nothing.
+fn is_runnable(command: &str) -> bool {
+    !regex!(r"[<$\\]|\.\.\.\s|watch|--fix").is_match(command)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -157,6 +226,24 @@ mod tests {
                 "uv sync --frozen | uv run python3 -m pytest | uv run ruff check .",
             ),
             (&[("pom.xml", "")], " | mvn -B test | "),
+            (
+                &[("go.mod", ""), ("AGENTS.md", "- **Tests:** `just test`\n- Lint: `x --fix`")],
+                " | just test | go vet ./...",
+            ),
+            (
+                &[(
+                    "CLAUDE.md",
+                    "Tests: `tests/`\nbin/t one # test one\nbin/t all  # Run all tests\n- `bin/l .` - lint",
+                )],
+                " | bin/t all | bin/l .",
+            ),
+            (
+                &[(
+                    ".github/workflows/ci.yml",
+                    "  - run: pytest ${{ x }}\n  - run: mix test\n    flake8 src",
+                )],
+                " | mix test | flake8 src",
+            ),
         ] {
             assert_eq!(checks(files), expected);
         }

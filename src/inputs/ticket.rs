@@ -24,7 +24,9 @@ impl Ticket {
         if path == Path::new("-") {
             return Self::parse(&text::read(&format!("{what} on stdin"), std::io::stdin())?, None);
         }
-        let stem = path.file_stem().map(|stem| stem.to_string_lossy());
+        // OpenSpec and Spec Kit give every plan the same name, in a folder that has the real one.
+        let folder = path.parent().and_then(Path::file_name).filter(|_| path.ends_with("tasks.md"));
+        let stem = folder.or(path.file_stem()).map(|stem| stem.to_string_lossy());
         Self::parse(&text::read_file(what, path)?, stem.as_deref()).map_err(|error| Error {
             message: format!("{}: {}", path.display(), error.message),
             ..error

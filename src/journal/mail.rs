@@ -11,6 +11,9 @@ use uuid::Uuid;
 use super::{Entry, Journal, from_json, runs::State, to_json, writer::entry};
 use crate::error::Result;
 
+/// The name of the one check that ought to fail.
+pub const TEST_FIRST: &str = "test-first";
+
 /// Journaled mail, as `spar tail --json` prints it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Envelope {
@@ -72,6 +75,9 @@ pub enum Notice {
     Check { name: String, command: String, tree: String, passed: bool, cached: bool, seconds: f64 },
     #[serde(rename = "supervision.commit")]
     Commit { commit: String, subject: String },
+    /// What the lead decided about a stage or a task.
+    #[serde(rename = "supervision.schedule")]
+    Schedule { text: String },
     #[serde(rename = "supervision.gate")]
     Gate { gate: Mode, rounds: u32, high: usize, approved: Option<String> },
     #[serde(rename = "supervision.warning")]

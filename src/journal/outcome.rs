@@ -33,6 +33,10 @@ pub struct Outcome {
     pub worktree: Option<PathBuf>,
     /// The folder on the branch that tells a person where the run stopped.
     pub handover: Option<String>,
+    /// What a stuck run asks of the user, if it is one plain question.
+    pub question: Option<String>,
+    /// What spar looked for in the project and did not find.
+    pub not_found: Vec<String>,
     /// How to go on after an error.
     pub hint: Option<String>,
 }
@@ -54,6 +58,12 @@ pub struct TaskResult {
     pub id: String,
     pub title: String,
     pub status: TaskStatus,
+    /// Why it is not done.
+    pub gap: Option<String>,
+    /// How many workers it took.
+    pub tries: u32,
+    /// Whether its tests failed without its other changes; `None` if that could not be tried.
+    pub tests_failed_first: Option<bool>,
     /// The worker's doubts.
     pub risks: Vec<String>,
 }

@@ -77,6 +77,7 @@ fn serve(mut db: Connection, path: &Path, queue: &Receiver<Write>) {
     for first in queue {
         let group: Vec<_> = [first].into_iter().chain(queue.try_iter().take(QUEUE)).collect();
         pass_edge();
+        tracing::trace!(writes = group.len(), "journal commit");
         let result = commit(&mut db, &group).map_err(|error| fault(path, error));
         pass_edge();
         for write in group {

@@ -27,15 +27,25 @@ impl Run {
         let ended = workflow::run(&self, &mut progress).await;
         self.team.dismiss_all().await;
         progress.attempt = self.recorder.stamp().attempt;
+        let mut question = None;
         let (mut result, mut reason, mut hint) = match ended {
             Ok(()) => (State::Success, None, None),
             Err(Halt::Stuck(reason)) => (State::Stuck, Some(reason), None),
+            Err(Halt::Question { reason, question: asked }) => {
+                question = Some(asked);
+                (State::Stuck, Some(reason), None)
+            }
             Err(Halt::Interrupted(reason)) => (State::Interrupted, Some(reason), None),
             Err(Halt::Error(error)) => (State::Error, Some(error.message), error.hint),
             Err(Halt::Refused(error)) => return self.forget().await.and(Err(error)),
         };
-        let needs_person = reason.as_deref().filter(|_| result != State::Interrupted);
-        let left = self.leave_branch(&progress, needs_person).await;
+        let needs_person = reason
+            .iter()
+            .chain(&question)
+            .cloned()
+            .reduce(|reason, question| format!("{reason}\n\n{question}"));
+        let needs_person = needs_person.filter(|_| result != State::Interrupted);
+        let left = self.leave_branch(&progress, needs_person.as_deref(), result).await;
         let handover = (needs_person.is_some() && left.is_ok() && self.job.branch.is_some())
             .then(|| handover::folder(&self.job));
         let mut entries = Vec::new();
@@ -49,7 +59,8 @@ impl Run {
             Err(error) if result == State::Error => tracing::warn!(%error, "cannot tidy up"),
             Err(error) => (result, reason, hint) = (State::Error, Some(error.message), error.hint),
         }
-        let outcome = Outcome { handover, hint, ..self.outcome(progress, result, reason.clone())? };
+        let outcome =
+            Outcome { handover, hint, question, ..self.outcome(progress, result, reason.clone())? };
         entries.push(Entry::outcome(&outcome));
         self.recorder.record(vec![Notice::End { result, reason }.into()], entries).await?;
         Ok(outcome)
@@ -60,11 +71,16 @@ impl Run {
         &self,
         progress: &Progress,
         needs_person: Option<&str>,
+        result: State,
     ) -> Result<Commit> {
         self.settle_open_turns().await?;
         let mut tip = progress.work.files.head.clone();
         let Some(branch) = &self.job.branch else { return Ok(tip) };
         self.worktree(Seat::Review).remove().await?;
+        // An interrupted run will want its workers' worktrees again, set up as they are.
+        if result != State::Interrupted {
+            self.remove_slots(&progress.work).await?;
+        }
         self.hold(Seat::Main, &progress.work).await?.release(&tip).await?;
         if let Some(reason) = needs_person {
             tip = handover::add(&self.repo, &self.job, progress, reason).await?;
@@ -120,7 +136,7 @@ impl Run {
             attempts: progress.attempt,
             findings: findings.collect(),
             gates: progress.gates.into_iter().map(|gate| gate.result).collect(),
-            tasks: progress.tasks.into_iter().map(|task| task.result).collect(),
+            tasks: progress.board.results(),
             usage: self.journal.bill(&job.run)?,
             log_entries: progress.log_entries,
             base: job.base.commit.id.clone(),
@@ -131,6 +147,8 @@ impl Run {
             worktree: job.branch.as_ref().map(|_| self.worktree(Seat::Main).path().into()),
             handover: None,
             hint: None,
+            question: None,
+            not_found: job.not_found(),
         })
     }
 }

@@ -11,7 +11,8 @@ use super::{
 };
 use crate::{
     error::Result,
-    inputs::text::{counted, headline},
+    inputs::text::counted,
+    journal::outcome::TaskResult,
     repo::{Commit, Repo, Snapshot},
 };
 
@@ -61,10 +62,8 @@ fn note(job: &Job, progress: &Progress, reason: &str) -> String {
             counted(gate.result.rounds, "round")
         );
     }
-    let tasks = progress.tasks.iter().map(|task| &task.result);
-    let tasks: Vec<_> = tasks
-        .map(|task| format!("{} ({}): {}", task.id, task.status, headline(&task.title, 100)))
-        .collect();
+    let describe = |task: TaskResult| format!("{} ({}): {}", task.id, task.status, task.title);
+    let tasks: Vec<_> = progress.board.results().into_iter().map(describe).collect();
     let open = progress.gates.iter().flat_map(|gate| &gate.open);
     let open: Vec<_> = open
         .map(|f| format!("{}: {}\nSuggestion: {}\n", f.location, f.issue, f.suggestion))

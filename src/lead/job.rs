@@ -1,7 +1,7 @@
 //! What a run is to do. It is read once from the user's checkout and stored with the run, so
 //! nothing that an agent writes can change it.
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use spar_actors::{process::Timeouts, prompts::Overrides, secrets};
@@ -19,7 +19,7 @@ use crate::{
     },
     journal::{Entry, Journal},
     repo::{Base, Repo},
-    rules::protect::Protection,
+    rules::{openspec, protect::Protection},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,6 +41,10 @@ pub struct Job {
     pub handoff: Handoff,
     pub protection: Protection,
     pub overrides: Overrides,
+    /// Ignored files that each worktree gets a copy of.
+    pub copies: Vec<PathBuf>,
+    /// The files of each OpenSpec change that might be binding.
+    pub openspec: BTreeMap<String, Vec<String>>,
     pub config_file: Option<PathBuf>,
     /// The folder that holds this run's worktrees.
     pub home: PathBuf,
@@ -59,6 +63,12 @@ pub struct Options {
     /// Globs of protected paths that may change.
     pub allow: Vec<String>,
     pub cost_usd: Option<Dollars>,
+    /// Whether the ticket is itself the plan.
+    pub has_plan: bool,
+    /// Where the ticket's file is in the repository.
+    pub source: Option<String>,
+    /// The OpenSpec change that the user named, or `none`.
+    pub change: Option<String>,
 }
 
 impl Job {
@@ -96,12 +106,22 @@ impl Job {
             }
             cast => Some(cast?),
         };
+        let openspec = project.openspec_changes();
+        if let Some(name) =
+            options.change.as_ref().filter(|&name| name != "none" && !openspec.contains_key(name))
+        {
+            return Err(Error::usage(format!(
+                "the base has no active OpenSpec change called `{name}`"
+            )));
+        }
         let run = Uuid::new_v4().simple().to_string()[..12].to_owned();
         let name = repo.root().file_name().unwrap_or_default().to_string_lossy();
         Ok(Self {
             home: config.worktrees()?.join(format!("{name}-{run}")),
             overrides: config.overrides()?,
             conventions: project.conventions(),
+            copies: config.copies(repo.root())?,
+            openspec,
             branch: None,
             limits: Limits {
                 cost_usd: options.cost_usd.or(config.limits.cost_usd),
@@ -142,6 +162,30 @@ impl Job {
         let test = self.checks.test.as_deref().filter(|_| !self.options.confident);
         let checks = [("test", test), ("lint", self.checks.lint.as_deref())];
         checks.into_iter().filter_map(|(name, command)| Some((name, command?))).collect()
+    }
+
+    pub(super) fn not_found(&self) -> Vec<String> {
+        let missing = [
+            (self.checks.test.is_none(), "a test command"),
+            (self.checks.lint.is_none(), "a lint command"),
+            (self.conventions.is_empty(), "conventions (AGENTS.md, CLAUDE.md or CONTRIBUTING.md)"),
+        ];
+        missing.into_iter().filter(|(missing, _)| *missing).map(|(_, what)| what.into()).collect()
+    }
+
+    /// The OpenSpec change that binds the work, or the names to choose from.
+    pub(super) fn binding_change(
+        &self,
+        guidance: &[String],
+    ) -> Result<Option<(&String, &Vec<String>)>, Vec<&String>> {
+        let names: Vec<_> = self.openspec.keys().collect();
+        let source = self.options.source.as_deref().unwrap_or_default();
+        let chosen = openspec::binding(
+            &names,
+            [source, &self.ticket.text],
+            self.options.change.as_ref().or(guidance.first()),
+        );
+        Ok(chosen.ok_or(names.clone())?.and_then(|name| self.openspec.get_key_value(name)))
     }
 
     pub(super) fn check_commands(&self) -> Vec<String> {

@@ -30,6 +30,8 @@ const WORKFLOW: u32 = 1;
 enum Halt {
     /// The team cannot go on without a person.
     Stuck(String),
+    /// The same, with one plain question that a person at a terminal can answer on the spot.
+    Question { reason: String, question: String },
     /// An agent or the machinery failed, and a retry did not help or could not.
     Error(Error),
     /// The run should not have begun, and is forgotten.

@@ -1,6 +1,6 @@
 //! How far a run has come. A workflow builds this up again from its recorded steps on each resume.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use spar_actors::briefing::Round;
@@ -8,8 +8,9 @@ use spar_mailbox_schemas::{Document, Finding, Mode};
 
 use super::Job;
 use crate::{
-    journal::outcome::{GateResult, TaskResult},
+    journal::outcome::GateResult,
     repo::{Commit, Snapshot},
+    rules::board::Board,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,7 +24,7 @@ pub struct Progress {
     pub baseline: Option<Duration>,
     pub work: Work,
     pub gates: Vec<GateState>,
-    pub tasks: Vec<TaskState>,
+    pub board: Board,
     /// The user's answers.
     pub guidance: Vec<String>,
     pub log_entries: Vec<String>,
@@ -35,6 +36,8 @@ pub struct Work {
     pub files: Snapshot,
     pub spec: Option<String>,
     pub plan: Option<String>,
+    /// Workers' long reports, by file name.
+    pub reports: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,16 +49,11 @@ pub struct GateState {
     pub open: Vec<Finding>,
     /// Whether the critic has nothing left against what it last saw.
     pub cleared: bool,
+    /// Whether the user has ruled on a plan of their own, in place of the critic.
+    pub overruled: bool,
     /// The findings that never blocked.
     pub notes: Vec<Finding>,
     pub history: Vec<Round>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct TaskState {
-    /// The task's text. If a person rewrites that, it is a new task.
-    pub text: String,
-    pub result: TaskResult,
 }
 
 /// Where a lead left a run.
@@ -75,9 +73,14 @@ impl Progress {
             attempt: 1,
             last_attempt: 1 + u32::from(job.limits.retries),
             baseline: None,
-            work: Work { files: job.base.commit.clone().into(), spec: None, plan: None },
+            work: Work {
+                files: job.base.commit.clone().into(),
+                spec: None,
+                plan: job.options.has_plan.then(|| job.ticket.text.clone()),
+                reports: BTreeMap::new(),
+            },
             gates: Vec::new(),
-            tasks: Vec::new(),
+            board: Board::default(),
             guidance: Vec::new(),
             log_entries: Vec::new(),
         }
@@ -93,6 +96,7 @@ impl Progress {
                 result,
                 reviewed: None,
                 cleared: false,
+                overruled: false,
                 open,
                 notes,
                 history,
@@ -114,6 +118,12 @@ impl Progress {
             }
         }
         self.work = work;
+    }
+}
+
+impl GateState {
+    pub fn is_settled(&self) -> bool {
+        self.result.approved.is_some() || self.overruled
     }
 }
 

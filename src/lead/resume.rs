@@ -85,7 +85,10 @@ impl Workspace {
                     })
                 });
                 let work = persons_work(&repo, &mut job, &stop).await?;
-                let is_new = answer.is_some() || gives_leave || work != stop.progress.work;
+                let is_new = answer.is_some()
+                    || gives_leave
+                    || (ended == Some(State::Error) && stop.progress.board.has_given_up())
+                    || work != stop.progress.work;
                 let stop = with_pairs(&job, stop.progress, ended);
                 match is_new {
                     true => next_leg(&job, stop, work, answer.clone()),
@@ -131,7 +134,7 @@ async fn persons_work(repo: &Repo, job: &mut Job, stop: &Stop) -> Result<Work> {
     for document in DOCUMENTS {
         let name = file_name(document);
         let committed = match &tip {
-            Some(tip) => repo.file(&tip.tree, &format!("{}/{name}", handover::folder(job))).await?,
+            Some(tip) => repo.file(&tip.tree, &format!("{}/{name}", handover::folder(job))).await,
             None => None,
         };
         let mut copies = [committed, worktree.paper(&name)?].into_iter().flatten().map(redact);
@@ -163,10 +166,8 @@ fn next_leg(job: &Job, mut stop: Progress, work: Work, answer: Option<String>) -
     let edited = work != stop.work;
     stop.leg += 1;
     stop.adopt(work);
-    if stop.work.files.tree == job.base.commit.tree {
-        // The workers said that they were done, and were not.
-        stop.tasks.clear();
-    }
+    // With no change to show for it, the workers said that they were done and were not.
+    stop.board.reopen(stop.work.files.tree == job.base.commit.tree);
     // With no answer to act on, the person's edits are the answer to the open findings.
     for gate in
         stop.gates.iter_mut().filter(|gate| edited && answer.is_none() && !gate.open.is_empty())

@@ -20,7 +20,10 @@ pub use worktree::{PAPERS, Worktree};
 use self::git::Git;
 use crate::{
     error::{Context, Error, Result},
-    inputs::{project::Project, text},
+    inputs::{
+        project::{self, Project},
+        text,
+    },
 };
 
 #[derive(Clone)]
@@ -154,19 +157,33 @@ impl Repo {
     }
 
     pub async fn project(&self, commit: &Commit) -> Result<Project> {
+        let list = |args: &[&str]| {
+            self.git.call([&["ls-tree", "--name-only", "-z", &commit.tree], args].concat()).list()
+        };
+        let (root, nested) =
+            tokio::try_join!(list(&[]), list(&[&["-r", "--"], &project::FOLDERS[..]].concat()))?;
         let mut files = BTreeMap::new();
-        for name in self.git.call(["ls-tree", "--name-only", "-z", &commit.tree]).list().await? {
+        for name in root.into_iter().chain(nested) {
             let text =
-                if Project::reads(&name) { self.file(&commit.tree, &name).await? } else { None };
+                if Project::reads(&name) { self.file(&commit.tree, &name).await } else { None };
             files.insert(name, text.unwrap_or_default());
         }
         Ok(Project(files))
     }
 
+    /// Where `file` is in the user's checkout, if it is in it.
+    pub fn locate(&self, file: &Path) -> Option<String> {
+        Some(file.canonicalize().ok()?.strip_prefix(self.root()).ok()?.to_str()?.into())
+    }
+
+    /// The text of one file in `tree`, with its line endings as they are.
+    pub async fn raw_file(&self, tree: &str, path: &str) -> Option<String> {
+        self.git.call(["cat-file", "blob", &format!("{tree}:{path}")]).exact().await.ok()
+    }
+
     /// The text of one file in `tree`.
-    pub async fn file(&self, tree: &str, path: &str) -> Result<Option<String>> {
-        let text = self.git.call(["cat-file", "blob", &format!("{tree}:{path}")]).exact().await;
-        Ok(text.ok().map(|text| text::normalise(&text)))
+    pub async fn file(&self, tree: &str, path: &str) -> Option<String> {
+        self.raw_file(tree, path).await.map(|text| text::normalise(&text))
     }
 
     /// The paths that differ from HEAD in the user's checkout, untracked ones too.

@@ -112,11 +112,47 @@ impl Repo {
                 None => format!("0 {}\t{path}\0", "0".repeat(tree.len())),
             };
         }
+        self.apply_entries(tree, &lines).await
+    }
+
+    /// `tree`, with each path that `takes` accepts as it is in `other`.
+    pub async fn blend(
+        &self,
+        tree: &str,
+        other: &str,
+        takes: impl Fn(&str) -> bool,
+    ) -> Result<String> {
+        let changes = self.git.call(["diff-tree", "-r", "-z", tree, other]).list().await?;
+        let entry = |change: &[String]| {
+            let fields: Vec<_> = change[0].split(' ').collect();
+            takes(&change[1]).then_some(format!(
+                "{} {}\t{}\0",
+                fields.get(1)?,
+                fields.get(3)?,
+                change[1]
+            ))
+        };
+        self.apply_entries(tree, &changes.chunks_exact(2).filter_map(entry).collect::<String>())
+            .await
+    }
+
+    /// Those of `paths` that are files in `tree`.
+    pub async fn existing(&self, tree: &str, paths: &[String]) -> Result<Vec<String>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let args = ["ls-tree", "--name-only", "-z", tree, "--"]
+            .into_iter()
+            .chain(paths.iter().map(String::as_str));
+        self.git.call(args).env("GIT_LITERAL_PATHSPECS", "1").list().await
+    }
+
+    async fn apply_entries(&self, tree: &str, lines: &str) -> Result<String> {
         let scratch = tempfile::tempdir_in(self.state_folder()).cannot("create a scratch index")?;
         let call =
             |args: &[&str]| self.git.call(args).env("GIT_INDEX_FILE", scratch.path().join("index"));
         call(&["read-tree", tree]).run().await?;
-        call(&["update-index", "-z", "--index-info"]).input(&lines).run().await?;
+        call(&["update-index", "-z", "--index-info"]).input(lines).run().await?;
         call(&["write-tree"]).text().await
     }
 

@@ -192,6 +192,22 @@ impl Worktree {
         self.call(&["clean", "--quiet", "-ffd"]).run().await
     }
 
+    /// The files of HEAD with the changes from `base` to `theirs`; `None` if the two conflict.
+    pub async fn merge(&self, base: &Commit, theirs: &Commit) -> Result<Option<String>> {
+        match self.call(&["merge-recursive", &base.id, "--", "HEAD", &theirs.id]).maybe().await? {
+            Some(_) => self.call(&["write-tree"]).text().await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// Brings over one of the user's ignored files.
+    pub fn copy_in(&self, path: &Path) -> Result<()> {
+        let (from, to) = (self.repo.root().join(path), self.path().join(path));
+        to.parent().map_or(Ok(()), files::private_folder)?;
+        replace(&to, None)?;
+        fs::copy(&from, &to).cannot_at("copy", &from).map(drop)
+    }
+
     /// Lets go of the branch, so that the user can switch to it.
     pub async fn release(&self, at: &Commit) -> Result<()> {
         self.call(&["update-ref", "--no-deref", "HEAD", &at.id]).run().await

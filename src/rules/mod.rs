@@ -1,5 +1,10 @@
 //! Decisions. Nothing here does I/O or reads a clock.
 
+pub mod board;
+pub mod escalation;
+pub mod footprint;
 pub mod gate;
+pub mod openspec;
 pub mod protect;
 pub mod retry;
+pub mod stages;

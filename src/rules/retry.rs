@@ -23,7 +23,7 @@ pub enum Remedy {
     Replace,
 }
 
-/// What has been tried for one request, since its actor was last replaced.
+/// What has been tried for one request to one actor.
 #[derive(Default)]
 pub struct Tries {
     reasks: u8,
@@ -53,10 +53,7 @@ impl Tries {
             Failure::Overloaded(_) if self.overload_waits < OVERLOAD_WAITS => {
                 Remedy::WaitUntil(back_off(&mut self.overload_waits))
             }
-            _ => {
-                *self = Self::default();
-                Remedy::Replace
-            }
+            _ => Remedy::Replace,
         }
     }
 }
@@ -92,10 +89,10 @@ mod tests {
     }
 
     #[test]
-    fn each_new_actor_gets_its_own_reask() {
+    fn reasks_run_out() {
         let (mut tries, failure) =
             (Tries::default(), Failure::Malformed { raw: String::new(), why: String::new() });
-        let remedies = [(); 4].map(|()| tries.remedy(&failure, Timestamp::UNIX_EPOCH, 1));
-        assert_eq!(remedies, [Remedy::Reask, Remedy::Replace, Remedy::Reask, Remedy::Replace]);
+        let remedies = [(); 2].map(|()| tries.remedy(&failure, Timestamp::UNIX_EPOCH, 1));
+        assert_eq!(remedies, [Remedy::Reask, Remedy::Replace]);
     }
 }

@@ -46,6 +46,7 @@ impl Live {
     /// Starts the moving line, with what the run has cost so far.
     pub fn start(&self, cost: Option<f64>) {
         self.now().cost = cost;
+        self.bar.reset();
         if !self.bar.is_hidden() {
             self.bar.enable_steady_tick(Duration::from_millis(120));
         }

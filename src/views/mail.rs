@@ -7,7 +7,7 @@ use spar_mailbox_schemas::{Finding, Message};
 use super::terminal::{Paint, Tone, local, span};
 use crate::{
     inputs::text::{counted, headline},
-    journal::mail::{Body, Envelope, Notice},
+    journal::mail::{Body, Envelope, Notice, TEST_FIRST},
 };
 
 const WIDTH: usize = 160;
@@ -103,6 +103,13 @@ fn of_notice(notice: &Notice) -> (Tone, String) {
         }
         Notice::Resume { answer: None } => (Tone::Plain, "resumed".into()),
         Notice::CheckStart { name, command } => (Tone::Quiet, format!("running {name}: {command}")),
+        Notice::Check { name, passed, .. } if name == TEST_FIRST => match passed {
+            true => (Tone::Doubt, "the task's tests pass without its other changes".into()),
+            false => (
+                Tone::Good,
+                "the task's tests fail without its other changes, as they should".into(),
+            ),
+        },
         Notice::Check { name, cached: true, .. } => {
             (Tone::Good, format!("{name} passed on this tree before"))
         }
@@ -124,6 +131,7 @@ fn of_notice(notice: &Notice) -> (Tone, String) {
             Tone::Doubt,
             format!("{gate} gate left with no approval after {}", counted(*rounds, "round")),
         ),
+        Notice::Schedule { text } => (Tone::Accent, text.clone()),
         Notice::Warning { text } => (Tone::Doubt, text.clone()),
         Notice::End { result, reason: Some(reason) } => {
             ((*result).into(), format!("{result}: {reason}"))

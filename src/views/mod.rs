@@ -2,6 +2,7 @@
 
 pub mod live;
 pub mod mail;
+pub mod stages;
 pub mod status;
 pub mod summary;
 pub mod terminal;

@@ -6,7 +6,11 @@ use super::{
 };
 use crate::{
     inputs::text::{counted, headline},
-    journal::{outcome::Outcome, runs::State, turns::Spend},
+    journal::{
+        outcome::{Outcome, TaskResult},
+        runs::State,
+        turns::Spend,
+    },
 };
 
 const PAINT: Paint = Paint::Stdout;
@@ -42,14 +46,6 @@ pub fn summary(outcome: &Outcome) -> String {
             PAINT.text(tone, format!("{state} {}{high}", counted(gate.rounds, "round")))
         )
     });
-    let done = outcome.tasks.iter().filter(|task| task.status.is_done()).count();
-    let undone = outcome.tasks.iter().filter(|task| !task.status.is_done());
-    let undone = undone
-        .map(|task| format!("task {} is {}: {}", task.id, task.status, headline(&task.title, 80)));
-    let tasks = (!outcome.tasks.is_empty())
-        .then(|| format!("{done} of {} done", outcome.tasks.len()))
-        .into_iter()
-        .chain(undone);
     let risks = outcome.tasks.iter().flat_map(|task| {
         task.risks.iter().map(|risk| format!("task {}: {}", task.id, headline(risk, 300)))
     });
@@ -62,7 +58,7 @@ pub fn summary(outcome: &Outcome) -> String {
         let found = outcome.findings.iter().filter(move |remark| remark.blocking == blocking);
         found.map(|remark| format!("{} {}", remark.gate, finding(PAINT, &remark.finding))).collect()
     };
-    let rows: [(&str, Vec<String>); 10] = [
+    let rows: [(&str, Vec<String>); 12] = [
         (
             "why",
             outcome
@@ -72,8 +68,17 @@ pub fn summary(outcome: &Outcome) -> String {
                 .map(|line| plain(line.into()))
                 .collect(),
         ),
+        (
+            "question",
+            outcome
+                .question
+                .iter()
+                .flat_map(|text| text.lines())
+                .map(|line| plain(line.into()))
+                .collect(),
+        ),
         ("gates", gates.filter(|_| !outcome.dry_run).collect()),
-        ("tasks", tasks.map(plain).collect()),
+        ("tasks", tasks(&outcome.tasks)),
         ("checks", checks.map(plain).collect()),
         ("open", findings(true)),
         ("notes", findings(false)),
@@ -81,6 +86,16 @@ pub fn summary(outcome: &Outcome) -> String {
         (
             "warnings",
             outcome.warnings.iter().map(|warning| PAINT.text(Tone::Doubt, warning)).collect(),
+        ),
+        (
+            "not found",
+            outcome
+                .not_found
+                .iter()
+                .cloned()
+                .reduce(|all, one| format!("{all}; {one}"))
+                .into_iter()
+                .collect(),
         ),
         ("cost", vec![cost(&outcome.usage.total)]),
         ("next", next(outcome).into_iter().map(|line| PAINT.text(Tone::Accent, line)).collect()),
@@ -101,6 +116,26 @@ pub fn rows_of<'a>(
     labels.zip(lines).map(move |(label, line)| {
         format!("  {} {line}", paint.text(Tone::Quiet, format!("{label:<9}")))
     })
+}
+
+fn tasks(tasks: &[TaskResult]) -> Vec<String> {
+    let done = tasks.iter().filter(|task| task.status.is_done()).count();
+    let failed_first = tasks.iter().filter(|task| task.tests_failed_first == Some(true)).count();
+    let proved = if failed_first > 0 {
+        format!(", {failed_first} with tests that failed first")
+    } else {
+        String::new()
+    };
+    let remark = |task: &TaskResult| {
+        let remark = match (&task.gap, task.tests_failed_first) {
+            (Some(gap), _) => format!("is not done: {}", headline(gap, 160)),
+            (None, Some(false)) => "has tests that pass without its other changes".into(),
+            _ => return None,
+        };
+        Some(PAINT.text(Tone::Doubt, format!("task {} {remark}", task.id)))
+    };
+    let count = (!tasks.is_empty()).then(|| format!("{done} of {} done{proved}", tasks.len()));
+    count.into_iter().chain(tasks.iter().filter_map(remark)).collect()
 }
 
 fn cost(spend: &Spend) -> String {

@@ -1,11 +1,13 @@
 //! Kills and freezes processes at random, resumes, and compares with an undisturbed run.
 //!
-//! `SPAR_CHAOS_FAULTS` sets the number of faults, and `SPAR_CHAOS_SEED` their choice. Half strike
+//! `SPAR_CHAOS_FAULTS` sets the number of faults, `SPAR_CHAOS_SEED` their choice, and
+//! `SPAR_CHAOS_THREADS` how many tickets run at once. Some strike
 //! at a random time. The others strike while the lead is suspended on one side of a journal commit,
 //! and work through those places in a shuffled order, so a long run covers every one.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    sync::Mutex,
     time::Duration,
 };
 
@@ -23,7 +25,7 @@ const RULES: &str = r#"*) sleep 0.03; case $turn in
     "task 2") $setsid sleep 600 >/dev/null 2>&1 & ;;
     esac ;;"#;
 const CONFIG: &str = "[checks]\nsetup = 'true'\ntest = 'sleep 0.02'\n\
-    [limits]\nretries = 50\nheartbeat_timeout = '1s'\ncritic_timeout = '2s'\nidle_timeout = '2s'";
+    [limits]\nretries = 50\nheartbeat_timeout = '1s'\ncritic_timeout = '3s'\nidle_timeout = '3s'";
 /// What each kind of victim has in its command line.
 const VICTIMS: [(&str, &str); 5] = [
     ("lead", " --json"),
@@ -60,27 +62,33 @@ fn result(sandbox: &Sandbox, outcome: &Value) -> [String; 3] {
     ]
 }
 
-struct Chaos {
-    random: Rng,
-    /// The sides of journal commits that are still to be visited, and how many there are in all.
+/// What the threads share.
+#[derive(Default)]
+struct Tally {
+    /// The sides of journal commits that are still to be visited.
     edges: Vec<u64>,
-    edge_count: u64,
     visited: BTreeSet<u64>,
-    duration: Duration,
     faults: BTreeMap<String, u64>,
+    tickets: u64,
+    /// Turns whose agent had printed its reply when it was struck, and that were taken again.
+    repeated: usize,
 }
 
-impl Chaos {
-    fn count(&self) -> u64 {
-        self.faults.values().sum()
-    }
+struct Chaos<'a> {
+    random: Rng,
+    edge_count: u64,
+    duration: Duration,
+    tally: &'a Mutex<Tally>,
+}
 
+impl Chaos<'_> {
     fn next_edge(&mut self) -> u64 {
-        if self.edges.is_empty() {
-            self.edges = (1..=self.edge_count).collect();
-            self.random.shuffle(&mut self.edges);
+        let edges = &mut self.tally.lock().unwrap().edges;
+        if edges.is_empty() {
+            edges.extend(1..=self.edge_count);
+            self.random.shuffle(edges);
         }
-        self.edges.pop().unwrap()
+        edges.pop().unwrap()
     }
 
     /// Strikes one of the processes that are alive, and says whether there was any.
@@ -108,7 +116,8 @@ impl Chaos {
             std::thread::sleep(Duration::from_millis(self.random.u64(..1500)));
         }
         let how = if which == SIGSTOP { "froze" } else { "killed" };
-        *self.faults.entry(format!("{how} {victim}, {when}")).or_default() += 1;
+        *self.tally.lock().unwrap().faults.entry(format!("{how} {victim}, {when}")).or_default() +=
+            1;
         true
     }
 
@@ -135,7 +144,7 @@ impl Chaos {
             }
         };
         if lead.code().is_none() && self.strike(sandbox, &lead, when) {
-            self.visited.extend(edge);
+            self.tally.lock().unwrap().visited.extend(edge);
             lead.signal(SIGCONT);
         }
         lead.wait()
@@ -143,7 +152,7 @@ impl Chaos {
 
     fn ticket(&mut self) -> (Sandbox, Value) {
         let sandbox = sandbox();
-        let mut edge = (self.random.u8(..4) > 0).then(|| self.next_edge());
+        let mut edge = (self.random.u8(..3) > 0).then(|| self.next_edge());
         for _ in 0..4 {
             let began = sandbox.json("status", 0)[0].is_object();
             match self.disturb(
@@ -192,32 +201,42 @@ fn faults_change_nothing() {
     let outcome = calm.run("", 0);
     let (duration, expected, turns) =
         (started.elapsed(), result(&calm, &outcome), calm.turns().len());
-    // Each commit holds a piece of mail, but for the few at the start.
-    let edge_count = 2 * (calm.mail("").len() as u64 + 2);
-    let random = Rng::with_seed(setting("SPAR_CHAOS_SEED", 1));
-    let mut chaos = Chaos {
-        random,
-        edges: Vec::new(),
-        edge_count,
-        visited: BTreeSet::new(),
-        duration,
-        faults: BTreeMap::new(),
+    let edge_count = count_edges();
+    let tally = Mutex::new(Tally::default());
+    let struck = || tally.lock().unwrap().faults.values().sum::<u64>();
+    let disturb = |seed| {
+        let mut chaos = Chaos { random: Rng::with_seed(seed), edge_count, duration, tally: &tally };
+        while struck() < setting("SPAR_CHAOS_FAULTS", 12) {
+            let (sandbox, outcome) = chaos.ticket();
+            assert_eq!(result(&sandbox, &outcome), expected, "{}", sandbox.spar("tail").stdout);
+            check_mail(&sandbox, turns);
+            sandbox.assert_no_process();
+            sandbox.git("fsck --no-dangling");
+            let mut tally = tally.lock().unwrap();
+            tally.tickets += 1;
+            tally.repeated += sandbox.calls("end").len() - turns;
+        }
     };
-    let (mut tickets, mut repeated) = (0, 0);
-    while chaos.count() < setting("SPAR_CHAOS_FAULTS", 12) {
-        let (sandbox, outcome) = chaos.ticket();
-        let context = || sandbox.spar("tail").stdout;
-        assert_eq!(result(&sandbox, &outcome), expected, "{}", context());
-        check_mail(&sandbox, turns);
-        sandbox.assert_no_process();
-        sandbox.git("fsck --no-dangling");
-        tickets += 1;
-        repeated += sandbox.calls("end").len() - turns;
-    }
-    let visited = chaos.visited.len();
+    let mut seeds = Rng::with_seed(setting("SPAR_CHAOS_SEED", 1));
+    std::thread::scope(|scope| {
+        for seed in
+            std::iter::repeat_with(|| seeds.u64(..)).take(setting("SPAR_CHAOS_THREADS", 2) as usize)
+        {
+            scope.spawn(move || disturb(seed));
+        }
+    });
+    let total = struck();
+    let Tally { visited, faults, tickets, repeated, .. } = tally.into_inner().unwrap();
     println!(
-        "{} faults in {tickets} tickets of {turns} turns, at {visited} of {edge_count} edges",
-        chaos.count()
+        "{total} faults in {tickets} tickets of {turns} turns, at {} of {edge_count} edges",
+        visited.len()
     );
-    println!("{repeated} turns were repeated after their agent had ended\n{:#?}", chaos.faults);
+    println!("{repeated} turns were repeated after their agent had printed its reply\n{faults:#?}");
+}
+
+/// Two for each commit to the journal in an undisturbed run.
+fn count_edges() -> u64 {
+    let mut sandbox = sandbox();
+    sandbox.env.push(("SPAR_LOG".into(), "spar::journal=trace".into()));
+    2 * sandbox.spar("run ../app-1.md").expect(0).stderr.matches("journal commit").count() as u64
 }

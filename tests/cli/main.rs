@@ -3,10 +3,12 @@
 mod chaos;
 mod checks;
 mod commands;
+mod escalation;
 mod failures;
 mod gates;
 mod input;
 mod journal;
+mod plans;
 mod processes;
 mod resume;
 mod safety;

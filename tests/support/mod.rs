@@ -170,6 +170,13 @@ impl Sandbox {
         self.json(&format!("run ../app-1.md {flags}"), code)
     }
 
+    /// Builds a plan of `tasks`, and returns the outcome.
+    #[track_caller]
+    pub fn build(&self, tasks: &[(&str, &str, &str)], code: i32) -> Value {
+        self.write("plan.md", &plan(tasks));
+        self.json("build ../plan.md", code)
+    }
+
     pub fn start(&self, args: &str) -> Lead {
         Lead::start(self.spar_command(args))
     }
@@ -335,4 +342,10 @@ pub fn gates(outcome: &Value) -> String {
     let gate =
         |gate: &Value| format!("{} {}/{}", text(&gate["gate"]), gate["rounds"], gate["high"]);
     outcome["gates"].as_array().unwrap().iter().map(gate).collect::<Vec<_>>().join(", ")
+}
+
+/// Each task as `id status`.
+pub fn statuses(outcome: &Value) -> String {
+    let task = |task: &Value| format!("{} {}", text(&task["id"]), text(&task["status"]));
+    outcome["tasks"].as_array().unwrap().iter().map(task).collect::<Vec<_>>().join(", ")
 }

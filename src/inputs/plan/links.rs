@@ -110,7 +110,7 @@ impl Ids {
     /// The tasks that prose names as "Task 2", "tasks 1-3 and 5" or "T004".
     fn mentioned_in(&self, text: &str, from: usize) -> Result<BTreeSet<usize>, String> {
         let mention = regex!(format!(
-            r"(?i)(?:(?:{TASK_WORDS})[\s#-]*(?:{ID}|[a-z]\b)|\bt-?\d+[a-z]?)(?:{JOIN}(?:(?:{TASK_WORDS})\s*)?#?{ID})*"
+            r"(?i)(?:(?:{TASK_WORDS})[\s#-]*(?:{ID}|\b(?-i:[A-Z])\b)|\bt-?\d+[a-z]?)(?:{JOIN}(?:(?:{TASK_WORDS})\s*)?#?{ID})*"
         ));
         let lists = mention
             .find_iter(text)

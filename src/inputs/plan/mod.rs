@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::regex;
 
-const MAX_TASKS: usize = 1000;
+pub const MAX_TASKS: usize = 1000;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan {
@@ -71,6 +71,20 @@ impl fmt::Display for Flaw {
 }
 
 impl Plan {
+    /// `source` with the boxes of `task` ticked and all else as it was, if it has that task.
+    pub fn tick(source: &str, task: &Task) -> Option<String> {
+        let body = source.trim_start_matches('\u{feff}');
+        let same = Self::parse(body)
+            .ok()?
+            .tasks
+            .into_iter()
+            .find(|own| (&own.id, &own.title) == (&task.id, &task.title))?;
+        let mut ticked = source.to_owned();
+        for at in same.boxes.iter().rev().map(|at| at + source.len() - body.len()) {
+            ticked.replace_range(at..source.ceil_char_boundary(at + 1), "x");
+        }
+        Some(ticked)
+    }
     /// Text with no tasks in it is a plan with none.
     pub fn parse(source: &str) -> Result<Self, Flaw> {
         let lines = outline::lines(source);

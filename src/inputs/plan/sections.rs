@@ -27,7 +27,7 @@ pub struct Section<'a> {
 
 pub fn find(lines: &[Line], source_end: usize) -> Vec<Section<'_>> {
     let named = regex!(format!(
-        r"(?i)^(?:\[.\])?[^\w{LETTERS}]*(?:(?:{TASK_WORDS})[\s#-]*({ID}|[a-z]\b)|(t-?\d+[a-z]?))(?:\b|$)[\s:：.)—–-]*(.*)"
+        r"(?i)^(?:\[.\])?[^\w{LETTERS}]*(?:(?:{TASK_WORDS})[\s#-]*({ID}|\b(?-i:[A-Z])\b)|(t-?\d+[a-z]?))(?:\b|$)[\s:：.)—–-]*(.*)"
     ));
     let headed = headings(lines, source_end, named);
     if !headed.is_empty() {

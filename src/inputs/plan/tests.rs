@@ -88,6 +88,16 @@ fn spar_s_own_form() {
 }
 
 #[test]
+fn ticking_keeps_every_other_byte() {
+    let source = "\u{feff}## Task 1: a\r\n- [ ] é\r\n  - [\u{a0}] y\r\n## Task 2: b\r\n- [ ] z\r\n";
+    let task = Task { id: "1".into(), title: "a".into(), ..Task::default() };
+    assert_eq!(
+        Plan::tick(source, &task).unwrap(),
+        "\u{feff}## Task 1: a\r\n- [x] é\r\n  - [x] y\r\n## Task 2: b\r\n- [ ] z\r\n"
+    );
+}
+
+#[test]
 fn headings_differ_in_level_ids_and_language() {
     check(
         "# TASK 01 - a\n## Task 1.1: a step\n## Task 2a. b\nDepends on: 1\n#### ✅ T3 c\n",
@@ -156,7 +166,7 @@ fn a_lean_plan_has_one_table_of_files() {
 #[test]
 fn checklists() {
     check(
-        "## Phase 1: Setup\n- [X] T001 Create src/\n- [ ] T002 [P] [US1] Add Config.load in src/a.ts\n\
+        "# Tasks: Login\n## Phase 1: Setup\n- [X] T001 Create src/\n- [ ] T002 [P] [US1] Add Config.load in src/a.ts\n\
          - [~] T003 [P] Add src/b.ts (SKIPPED)\n## Phase 2: More\n- [ ] T004 [P] Tidy\n\
          - [ ] T005 Join up (depends on T002, T004)\n",
         &[

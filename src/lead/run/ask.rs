@@ -52,10 +52,18 @@ pub enum Reach {
 impl Ask {
     /// From the lead, in the checkout where `to` normally works.
     pub fn new(run: &Run, progress: &Progress, to: Address, reach: Reach) -> Self {
+        let binding =
+            run.job.binding_change(&progress.guidance).ok().flatten().map(|(name, files)| {
+                format!(
+                    "The OpenSpec change `{name}` is binding on this work. It is in `{}`.",
+                    files.join("`, `")
+                )
+            });
         let briefing = Briefing {
             checks: run.job.check_commands(),
             protected: run.job.protection.protected.clone(),
             guidance: progress.guidance.clone(),
+            facts: binding.into_iter().collect(),
             ..Briefing::default()
         };
         Self {
@@ -79,15 +87,36 @@ fn essence(message: &Message) -> serde_json::Value {
 }
 
 impl Run {
-    /// A valid reply to `request`, and the work as the agent left it.
+    /// A valid reply from one of the pair, and the work as it left it. A fault brings a fresh pair.
     pub(in crate::lead) async fn ask<R: Request>(
         &self,
         key: &str,
         mut ask: Ask,
         request: R,
     ) -> Flow<(R::Reply, Work)> {
+        let _turn = self.pair.lock().await;
+        let mut pair = 1;
+        loop {
+            let key = format!("{key}/pair/{pair}");
+            match self.ask_once(&key, ask.clone(), request.clone()).await? {
+                Ok(answer) => return Ok(answer),
+                Err(why) => {
+                    self.fresh_pair(&key, &why).await?;
+                    ask.briefing.setback = Some(Setback::Failed(why));
+                }
+            }
+            pair += 1;
+        }
+    }
+
+    /// The same from one actor, with re-asks and waits; or else why it has to be replaced.
+    pub(in crate::lead) async fn ask_once<R: Request>(
+        &self,
+        key: &str,
+        mut ask: Ask,
+        request: R,
+    ) -> Flow<Result<(R::Reply, Work), String>> {
         let message: Message = request.into();
-        let untouched = ask.work.clone();
         let mut tries = Tries::default();
         for number in 1.. {
             let key = format!("{key}/try/{number}");
@@ -103,7 +132,7 @@ impl Run {
                 Ok(reply) => {
                     let mismatch =
                         |kind| Error::failure(format!("the journal answers {key} with {kind}"));
-                    return Ok((reply.try_into().map_err(mismatch)?, ask.work));
+                    return Ok(Ok((reply.try_into().map_err(mismatch)?, ask.work)));
                 }
                 // A person must act on these. If they come from the journal, one has, and resumed.
                 Err(failure @ (Failure::Unauthorised(_) | Failure::Broken(_))) => {
@@ -124,11 +153,7 @@ impl Run {
                         self.wait(&key, &ask.to, until, &why).await?;
                         Setback::Paused(why)
                     }
-                    _ => {
-                        self.fresh_pair(&key, &why).await?;
-                        ask.work = untouched.clone();
-                        Setback::Failed(why)
-                    }
+                    _ => return Ok(Err(why)),
                 });
         }
         unreachable!("every remedy has a bound")

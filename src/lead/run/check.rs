@@ -49,7 +49,8 @@ impl Run {
         self.check_times.borrow().values().sum()
     }
 
-    /// Runs `command` on `work`, for at most `limit`, unless the result for that tree is known.
+    /// Runs `command` on `work`, unless the result for that tree is known. It is stopped when this
+    /// leg's checks have used up `budget`.
     ///
     /// A pass is remembered for all runs. A failure is remembered only for this leg, because its
     /// cause may be outside the tree.
@@ -59,7 +60,7 @@ impl Run {
         work: &Work,
         name: &str,
         command: &str,
-        limit: Duration,
+        budget: Duration,
     ) -> Flow<Checked> {
         let tree = &work.files.tree;
         let shown = redact(command);
@@ -79,7 +80,12 @@ impl Run {
                             .post(Notice::CheckStart { name: name.into(), command: shown.clone() })
                             .await?;
                         let Timeouts { silence, total } = self.job.timeouts(Role::Lead);
-                        let timeouts = Timeouts { silence, total: total.min(limit) };
+                        let left = total.min(budget.saturating_sub(self.check_time()));
+                        // In whole seconds, as a person would read it.
+                        let timeouts = Timeouts {
+                            silence,
+                            total: total.min(Duration::from_secs(left.as_secs() + 1)),
+                        };
                         let (ran, log) = self
                             .execute(&worktree, name, Script::shell(command), timeouts, &work.files)
                             .await?;

@@ -16,7 +16,7 @@ use std::{
 
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
-use spar_mailbox_schemas::Letter;
+use spar_mailbox_schemas::{Address, Letter};
 use tokio_util::sync::CancellationToken;
 
 pub use ask::{Ask, Reach};
@@ -47,7 +47,7 @@ pub struct Watch {
 
 pub struct Run {
     pub job: Job,
-    pub(super) repo: Repo,
+    pub repo: Repo,
     pub(super) journal: Journal,
     pub(super) recorder: Recorder,
     pub(super) team: Team,
@@ -57,6 +57,8 @@ pub struct Run {
     turns: Cell<u32>,
     /// How long each check of this leg took, by its step.
     check_times: RefCell<HashMap<String, Duration>>,
+    /// The pair, and the branch's worktree with it, serve one request at a time.
+    pair: tokio::sync::Mutex<()>,
     _lease: Lease,
 }
 
@@ -107,6 +109,7 @@ impl Run {
             turns: Cell::new(journal.bill(&job.run)?.total.turns),
             check_times: RefCell::default(),
             cancel: watch.cancel,
+            pair: tokio::sync::Mutex::default(),
             _lease: lease,
             job,
             repo,
@@ -157,6 +160,13 @@ impl Run {
             sender.answer(reply).await;
         }
         Ok(value)
+    }
+
+    /// Says what the lead has decided, once however often the run is resumed.
+    pub(super) async fn announce(&self, key: &str, to: &Address, text: String) -> Flow<()> {
+        let id = self.step_id(&format!("{key}/schedule"), &text);
+        self.step(&id, async { Ok(Done::new((), Mail::about(to, Notice::Schedule { text }))) })
+            .await
     }
 
     /// Adds a warning to the outcome, unless it is there already.

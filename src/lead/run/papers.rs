@@ -3,10 +3,10 @@
 use std::fmt::Write;
 
 use spar_actors::{briefing::Exhibit, prompts::fenced, secrets::redact};
-use spar_mailbox_schemas::Document;
+use spar_mailbox_schemas::{Document, Role};
 
 use crate::{
-    inputs::config::Handoff,
+    inputs::{config::Handoff, plan::Task},
     lead::{Job, progress::Work},
     repo::PAPERS,
 };
@@ -21,6 +21,8 @@ pub struct Paper {
     pub title: String,
     pub name: String,
     pub text: String,
+    /// Whether it is only pointed to, however short it is.
+    pub is_background: bool,
 }
 
 pub fn file_name(document: Document) -> String {
@@ -34,11 +36,12 @@ pub fn path_of(document: Document) -> String {
 
 impl Paper {
     pub fn new(title: &str, name: &str, text: impl Into<String>) -> Self {
-        Self { title: title.into(), name: name.into(), text: text.into() }
+        Self { title: title.into(), name: name.into(), text: text.into(), is_background: false }
     }
 
     pub fn exhibit(&self, handoff: Handoff) -> Exhibit {
         let pasted = match handoff {
+            _ if self.is_background => false,
             Handoff::Auto => self.text.len() <= PASTE_LIMIT,
             Handoff::Inline => true,
             Handoff::Files => false,
@@ -51,11 +54,12 @@ impl Paper {
 impl Job {
     /// The ticket, the project's conventions and its checks.
     pub fn brief(&self) -> String {
-        let mut brief = format!(
-            "# Brief for {}\n\n## Ticket\n\n{}\n\n## Checks\n\n",
-            self.ticket.id,
-            fenced(&self.ticket.text)
-        );
+        let ticket = match self.options.has_plan {
+            true => format!("Carry out the plan in `{}`.", path_of(Document::Plan)),
+            false => fenced(&self.ticket.text),
+        };
+        let mut brief =
+            format!("# Brief for {}\n\n## Ticket\n\n{ticket}\n\n## Checks\n\n", self.ticket.id);
         let checks = self.required_checks();
         for (name, command) in &checks {
             let _ = writeln!(brief, "- {name}: `{command}`");
@@ -76,12 +80,33 @@ impl Job {
         redact(brief)
     }
 
-    /// The brief, and the documents that exist so far.
-    pub(in crate::lead) fn papers(&self, work: &Work) -> Vec<Paper> {
-        let documents = [(Document::Spec, "The spec"), (Document::Plan, "The plan")].into_iter();
-        let documents = documents.filter_map(|(document, title)| {
+    /// The brief, the documents that exist so far, and the workers' reports, as `reader` gets them.
+    pub(in crate::lead) fn papers(&self, work: &Work, reader: Role) -> Vec<Paper> {
+        let document = |document, title| {
             Some(Paper::new(title, &file_name(document), work.document(document)?))
+        };
+        // A worker's own task is pasted. The other tasks would only crowd it.
+        let plan = document(Document::Plan, "The plan")
+            .map(|plan| Paper { is_background: reader == Role::Worker, ..plan });
+        let reports = work.reports.iter().map(|(name, text)| Paper {
+            is_background: true,
+            ..Paper::new("A worker's own report", name, text)
         });
-        [Paper::new("The brief", "brief.md", self.brief())].into_iter().chain(documents).collect()
+        let brief = Paper::new("The brief", "brief.md", self.brief());
+        [Some(brief), document(Document::Spec, "The spec"), plan]
+            .into_iter()
+            .flatten()
+            .chain(reports)
+            .collect()
+    }
+
+    /// The ticket as a task, for a run that has no plan.
+    pub(in crate::lead) fn as_task(&self) -> Task {
+        let ticket = &self.ticket;
+        let text = match ticket.text.len() {
+            ..=PASTE_LIMIT => ticket.text.trim().into(),
+            _ => format!("{}\n\nThe whole ticket is in `{PAPERS}/brief.md`.", ticket.title),
+        };
+        Task { id: "1".into(), title: ticket.title.clone(), text, ..Task::default() }
     }
 }

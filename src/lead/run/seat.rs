@@ -4,12 +4,13 @@
 //! leaves litter and an agent that strays.
 
 use serde::{Deserialize, Serialize};
-use spar_actors::{process::Ending, secrets::redact};
+use spar_actors::secrets::redact;
 use spar_mailbox_schemas::Role;
 
 use super::{Run, file_name, path_of};
 use crate::{
     error::{Error, Result},
+    inputs::plan::MAX_TASKS,
     lead::{
         Flow, Halt, Job,
         progress::{DOCUMENTS, Work},
@@ -24,6 +25,8 @@ pub enum Seat {
     Main,
     /// The critic's throwaway checkout.
     Review,
+    /// For whichever worker of a parallel stage needs one next.
+    Slot(u32),
 }
 
 impl Job {
@@ -31,6 +34,7 @@ impl Job {
         match seat {
             Seat::Main => repo.worktree(self.home.join("work"), self.branch.as_deref()),
             Seat::Review => repo.worktree(self.home.join("review"), None),
+            Seat::Slot(number) => repo.worktree(self.home.join(format!("slot-{number}")), None),
         }
     }
 
@@ -67,7 +71,19 @@ impl Run {
         for document in DOCUMENTS {
             worktree.put_paper(&file_name(document), work.document(document))?;
         }
+        work.reports.iter().try_for_each(|(name, text)| worktree.put_paper(name, Some(text)))?;
         Ok(worktree)
+    }
+
+    pub(in crate::lead) async fn remove_slots(&self, work: &Work) -> Result<()> {
+        let slots =
+            (0..self.job.limits.workers.get()).map(|number| self.worktree(Seat::Slot(number)));
+        for worktree in slots.take(MAX_TASKS).filter(Worktree::exists) {
+            worktree.open(&work.files.head).await?;
+            self.save_strays(&worktree, worktree.unlike(&work.files).await?.as_ref(), work).await?;
+            worktree.remove().await?;
+        }
+        Ok(())
     }
 
     async fn save_strays(
@@ -77,7 +93,8 @@ impl Run {
         work: &Work,
     ) -> Result<()> {
         let mut strays = vec![found.unwrap_or(&work.files).clone()];
-        for document in DOCUMENTS {
+        // Documents are only ever drafted in the branch's worktree.
+        for document in DOCUMENTS.into_iter().filter(|_| worktree.branch().is_some()) {
             let draft = worktree.paper(&file_name(document)).ok().flatten().map(redact);
             if draft.is_some() && draft.as_deref() != work.document(document) {
                 strays[0].tree = self
@@ -105,34 +122,30 @@ impl Run {
     /// Like [`hold`](Self::hold), and with the project's setup done, so that its checks can run.
     pub(in crate::lead) async fn ready(&self, seat: Seat, work: &Work) -> Flow<Worktree> {
         let worktree = self.hold(seat, work).await?;
-        let Some(setup) = self
-            .job
-            .checks
-            .setup
-            .as_deref()
-            .filter(|_| seat != Seat::Review && !worktree.is_set_up())
-        else {
+        let Job { checks, copies, .. } = &self.job;
+        if seat == Seat::Review
+            || worktree.is_set_up()
+            || (checks.setup.is_none() && copies.is_empty())
+        {
             return Ok(worktree);
-        };
-        let (ran, _) = self
-            .execute(
-                &worktree,
-                "setup",
-                Script::shell(setup),
-                self.job.timeouts(Role::Lead),
-                &work.files,
-            )
-            .await?;
-        if ran.ending != Ending::Exited(0) {
-            let error = Error::usage(format!(
-                "the setup command `{}` {}:\n{}",
-                redact(setup),
-                ran.ending,
-                ran.excerpt
-            ));
-            return Err(Halt::Error(
-                error.hint("fix it, or set `setup` under [checks] in spar.toml"),
-            ));
+        }
+        copies.iter().try_for_each(|path| worktree.copy_in(path))?;
+        if let Some(setup) = &checks.setup {
+            let timeouts = self.job.timeouts(Role::Lead);
+            let (ran, _) = self
+                .execute(&worktree, "setup", Script::shell(setup), timeouts, &work.files)
+                .await?;
+            if !ran.passed() {
+                let error = Error::usage(format!(
+                    "the setup command `{}` {}:\n{}",
+                    redact(setup),
+                    ran.ending,
+                    ran.excerpt
+                ));
+                return Err(Halt::Error(
+                    error.hint("fix it, or set `setup` under [checks] in spar.toml"),
+                ));
+            }
         }
         worktree.mark_set_up().await?;
         worktree.reset(&work.files).await?;

@@ -10,7 +10,7 @@ use spar_actors::{
     secrets::redact,
     turn::{Failure, Report, Usage},
 };
-use spar_mailbox_schemas::{Document, Letter, Message, Mode};
+use spar_mailbox_schemas::{Address, Document, Letter, Message, Mode};
 
 use super::{Done, Reach, Run, Seat, StepId, file_name, path_of};
 use crate::{
@@ -22,6 +22,8 @@ use crate::{
     lead::progress::{DOCUMENTS, Work},
     repo::{Snapshot, Worktree},
 };
+
+const MAX_REPORT: usize = 256 << 10;
 
 /// A turn whose request has been delivered.
 #[derive(Serialize, Deserialize)]
@@ -49,7 +51,8 @@ pub struct Taken {
 pub enum Edits {
     None,
     Document(Document, String),
-    Files(Snapshot),
+    /// With the name and text of a worker's long report.
+    Files(Snapshot, Option<(String, String)>),
 }
 
 impl Taken {
@@ -63,7 +66,9 @@ impl Edits {
         match self {
             Self::None => work,
             Self::Document(document, text) => work.with_document(document, text),
-            Self::Files(files) => Work { files, ..work },
+            Self::Files(files, report) => {
+                Work { files, reports: work.reports.into_iter().chain(report).collect(), ..work }
+            }
         }
     }
 }
@@ -170,7 +175,7 @@ impl Run {
                     files.head = before.clone();
                 }
                 self.repo.pin(&self.job.run, "steps", &files).await?;
-                Ok(Ok(Edits::Files(files)))
+                Ok(Ok(Edits::Files(files, report(&open.request.to, worktree))))
             }
         }
     }
@@ -200,6 +205,17 @@ impl Run {
         Ok((!intact)
             .then(|| "it changed the files that it was reviewing, so its verdict is void".into()))
     }
+}
+
+fn report(author: &Address, worktree: &Worktree) -> Option<(String, String)> {
+    let Address::Worker(task) = author else { return None };
+    let name = format!("report-{task}.md");
+    let mut text = redact(worktree.paper(&name).ok()??);
+    if text.len() > MAX_REPORT {
+        text.truncate(text.floor_char_boundary(MAX_REPORT));
+        text += "\n[spar: cut at 256 KiB]\n";
+    }
+    Some((name, text))
 }
 
 /// Why a reply that fits its schema is still no answer.

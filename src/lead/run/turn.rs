@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    inputs::{config::Handoff, text::headline},
+    inputs::text::headline,
     journal::{
         Entry,
         mail::{Mail, Notice},
@@ -121,13 +121,9 @@ impl Run {
             .await?;
 
         let mut briefing = ask.briefing.clone();
-        let papers = job.papers(&ask.work);
-        // A worker's own task is pasted. The other tasks would only crowd it.
-        let is_background = |name: &str| matches!(ask.to, Address::Worker(_)) && name == "plan.md";
-        let exhibit = |paper: &super::Paper| {
-            paper.exhibit(if is_background(&paper.name) { Handoff::Files } else { job.handoff })
-        };
-        briefing.exhibits = papers.iter().chain(&ask.papers).map(exhibit).collect();
+        let papers = job.papers(&ask.work, role);
+        briefing.exhibits =
+            papers.iter().chain(&ask.papers).map(|paper| paper.exhibit(job.handoff)).collect();
         let turn = Turn {
             run: job.run.clone(),
             ticket: job.ticket.id.clone(),

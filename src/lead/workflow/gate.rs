@@ -1,8 +1,5 @@
 //! One gate: the critic reviews, and the implementer fixes or rebuts, until nothing blocks.
 
-use std::io::Write;
-
-use jiff::Timestamp;
 use spar_actors::briefing::{Point, Round, Setback};
 use spar_mailbox_schemas::{
     Address, Finding, Mode, Rebut, ReviewFindings, ReviewRequest, ReviseRequest, Revision, Ruling,
@@ -10,14 +7,12 @@ use spar_mailbox_schemas::{
 
 use super::inspect;
 use crate::{
-    error::{Context, Result},
-    files,
+    error::Result,
     inputs::text::counted,
-    journal::{mail::Notice, outcome::GateResult},
     lead::{
         Flow, Halt, Run,
         progress::{GateState, Progress, Work},
-        run::{Ask, Done, Paper, Reach, file_name, path_of},
+        run::{Ask, Paper, Reach, file_name, path_of},
     },
     rules::gate::{blocks, examined_any, is_converging},
 };
@@ -66,7 +61,9 @@ impl<'a> Gate<'a> {
                     counted(counts.len(), "round")
                 )));
             }
-            let facts = self.repair().await?;
+            let key = self.key("repair");
+            let facts = self.repair(&key).await?;
+            inspect::require_change(self.run, self.progress, mode).await?;
             self.review(facts).await?;
             counts.push(self.state().open.len());
             if !is_converging(&counts) && !self.is_passed() {
@@ -80,8 +77,21 @@ impl<'a> Gate<'a> {
                 self.answer_findings().await?;
             }
         }
+        self.approve().await
+    }
+
+    /// One review with no argument after it. Passes the gate if nothing blocks.
+    pub async fn review_once(&mut self, fact: String) -> Flow<Vec<Finding>> {
+        self.review(vec![fact]).await?;
+        if self.is_passed() {
+            self.approve().await?;
+        }
+        Ok(self.state().open.clone())
+    }
+
+    async fn approve(&mut self) -> Flow<()> {
         let work = &self.progress.work;
-        let approved = match mode.document().and_then(|document| work.document(document)) {
+        let approved = match self.mode.document().and_then(|document| work.document(document)) {
             Some(text) => self.run.repo.blob(text).await?,
             None => work.files.tree.clone(),
         };
@@ -98,9 +108,9 @@ impl<'a> Gate<'a> {
     }
 
     /// Sends the work back until it passes the lead's own inspection. Returns what the lead saw.
-    async fn repair(&mut self) -> Flow<Vec<String>> {
+    pub async fn repair(&mut self, key: &str) -> Flow<Vec<String>> {
         loop {
-            let key = self.key(&format!("repair/{}", self.repairs));
+            let key = format!("{key}/{}", self.repairs);
             self.run.commit(&key, &mut self.progress.work, "Finish the work in progress").await?;
             let faults = match inspect::work(self.run, self.progress, self.mode).await? {
                 Ok(facts) => return Ok(facts),
@@ -131,7 +141,7 @@ impl<'a> Gate<'a> {
                 && !examined_any(review, &paths)
         };
         let mut ask = self.ask_critic(&work).await?;
-        ask.briefing.facts = facts;
+        ask.briefing.facts.extend(facts);
         let (mut review, _) = self.run.ask(&key, ask.clone(), request.clone()).await?;
         if is_blind(&review) {
             ask.briefing.setback = Some(Setback::Unexamined(format!("the {mode}")));
@@ -189,7 +199,7 @@ impl<'a> Gate<'a> {
         Ok(())
     }
 
-    async fn revise(
+    pub async fn revise(
         &mut self,
         key: &str,
         round: u32,
@@ -239,28 +249,5 @@ impl<'a> Gate<'a> {
             ));
         }
         Ok(ask)
-    }
-
-    /// Records how the gate ended, in the journal and in the plain log, and passes that on.
-    pub async fn log(mut self, ended: Flow<()>) -> Flow<()> {
-        let suffix = match &ended {
-            Ok(()) if self.run.job.options.dry_run => " result=dry-run",
-            Ok(()) => "",
-            Err(Halt::Stuck(_)) => " result=stuck",
-            Err(Halt::Error(_)) => " result=error",
-            Err(Halt::Interrupted(_) | Halt::Refused(_)) => return ended,
-        };
-        let (run, result) = (self.run, self.state().result.clone());
-        let id = run.step_id(&format!("gate/{}/result", self.mode), &(&result, suffix));
-        let logged = run.step(&id, async {
-            let GateResult { gate, rounds, high, approved, .. } = result;
-            let (now, ticket) = (Timestamp::now(), &run.job.ticket.id);
-            let line = format!("{now:.0} | spar:pipeline | {ticket} | gate-result | gate={gate} rounds={rounds} high={high}{suffix}");
-            let path = run.journal.log_file();
-            files::private_file(&path)?.write_all(format!("{line}\n").as_bytes()).cannot_at("append to", &path)?;
-            Ok(Done::new(line, Notice::Gate { gate, rounds, high, approved }))
-        });
-        let logged = logged.await.map(|line| self.progress.log_entries.push(line));
-        ended.and(logged)
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     lead::{
         Flow, Halt, Run,
         progress::{Progress, Work},
-        run::{Checked, Seat},
+        run::{Checked, Done, Seat},
     },
 };
 
@@ -32,9 +32,7 @@ pub async fn base(run: &Run, progress: &mut Progress) -> Flow<()> {
         return Ok(());
     }
     let checks = async {
-        let set_up = async {
-            run.ready(Seat::Main, &progress.work).await.map(|_| crate::lead::run::Done::quiet(()))
-        };
+        let set_up = async { run.ready(Seat::Main, &progress.work).await.map(|_| Done::quiet(())) };
         run.step(&run.step_id("base/setup", &()), set_up).await?;
         checks(run, &progress.work, Duration::MAX).await
     };
@@ -67,6 +65,19 @@ pub async fn work(run: &Run, progress: &Progress, mode: Mode) -> Flow<Inspection
     }
 }
 
+/// Ticking a plan's boxes is no change.
+pub async fn require_change(run: &Run, progress: &Progress, mode: Mode) -> Flow<()> {
+    if mode != Mode::Diff {
+        return Ok(());
+    }
+    let changed = run.repo.changed(&run.job.base.commit.tree, &progress.work.files.tree).await?;
+    let plan = run.job.options.source.as_ref().filter(|_| run.job.options.has_plan);
+    match changed.iter().all(|path| Some(path) == plan) {
+        true => Err(Halt::Stuck("no change: the branch is the same as its base".into())),
+        false => Ok(()),
+    }
+}
+
 fn plan(text: &str) -> Inspection {
     let why = match Plan::parse(text) {
         Ok(plan) if plan.tasks.is_empty() => "it has no tasks".into(),
@@ -81,9 +92,7 @@ fn plan(text: &str) -> Inspection {
 async fn change(run: &Run, progress: &Progress) -> Flow<Inspection> {
     let (job, work) = (&run.job, &progress.work);
     let changed = run.repo.changed(&job.base.commit.tree, &work.files.tree).await?;
-    if changed.is_empty() {
-        return Err(Halt::Stuck("no change: the branch is the same as its base".into()));
-    }
+
     let touched = job.protection.touched(&changed, &job.ticket.text);
     if !touched.without_leave.is_empty() {
         let paths = touched.without_leave.join(", ");
@@ -132,6 +141,7 @@ async fn change(run: &Run, progress: &Progress) -> Flow<Inspection> {
     if !checks.iter().any(|check| check.name == "test") {
         facts.push("No tests were run on this tree.".into());
     }
+    facts.extend(progress.board.facts());
     if !touched.with_leave.is_empty() {
         let fact = format!(
             "Protected paths were changed, with the leave of the ticket or the user: {}.",
@@ -147,21 +157,19 @@ async fn change(run: &Run, progress: &Progress) -> Flow<Inspection> {
 async fn checks(run: &Run, work: &Work, budget: Duration) -> Flow<Vec<Checked>> {
     let mut results = Vec::new();
     for (name, command) in run.job.required_checks() {
-        let left = budget.saturating_sub(run.check_time());
-        let left = Duration::from_millis(left.as_millis().try_into().unwrap_or(u64::MAX))
-            + Duration::from_millis(1);
-        results.push(run.check(Seat::Main, work, name, command, left).await?);
+        results.push(run.check(Seat::Main, work, name, command, budget).await?);
     }
     Ok(results)
 }
 
-/// Unless it is set, the budget leaves room for each task and ten more runs, at twice the base's time.
-fn check_budget(run: &Run, progress: &Progress) -> Duration {
-    let fitted = progress.baseline.unwrap_or_default() * 2 * (10 + progress.tasks.len() as u32);
+/// Unless it is set, the budget leaves room for three runs a task and ten more, at twice the base's time.
+pub fn check_budget(run: &Run, progress: &Progress) -> Duration {
+    let fitted =
+        progress.baseline.unwrap_or_default() * 2 * (10 + 3 * progress.board.cards.len() as u32);
     run.job.limits.check_budget.map_or(Limits::CHECK_BUDGET.max(fitted), |set| set.get())
 }
 
-fn finding(what: &str, issue: &str, suggestion: &str) -> Finding {
+pub fn finding(what: &str, issue: &str, suggestion: &str) -> Finding {
     Finding {
         severity: Severity::High,
         confidence: Confidence::CERTAIN,

@@ -3,6 +3,8 @@
 mod build;
 mod gate;
 mod inspect;
+mod log;
+mod preflight;
 
 use spar_mailbox_schemas::{Address, Document, DraftRequest, Mode, ReviewRequest};
 
@@ -19,15 +21,16 @@ pub async fn run(run: &Run, progress: &mut Progress) -> Flow<()> {
         run.warn(warning).await?;
     }
     if !run.job.options.dry_run {
+        preflight::choose_change(run, progress)?;
         inspect::base(run, progress).await?;
     }
     for mode in [Mode::Spec, Mode::Plan, Mode::Diff] {
-        if !run.job.options.gates.contains(&mode) || progress.gate(mode).result.approved.is_some() {
+        if !run.job.options.gates.contains(&mode) || progress.gate(mode).is_settled() {
             continue;
         }
         run.recorder.stamp().gate = Some(mode);
         let passed = pass(run, progress, mode).await;
-        Gate::new(run, progress, mode).log(passed).await?;
+        log::gate(run, progress, mode, passed).await?;
         if let Some(document) =
             mode.document().filter(|&document| run.job.options.pause_after == Some(document))
         {
@@ -40,6 +43,7 @@ pub async fn run(run: &Run, progress: &mut Progress) -> Flow<()> {
 async fn pass(run: &Run, progress: &mut Progress, mode: Mode) -> Flow<()> {
     match mode.document() {
         _ if run.job.options.dry_run => return rehearse(run, progress, mode).await,
+        Some(_) if run.job.options.has_plan => return preflight::read_plan(run, progress).await,
         Some(document) if progress.work.document(document).is_none() => {
             draft(run, progress, document).await?
         }

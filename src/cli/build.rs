@@ -1,0 +1,59 @@
+//! `spar build`
+
+use std::path::PathBuf;
+
+use spar_mailbox_schemas::Mode;
+
+use super::{
+    Global,
+    output::{Exit, print, print_json},
+    run::TeamArgs,
+};
+use crate::{
+    error::{Error, Result},
+    inputs::{plan::Plan, ticket::Ticket},
+    lead::Options,
+    rules::board::{Board, Card},
+    views::stages,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  spar build docs/plans/login.md --show
+  spar build openspec/changes/add-login/tasks.md";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A Markdown plan or checklist, or - for stdin
+    plan: PathBuf,
+    /// Print the tasks and their stages, and call no agent
+    #[arg(long)]
+    show: bool,
+    #[command(flatten)]
+    team: TeamArgs,
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<Exit> {
+    let ticket = Ticket::read("the plan", &args.plan)?;
+    let name = args.plan.display();
+    let plan = Plan::parse(&ticket.text).map_err(|flaw| Error::usage(format!("{name}, {flaw}")))?;
+    let mut board = Board::default();
+    board.follow(plan.tasks);
+    if args.show {
+        if global.json {
+            print_json(&stages::json(&board))
+        } else {
+            print(&stages::drawing(&board))
+        }?;
+        return Ok(Exit::Success);
+    }
+    // Text with no tasks is a ticket, and the plan gate makes a plan of it.
+    let has_plan = !board.cards.is_empty();
+    if has_plan && !board.cards.iter().any(Card::is_open) {
+        return Err(Error::usage(format!("{name} has no task left to do"))
+            .hint("untick the tasks that should run"));
+    }
+    let options = Options { gates: vec![Mode::Plan, Mode::Diff], has_plan, ..Options::default() };
+    args.team.run(ticket, Some(&args.plan), options, global).await
+}

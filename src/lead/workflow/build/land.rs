@@ -1,0 +1,143 @@
+//! Bringing a finished task onto the branch.
+
+use std::path::{Component, Path};
+
+use spar_mailbox_schemas::{Address, Pointer};
+
+use super::task::Finished;
+use crate::{
+    inputs::{
+        plan::{Plan, Task},
+        text::headline,
+    },
+    lead::{
+        Flow, Run,
+        progress::{Progress, Work},
+        run::{Done, Seat},
+    },
+    repo::{Commit, Snapshot},
+    rules::{board::Gap, escalation::TRIES},
+};
+
+/// How many helpers, and how many duplications, one task may add to the ledger.
+const MAX_POINTERS: usize = 20;
+
+/// Merges a task that began at `start`, ticks its boxes and commits it.
+pub async fn land(
+    run: &Run,
+    progress: &mut Progress,
+    start: &Commit,
+    at: usize,
+    Finished { work, outcome }: Finished,
+) -> Flow<()> {
+    let card = &progress.board.cards[at];
+    let key = format!("task/{}/land/{}", card.id(), card.tries);
+    let completed = progress.board.completed_by(at).map(|whole| &progress.board.cards[whole].task);
+    let merge = async {
+        let Some(mut files) = merge(run, &progress.work, start, &work.files).await? else {
+            return Ok(Done::quiet(None));
+        };
+        files.tree = tick(run, files.tree, completed).await?;
+        run.repo.pin(&run.job.run, "steps", &files).await?;
+        Ok(Done::quiet(Some(files)))
+    };
+    let Some(files) =
+        run.step(&run.step_id(&key, &(&progress.work.files, &work.files)), merge).await?
+    else {
+        return defer(
+            run,
+            progress,
+            at,
+            Vec::new(),
+            "its changes conflict with another task's".into(),
+        )
+        .await;
+    };
+    let message = card
+        .task
+        .commit_message
+        .clone()
+        .or(Some(card.task.title.clone()).filter(|title| !title.is_empty()));
+    let message = message.unwrap_or_else(|| format!("Do task {}", card.id()));
+    progress.work.files = files;
+    progress.work.reports.extend(work.reports);
+    let board = &mut progress.board;
+    board.cards[at].risks = outcome.risks.unwrap_or_default();
+    board.helpers.extend(pointers(outcome.helpers));
+    board.duplications.extend(pointers(outcome.duplications));
+    board.finish(at);
+    run.commit(&key, &mut progress.work, &message).await
+}
+
+/// Sends a task whose work cannot land back to run by itself, after `owners`.
+pub async fn defer(
+    run: &Run,
+    progress: &mut Progress,
+    at: usize,
+    owners: Vec<String>,
+    why: String,
+) -> Flow<()> {
+    let card = &mut progress.board.cards[at];
+    card.wrote.clear();
+    if card.tries >= if card.part_of.is_some() { 1 } else { TRIES } {
+        card.status = Some(spar_mailbox_schemas::Status::Conflict);
+        progress.board.give_up(at, Gap { why, is_fault: false });
+        return Ok(());
+    }
+    card.advice.push(format!("An earlier try ran beside other tasks, and was put aside because {why}. You start from their finished work."));
+    let (key, worker) =
+        (format!("task/{}/defer/{}", card.id(), card.tries), Address::Worker(card.id().into()));
+    progress.board.defer(at, owners);
+    run.announce(&key, &worker, format!("will run again by itself: {why}")).await
+}
+
+async fn merge(
+    run: &Run,
+    onto: &Work,
+    start: &Commit,
+    theirs: &Snapshot,
+) -> Flow<Option<Snapshot>> {
+    if onto.files.head == *start {
+        return Ok(Some(theirs.clone()));
+    }
+    let theirs = run.repo.seal(theirs, "A task's work").await?;
+    let worktree = run.hold(Seat::Main, onto).await?;
+    let tree = worktree.merge(start, &theirs).await?;
+    if tree.is_none() {
+        worktree.reset(&onto.files).await?;
+    }
+    Ok(tree.map(|tree| Snapshot { head: onto.files.head.clone(), tree }))
+}
+
+/// `tree`, with `task` ticked in its copy of the user's plan if it has one.
+async fn tick(run: &Run, tree: String, task: Option<&Task>) -> Flow<String> {
+    let options = &run.job.options;
+    let Some((path, task)) = options.source.as_ref().filter(|_| options.has_plan).zip(task) else {
+        return Ok(tree);
+    };
+    // Text that was not UTF-8 would be damaged by writing it back.
+    let text = run
+        .repo
+        .raw_file(&tree, path)
+        .await
+        .filter(|text| !text.contains(char::REPLACEMENT_CHARACTER));
+    match text.and_then(|text| Plan::tick(&text, task)) {
+        Some(ticked) => Ok(run.repo.edit_tree(&tree, &[(path.clone(), Some(&ticked))]).await?),
+        None => Ok(tree),
+    }
+}
+
+/// What a worker reported, as short entries with paths inside the checkout.
+fn pointers(reported: Option<Vec<Pointer>>) -> impl Iterator<Item = Pointer> {
+    let tidy = |pointer: Pointer| Pointer {
+        path: headline(pointer.path.trim_start_matches("./"), 300),
+        note: headline(&pointer.note, 300),
+    };
+    let is_inside = |pointer: &Pointer| {
+        !pointer.path.is_empty()
+            && Path::new(&pointer.path)
+                .components()
+                .all(|part| matches!(part, Component::Normal(_)))
+    };
+    reported.into_iter().flatten().map(tidy).filter(is_inside).take(MAX_POINTERS)
+}

@@ -1,0 +1,148 @@
+//! Carrying out a plan, stage by stage.
+//!
+//! The tasks of a stage run at the same time and share nothing: each gets a copy of its card and
+//! the work as the stage began. Their results then land in the plan's order, so nothing that
+//! matters depends on which finished first.
+
+mod assignment;
+mod land;
+mod replan;
+mod task;
+
+use std::cell::RefCell;
+
+use futures_util::{StreamExt, stream};
+use spar_mailbox_schemas::{Address, Mode};
+
+use self::task::{Shift, Verdict};
+use super::gate::Gate;
+use crate::{
+    error::Error,
+    inputs::plan::Plan,
+    lead::{Flow, Halt, Run, progress::Progress, run::Seat},
+    rules::board::Card,
+};
+
+pub async fn tasks(run: &Run, progress: &mut Progress) -> Flow<()> {
+    let plan = read_plan(run, progress)?;
+    progress.board.follow(plan.tasks.clone());
+    if !progress.board.is_filled_in
+        && !progress.board.is_small()
+        && progress.board.cards.iter().any(|card| card.is_open() && card.is_vague())
+    {
+        replan::fill_in(run, progress).await?;
+    }
+    let mut checked = progress.work.files.tree.clone();
+    for number in 1.. {
+        progress.board.hand_out_duplications();
+        let Some(stage) = progress.board.stages().into_iter().next() else { break };
+        let key = format!("stage/{number}");
+        run.commit(&key, &mut progress.work, "Finish the work in progress").await?;
+        // The last stage's checks are the diff gate's. On a red base, only those can be expected to pass.
+        if progress.work.files.tree != checked && !run.job.options.allow_failing_base {
+            Gate::new(run, progress, Mode::Diff).repair(&format!("{key}/repair")).await?;
+            checked = progress.work.files.tree.clone();
+        }
+        let stage: Vec<_> = stage.into_iter().map(|(at, _)| at).collect();
+        carry_out(run, progress, &plan, &key, &stage).await?;
+    }
+    report_gaps(progress)
+}
+
+fn read_plan(run: &Run, progress: &Progress) -> Flow<Plan> {
+    match &progress.work.plan {
+        Some(text) => Plan::parse(text)
+            .map_err(|flaw| Halt::Stuck(format!("the plan does not parse: {flaw}"))),
+        None => Ok(Plan { tasks: vec![run.job.as_task()], ..Plan::default() }),
+    }
+}
+
+async fn carry_out(
+    run: &Run,
+    progress: &mut Progress,
+    plan: &Plan,
+    key: &str,
+    stage: &[usize],
+) -> Flow<()> {
+    let ids: Vec<_> = stage.iter().map(|&at| progress.board.cards[at].id()).collect();
+    if stage.len() > 1 {
+        run.announce(key, &Address::Lead, format!("tasks {} run side by side", ids.join(", ")))
+            .await?;
+    }
+    let width = stage.len().min(run.job.limits.workers.get() as usize);
+    let seats = RefCell::new(if width == 1 {
+        vec![Seat::Main]
+    } else {
+        (0..width as u32).rev().map(Seat::Slot).collect()
+    });
+    let work_on = async |&at: &usize| {
+        let seat = seats.borrow_mut().pop().expect("a seat for each task that runs at once");
+        let shift = Shift::work(run, progress, plan, stage, at, seat).await;
+        seats.borrow_mut().push(seat);
+        (at, shift)
+    };
+    // No task is dropped when another halts: its turn is paid for, so it runs to its end.
+    let mut shifts: Vec<_> =
+        stream::iter(stage).map(work_on).buffer_unordered(width).collect().await;
+    shifts.sort_by_key(|(at, _)| *at);
+
+    let start = progress.work.files.head.clone();
+    let (mut halt, mut unsettled) = (Ok(()), Vec::new());
+    for (at, shift) in shifts {
+        match shift {
+            Ok(shift) => unsettled.extend(
+                settle(run, progress, &start, at, shift).await?.map(|verdict| (at, verdict)),
+            ),
+            Err(this) => halt = halt.and(Err(this)),
+        }
+    }
+    halt?;
+    // From the last, because a split moves the cards after it.
+    for (at, verdict) in unsettled.into_iter().rev() {
+        match verdict {
+            Verdict::Split(gap) => replan::split(run, progress, at, gap).await?,
+            Verdict::PlanIssue(issue) => replan::correct(run, progress, at, issue).await?,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Puts a shift's result on the board. Returns a verdict that needs the implementer.
+async fn settle(
+    run: &Run,
+    progress: &mut Progress,
+    start: &crate::repo::Commit,
+    at: usize,
+    shift: Shift,
+) -> Flow<Option<Verdict>> {
+    let Shift { card, verdict } = shift;
+    let standing = progress.board.cards[at].standing.clone();
+    progress.board.cards[at] = Card { standing, ..card };
+    match verdict {
+        Verdict::Done(finished) => land::land(run, progress, start, at, *finished).await?,
+        Verdict::Redo { after, why } => land::defer(run, progress, at, after, why).await?,
+        Verdict::GiveUp(gap) => progress.board.give_up(at, gap),
+        other => return Ok(Some(other)),
+    }
+    Ok(None)
+}
+
+fn report_gaps(progress: &Progress) -> Flow<()> {
+    let describe =
+        |(id, gap): (&str, &crate::rules::board::Gap)| match gap.why.strip_prefix(task::RED) {
+            Some(check) => format!("{}task {id}'s {check}", task::RED),
+            None => format!("task {id} is not done: {}", gap.why),
+        };
+    let mut gaps: Vec<_> = progress.board.gaps().map(describe).collect();
+    gaps.sort_by_key(|gap| !gap.starts_with(task::RED));
+    match gaps.is_empty() {
+        true => Ok(()),
+        false if progress.board.gaps().all(|(_, gap)| gap.is_fault) => {
+            Err(Error::failure(gaps.join("\n"))
+                .hint("resuming gives each of those tasks fresh tries")
+                .into())
+        }
+        false => Err(Halt::Stuck(gaps.join("\n"))),
+    }
+}

@@ -1,0 +1,149 @@
+//! What a build asks of the implementer: advice, missing details, a split, or a corrected plan.
+
+use spar_mailbox_schemas::{Address, ContextRequest, Mode};
+
+use crate::{
+    inputs::plan::{Plan, Task},
+    lead::{
+        Flow, Run,
+        progress::Progress,
+        run::{Ask, Reach},
+        workflow::{gate::Gate, inspect::finding},
+    },
+    rules::board::{Card, Gap},
+};
+
+const PARTS: std::ops::RangeInclusive<usize> = 2..=5;
+const FORM: &str =
+    "### Task ID: Title\n**Files:** `path`, `path`\n**Depends on:** Task ID, or None";
+
+/// The implementer's answer, or else what it says that the user must be asked.
+pub async fn consult(
+    run: &Run,
+    progress: &Progress,
+    key: &str,
+    task: &str,
+    question: &str,
+) -> Flow<Result<String, String>> {
+    let ask = Ask::new(run, progress, Address::Implementer, Reach::Nothing);
+    let request = ContextRequest { task: task.into(), question: question.into() };
+    let (outcome, _) = run.ask(&format!("{key}/context"), ask, request).await?;
+    Ok(if outcome.status.is_done() { Ok(outcome.summary) } else { Err(outcome.summary) })
+}
+
+fn tasks_in(answer: Result<String, String>) -> Vec<Task> {
+    answer.ok().and_then(|text| Plan::parse(&text).ok()).unwrap_or_default().tasks
+}
+
+/// One turn for all the files and dependencies that the plan leaves out.
+pub async fn fill_in(run: &Run, progress: &mut Progress) -> Flow<()> {
+    let open = progress.board.cards.iter().filter(|card| card.is_open());
+    let list: String =
+        open.map(|card| format!("- Task {}: {}\n", card.id(), card.task.title)).collect();
+    let question = format!(
+        "Which of these tasks can safely run at the same time?\n\n{list}\n\
+         For each, list every file that it will create or change, tests too, and which other tasks of \
+         this list must be finished first. Keep their ids, and use this form:\n\n{FORM}\n\n\
+         Leave out the files of a task that you cannot foresee. It will then run alone, in its place."
+    );
+    let answer = consult(run, progress, "plan/fill-in", "plan", &question).await?;
+    progress.board.fill_in(&tasks_in(answer));
+    Ok(())
+}
+
+pub async fn split(run: &Run, progress: &mut Progress, at: usize, gap: Gap) -> Flow<()> {
+    let card = &progress.board.cards[at];
+    let (key, worker) = (format!("task/{}/split", card.id()), Address::Worker(card.id().into()));
+    let question = format!(
+        "Three workers have failed at this task:\n\n{}\n\nThe last ended with:\n\n{}\n\n\
+         Split it into {} to {} smaller tasks that together do all of it. They will run in order, and \
+         each gets one try. Number them from 1, put each one's steps below its heading, and use this form:\n\n{FORM}",
+        card.task.text,
+        gap.why,
+        PARTS.start(),
+        PARTS.end(),
+    );
+    let parts = tasks_in(consult(run, progress, &key, card.id(), &question).await?);
+    if !PARTS.contains(&parts.len()) {
+        progress.board.give_up(at, gap);
+        return Ok(());
+    }
+    let count = parts.len();
+    progress.board.split(at, parts);
+    run.announce(&key, &worker, format!("its task is split into {count} parts")).await
+}
+
+/// Has the implementer correct one task of the plan, and the critic review that. An error that
+/// reaches beyond the task is the user's to settle.
+pub async fn correct(run: &Run, progress: &mut Progress, at: usize, issue: String) -> Flow<()> {
+    let mut corrected = progress.clone();
+    let why = match try_to_correct(run, &mut corrected, at, &issue).await? {
+        Ok(task) => {
+            let old = &corrected.board.cards[at];
+            run.warn(format!(
+                "Task {} of the plan was corrected, and the critic passed that: {issue}",
+                old.id()
+            ))
+            .await?;
+            let task = Task {
+                files: task.files.or(old.task.files.clone()),
+                needs: task.needs.or(old.task.needs.clone()),
+                ..task
+            };
+            corrected.board.cards[at] = Card { task, ..old.clone() };
+            if corrected.board.stages().concat().len() == progress.board.stages().concat().len() {
+                *progress = corrected;
+                return Ok(());
+            }
+            "its correction makes a cycle".into()
+        }
+        Err(why) => why,
+    };
+    progress.board.give_up(at, Gap { why: format!("{issue}; {why}"), is_fault: false });
+    Ok(())
+}
+
+async fn try_to_correct(
+    run: &Run,
+    progress: &mut Progress,
+    at: usize,
+    issue: &str,
+) -> Flow<Result<Task, String>> {
+    let card = progress.board.cards[at].clone();
+    let id = card.id();
+    let Some(Ok(before)) = progress.work.plan.as_deref().map(Plan::parse) else {
+        return Ok(Err("the task is the ticket itself".into()));
+    };
+    let suggestion = format!(
+        "If the error lies within task {id}, correct that task and no other text. If it reaches further, \
+         or the worker is wrong, change nothing and say why in your summary: the user will decide."
+    );
+    let finding = finding(
+        &format!("task {id}"),
+        &format!("The worker on task {id} reports {issue}"),
+        &suggestion,
+    );
+    let round = progress.gate(Mode::Plan).result.rounds + 1;
+    let key = format!("task/{id}/correct/{}", card.tries);
+    let revision =
+        Gate::new(run, progress, Mode::Plan).revise(&key, round, vec![finding], "").await?;
+    let after =
+        progress.work.plan.as_deref().and_then(|text| Plan::parse(text).ok()).unwrap_or_default();
+    let rest = |plan: &Plan| {
+        let others: Vec<_> =
+            plan.tasks.iter().filter(|task| task.id != id).map(|task| task.text.clone()).collect();
+        (plan.goal.clone(), plan.constraints.clone(), others)
+    };
+    let task = after
+        .tasks
+        .iter()
+        .find(|task| task.id == id && task.text != card.task.text && task.mark == card.task.mark);
+    let Some(task) = task.filter(|_| rest(&before) == rest(&after)) else {
+        return Ok(Err(format!("no correction within the task was found: {}", revision.summary)));
+    };
+    let fact = format!("Task {id} has just been corrected, because its worker reported {issue}");
+    Ok(match Gate::new(run, progress, Mode::Plan).review_once(fact).await?.first() {
+        Some(objection) => Err(format!("the critic rejected a correction: {}", objection.issue)),
+        None => Ok(task.clone()),
+    })
+}

@@ -1,0 +1,270 @@
+//! One task's tries within a stage, each verified by the lead.
+
+use spar_actors::briefing::Setback;
+use spar_mailbox_schemas::{Address, Status, TaskOutcome};
+
+use super::{assignment::assignment, replan};
+use crate::{
+    inputs::plan::Plan,
+    journal::mail::TEST_FIRST,
+    lead::{
+        Flow, Run,
+        progress::{Progress, Work},
+        run::{Ask, Reach, Seat},
+        workflow::inspect::check_budget,
+    },
+    repo::Snapshot,
+    rules::{
+        board::{Card, Gap},
+        escalation::{Ended, Response, Rung, is_blocking, keeps_edits, respond},
+        footprint::{is_test, owns},
+    },
+};
+
+/// How the reason begins when a check stays red.
+pub const RED: &str = "quality-check failed: ";
+
+/// A task's card after its tries, and what should become of it.
+pub struct Shift {
+    pub card: Card,
+    pub verdict: Verdict,
+}
+
+pub enum Verdict {
+    Done(Box<Finished>),
+    /// Run it again by itself, after these tasks.
+    Redo {
+        after: Vec<String>,
+        why: String,
+    },
+    PlanIssue(String),
+    Split(Gap),
+    GiveUp(Gap),
+}
+
+pub struct Finished {
+    pub work: Work,
+    pub outcome: TaskOutcome,
+}
+
+struct Attempt<'a> {
+    run: &'a Run,
+    /// As the stage began.
+    progress: &'a Progress,
+    plan: &'a Plan,
+    rivals: Vec<&'a Card>,
+    ran_alone: bool,
+    seat: Seat,
+    card: Card,
+    work: Work,
+    setback: Option<Setback>,
+}
+
+impl Shift {
+    pub async fn work(
+        run: &Run,
+        progress: &Progress,
+        plan: &Plan,
+        stage: &[usize],
+        at: usize,
+        seat: Seat,
+    ) -> Flow<Self> {
+        let mut attempt = Attempt {
+            rivals: progress.board.rivals(at, stage),
+            ran_alone: stage.len() == 1,
+            card: progress.board.cards[at].clone(),
+            work: progress.work.clone(),
+            setback: None,
+            run,
+            progress,
+            plan,
+            seat,
+        };
+        loop {
+            if let Some(verdict) = attempt.try_once().await? {
+                return Ok(Self { card: attempt.card, verdict });
+            }
+        }
+    }
+}
+
+impl Attempt<'_> {
+    /// Returns nothing if the task is to be tried again at once.
+    async fn try_once(&mut self) -> Flow<Option<Verdict>> {
+        self.card.tries += 1;
+        let (run, worker) = (self.run, Address::Worker(self.card.id().into()));
+        let key = format!("task/{}/worker/{}", self.card.id(), self.card.tries);
+        let (request, facts) =
+            assignment(run, self.progress, self.plan, &self.card, &self.rivals).await?;
+        let mut ask = Ask {
+            seat: self.seat,
+            tier: self.card.tier,
+            work: self.work.clone(),
+            ..Ask::new(run, self.progress, worker.clone(), Reach::Files)
+        };
+        ask.briefing.facts.extend(facts);
+        ask.briefing.setback = self.setback.take();
+
+        let (ended, said, finished) = match run.ask_once(&key, ask, request).await? {
+            Err(why) => (Ended::Fault, why, None),
+            Ok((outcome, work)) => {
+                self.card.wrote =
+                    run.repo.changed(&self.progress.work.files.tree, &work.files.tree).await?;
+                if let Some(trespass) = self.trespass().filter(|_| outcome.status.is_done()) {
+                    return Ok(Some(trespass));
+                }
+                let (ended, said) = self.judge(&outcome, &work).await?;
+                (ended, said, Some(Finished { work, outcome }))
+            }
+        };
+        self.card.status =
+            Some(finished.as_ref().map_or(Status::Failed, |finished| finished.outcome.status));
+        let rung = Rung {
+            tries: self.card.tries,
+            tier: self.card.tier,
+            is_part: self.card.part_of.is_some(),
+            ran_alone: self.ran_alone,
+        };
+        let gap = Gap { why: said.clone(), is_fault: ended == Ended::Fault };
+        let plan = match (respond(ended, rung), &finished) {
+            (Response::Accept, Some(Finished { work, .. })) => {
+                self.card.tests_failed_first = self.tests_fail_first(work).await?;
+                return Ok(finished.map(|finished| Verdict::Done(finished.into())));
+            }
+            (Response::Accept | Response::GiveUp, _) => return Ok(Some(Verdict::GiveUp(gap))),
+            (Response::Split, _) => return Ok(Some(Verdict::Split(gap))),
+            (Response::CorrectPlan, _) => return Ok(Some(Verdict::PlanIssue(said))),
+            (Response::RedoAlone, _) => {
+                let named = self.rivals.iter().filter(|rival| {
+                    rival.task.files.iter().flatten().any(|file| said.contains(file))
+                });
+                return Ok(Some(Verdict::Redo {
+                    after: named.map(|rival| rival.id().into()).collect(),
+                    why: said,
+                }));
+            }
+            (Response::Advise, _) => {
+                match replan::consult(run, self.progress, &key, self.card.id(), &said).await? {
+                    Ok(answer) => {
+                        self.card.advice.push(format!(
+                            "An earlier try ended with:\n{said}\nThe implementer answers:\n{answer}"
+                        ));
+                        "with the implementer's advice".to_owned()
+                    }
+                    Err(question) => {
+                        return Ok(Some(Verdict::GiveUp(Gap {
+                            why: format!("{said}; the implementer asks: {question}"),
+                            is_fault: false,
+                        })));
+                    }
+                }
+            }
+            (Response::Retry(tier), _) => {
+                self.card.tier = tier;
+                match ended {
+                    Ended::Fault => self.setback = Some(Setback::Failed(said)),
+                    _ => self.card.advice.push(format!("An earlier try ended with:\n{said}")),
+                }
+                format!("on the {tier} tier")
+            }
+        };
+        self.work = match finished.filter(|_| keeps_edits(ended)) {
+            Some(finished) => finished.work,
+            None if ended == Ended::Fault => self.work.clone(),
+            None => self.progress.work.clone(),
+        };
+        run.announce(&key, &worker, format!("tries again, {plan}")).await?;
+        Ok(None)
+    }
+
+    /// The verdict on a try that wrote to files which another unfinished task owns.
+    fn trespass(&self) -> Option<Verdict> {
+        let foreign = || self.card.wrote.iter().filter(|path| !owns(&self.card.task, path));
+        let owners: Vec<_> = self
+            .rivals
+            .iter()
+            .filter(|rival| foreign().any(|path| owns(&rival.task, path)))
+            .collect();
+        let path = foreign().find(|path| owners.iter().any(|owner| owns(&owner.task, path)))?;
+        let after: Vec<String> = owners.iter().map(|owner| owner.id().into()).collect();
+        Some(Verdict::Redo {
+            why: format!("it wrote to {path}, which belongs to task {}", after.join(" or ")),
+            after,
+        })
+    }
+
+    /// How a try really ended, and the words for it.
+    async fn judge(&self, outcome: &TaskOutcome, work: &Work) -> Flow<(Ended, String)> {
+        if !outcome.status.is_done() {
+            return Ok((
+                Ended::Reported(outcome.status),
+                format!("{}: {}", outcome.status, outcome.summary),
+            ));
+        }
+        for command in self.card.task.acceptance.iter().filter(|_| !self.run.job.options.confident)
+        {
+            let check = self
+                .run
+                .check(
+                    self.seat,
+                    work,
+                    "acceptance",
+                    command,
+                    check_budget(self.run, self.progress),
+                )
+                .await?;
+            if !check.ran.passed() {
+                return Ok((
+                    Ended::Red,
+                    format!("{RED}{}\n{}", check.summary(), check.ran.excerpt).trim_end().into(),
+                ));
+            }
+        }
+        Ok(
+            match outcome
+                .risks
+                .iter()
+                .flatten()
+                .filter(|risk| is_blocking(risk))
+                .cloned()
+                .reduce(|all, one| all + "\n" + &one)
+            {
+                Some(concerns) => (Ended::Concerned, concerns),
+                None => (Ended::Reported(outcome.status), outcome.summary.clone()),
+            },
+        )
+    }
+
+    /// Runs the task's test files without its other changes, if it has both.
+    async fn tests_fail_first(&self, work: &Work) -> Flow<Option<bool>> {
+        let (run, job, start) = (self.run, &self.run.job, &self.progress.work.files);
+        // On a red base the whole suite fails anyway.
+        let suite = job.checks.test.as_ref().filter(|_| !job.options.allow_failing_base);
+        let command = self
+            .card
+            .task
+            .acceptance
+            .iter()
+            .cloned()
+            .reduce(|all, one| format!("({all}) && ({one})"))
+            .or(suite.cloned());
+        let tests = self.card.wrote.iter().filter(|path| is_test(path)).count();
+        let Some(command) = command
+            .filter(|_| !job.options.confident && (1..self.card.wrote.len()).contains(&tests))
+        else {
+            return Ok(None);
+        };
+        let files = Snapshot {
+            head: start.head.clone(),
+            tree: run.repo.blend(&start.tree, &work.files.tree, is_test).await?,
+        };
+        run.repo.pin(&job.run, "steps", &files).await?;
+        let tests_only = Work { files, ..work.clone() };
+        let check = run
+            .check(self.seat, &tests_only, TEST_FIRST, &command, check_budget(run, self.progress))
+            .await?;
+        // A run that was stopped shows nothing either way.
+        Ok(matches!(check.ran.ending, spar_actors::process::Ending::Exited(_))
+            .then_some(!check.ran.passed()))
+    }
+}

@@ -1,0 +1,101 @@
+//! A plan's tasks and stages, as `spar build --show` prints them.
+
+use serde_json::{Value, json};
+
+use super::terminal::{Paint, Tone};
+use crate::{
+    inputs::{
+        plan::Mark,
+        text::{counted, headline},
+    },
+    rules::board::{Board, Card},
+};
+
+const PAINT: Paint = Paint::Stdout;
+
+pub fn json(board: &Board) -> Value {
+    let stages = board.stages();
+    let task = |(at, Card { task, tier, .. }): (usize, &Card)| {
+        let wait = stages
+            .iter()
+            .flatten()
+            .find(|(placed, _)| *placed == at)
+            .and_then(|(_, wait)| wait.as_ref());
+        json!({
+            "id": task.id,
+            "title": task.title,
+            "files": task.files.as_deref().unwrap_or_default(),
+            "needs": task.needs.as_deref().unwrap_or_default(),
+            "done": task.mark == Mark::Ticked,
+            "tier": tier,
+            "acceptance": task.acceptance,
+            "waits_because": wait.map(ToString::to_string),
+        })
+    };
+    let ids = |stage: &Vec<(usize, _)>| {
+        stage.iter().map(|&(at, _)| board.cards[at].id()).collect::<Vec<_>>()
+    };
+    json!({
+        "tasks": board.cards.iter().enumerate().map(task).collect::<Vec<_>>(),
+        "stages": stages.iter().map(ids).collect::<Vec<_>>(),
+    })
+}
+
+pub fn drawing(board: &Board) -> String {
+    if board.cards.is_empty() {
+        return "This text has no tasks. `spar build` will first have it turned into a plan.\n"
+            .into();
+    }
+    let stages = board.stages();
+    let width = board.cards.iter().map(|card| card.id().len()).max().unwrap_or(0);
+    let name = |card: &Card| {
+        format!(
+            "{} {}",
+            PAINT.text(Tone::Strong, format!("{:width$}", card.id())),
+            PAINT.text(Tone::Plain, headline(&card.task.title, 64))
+        )
+    };
+    let mut lines = Vec::new();
+    for (number, stage) in (1..).zip(&stages) {
+        for (place, (at, wait)) in stage.iter().enumerate() {
+            let card = &board.cards[*at];
+            let (label, joint, rail) = match (place, stage.len() - place) {
+                (0, 1) => (format!("stage {number}"), "──", " "),
+                (0, _) => (format!("stage {number}"), "┬─", "│"),
+                (_, 1) => (String::new(), "└─", " "),
+                _ => (String::new(), "├─", "│"),
+            };
+            lines.push(format!(
+                "{} {joint} {}",
+                PAINT.text(Tone::Accent, format!("{label:<9}")),
+                name(card)
+            ));
+            let files = card.task.files.iter().map(|files| {
+                (Tone::Quiet, format!("{} ({})", headline(&files.join(", "), 56), card.tier))
+            });
+            let details = files.chain(wait.iter().map(|wait| (Tone::Doubt, wait.to_string())));
+            lines.extend(details.map(|(tone, text)| {
+                format!("{:9} {rail}  {:width$} {}", "", "", PAINT.text(tone, text))
+            }));
+        }
+    }
+    for card in &board.cards {
+        if let Mark::Other(mark) = card.task.mark {
+            lines.push(format!(
+                "{} {}",
+                PAINT.text(Tone::Doubt, format!("not done [{mark}]")),
+                name(card)
+            ));
+        }
+    }
+    let ticked = board.cards.iter().filter(|card| card.task.mark == Mark::Ticked).count();
+    let (open, stages) = (counted(stages.concat().len(), "task"), counted(stages.len(), "stage"));
+    lines.push(format!("\n{open} to run in {stages}; {ticked} already ticked."));
+    if !board.is_small() && board.cards.iter().any(|card| card.is_open() && card.is_vague()) {
+        lines.push(
+            "A build first asks the implementer for what is not stated, so it may take fewer."
+                .into(),
+        );
+    }
+    lines.join("\n") + "\n"
+}
