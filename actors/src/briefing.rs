@@ -20,6 +20,12 @@ pub struct Briefing {
     pub history: Vec<Round>,
     /// The list that a rebuttal's index points into.
     pub findings: Vec<Finding>,
+    /// A reviewer's instructions, with its skills.
+    pub specialty: Option<String>,
+    /// The plan's constraints, word for word, for a reviewer.
+    pub constraints: Option<String>,
+    /// The command that the lead would run a proof with, if it runs proofs.
+    pub proof_command: Option<String>,
     /// Why the previous try at this turn did not count.
     pub setback: Option<Setback>,
 }

@@ -16,9 +16,20 @@ pub enum Role {
     Critic,
     /// Does one task of the plan.
     Worker,
+    /// One specialist of a review panel.
+    Reviewer,
+    /// Weighs a panel's findings against each other.
+    Coordinator,
 }
 
-/// One mailbox, written `lead`, `implementer`, `critic` or `worker:<task>`.
+impl Role {
+    /// Whether the role only reads, in a throwaway checkout.
+    pub fn is_read_only(self) -> bool {
+        matches!(self, Self::Critic | Self::Reviewer | Self::Coordinator)
+    }
+}
+
+/// One mailbox, written `lead`, `implementer`, `critic`, `worker:<task>`, `reviewer:<name>` or `coordinator`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub enum Address {
@@ -30,6 +41,10 @@ pub enum Address {
     Critic,
     /// The worker on the task with this id.
     Worker(String),
+    /// The reviewer with this specialty.
+    Reviewer(String),
+    /// A panel's coordinator.
+    Coordinator,
 }
 
 impl Address {
@@ -40,6 +55,8 @@ impl Address {
             Self::Implementer => Role::Implementer,
             Self::Critic => Role::Critic,
             Self::Worker(_) => Role::Worker,
+            Self::Reviewer(_) => Role::Reviewer,
+            Self::Coordinator => Role::Coordinator,
         }
     }
 
@@ -52,7 +69,7 @@ impl Address {
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Worker(task) => f.pad(&format!("worker:{task}")),
+            Self::Worker(name) | Self::Reviewer(name) => f.pad(&format!("{}:{name}", self.role())),
             other => other.role().fmt(f),
         }
     }
@@ -67,7 +84,9 @@ impl FromStr for Address {
             ("implementer", _) => Ok(Self::Implementer),
             ("critic", _) => Ok(Self::Critic),
             (_, Some(("worker", task))) if !task.is_empty() => Ok(Self::Worker(task.into())),
-            _ => Err(format!("`{name}` is not lead, implementer, critic or worker:<task>")),
+            (_, Some(("reviewer", own))) if !own.is_empty() => Ok(Self::Reviewer(own.into())),
+            ("coordinator", _) => Ok(Self::Coordinator),
+            _ => Err(format!("there is no mailbox called `{name}`")),
         }
     }
 }

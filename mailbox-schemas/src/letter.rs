@@ -44,7 +44,7 @@ pub enum Refusal {
         /// Its value in the reply.
         found: String,
     },
-    /// A rebuttal names a finding that was not sent.
+    /// The reply names a finding that was not sent.
     #[error("there is no finding {index}: {count} were sent, and they count from 0")]
     UnknownFinding {
         /// The index in the reply.
@@ -52,9 +52,9 @@ pub enum Refusal {
         /// How many findings the request held.
         count: usize,
     },
-    /// Two rebuttals name the same finding.
-    #[error("finding {0} is rebutted twice")]
-    RebuttedTwice(u32),
+    /// The reply answers the same finding twice.
+    #[error("finding {0} is named twice")]
+    NamedTwice(u32),
 }
 
 impl Letter {
@@ -75,13 +75,15 @@ impl Letter {
     ///
     /// Only the lead hands out work, so delegation can be neither circular nor endless.
     pub fn check_route(&self) -> Result<(), Refusal> {
-        use Role::{Critic, Implementer, Lead, Worker};
+        use Role::{Coordinator, Critic, Implementer, Lead, Reviewer, Worker};
         let kind = self.message.kind();
         match (self.from.role(), kind, self.to.role()) {
             (Lead, Kind::DraftRequest | Kind::ContextRequest, Implementer)
             | (Lead, Kind::ReviseRequest, Implementer | Worker)
             | (Lead, Kind::TaskAssignment, Worker)
             | (Lead | Implementer, Kind::ReviewRequest, Critic)
+            | (Lead, Kind::ReviewRequest, Reviewer)
+            | (Lead, Kind::ConsolidateRequest, Coordinator)
             | (Implementer, Kind::Rebut, Critic) => Ok(()),
             _ => Err(Refusal::Route(self.from.clone(), kind, self.to.clone())),
         }
@@ -107,19 +109,26 @@ impl Letter {
                 | Message::FindingHold(FindingHold { finding_index, .. }),
             ) => echo("finding_index", rebut.finding_index, *finding_index),
             (Message::ReviseRequest(request), Message::Revision(revision)) => {
-                let count = request.findings.len();
-                let mut seen = HashSet::new();
-                revision.rebuttals.iter().try_for_each(|rebuttal| match rebuttal.finding_index {
-                    index if index as usize >= count => {
-                        Err(Refusal::UnknownFinding { index, count })
-                    }
-                    index if !seen.insert(index) => Err(Refusal::RebuttedTwice(index)),
-                    _ => Ok(()),
-                })
+                let named = revision.rebuttals.iter().map(|rebuttal| rebuttal.finding_index);
+                each_once(named, request.findings.len())
+            }
+            (Message::ConsolidateRequest(request), Message::Consolidation(reply)) => {
+                let (count, decisions) = (request.findings.len(), &reply.decisions);
+                each_once(decisions.iter().map(|decision| decision.finding_index), count)?;
+                decisions.iter().try_for_each(|decision| each_once(decision.same_as, count))
             }
             _ => Ok(()),
         }
     }
+}
+
+fn each_once(indexes: impl IntoIterator<Item = u32>, count: usize) -> Result<(), Refusal> {
+    let mut seen = HashSet::new();
+    indexes.into_iter().try_for_each(|index| match index {
+        _ if index as usize >= count => Err(Refusal::UnknownFinding { index, count }),
+        _ if !seen.insert(index) => Err(Refusal::NamedTwice(index)),
+        _ => Ok(()),
+    })
 }
 
 fn echo<T>(field: &'static str, expected: T, found: T) -> Result<(), Refusal>

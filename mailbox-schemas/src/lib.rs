@@ -22,8 +22,8 @@ pub use address::{Address, Role};
 pub use letter::{Letter, Refusal};
 pub use message::{Invalid, Kind, Message, Request, Ruling};
 pub use review::{
-    Confidence, Finding, FindingDrop, FindingHold, Mode, Proof, Rebut, Rebuttal, ReviewFindings,
-    ReviewRequest, ReviseRequest, Revision, Severity,
+    Confidence, ConsolidateRequest, Consolidation, Decision, Finding, FindingDrop, FindingHold,
+    Mode, Proof, Rebut, Rebuttal, ReviewFindings, ReviewRequest, ReviseRequest, Revision, Severity,
 };
 pub use task::{
     Budget, ContextRequest, Document, DraftRequest, Pointer, Scope, Status, TaskAssignment,

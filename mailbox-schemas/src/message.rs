@@ -6,8 +6,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
 
 use crate::{
-    ContextRequest, DraftRequest, FindingDrop, FindingHold, Rebut, ReviewFindings, ReviewRequest,
-    ReviseRequest, Revision, TaskAssignment, TaskOutcome,
+    ConsolidateRequest, Consolidation, ContextRequest, DraftRequest, FindingDrop, FindingHold,
+    Rebut, ReviewFindings, ReviewRequest, ReviseRequest, Revision, TaskAssignment, TaskOutcome,
 };
 
 /// Why some JSON is not a message.
@@ -136,6 +136,8 @@ messages! {
     FindingDrop = "finding.drop" | "anderson.finding.drop",
     FindingHold = "finding.hold" | "anderson.finding.hold",
     TaskOutcome = "task.outcome",
+    ConsolidateRequest = "consolidate.request",
+    Consolidation = "consolidation",
 }
 
 impl Message {
@@ -175,7 +177,9 @@ impl Kind {
             Self::ReviewRequest => &[Self::ReviewFindings],
             Self::ReviseRequest => &[Self::Revision],
             Self::Rebut => &[Self::FindingDrop, Self::FindingHold],
-            Self::ReviewFindings
+            Self::ConsolidateRequest => &[Self::Consolidation],
+            Self::Consolidation
+            | Self::ReviewFindings
             | Self::Revision
             | Self::FindingDrop
             | Self::FindingHold
@@ -223,6 +227,10 @@ impl Request for TaskAssignment {
 
 impl Request for ContextRequest {
     type Reply = TaskOutcome;
+}
+
+impl Request for ConsolidateRequest {
+    type Reply = Consolidation;
 }
 
 /// The critic's answer to a rebuttal.

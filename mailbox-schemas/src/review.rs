@@ -77,6 +77,8 @@ pub struct Finding {
     pub suggestion: String,
     /// A new test file that fails because of the fault.
     pub proof: Option<Proof>,
+    /// If a plan demands the fault, its exact words that do.
+    pub plan_quote: Option<String>,
 }
 
 impl Finding {
@@ -179,4 +181,33 @@ pub struct FindingHold {
     pub finding_index: u32,
     /// For `finding.hold`: what the objection leaves unanswered.
     pub counter: String,
+}
+
+/// Asks for a panel's findings to be weighed against each other.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ConsolidateRequest {
+    /// A range that `git diff` accepts in the recipient's checkout.
+    pub artifact_ref: String,
+    /// All that the panel found.
+    pub findings: Vec<Finding>,
+}
+
+/// Changes to a list of findings. One that is not named stays as it is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Consolidation {
+    /// At most one for each finding.
+    pub decisions: Vec<Decision>,
+}
+
+/// Drops a finding, unless `same_as` or `severity` says otherwise.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Decision {
+    /// Counts from 0 in the list of findings that was sent.
+    pub finding_index: u32,
+    /// To merge it: the index of the finding that reports the same fault.
+    pub same_as: Option<u32>,
+    /// To re-rank it: its new severity.
+    pub severity: Option<Severity>,
+    /// Why.
+    pub reason: String,
 }

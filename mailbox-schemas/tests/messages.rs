@@ -7,7 +7,7 @@ use spar_mailbox_schemas::{Address, Kind, Letter, Message};
 
 fn finding() -> Value {
     json!({"severity": "high", "confidence": 90, "location": "a.rs:1", "issue": "i",
-           "suggestion": "s", "proof": {"path": "t.rs", "content": "c"}})
+           "suggestion": "s", "proof": {"path": "t.rs", "content": "c"}, "plan_quote": null})
 }
 
 fn sample(kind: Kind) -> Value {
@@ -28,6 +28,10 @@ fn sample(kind: Kind) -> Value {
             "examined": ["a.rs"], "unable": null}),
         Kind::Revision => {
             json!({"summary": "s", "rebuttals": [{"finding_index": 0, "reasoning": "r"}]})
+        }
+        Kind::ConsolidateRequest => json!({"artifact_ref": "a..b", "findings": [finding()]}),
+        Kind::Consolidation => {
+            json!({"decisions": [{"finding_index": 0, "same_as": null, "severity": "low", "reason": "r"}]})
         }
         Kind::FindingDrop => json!({"finding_index": 0, "reason": "r"}),
         Kind::FindingHold => json!({"finding_index": 0, "counter": "c"}),
@@ -104,7 +108,7 @@ fn aliases_are_read_as_the_plain_types() {
 
 #[test]
 fn only_the_listed_routes_are_open() {
-    let names = ["lead", "implementer", "critic", "worker:1"];
+    let names = ["lead", "implementer", "critic", "worker:1", "reviewer:a", "coordinator"];
     let mut open = Vec::new();
     for (from, to) in names.iter().flat_map(|from| names.map(|to| (from, to))) {
         let allowed = Kind::ALL.iter().filter(|&&k| letter(from, to, k).check_route().is_ok());
@@ -119,6 +123,8 @@ fn only_the_listed_routes_are_open() {
             "lead review.request critic",
             "lead revise.request worker:1",
             "lead task.assignment worker:1",
+            "lead review.request reviewer:a",
+            "lead consolidate.request coordinator",
             "implementer review.request critic",
             "implementer rebut critic",
         ]
@@ -143,7 +149,7 @@ fn a_reply_must_answer_its_own_request() {
         (Rebut, sample(Revision), "reply with finding.drop or finding.hold"),
         (Rebut, altered(FindingHold, "/finding_index", json!(1)), "`finding_index` is 1"),
         (ReviseRequest, altered(Revision, "/rebuttals/0/finding_index", json!(1)), "no finding 1"),
-        (ReviseRequest, altered(Revision, "/rebuttals", twice), "rebutted twice"),
+        (ReviseRequest, altered(Revision, "/rebuttals", twice), "named twice"),
     ] {
         let verdict = check(asked, reply);
         assert!(verdict.contains(expected), "{verdict}");

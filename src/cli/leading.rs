@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Global,
     output::{Exit, print, print_json},
+    review::Format,
 };
 use crate::{
     error::{Context, Result},
@@ -107,7 +108,10 @@ fn ignores_hangups() -> bool {
 fn introduce(job: &Job) {
     let paint = Paint::Stderr;
     let mut agents = Vec::new();
-    if let Some(cast) = &job.cast {
+    let proofs = job.options.subject.as_ref().map(|subject| subject.prove);
+    if let Some((cast, _)) = job.cast.as_ref().zip(proofs) {
+        agents.push(format!("{} reviews, read-only", cast.reviewer.agent.name));
+    } else if let Some(cast) = &job.cast {
         let (implementer, worker) = (&cast.implementer.agent, &cast.worker.agent);
         agents.push(format!(
             "{} implements, and {} reviews",
@@ -120,7 +124,10 @@ fn introduce(job: &Job) {
     }
     let checks =
         job.checks.setup.iter().map(|setup| ("setup", setup.as_str())).chain(job.required_checks());
-    let checks = checks.map(|(name, command)| format!("{name}: {}", redact(command))).collect();
+    let checks = checks
+        .filter(|_| proofs != Some(false))
+        .map(|(name, command)| format!("{name}: {}", redact(command)))
+        .collect();
     let branch = job
         .branch
         .iter()
@@ -137,6 +144,9 @@ fn introduce(job: &Job) {
 }
 
 pub fn conclude(outcome: &Outcome, global: &Global) -> Result<Exit> {
+    if let Some(review) = &outcome.review {
+        return super::review::conclude(review, outcome, Format::Terminal, global);
+    }
     if global.json { print_json(outcome) } else { print(&summary(outcome)) }?;
     Ok(outcome.result.into())
 }

@@ -5,6 +5,7 @@ mod demo;
 mod leading;
 mod output;
 mod resume;
+mod review;
 mod run;
 mod schema;
 mod status;
@@ -65,6 +66,8 @@ enum Command {
     Run(run::Args),
     /// Carry out a plan that you already have
     Build(build::Args),
+    /// Have a panel review a range of commits, or your uncommitted changes
+    Review(review::Args),
     /// Continue an interrupted, stuck or failed run
     Resume(resume::Args),
     /// Stop a run so that it can be resumed
@@ -103,6 +106,7 @@ async fn dispatch(command: Command, global: &Global) -> Result<Exit> {
     match command {
         Command::Run(args) => Box::pin(run::run(args, global)).await,
         Command::Build(args) => Box::pin(build::run(args, global)).await,
+        Command::Review(args) => Box::pin(review::run(args, global)).await,
         Command::Resume(args) => Box::pin(resume::run(args, global)).await,
         Command::Stop(args) => stop::run(&args, global).await,
         Command::Status => status::run(global).await,
@@ -136,10 +140,4 @@ async fn find_run(name: Option<&str>) -> Result<(Workspace, RunRow)> {
     let workspace = Workspace::existing(&here()?).await?.ok_or_else(no_runs)?;
     let row = workspace.journal.find_run(name)?;
     Ok((workspace, row))
-}
-
-/// Parses a word of the command line as the JSON string of the same spelling.
-fn word<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
-    serde_json::from_value(text.trim().to_lowercase().into())
-        .map_err(|error| error.to_string().replace("variant", "value"))
 }

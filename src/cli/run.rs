@@ -8,11 +8,10 @@ use super::{
     Global, here,
     leading::{Audience, conclude},
     output::Exit,
-    word,
 };
 use crate::{
     error::Result,
-    inputs::{config::Config, limits::Dollars, ticket::Ticket},
+    inputs::{config::Config, limits::Dollars, ticket::Ticket, word},
     journal::outcome::Outcome,
     lead::{Job, Options, Workspace},
     repo::Repo,

@@ -18,6 +18,8 @@ pub struct Cast {
     pub implementer: Casting,
     pub critic: Casting,
     pub worker: Casting,
+    pub reviewer: Casting,
+    pub coordinator: Casting,
 }
 
 /// One role's agent.
@@ -44,11 +46,22 @@ impl Cast {
                     .hint("install one, or name an agent under [roles] in spar.toml; `spar demo` needs none")
             })
         };
-        let implementer = pick(&roles.implementer, roles.critic.as_ref())?;
+        let implementer =
+            pick(&roles.implementer, roles.critic.as_ref().or(roles.reviewer.as_ref()))?;
         let critic = pick(&roles.critic, Some(&implementer))?;
         Ok(Self {
             implementer: Casting::new(config, &implementer, Role::Implementer)?,
             critic: Casting::new(config, &critic, Role::Critic)?,
+            reviewer: Casting::new(
+                config,
+                roles.reviewer.as_ref().unwrap_or(&critic),
+                Role::Reviewer,
+            )?,
+            coordinator: Casting::new(
+                config,
+                roles.coordinator.as_ref().unwrap_or(&critic),
+                Role::Coordinator,
+            )?,
             worker: Casting::new(
                 config,
                 roles.worker.as_ref().unwrap_or(&implementer),
@@ -62,6 +75,8 @@ impl Cast {
             Role::Lead | Role::Implementer => &self.implementer,
             Role::Critic => &self.critic,
             Role::Worker => &self.worker,
+            Role::Reviewer => &self.reviewer,
+            Role::Coordinator => &self.coordinator,
         }
     }
 }
@@ -99,7 +114,7 @@ impl Casting {
             ))
             .hint(format!("install it, or set `command` under [agents.{name}]")));
         }
-        let own = if role == Role::Critic { entry.read_only_args } else { entry.write_args };
+        let own = if role.is_read_only() { entry.read_only_args } else { entry.write_args };
         let agent = AgentSpec {
             name: name.into(),
             kind,

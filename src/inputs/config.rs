@@ -31,6 +31,7 @@ pub struct Config {
     pub checks: Checks,
     pub limits: Limits,
     pub paths: Paths,
+    pub review: ReviewSettings,
 }
 
 /// Whether long texts are pasted into prompts.
@@ -68,6 +69,8 @@ pub struct Roles {
     pub implementer: Option<String>,
     pub critic: Option<String>,
     pub worker: Option<String>,
+    pub reviewer: Option<String>,
+    pub coordinator: Option<String>,
 }
 
 /// Shell commands. In the configuration an empty one means "none", and a missing one "find it".
@@ -77,6 +80,8 @@ pub struct Checks {
     pub setup: Option<String>,
     pub test: Option<String>,
     pub lint: Option<String>,
+    /// Runs the one test file that stands in place of `{file}`.
+    pub test_file: Option<String>,
 }
 
 impl Checks {
@@ -87,6 +92,7 @@ impl Checks {
             setup: pick(self.setup, found.setup),
             test: pick(self.test, found.test),
             lint: pick(self.lint, found.lint),
+            test_file: pick(self.test_file, found.test_file),
         }
     }
 }
@@ -98,6 +104,37 @@ pub struct Paths {
     pub prompts: Option<PathBuf>,
     pub protected: Option<Vec<String>>,
     pub copy: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReviewSettings {
+    pub panel: When,
+    pub per_stage: bool,
+    /// Added to the built-in ones.
+    pub hot_paths: Vec<String>,
+    pub coordinator: bool,
+    pub proofs: bool,
+}
+
+impl Default for ReviewSettings {
+    fn default() -> Self {
+        Self {
+            panel: When::Auto,
+            per_stage: false,
+            hot_paths: Vec::new(),
+            coordinator: false,
+            proofs: true,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum When {
+    Auto,
+    Always,
+    Never,
 }
 
 impl Config {
@@ -217,7 +254,8 @@ mod tests {
 
     #[test]
     fn an_empty_command_turns_a_found_check_off() {
-        let found = Checks { setup: None, test: Some("found".into()), lint: Some("found".into()) };
+        let found =
+            Checks { test: Some("found".into()), lint: Some("found".into()), ..Checks::default() };
         let checks = Config::parse("[checks]\nlint = ''").unwrap().checks.or(found);
         assert_eq!(checks, Checks { test: Some("found".into()), ..Checks::default() });
     }

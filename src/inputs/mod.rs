@@ -2,9 +2,11 @@
 
 pub mod cast;
 pub mod config;
+pub mod front_matter;
 pub mod limits;
 pub mod plan;
 pub mod project;
+pub mod specialists;
 pub mod text;
 pub mod ticket;
 
@@ -18,6 +20,12 @@ macro_rules! regex {
     }};
 }
 pub(crate) use regex;
+
+/// Parses a typed word as the JSON string of the same spelling.
+pub fn word<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+    serde_json::from_value(text.trim().to_lowercase().into())
+        .map_err(|error| error.to_string().replace("variant", "value"))
+}
 
 /// The one of `known` that `typed` was most likely meant to be.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

@@ -37,7 +37,7 @@ impl Project {
         let told = |kind| {
             ["AGENTS.md", "CLAUDE.md"].iter().find_map(|name| told(self.0.get(*name)?, kind))
         };
-        let told = Checks { setup: None, test: told("test"), lint: told("lint") };
+        let told = Checks { test_file: None, setup: None, test: told("test"), lint: told("lint") };
         let in_ci = |tool: &regex_lite::Regex| {
             let steps =
                 self.0.iter().filter(|(path, _)| is_ci(path)).flat_map(|(_, text)| text.lines());
@@ -46,6 +46,7 @@ impl Project {
             commands.find(|command| tool.is_match(command) && is_runnable(command)).map(Into::into)
         };
         let in_ci = Checks {
+            test_file: None,
             setup: None,
             test: in_ci(regex!(
                 r"^(\S*(pytest|rspec|phpunit|ctest|tox|tests?\.sh)|(sh|bash) \S*tests?\.sh|bundle exec rspec|(dotnet|mix|swift|deno|dart|flutter|just|zig build) test)\b"
@@ -74,6 +75,7 @@ impl Project {
             (!commands.is_empty()).then(|| commands.join(" && "))
         };
         Checks {
+            test_file: None,
             setup: all(|checks| &checks.setup),
             test: self
                 .make("test")
@@ -115,13 +117,19 @@ impl Project {
             // `npm init` writes a test script that only fails.
             (!script.contains("no test specified")).then(|| format!("{tool} run {name}"))
         };
-        Some(Checks { setup: setup.map(Into::into), test: script("test"), lint: script("lint") })
+        Some(Checks {
+            test_file: None,
+            setup: setup.map(Into::into),
+            test: script("test"),
+            lint: script("lint"),
+        })
     }
 
     fn cargo(&self) -> Option<Checks> {
         let clippy =
             self.has(&["clippy.toml", ".clippy.toml"]) || self.says("Cargo.toml", "lints.clippy");
         self.has(&["Cargo.toml"]).then(|| Checks {
+            test_file: None,
             setup: None,
             test: Some("cargo test --workspace".into()),
             lint: clippy.then(|| "cargo clippy --workspace --all-targets".into()),
@@ -130,7 +138,7 @@ impl Project {
 
     fn go(&self) -> Option<Checks> {
         let (test, lint) = (Some("go test ./...".into()), Some("go vet ./...".into()));
-        self.has(&["go.mod"]).then_some(Checks { setup: None, test, lint })
+        self.has(&["go.mod"]).then_some(Checks { test_file: None, setup: None, test, lint })
     }
 
     fn python(&self) -> Option<Checks> {
@@ -146,6 +154,7 @@ impl Project {
         let ruff =
             self.has(&["ruff.toml", ".ruff.toml"]) || self.says("pyproject.toml", "[tool.ruff");
         (packaged || pytest).then(|| Checks {
+            test_file: None,
             setup: setup.map(Into::into),
             test: pytest.then(|| format!("{runner}python3 -m pytest")),
             lint: ruff.then(|| format!("{runner}ruff check .")),
@@ -200,7 +209,7 @@ mod tests {
     fn checks(files: &[(&str, &str)]) -> String {
         let project =
             Project(files.iter().map(|&(name, text)| (name.into(), text.into())).collect());
-        let Checks { setup, test, lint } = project.checks();
+        let Checks { setup, test, lint, .. } = project.checks();
         [setup, test, lint].map(Option::unwrap_or_default).join(" | ")
     }
 

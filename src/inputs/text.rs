@@ -57,15 +57,6 @@ pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
-/// A Markdown file's front matter, which may be empty, and the rest.
-pub fn split_front_matter(text: &str) -> (&str, &str) {
-    match super::regex!(r"\A\s*---[ \t]*\n((?:.*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|\z)").captures(text)
-    {
-        Some(found) => (found.get(1).map_or("", |m| m.as_str()), &text[found[0].len()..]),
-        None => ("", text),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use spar_actors::secrets::redact;
 
-use super::{regex, text};
+use super::{front_matter::FrontMatter, text};
 use crate::error::{Error, Result};
 
 const MAX_ID: usize = 100;
@@ -36,19 +36,8 @@ impl Ticket {
     /// The id is the front matter's, else `stem`, else made from the title.
     pub fn parse(source: &str, stem: Option<&str>) -> Result<Self> {
         let text = redact(text::normalise(source));
-        let (front, body) = text::split_front_matter(&text);
-        let field = |name: &str| {
-            let fields =
-                regex!(r#"(?m)^(\w+)[ \t]*:[ \t]*(?:"(.*)"|'(.*)'|(.*?))[ \t]*(?: #.*)?$"#);
-            let found =
-                fields.captures_iter(front).find(|field| field[1].eq_ignore_ascii_case(name))?;
-            found
-                .iter()
-                .skip(2)
-                .flatten()
-                .map(|value| value.as_str())
-                .find(|value| !value.is_empty())
-        };
+        let (front, body) = FrontMatter::split(&text);
+        let field = |name| front.text(name);
         let first_line =
             body.lines().map(|line| line.trim().trim_start_matches('#')).find(|l| !l.is_empty());
         let Some(title) = field("title").or(first_line) else {

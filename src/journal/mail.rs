@@ -8,11 +8,13 @@ use spar_actors::turn::Usage;
 use spar_mailbox_schemas::{Address, Letter, Message, Mode};
 use uuid::Uuid;
 
-use super::{Entry, Journal, from_json, runs::State, to_json, writer::entry};
+use super::{Entry, Journal, from_json, review::Proved, runs::State, to_json, writer::entry};
 use crate::error::Result;
 
-/// The name of the one check that ought to fail.
+/// The name of the check that runs tests without the change that they test.
 pub const TEST_FIRST: &str = "test-first";
+/// How the names of the checks that try a proof begin.
+pub const PROOF: &str = "proof";
 
 /// Journaled mail, as `spar tail --json` prints it.
 #[derive(Clone, Debug, Serialize)]
@@ -78,6 +80,8 @@ pub enum Notice {
     /// What the lead decided about a stage or a task.
     #[serde(rename = "supervision.schedule")]
     Schedule { text: String },
+    #[serde(rename = "supervision.proof")]
+    Proof { path: String, result: Proved },
     #[serde(rename = "supervision.gate")]
     Gate { gate: Mode, rounds: u32, high: usize, approved: Option<String> },
     #[serde(rename = "supervision.warning")]

@@ -7,6 +7,7 @@ mod lease;
 pub mod mail;
 pub mod outcome;
 mod recorder;
+pub mod review;
 pub mod runs;
 mod steps;
 pub mod turns;

@@ -5,7 +5,11 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use spar_mailbox_schemas::{Finding, Mode, Status};
 
-use super::{runs::State, turns::Bill};
+use super::{
+    review::{Proved, Review},
+    runs::State,
+    turns::Bill,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outcome {
@@ -23,7 +27,7 @@ pub struct Outcome {
     pub base: String,
     /// The commands that the lead ran on the work.
     pub checks: Vec<String>,
-    /// The findings that still stand, whether or not they block.
+    /// The findings that still stand, whether or not they block, and those that a proof settled.
     pub findings: Vec<Remark>,
     /// What makes the result less certain than it looks.
     pub warnings: Vec<String>,
@@ -37,6 +41,9 @@ pub struct Outcome {
     pub question: Option<String>,
     /// What spar looked for in the project and did not find.
     pub not_found: Vec<String>,
+    /// What `spar review` found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review: Option<Review>,
     /// How to go on after an error.
     pub hint: Option<String>,
 }
@@ -90,6 +97,9 @@ impl TaskStatus {
 pub struct Remark {
     pub gate: Mode,
     pub blocking: bool,
+    /// The panel's reviewers who found it; none if the critic did.
+    pub reviewers: Vec<String>,
+    pub proof_result: Option<Proved>,
     #[serde(flatten)]
     pub finding: Finding,
 }

@@ -35,6 +35,10 @@ impl Workspace {
             })?;
             // Git reports a worktree by its real path.
             job.home = job.home.canonicalize().cannot_at("resolve", &job.home)?;
+        }
+        if let Some(subject) = &job.options.subject {
+            self.repo.pin(&job.run, "steps", &subject.head.clone().into()).await?;
+        } else if !job.options.dry_run {
             job.branch = Some(self.repo.create_branch(&job.ticket.slug(), &job.base.commit).await?);
         }
         let row = RunRow {

@@ -12,12 +12,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    journal::{
-        Entry,
-        mail::Notice,
-        outcome::{Outcome, Remark},
-        runs::State,
-    },
+    journal::{Entry, mail::Notice, outcome::Outcome, runs::State},
     repo::Commit,
 };
 
@@ -75,12 +70,15 @@ impl Run {
     ) -> Result<Commit> {
         self.settle_open_turns().await?;
         let mut tip = progress.work.files.head.clone();
-        let Some(branch) = &self.job.branch else { return Ok(tip) };
-        self.worktree(Seat::Review).remove().await?;
-        // An interrupted run will want its workers' worktrees again, set up as they are.
+        // An interrupted run will want its other worktrees again, set up as they are.
         if result != State::Interrupted {
-            self.remove_slots(&progress.work).await?;
+            self.remove_spare_worktrees(&progress.work).await?;
         }
+        let Some(branch) = &self.job.branch else {
+            // It stays if anything is in it.
+            let _ = fs::remove_dir(&self.job.home);
+            return Ok(tip);
+        };
         self.hold(Seat::Main, &progress.work).await?.release(&tip).await?;
         if let Some(reason) = needs_person {
             tip = handover::add(&self.repo, &self.job, progress, reason).await?;
@@ -115,18 +113,6 @@ impl Run {
         reason: Option<String>,
     ) -> Result<Outcome> {
         let job = &self.job;
-        let findings = progress.gates.iter().flat_map(|gate| {
-            let all = gate
-                .open
-                .iter()
-                .map(|open| (open, true))
-                .chain(gate.notes.iter().map(|note| (note, false)));
-            all.map(|(finding, blocking)| Remark {
-                gate: gate.result.gate,
-                blocking,
-                finding: finding.clone(),
-            })
-        });
         Ok(Outcome {
             run: job.run.clone(),
             ticket: job.ticket.id.clone(),
@@ -134,7 +120,8 @@ impl Run {
             reason,
             branch: job.branch.clone(),
             attempts: progress.attempt,
-            findings: findings.collect(),
+            findings: progress.remarks(),
+            review: progress.panel.review.filter(|_| job.options.subject.is_some()),
             gates: progress.gates.into_iter().map(|gate| gate.result).collect(),
             tasks: progress.board.results(),
             usage: self.journal.bill(&job.run)?,

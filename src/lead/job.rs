@@ -12,14 +12,18 @@ use crate::{
     error::{Context, Error, Result},
     inputs::{
         cast::Cast,
-        config::{Checks, Config, Handoff},
+        config::{Checks, Config, Handoff, ReviewSettings, When},
         limits::{Dollars, Limits},
+        specialists::{self, Specialist},
         text::counted,
         ticket::Ticket,
     },
     journal::{Entry, Journal},
-    repo::{Base, Repo},
-    rules::{openspec, protect::Protection},
+    repo::{Base, Commit, Repo},
+    rules::{
+        openspec,
+        protect::{Protection, globs},
+    },
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,6 +45,8 @@ pub struct Job {
     pub handoff: Handoff,
     pub protection: Protection,
     pub overrides: Overrides,
+    pub review: ReviewSettings,
+    pub specialists: Vec<Specialist>,
     /// Ignored files that each worktree gets a copy of.
     pub copies: Vec<PathBuf>,
     /// The files of each OpenSpec change that might be binding.
@@ -67,8 +73,17 @@ pub struct Options {
     pub has_plan: bool,
     /// Where the ticket's file is in the repository.
     pub source: Option<String>,
+    /// For `spar review`: the change to review, in place of any work.
+    pub subject: Option<Subject>,
     /// The OpenSpec change that the user named, or `none`.
     pub change: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Subject {
+    pub head: Commit,
+    pub plan: Option<String>,
+    pub prove: bool,
 }
 
 impl Job {
@@ -95,10 +110,22 @@ impl Job {
         let protection = Protection::new(config.paths.protected.clone(), options.allow.clone())
             .map_err(|error| Error::usage(error.to_string()))?;
         let (base, uncommitted, ()) =
-            tokio::try_join!(repo.base(base), repo.uncommitted(), repo.require_identity())?;
+            tokio::try_join!(repo.base(base), repo.uncommitted(), async {
+                if options.subject.is_some() { Ok(()) } else { repo.require_identity().await }
+            })?;
         let project = repo.project(&base.commit).await?;
         let checks = config.checks.clone().or(project.checks());
-        let mut warnings = warnings(&options, &checks, &uncommitted);
+        let mut warnings = if options.subject.is_some() {
+            Vec::new()
+        } else {
+            warnings(&options, &checks, &uncommitted)
+        };
+        let has_panel = options.subject.is_some()
+            || config.review.panel != When::Never
+            || config.review.per_stage;
+        let specialists = if has_panel { specialists::load(repo.root())? } else { Vec::new() };
+        globs(&config.review.hot_paths)
+            .map_err(|error| Error::usage(format!("hot_paths: {error}")))?;
         let cast = match Cast::choose(&config) {
             Err(error) if options.dry_run => {
                 warnings.push(format!("A real run could not start: {}.", error.message));
@@ -130,6 +157,8 @@ impl Job {
             configured_limits: config.limits,
             handoff: config.handoff,
             config_file: config.file,
+            review: config.review,
+            specialists,
             run,
             ticket,
             options,
@@ -151,7 +180,7 @@ impl Job {
 
     pub(super) fn entry(&self) -> Result<Entry> {
         let mut json = serde_json::to_value(self).cannot("store the job")?;
-        for text in ["cast", "checks", "conventions", "overrides"] {
+        for text in ["cast", "checks", "conventions", "overrides", "specialists"] {
             secrets::redact_json(&mut json[text]);
         }
         Ok(Entry::job(&self.run, &json))
@@ -162,6 +191,13 @@ impl Job {
         let test = self.checks.test.as_deref().filter(|_| !self.options.confident);
         let checks = [("test", test), ("lint", self.checks.lint.as_deref())];
         checks.into_iter().filter_map(|(name, command)| Some((name, command?))).collect()
+    }
+
+    /// The command that runs the tests for a proof, unless proofs are not to be run.
+    pub(super) fn proof_command(&self) -> Option<&str> {
+        let wanted =
+            self.options.subject.as_ref().map_or(self.review.proofs, |subject| subject.prove);
+        self.checks.test.as_deref().filter(|_| wanted && !self.options.confident)
     }
 
     pub(super) fn not_found(&self) -> Vec<String> {
@@ -199,9 +235,9 @@ impl Job {
             .cast
             .as_ref()
             .and_then(|cast| cast.of(role).agent.kind.profile().thinks_silently_for);
-        let silence: Duration = match (role, limits.critic_timeout) {
-            (Role::Critic, Some(set)) => set.get(),
-            (Role::Critic, None) => thinking.unwrap_or(Limits::CRITIC_TIMEOUT),
+        let silence: Duration = match (role.is_read_only(), limits.critic_timeout) {
+            (true, Some(set)) => set.get(),
+            (true, None) => thinking.unwrap_or(Limits::CRITIC_TIMEOUT),
             _ => limits.idle_timeout.get(),
         };
         Timeouts { silence, total: limits.turn_timeout.get() }

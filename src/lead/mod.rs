@@ -15,7 +15,7 @@ mod team;
 mod workflow;
 mod workspace;
 
-pub use job::{Job, Options};
+pub use job::{Job, Options, Subject};
 pub use resume::{Amendments, Resumed};
 pub use run::{Run, Watch};
 pub use workspace::Workspace;

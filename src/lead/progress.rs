@@ -8,7 +8,10 @@ use spar_mailbox_schemas::{Document, Finding, Mode};
 
 use super::Job;
 use crate::{
-    journal::outcome::GateResult,
+    journal::{
+        outcome::{GateResult, Remark},
+        review::{Proved, Reported, Review},
+    },
     repo::{Commit, Snapshot},
     rules::board::Board,
 };
@@ -25,6 +28,9 @@ pub struct Progress {
     pub work: Work,
     pub gates: Vec<GateState>,
     pub board: Board,
+    /// The findings that a proof has reproduced. No gate passes until their tests do.
+    pub proofs: Vec<Reproduced>,
+    pub panel: PanelState,
     /// The user's answers.
     pub guidance: Vec<String>,
     pub log_entries: Vec<String>,
@@ -53,7 +59,31 @@ pub struct GateState {
     pub overruled: bool,
     /// The findings that never blocked.
     pub notes: Vec<Finding>,
+    /// The findings whose own proofs passed.
+    pub refuted: Vec<Finding>,
     pub history: Vec<Round>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reproduced {
+    pub finding: Finding,
+    /// What its test printed.
+    pub output: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PanelState {
+    pub is_done: bool,
+    /// Its last review.
+    pub review: Option<Review>,
+    /// What no worker fixed, for the critic and the user.
+    pub remaining: Vec<Reported>,
+    /// Blocking findings that waited while the user was asked about the plan's part in them.
+    pub waiting: Vec<Reported>,
+    /// Whether the user has been asked that.
+    pub has_asked: bool,
+    /// What else the critic should know.
+    pub facts: Vec<String>,
 }
 
 /// Where a lead left a run.
@@ -68,19 +98,20 @@ pub const DOCUMENTS: [Document; 2] = [Document::Spec, Document::Plan];
 
 impl Progress {
     pub fn new(job: &Job) -> Self {
+        let (head, plan) = match &job.options.subject {
+            Some(subject) => (&subject.head, subject.plan.clone()),
+            None => (&job.base.commit, job.options.has_plan.then(|| job.ticket.text.clone())),
+        };
         Self {
             leg: 1,
             attempt: 1,
             last_attempt: 1 + u32::from(job.limits.retries),
             baseline: None,
-            work: Work {
-                files: job.base.commit.clone().into(),
-                spec: None,
-                plan: job.options.has_plan.then(|| job.ticket.text.clone()),
-                reports: BTreeMap::new(),
-            },
+            work: Work { files: head.clone().into(), spec: None, plan, reports: BTreeMap::new() },
             gates: Vec::new(),
             board: Board::default(),
+            proofs: Vec::new(),
+            panel: PanelState::default(),
             guidance: Vec::new(),
             log_entries: Vec::new(),
         }
@@ -91,7 +122,7 @@ impl Progress {
         let at = self.gates.iter().position(|gate| gate.result.gate == mode).unwrap_or_else(|| {
             let result =
                 GateResult { gate: mode, rounds: 0, high: 0, approved: None, unexamined: false };
-            let (open, notes, history) = Default::default();
+            let (open, notes, refuted, history) = Default::default();
             self.gates.push(GateState {
                 result,
                 reviewed: None,
@@ -99,6 +130,7 @@ impl Progress {
                 overruled: false,
                 open,
                 notes,
+                refuted,
                 history,
             });
             self.gates.len() - 1
@@ -118,6 +150,55 @@ impl Progress {
             }
         }
         self.work = work;
+    }
+}
+
+impl Progress {
+    /// Every finding that the user should hear of.
+    pub fn remarks(&self) -> Vec<Remark> {
+        let remark = |gate, finding: &Finding, blocking, proof_result| Remark {
+            gate,
+            blocking,
+            reviewers: Vec::new(),
+            proof_result,
+            finding: finding.clone(),
+        };
+        let mut remarks = Vec::new();
+        for state in &self.gates {
+            let gate = state.result.gate;
+            let unproved = state
+                .open
+                .iter()
+                .filter(|&open| !self.proofs.iter().any(|proof| proof.finding == *open));
+            remarks.extend(unproved.map(|finding| remark(gate, finding, true, None)));
+            remarks.extend(state.notes.iter().map(|finding| remark(gate, finding, false, None)));
+            remarks.extend(
+                state
+                    .refuted
+                    .iter()
+                    .map(|finding| remark(gate, finding, false, Some(Proved::Refuted))),
+            );
+        }
+        let is_fixed = self
+            .gates
+            .iter()
+            .any(|gate| gate.result.gate == Mode::Diff && gate.result.approved.is_some());
+        remarks.extend(self.proofs.iter().map(|Reproduced { finding, output }| {
+            remark(
+                Mode::Diff,
+                finding,
+                !is_fixed,
+                Some(Proved::Reproduced { is_regression: false, output: output.clone() }),
+            )
+        }));
+        let panel = self.panel.remaining.iter().filter(|left| {
+            !matches!(left.proof_result, Some(Proved::Reproduced { .. })) || !left.finding.is_high()
+        });
+        remarks.extend(panel.map(|left| Remark {
+            reviewers: left.reviewers.clone(),
+            ..remark(Mode::Diff, &left.finding, false, left.proof_result.clone())
+        }));
+        remarks
     }
 }
 

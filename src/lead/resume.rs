@@ -63,7 +63,9 @@ impl Workspace {
         let ended = outcome.as_ref().map(|outcome| outcome.result);
         let answer = amendments.answer.clone().map(redact);
         let (start, stop) = self.journal.last_leg::<Progress, Stop>(id)?;
-        if answer.is_some() && (stop.is_none() || ended == Some(State::Success)) {
+        if answer.is_some()
+            && (stop.is_none() || row.branch.is_none() || ended == Some(State::Success))
+        {
             return Err(Error::usage(format!("run {id} is not waiting for an answer"))
                 .hint("resume it without --answer"));
         }
@@ -155,8 +157,9 @@ async fn persons_work(repo: &Repo, job: &mut Job, stop: &Stop) -> Result<Work> {
 
 /// A run that used up its pairs gets a new set.
 fn with_pairs(job: &Job, mut stop: Progress, ended: Option<State>) -> Progress {
-    if ended == Some(State::Error) && stop.attempt == stop.last_attempt {
-        stop.attempt += 1;
+    let is_review = job.options.subject.is_some();
+    if ended == Some(State::Error) && (is_review || stop.attempt == stop.last_attempt) {
+        stop.attempt = stop.last_attempt + 1;
         stop.last_attempt = stop.attempt + u32::from(job.limits.retries);
     }
     stop

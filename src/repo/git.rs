@@ -18,6 +18,8 @@ use crate::error::{Error, Result};
 
 const TIME_LIMIT: Duration = Duration::from_mins(10);
 const MAX_OUTPUT: u64 = 32 << 20;
+/// Ends output that was longer.
+pub const CUT: &str = "\n[spar: cut at 32 MiB]\n";
 /// Housekeeping that git starts in the background would outlive the run.
 pub const NO_HOUSEKEEPING: [&str; 4] = ["-c", "gc.auto=0", "-c", "maintenance.auto=false"];
 
@@ -123,7 +125,7 @@ async fn read(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<String> {
     let mut bytes = Vec::new();
     (&mut pipe).take(MAX_OUTPUT).read_to_end(&mut bytes).await?;
     if tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await? > 0 {
-        bytes.extend_from_slice(b"\n[spar: cut at 32 MiB]\n");
+        bytes.extend_from_slice(CUT.as_bytes());
     }
     Ok(String::from_utf8_lossy(&bytes).into())
 }

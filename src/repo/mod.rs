@@ -1,8 +1,10 @@
 //! The user's repository. Nothing here changes their checkout, their index or their branches.
 
 pub mod checks;
+pub mod diff;
 mod git;
 mod objects;
+mod range;
 mod worktree;
 
 use std::{
@@ -15,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use spar_actors::process::Launcher;
 
 pub use objects::{Commit, Snapshot};
+pub use range::Target;
 pub use worktree::{PAPERS, Worktree};
 
 use self::git::Git;

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Repo, git::Git};
+use super::{
+    Repo,
+    git::{Call, Git},
+};
 use crate::error::{Context, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,10 +59,29 @@ impl Repo {
 
     /// A commit of `files`, made without hooks; its head if there is nothing to commit.
     pub async fn seal(&self, files: &Snapshot, message: &str) -> Result<Commit> {
+        self.commit_tree(files, message, |call| call).await
+    }
+
+    /// The same for a commit that will be on no branch, and so needs no identity of the user's.
+    pub async fn seal_scratch(&self, files: &Snapshot, message: &str) -> Result<Commit> {
+        let names =
+            ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
+        self.commit_tree(files, message, |call| {
+            names.iter().fold(call, |call, name| call.env(name, "spar"))
+        })
+        .await
+    }
+
+    async fn commit_tree(
+        &self,
+        files: &Snapshot,
+        message: &str,
+        sign: impl FnOnce(Call) -> Call,
+    ) -> Result<Commit> {
         if files.is_committed() {
             return Ok(files.head.clone());
         }
-        let call = self.git.call(["commit-tree", &files.tree, "-p", &files.head.id]);
+        let call = sign(self.git.call(["commit-tree", &files.tree, "-p", &files.head.id]));
         Ok(Commit {
             id: call.input(&format!("{message}\n")).text().await?,
             tree: files.tree.clone(),
@@ -69,7 +91,8 @@ impl Repo {
     /// Keeps `files` from garbage collection under `refs/spar/<run>/<shelf>/`, and names the ref.
     pub async fn pin(&self, run: &str, shelf: &str, files: &Snapshot) -> Result<String> {
         let name = pin_name(run, shelf, files);
-        let commit = self.seal(files, &format!("Uncommitted edits of spar run {run}")).await?;
+        let commit =
+            self.seal_scratch(files, &format!("Uncommitted edits of spar run {run}")).await?;
         self.git.call(["update-ref", &name, &commit.id]).run().await?;
         Ok(name)
     }
@@ -148,7 +171,7 @@ impl Repo {
     }
 
     async fn apply_entries(&self, tree: &str, lines: &str) -> Result<String> {
-        let scratch = tempfile::tempdir_in(self.state_folder()).cannot("create a scratch index")?;
+        let scratch = tempfile::tempdir().cannot("create a scratch index")?;
         let call =
             |args: &[&str]| self.git.call(args).env("GIT_INDEX_FILE", scratch.path().join("index"));
         call(&["read-tree", tree]).run().await?;

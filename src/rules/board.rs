@@ -330,6 +330,14 @@ impl Board {
         }
     }
 
+    /// The task that answers for `path`: the last to write it, or else one that lists it.
+    pub fn owner(&self, path: &str) -> Option<&Card> {
+        let done = || self.cards.iter().rev().filter(|card| card.standing == Standing::Done);
+        let wrote = |card: &&Card| card.wrote.iter().any(|written| written == path);
+        let lists = |card: &&Card| owns(&card.task, path);
+        done().find(|card| wrote(card) && lists(card)).or(done().find(wrote)).or(done().find(lists))
+    }
+
     pub fn gaps(&self) -> impl Iterator<Item = (&str, &Gap)> {
         self.cards.iter().filter_map(|card| match &card.standing {
             Standing::GivenUp(gap) => Some((card.id(), gap)),

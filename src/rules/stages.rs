@@ -24,8 +24,12 @@ pub struct Node<'a> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Wait {
     Needs(String),
-    Shares { file: String, with: String },
-    Vague,
+    Shares {
+        file: String,
+        with: String,
+    },
+    /// What the plan leaves out.
+    Vague(&'static str),
     AfterVague(String),
     Solitary,
     SmallPlan,
@@ -36,7 +40,7 @@ impl fmt::Display for Wait {
         match self {
             Self::Needs(other) => write!(f, "needs {other}"),
             Self::Shares { file, with } => write!(f, "shares {file} with {with}"),
-            Self::Vague => write!(f, "its files or dependencies are not stated"),
+            Self::Vague(what) => write!(f, "runs alone: its {what} are not stated"),
             Self::AfterVague(other) => write!(f, "follows {other}, which runs alone"),
             Self::Solitary => write!(f, "it collided with another task"),
             Self::SmallPlan => write!(f, "a plan this small runs in sequence"),
@@ -77,7 +81,10 @@ pub fn stages(nodes: &[Node], is_small: bool) -> Vec<Vec<(usize, Option<Wait>)>>
         });
         let reasons = [
             (is_small, Wait::SmallPlan),
-            (node.is_vague, Wait::Vague),
+            (
+                node.is_vague,
+                Wait::Vague(if node.files.is_empty() { "files" } else { "dependencies" }),
+            ),
             (node.is_solitary, Wait::Solitary),
         ];
         let alone =
@@ -87,7 +94,7 @@ pub fn stages(nodes: &[Node], is_small: bool) -> Vec<Vec<(usize, Option<Wait>)>>
         let bounds = [floor.clone()].into_iter().chain(alone).chain(shared).chain(needed);
         let (stage, wait) = bounds.max_by_key(|(stage, _)| *stage).unwrap_or_default();
         stages.resize_with(stages.len().max(stage + 1), Vec::new);
-        stages[stage].push((at, wait.filter(|wait| stage > 0 || *wait == Wait::Vague)));
+        stages[stage].push((at, wait.filter(|wait| stage > 0 || matches!(wait, Wait::Vague(_)))));
         after[at] = Some(stage + 1);
         if runs_alone {
             floor = (stage + 1, Some(Wait::AfterVague(node.id.into())));

@@ -13,7 +13,7 @@ use super::{
     mail::{finding, gist},
     terminal::{Paint, Tone, local, plain, say},
 };
-use crate::journal::mail::{Body, Mail, Notice};
+use crate::journal::mail::{Body, Mail, Notice, PROOF};
 
 /// How many of a review's findings are shown as it arrives.
 const FINDINGS_SHOWN: usize = 8;
@@ -66,6 +66,12 @@ impl Live {
             Body::Notice(
                 Notice::Start { .. } | Notice::Exit { expected: true, .. } | Notice::End { .. },
             ) => return,
+            // A proof takes several runs of the tests, some of which ought to fail.
+            Body::Notice(Notice::Check { name, .. } | Notice::CheckStart { name, .. })
+                if name.starts_with(PROOF) =>
+            {
+                return;
+            }
             Body::Notice(Notice::Warning { text: whole }) => {
                 text.clone_from(whole);
                 &mail.to
@@ -160,6 +166,7 @@ fn activity(body: &Body) -> Option<String> {
         Body::Message(Message::ReviseRequest(_)) => "is revising".into(),
         Body::Message(Message::Rebut(_)) => "is ruling on a rebuttal".into(),
         Body::Message(Message::TaskAssignment(_)) => "is working".into(),
+        Body::Message(Message::ConsolidateRequest(_)) => "is weighing the findings".into(),
         Body::Message(Message::ContextRequest(_)) => "is answering a worker".into(),
         Body::Notice(Notice::CheckStart { name, .. }) => format!("is running {name}"),
         Body::Notice(Notice::Wait { until, .. }) => {

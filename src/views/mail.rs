@@ -71,6 +71,10 @@ fn of_message(message: &Message) -> (Tone, String) {
                 ),
             }
         }
+        Message::ConsolidateRequest(request) => {
+            (Tone::Plain, format!("weigh {}", counted(request.findings.len(), "finding")))
+        }
+        Message::Consolidation(reply) => (Tone::Plain, counted(reply.decisions.len(), "decision")),
         Message::Revision(revision) => (Tone::Plain, revision.summary.clone()),
         Message::FindingDrop(drop) => {
             (Tone::Good, format!("drops finding {}: {}", drop.finding_index, drop.reason))
@@ -131,6 +135,7 @@ fn of_notice(notice: &Notice) -> (Tone, String) {
             Tone::Doubt,
             format!("{gate} gate left with no approval after {}", counted(*rounds, "round")),
         ),
+        Notice::Proof { path, result } => (Tone::Accent, format!("the proof {path}: {result}")),
         Notice::Schedule { text } => (Tone::Accent, text.clone()),
         Notice::Warning { text } => (Tone::Doubt, text.clone()),
         Notice::End { result, reason: Some(reason) } => {

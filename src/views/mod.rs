@@ -2,6 +2,9 @@
 
 pub mod live;
 pub mod mail;
+pub mod markdown;
+pub mod review;
+pub mod sarif;
 pub mod stages;
 pub mod status;
 pub mod summary;

@@ -7,7 +7,8 @@ use super::{
 use crate::{
     inputs::text::{counted, headline},
     journal::{
-        outcome::{Outcome, TaskResult},
+        outcome::{Outcome, Remark, TaskResult},
+        review::Proved,
         runs::State,
         turns::Spend,
     },
@@ -54,11 +55,10 @@ pub fn summary(outcome: &Outcome) -> String {
         .iter()
         .filter(|_| outcome.result == State::Success)
         .map(|command| format!("passed: {command}"));
-    let findings = |blocking| {
-        let found = outcome.findings.iter().filter(move |remark| remark.blocking == blocking);
-        found.map(|remark| format!("{} {}", remark.gate, finding(PAINT, &remark.finding))).collect()
+    let findings = |wanted: fn(&Remark) -> bool| {
+        outcome.findings.iter().filter(|remark| wanted(remark)).map(remark).collect()
     };
-    let rows: [(&str, Vec<String>); 12] = [
+    let rows: [(&str, Vec<String>); 13] = [
         (
             "why",
             outcome
@@ -80,8 +80,9 @@ pub fn summary(outcome: &Outcome) -> String {
         ("gates", gates.filter(|_| !outcome.dry_run).collect()),
         ("tasks", tasks(&outcome.tasks)),
         ("checks", checks.map(plain).collect()),
-        ("open", findings(true)),
-        ("notes", findings(false)),
+        ("open", findings(|remark| remark.blocking)),
+        ("proofs", findings(|remark| !remark.blocking && remark.proof_result.is_some())),
+        ("notes", findings(|remark| !remark.blocking && remark.proof_result.is_none())),
         ("risks", risks.map(plain).collect()),
         (
             "warnings",
@@ -118,6 +119,28 @@ pub fn rows_of<'a>(
     })
 }
 
+fn remark(remark: &Remark) -> String {
+    let source = if remark.reviewers.is_empty() {
+        remark.gate.to_string()
+    } else {
+        remark.reviewers.join(", ")
+    };
+    let proved = remark.proof_result.as_ref().map(|result| match (result, &remark.finding.proof) {
+        (Proved::Reproduced { .. }, Some(proof))
+            if !remark.blocking && remark.finding.is_high() =>
+        {
+            format!(" Reproduced and fixed; {} guards it.", proof.path)
+        }
+        _ => format!(" Its proof: {result}."),
+    });
+    format!(
+        "{} {}{}",
+        PAINT.text(Tone::Plain, source),
+        finding(PAINT, &remark.finding),
+        PAINT.text(Tone::Strong, proved.unwrap_or_default())
+    )
+}
+
 fn tasks(tasks: &[TaskResult]) -> Vec<String> {
     let done = tasks.iter().filter(|task| task.status.is_done()).count();
     let failed_first = tasks.iter().filter(|task| task.tests_failed_first == Some(true)).count();
@@ -138,7 +161,7 @@ fn tasks(tasks: &[TaskResult]) -> Vec<String> {
     count.into_iter().chain(tasks.iter().filter_map(remark)).collect()
 }
 
-fn cost(spend: &Spend) -> String {
+pub fn cost(spend: &Spend) -> String {
     let turns = counted(spend.turns, "turn");
     let money = match spend.cost_usd {
         Some(cost) if spend.cost_complete => format!("${cost:.2} for {turns}"),
@@ -154,7 +177,16 @@ fn cost(spend: &Spend) -> String {
 fn next(outcome: &Outcome) -> Vec<String> {
     let Outcome { run, base, .. } = outcome;
     let resume = format!("spar resume {run}");
-    let Some(branch) = &outcome.branch else { return vec![format!("spar tail {run}")] };
+    let Some(branch) = &outcome.branch else {
+        let go_on = (outcome.result != State::Success).then_some(resume);
+        return outcome
+            .hint
+            .iter()
+            .cloned()
+            .chain([format!("spar tail {run}")])
+            .chain(go_on)
+            .collect();
+    };
     let note =
         outcome.handover.iter().map(|folder| format!("git show {branch}:{folder}/README.md"));
     match outcome.result {

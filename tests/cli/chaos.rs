@@ -24,7 +24,7 @@ const RULES: &str = r#"*) sleep 0.03; case $turn in
     rebut*) drop ;;
     "task 2") $setsid sleep 600 >/dev/null 2>&1 & ;;
     esac ;;"#;
-const CONFIG: &str = "[checks]\nsetup = 'true'\ntest = 'sleep 0.02'\n\
+const CONFIG: &str = "[review]\n[checks]\nsetup = 'true'\ntest = 'sleep 0.02'\n\
     [limits]\nretries = 50\nheartbeat_timeout = '1s'\ncritic_timeout = '3s'\nidle_timeout = '3s'";
 /// What each kind of victim has in its command line.
 const VICTIMS: [(&str, &str); 5] = [

@@ -16,7 +16,13 @@ fn the_demo_needs_only_git_and_sh_and_its_critic_catches_a_real_bug() {
     }
     sandbox.write("home/.gitconfig", "[commit]\ngpgSign = true\n");
     let demo = sandbox.spar("demo").expect(0);
-    for said in ["are scripted", "drops finding 0", "1900 gets 29 days", "spar tail"] {
+    for said in [
+        "are scripted",
+        "drops finding 0",
+        "1900 gets 29 days",
+        "century_test.sh: reproduced",
+        "spar tail",
+    ] {
         assert_has(&demo.stderr, said);
     }
     let project = demo.stderr.lines().find_map(|line| line.strip_prefix("  cd ")).unwrap();
@@ -28,7 +34,7 @@ fn the_demo_needs_only_git_and_sh_and_its_critic_catches_a_real_bug() {
         )
         .stdout
     };
-    assert_eq!([february_1900("spar/cal-7~"), february_1900("spar/cal-7")], ["29\n", "28\n"]);
+    assert_eq!([february_1900("spar/cal-7~2"), february_1900("spar/cal-7")], ["29\n", "28\n"]);
 }
 
 #[test]

@@ -10,7 +10,9 @@ mod input;
 mod journal;
 mod plans;
 mod processes;
+mod proofs;
 mod resume;
+mod review;
 mod safety;
 #[path = "../support/mod.rs"]
 mod support;

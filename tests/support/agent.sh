@@ -20,7 +20,8 @@ mode=$(field mode) round=$(field round) task=$(field task) index=$(field finding
 attempt=$(field attempt) tier=$(field tier) artifact=$(field artifact_ref) name=$(field name)
 case $(field type) in
 draft.request) turn="draft $mode" ;;
-review.request) turn="review $mode $round" ;;
+review.request) case $name in reviewer:*) turn="panel ${name#*:} $round" ;; *) turn="review $mode $round" ;; esac ;;
+consolidate.request) turn=consolidate ;;
 revise.request) turn="revise $mode $round" ;;
 rebut) turn="rebut $round" ;;
 task.assignment) turn="task $task" ;;
@@ -62,7 +63,7 @@ finding() {
 
 # review [FINDINGS [MORE FIELDS]]
 review() {
-    [ "$mode" = diff ] && artifact=$(git -c core.quotePath=false diff --name-only "$artifact" | head -n 1)
+    [ "$mode" = diff ] && artifact=$(git diff --name-only "$artifact" | while read -r path; do printf '%s ' "$path"; done)
     reply "{\"type\": \"review.findings\", \"mode\": \"$mode\", \"round\": $round, \"findings\": [${1-}],
         ${2-\"examined\": [\"$artifact\"]}}"
 }
@@ -79,7 +80,8 @@ case $turn in
 "draft plan") cat "$FOLDER/plan.md" >"$artifact" && outcome ;;
 "revise diff"*) echo Revised. >>1.txt && revision ;;
 revise*) echo Revised. >>"$artifact" && revision ;;
-review*) review ;;
+review* | panel*) review ;;
+consolidate) reply '{"type": "consolidation", "decisions": []}' ;;
 rebut*) reply "{\"type\": \"finding.hold\", \"finding_index\": $index, \"counter\": \"It stands.\"}" ;;
 task*) echo "task $task" >>"$task.txt" && outcome ;;
 context*) outcome "done" "The answer is 42." ;;

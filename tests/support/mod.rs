@@ -100,6 +100,12 @@ impl Sandbox {
     /// Writes `spar.toml`: `more`, and the scripted agent in every role.
     pub fn config(&self, more: &str) {
         let command = serde_json::json!(["sh", self.folder.join("agent.sh"), self.folder]);
+        // Reviewers run side by side, which would blur the order of turns in tests of other things.
+        let more = if more.contains("[review]") {
+            more.into()
+        } else {
+            format!("{more}\n[review]\npanel = 'never'")
+        };
         let agent = format!("[agents.scripted]\nkind = 'command'\ncommand = {command}");
         self.write(
             "repo/spar.toml",

@@ -7,7 +7,7 @@ use std::{collections::HashSet, io};
 use jiff::{Timestamp, ZonedDateTime};
 use serde_json::Value;
 
-use super::{Access, Agent, Call, Profile, dialect, trouble};
+use super::{Agent, Call, Profile, dialect, trouble};
 use crate::{
     process::{Activity, Ending, Launch},
     turn::{Failure, Usage},
@@ -41,7 +41,7 @@ impl Agent for Claude {
 
     fn launch(&self, call: &Call) -> io::Result<Launch> {
         let schema = dialect::one_object(call.reply_schema()).to_string();
-        let access = if call.access == Access::Write { WRITE } else { READ_ONLY };
+        let access = if call.is_read_only() { READ_ONLY } else { WRITE };
         let flags = ALWAYS.split(' ').chain(access.split(' '));
         let flags = flags.chain(["--json-schema", &schema]).chain(call.model_flag());
         // Otherwise `@path` in a ticket attaches that file, from anywhere on the machine.

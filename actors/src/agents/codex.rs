@@ -7,7 +7,7 @@ use std::{collections::HashSet, io, time::Duration};
 use jiff::ZonedDateTime;
 use serde_json::Value;
 
-use super::{Access, Agent, Call, Profile, dialect, trouble};
+use super::{Agent, Call, Profile, dialect, trouble};
 use crate::{
     process::{Activity, Ending, Launch},
     turn::{Failure, Usage},
@@ -42,7 +42,7 @@ impl Agent for Codex {
         let schema = call.turn.folder.join("schema.json");
         std::fs::write(&schema, dialect::strict(call.reply_schema()).to_string())?;
         let schema = schema.to_string_lossy();
-        let access = if call.access == Access::Write { WRITE } else { READ_ONLY };
+        let access = if call.is_read_only() { READ_ONLY } else { WRITE };
         let flags = ALWAYS.split(' ').chain(access.split(' '));
         let flags = flags.chain(["--output-schema", &schema]).chain(call.model_flag());
         let mut launch = call.launch(flags, call.prompt.clone());

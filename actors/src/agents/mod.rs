@@ -75,17 +75,10 @@ pub struct AgentSpec {
     pub model: Option<String>,
 }
 
-/// Whether a role may change its checkout.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Access {
-    ReadOnly,
-    Write,
-}
-
 /// One request to an agent.
 pub(crate) struct Call<'a> {
     pub spec: &'a AgentSpec,
-    pub access: Access,
+
     pub letter: &'a Letter,
     pub turn: &'a Turn,
     pub prompt: String,
@@ -101,6 +94,10 @@ impl Call<'_> {
         let flags = flags.into_iter().map(String::from).collect();
         let command = [self.spec.command.clone(), flags, self.spec.args.clone()].concat();
         Launch { command, folder: self.turn.checkout.clone(), env: Vec::new(), stdin }
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.letter.to.role().is_read_only()
     }
 
     fn model_flag(&self) -> impl Iterator<Item = &str> {

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::{FromActor, Link, PROTOCOL, ToActor};
 use crate::{
     process::Launcher,
-    roles::{Critic, Implementer, Part, Player, Worker},
+    roles::{Coordinator, Critic, Implementer, Part, Player, Reviewer, Worker},
 };
 
 /// Plays one role for the lead at the other end of stdin, until that end closes.
@@ -24,6 +24,8 @@ pub async fn host() -> io::Result<()> {
         Role::Implementer => serve::<Implementer>(link, address).await,
         Role::Critic => serve::<Critic>(link, address).await,
         Role::Worker => serve::<Worker>(link, address).await,
+        Role::Reviewer => serve::<Reviewer>(link, address).await,
+        Role::Coordinator => serve::<Coordinator>(link, address).await,
         Role::Lead => Err(io::Error::other("the lead is not an actor")),
     }
 }

@@ -12,14 +12,13 @@ use kameo::{
     message::Context,
 };
 use spar_mailbox_schemas::{
-    ContextRequest, DraftRequest, Letter, Rebut, Request, ReviewRequest, ReviseRequest,
-    TaskAssignment,
+    ConsolidateRequest, ContextRequest, DraftRequest, Letter, Rebut, Request, ReviewRequest,
+    ReviseRequest, TaskAssignment,
 };
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    agents::Access,
     process::Launcher,
     turn::{Report, Turn},
 };
@@ -30,7 +29,6 @@ const MAILBOX: usize = 8;
 /// What sets one role apart from another.
 pub trait Part: Sized + Send + 'static {
     const TEMPLATE: &str;
-    const ACCESS: Access;
 
     /// Puts a request in the player's mailbox, or refuses one that is not for this role.
     fn deliver(player: &ActorRef<Player<Self>>, letter: Letter, turn: Turn) -> io::Result<()>;
@@ -40,14 +38,14 @@ pub trait Part: Sized + Send + 'static {
 trait Answers<R: Request>: Part {}
 
 macro_rules! part {
-    ($name:ident, $template:literal, $access:expr, answers $($request:ident),+) => {
+    ($name:ident, $template:literal,  answers $($request:ident),+) => {
         pub struct $name;
 
         $(impl Answers<$request> for $name {})+
 
         impl Part for $name {
             const TEMPLATE: &str = $template;
-            const ACCESS: Access = $access;
+
 
             fn deliver(player: &ActorRef<Player<Self>>, letter: Letter, turn: Turn) -> io::Result<()> {
                 match letter.message.kind() {
@@ -62,9 +60,11 @@ macro_rules! part {
     };
 }
 
-part!(Implementer, "implementer.md", Access::Write, answers DraftRequest, ReviseRequest, ContextRequest);
-part!(Critic, "critic.md", Access::ReadOnly, answers ReviewRequest, Rebut);
-part!(Worker, "worker.md", Access::Write, answers TaskAssignment);
+part!(Implementer, "implementer.md", answers DraftRequest, ReviseRequest, ContextRequest);
+part!(Critic, "critic.md", answers ReviewRequest, Rebut);
+part!(Worker, "worker.md", answers TaskAssignment, ReviseRequest);
+part!(Reviewer, "reviewer.md", answers ReviewRequest);
+part!(Coordinator, "coordinator.md", answers ConsolidateRequest);
 
 /// The actor that plays part `P`, one turn at a time.
 pub struct Player<P> {

@@ -57,7 +57,7 @@ async fn answer<P: Part>(
         stderr: Log::create(&turn.folder.join("stderr.log"))?,
         complaints: Tail::new(STDERR_QUOTED),
     };
-    let launch = session.agent.launch(&Call { spec, access: P::ACCESS, letter, turn, prompt })?;
+    let launch = session.agent.launch(&Call { spec, letter, turn, prompt })?;
     let ending = launcher.run(launch, turn.timeouts, cancel, &mut session).await?;
     let said = match session.agent.result(&ending) {
         Some(Ok(text)) => Ok(text),

@@ -14,9 +14,10 @@ review() {
         "$1" "$2" "$3" "${4-}"
 }
 
-# finding SEVERITY CONFIDENCE LOCATION ISSUE SUGGESTION
+# finding SEVERITY CONFIDENCE LOCATION ISSUE SUGGESTION [PROOF]
 finding() {
-    printf '{"severity": "%s", "confidence": %s, "location": "%s", "issue": "[scripted] %s", "suggestion": "%s"}' "$@"
+    printf '{"severity": "%s", "confidence": %s, "location": "%s", "issue": "[scripted] %s", ' "$1" "$2" "$3" "$4"
+    printf '"suggestion": "%s", "proof": %s}' "$5" "${6-null}"
 }
 
 # Writes calendar.sh with this test for a leap year.
@@ -59,12 +60,12 @@ case $turn in
     ;;
 *'"type":"review.request","mode":"diff"'*'"round":1}'*)
     review diff 1 calendar.sh \
-        "$(finding high 95 calendar.sh:5 "1900 gets 29 days, but was no leap year." "Add the century rule.")"
+        "$(finding high 95 calendar.sh:5 "1900 gets 29 days, but was no leap year." "Add the century rule." \
+            '{"path": "century_test.sh", "content": "expect 2 1900 28\nexpect 2 2000 29\n"}')"
     ;;
 *'"type":"revise.request","mode":"diff"'*)
-    printf '%s\n' 'expect 2 1900 28' 'expect 2 2000 29' >>test.sh
     calendar '$2 % 4 == 0 && ($2 % 100 != 0 || $2 % 400 == 0)'
-    echo '{"type": "revision", "summary": "[scripted] Added the century rule, with tests.", "rebuttals": []}'
+    echo '{"type": "revision", "summary": "[scripted] Added the century rule.", "rebuttals": []}'
     ;;
 *'"type":"review.request","mode":"diff"'*)
     review diff 2 calendar.sh \

@@ -1,5 +1,5 @@
 #!/bin/sh
-# shellcheck source=/dev/null
+# shellcheck disable=SC1090,SC1091 # These files are beside this one only in the sample project.
 . ./calendar.sh
 
 # expect MONTH YEAR DAYS
@@ -14,3 +14,7 @@ expect() {
 expect 1 2023 31
 expect 2 2023 28
 expect 4 2023 30
+
+for more in ./*_test.sh; do
+    [ ! -f "$more" ] || . "$more"
+done

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use spar_actors::{
     briefing::{Briefing, Setback},
+    secrets::redact,
     turn::{Failure, Tier},
 };
 use spar_mailbox_schemas::{Address, Document, Message, Request};
@@ -63,12 +64,13 @@ impl Ask {
             checks: run.job.check_commands(),
             protected: run.job.protection.protected.clone(),
             guidance: progress.guidance.clone(),
+            proof_command: run.job.proof_command().map(redact),
             facts: binding.into_iter().collect(),
             ..Briefing::default()
         };
         Self {
             from: Address::Lead,
-            seat: if to == Address::Critic { Seat::Review } else { Seat::Main },
+            seat: if to.role().is_read_only() { Seat::Review(0) } else { Seat::Main },
             to,
             reach,
             tier: Tier::Standard,
@@ -107,6 +109,28 @@ impl Run {
             }
             pair += 1;
         }
+    }
+
+    /// The same from an actor outside the pair, who fails alone and is replaced alone.
+    pub(in crate::lead) async fn ask_alone<R: Request>(
+        &self,
+        key: &str,
+        mut ask: Ask,
+        request: R,
+    ) -> Flow<Result<(R::Reply, Work), String>> {
+        let mut last = String::new();
+        for actor in 1..=self.start.last_attempt {
+            match self
+                .ask_once(&format!("{key}/actor/{actor}"), ask.clone(), request.clone())
+                .await?
+            {
+                Ok(answer) => return Ok(Ok(answer)),
+                Err(why) => {
+                    (ask.briefing.setback, last) = (Some(Setback::Failed(why.clone())), why)
+                }
+            }
+        }
+        Ok(Err(last))
     }
 
     /// The same from one actor, with re-asks and waits; or else why it has to be replaced.

@@ -85,9 +85,11 @@ impl Job {
         let document = |document, title| {
             Some(Paper::new(title, &file_name(document), work.document(document)?))
         };
-        // A worker's own task is pasted. The other tasks would only crowd it.
-        let plan = document(Document::Plan, "The plan")
-            .map(|plan| Paper { is_background: reader == Role::Worker, ..plan });
+        // A worker's task and a reviewer's constraints are pasted. The rest would only crowd them.
+        let plan = document(Document::Plan, "The plan").map(|plan| Paper {
+            is_background: matches!(reader, Role::Worker | Role::Reviewer),
+            ..plan
+        });
         let reports = work.reports.iter().map(|(name, text)| Paper {
             is_background: true,
             ..Paper::new("A worker's own report", name, text)

@@ -3,6 +3,9 @@
 //! No step trusts what it finds there. That one rule covers a crash, a failed turn, a check that
 //! leaves litter and an agent that strays.
 
+use std::{cell::RefCell, collections::BTreeMap};
+
+use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use spar_actors::secrets::redact;
 use spar_mailbox_schemas::Role;
@@ -23,17 +26,31 @@ use crate::{
 pub enum Seat {
     /// On the run's branch.
     Main,
-    /// The critic's throwaway checkout.
-    Review,
+    /// A throwaway checkout for one who only reads. The critic's is the first.
+    Review(u32),
     /// For whichever worker of a parallel stage needs one next.
     Slot(u32),
+    /// A throwaway checkout for running proofs.
+    Proof,
+}
+
+impl Seat {
+    pub fn is_read_only(self) -> bool {
+        matches!(self, Self::Review(_))
+    }
+
+    /// Whether what turns up there may be someone's work.
+    fn holds_work(self) -> bool {
+        matches!(self, Self::Main | Self::Slot(_))
+    }
 }
 
 impl Job {
     pub(in crate::lead) fn worktree(&self, repo: &Repo, seat: Seat) -> Worktree {
         match seat {
             Seat::Main => repo.worktree(self.home.join("work"), self.branch.as_deref()),
-            Seat::Review => repo.worktree(self.home.join("review"), None),
+            Seat::Review(number) => repo.worktree(self.home.join(format!("review-{number}")), None),
+            Seat::Proof => repo.worktree(self.home.join("proof"), None),
             Seat::Slot(number) => repo.worktree(self.home.join(format!("slot-{number}")), None),
         }
     }
@@ -61,7 +78,7 @@ impl Run {
         let worktree = self.worktree(seat);
         worktree.open(&work.files.head).await?;
         let found = worktree.unlike(&work.files).await?;
-        if seat != Seat::Review {
+        if seat.holds_work() {
             self.save_strays(&worktree, found.as_ref(), work).await?;
         }
         if found.is_some() {
@@ -75,15 +92,45 @@ impl Run {
         Ok(worktree)
     }
 
-    pub(in crate::lead) async fn remove_slots(&self, work: &Work) -> Result<()> {
-        let slots =
-            (0..self.job.limits.workers.get()).map(|number| self.worktree(Seat::Slot(number)));
-        for worktree in slots.take(MAX_TASKS).filter(Worktree::exists) {
-            worktree.open(&work.files.head).await?;
-            self.save_strays(&worktree, worktree.unlike(&work.files).await?.as_ref(), work).await?;
+    /// Removes every worktree but the branch's.
+    pub(in crate::lead) async fn remove_spare_worktrees(&self, work: &Work) -> Result<()> {
+        let numbers = (0..self.job.limits.workers.get()).take(MAX_TASKS);
+        for seat in numbers
+            .flat_map(|number| [Seat::Review(number), Seat::Slot(number)])
+            .chain([Seat::Proof])
+        {
+            let worktree = self.worktree(seat);
+            if seat.holds_work() && worktree.exists() {
+                worktree.open(&work.files.head).await?;
+                self.save_strays(&worktree, worktree.unlike(&work.files).await?.as_ref(), work)
+                    .await?;
+            }
             worktree.remove().await?;
         }
         Ok(())
+    }
+
+    /// Does `work` on all of `items`, at most `workers` at a time, each with a seat's number that no
+    /// other has just then. None is dropped when another halts: a turn that is paid for runs to its end.
+    pub(in crate::lead) async fn side_by_side<I, T>(
+        &self,
+        items: &[I],
+        work: impl AsyncFn(&I, u32) -> T,
+    ) -> Vec<T> {
+        let width = items.len().clamp(1, self.job.limits.workers.get() as usize);
+        let free = RefCell::new((0..width as u32).rev().collect::<Vec<_>>());
+        let seated = async |(at, item)| {
+            let number = free.borrow_mut().pop().expect("a seat for each that runs at once");
+            let result = work(item, number).await;
+            free.borrow_mut().push(number);
+            (at, result)
+        };
+        let results: BTreeMap<usize, T> = stream::iter(items.iter().enumerate())
+            .map(seated)
+            .buffer_unordered(width)
+            .collect()
+            .await;
+        results.into_values().collect()
     }
 
     async fn save_strays(
@@ -123,7 +170,7 @@ impl Run {
     pub(in crate::lead) async fn ready(&self, seat: Seat, work: &Work) -> Flow<Worktree> {
         let worktree = self.hold(seat, work).await?;
         let Job { checks, copies, .. } = &self.job;
-        if seat == Seat::Review
+        if seat.is_read_only()
             || worktree.is_set_up()
             || (checks.setup.is_none() && copies.is_empty())
         {

@@ -192,7 +192,7 @@ impl Run {
         {
             return Ok(Some(format!("it was unable to review: {why}")));
         }
-        if open.seat != Seat::Review || self.job.options.dry_run {
+        if !open.seat.is_read_only() || self.job.options.dry_run {
             return Ok(None);
         }
         let same = |&document| {

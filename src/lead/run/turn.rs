@@ -35,7 +35,7 @@ impl Run {
         let (request, sender, recipient) = match self.collect(request).await {
             Ok(collected) => collected,
             Err(why) => {
-                self.dismiss_worker(&ask.to).await;
+                self.dismiss_unless_paired(&ask.to).await;
                 let notice = Mail::about(&ask.to, Notice::Failure { why: why.clone() });
                 return Ok(Done::new(Taken::failed(Failure::Crashed(why)), notice));
             }
@@ -46,7 +46,7 @@ impl Run {
         let delivered =
             self.cancel.run_until_cancelled(recipient.request(open.request.clone(), turn)).await;
         match &delivered {
-            Some(_) => self.dismiss_worker(&ask.to).await,
+            Some(_) => self.dismiss_unless_paired(&ask.to).await,
             None => self.team.dismiss(&ask.to).await,
         }
         // An agent may have finished just before its actor went.
@@ -84,6 +84,10 @@ impl Run {
 
     /// The request as its sender posts it, the sender unless that is the lead, and the recipient.
     async fn collect(&self, request: Letter) -> Result<(Letter, Option<Member>, Member), String> {
+        if self.job.options.subject.is_none() {
+            // A team has its pair from its first turn, whoever takes that.
+            self.team.member(&Address::Implementer).await?;
+        }
         let recipient = self.team.member(&request.to).await?;
         recipient.require_alive()?;
         if request.from == Address::Lead {
@@ -143,8 +147,8 @@ impl Run {
         Ok((open, turn))
     }
 
-    /// A worker is a fresh process for every turn.
-    async fn dismiss_worker(&self, address: &Address) {
+    /// Anyone but the pair is a fresh process for every turn.
+    async fn dismiss_unless_paired(&self, address: &Address) {
         if !address.in_pair() {
             self.team.dismiss(address).await;
         }

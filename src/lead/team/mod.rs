@@ -46,7 +46,7 @@ impl Team {
         }))
     }
 
-    /// The actor at `address`, which is started if need be, and the pair with it.
+    /// The actor at `address`, which is started if need be, with its partner if it has one.
     pub async fn member(&self, address: &Address) -> Result<Member, String> {
         self.0
             .ask(Hire(address.clone()))
@@ -186,10 +186,12 @@ impl Message<Hire> for Supervisor {
         Hire(address): Hire,
         context: &mut Context<Self, Self::Reply>,
     ) -> Self::Reply {
-        self.hire(context.actor_ref(), &PAIR).await;
-        if address != Address::Lead {
-            self.hire(context.actor_ref(), std::slice::from_ref(&address)).await;
-        }
+        let hired = match &address {
+            Address::Lead => &[],
+            one_of_pair if one_of_pair.in_pair() => &PAIR[..],
+            other => std::slice::from_ref(other),
+        };
+        self.hire(context.actor_ref(), hired).await;
         self.members.get(&address).cloned()
     }
 }

@@ -5,7 +5,10 @@ use spar_mailbox_schemas::{
     Address, Finding, Mode, Rebut, ReviewFindings, ReviewRequest, ReviseRequest, Revision, Ruling,
 };
 
-use super::inspect;
+use super::{
+    inspect,
+    proof::{self, Enforced},
+};
 use crate::{
     error::Result,
     inputs::text::counted,
@@ -50,7 +53,8 @@ impl<'a> Gate<'a> {
         let mode = self.mode;
         // A person has answered, so the findings that stopped the last leg go back first.
         if !self.state().open.is_empty() {
-            self.answer_findings().await?;
+            let key = self.key("answer");
+            self.answer_findings(&key).await?;
         }
         let mut counts = Vec::new();
         while !self.is_passed() {
@@ -74,7 +78,8 @@ impl<'a> Gate<'a> {
                 )));
             }
             if !self.is_passed() {
-                self.answer_findings().await?;
+                let key = self.key("answer");
+                self.answer_findings(&key).await?;
             }
         }
         self.approve().await
@@ -113,15 +118,25 @@ impl<'a> Gate<'a> {
             let key = format!("{key}/{}", self.repairs);
             self.run.commit(&key, &mut self.progress.work, "Finish the work in progress").await?;
             let faults = match inspect::work(self.run, self.progress, self.mode).await? {
-                Ok(facts) => return Ok(facts),
-                Err(faults) if self.repairs == REPAIRS || faults.is_final => {
-                    return Err(Halt::Stuck(faults.reason));
-                }
                 Err(faults) => faults,
+                Ok(facts) => match proof::enforce(self.run, self.progress, &key).await? {
+                    Enforced::Held => return Ok(facts),
+                    Enforced::Installed => continue,
+                    Enforced::Broken(faults) => faults,
+                },
             };
+            if self.repairs == REPAIRS || faults.is_final {
+                return Err(Halt::Stuck(faults.reason));
+            }
             self.repairs += 1;
-            let round = self.state().result.rounds + 1;
-            self.revise(&key, round, faults.findings, "Fix what the checks found").await?;
+            // A proof can be wrong, so unlike a check it can be rebutted.
+            if faults.findings.iter().any(|finding| finding.proof.is_some()) {
+                self.state().open = faults.findings;
+                self.answer_findings(&key).await?;
+            } else {
+                let round = self.state().result.rounds + 1;
+                self.revise(&key, round, faults.findings, "Fix what the checks found").await?;
+            }
         }
     }
 
@@ -149,10 +164,16 @@ impl<'a> Gate<'a> {
             (review, _) = self.run.ask(&format!("{key}/again"), ask, request).await?;
             review.findings.extend(first);
         }
-        let state = self.state();
-        state.result.unexamined = is_blind(&review);
+        let unexamined = is_blind(&review);
         let (open, notes): (Vec<_>, Vec<_>) =
             review.findings.into_iter().partition(|finding| blocks(finding, threshold));
+        let (open, refuted) = match mode {
+            Mode::Diff => proof::sift(self.run, self.progress, open).await?,
+            _ => (open, Vec::new()),
+        };
+        let state = self.state();
+        state.refuted.extend(refuted);
+        state.result.unexamined = unexamined;
         for note in notes {
             state.notes.retain(|old| (&old.location, &old.issue) != (&note.location, &note.issue));
             state.notes.push(note);
@@ -167,11 +188,11 @@ impl<'a> Gate<'a> {
     }
 
     /// The implementer fixes or rebuts each open finding, and the critic rules on each rebuttal.
-    async fn answer_findings(&mut self) -> Flow<()> {
+    async fn answer_findings(&mut self, key: &str) -> Flow<()> {
         let (round, findings) = (self.state().result.rounds, self.state().open.clone());
-        let key = self.key("revise");
+
         let revision = self
-            .revise(&key, round, findings.clone(), &format!("Address review round {round}"))
+            .revise(key, round.max(1), findings.clone(), "Address the review's findings")
             .await?;
         let mut points: Vec<_> = findings
             .iter()
@@ -182,16 +203,24 @@ impl<'a> Gate<'a> {
             let (finding_index, reasoning) = (rebuttal.finding_index, rebuttal.reasoning);
             let mut ask = self.ask_critic(&reviewed).await?;
             ask.briefing.findings = findings.clone();
-            let key = self.key(&format!("rebut/{finding_index}"));
+            let key = format!("{key}/rebut/{finding_index}");
             let (ruling, _) = self
                 .run
-                .ask(&key, ask, Rebut { round, finding_index, reasoning: reasoning.clone() })
+                .ask(
+                    &key,
+                    ask,
+                    Rebut { round: round.max(1), finding_index, reasoning: reasoning.clone() },
+                )
                 .await?;
             if let Some(point) = points.get_mut(finding_index as usize) {
                 point.dispute = Some((reasoning, ruling));
             }
         }
         let stands = |point: &&Point| !matches!(point.dispute, Some((_, Ruling::Drop(_))));
+        let dropped = |finding: &Finding| {
+            points.iter().any(|point| point.finding == *finding && !stands(&point))
+        };
+        self.progress.proofs.retain(|proof| !dropped(&proof.finding));
         let state = self.state();
         state.open = points.iter().filter(stands).map(|point| point.finding.clone()).collect();
         state.cleared = state.open.is_empty();
@@ -213,6 +242,7 @@ impl<'a> Gate<'a> {
             Address::Implementer,
             mode.document().map_or(Reach::Files, Reach::Document),
         );
+        ask.briefing.facts.extend(proof::facts(self.progress, &findings));
         ask.briefing.history = self.state().history.clone();
         let request = ReviseRequest {
             mode,
@@ -232,6 +262,7 @@ impl<'a> Gate<'a> {
         let mut ask = Ask::new(run, self.progress, Address::Critic, Reach::Nothing);
         (ask.from, ask.work) = (Address::Implementer, work.clone());
         ask.briefing.history = self.state().history.clone();
+        ask.briefing.proof_command.take_if(|_| mode != Mode::Diff);
         if mode == Mode::Diff {
             let diff = run.repo.diff(&run.job.base.commit.tree, &work.files.tree).await?;
             ask.papers.push(Paper::new("The change", "change.diff", diff));

@@ -142,6 +142,7 @@ async fn change(run: &Run, progress: &Progress) -> Flow<Inspection> {
         facts.push("No tests were run on this tree.".into());
     }
     facts.extend(progress.board.facts());
+    facts.extend(super::panel::facts(&progress.panel));
     if !touched.with_leave.is_empty() {
         let fact = format!(
             "Protected paths were changed, with the leave of the ticket or the user: {}.",
@@ -177,5 +178,6 @@ pub fn finding(what: &str, issue: &str, suggestion: &str) -> Finding {
         issue: issue.into(),
         suggestion: suggestion.into(),
         proof: None,
+        plan_quote: None,
     }
 }

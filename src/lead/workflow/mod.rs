@@ -4,7 +4,9 @@ mod build;
 mod gate;
 mod inspect;
 mod log;
+mod panel;
 mod preflight;
+mod proof;
 
 use spar_mailbox_schemas::{Address, Document, DraftRequest, Mode, ReviewRequest};
 
@@ -17,6 +19,9 @@ use super::{
 
 pub async fn run(run: &Run, progress: &mut Progress) -> Flow<()> {
     run.settle_open_turns().await?;
+    if run.job.options.subject.is_some() {
+        return panel::alone(run, progress).await;
+    }
     for warning in &run.job.warnings {
         run.warn(warning).await?;
     }
@@ -48,7 +53,10 @@ async fn pass(run: &Run, progress: &mut Progress, mode: Mode) -> Flow<()> {
             draft(run, progress, document).await?
         }
         Some(_) => {}
-        None => build::tasks(run, progress).await?,
+        None => {
+            build::tasks(run, progress).await?;
+            panel::before_gate(run, progress).await?;
+        }
     }
     Gate::new(run, progress, mode).argue().await
 }

@@ -65,12 +65,18 @@ pub fn question(plan: &str, findings: &[Finding]) -> String {
         let _ =
             writeln!(question, "{number}. {} ({})", finding.issue, headline(&finding.location, 60));
         question.extend(quote(plan, finding).iter().map(|line| format!("   > {line}\n")));
-        let _ = writeln!(question, "   The critic suggests: {}", finding.suggestion);
+        let _ = writeln!(question, "   Suggested: {}", finding.suggestion);
     }
     question + "What should the team do about these?"
 }
 
-/// The lines that a finding points to: by number, by task, by their own words, or else the first.
+/// Whether `quote` is the plan's own words, however it is wrapped.
+pub fn is_in(plan: &str, quote: &str) -> bool {
+    let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    !quote.trim().is_empty() && words(plan).contains(&words(quote))
+}
+
+/// The lines that a finding points to: by its quotation, by number, by task, by their own words, or else the first.
 fn quote(plan: &str, finding: &Finding) -> Vec<String> {
     let location = &finding.location;
     let by_number = || {
@@ -96,7 +102,9 @@ fn quote(plan: &str, finding: &Finding) -> Vec<String> {
             .map(|task| task.text.clone())
     };
     let by_words = || Some(plan[plan.find(location.trim_matches(['#', ' ']))?..].to_owned());
-    let text = by_number().or_else(by_task).or_else(by_words).unwrap_or_else(|| plan.into());
+    let quoted = finding.plan_quote.clone().filter(|quote| is_in(plan, quote));
+    let text =
+        quoted.or_else(by_number).or_else(by_task).or_else(by_words).unwrap_or_else(|| plan.into());
     text.lines()
         .filter(|line| !line.trim().is_empty())
         .take(QUOTED)

@@ -100,7 +100,7 @@ async fn merge(
     if onto.files.head == *start {
         return Ok(Some(theirs.clone()));
     }
-    let theirs = run.repo.seal(theirs, "A task's work").await?;
+    let theirs = run.repo.seal_scratch(theirs, "A task's work").await?;
     let worktree = run.hold(Seat::Main, onto).await?;
     let tree = worktree.merge(start, &theirs).await?;
     if tree.is_none() {

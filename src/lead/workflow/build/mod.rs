@@ -9,13 +9,10 @@ mod land;
 mod replan;
 mod task;
 
-use std::cell::RefCell;
-
-use futures_util::{StreamExt, stream};
 use spar_mailbox_schemas::{Address, Mode};
 
 use self::task::{Shift, Verdict};
-use super::gate::Gate;
+use super::{gate::Gate, panel};
 use crate::{
     error::Error,
     inputs::plan::Plan,
@@ -44,7 +41,11 @@ pub async fn tasks(run: &Run, progress: &mut Progress) -> Flow<()> {
             checked = progress.work.files.tree.clone();
         }
         let stage: Vec<_> = stage.into_iter().map(|(at, _)| at).collect();
+        let start = progress.work.files.head.clone();
         carry_out(run, progress, &plan, &key, &stage).await?;
+        if run.job.review.per_stage && progress.work.files.tree != start.tree {
+            panel::after_stage(run, progress, &key, &start).await?;
+        }
     }
     report_gaps(progress)
 }
@@ -69,21 +70,12 @@ async fn carry_out(
         run.announce(key, &Address::Lead, format!("tasks {} run side by side", ids.join(", ")))
             .await?;
     }
-    let width = stage.len().min(run.job.limits.workers.get() as usize);
-    let seats = RefCell::new(if width == 1 {
-        vec![Seat::Main]
-    } else {
-        (0..width as u32).rev().map(Seat::Slot).collect()
-    });
-    let work_on = async |&at: &usize| {
-        let seat = seats.borrow_mut().pop().expect("a seat for each task that runs at once");
-        let shift = Shift::work(run, progress, plan, stage, at, seat).await;
-        seats.borrow_mut().push(seat);
-        (at, shift)
+    let is_sequence = stage.len() == 1 || run.job.limits.workers.get() == 1;
+    let work_on = async |&at: &usize, number| {
+        let seat = if is_sequence { Seat::Main } else { Seat::Slot(number) };
+        (at, Shift::work(run, progress, plan, stage, at, seat).await)
     };
-    // No task is dropped when another halts: its turn is paid for, so it runs to its end.
-    let mut shifts: Vec<_> =
-        stream::iter(stage).map(work_on).buffer_unordered(width).collect().await;
+    let mut shifts = run.side_by_side(stage, work_on).await;
     shifts.sort_by_key(|(at, _)| *at);
 
     let start = progress.work.files.head.clone();

@@ -1,0 +1,144 @@
+//! `spar review`
+
+use std::path::PathBuf;
+
+use serde_json::json;
+use spar_actors::secrets::redact;
+use spar_mailbox_schemas::Mode;
+
+use super::{
+    Global, here,
+    leading::{self, Audience},
+    output::{Exit, print, print_json},
+};
+use crate::{
+    error::{Error, Result},
+    inputs::{config::Config, limits::Dollars, specialists, text, ticket::Ticket},
+    journal::{outcome::Outcome, review::Review},
+    lead::{Job, Options, Subject, Workspace},
+    repo::{Repo, Target},
+    rules::route::route,
+    views,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  spar review                      this branch against the default branch
+  spar review --staged
+  spar review v1.2..HEAD --prove
+  spar review --format sarif > review.sarif";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A..B, or the name of a base for HEAD [default: the default branch]
+    #[arg(group = "target")]
+    range: Option<String>,
+    /// Review what is staged
+    #[arg(long, group = "target")]
+    staged: bool,
+    /// Review all that is not committed, new files too
+    #[arg(long, group = "target")]
+    uncommitted: bool,
+    /// Print who would review what, and call no agent
+    #[arg(long)]
+    route: bool,
+    /// Run the tests that reviewers attach to their findings; that is their code, run as you
+    #[arg(long)]
+    prove: bool,
+    /// What the change is for [default: its commit messages]
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    message: Option<String>,
+    /// The plan that the change was made from
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
+    /// The agent that reviews
+    #[arg(long, value_name = "AGENT")]
+    reviewer: Option<String>,
+    /// Start no further turn once the review has cost this much
+    #[arg(long, value_name = "DOLLARS")]
+    cost_usd: Option<Dollars>,
+    /// How to print the review
+    #[arg(long, default_value = "terminal", conflicts_with = "json", ignore_case = true)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Terminal,
+    Markdown,
+    Sarif,
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<Exit> {
+    let repo = Repo::discover(&here()?).await?;
+    let mut config = Config::load(repo.root(), global.config.as_deref())?;
+    let target = match &args.range {
+        Some(range) => Target::Range(range),
+        None if args.staged => Target::Staged,
+        None if args.uncommitted => Target::Uncommitted,
+        None => Target::Branch,
+    };
+    let (base, head) = repo.resolve(&target).await?;
+    let files = repo.file_diffs(&base.tree, &head.tree).await?;
+    if files.is_empty() {
+        return Err(Error::usage("there is no change to review")
+            .hint("name a range such as HEAD~1..HEAD, or pass --staged or --uncommitted"));
+    }
+    if args.route {
+        let route =
+            route(&files, &specialists::load(repo.root())?, &config.review.hot_paths, false);
+        if global.json { print_json(&route) } else { print(&views::review::route(&route)) }?;
+        return Ok(Exit::Success);
+    }
+
+    let description = match args.message {
+        Some(text) => text,
+        None => repo.messages(&base, &head).await?,
+    };
+    let ticket = Ticket::parse(&description, None)
+        .or_else(|_| Ticket::parse("A change with no description", None))?;
+    let plan = args.plan.map(|file| text::read_file("the plan", &file).map(redact)).transpose()?;
+    let subject = Some(Subject { head, plan, prove: args.prove });
+    let options = Options {
+        gates: vec![Mode::Diff],
+        subject,
+        cost_usd: args.cost_usd,
+        change: Some("none".into()),
+        ..Options::default()
+    };
+    config.roles.reviewer = args.reviewer.or(config.roles.reviewer);
+    let job = Job::new(&repo, config, Ticket { id: "review".into(), ..ticket }, &base.id, options)
+        .await?;
+    if args.prove && job.checks.test.is_none() {
+        return Err(Error::usage("--prove needs a test command, and none was found")
+            .hint("set `test` under [checks] in spar.toml"));
+    }
+    let audience = Audience::gather()?;
+    let run = Workspace::open(repo).await?.begin(job, audience.watch()).await?;
+    let outcome = audience.follow(run).await?;
+    match &outcome.review {
+        Some(review) => conclude(review, &outcome, args.format, global),
+        None => leading::conclude(&outcome, global),
+    }
+}
+
+pub fn conclude(
+    review: &Review,
+    outcome: &Outcome,
+    format: Format,
+    global: &Global,
+) -> Result<Exit> {
+    match format {
+        _ if global.json => {
+            let mut report = json!(review);
+            (report["run"], report["usage"], report["warnings"]) =
+                (json!(outcome.run), json!(outcome.usage), json!(outcome.warnings));
+            print_json(&report)
+        }
+        Format::Terminal => print(&views::review::terminal(review, outcome)),
+        Format::Markdown => print(&views::review::markdown(review, outcome)),
+        Format::Sarif => print_json(&views::sarif::sarif(review)),
+    }?;
+    Ok(outcome.result.into())
+}

@@ -1,0 +1,198 @@
+//! A review panel's specialists: Markdown files, spar's own and the project's, with their skills.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use spar_actors::turn::Tier;
+
+use super::{front_matter::FrontMatter, project::CONVENTIONS, regex, text};
+use crate::{
+    error::{Error, Result},
+    rules::protect::globs,
+};
+
+macro_rules! shipped {
+    ($folder:literal: $($name:literal),+) => {
+        &[$(($name, include_str!(concat!("panel/", $folder, "/", $name, ".md")))),+]
+    };
+}
+
+const SPECIALISTS: &[(&str, &str)] = shipped!("specialists": "general", "edge-cases", "security", "frontend",
+    "cloud-functions", "compliance-core", "compliance-stack", "compliance-project", "openspec", "integration");
+const SKILLS: &[(&str, &str)] =
+    shipped!("skills": "rules-core", "rules-rust", "rules-python", "rules-typescript", "rules-go");
+/// The skill that is made of the project's own conventions, unless it has one by this name.
+const PROJECT_RULES: &str = "rules-project";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Specialist {
+    pub name: String,
+    pub instructions: String,
+    pub from: Seating,
+    /// Its files. With none, it gets all.
+    pub globs: Vec<String>,
+    pub tier: Tier,
+    /// Whether it may cite a line that the change did not touch.
+    pub any_line: bool,
+    pub skills: Vec<Skill>,
+}
+
+/// The smallest change that a specialist sits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Seating {
+    Trivial,
+    Lite,
+    Standard,
+    Full,
+    /// Only after a build of several tasks or files, whatever its size.
+    Build,
+}
+
+spar_mailbox_schemas::display_as_json!(Seating);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Skill {
+    pub name: String,
+    pub text: String,
+    /// The files that it is about. With none, it is about all.
+    pub globs: Vec<String>,
+}
+
+/// Reads them afresh from the checkout at `root`. A project's file replaces one of the same name.
+pub fn load(root: &Path) -> Result<Vec<Specialist>> {
+    let mut all = SPECIALISTS
+        .iter()
+        .map(|(name, text)| parse(root, name, text, None))
+        .collect::<Result<Vec<_>>>()?;
+    for (folder, prefix) in [(".claude/agents", "review-"), (".spar/specialists", "")] {
+        let mut files: Vec<PathBuf> = root
+            .join(folder)
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .collect();
+        files.sort();
+        for file in files {
+            let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+            let Some(name) = name
+                .strip_prefix(prefix)
+                .and_then(|name| name.strip_suffix(".md"))
+                .filter(|&name| name != "readme")
+            else {
+                continue;
+            };
+            let name = regex!(r"[^\w-]+|^$").replace_all(name, "-");
+            let replaced = all.iter().position(|known| known.name == name);
+            let own = parse(
+                root,
+                &name,
+                &text::read_file("the specialist", &file)?,
+                replaced.map(|at| &all[at]),
+            )
+            .map_err(|error| Error {
+                message: format!("{}: {}", file.display(), error.message),
+                ..error
+            })?;
+            match replaced {
+                Some(at) => all[at] = own,
+                None => all.push(own),
+            }
+        }
+    }
+    // One whose only skill is the project's rules has nothing to do where there are none.
+    all.retain(|specialist| {
+        specialist.skills.is_empty() || specialist.skills.iter().any(|skill| !skill.text.is_empty())
+    });
+    Ok(all)
+}
+
+/// What `source` leaves out comes from the specialist that it replaces.
+fn parse(
+    root: &Path,
+    name: &str,
+    source: &str,
+    replaced: Option<&Specialist>,
+) -> Result<Specialist> {
+    let (front, body) = FrontMatter::split(source);
+    let skills = front
+        .list("skills")
+        .unwrap_or_default()
+        .iter()
+        .map(|name| skill(root, name))
+        .collect::<Result<Vec<_>>>()?;
+    let of_skills = skills
+        .iter()
+        .all(|skill| !skill.globs.is_empty())
+        .then(|| skills.iter().flat_map(|skill| skill.globs.clone()).collect());
+    Ok(Specialist {
+        name: name.into(),
+        instructions: body.trim().into(),
+        from: word(&front, "from")?.or(replaced.map(|old| old.from)).unwrap_or(Seating::Lite),
+        globs: own_globs(&front)?
+            .or(replaced.map(|old| old.globs.clone()))
+            .or(of_skills)
+            .unwrap_or_default(),
+        tier: word(&front, "tier")?.or(replaced.map(|old| old.tier)).unwrap_or(Tier::Standard),
+        any_line: front.text("any_line").map_or(replaced.is_some_and(|old| old.any_line), |word| {
+            word.eq_ignore_ascii_case("true")
+        }),
+        skills,
+    })
+}
+
+fn word<T: DeserializeOwned>(front: &FrontMatter, name: &str) -> Result<Option<T>> {
+    front
+        .text(name)
+        .map(super::word)
+        .transpose()
+        .map_err(|why| Error::usage(format!("`{name}`: {why}")))
+}
+
+fn own_globs(front: &FrontMatter) -> Result<Option<Vec<String>>> {
+    let Some(listed) = front.list("globs") else { return Ok(None) };
+    // As in .gitignore, a pattern with no slash applies in every folder.
+    let listed: Vec<_> = listed
+        .into_iter()
+        .map(|glob| if glob.contains('/') { glob } else { format!("**/{glob}") })
+        .collect();
+    globs(&listed).map_err(|error| Error::usage(error.to_string()))?;
+    Ok(Some(listed))
+}
+
+fn skill(root: &Path, name: &str) -> Result<Skill> {
+    let folders =
+        [".spar/skills", ".claude/skills", ".agents/skills"].map(|folder| root.join(folder));
+    let folders =
+        folders.into_iter().chain(std::env::home_dir().map(|home| home.join(".claude/skills")));
+    let mut files = folders
+        .flat_map(|folder| [folder.join(name).join("SKILL.md"), folder.join(format!("{name}.md"))]);
+    let shipped = SKILLS.iter().find(|(known, _)| *known == name);
+    let source = match (
+        files.find(|file| !name.contains(['/', '\\']) && !name.starts_with('.') && file.is_file()),
+        shipped,
+    ) {
+        (Some(file), _) => text::read_file("the skill", &file)?,
+        (None, Some((_, text))) => (*text).into(),
+        (None, None) if name == PROJECT_RULES => {
+            let files =
+                CONVENTIONS.iter().map(|name| root.join(name)).filter(|file| file.is_file());
+            files
+                .map(|file| text::read_file("the conventions in", &file))
+                .collect::<Result<Vec<_>>>()?
+                .join("\n\n")
+        }
+        (None, None) => {
+            return Err(Error::usage(format!("there is no skill called `{name}`"))
+                .hint(format!("write it as .spar/skills/{name}.md or .claude/skills/{name}/SKILL.md, or take it off `skills:`")));
+        }
+    };
+    let (front, body) = FrontMatter::split(&source);
+    Ok(Skill {
+        name: name.into(),
+        text: body.trim().into(),
+        globs: own_globs(&front)?.unwrap_or_default(),
+    })
+}

@@ -1,0 +1,108 @@
+//! What a panel found, as `spar review --json` prints it.
+
+use std::{collections::BTreeMap, fmt};
+
+use serde::{Deserialize, Serialize};
+use spar_mailbox_schemas::{Finding, display_as_json};
+
+use crate::inputs::specialists::Seating;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Review {
+    pub verdict: Verdict,
+    pub route: Route,
+    /// The gravest first.
+    pub findings: Vec<Reported>,
+    pub discarded: Vec<Discarded>,
+    pub gaps: Vec<Absence>,
+    pub base: String,
+    pub head: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Approved,
+    NeedsChanges,
+    CriticalIssues,
+    Incomplete,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Route {
+    pub tier: Seating,
+    pub specialists: Vec<String>,
+    pub file_map: BTreeMap<String, Vec<String>>,
+    /// Without lock, generated and binary files.
+    pub lines: usize,
+    pub files: usize,
+    pub hot_paths: Vec<String>,
+}
+
+/// A finding, with what the lead has learned about it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reported {
+    #[serde(flatten)]
+    pub finding: Finding,
+    pub reviewers: Vec<String>,
+    /// The file that its location names, and the first and last line.
+    pub path: String,
+    pub lines: Option<(u32, u32)>,
+    /// Those lines as they are, by number.
+    pub code: Vec<(u32, String)>,
+    pub proof_result: Option<Proved>,
+    /// The words of the findings that were merged into it, and the coordinator's.
+    pub also: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "result", rename_all = "snake_case")]
+pub enum Proved {
+    /// Its test fails. If that passes on the base, the change is the cause.
+    Reproduced {
+        is_regression: bool,
+        output: String,
+    },
+    Refuted,
+    Unproved {
+        why: String,
+    },
+}
+
+impl fmt::Display for Proved {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Reproduced { is_regression: true, .. } => {
+                f.write_str("reproduced, and it passes on the base")
+            }
+            Self::Reproduced { .. } => f.write_str("reproduced"),
+            Self::Refuted => f.write_str("refuted, because it passes"),
+            Self::Unproved { why } => write!(f, "unproved, because {why}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Discarded {
+    #[serde(flatten)]
+    pub reported: Reported,
+    pub why: Why,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Why {
+    LowConfidence,
+    PreExisting,
+    Refuted,
+    Coordinator,
+}
+
+display_as_json!(Verdict, Why);
+
+/// A reviewer who gave no review.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Absence {
+    pub reviewer: String,
+    pub reason: String,
+}

@@ -1,0 +1,289 @@
+//! One sitting of the panel: reviewers work apart, and code weighs what they found.
+
+use std::collections::HashSet;
+
+use spar_actors::{briefing::Setback, secrets::redact};
+use spar_mailbox_schemas::{Address, ConsolidateRequest, Finding, Mode, ReviewRequest};
+
+use crate::{
+    inputs::{
+        plan::Plan,
+        specialists::{Seating, Specialist},
+        text::headline,
+    },
+    journal::review::{Absence, Discarded, Reported, Review, Route, Why},
+    lead::{
+        Flow, Run,
+        progress::Progress,
+        run::{Ask, Paper, Reach, Seat},
+        workflow::proof::{MAX_PROOFS, prove},
+    },
+    repo::{Commit, diff::FileDiff},
+    rules::{
+        consolidate::{decide, locate, merge, objection, verdict},
+        gate::{blocks, examined_any},
+        protect::globs,
+        route::{route, split},
+    },
+};
+
+/// The most lines that are quoted for one finding.
+const QUOTED: usize = 8;
+
+pub struct Sitting<'a> {
+    run: &'a Run,
+    progress: &'a Progress,
+    base: &'a Commit,
+    files: Vec<FileDiff>,
+    plan: Plan,
+    pub route: Route,
+}
+
+/// What one reviewer reads in one turn.
+struct Share<'a> {
+    specialist: &'a Specialist,
+    /// With the part's number, if the specialist's files take several turns.
+    mailbox: String,
+    paths: Vec<String>,
+    patch: String,
+}
+
+impl<'a> Sitting<'a> {
+    pub async fn new(
+        run: &'a Run,
+        progress: &'a Progress,
+        base: &'a Commit,
+        after_build: bool,
+    ) -> Flow<Self> {
+        let files = run.repo.file_diffs(&base.tree, &progress.work.files.tree).await?;
+        let route = route(&files, &run.job.specialists, &run.job.review.hot_paths, after_build);
+        let plan = progress
+            .work
+            .plan
+            .as_deref()
+            .and_then(|text| Plan::parse(text).ok())
+            .unwrap_or_default();
+        Ok(Self { run, progress, base, files, plan, route })
+    }
+
+    fn head(&self) -> &Commit {
+        &self.progress.work.files.head
+    }
+
+    fn range(&self) -> String {
+        format!("{}..{}", self.base.id, self.head().id)
+    }
+
+    /// With `only`, just those specialists sit.
+    pub async fn review(self, key: &str, round: u32, only: Option<&[String]>) -> Flow<Review> {
+        let shares = self.shares(only);
+        let replies = self
+            .run
+            .side_by_side(&shares, async |share, seat| self.ask(key, round, share, seat).await)
+            .await;
+        let (mut reports, mut gaps) = (Vec::new(), Vec::new());
+        for (share, reply) in shares.iter().zip(replies) {
+            match reply? {
+                Ok(findings) => {
+                    reports.extend(findings.into_iter().map(|finding| (share.specialist, finding)))
+                }
+                Err(reason) => gaps.push(Absence { reviewer: share.mailbox.clone(), reason }),
+            }
+        }
+        let (findings, mut discarded) = self.weigh(reports).await?;
+        let (mut findings, dropped) = self.coordinate(key, findings).await?;
+        discarded.extend(dropped);
+        for finding in &mut findings {
+            finding.code = self.cited(finding).await;
+        }
+        let (base, head) = (self.base.id.clone(), self.head().id.clone());
+        Ok(Review {
+            verdict: verdict(&findings, !gaps.is_empty()),
+            route: self.route,
+            findings,
+            discarded,
+            gaps,
+            base,
+            head,
+        })
+    }
+
+    fn shares(&self, only: Option<&[String]>) -> Vec<Share<'a>> {
+        let seated = self
+            .run
+            .job
+            .specialists
+            .iter()
+            .filter(|one| only.is_none_or(|only| only.contains(&one.name)));
+        let mut shares = Vec::new();
+        for specialist in seated {
+            let own: HashSet<_> =
+                self.route.file_map.get(&specialist.name).into_iter().flatten().collect();
+            let parts = split(self.files.iter().filter(|file| own.contains(&file.path)));
+            shares.extend((1..).zip(parts).map(|(number, (paths, patch))| {
+                let mailbox = if number == 1 {
+                    specialist.name.clone()
+                } else {
+                    format!("{}.{number}", specialist.name)
+                };
+                Share { specialist, mailbox, paths, patch }
+            }));
+        }
+        shares
+    }
+
+    /// One reviewer's findings, or why there are none to be had.
+    async fn ask(
+        &self,
+        key: &str,
+        round: u32,
+        share: &Share<'_>,
+        seat: u32,
+    ) -> Flow<Result<Vec<Finding>, String>> {
+        let (run, specialist) = (self.run, share.specialist);
+        let mut ask =
+            Ask::new(run, self.progress, Address::Reviewer(share.mailbox.clone()), Reach::Nothing);
+        (ask.seat, ask.tier) = (Seat::Review(seat), specialist.tier);
+        ask.papers.push(Paper::new("Your share of the change", "change.diff", &share.patch));
+        ask.briefing.specialty = Some(specialty(specialist, &share.paths));
+        ask.briefing.constraints.clone_from(&self.plan.constraints);
+        if specialist.from == Seating::Build {
+            let goal = self.plan.goal.as_ref().unwrap_or(&run.job.ticket.title);
+            let tasks = self.progress.board.cards.iter().filter(|card| !card.wrote.is_empty());
+            let tasks = tasks.map(|card| {
+                format!(
+                    "Task {} ({}) changed {}",
+                    card.id(),
+                    card.task.title,
+                    card.wrote.join(", ")
+                )
+            });
+            ask.briefing
+                .facts
+                .extend([format!("The plan's goal: {goal}")].into_iter().chain(tasks));
+        }
+        let request = ReviewRequest { mode: Mode::Diff, artifact_ref: self.range(), round };
+        let mut findings = Vec::new();
+        for key in [format!("{key}/{}", share.mailbox), format!("{key}/{}/again", share.mailbox)] {
+            let review = match run.ask_alone(&key, ask.clone(), request.clone()).await? {
+                Ok((review, _)) => review,
+                Err(why) => return Ok(Err(why)),
+            };
+            let has_evidence = examined_any(&review, &share.paths)
+                || review.findings.iter().any(|one| blocks(one, run.job.limits.confidence));
+            findings.extend(review.findings);
+            if has_evidence {
+                return Ok(Ok(findings));
+            }
+            ask.briefing.setback = Some(Setback::Unexamined("its share of the change".into()));
+        }
+        run.warn(format!("The {} reviewer passed the change twice without naming anything in it that it had read.", share.mailbox)).await?;
+        Ok(Ok(findings))
+    }
+
+    async fn weigh(
+        &self,
+        reports: Vec<(&Specialist, Finding)>,
+    ) -> Flow<(Vec<Reported>, Vec<Discarded>)> {
+        let threshold = self.run.job.limits.confidence;
+        let mut tried = HashSet::new();
+        let mut judged = Vec::new();
+        for (specialist, finding) in reports {
+            let mut reported = locate(finding, &specialist.name, &self.files);
+            if let Some(proof) =
+                reported.finding.proof.as_ref().filter(|_| reported.finding.confidence >= threshold)
+            {
+                let identity = (proof.path.clone(), proof.content.clone());
+                if tried.len() < MAX_PROOFS || tried.contains(&identity) {
+                    tried.insert(identity);
+                    reported.proof_result =
+                        prove(self.run, self.progress, proof, self.base).await?;
+                }
+            }
+            judged.push((
+                objection(&reported, &self.files, threshold, specialist.any_line),
+                reported,
+            ));
+        }
+        let mut with = |why| {
+            merge(
+                judged
+                    .extract_if(.., |(own, _)| *own == why)
+                    .map(|(_, reported)| reported)
+                    .collect(),
+            )
+        };
+        let kept = with(None);
+        let reasons = [Why::Refuted, Why::PreExisting, Why::LowConfidence].into_iter();
+        Ok((
+            kept,
+            reasons
+                .flat_map(|why| {
+                    with(Some(why)).into_iter().map(move |reported| Discarded { reported, why })
+                })
+                .collect(),
+        ))
+    }
+
+    async fn coordinate(
+        &self,
+        key: &str,
+        findings: Vec<Reported>,
+    ) -> Flow<(Vec<Reported>, Vec<Discarded>)> {
+        if !self.run.job.review.coordinator || findings.is_empty() {
+            return Ok((findings, Vec::new()));
+        }
+        let mut ask = Ask::new(self.run, self.progress, Address::Coordinator, Reach::Nothing);
+        ask.papers.push(Paper::new(
+            "The change",
+            "change.diff",
+            self.files.iter().map(|file| file.patch.as_str()).collect::<String>(),
+        ));
+        let source = |(index, one): (usize, &Reported)| {
+            let proved = one
+                .proof_result
+                .as_ref()
+                .map(|result| format!(" Its proof: {result}."))
+                .unwrap_or_default();
+            format!("Finding {index} comes from {}.{proved}", one.reviewers.join(", "))
+        };
+        ask.briefing.facts.extend(findings.iter().enumerate().map(source));
+        let request = ConsolidateRequest {
+            artifact_ref: self.range(),
+            findings: findings.iter().map(|one| one.finding.clone()).collect(),
+        };
+        match self.run.ask_alone(&format!("{key}/coordinator"), ask, request).await? {
+            Ok((reply, _)) => Ok(decide(findings, &reply.decisions)),
+            Err(why) => {
+                self.run
+                    .warn(format!(
+                        "The findings are as the reviewers gave them, because of the {why}"
+                    ))
+                    .await?;
+                Ok((findings, Vec::new()))
+            }
+        }
+    }
+
+    /// The lines that a finding cites, read from the repository and not from the reviewer.
+    async fn cited(&self, reported: &Reported) -> Vec<(u32, String)> {
+        let Some((first, last)) = reported.lines else { return Vec::new() };
+        let is_gone = self.files.iter().any(|file| file.path == reported.path && file.is_deleted());
+        let tree = if is_gone { &self.base.tree } else { &self.head().tree };
+        let text = self.run.repo.raw_file(tree, &reported.path).await.unwrap_or_default();
+        let lines = (1..=last).zip(text.lines()).skip(first as usize - 1).take(QUOTED);
+        lines.map(|(number, line)| (number, redact(line).chars().take(200).collect())).collect()
+    }
+}
+
+/// A specialist's instructions, with those of its skills that concern `paths`.
+fn specialty(specialist: &Specialist, paths: &[String]) -> String {
+    let applies = |patterns: &[String]| {
+        patterns.is_empty()
+            || globs(patterns).is_ok_and(|own| paths.iter().any(|path| own.is_match(path)))
+    };
+    let skills = specialist.skills.iter().filter(|skill| applies(&skill.globs));
+    let skills =
+        skills.map(|skill| format!("\n\n## {}\n\n{}", headline(&skill.name, 80), skill.text));
+    specialist.instructions.clone() + &skills.collect::<String>()
+}

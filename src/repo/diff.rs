@@ -1,0 +1,137 @@
+//! A diff, file by file, with the lines that it touches.
+
+use std::collections::BTreeSet;
+
+use super::{Repo, git::CUT};
+use crate::{
+    error::{Error, Result},
+    inputs::regex,
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct FileDiff {
+    pub path: String,
+    /// Its name before, if it was renamed.
+    pub old_path: Option<String>,
+    pub patch: String,
+    /// Lines added and removed; `None` for a binary file.
+    pub size: Option<usize>,
+    /// Whether the project's attributes call it generated.
+    pub is_generated: bool,
+}
+
+/// The numbers of the lines that a patch touches.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Touched {
+    /// Those added, and those on either side of a place where lines were only removed.
+    pub new: BTreeSet<u32>,
+    pub removed: BTreeSet<u32>,
+}
+
+impl FileDiff {
+    pub fn is_deleted(&self) -> bool {
+        self.patch.lines().nth(1).is_some_and(|line| line.starts_with("deleted file"))
+            && !self.patch.contains("\nnew file mode")
+    }
+
+    pub fn touched(&self) -> Touched {
+        let mut touched = Touched::default();
+        let (mut old, mut new, mut in_hunk, mut has_gap) = (0, 0, false, false);
+        for line in self.patch.split('\n').filter(|line| !line.starts_with('\\')) {
+            let mark = line.chars().next().filter(|_| in_hunk);
+            if has_gap && !matches!(mark, Some('-' | '+')) {
+                touched.new.extend([new.max(2) - 1, new]);
+            }
+            has_gap = mark == Some('-');
+            match mark {
+                Some(' ') => (old, new) = (old + 1, new + 1),
+                Some('+') => {
+                    touched.new.insert(new);
+                    new += 1;
+                }
+                Some('-') => {
+                    touched.removed.insert(old);
+                    old += 1;
+                }
+                _ => {
+                    let header = regex!(r"^@@ -(\d+)\S* \+(\d+)").captures(line);
+                    let start = |side| {
+                        header
+                            .as_ref()
+                            .and_then(|found| found.get(side)?.as_str().parse().ok())
+                            .unwrap_or(0)
+                    };
+                    (old, new, in_hunk) = (start(1), start(2), header.is_some());
+                }
+            }
+        }
+        touched
+    }
+}
+
+impl Repo {
+    pub async fn file_diffs(&self, from: &str, to: &str) -> Result<Vec<FileDiff>> {
+        let counts = self.git.call(["diff-tree", "-r", "-M", "-z", "--numstat", from, to]).list();
+        let (counts, whole) = tokio::try_join!(counts, self.diff(from, to))?;
+        if whole.ends_with(CUT) {
+            return Err(Error::usage("the diff is larger than 32 MiB")
+                .hint("review it as several smaller ranges"));
+        }
+        let mut patches = patches(&whole).into_iter();
+        let mut counts = counts.into_iter();
+        let mut files = Vec::new();
+        while let Some(count) = counts.next() {
+            let mut fields = count.splitn(3, '\t');
+            let [added, removed] = [(); 2].map(|()| fields.next()?.parse::<usize>().ok());
+            let size = added.zip(removed).map(|(added, removed)| added + removed);
+            let (old_path, path) = match fields.next() {
+                Some("") | None => (counts.next(), counts.next().unwrap_or_default()),
+                Some(path) => (None, path.into()),
+            };
+            files.push(FileDiff {
+                path,
+                old_path,
+                patch: patches.next().unwrap_or_default(),
+                size,
+                is_generated: false,
+            });
+        }
+        let paths: String = files.iter().map(|file| format!("{}\0", file.path)).collect();
+        let attributes = self
+            .git
+            .call(["check-attr", "-z", "--stdin", "linguist-generated"])
+            .input(&paths)
+            .list()
+            .await?;
+        for (file, attribute) in files.iter_mut().zip(attributes.chunks_exact(3)) {
+            file.is_generated = matches!(attribute[2].as_str(), "set" | "true");
+        }
+        Ok(files)
+    }
+}
+
+/// One for each file. A file that changed its type has two headers, which are alike.
+fn patches(whole: &str) -> Vec<String> {
+    let mut patches: Vec<String> = Vec::new();
+    for line in whole.split_inclusive('\n') {
+        match patches.last_mut() {
+            Some(last) if !line.starts_with("diff --git ") || last.starts_with(line) => {
+                last.push_str(line)
+            }
+            _ => patches.push(line.into()),
+        }
+    }
+    patches
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn additions_changes_and_removals_touch_their_own_lines() {
+        let patch = "diff --git a/x b/x\n--- a/x\n+++ b/x\n@@ -1,6 +1,6 @@ fn\n a\n-b\n+++B\n c\n+d\n e\n--- f\n g\n@@ -20 +20 @@\n-y\n\\ No newline\n+z\n";
+        let touched = FileDiff { patch: patch.into(), ..FileDiff::default() }.touched();
+        assert_eq!(touched, Touched { new: [2, 4, 5, 6, 20].into(), removed: [2, 5, 20].into() });
+    }
+}

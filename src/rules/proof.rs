@@ -1,0 +1,82 @@
+//! What a proof may be. It is a reviewer's code that the lead will run, so it can only add a test.
+
+use spar_mailbox_schemas::Proof;
+
+use super::{
+    footprint::is_test,
+    protect::{Protection, globs},
+};
+use crate::inputs::regex;
+
+const MAX_SIZE: usize = 256 << 10;
+/// No language parses this, so a test runner that reads the file must fail.
+pub const CANARY: &str = ")( spar: this file is broken on purpose, to see whether it is run\n";
+
+/// Why `proof` may not be run, if it may not.
+pub fn refusal(proof: &Proof, protection: &Protection) -> Option<&'static str> {
+    let path = &proof.path;
+    let name = path.rsplit('/').next().unwrap_or_default().to_lowercase();
+    let is_source = regex!(
+        r"\.(rs|py|go|[cm]?[jt]sx?|java|kt|scala|rb|php|cs|swift|c|cc|cpp|exs|dart|lua|pl|t|sh|bats|zig)$"
+    );
+    // Runners load these by themselves, before or around every other test.
+    let is_machinery = regex!(
+        r"^(conftest|build|setup\w*|__\w+__|\w*customize|mod|main|lib|index|noxfile|\w*helpers?)\.|\.(config|setup)\."
+    );
+    match () {
+        () if !regex!(r"^(\w[\w.+-]*/)*\w[\w.+-]*$").is_match(path) || path.len() > 240 => {
+            Some("its path is not a plain one inside the checkout")
+        }
+        () if !is_test(path) || !is_source.is_match(&name) || is_machinery.is_match(&name) => {
+            Some("its name is not that of a test")
+        }
+        () if globs(&protection.protected).is_ok_and(|protected| protected.is_match(path)) => {
+            Some("its path is protected")
+        }
+        () if proof.content.len() > MAX_SIZE => Some("it is larger than 256 KiB"),
+        () => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_test_inside_the_checkout_may_be_added() {
+        let protection =
+            Protection::new(Some(vec!["tests/golden/".into()]), vec!["**".into()]).unwrap();
+        let allows = |path: &str| {
+            refusal(&Proof { path: path.into(), content: String::new() }, &protection).is_none()
+        };
+        for path in [
+            "proof_test.sh",
+            "tests/leap.rs",
+            "pkg/test_leap.py",
+            "src/a.test.ts",
+            "src/test/java/LeapTest.java",
+        ] {
+            assert!(allows(path), "{path}");
+        }
+        for path in [
+            "../a_test.sh",
+            "/tmp/a_test.sh",
+            ".git/hooks/a_test.sh",
+            "tests/../../a.sh",
+            "-rf_test.sh",
+            "a b_test.sh",
+            "$(x)_test.sh",
+            "src/lib.rs",
+            "tests/conftest.py",
+            "tests/build.rs",
+            "tests/__init__.py",
+            "tests/Makefile",
+            "tests/package.json",
+            "tests/jest.config.js",
+            "tests/golden/a_test.go",
+            "",
+        ] {
+            assert!(!allows(path), "{path}");
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! Who reviews a change, and what each of them gets.
+
+use std::collections::HashSet;
+
+use super::protect::globs;
+use crate::{
+    inputs::{
+        regex,
+        specialists::{Seating, Specialist},
+    },
+    journal::review::Route,
+    repo::diff::FileDiff,
+};
+
+/// The most bytes of diff for one turn.
+const TURN_SIZE: usize = 200 << 10;
+/// A lock file's patch that is longer is named, and left for the reviewer to open.
+const LOCK_SIZE: usize = 16 << 10;
+const HOT_PATHS: [&str; 2] =
+    ["**/{auth,crypto,secrets,migrations,migration,migrate}/*", "**/*.env*"];
+
+/// `after_build` seats the specialists who sit only then.
+pub fn route(
+    files: &[FileDiff],
+    specialists: &[Specialist],
+    hot_paths: &[String],
+    after_build: bool,
+) -> Route {
+    let hot = globs(&[&HOT_PATHS.map(String::from), hot_paths].concat()).unwrap_or_default();
+    // Moving a file out of a hot path is a change to that path.
+    let is_hot = |file: &&FileDiff| {
+        hot.is_match(&file.path) || file.old_path.as_ref().is_some_and(|old| hot.is_match(old))
+    };
+    let hot_paths: Vec<_> = files.iter().filter(is_hot).map(|file| file.path.clone()).collect();
+    let counted: Vec<_> = files.iter().filter(|file| counts(file)).collect();
+    let lines = counted.iter().filter_map(|file| file.size).sum();
+    let domains: HashSet<_> = counted.iter().map(|file| domain(&file.path)).collect();
+    let tier = match (lines, counted.len()) {
+        _ if !hot_paths.is_empty() => Seating::Full,
+        (..=10, ..=2) if domains.len() <= 1 => Seating::Trivial,
+        (..=100, ..=20) => Seating::Lite,
+        (..=500, ..=20) => Seating::Standard,
+        _ => Seating::Full,
+    };
+    let seated = specialists
+        .iter()
+        .filter(|one| one.from <= tier || (after_build && one.from == Seating::Build));
+    let shares: Vec<_> = seated
+        .map(|specialist| {
+            let own = globs(&specialist.globs).unwrap_or_default();
+            let is_own = |file: &&FileDiff| match specialist.from {
+                Seating::Trivial | Seating::Full if own.is_empty() => true,
+                _ => counts(file) && (own.is_empty() || own.is_match(&file.path)),
+            };
+            (
+                specialist.name.clone(),
+                files.iter().filter(is_own).map(|file| file.path.clone()).collect::<Vec<_>>(),
+            )
+        })
+        .filter(|(_, paths)| !paths.is_empty())
+        .collect();
+    let specialists = shares.iter().map(|(name, _)| name.clone()).collect();
+    Route {
+        tier,
+        specialists,
+        file_map: shares.into_iter().collect(),
+        lines,
+        files: counted.len(),
+        hot_paths,
+    }
+}
+
+fn is_lock(path: &str) -> bool {
+    regex!(r"(\.lock|\.lockb|-lock\.(json|yaml)|(^|/)(go\.sum|npm-shrinkwrap\.json))$")
+        .is_match(path)
+}
+
+fn counts(file: &FileDiff) -> bool {
+    let by_name = regex!(
+        r"(^|/)(dist|vendor|node_modules|generated|__generated__)/|\.(min\.(js|css)|map|snap|pb\.\w+|g\.dart)$|_pb2\.pyi?$|[._](generated|gen)\.\w+$"
+    );
+    // Only a mark at the top of the file counts.
+    let by_mark = regex!(
+        r"\n@@ -\S+ \+1[, ].*\n(?:.*\n){0,4}[ +]\W*(?:@generated|Code generated .*DO NOT EDIT)"
+    );
+    let head = &file.patch[..file.patch.floor_char_boundary(2000)];
+    file.size.is_some()
+        && !(file.is_generated
+            || is_lock(&file.path)
+            || by_name.is_match(&file.path)
+            || by_mark.is_match(head))
+}
+
+fn domain(path: &str) -> &str {
+    match path.rsplit_once('.').map_or(path, |(_, extension)| extension) {
+        "jsx" | "tsx" | "vue" | "svelte" | "html" | "css" | "scss" => "frontend",
+        "js" | "ts" | "mjs" | "cjs" => "javascript",
+        "md" | "txt" | "rst" => "prose",
+        "json" | "toml" | "yaml" | "yml" | "ini" => "configuration",
+        "c" | "h" | "cc" | "cpp" | "hpp" => "c",
+        other => other,
+    }
+}
+
+/// The patches of `files` in parts that each fit one turn, with the paths in each. Nothing is left out unsaid.
+pub fn split<'a>(files: impl Iterator<Item = &'a FileDiff>) -> Vec<(Vec<String>, String)> {
+    let mut parts: Vec<(Vec<String>, String)> = Vec::new();
+    for file in files {
+        let note = format!(
+            "[spar: the long patch of the lock file {} is not shown; read the file itself]\n",
+            file.path
+        );
+        let mut rest = if is_lock(&file.path) && file.patch.len() > LOCK_SIZE {
+            &note
+        } else {
+            file.patch.as_str()
+        };
+        let mut heading = String::new();
+        while !rest.is_empty() {
+            let room = &rest[..rest.floor_char_boundary(TURN_SIZE)];
+            // Between hunks if it can be, and else between lines.
+            let cut = room
+                .rfind("\n@@ ")
+                .filter(|&at| at > TURN_SIZE / 2)
+                .or(room.rfind('\n'))
+                .filter(|_| room.len() < rest.len());
+            let (piece, after) = rest.split_at(cut.map_or(room.len(), |at| at + 1));
+            match parts.last_mut().filter(|(_, text)| text.len() + piece.len() <= TURN_SIZE) {
+                Some((paths, text)) => {
+                    paths.push(file.path.clone());
+                    text.extend([&heading, piece]);
+                }
+                None => parts.push((vec![file.path.clone()], heading + piece)),
+            }
+            heading = format!(
+                "[spar: the patch of {} goes on here, from another reviewer's part]\n",
+                file.path
+            );
+            rest = after;
+        }
+    }
+    parts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::inputs::specialists;
+
+    /// `path:lines`, with spaces between.
+    fn routed(change: &str) -> String {
+        let file = |entry: &str| {
+            let (path, lines) = entry.split_once(':').unwrap();
+            FileDiff { path: path.into(), size: lines.parse().ok(), ..FileDiff::default() }
+        };
+        let specialists = specialists::load(tempfile::tempdir().unwrap().path()).unwrap();
+        let route = route(
+            &change.split(' ').map(file).collect::<Vec<_>>(),
+            &specialists,
+            &["billing/".into()],
+            false,
+        );
+        format!("{}: {}", route.tier, route.specialists.join(" "))
+    }
+
+    #[test]
+    fn each_tier_at_its_edges() {
+        let many = (0..21).map(|n| format!("{n}.sh:1")).collect::<Vec<_>>().join(" ");
+        for (change, expected) in [
+            ("a.tsx:5 b.css:5 Cargo.lock:900 dist/a.js:900 logo.png:-", "trivial: general"),
+            ("a.py:11", "lite: general edge-cases"),
+            ("a.py:1 b.tsx:1", "lite: general edge-cases frontend"),
+            (
+                "functions/a.ts:50 openspec/a.md:50",
+                "lite: general edge-cases cloud-functions openspec",
+            ),
+            ("a.py:101", "standard: general edge-cases compliance-core compliance-stack"),
+            ("a.sh:500", "standard: general edge-cases compliance-core"),
+            ("a.sh:501", "full: general edge-cases security compliance-core"),
+            (&many, "full: general edge-cases security compliance-core"),
+            ("author/a.sh:1", "trivial: general"),
+        ] {
+            assert_eq!(routed(change), expected, "{change}");
+        }
+        for hot in [
+            "src/auth/deep/a.sh",
+            "db/migrations/1.sql",
+            ".env",
+            "a/prod.env.local",
+            "billing/a.sh",
+        ] {
+            assert!(
+                routed(&format!("{hot}:1")).starts_with("full: general edge-cases security"),
+                "{hot}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_split_loses_no_line() {
+        let file = |path: &str, patch: String| FileDiff {
+            path: path.into(),
+            patch,
+            ..FileDiff::default()
+        };
+        let files = [
+            file("a", "+small\n".into()),
+            file("b", "+é line\n".repeat(60_000)),
+            file("c", "é".repeat(150_000) + "\n"),
+        ];
+        let parts = split(files.iter());
+        assert!(parts.len() > 3 && parts.iter().all(|(_, text)| text.len() < TURN_SIZE + 200));
+        let joined: String = parts.into_iter().map(|(_, text)| text).collect();
+        assert!(
+            regex!(r"\[spar: .*\]\n").replace_all(&joined, "")
+                == files.map(|file| file.patch).concat()
+        );
+    }
+}
