@@ -7,12 +7,9 @@ use std::{
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use spar_mailbox_schemas::Letter;
+use spar_mailbox_schemas::{Letter, Message};
 
 use crate::{agents::AgentSpec, briefing::Briefing, process::Timeouts, prompts::Overrides};
-
-/// The file in a turn's folder that holds its report.
-const RECEIPT: &str = "report.json";
 
 /// How capable a model the work calls for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -39,8 +36,8 @@ pub struct Turn {
     pub attempt: u32,
     /// The tier that the agent's model was chosen for.
     pub tier: Tier,
-    /// Who does the thinking; no one in a dry run.
-    pub agent: Option<AgentSpec>,
+    /// Where the reply comes from.
+    pub source: Source,
     /// Where the agent runs.
     pub checkout: PathBuf,
     /// Where its prompt, transcript and report are kept.
@@ -51,6 +48,27 @@ pub struct Turn {
     pub briefing: Briefing,
     /// The project's own templates.
     pub overrides: Overrides,
+}
+
+/// Who does the thinking.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Source {
+    /// An agent.
+    Agent(AgentSpec),
+    /// No one: in a dry run or a replay, the lead supplies the result.
+    Script(Result<Message, Failure>),
+}
+
+/// The files in a turn's folder.
+pub mod files {
+    /// Written as soon as the actor has the request.
+    pub const PROMPT: &str = "prompt.md";
+    /// The agent's transcript.
+    pub const STDOUT: &str = "stdout.log";
+    /// Its complaints.
+    pub const STDERR: &str = "stderr.log";
+    /// Written as soon as the turn has a result.
+    pub const REPORT: &str = "report.json";
 }
 
 /// What one turn cost.
@@ -77,12 +95,12 @@ pub struct Report {
 impl Report {
     /// Leaves the report in `folder`, where it outlives the actor and the lead.
     pub(crate) fn save(&self, folder: &Path) -> io::Result<()> {
-        std::fs::write(folder.join(RECEIPT), serde_json::to_vec(self)?)
+        std::fs::write(folder.join(files::REPORT), serde_json::to_vec(self)?)
     }
 
     /// The report that an actor left in `folder`, if it finished writing one.
     pub fn recover(folder: &Path) -> Option<Self> {
-        serde_json::from_slice(&std::fs::read(folder.join(RECEIPT)).ok()?).ok()
+        serde_json::from_slice(&std::fs::read(folder.join(files::REPORT)).ok()?).ok()
     }
 }
 

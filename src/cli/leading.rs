@@ -109,7 +109,9 @@ fn introduce(job: &Job) {
     let paint = Paint::Stderr;
     let mut agents = Vec::new();
     let proofs = job.options.subject.as_ref().map(|subject| subject.prove);
-    if let Some((cast, _)) = job.cast.as_ref().zip(proofs) {
+    if job.options.replay.as_ref().is_some_and(|replay| replay.live_from.is_none()) {
+        agents.push("none: the replies are recorded".into());
+    } else if let Some((cast, _)) = job.cast.as_ref().zip(proofs) {
         agents.push(format!("{} reviews, read-only", cast.reviewer.agent.name));
     } else if let Some(cast) = &job.cast {
         let (implementer, worker) = (&cast.implementer.agent, &cast.worker.agent);

@@ -4,14 +4,18 @@ mod build;
 mod demo;
 mod leading;
 mod output;
+mod replay;
+mod report;
 mod resume;
 mod review;
 mod run;
 mod schema;
+mod show;
 mod status;
 mod stop;
 mod tail;
 mod validate;
+mod watch;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -76,6 +80,14 @@ enum Command {
     Status,
     /// Show a run's mail
     Tail(tail::Args),
+    /// Show one message, or the prompt, transcript or check output behind it
+    Show(show::Args),
+    /// Watch the teams and their mail, full screen
+    Watch,
+    /// Write a run up as Markdown, a Mermaid diagram or a page
+    Report(report::Args),
+    /// Run a run's recorded replies through the lead again, on a new branch
+    Replay(replay::Args),
     /// Print the JSON Schema of a message
     Schema(schema::Args),
     /// Check a message on stdin
@@ -111,6 +123,10 @@ async fn dispatch(command: Command, global: &Global) -> Result<Exit> {
         Command::Stop(args) => stop::run(&args, global).await,
         Command::Status => status::run(global).await,
         Command::Tail(args) => tail::run(&args, global).await,
+        Command::Show(args) => show::run(&args, global).await,
+        Command::Watch => watch::run().await,
+        Command::Report(args) => report::run(&args, global).await,
+        Command::Replay(args) => Box::pin(replay::run(args, global)).await,
         Command::Schema(args) => schema::run(&args),
         Command::Validate(args) => validate::run(&args, global),
         Command::Demo => Box::pin(demo::run(global)).await,
@@ -120,11 +136,14 @@ async fn dispatch(command: Command, global: &Global) -> Result<Exit> {
 }
 
 fn start_diagnostics(verbose: u8) {
-    let level = [None, Some("debug"), Some("trace")][usize::from(verbose.min(2))];
+    let level = [None, Some("spar=debug"), Some("spar=trace")][usize::from(verbose.min(2))];
     let Some(filter) = level.map(String::from).or_else(|| std::env::var(LOG_FILTER).ok()) else {
         return;
     };
-    let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+    // Actors inherit the variable, and get the flag.
+    mesh::ACTOR_ARGS.get_or_init(|| vec!["-v".into(); verbose.into()]);
+    let layer =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
     tracing_subscriber::registry()
         .with(layer)
         .with(filter.parse::<Targets>().unwrap_or_default())

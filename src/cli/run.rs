@@ -116,8 +116,7 @@ impl TeamArgs {
         ticket: Ticket,
         options: Options,
     ) -> Result<Outcome> {
-        config.roles.implementer = self.implementer.or(config.roles.implementer);
-        config.roles.critic = self.critic.or(config.roles.critic);
+        config.recast(self.implementer, self.critic);
         let Self { confident, allow_failing_base, allow, cost_usd, change, .. } = self;
         let options = Options { confident, allow_failing_base, allow, cost_usd, change, ..options };
         let job = Job::new(&repo, config, ticket, self.base.as_deref().unwrap_or("HEAD"), options)

@@ -4,11 +4,19 @@ use super::{
     Global, here,
     output::{Exit, print, print_json},
 };
-use crate::{error::Result, lead::Workspace, views::status};
+use crate::{
+    error::Result,
+    lead::Workspace,
+    views::status::{self, RunStatus},
+};
 
 pub async fn run(global: &Global) -> Result<Exit> {
     let runs = match Workspace::existing(&here()?).await? {
-        Some(workspace) => status::read(&workspace.journal)?,
+        Some(Workspace { journal, .. }) => journal
+            .runs()?
+            .into_iter()
+            .map(|row| RunStatus::read(&journal, row))
+            .collect::<Result<_>>()?,
         None => Vec::new(),
     };
     if global.json { print_json(&runs) } else { print(&status::table(&runs)) }?;

@@ -176,6 +176,12 @@ impl Config {
         })
     }
 
+    /// Puts the agents that the command line names in place of the file's.
+    pub fn recast(&mut self, implementer: Option<String>, critic: Option<String>) {
+        self.roles.implementer = implementer.or(self.roles.implementer.take());
+        self.roles.critic = critic.or(self.roles.critic.take());
+    }
+
     /// Where this repository's worktrees go. One nested in the repository would pick up its tooling.
     pub fn worktrees(&self) -> Result<PathBuf> {
         let home = std::env::home_dir();

@@ -13,12 +13,15 @@ use crate::error::Result;
 
 /// The name of the check that runs tests without the change that they test.
 pub const TEST_FIRST: &str = "test-first";
-/// How the names of the checks that try a proof begin.
+/// The name of the checks that try a proof. Some of those ought to fail too.
 pub const PROOF: &str = "proof";
 
 /// Journaled mail, as `spar tail --json` prints it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Envelope {
+    /// Orders the mail of all runs.
+    #[serde(skip)]
+    pub number: i64,
     /// Counts from 1 in each run, with no gaps.
     pub seq: i64,
     pub at: Timestamp,
@@ -41,6 +44,12 @@ pub struct Mail {
     /// On the mail that ends a turn.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// On that mail too: how long ago the request was sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latency_ms: Option<u64>,
+    /// The key of the step that a turn belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<String>,
     pub message: Body,
 }
 
@@ -92,7 +101,19 @@ pub enum Notice {
     Rejected { raw: String, error: String },
 }
 
+impl Envelope {
+    /// Its place, as [`Journal::mail_after`] counts them.
+    pub fn place(&self, run: Option<&str>) -> i64 {
+        if run.is_some() { self.seq } else { self.number }
+    }
+}
+
 impl Body {
+    /// Whether it only says that a process started, or ended when it should.
+    pub fn is_routine(&self) -> bool {
+        matches!(self, Self::Notice(Notice::Start { .. } | Notice::Exit { expected: true, .. }))
+    }
+
     /// The value of the `type` field.
     pub fn tag(&self) -> String {
         match self {
@@ -105,19 +126,31 @@ impl Body {
 }
 
 impl Mail {
-    /// A notice about `to`. The recorder fills in the attempt and the gate.
-    pub fn about(to: &Address, notice: Notice) -> Self {
+    /// The recorder fills in the attempt and the gate.
+    fn new(to: Address, message: Body) -> Self {
+        let (id, from) = (Uuid::new_v4(), Address::Lead);
         Self {
-            id: Uuid::new_v4(),
+            id,
             reply_to: None,
-            from: Address::Lead,
-            to: to.clone(),
+            from,
+            to,
             attempt: 0,
             gate: None,
             files: None,
             usage: None,
-            message: Body::Notice(notice),
+            latency_ms: None,
+            step: None,
+            message,
         }
+    }
+
+    pub fn about(to: &Address, notice: Notice) -> Self {
+        Self::new(to.clone(), Body::Notice(notice))
+    }
+
+    /// The actor that this is to or from, when the lead is at its other end; else its sender.
+    pub fn actor(&self) -> &Address {
+        if self.from == Address::Lead { &self.to } else { &self.from }
     }
 
     /// A notice that stands where the reply to `request` would be.
@@ -137,15 +170,14 @@ impl From<Notice> for Mail {
 
 impl From<Letter> for Mail {
     fn from(Letter { id, reply_to, from, to, message }: Letter) -> Self {
-        let message = Body::Message(message);
-        Self { id, reply_to, from, to, attempt: 0, gate: None, files: None, usage: None, message }
+        Self { id, reply_to, from, ..Self::new(to, Body::Message(message)) }
     }
 }
 
 impl Journal {
     fn mail_where(&self, rest: &str, params: impl rusqlite::Params) -> Result<Vec<Envelope>> {
         self.all(
-            &format!("SELECT seq, json_quote(at), run, mail FROM mail {rest}"),
+            &format!("SELECT seq, json_quote(at), run, mail, number FROM mail {rest}"),
             params,
             |row| {
                 Ok(Envelope {
@@ -153,14 +185,41 @@ impl Journal {
                     at: from_json(row, 1)?,
                     run: row.get(2)?,
                     mail: from_json(row, 3)?,
+                    number: row.get(4)?,
                 })
             },
         )
     }
 
-    /// The next page of a run's mail; empty at the end.
-    pub fn mail_after(&self, run: &str, seq: i64) -> Result<Vec<Envelope>> {
-        self.mail_where("WHERE run = ? AND seq > ? ORDER BY seq LIMIT 256", (run, seq))
+    /// The page of mail that follows `place`, in one run or in all; empty at the end.
+    /// In one run a place is a `seq`, and across all it is a `number`.
+    pub fn mail_after(&self, run: Option<&str>, place: i64) -> Result<Vec<Envelope>> {
+        match run {
+            Some(run) => {
+                self.mail_where("WHERE run = ? AND seq > ? ORDER BY seq LIMIT 256", (run, place))
+            }
+            None => self.mail_where("WHERE number > ? ORDER BY number LIMIT 256", [place]),
+        }
+    }
+
+    /// The page that comes before `place`, newest first.
+    pub fn mail_before(&self, run: Option<&str>, place: i64) -> Result<Vec<Envelope>> {
+        match run {
+            Some(run) => self
+                .mail_where("WHERE run = ? AND seq < ? ORDER BY seq DESC LIMIT 256", (run, place)),
+            None => self.mail_where("WHERE number < ? ORDER BY number DESC LIMIT 256", [place]),
+        }
+    }
+
+    /// The latest mail of one type.
+    pub fn last_of_type(&self, run: &str, tag: &str) -> Result<Option<Envelope>> {
+        Ok(self
+            .mail_where("WHERE run = ? AND type = ? ORDER BY seq DESC LIMIT 1", [run, tag])?
+            .pop())
+    }
+
+    pub fn last_mail(&self, run: &str) -> Result<Option<Envelope>> {
+        Ok(self.mail_where("WHERE run = ? ORDER BY seq DESC LIMIT 1", [run])?.pop())
     }
 
     /// Each of a run's warnings, once.

@@ -41,6 +41,8 @@ pub struct Outcome {
     pub question: Option<String>,
     /// What spar looked for in the project and did not find.
     pub not_found: Vec<String>,
+    /// The run whose recorded replies this one was given.
+    pub replay_of: Option<String>,
     /// What `spar review` found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub review: Option<Review>,

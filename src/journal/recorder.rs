@@ -47,6 +47,7 @@ impl Recorder {
             if mail.attempt == 0 {
                 (mail.attempt, mail.gate) = (attempt, gate);
             }
+            tracing::debug!(run = self.run, from = %mail.from, to = %mail.to, "{}", mail.message.tag());
             entries.push(Entry::mail(&self.run, mail));
         }
         self.writer.write(entries).await?;

@@ -39,6 +39,16 @@ pub struct RunRow {
     pub state: State,
 }
 
+impl RunRow {
+    pub fn require_workflow(&self, known: u32) -> Result<()> {
+        match self.workflow == known {
+            true => Ok(()),
+            false => Err(Error::usage(format!("run {} was made by a newer spar", self.id))
+                .hint("upgrade spar")),
+        }
+    }
+}
+
 #[derive(Debug, Serialize)]
 pub struct ActorRow {
     pub name: String,
@@ -112,6 +122,18 @@ impl Journal {
         let sql = "SELECT start, stop FROM legs WHERE run = ? ORDER BY number DESC LIMIT 1";
         self.one(sql, [run], |row| Ok((from_json(row, 0)?, from_json(row, 1)?)))?
             .ok_or_else(no_runs)
+    }
+
+    pub fn leg_start<T: DeserializeOwned>(&self, run: &str, number: u32) -> Result<Option<T>> {
+        self.one("SELECT start FROM legs WHERE run = ? AND number = ?", (run, number), |row| {
+            from_json(row, 0)
+        })
+    }
+
+    /// The title of the run's ticket.
+    pub fn title(&self, run: &str) -> Result<String> {
+        let sql = "SELECT job ->> '$.ticket.title' FROM jobs WHERE run = ?";
+        Ok(self.one(sql, [run], |row| row.get(0))?.unwrap_or_default())
     }
 
     pub fn actors(&self, run: &str) -> Result<Vec<ActorRow>> {

@@ -19,6 +19,13 @@ impl Journal {
         self.one(sql, [run, key, digest], |row| from_json(row, 0))
     }
 
+    /// The key and digest of each of a run's steps, in the order in which they finished.
+    pub fn step_ids(&self, run: &str) -> Result<Vec<(String, String)>> {
+        self.all("SELECT key, digest FROM steps WHERE run = ? ORDER BY rowid", [run], |row| {
+            Ok((row.get(0)?, row.get(1)?))
+        })
+    }
+
     /// How long a check took when it passed.
     pub fn passed_check(&self, digest: &str) -> Result<Option<Duration>> {
         let sql = "SELECT millis FROM passed_checks WHERE digest = ?";

@@ -1,9 +1,11 @@
 //! Turns: which are under way, and what each cost.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
+
+use jiff::Timestamp;
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use spar_actors::turn::Usage;
+use spar_actors::{agents::AgentKind, turn::Usage};
 use spar_mailbox_schemas::{Letter, Role};
 
 use super::{Entry, Journal, from_json, to_json, writer::entry};
@@ -44,6 +46,16 @@ pub struct Bill {
     pub by_role: BTreeMap<Role, Spend>,
 }
 
+/// The part of an open turn's record that says who is waiting for what.
+#[derive(Serialize, Deserialize)]
+pub struct Pending {
+    pub request: Letter,
+    pub folder: PathBuf,
+    pub sent: Timestamp,
+    /// None answers a scripted turn.
+    pub agent: Option<AgentKind>,
+}
+
 impl Journal {
     /// A turn that is under way, or was cut off, counts as one whose cost is unknown.
     pub fn bill(&self, run: &str) -> Result<Bill> {
@@ -64,6 +76,11 @@ impl Journal {
             total: spend(None),
             by_role: roles.into_iter().map(|role| (role, spend(Some(role)))).collect(),
         })
+    }
+
+    pub fn pending(&self, run: &str) -> Result<Vec<Pending>> {
+        let sql = "SELECT open -> '$.pending' FROM turns WHERE run = ? AND open IS NOT NULL ORDER BY rowid";
+        self.all(sql, [run], |row| from_json(row, 0))
     }
 
     pub fn open_turns<T: DeserializeOwned>(&self, run: &str) -> Result<Vec<T>> {

@@ -34,8 +34,9 @@ CREATE TABLE steps (
     PRIMARY KEY (run, key, digest)
 ) STRICT;
 
+-- A number is never used twice, because readers follow the mail by it.
 CREATE TABLE mail (
-    number INTEGER PRIMARY KEY,
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
     run    TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
     seq    INTEGER NOT NULL,
     at     TEXT NOT NULL,

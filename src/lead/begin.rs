@@ -2,10 +2,13 @@
 
 use jiff::Timestamp;
 
-use super::{Job, Run, WORKFLOW, Watch, Workspace, progress::Progress};
+use super::{
+    Job, Run, WORKFLOW, Watch, Workspace, job::new_place, progress::Progress, run::Replay,
+};
 use crate::{
     error::{Context, Error, Result},
     files,
+    inputs::{cast::Cast, config::Config, specialists},
     journal::{
         Entry, Lease,
         runs::{RunRow, State},
@@ -22,6 +25,30 @@ impl Workspace {
             .hint(format!("continue it with `spar resume {id}`, or start over with --fresh"))),
             _ => Ok(()),
         }
+    }
+
+    /// The job of `row` again, to be answered from its recording. From the step `live_from` on, the
+    /// agents and templates that `config` names take over.
+    pub fn replay_job(
+        &self,
+        row: &RunRow,
+        config: &Config,
+        live_from: Option<&str>,
+    ) -> Result<Job> {
+        if row.state.is_live() {
+            return Err(Error::usage(format!("run {} is still running", row.id))
+                .hint("replay it when it has ended"));
+        }
+        row.require_workflow(WORKFLOW)?;
+        let mut job = Job::load(&self.journal, &row.id)?;
+        job.options.replay = Some(Replay::of(&self.journal, &row.id, live_from)?);
+        (job.run, job.home) = new_place(&self.repo, config)?;
+        (job.branch, job.options.pause_after) = (None, None);
+        if live_from.is_some() {
+            (job.cast, job.overrides) = (Some(Cast::choose(config)?), config.overrides()?);
+            job.specialists = specialists::load(self.repo.root())?;
+        }
+        Ok(job)
     }
 
     /// Makes the job's branch and records the run.
@@ -49,7 +76,9 @@ impl Workspace {
             started: Timestamp::now(),
             state: State::Running,
         };
-        let start = Progress::new(&job);
+        let recorded =
+            job.options.replay.as_ref().map(|replay| self.journal.leg_start(&replay.of, 1));
+        let start = recorded.transpose()?.flatten().unwrap_or_else(|| Progress::new(&job));
         let entries =
             vec![Entry::run(&row), job.entry()?, Entry::leg_start(&job.run, start.leg, &start)];
         let run = Run::new(self, job, start, lease, watch)?;

@@ -3,9 +3,10 @@
 use std::fs;
 
 use spar_mailbox_schemas::Mode;
+use tracing::Instrument;
 
 use super::{
-    Halt, Run, handover,
+    Flow, Halt, Run, handover,
     progress::{Progress, Stop},
     run::Seat,
     workflow,
@@ -17,10 +18,28 @@ use crate::{
 };
 
 impl Run {
-    pub async fn lead(self) -> Result<Outcome> {
-        let mut progress = self.start.clone();
-        let ended = workflow::run(&self, &mut progress).await;
-        self.team.dismiss_all().await;
+    pub async fn lead(mut self) -> Result<Outcome> {
+        let span = tracing::info_span!("run", id = self.job.run);
+        // Only a replay takes more than one leg at a time.
+        let (progress, ended) = loop {
+            let mut progress = self.start.clone();
+            let ended = workflow::run(&self, &mut progress).instrument(span.clone()).await;
+            self.team.dismiss_all().await;
+            match self.replay_next_leg().await {
+                Ok(true) => {}
+                Ok(false) => break (progress, ended),
+                Err(halt) => {
+                    break (
+                        progress,
+                        if matches!(ended, Err(Halt::Refused(_))) { ended } else { Err(halt) },
+                    );
+                }
+            }
+        };
+        self.finish(progress, ended).instrument(span).await
+    }
+
+    async fn finish(self, mut progress: Progress, ended: Flow<()>) -> Result<Outcome> {
         progress.attempt = self.recorder.stamp().attempt;
         let mut question = None;
         let (mut result, mut reason, mut hint) = match ended {
@@ -135,6 +154,7 @@ impl Run {
             handover: None,
             hint: None,
             question: None,
+            replay_of: job.options.replay.as_ref().map(|replay| replay.of.clone()),
             not_found: job.not_found(),
         })
     }

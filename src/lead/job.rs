@@ -8,6 +8,7 @@ use spar_actors::{process::Timeouts, prompts::Overrides, secrets};
 use spar_mailbox_schemas::{Document, Mode, Role};
 use uuid::Uuid;
 
+use super::run::Replay;
 use crate::{
     error::{Context, Error, Result},
     inputs::{
@@ -75,6 +76,7 @@ pub struct Options {
     pub source: Option<String>,
     /// For `spar review`: the change to review, in place of any work.
     pub subject: Option<Subject>,
+    pub replay: Option<Replay>,
     /// The OpenSpec change that the user named, or `none`.
     pub change: Option<String>,
 }
@@ -141,10 +143,9 @@ impl Job {
                 "the base has no active OpenSpec change called `{name}`"
             )));
         }
-        let run = Uuid::new_v4().simple().to_string()[..12].to_owned();
-        let name = repo.root().file_name().unwrap_or_default().to_string_lossy();
+        let (run, home) = new_place(repo, &config)?;
         Ok(Self {
-            home: config.worktrees()?.join(format!("{name}-{run}")),
+            home,
             overrides: config.overrides()?,
             conventions: project.conventions(),
             copies: config.copies(repo.root())?,
@@ -242,6 +243,14 @@ impl Job {
         };
         Timeouts { silence, total: limits.turn_timeout.get() }
     }
+}
+
+/// A new run's id, and the folder for its worktrees.
+pub(super) fn new_place(repo: &Repo, config: &Config) -> Result<(String, PathBuf)> {
+    let run = Uuid::new_v4().simple().to_string()[..12].to_owned();
+    let name = repo.root().file_name().unwrap_or_default().to_string_lossy();
+    let home = config.worktrees()?.join(format!("{name}-{run}"));
+    Ok((run, home))
 }
 
 fn warnings(options: &Options, checks: &Checks, uncommitted: &[String]) -> Vec<String> {

@@ -49,11 +49,7 @@ impl Workspace {
         watch: Watch,
     ) -> Result<Resumed> {
         let id = &row.id;
-        if row.workflow != WORKFLOW {
-            return Err(
-                Error::usage(format!("run {id} was made by a newer spar")).hint("upgrade spar")
-            );
-        }
+        row.require_workflow(WORKFLOW)?;
         let lease = self.take_over(id).await?.ok_or_else(|| {
             Error::usage(format!("run {id} is still running")).hint(format!(
                 "follow it with `spar tail {id} --follow`, or end it with `spar stop {id}`"

@@ -4,6 +4,12 @@ use std::{fs::File, path::Path};
 
 use nix::unistd::Pid;
 
+use spar_actors::secrets::redact;
+
+use super::{
+    Job,
+    progress::{Progress, Stop},
+};
 use crate::{
     error::Result,
     files,
@@ -30,6 +36,21 @@ impl Workspace {
             return Ok(None);
         }
         Self::open(repo).await.map(Some)
+    }
+
+    /// The diff of the work that a run has left, without its handover documents.
+    pub async fn diff_of(&self, run: &str) -> Result<String> {
+        let job = Job::load(&self.journal, run)?;
+        let work = match (self.journal.last_leg::<Progress, Stop>(run)?, &job.branch) {
+            ((_, Some(stop)), _) => Some(stop.progress.work.files.tree),
+            (_, Some(branch)) => self.repo.tip(branch).await?.map(|tip| tip.tree),
+            ((start, _), None) => Some(start.work.files.tree),
+        };
+        let diff = self
+            .repo
+            .diff(&job.base.commit.tree, work.as_ref().unwrap_or(&job.base.commit.tree))
+            .await;
+        Ok(diff.map_or_else(|error| format!("[spar: {}]", error.message), redact))
     }
 
     /// The process that leads `run`.

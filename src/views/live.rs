@@ -68,7 +68,7 @@ impl Live {
             ) => return,
             // A proof takes several runs of the tests, some of which ought to fail.
             Body::Notice(Notice::Check { name, .. } | Notice::CheckStart { name, .. })
-                if name.starts_with(PROOF) =>
+                if name == PROOF =>
             {
                 return;
             }
@@ -85,8 +85,7 @@ impl Live {
                 text = format!("{}…", activity(&mail.message).unwrap_or_default());
                 &mail.to
             }
-            _ if mail.from == Address::Lead => &mail.to,
-            _ => &mail.from,
+            _ => mail.actor(),
         };
         let cost = mail
             .usage
@@ -135,7 +134,7 @@ impl Now {
         } else if mail.reply_to.is_some()
             || matches!(mail.message, Body::Notice(Notice::Check { .. }))
         {
-            self.busy.remove(if mail.from == Address::Lead { &mail.to } else { &mail.from });
+            self.busy.remove(mail.actor());
         }
     }
 }

@@ -2,29 +2,88 @@
 
 use std::time::Duration;
 
+use serde_json::{Value, json};
+use spar_actors::turn::Usage;
 use spar_mailbox_schemas::{Finding, Message};
 
-use super::terminal::{Paint, Tone, local, span};
+use super::terminal::{Paint, Tone, local, plain, span};
 use crate::{
     inputs::text::{counted, headline},
-    journal::mail::{Body, Envelope, Notice, TEST_FIRST},
+    journal::mail::{Body, Envelope, Mail, Notice, PROOF, TEST_FIRST},
 };
 
 const WIDTH: usize = 160;
 
 /// One line of `spar tail`.
-pub fn line(Envelope { seq, at, mail, .. }: &Envelope) -> String {
+pub fn line(Envelope { seq, at, mail, run, .. }: &Envelope, with_run: bool) -> String {
     let paint = Paint::Stdout;
     let (tone, gist) = gist(&mail.message);
-    let route = format!("{} → {}", mail.from, mail.to);
+    let run = if with_run { format!("{run} ") } else { String::new() };
     let kind = if matches!(mail.message, Body::Message(_)) { Tone::Accent } else { Tone::Quiet };
-    format!(
-        "{} {} {} {}",
-        paint.text(Tone::Quiet, format!("{seq:>4} {}", local(*at, "%H:%M:%S"))),
-        paint.text(Tone::Plain, format!("{route:<22}")),
-        paint.text(kind, format!("{:<23}", mail.message.tag())),
-        paint.text(tone, gist),
-    )
+    let columns = [
+        (Tone::Quiet, format!("{run}{seq:>4} {}", local(*at, "%H:%M:%S"))),
+        (Tone::Plain, format!("{:<22}", route(mail))),
+        (kind, format!("{:<23}", mail.message.tag())),
+        (Tone::Quiet, format!("{:>6}", latency(mail).unwrap_or_default())),
+        (tone, gist),
+    ];
+    columns.map(|(tone, text)| paint.text(tone, text)).join(" ")
+}
+
+pub fn route(mail: &Mail) -> String {
+    if mail.from == mail.to {
+        mail.to.to_string()
+    } else {
+        format!("{} → {}", mail.from, mail.to)
+    }
+}
+
+pub fn latency(mail: &Mail) -> Option<String> {
+    mail.latency_ms.map(|millis| span(Duration::from_millis(millis)))
+}
+
+/// The whole message, indented, and then where to find what lies behind it.
+pub fn body(mail: &Mail) -> String {
+    let mut json = json!(mail.message);
+    json.as_object_mut().and_then(|fields| fields.shift_remove("type"));
+    let mut lines = Vec::new();
+    outline(&json, "", &mut lines);
+    lines.extend(mail.step.iter().map(|step| format!("step: {step}")));
+    lines.extend(
+        mail.usage
+            .filter(|usage| *usage != Usage::default())
+            .map(|usage| format!("usage: {}", json!(usage))),
+    );
+    lines.extend(mail.files.iter().map(|path| format!("files: {}", path.display())));
+    plain(&lines.join("\n"))
+}
+
+/// JSON as indented fields, with each text as it would be read and not as it is escaped.
+fn outline(json: &Value, indent: &str, lines: &mut Vec<String>) {
+    let fields: Vec<(String, &Value)> = match json {
+        Value::Object(fields) => fields.iter().map(|(name, value)| (name.clone(), value)).collect(),
+        Value::Array(items) => {
+            items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect()
+        }
+        _ => Vec::new(),
+    };
+    let deeper = format!("{indent}  ");
+    for (name, value) in fields {
+        match value {
+            Value::Null => {}
+            Value::String(text) if text.contains('\n') => {
+                lines.push(format!("{indent}{name}:"));
+                lines.extend(text.lines().map(|line| format!("{deeper}│ {line}")));
+            }
+            Value::String(text) => lines.push(format!("{indent}{name}: {text}")),
+            Value::Array(items) if items.is_empty() => lines.push(format!("{indent}{name}: none")),
+            Value::Array(_) | Value::Object(_) => {
+                lines.push(format!("{indent}{name}:"));
+                outline(value, &deeper, lines);
+            }
+            other => lines.push(format!("{indent}{name}: {other}")),
+        }
+    }
 }
 
 /// What a piece of mail says.
@@ -114,6 +173,10 @@ fn of_notice(notice: &Notice) -> (Tone, String) {
                 "the task's tests fail without its other changes, as they should".into(),
             ),
         },
+        Notice::Check { name, passed, .. } if name == PROOF => (
+            Tone::Quiet,
+            format!("a run for a proof {}", if *passed { "passed" } else { "failed" }),
+        ),
         Notice::Check { name, cached: true, .. } => {
             (Tone::Good, format!("{name} passed on this tree before"))
         }
@@ -142,7 +205,9 @@ fn of_notice(notice: &Notice) -> (Tone, String) {
             ((*result).into(), format!("{result}: {reason}"))
         }
         Notice::End { result, reason: None } => ((*result).into(), result.to_string()),
-        Notice::Rejected { error, .. } => (Tone::Bad, format!("reply rejected: {error}")),
+        Notice::Rejected { error, raw } => {
+            (Tone::Bad, format!("rejected, because {}; it said: {raw}", headline(error, 90)))
+        }
     }
 }
 

@@ -3,9 +3,12 @@
 pub mod live;
 pub mod mail;
 pub mod markdown;
+pub mod report;
 pub mod review;
 pub mod sarif;
 pub mod stages;
 pub mod status;
 pub mod summary;
 pub mod terminal;
+pub mod trail;
+pub mod watch;

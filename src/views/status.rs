@@ -1,79 +1,211 @@
-//! The list of runs.
+//! Where each run stands, and who is waiting on whom.
+
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Serialize;
+use spar_actors::turn::files;
+use spar_mailbox_schemas::{Address, Kind, Message, Mode, display_as_json};
 
-use super::terminal::{Paint, Tone, local};
+use super::{
+    terminal::{Paint, Tone, local, span},
+    trail::end_of,
+};
 use crate::{
     error::Result,
+    inputs::text::headline,
     journal::{
         Journal,
-        runs::{ActorRow, State},
+        mail::{Body, Envelope, Notice},
+        runs::{ActorRow, RunRow, State},
+        turns::Pending,
     },
 };
 
+/// How much of a transcript's end is searched for what the agent is doing.
+const GLIMPSE: u64 = 64 << 10;
+
 #[derive(Serialize)]
 pub struct RunStatus {
-    run: String,
-    ticket: String,
-    state: State,
-    actors: Vec<ActorRow>,
-    branch: Option<String>,
-    started: Timestamp,
-    cost_usd: Option<f64>,
+    pub run: String,
+    pub ticket: String,
+    pub state: State,
+    pub actors: Vec<ActorRow>,
+    pub branch: Option<String>,
+    pub started: Timestamp,
+    pub gate: Option<Mode>,
+    pub round: Option<u32>,
+    pub cost_usd: Option<f64>,
+    /// The requests that have no reply in the journal yet.
+    pub open: Vec<OpenMessage>,
+    /// What else the lead is waiting for: a check, or a time.
+    pub waiting_for: Option<String>,
 }
 
-/// Newest first.
-pub fn read(journal: &Journal) -> Result<Vec<RunStatus>> {
-    let status = |row: crate::journal::runs::RunRow| {
-        Ok(RunStatus {
-            actors: journal.actors(&row.id)?,
-            cost_usd: journal.bill(&row.id)?.total.cost_usd,
+#[derive(Serialize)]
+pub struct OpenMessage {
+    pub id: uuid::Uuid,
+    #[serde(rename = "type")]
+    pub tag: &'static str,
+    pub from: Address,
+    pub to: Address,
+    pub state: Delivery,
+    pub waited_seconds: u64,
+    /// The last thing that the agent's transcript shows.
+    pub doing: Option<String>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Delivery {
+    Queued,
+    Delivered,
+    /// The actor has a reply, which the lead has yet to take.
+    Answered,
+}
+
+display_as_json!(Delivery);
+
+fn since(time: Timestamp) -> Duration {
+    Timestamp::now().duration_since(time).try_into().unwrap_or_default()
+}
+
+impl From<Pending> for OpenMessage {
+    fn from(Pending { request, folder, sent, agent }: Pending) -> Self {
+        let state = match [files::REPORT, files::PROMPT].map(|name| folder.join(name).exists()) {
+            [true, _] => Delivery::Answered,
+            [_, true] => Delivery::Delivered,
+            _ => Delivery::Queued,
+        };
+        let glimpse = |name| {
+            end_of(&folder.join(name), GLIMPSE).lines().rev().find_map(|line| agent?.glimpse(line))
+        };
+        Self {
+            id: request.id,
+            tag: request.message.kind().tag(),
+            from: request.from,
+            to: request.to,
+            state,
+            waited_seconds: since(sent).as_secs(),
+            doing: glimpse(files::STDOUT)
+                .or_else(|| glimpse(files::STDERR))
+                .map(|text| headline(&text, 100)),
+        }
+    }
+}
+
+impl OpenMessage {
+    pub fn waited(&self) -> String {
+        if self.waited_seconds < 10 {
+            format!("{}s", self.waited_seconds)
+        } else {
+            span(Duration::from_secs(self.waited_seconds))
+        }
+    }
+}
+
+impl RunStatus {
+    pub fn read(journal: &Journal, row: RunRow) -> Result<Self> {
+        let id = &row.id;
+        let gate = journal.last_mail(id)?.and_then(|last| last.mail.gate);
+        let round = match journal
+            .last_of_type(id, Kind::ReviewRequest.tag())?
+            .map(|last| last.mail.message)
+        {
+            Some(Body::Message(Message::ReviewRequest(request))) if Some(request.mode) == gate => {
+                Some(request.round)
+            }
+            _ => None,
+        };
+        let awaited = match row.state {
+            State::Waiting => journal.last_of_type(id, "supervision.wait")?,
+            State::Running => journal.last_mail(id)?,
+            _ => None,
+        };
+        let waiting_for = awaited.and_then(|Envelope { at, mail, .. }| match mail.message {
+            Body::Notice(Notice::Wait { until, why }) => {
+                Some(format!("waiting until {} ({why})", local(until, "%a %H:%M:%S")))
+            }
+            Body::Notice(Notice::CheckStart { name, .. }) => {
+                Some(format!("has waited {} on the {name} check", span(since(at))))
+            }
+            _ => None,
+        });
+        Ok(Self {
+            actors: journal.actors(id)?,
+            cost_usd: journal.bill(id)?.total.cost_usd,
+            open: journal.pending(id)?.into_iter().map(Into::into).collect(),
             run: row.id,
             ticket: row.ticket,
             state: row.state,
             branch: row.branch,
             started: row.started,
+            gate,
+            round,
+            waiting_for,
         })
-    };
-    journal.runs()?.into_iter().map(status).collect()
+    }
+
+    /// Such as `diff 2`.
+    pub fn position(&self) -> String {
+        let round = self.round.map(|round| format!(" {round}")).unwrap_or_default();
+        self.gate.map_or("-".into(), |gate| format!("{gate}{round}"))
+    }
+
+    pub fn cost(&self) -> String {
+        self.cost_usd.map_or("-".into(), |cost| format!("${cost:.2}"))
+    }
+
+    fn waits(&self) -> impl Iterator<Item = String> {
+        let open = self.open.iter().filter(|_| self.state.is_live()).map(|open| {
+            let doing = open.doing.as_ref().map(|doing| format!(": {doing}")).unwrap_or_default();
+            format!(
+                "{} has waited {} on {} ({}, {}){doing}",
+                open.from,
+                open.waited(),
+                open.to,
+                open.tag,
+                open.state
+            )
+        });
+        open.chain(self.waiting_for.iter().map(|what| format!("lead {}", headline(what, 160))))
+    }
 }
 
 pub fn table(runs: &[RunStatus]) -> String {
     if runs.is_empty() {
         return "No runs yet. Start one with `spar run TICKET`.\n".into();
     }
+    let paint = Paint::Stdout;
     let cells = |run: &RunStatus| {
-        let actors: Vec<_> =
-            run.actors.iter().map(|actor| format!("{} ({})", actor.name, actor.pid)).collect();
         [
-            (Tone::Plain, run.run.clone()),
-            (Tone::Strong, run.ticket.clone()),
-            (run.state.into(), run.state.to_string()),
-            (Tone::Plain, local(run.started, "%b %d %H:%M")),
-            (Tone::Plain, run.cost_usd.map_or("-".into(), |cost| format!("${cost:.2}"))),
-            (Tone::Plain, run.branch.clone().unwrap_or("-".into())),
-            (Tone::Quiet, actors.join(", ")),
+            paint.text(Tone::Plain, &run.run),
+            paint.text(Tone::Strong, headline(&run.ticket, 32)),
+            paint.text(run.state.into(), run.state),
+            run.position(),
+            run.cost(),
+            local(run.started, "%b %d %H:%M"),
+            paint.text(Tone::Plain, run.branch.as_deref().unwrap_or("-")),
         ]
     };
-    let header = ["RUN", "TICKET", "STATE", "STARTED", "COST", "BRANCH", "ACTORS"]
-        .map(|name| (Tone::Quiet, name.to_owned()));
-    let rows: Vec<_> = [header].into_iter().chain(runs.iter().map(cells)).collect();
+    let header = ["RUN", "TICKET", "STATE", "GATE", "COST", "STARTED", "BRANCH"]
+        .map(|name| paint.text(Tone::Quiet, name));
+    let rows: Vec<_> = runs.iter().map(cells).collect();
     let width = |column: usize| {
-        rows.iter().map(|row| console::measure_text_width(&row[column].1)).max().unwrap_or(0)
+        rows.iter().chain([&header]).map(|row| console::measure_text_width(&row[column])).max()
     };
-    let widths: Vec<_> = (0..rows[0].len()).map(width).collect();
-    let line = |row: &[(Tone, String); 7]| {
-        let pad = |((tone, text), &width): (&(Tone, String), &usize)| {
-            console::pad_str(
-                &Paint::Stdout.text(*tone, text),
-                width,
-                console::Alignment::Left,
-                None,
-            )
-            .into_owned()
-        };
-        row.iter().zip(&widths).map(pad).collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
+    let widths: Vec<_> = (0..header.len()).filter_map(width).collect();
+    let line = |row: &[String; 7]| {
+        let cells = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, &width)| console::pad_str(cell, width, console::Alignment::Left, None));
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
     };
-    rows.iter().map(line).collect()
+    let mut text = line(&header);
+    for (run, row) in runs.iter().zip(&rows) {
+        text += &line(row);
+        text.extend(run.waits().map(|wait| format!("  {}\n", paint.text(Tone::Accent, wait))));
+    }
+    text
 }

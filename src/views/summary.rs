@@ -58,7 +58,10 @@ pub fn summary(outcome: &Outcome) -> String {
     let findings = |wanted: fn(&Remark) -> bool| {
         outcome.findings.iter().filter(|remark| wanted(remark)).map(remark).collect()
     };
-    let rows: [(&str, Vec<String>); 13] = [
+    let replayed =
+        outcome.replay_of.iter().map(|of| format!("of run {of}, from its recorded replies"));
+    let rows: [(&str, Vec<String>); 14] = [
+        ("replay", replayed.collect()),
         (
             "why",
             outcome

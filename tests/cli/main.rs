@@ -8,6 +8,7 @@ mod failures;
 mod gates;
 mod input;
 mod journal;
+mod observe;
 mod plans;
 mod processes;
 mod proofs;

@@ -80,6 +80,22 @@ impl Agent for Claude {
         line.starts_with(r#"{"type":"stream_event""#)
     }
 
+    fn glimpse(&self, line: &str) -> Option<String> {
+        let event: Value = serde_json::from_str(line).ok()?;
+        if event["subtype"] == "api_retry" {
+            return Some(format!("retrying after status {}", event["error_status"]));
+        }
+        let block = event["message"]["content"]
+            .as_array()
+            .filter(|_| event["type"] == "assistant")?
+            .last()?;
+        let subject =
+            ["command", "file_path", "pattern"].iter().find_map(|key| block["input"][key].as_str());
+        let tool =
+            block["name"].as_str().map(|tool| format!("{tool} {}", subject.unwrap_or_default()));
+        tool.or(block["text"].as_str().map(Into::into))
+    }
+
     fn activity(&self) -> Activity {
         match (&self.result, self.open_tools.is_empty()) {
             (Some(_), _) => Activity::Finished,
@@ -185,6 +201,8 @@ mod tests {
             json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "id": "t"}]}});
         let back = json!({"type": "user", "message": {"content": [{"tool_use_id": "t"}]}});
         assert_eq!(after::<Claude>(std::slice::from_ref(&call)).activity(), Activity::InTool);
+        let edit = json!({"type": "assistant", "message": {"content": [{"name": "Edit", "input": {"file_path": "a.rs"}}]}});
+        assert_eq!(Claude::default().glimpse(&edit.to_string()).as_deref(), Some("Edit a.rs"));
         assert_eq!(after::<Claude>(&[call, back]).activity(), Activity::Working);
     }
 

@@ -74,6 +74,12 @@ impl Agent for Codex {
         }
     }
 
+    fn glimpse(&self, line: &str) -> Option<String> {
+        let event: Value = serde_json::from_str(line).ok()?;
+        let places = ["/item/command", "/item/changes/0/path", "/item/text", "/message"];
+        places.iter().find_map(|place| event.pointer(place)?.as_str()).map(Into::into)
+    }
+
     fn activity(&self) -> Activity {
         match (&self.end, self.open_tools.is_empty()) {
             (Some(_), _) => Activity::Finished,

@@ -67,6 +67,10 @@ impl Agent for Command {
         }
     }
 
+    fn glimpse(&self, line: &str) -> Option<String> {
+        (!line.trim().is_empty() && !line.starts_with('{')).then(|| line.into())
+    }
+
     fn activity(&self) -> Activity {
         if extract::reply(&self.stdout.text()).is_ok() {
             Activity::Finished

@@ -51,6 +51,11 @@ impl AgentKind {
         self.agent().profile()
     }
 
+    /// What a line of this kind's transcript shows it doing, if anything.
+    pub fn glimpse(self, line: &str) -> Option<String> {
+        self.agent().glimpse(line)
+    }
+
     pub(crate) fn agent(self) -> Box<dyn Agent> {
         match self {
             Self::Claude => Box::<claude::Claude>::default(),
@@ -118,6 +123,9 @@ pub(crate) trait Agent: Send {
     fn is_noise(&self, _line: &str) -> bool {
         false
     }
+
+    /// A line of stdout in a few words, for someone who is watching.
+    fn glimpse(&self, line: &str) -> Option<String>;
 
     fn activity(&self) -> Activity;
 

@@ -44,7 +44,7 @@ async fn serve<P: Part>(mut link: Link<FromActor, ToActor>, address: Address) ->
                     Some(ToActor::Cue(letter)) => link.send(FromActor::Post(letter)).await?,
                     Some(ToActor::Request(letter, turn)) => P::deliver(&player, letter, *turn)?,
                     Some(ToActor::Reply(letter)) => {
-                        tracing::debug!(%address, from = %letter.from, "answered");
+                        tracing::trace!(%address, from = %letter.from, "answered");
                     }
                     Some(ToActor::Hello { .. }) => return Err(io::Error::other("a second hello")),
                     None => return Ok(()),

@@ -7,7 +7,7 @@ mod codec;
 mod host;
 mod link;
 
-use std::{io, process::Stdio, time::Duration};
+use std::{io, process::Stdio, sync::OnceLock, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use spar_mailbox_schemas::{Address, Letter};
@@ -26,6 +26,9 @@ use crate::{
 pub const SUBCOMMAND: &str = "__actor";
 /// Changes whenever a frame does.
 const PROTOCOL: u32 = 1;
+
+/// Arguments for every actor that this process starts, such as those that turn on diagnostics.
+pub static ACTOR_ARGS: OnceLock<Vec<String>> = OnceLock::new();
 
 /// A frame from the lead.
 #[derive(Debug, Serialize, Deserialize)]
@@ -82,7 +85,10 @@ impl ActorProcess {
         let launcher = launcher.branch();
         let (child, mut link) = launcher.start_self(SUBCOMMAND, |command| {
             // A group of its own keeps the terminal's Ctrl-C for the lead alone.
-            command.process_group(0).stdout(Stdio::null());
+            command
+                .args(ACTOR_ARGS.get().into_iter().flatten())
+                .process_group(0)
+                .stdout(Stdio::null());
         })?;
         let process = Self { child, launcher };
         let handshake = async {

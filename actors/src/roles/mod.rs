@@ -17,6 +17,7 @@ use spar_mailbox_schemas::{
 };
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use crate::{
     process::Launcher,
@@ -105,7 +106,11 @@ impl<P: Answers<R>, R: Request> kameo::message::Message<Take<R>> for Player<P> {
     type Reply = ();
 
     async fn handle(&mut self, Take { letter, turn, .. }: Take<R>, _: &mut Context<Self, ()>) {
-        if let Some(report) = take::take::<P>(&letter, &turn, &self.launcher, &self.cancel).await {
+        let run = tracing::info_span!("run", id = turn.run);
+        let span = tracing::info_span!(parent: &run, "actor", name = %letter.to);
+        if let Some(report) =
+            take::take::<P>(&letter, &turn, &self.launcher, &self.cancel).instrument(span).await
+        {
             // If the lead is gone, the next one finds the report in the turn's folder.
             let _ = self.outbox.send(report).await;
         }

@@ -2,7 +2,7 @@
 
 use std::{fs, io};
 
-use spar_mailbox_schemas::{Letter, Message, ReviewFindings};
+use spar_mailbox_schemas::Letter;
 use tokio_util::sync::CancellationToken;
 
 use super::Part;
@@ -11,7 +11,7 @@ use crate::{
     process::{Activity, Ending, Launcher, Log, Stream, Tail, Watcher},
     prompts::Prompts,
     secrets::redact,
-    turn::{Failure, Report, Turn, Usage},
+    turn::{Failure, Report, Source, Turn, Usage, files},
 };
 
 /// How much of an agent's stderr a failure quotes.
@@ -48,17 +48,25 @@ async fn answer<P: Part>(
         .map(redact)
         .map_err(io::Error::other)?;
     fs::create_dir_all(&turn.folder)?;
-    fs::write(turn.folder.join("prompt.md"), &prompt)?;
-    let Some(spec) = &turn.agent else { return Ok(Some(rehearse(letter))) };
+    fs::write(turn.folder.join(files::PROMPT), &prompt)?;
+    let spec = match &turn.source {
+        Source::Agent(spec) => spec,
+        Source::Script(reply) => {
+            let reply = reply.clone().map(|message| letter.reply(message));
+            return Ok(Some(Report { reply, usage: Usage::default() }));
+        }
+    };
+    tracing::debug!(agent = spec.name, request = %letter.message.kind(), "starting a turn");
 
     let mut session = Session {
         agent: spec.kind.agent(),
-        stdout: Log::create(&turn.folder.join("stdout.log"))?,
-        stderr: Log::create(&turn.folder.join("stderr.log"))?,
+        stdout: Log::create(&turn.folder.join(files::STDOUT))?,
+        stderr: Log::create(&turn.folder.join(files::STDERR))?,
         complaints: Tail::new(STDERR_QUOTED),
     };
     let launch = session.agent.launch(&Call { spec, letter, turn, prompt })?;
     let ending = launcher.run(launch, turn.timeouts, cancel, &mut session).await?;
+    tracing::debug!(%ending, "the agent is gone");
     let said = match session.agent.result(&ending) {
         Some(Ok(text)) => Ok(text),
         _ if ending == Ending::Cancelled => return Ok(None),
@@ -79,21 +87,6 @@ fn unexplained(spec: &AgentSpec, ending: &Ending, stderr: &str) -> Failure {
         Ending::NotStarted(_) => Failure::Broken(format!("{name} {ending}")),
         _ => Failure::Crashed(format!("{name} {ending} and gave no result{quote}")),
     }
-}
-
-/// A dry run's answer, which says that it is one.
-fn rehearse(letter: &Letter) -> Report {
-    let reply = match &letter.message {
-        Message::ReviewRequest(request) => Ok(letter.reply(ReviewFindings {
-            mode: request.mode,
-            round: request.round,
-            findings: Vec::new(),
-            examined: Some(vec!["nothing: this is the scripted reply of a dry run".into()]),
-            unable: None,
-        })),
-        other => Err(Failure::Broken(format!("a dry run has no reply to {}", other.kind()))),
-    };
-    Report { reply, usage: Usage::default() }
 }
 
 /// An agent at work, and the record of it.

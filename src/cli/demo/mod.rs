@@ -57,7 +57,7 @@ fn farewell(project: &Path) -> String {
         "\nTo look at the branch and the mail of this run:\n  {}\n  {}\n\n\
          To run a real ticket, with Claude Code or Codex installed, in your own repository:\n  {}",
         command(format!("cd {}", quote(project))),
-        command(format!("{spar} tail")),
+        command(format!("{spar} tail\n  {spar} watch\n  {spar} report --html report.html")),
         command(format!("{spar} run ticket.md")),
     )
 }

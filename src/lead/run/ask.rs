@@ -147,7 +147,7 @@ impl Run {
             let id = self.step_id(&key, &(essence(&message), &ask.work));
             let is_new = Cell::new(false);
             let turn = async {
-                is_new.set(true);
+                is_new.set(!self.is_replayed(&id.key));
                 self.take_turn(&id, &ask, &message).await
             };
             let taken = self.step(&id, turn).await?;
@@ -174,7 +174,9 @@ impl Run {
                         Setback::Rejected { raw, why }
                     }
                     (Remedy::WaitUntil(until), _) => {
-                        self.wait(&key, &ask.to, until, &why).await?;
+                        if !self.is_replayed(&id.key) {
+                            self.wait(&key, &ask.to, until, &why).await?;
+                        }
                         Setback::Paused(why)
                     }
                     _ => return Ok(Err(why)),

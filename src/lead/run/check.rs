@@ -53,7 +53,7 @@ impl Run {
     /// leg's checks have used up `budget`.
     ///
     /// A pass is remembered for all runs. A failure is remembered only for this leg, because its
-    /// cause may be outside the tree.
+    /// cause may be outside the tree. A replay trusts neither, since it is there to show what happens now.
     pub(in crate::lead) async fn check(
         &self,
         seat: Seat,
@@ -70,7 +70,11 @@ impl Run {
         );
         let checked = self
             .step(&id, async {
-                let (ran, log) = match self.journal.passed_check(&id.digest)? {
+                let (ran, log) = match self
+                    .journal
+                    .passed_check(&id.digest)?
+                    .filter(|_| self.job.options.replay.is_none())
+                {
                     Some(took) => {
                         (Ran { ending: Ending::Exited(0), took, excerpt: String::new() }, None)
                     }

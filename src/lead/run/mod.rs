@@ -3,6 +3,7 @@
 mod ask;
 mod check;
 mod papers;
+mod replay;
 mod seat;
 mod settle;
 mod turn;
@@ -22,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 pub use ask::{Ask, Reach};
 pub use check::Checked;
 pub use papers::{Paper, file_name, path_of};
+pub use replay::Replay;
 pub use seat::Seat;
 
 use super::{

@@ -2,8 +2,6 @@
 //!
 //! The same code settles a turn that has just ended, and one that ended while no lead was alive.
 
-use std::path::PathBuf;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use spar_actors::{
@@ -18,6 +16,7 @@ use crate::{
     journal::{
         Entry,
         mail::{Mail, Notice},
+        turns::Pending,
     },
     lead::progress::{DOCUMENTS, Work},
     repo::{Snapshot, Worktree},
@@ -29,8 +28,9 @@ const MAX_REPORT: usize = 256 << 10;
 #[derive(Serialize, Deserialize)]
 pub struct OpenTurn {
     pub step: StepId,
-    pub request: Letter,
-    pub folder: PathBuf,
+    pub pending: Pending,
+    /// See [`Taken::shape`].
+    pub shape: String,
     pub seat: Seat,
     pub reach: Reach,
     pub work: Work,
@@ -44,6 +44,8 @@ pub struct Taken {
     pub reply: Result<Message, Failure>,
     pub edits: Edits,
     pub at: Timestamp,
+    /// A digest of what was asked, without the ids of commits, which differ in a replay.
+    pub shape: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -56,8 +58,8 @@ pub enum Edits {
 }
 
 impl Taken {
-    pub fn failed(failure: Failure) -> Self {
-        Self { reply: Err(failure), edits: Edits::None, at: Timestamp::now() }
+    pub fn failed(failure: Failure, shape: String) -> Self {
+        Self { reply: Err(failure), edits: Edits::None, at: Timestamp::now(), shape }
     }
 }
 
@@ -79,11 +81,17 @@ impl OpenTurn {
         let mail = Mail {
             attempt: self.attempt,
             gate: self.gate,
-            files: Some(self.folder.clone()),
+            files: Some(self.pending.folder.clone()),
             usage: Some(usage),
+            latency_ms: Timestamp::now()
+                .duration_since(self.pending.sent)
+                .as_millis()
+                .try_into()
+                .ok(),
+            step: Some(self.step.key.clone()),
             ..mail
         };
-        (mail, Entry::close_turn(run, &self.request, &usage))
+        (mail, Entry::close_turn(run, &self.pending.request, &usage))
     }
 }
 
@@ -91,12 +99,14 @@ impl Run {
     /// Keeps the result of each turn that finished unseen, and writes off the rest.
     pub(in crate::lead) async fn settle_open_turns(&self) -> Result<()> {
         for open in self.journal.open_turns::<OpenTurn>(&self.job.run)? {
-            match Report::recover(&open.folder).filter(|_| self.worktree(open.seat).exists()) {
+            match Report::recover(&open.pending.folder)
+                .filter(|_| self.worktree(open.seat).exists())
+            {
                 Some(report) => {
                     _ = self.commit_step(&open.step, self.settle(&open, report).await?).await?
                 }
                 None => {
-                    let notice = Mail::instead_of_reply(&open.request, Notice::Abandoned);
+                    let notice = Mail::instead_of_reply(&open.pending.request, Notice::Abandoned);
                     let (mail, entry) = open.close(&self.job.run, notice, Usage::default());
                     self.recorder.record(vec![mail], vec![entry]).await?;
                 }
@@ -125,12 +135,15 @@ impl Run {
         });
         let mut mail = vec![match &reply {
             Ok(letter) => letter.clone().into(),
-            Err(failure) => Mail::instead_of_reply(&open.request, notice_of(failure)),
+            Err(failure) => Mail::instead_of_reply(&open.pending.request, notice_of(failure)),
         }];
         let reply = match reply {
             Ok(letter) => match self.void(open, &worktree, &letter.message).await? {
                 Some(why) => {
-                    mail.push(Mail::about(&open.request.to, Notice::Failure { why: why.clone() }));
+                    mail.push(Mail::about(
+                        &open.pending.request.to,
+                        Notice::Failure { why: why.clone() },
+                    ));
                     Err(Failure::Crashed(why))
                 }
                 None => Ok(letter.message),
@@ -141,17 +154,22 @@ impl Run {
             .job
             .cast
             .as_ref()
-            .filter(|_| self.job.limits.cost_usd.is_some() && !self.job.options.dry_run)
+            .filter(|_| self.job.limits.cost_usd.is_some() && open.pending.agent.is_some())
             && reply.is_ok()
             && usage.cost_usd.is_none()
         {
-            let name = &cast.of(open.request.to.role()).agent.name;
+            let name = &cast.of(open.pending.request.to.role()).agent.name;
             self.warn(format!("{name} reports no cost, so the cost cap does not count its turns."))
                 .await?;
         }
         let (closing, entry) = open.close(&self.job.run, mail.remove(0), usage);
         mail.insert(0, closing);
-        let value = Taken { reply, edits: edits.unwrap_or(Edits::None), at: Timestamp::now() };
+        let value = Taken {
+            reply,
+            edits: edits.unwrap_or(Edits::None),
+            at: Timestamp::now(),
+            shape: open.shape.clone(),
+        };
         Ok(Done { mail, entries: vec![entry], ..Done::quiet(value) })
     }
 
@@ -175,7 +193,7 @@ impl Run {
                     files.head = before.clone();
                 }
                 self.repo.pin(&self.job.run, "steps", &files).await?;
-                Ok(Ok(Edits::Files(files, report(&open.request.to, worktree))))
+                Ok(Ok(Edits::Files(files, report(&open.pending.request.to, worktree))))
             }
         }
     }
@@ -222,7 +240,7 @@ fn report(author: &Address, worktree: &Worktree) -> Option<(String, String)> {
 fn objection(open: &OpenTurn, reply: &Letter, edits: &Result<Edits, String>) -> Option<String> {
     let gave_up =
         matches!(&reply.message, Message::TaskOutcome(outcome) if !outcome.status.is_done());
-    let refusal = open.request.check_reply(reply).err().map(|refusal| refusal.to_string());
+    let refusal = open.pending.request.check_reply(reply).err().map(|refusal| refusal.to_string());
     refusal.or_else(|| edits.as_ref().err().filter(|_| !gave_up).cloned())
 }
 

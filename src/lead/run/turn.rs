@@ -2,11 +2,16 @@
 
 use std::path::PathBuf;
 
-use spar_actors::turn::{Failure, Report, Turn, Usage};
-use spar_mailbox_schemas::{Address, Letter, Message};
+use jiff::Timestamp;
+use spar_actors::{
+    briefing::Briefing,
+    turn::{Failure, Report, Source, Turn, Usage},
+};
+use spar_mailbox_schemas::{Address, Letter, Message, ReviewFindings, ReviewRequest};
 
 use super::{
     Ask, Done, Run, StepId,
+    replay::shape,
     settle::{OpenTurn, Taken},
 };
 use crate::{
@@ -15,8 +20,9 @@ use crate::{
     journal::{
         Entry,
         mail::{Mail, Notice},
+        turns::Pending,
     },
-    lead::{Flow, Halt, team::Member},
+    lead::{Flow, Halt, progress::Work, team::Member},
     repo::Fingerprint,
 };
 
@@ -27,9 +33,10 @@ impl Run {
         ask: &Ask,
         message: &Message,
     ) -> Flow<Done<Taken>> {
-        self.require_funds()?;
+        let shape = shape(message, &ask.work);
+        let (source, work) = self.source(step, ask, message, &shape)?;
         let (checkout, before) =
-            tokio::join!(self.prepare(ask), self.repo.fingerprint(&self.job.base));
+            tokio::join!(self.prepare(ask, &work), self.repo.fingerprint(&self.job.base));
         let (checkout, before) = (checkout?, before?);
         let request = Letter::request(ask.from.clone(), ask.to.clone(), message.clone());
         let (request, sender, recipient) = match self.collect(request).await {
@@ -37,14 +44,16 @@ impl Run {
             Err(why) => {
                 self.dismiss_unless_paired(&ask.to).await;
                 let notice = Mail::about(&ask.to, Notice::Failure { why: why.clone() });
-                return Ok(Done::new(Taken::failed(Failure::Crashed(why)), notice));
+                return Ok(Done::new(Taken::failed(Failure::Crashed(why), shape), notice));
             }
         };
         request.check_route().map_err(|refusal| Error::failure(refusal.to_string()))?;
-        let (open, turn) = self.open_turn(step, ask, request, checkout).await?;
+        let open = self.open_turn(step, ask, request, shape, &source).await?;
+        let (turn, Pending { request, folder, .. }) =
+            (self.turn(ask, &open, source, checkout), &open.pending);
 
         let delivered =
-            self.cancel.run_until_cancelled(recipient.request(open.request.clone(), turn)).await;
+            self.cancel.run_until_cancelled(recipient.request(request.clone(), turn)).await;
         match &delivered {
             Some(_) => self.dismiss_unless_paired(&ask.to).await,
             None => self.team.dismiss(&ask.to).await,
@@ -52,14 +61,36 @@ impl Run {
         // An agent may have finished just before its actor went.
         let report = match delivered {
             Some(Ok(report)) => report,
-            Some(Err(why)) => Report::recover(&open.folder)
+            Some(Err(why)) => Report::recover(folder)
                 .unwrap_or(Report { reply: Err(Failure::Crashed(why)), usage: Usage::default() }),
-            None => Report::recover(&open.folder).ok_or_else(Halt::stopped)?,
+            None => Report::recover(folder).ok_or_else(Halt::stopped)?,
         };
         self.warn_of_stray_writes(&ask.to, &before).await?;
         let reply = report.reply.clone().ok();
         let done = self.settle(&open, report).await?;
         Ok(Done { forward: sender.zip(reply).filter(|_| done.value.reply.is_ok()), ..done })
+    }
+
+    /// Who answers, and what the checkout is to show when they do.
+    fn source(
+        &self,
+        step: &StepId,
+        ask: &Ask,
+        message: &Message,
+        shape: &str,
+    ) -> Flow<(Source, Work)> {
+        if let Some(Taken { reply, edits, .. }) = self.recorded_turn(step, shape)? {
+            let mut work = edits.apply(ask.work.clone());
+            work.files.head = ask.work.files.head.clone();
+            return Ok((Source::Script(reply), work));
+        }
+        let source = match self.job.cast.as_ref().filter(|_| !self.job.options.dry_run) {
+            Some(cast) => {
+                self.require_funds().map(|()| Source::Agent(cast.of(ask.to.role()).at(ask.tier)))?
+            }
+            None => Source::Script(rehearsed(message)),
+        };
+        Ok((source, ask.work.clone()))
     }
 
     fn require_funds(&self) -> Flow<()> {
@@ -71,11 +102,11 @@ impl Run {
         }
     }
 
-    async fn prepare(&self, ask: &Ask) -> Flow<PathBuf> {
+    async fn prepare(&self, ask: &Ask, work: &Work) -> Flow<PathBuf> {
         if self.job.options.dry_run {
             return Ok(self.repo.root().into());
         }
-        let worktree = self.ready(ask.seat, &ask.work).await?;
+        let worktree = self.ready(ask.seat, work).await?;
         ask.papers
             .iter()
             .try_for_each(|paper| worktree.put_paper(&paper.name, Some(&paper.text)))?;
@@ -103,48 +134,51 @@ impl Run {
         step: &StepId,
         ask: &Ask,
         request: Letter,
-        checkout: PathBuf,
-    ) -> Result<(OpenTurn, Turn)> {
-        let (job, role) = (&self.job, ask.to.role());
+        shape: String,
+        source: &Source,
+    ) -> Result<OpenTurn> {
         self.turns.set(self.turns.get() + 1);
-        let folder = self.folder().join(format!("turns/{:03}-{role}", self.turns.get()));
+        let folder = self.folder().join(format!("turns/{:03}-{}", self.turns.get(), ask.to.role()));
+        let mail = Mail {
+            files: Some(folder.clone()),
+            step: Some(step.key.clone()),
+            ..request.clone().into()
+        };
+        let agent = if let Source::Agent(agent) = source { Some(agent.kind) } else { None };
         let stamp = *self.recorder.stamp();
         let open = OpenTurn {
             step: step.clone(),
-            request,
-            folder: folder.clone(),
+            pending: Pending { request, folder, sent: Timestamp::now(), agent },
+            shape,
             seat: ask.seat,
             reach: ask.reach,
             work: ask.work.clone(),
             attempt: stamp.attempt,
             gate: stamp.gate,
         };
-        let mail = Mail { files: Some(folder.clone()), ..open.request.clone().into() };
         self.recorder
-            .record(vec![mail], vec![Entry::open_turn(&job.run, &open.request, &open)])
+            .record(vec![mail], vec![Entry::open_turn(&self.job.run, &open.pending.request, &open)])
             .await?;
+        Ok(open)
+    }
 
-        let mut briefing = ask.briefing.clone();
+    fn turn(&self, ask: &Ask, open: &OpenTurn, source: Source, checkout: PathBuf) -> Turn {
+        let (job, role) = (&self.job, ask.to.role());
         let papers = job.papers(&ask.work, role);
-        briefing.exhibits =
+        let exhibits =
             papers.iter().chain(&ask.papers).map(|paper| paper.exhibit(job.handoff)).collect();
-        let turn = Turn {
+        Turn {
             run: job.run.clone(),
             ticket: job.ticket.id.clone(),
-            attempt: stamp.attempt,
+            attempt: open.attempt,
             tier: ask.tier,
-            agent: job
-                .cast
-                .as_ref()
-                .filter(|_| !job.options.dry_run)
-                .map(|cast| cast.of(role).at(ask.tier)),
             timeouts: job.timeouts(role),
             overrides: job.overrides.clone(),
+            folder: open.pending.folder.clone(),
+            briefing: Briefing { exhibits, ..ask.briefing.clone() },
+            source,
             checkout,
-            folder,
-            briefing,
-        };
-        Ok((open, turn))
+        }
     }
 
     /// Anyone but the pair is a fresh process for every turn.
@@ -165,4 +199,13 @@ impl Run {
         self.warn(format!("Your checkout or base branch changed during a turn of the {agent}: {changes}. If that was not you, look there."))
             .await
     }
+}
+
+/// A dry run's reply, which says that it is one.
+fn rehearsed(request: &Message) -> Result<Message, Failure> {
+    let &Message::ReviewRequest(ReviewRequest { mode, round, .. }) = request else {
+        return Err(Failure::Broken(format!("a dry run has no reply to {}", request.kind())));
+    };
+    let examined = Some(vec!["nothing: this is the scripted reply of a dry run".into()]);
+    Ok(ReviewFindings { mode, round, findings: Vec::new(), examined, unable: None }.into())
 }

@@ -1,0 +1,39 @@
+//! `spar replay`
+
+use super::{
+    Global, find_run,
+    leading::{Audience, conclude},
+    output::Exit,
+};
+use crate::{error::Result, inputs::config::Config};
+
+const EXAMPLES: &str = "\
+Examples:
+  spar replay
+  spar replay app-1 --live-from gate/diff --critic codex";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A run's id, part of one, or a ticket's id [default: the latest run]
+    run: Option<String>,
+    /// Call real agents from this step on: the start of its key, or the number of its message
+    #[arg(long, value_name = "STEP")]
+    live_from: Option<String>,
+    /// The agent that writes from there on
+    #[arg(long, value_name = "AGENT", requires = "live_from")]
+    implementer: Option<String>,
+    /// The agent that reviews from there on
+    #[arg(long, value_name = "AGENT", requires = "live_from")]
+    critic: Option<String>,
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<Exit> {
+    let (workspace, row) = find_run(args.run.as_deref()).await?;
+    let mut config = Config::load(workspace.repo.root(), global.config.as_deref())?;
+    config.recast(args.implementer, args.critic);
+    let job = workspace.replay_job(&row, &config, args.live_from.as_deref())?;
+    let audience = Audience::gather()?;
+    let run = workspace.begin(job, audience.watch()).await?;
+    conclude(&audience.follow(run).await?, global)
+}

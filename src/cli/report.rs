@@ -1,0 +1,45 @@
+//! `spar report`
+
+use std::path::PathBuf;
+
+use super::{
+    Global, find_run,
+    output::{Exit, print, print_json},
+};
+use crate::{
+    error::{Error, Result},
+    views::{
+        report::{self, Story},
+        terminal::{plain, say},
+    },
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A run's id, part of one, or a ticket's id [default: the latest run]
+    run: Option<String>,
+    /// Write one self-contained page to this file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Print only the Mermaid sequence diagram
+    #[arg(long, conflicts_with_all = ["html", "json"])]
+    mermaid: bool,
+}
+
+pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
+    let (workspace, row) = find_run(args.run.as_deref()).await?;
+    let story = Story::read(&workspace.journal, &row)?;
+    if let Some(file) = &args.html {
+        let page = report::html(&story, &workspace.diff_of(&row.id).await?)?;
+        std::fs::write(file, page)
+            .map_err(|error| Error::usage(format!("cannot write {}: {error}", file.display())))?;
+        say(&plain(&format!("Wrote {}.", file.display())));
+    }
+    match args {
+        _ if global.json => print_json(&story),
+        Args { mermaid: true, .. } => print(&report::mermaid(&story)),
+        Args { html: None, .. } => print(&report::markdown(&story)),
+        _ => Ok(true),
+    }?;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,172 @@
+//! Replay: the same workflow, with another run's recorded turns in place of agents.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use spar_mailbox_schemas::Message;
+
+use super::{Checked, Run, StepId, digest, settle::Taken};
+use crate::{
+    error::{Error, Result},
+    inputs::regex,
+    journal::{Entry, Journal},
+    lead::{
+        Flow, Halt,
+        progress::{Progress, Work},
+    },
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Replay {
+    pub of: String,
+    /// The recorded steps, by key and digest, up to the one at which agents take over.
+    steps: Vec<(String, String)>,
+    /// The key of that one.
+    pub live_from: Option<String>,
+}
+
+impl Replay {
+    /// `live_from` is the start of a step's key, with or without its leg, or the `seq` of a message.
+    pub fn of(journal: &Journal, run: &str, live_from: Option<&str>) -> Result<Self> {
+        let mut steps = journal.step_ids(run)?;
+        steps.retain(|(key, _)| is_turn(key) || key.contains("/check/"));
+        let Some(wanted) = live_from else {
+            return Ok(Self { of: run.into(), steps, live_from: None });
+        };
+        let by_seq = wanted
+            .parse::<i64>()
+            .ok()
+            .map(|seq| journal.mail_after(Some(run), seq.saturating_sub(1)))
+            .transpose()?;
+        let by_seq = by_seq.and_then(|page| page.into_iter().next()?.mail.step);
+        let prefix = format!("{}/", by_seq.as_deref().unwrap_or(wanted).trim_end_matches('/'));
+        let matches = |key: &str| {
+            [key, without_leg(key)].iter().any(|key| format!("{key}/").starts_with(&prefix))
+        };
+        let Some(at) = steps.iter().position(|(key, _)| is_turn(key) && matches(key)) else {
+            let turns: Vec<_> = steps
+                .iter()
+                .filter(|(key, _)| is_turn(key))
+                .map(|(key, _)| without_leg(key))
+                .take(40)
+                .collect();
+            return Err(Error::usage(format!("run {run} has no turn at `{wanted}`"))
+                .hint(format!("name the start of one of these:\n{}", turns.join("\n"))));
+        };
+        let live_from = steps.drain(at..).next().map(|(key, _)| key);
+        Ok(Self { of: run.into(), steps, live_from })
+    }
+}
+
+fn is_turn(key: &str) -> bool {
+    regex!(r"/try/\d+$").is_match(key)
+}
+
+fn without_leg(key: &str) -> &str {
+    key.splitn(3, '/').nth(2).unwrap_or(key)
+}
+
+/// What was asked and on which content, without what differs between two runs of the same work:
+/// the ids of commits, and the output of checks.
+pub fn shape(message: &Message, work: &Work) -> String {
+    let mut json = serde_json::json!(message);
+    if let Some(fields) = json.as_object_mut() {
+        fields.retain(|name, _| {
+            !["budget", "artifact_ref", "context_refs", "question"].contains(&name.as_str())
+        });
+    }
+    for finding in
+        json.get_mut("findings").and_then(|findings| findings.as_array_mut()).into_iter().flatten()
+    {
+        if finding["location"].as_str().is_some_and(|location| location.starts_with("lead:")) {
+            *finding = finding["location"].take();
+        }
+    }
+    digest(&(json, &work.files.tree, &work.spec, &work.plan))
+}
+
+impl Run {
+    /// Whether the step `key` is answered from a recording.
+    pub(super) fn is_replayed(&self, key: &str) -> bool {
+        self.job
+            .options
+            .replay
+            .iter()
+            .flat_map(|replay| &replay.steps)
+            .any(|(recorded, _)| recorded == key)
+    }
+
+    /// The recorded result of a turn, or `None` if an agent is to take it.
+    pub(super) fn recorded_turn(&self, step: &StepId, shape: &str) -> Flow<Option<Taken>> {
+        let Some(replay) = &self.job.options.replay else { return Ok(None) };
+        for (key, digest) in replay.steps.iter().filter(|(key, _)| *key == step.key) {
+            if let Some(taken) = self
+                .journal
+                .step::<Taken>(&replay.of, key, digest)?
+                .filter(|taken| taken.shape == shape)
+            {
+                return Ok(Some(taken));
+            }
+        }
+        match self.is_live_leg(replay) && !self.is_replayed(&step.key) {
+            true => Ok(None),
+            false => Err(Halt::Interrupted(format!(
+                "the recording ends before {}",
+                without_leg(&step.key)
+            ))),
+        }
+    }
+
+    fn is_live_leg(&self, replay: &Replay) -> bool {
+        let leg = |key: &String| key.split('/').nth(1)?.parse::<u32>().ok();
+        replay.live_from.as_ref().and_then(leg).is_some_and(|live| self.start.leg >= live)
+    }
+
+    /// When a replay's leg has ended: halts if it strayed from the recording, and otherwise moves
+    /// on to the next recorded leg, with what a person brought to it. Says whether there is one.
+    pub(in crate::lead) async fn replay_next_leg(&mut self) -> Flow<bool> {
+        let Some(replay) = self.job.options.replay.as_ref().filter(|_| !self.cancel.is_cancelled())
+        else {
+            return Ok(false);
+        };
+        if let Some(difference) = self.first_difference(replay)? {
+            return Err(Halt::Stuck(format!("the replay differs at step {difference}")));
+        }
+        let next: Option<Progress> = self.journal.leg_start(&replay.of, self.start.leg + 1)?;
+        let Some(next) = next.filter(|_| !self.is_live_leg(replay)) else { return Ok(false) };
+        self.recorder
+            .record(Vec::new(), vec![Entry::leg_start(&self.job.run, next.leg, &next)])
+            .await?;
+        self.recorder.stamp().attempt = next.attempt;
+        self.check_times.borrow_mut().clear();
+        self.start = next;
+        Ok(true)
+    }
+
+    fn first_difference(&self, replay: &Replay) -> Result<Option<String>> {
+        let taken: HashSet<_> =
+            self.journal.step_ids(&self.job.run)?.into_iter().map(|(key, _)| key).collect();
+        let leg = format!("leg/{}/", self.start.leg);
+        for (key, digest) in replay.steps.iter().filter(|(key, _)| key.starts_with(&leg)) {
+            let name = without_leg(key);
+            if is_turn(key) && !taken.contains(key) {
+                return Ok(Some(format!(
+                    "{name}: this time the lead did not ask that of the same content"
+                )));
+            }
+            let check = |run| {
+                if is_turn(key) { Ok(None) } else { self.journal.step::<Checked>(run, key, digest) }
+            };
+            if let Some((then, now)) = check(&replay.of)?.zip(check(&self.job.run)?)
+                && then.ran.passed() != now.ran.passed()
+            {
+                return Ok(Some(format!(
+                    "{name}: in the recording it {}, and now {}",
+                    then.ran.ending,
+                    now.summary()
+                )));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,199 @@
+//! A run written up: one [`Story`] from the journal, told as Markdown, Mermaid or a page.
+
+mod fates;
+mod page;
+mod text;
+
+use std::{collections::BTreeMap, time::Duration};
+
+use jiff::Timestamp;
+use serde::Serialize;
+use spar_mailbox_schemas::{Address, Role};
+
+pub use page::html;
+pub use text::{markdown, mermaid};
+
+use self::fates::Fated;
+use super::terminal::span;
+use crate::{
+    error::Result,
+    journal::{
+        Journal,
+        mail::{Body, Envelope, Notice},
+        outcome::Outcome,
+        review::Proved,
+        runs::{RunRow, State},
+        turns::Spend,
+    },
+};
+
+/// Of a longer run, the end is told.
+const MAX_MAIL: i64 = 5000;
+
+#[derive(Serialize)]
+pub struct Story {
+    run: String,
+    ticket: String,
+    title: String,
+    state: State,
+    branch: Option<String>,
+    started: Timestamp,
+    took: String,
+    /// None while it runs, or if its lead was killed.
+    outcome: Option<Outcome>,
+    /// The checks of the approved tree, or else of the last that was checked.
+    checks: Vec<CheckResult>,
+    proofs: Vec<ProofResult>,
+    findings: Vec<Fated>,
+    warnings: Vec<String>,
+    roles: Vec<RoleSpend>,
+    spend: Spend,
+    /// How many early messages are left out.
+    omitted: i64,
+    #[serde(skip)]
+    mail: Vec<Envelope>,
+}
+
+#[derive(Serialize)]
+struct CheckResult {
+    name: String,
+    command: String,
+    tree: String,
+    passed: bool,
+}
+
+#[derive(Serialize)]
+struct ProofResult {
+    path: String,
+    result: Proved,
+    words: String,
+}
+
+#[derive(Serialize)]
+struct RoleSpend {
+    role: Role,
+    took: String,
+    cost: String,
+    #[serde(flatten)]
+    spend: Spend,
+}
+
+impl Story {
+    pub fn read(journal: &Journal, row: &RunRow) -> Result<Self> {
+        let id = row.id.as_str();
+        let omitted = journal.last_mail(id)?.map_or(0, |last| (last.seq - MAX_MAIL).max(0));
+        let mut mail: Vec<Envelope> = Vec::new();
+        while let page @ [_, ..] =
+            journal.mail_after(Some(id), mail.last().map_or(omitted, |last| last.seq))?.as_slice()
+        {
+            mail.extend_from_slice(page);
+        }
+        let (outcome, bill) = (journal.outcome(id)?, journal.bill(id)?);
+        let mut millis = BTreeMap::<Role, u64>::new();
+        for envelope in &mail {
+            *millis.entry(envelope.mail.actor().role()).or_default() +=
+                envelope.mail.latency_ms.unwrap_or(0);
+        }
+        let role = |(role, spend): (Role, Spend)| RoleSpend {
+            took: span(Duration::from_millis(millis.get(&role).copied().unwrap_or(0))),
+            cost: dollars(&spend),
+            role,
+            spend,
+        };
+        let proof = |notice: &Notice| match notice {
+            Notice::Proof { path, result } => Some(ProofResult {
+                path: path.clone(),
+                result: result.clone(),
+                words: result.to_string(),
+            }),
+            _ => None,
+        };
+        let ended = mail.last().map_or(row.started, |last| last.at);
+        Ok(Self {
+            run: id.into(),
+            ticket: row.ticket.clone(),
+            title: journal.title(id)?,
+            state: row.state,
+            branch: row.branch.clone(),
+            started: row.started,
+            took: span(ended.duration_since(row.started).try_into().unwrap_or_default()),
+            checks: checks(&mail, outcome.as_ref()),
+            proofs: notices(&mail).filter_map(proof).collect(),
+            findings: fates::trace(&mail, outcome.as_ref()),
+            warnings: journal.warnings(id)?,
+            roles: bill.by_role.into_iter().map(role).collect(),
+            spend: bill.total,
+            outcome,
+            omitted,
+            mail,
+        })
+    }
+
+    /// The mail that a sequence diagram draws: all but processes starting and ending as they should.
+    fn exchanges(&self) -> impl Iterator<Item = &Envelope> {
+        self.mail.iter().filter(|envelope| {
+            let body = &envelope.mail.message;
+            !body.is_routine() && !matches!(body, Body::Notice(Notice::CheckStart { .. }))
+        })
+    }
+
+    /// The diagram's columns. All workers share one, and so do all reviewers.
+    fn roles_in_order(&self) -> Vec<Role> {
+        let takes_part = |role: &Role| {
+            self.exchanges()
+                .any(|one| [&one.mail.from, &one.mail.to].map(Address::role).contains(role))
+        };
+        [
+            Role::Worker,
+            Role::Lead,
+            Role::Implementer,
+            Role::Critic,
+            Role::Reviewer,
+            Role::Coordinator,
+        ]
+        .into_iter()
+        .filter(takes_part)
+        .collect()
+    }
+}
+
+fn notices(mail: &[Envelope]) -> impl DoubleEndedIterator<Item = &Notice> {
+    mail.iter().filter_map(|envelope| match &envelope.mail.message {
+        Body::Notice(notice) => Some(notice),
+        Body::Message(_) => None,
+    })
+}
+
+fn checks(mail: &[Envelope], outcome: Option<&Outcome>) -> Vec<CheckResult> {
+    let approved = outcome
+        .filter(|outcome| outcome.result == State::Success)
+        .and_then(|outcome| outcome.gates.last()?.approved.clone());
+    let mut wanted = approved;
+    let mut checks: Vec<CheckResult> = Vec::new();
+    for notice in notices(mail).rev() {
+        if let Notice::Check { name, command, tree, passed, .. } = notice
+            && ["test", "lint"].contains(&name.as_str())
+            && wanted.get_or_insert_with(|| tree.clone()) == tree
+            && checks.iter().all(|known| known.name != *name)
+        {
+            checks.insert(
+                0,
+                CheckResult {
+                    name: name.clone(),
+                    command: command.clone(),
+                    tree: tree.clone(),
+                    passed: *passed,
+                },
+            );
+        }
+    }
+    checks
+}
+
+fn dollars(spend: &Spend) -> String {
+    match spend.cost_usd {
+        Some(cost) if spend.cost_complete => format!("${cost:.2}"),
+        Some(cost) => format!("at least ${cost:.2}"),
+        None => "not reported".into(),
+    }
+}

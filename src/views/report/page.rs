@@ -1,0 +1,111 @@
+//! A run as one self-contained page. It has no script, and its policy forbids any.
+
+use minijinja::{AutoEscape, Environment, context, value::Serde};
+use serde_json::{Value, json};
+use spar_mailbox_schemas::Address;
+
+use super::{Story, dollars};
+use crate::{
+    error::{Context, Result},
+    journal::mail::{Body, Envelope, Notice, PROOF, TEST_FIRST},
+    views::{
+        mail::{body, gist, latency},
+        terminal::plain,
+    },
+};
+
+const MAX_DIFF: usize = 1 << 20;
+const MAX_BODY: usize = 16 << 10;
+
+pub fn html(story: &Story, diff: &str) -> Result<String> {
+    let mut templates = Environment::new();
+    templates.set_auto_escape_callback(|_| AutoEscape::Html);
+    let columns = story.roles_in_order();
+    let column =
+        |address: &Address| columns.iter().position(|&role| role == address.role()).unwrap_or(0);
+    let arrow = |Envelope { seq, mail, .. }: &Envelope| {
+        let (tone, gist) = gist(&mail.message);
+        let is_notice = matches!(mail.message, Body::Notice(_));
+        let (from, to) = (
+            column(if is_notice { mail.actor() } else { &mail.from }),
+            column(if is_notice { mail.actor() } else { &mail.to }),
+        );
+        json!({
+            "seq": seq, "gate": mail.gate, "tag": mail.message.tag(), "gist": gist, "tone": format!("{tone:?}").to_lowercase(),
+            "left": from.min(to), "width": from.abs_diff(to), "leftward": to < from, "is_reply": mail.reply_to.is_some(),
+            "actor": if let Address::Worker(_) | Address::Reviewer(_) = mail.actor() { Some(mail.actor()) } else { None },
+            "latency": latency(mail), "route": format!("{} → {}", mail.from, mail.to),
+            // The page is for passing on, so it leaves out where things are on this machine.
+            "body": shorten(&body(&crate::journal::mail::Mail { files: None, ..mail.clone() }), MAX_BODY),
+        })
+    };
+    let values = context! {
+        story => Serde(story),
+        cost => dollars(&story.spend),
+        started => story.started.strftime("%Y-%m-%d %H:%M UTC").to_string(),
+        columns => Serde(&columns),
+        arrows => Serde(story.exchanges().map(arrow).collect::<Vec<_>>()),
+        lanes => Serde(lanes(story)),
+        files => Serde(files(&shorten(diff, MAX_DIFF))),
+        style => minijinja::Value::from_safe_string(include_str!("page.css").into()),
+    };
+    // The template has no control characters of its own.
+    Ok(plain(&templates.render_str(include_str!("page.html"), values).cannot("write the page")?))
+}
+
+fn shorten(text: &str, limit: usize) -> String {
+    let cut = if text.len() > limit { "\n[spar: the rest is not shown]" } else { "" };
+    format!("{}{cut}", &text[..text.floor_char_boundary(limit)])
+}
+
+/// For each actor, and for the checks, a bar for each stretch of work, in percent of the run.
+fn lanes(story: &Story) -> Vec<Value> {
+    let elapsed = |envelope: &Envelope| envelope.at.duration_since(story.started).as_secs_f64();
+    let whole = story.mail.last().map_or(0.0, elapsed).max(0.001);
+    let mut lanes: Vec<(String, Vec<Value>)> = Vec::new();
+    for envelope in &story.mail {
+        let mail = &envelope.mail;
+        let (tone, mut gist) = gist(&mail.message);
+        let (name, seconds, failed) = match (&mail.message, mail.latency_ms) {
+            (Body::Notice(Notice::Check { name, seconds, cached: false, passed, .. }), _) => {
+                ("checks".into(), *seconds, !passed && name != PROOF && name != TEST_FIRST)
+            }
+            (body, Some(millis)) => {
+                gist = format!("{} ({})", gist, latency(mail).unwrap_or_default());
+                (
+                    mail.actor().to_string(),
+                    millis as f64 / 1000.0,
+                    matches!(body, Body::Notice(_)) || tone == crate::views::terminal::Tone::Bad,
+                )
+            }
+            _ => continue,
+        };
+        let start = (elapsed(envelope) - seconds).max(0.0);
+        let bar = json!({"seq": envelope.seq, "gist": gist, "gate": mail.gate, "failed": failed,
+            "left": format!("{:.2}", 100.0 * start / whole), "width": format!("{:.2}", 100.0 * (elapsed(envelope) - start) / whole)});
+        match lanes.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, bars)) => bars.push(bar),
+            None => lanes.push((name, vec![bar])),
+        }
+    }
+    lanes.into_iter().map(|(name, bars)| json!({"name": name, "bars": bars})).collect()
+}
+
+/// Each file of a diff, with each line's kind.
+fn files(diff: &str) -> Vec<Value> {
+    let file = |patch: &str| {
+        let (head, hunks) =
+            patch.split_at(patch.find("\n@@").or(patch.find('\n')).unwrap_or(patch.len()));
+        let header = head.lines().next().unwrap_or_default();
+        let kind = |line: &str| match line.chars().next() {
+            Some('+') => "added",
+            Some('-') => "removed",
+            Some('@') => "hunk",
+            _ => "same",
+        };
+        let lines: Vec<_> = hunks.lines().skip(1).map(|line| (kind(line), line)).collect();
+        let count = |wanted| lines.iter().filter(|(kind, _)| *kind == wanted).count();
+        json!({"name": header.rsplit_once(" b/").map_or(header, |(_, name)| name), "added": count("added"), "removed": count("removed"), "lines": lines})
+    };
+    diff.split("\ndiff --git ").filter(|patch| !patch.is_empty()).map(file).collect()
+}

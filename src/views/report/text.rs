@@ -1,0 +1,179 @@
+//! A run as Markdown for a pull request, and as a Mermaid sequence diagram.
+
+use spar_mailbox_schemas::{Address, Mode};
+
+use super::{Story, dollars};
+use crate::{
+    inputs::text::{counted, headline},
+    journal::{mail::Body, runs::State},
+    views::{
+        mail::gist,
+        markdown::{code_block, escape},
+        terminal::plain,
+    },
+};
+
+/// Mermaid refuses a diagram with much more.
+const MAX_ARROWS: usize = 300;
+/// With these limits the report fits the body of a pull request.
+const MAX_ROWS: usize = 40;
+const CELL: usize = 200;
+
+pub fn markdown(story: &Story) -> String {
+    let verdict = match story.state {
+        State::Success if story.branch.is_some() => "**Passed review.**".into(),
+        State::Success => "**Ended in success.**".into(),
+        State::Stuck => "**Stuck: this needs a person.**".into(),
+        state => format!("**Not passed: the run's state is {state}.**"),
+    };
+    let branch =
+        story.branch.as_ref().map(|branch| format!(" on {}", escape(branch))).unwrap_or_default();
+    let mut blocks = vec![
+        format!("## {}: {}", escape(&story.ticket), escape(&story.title)),
+        format!(
+            "{verdict} Run `{}`{branch} took {} and {}. Cost: {}.",
+            story.run,
+            story.took,
+            counted(story.spend.turns, "turn"),
+            dollars(&story.spend)
+        ),
+    ];
+    let outcome = story.outcome.iter();
+    blocks.extend(
+        outcome
+            .clone()
+            .flat_map(|outcome| outcome.reason.iter().chain(&outcome.question))
+            .map(|text| code_block(text)),
+    );
+    blocks
+        .extend(story.warnings.iter().map(|warning| format!("> **Warning:** {}", escape(warning))));
+
+    let gates = outcome.clone().flat_map(|outcome| &outcome.gates).map(|gate| {
+        let kind = if gate.gate == Mode::Diff { "tree" } else { "blob" };
+        let result = gate
+            .approved
+            .as_ref()
+            .map_or("not passed".into(), |id| format!("approved {kind} {id:.12}"));
+        vec![
+            format!("{} gate", gate.gate),
+            result,
+            format!(
+                "{}, {}",
+                counted(gate.rounds, "round"),
+                counted(gate.high, "blocking finding")
+            ),
+        ]
+    });
+    let checks = story.checks.iter().map(|check| {
+        vec![
+            check.name.clone(),
+            format!(
+                "{} on tree {:.12}",
+                if check.passed { "passed" } else { "failed" },
+                check.tree
+            ),
+            check.command.clone(),
+        ]
+    });
+    let proofs = story
+        .proofs
+        .iter()
+        .map(|proof| vec!["proof".into(), proof.words.clone(), proof.path.clone()]);
+    blocks.extend(table(
+        "Evidence",
+        &["What", "Result", "Detail"],
+        gates.chain(checks).chain(proofs),
+    ));
+    let tasks = outcome.flat_map(|outcome| &outcome.tasks).map(|task| {
+        let first = task.tests_failed_first.map(|failed| {
+            if failed { "its tests failed first" } else { "its tests passed without it" }.to_owned()
+        });
+        let notes: Vec<_> = task.gap.iter().chain(&first).chain(&task.risks).cloned().collect();
+        vec![task.id.clone(), task.title.clone(), task.status.to_string(), notes.join("; ")]
+    });
+    blocks.extend(table("Tasks", &["Task", "Title", "Status", "Notes"], tasks));
+    let findings = story.findings.iter().map(|one| {
+        let fate = one
+            .because
+            .as_ref()
+            .map_or(one.fate.to_string(), |because| format!("{}: {because}", one.fate));
+        vec![
+            one.gate.to_string(),
+            one.finding.severity.to_string(),
+            one.finding.location.clone(),
+            one.finding.issue.clone(),
+            fate,
+        ]
+    });
+    blocks.extend(table("Findings", &["Gate", "Severity", "Where", "Issue", "Fate"], findings));
+    let roles = story.roles.iter().map(|one| {
+        vec![one.role.to_string(), one.spend.turns.to_string(), one.took.clone(), one.cost.clone()]
+    });
+    blocks.extend(table("Time and cost", &["Role", "Turns", "Time", "Cost"], roles));
+    blocks.push(format!(
+        "<details><summary>The mail</summary>\n\n```mermaid\n{}```\n\n</details>",
+        mermaid(story)
+    ));
+    blocks.join("\n\n") + "\n"
+}
+
+fn table(title: &str, header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Option<String> {
+    let line = |cells: Vec<String>| {
+        format!(
+            "| {} |",
+            cells.iter().map(|cell| escape(&headline(cell, CELL))).collect::<Vec<_>>().join(" | ")
+        )
+    };
+    let mut rows: Vec<_> = rows.map(line).collect();
+    let more = rows.split_off(rows.len().min(MAX_ROWS)).len();
+    let more = if more > 0 {
+        format!("\n\nAnd {more} more, which `spar report --html` shows.")
+    } else {
+        String::new()
+    };
+    (!rows.is_empty()).then(|| {
+        format!(
+            "### {title}\n\n| {} |\n|{}\n{}{more}",
+            header.join(" | "),
+            "---|".repeat(header.len()),
+            rows.join("\n")
+        )
+    })
+}
+
+pub fn mermaid(story: &Story) -> String {
+    let mut lines = vec!["sequenceDiagram".to_owned()];
+    lines.extend(story.roles_in_order().iter().map(|role| format!("participant {role}")));
+    let mut exchanges = story.exchanges();
+    for envelope in exchanges.by_ref().take(MAX_ARROWS) {
+        let mail = &envelope.mail;
+        let name = match mail.actor() {
+            Address::Worker(name) | Address::Reviewer(name) => format!("{name}: "),
+            _ => String::new(),
+        };
+        let (from, to, text) =
+            (mail.from.role(), mail.to.role(), label(&(name + &gist(&mail.message).1)));
+        lines.push(match mail.message {
+            Body::Notice(_) => format!("Note over {to}: {text}"),
+            Body::Message(_) if mail.reply_to.is_some() => format!("{from}-->>{to}: {text}"),
+            Body::Message(_) => format!("{from}->>{to}: {text}"),
+        });
+    }
+    if let more @ 1.. = exchanges.count() {
+        lines.push(format!("Note over lead: and {more} more"));
+    }
+    lines.join("\n    ") + "\n"
+}
+
+/// Mermaid reads `;`, `#`, `%%`, tags and `$$` in a label, so all but plain punctuation goes by its code.
+fn label(text: &str) -> String {
+    let code = |c: char| {
+        if c.is_alphanumeric() || " .,()/'-…".contains(c) {
+            c.to_string()
+        } else {
+            format!("#{};", u32::from(c))
+        }
+    };
+    let label: String = plain(&headline(text, 60)).chars().map(code).collect();
+    if label.is_empty() { "(no text)".into() } else { label }
+}

@@ -1,0 +1,219 @@
+//! Drawing the full-screen view.
+
+use ratatui::{
+    Frame,
+    layout::{
+        Constraint::{Fill, Length},
+        Layout, Rect,
+    },
+    style::{Color, Style},
+    text::{Line, Span},
+    widgets::{Block, BorderType, Cell, Clear, Padding, Paragraph, Row, Table, TableState},
+};
+
+use super::{Pane, Watch};
+use crate::views::{
+    mail::{gist, latency, route},
+    status::RunStatus,
+    terminal::{Tone, local, plain},
+};
+
+const KEYS: [(&str, &str); 10] = [
+    ("↑ ↓  j k", "move; also PgUp, PgDn, Home and End"),
+    ("Tab", "next pane: teams, mail, detail"),
+    ("Enter", "open the message"),
+    ("p", "its prompt"),
+    ("t", "its agent's transcript"),
+    ("o", "its check's output"),
+    ("Esc", "back to the mail"),
+    ("f", "follow the newest"),
+    ("s", "show processes starting and ending"),
+    ("q", "quit"),
+];
+const FOOTER: [(&str, &str); 7] = [
+    ("↑↓", "move"),
+    ("Tab", "pane"),
+    ("Enter", "open"),
+    ("p", "prompt"),
+    ("t", "transcript"),
+    ("?", "help"),
+    ("q", "quit"),
+];
+
+fn style(tone: Tone) -> Style {
+    let colour =
+        |colour| if console::colors_enabled() { Style::new().fg(colour) } else { Style::new() };
+    match tone {
+        Tone::Plain => Style::new(),
+        Tone::Quiet => Style::new().dim(),
+        Tone::Strong => Style::new().bold(),
+        Tone::Good => colour(Color::Green),
+        Tone::Doubt => colour(Color::Yellow),
+        Tone::Bad => colour(Color::Red),
+        Tone::Accent => colour(Color::Cyan),
+    }
+}
+
+fn span(tone: Tone, text: impl ToString) -> Span<'static> {
+    Span::styled(plain(&text.to_string()).replace('\t', "    "), style(tone))
+}
+
+fn row(cells: impl IntoIterator<Item = (Tone, String)>) -> Row<'static> {
+    Row::new(cells.into_iter().map(|(tone, text)| Cell::from(span(tone, text))))
+}
+
+fn pane(title: &str, has_focus: bool) -> Block<'static> {
+    Block::bordered()
+        .border_type(BorderType::Rounded)
+        .border_style(style(if has_focus { Tone::Accent } else { Tone::Quiet }))
+        .title(span(Tone::Strong, format!(" {title} ")).style(style(Tone::Strong).not_dim()))
+        .padding(Padding::horizontal(1))
+}
+
+impl Watch {
+    pub fn draw(&mut self, frame: &mut Frame) {
+        let actors = self.current().map_or(0, |team| team.actors.len() + 1);
+        let top =
+            (self.teams.len().min(5).max(actors) as u16 + 2).min(frame.area().height / 3).max(3);
+        let (mail, detail) = if self.focus == Pane::Detail { (1, 4) } else { (3, 2) };
+        let [top, mail, detail, footer] =
+            Layout::vertical([Length(top), Fill(mail), Fill(detail), Length(1)])
+                .areas(frame.area());
+        let [teams, actors] =
+            Layout::horizontal([Length(if top.width >= 110 { 50 } else { 39 }), Fill(1)])
+                .areas(top);
+        self.draw_teams(frame, teams);
+        draw_actors(frame, actors, self.current());
+        self.draw_mail(frame, mail);
+        self.draw_detail(frame, detail);
+        let keys = FOOTER.iter().flat_map(|(key, does)| {
+            [span(Tone::Accent, format!(" {key} ")), span(Tone::Quiet, format!("{does} "))]
+        });
+        frame.render_widget(Line::from_iter(keys), footer);
+        if self.shows_help {
+            let area = frame.area().centered(Length(52), Length(KEYS.len() as u16 + 2));
+            let rows = KEYS
+                .map(|(key, does)| row([(Tone::Accent, key.into()), (Tone::Plain, does.into())]));
+            frame.render_widget(Clear, area);
+            frame.render_widget(
+                Table::new(rows, [Length(10), Fill(1)]).block(pane("Keys", true)),
+                area,
+            );
+        }
+    }
+
+    fn draw_teams(&self, frame: &mut Frame, area: Rect) {
+        let rows = self.teams.iter().map(|team| {
+            row([
+                (Tone::Plain, team.ticket.clone()),
+                (team.state.into(), team.state.to_string()),
+                (Tone::Plain, team.position()),
+                (Tone::Quiet, team.cost()),
+            ])
+        });
+        let state =
+            self.teams.iter().map(|team| team.state.to_string().len() as u16).max().unwrap_or(0);
+        let table = Table::new(rows, [Fill(1), Length(state), Length(6), Length(6)])
+            .block(pane("Teams", self.focus == Pane::Teams));
+        let table = table.highlight_symbol("▸ ").row_highlight_style(Style::new().bold());
+        frame.render_stateful_widget(
+            table,
+            area,
+            &mut TableState::new().with_selected(self.team_index()),
+        );
+    }
+
+    fn draw_mail(&self, frame: &mut Frame, area: Rect) {
+        let (listed, at) = self.listed();
+        // Only a screenful is laid out, with the selection kept off its upper edge.
+        let height = usize::from(area.height.saturating_sub(2));
+        let first = (at + 1 + height / 3).min(listed.len()).saturating_sub(height).min(at);
+        let is_wide = area.width >= 110;
+        let rows = listed.iter().skip(first).take(height).map(|envelope| {
+            let mail = &envelope.mail;
+            let tag = mail.message.tag().replace("supervision.", "· ");
+            let kind = if tag.starts_with('·') { Tone::Quiet } else { Tone::Accent };
+            let wide =
+                [(kind, tag), (Tone::Quiet, format!("{:>5}", latency(mail).unwrap_or_default()))];
+            let narrow =
+                [(Tone::Quiet, local(envelope.at, "%H:%M:%S")), (Tone::Plain, route(mail))];
+            row(narrow
+                .into_iter()
+                .chain(wide.into_iter().filter(|_| is_wide))
+                .chain([gist(&mail.message)]))
+        });
+        let widths = if is_wide {
+            vec![Length(8), Length(26), Length(16), Length(6), Fill(1)]
+        } else {
+            vec![Length(8), Length(20), Fill(1)]
+        };
+        let title = format!(
+            "Mail of {}{}",
+            self.team,
+            if self.chosen.is_none() { " · following" } else { "" }
+        );
+        let table = Table::new(rows, widths).block(pane(&title, self.focus == Pane::Mail));
+        let table = table.highlight_symbol("▸ ").row_highlight_style(Style::new().bold());
+        frame.render_stateful_widget(table, area, &mut TableState::new().with_selected(at - first));
+    }
+
+    fn draw_detail(&mut self, frame: &mut Frame, area: Rect) {
+        let (title, text) = self.detail();
+        let block = pane(&title, self.focus == Pane::Detail);
+        let Rect { width, height, .. } = block.inner(area);
+        let lines: Vec<_> =
+            text.lines().flat_map(|line| textwrap::wrap(line, usize::from(width.max(1)))).collect();
+        self.scroll = self.scroll.min(lines.len().saturating_sub(height.into()));
+        let shown = lines.iter().skip(self.scroll).take(height.into()).map(|line| {
+            match line.split_once(':').filter(|_| self.trail.is_none()) {
+                Some((name, value)) if !name.trim_start().contains(' ') => Line::from(vec![
+                    span(Tone::Quiet, format!("{name}:")),
+                    span(Tone::Plain, value),
+                ]),
+                _ => span(Tone::Plain, line).into(),
+            }
+        });
+        frame.render_widget(Paragraph::new(shown.collect::<Vec<_>>()).block(block), area);
+    }
+}
+
+fn draw_actors(frame: &mut Frame, area: Rect, team: Option<&RunStatus>) {
+    let mut rows = Vec::new();
+    if let Some(team) = team {
+        let lead = match &team.waiting_for {
+            Some(what) => (Tone::Doubt, what.clone()),
+            None if team.state.is_live() => (Tone::Quiet, "supervising".into()),
+            None => (
+                Tone::Quiet,
+                format!("has ended; {}", team.branch.as_deref().unwrap_or("no branch")),
+            ),
+        };
+        rows.push(row([(Tone::Plain, "lead".into()), lead]));
+        let mut actors: Vec<_> = team
+            .actors
+            .iter()
+            .map(|actor| (actor, team.open.iter().find(|open| open.to.to_string() == actor.name)))
+            .collect();
+        // Where there is no room for all, the busy ones matter.
+        actors.sort_by_key(|(_, open)| open.is_none());
+        rows.extend(actors.into_iter().map(|(actor, open)| {
+            let doing = open.map(|open| {
+                (
+                    Tone::Accent,
+                    format!("{} {}", open.waited(), open.doing.as_deref().unwrap_or(open.tag)),
+                )
+            });
+            row([(Tone::Plain, actor.name.clone()), doing.unwrap_or((Tone::Quiet, "idle".into()))])
+        }));
+    }
+    let names = team
+        .iter()
+        .flat_map(|team| &team.actors)
+        .map(|actor| actor.name.len() as u16)
+        .max()
+        .unwrap_or(4);
+    frame.render_widget(
+        Table::new(rows, [Length(names.min(20)), Fill(1)]).block(pane("Actors", false)),
+        area,
+    );
+}
