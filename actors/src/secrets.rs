@@ -5,8 +5,6 @@ use std::{cmp::Reverse, path::Path, sync::LazyLock};
 use regex_lite::Regex;
 use serde_json::Value;
 
-/// Shorter values would match ordinary text.
-const SHORTEST: usize = 8;
 const WORDS: [&str; 9] = [
     "KEY",
     "TOKEN",
@@ -65,7 +63,7 @@ impl Secrets {
                 None => continue,
             };
             // Output is read a line at a time, and transcripts are JSON.
-            for line in secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST) {
+            for line in secret.lines().map(str::trim).filter(|line| !is_ordinary(line)) {
                 let quoted = Value::from(line).to_string();
                 for form in [line, &quoted[1..quoted.len() - 1]] {
                     found.push((form.to_owned(), format!("[secret:{name}]")));
@@ -91,6 +89,12 @@ fn replace(text: String, from: &str, to: &str) -> String {
     if text.contains(from) { text.replace(from, to) } else { text }
 }
 
+/// Whether a value could be a word of any project, such as the password `postgres`. Replacing that
+/// would damage paths and commands, and hide nothing.
+fn is_ordinary(value: &str) -> bool {
+    value.len() < 8 || (value.len() <= 10 && value.bytes().all(|byte| byte.is_ascii_lowercase()))
+}
+
 fn is_secret(name: &str) -> bool {
     let name = name.to_uppercase();
     let mut words = name.split('_');
@@ -111,6 +115,7 @@ mod tests {
             ("DATABASE_URL", "postgres://app:hunter2222@db/app"),
             ("GIT_AUTHOR_NAME", "not a secret"),
             ("SHORT_TOKEN", "true"),
+            ("TEST_URL", "postgres://postgres:postgres@db"),
         ];
         let secrets = Secrets::among(variables.into_iter().map(|(n, v)| (n.into(), v.into())));
         for (text, expected) in [
@@ -118,7 +123,7 @@ mod tests {
             (r#"{"x":"pa\"ss\\word"}"#, r#"{"x":"[secret:PGPASSWORD]"}"#),
             ("second-line", "[secret:SIGNING_KEY]"),
             ("app:hunter2222@db", "app:[secret:DATABASE_URL]@db"),
-            ("not a secret, true", "not a secret, true"),
+            ("not a secret, true, db/postgres.py", "not a secret, true, db/postgres.py"),
         ] {
             assert_eq!(secrets.redact(text.into()), expected);
         }

@@ -28,6 +28,8 @@ pub struct Args {
 
 pub async fn run(Args { run, answer, cost_usd, allow }: Args, global: &Global) -> Result<Exit> {
     let (workspace, row) = find_run(run.as_deref()).await?;
+    let row =
+        if run.is_none() { workspace.journal.latest_to_resume()?.unwrap_or(row) } else { row };
     let audience = Audience::gather()?;
     let amendments = Amendments { answer, cost_usd, allow, config_file: global.config.clone() };
     let outcome = match workspace.resume(&row, amendments, audience.watch()).await? {

@@ -16,13 +16,15 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A run's id, part of one, or a ticket's id [default: the latest run]
+    /// A run's id, part of one, or a ticket's id [default: the latest that is running]
     run: Option<String>,
 }
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     let (workspace, row) = find_run(args.run.as_deref()).await?;
-    let id = &row.id;
+    // With no name, a review that has come and gone must not hide the team that is working.
+    let live = workspace.journal.live_runs()?.into_iter().next().filter(|_| args.run.is_none());
+    let id = &live.unwrap_or(row).id;
     let lead = workspace.lead_of(id)?;
     if let Some(lead) = lead {
         // A lead in another container has no id here, and 0 would mean our own process group.

@@ -86,6 +86,12 @@ impl Journal {
         Ok(self.runs_where(rest, [ticket])?.pop())
     }
 
+    /// The latest run, passing over dry runs and reviews that reached a verdict.
+    pub fn latest_to_resume(&self) -> Result<Option<RunRow>> {
+        let rest = "WHERE branch IS NOT NULL OR state NOT IN ('success', 'stuck') ORDER BY number DESC LIMIT 1";
+        Ok(self.runs_where(rest, [])?.pop())
+    }
+
     /// The run that a user means: by id, by ticket, by a unique part of an id, or else the latest.
     pub fn find_run(&self, name: Option<&str>) -> Result<RunRow> {
         let Some(name) = name else {

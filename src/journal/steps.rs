@@ -38,6 +38,10 @@ impl Entry {
         entry!("REPLACE INTO steps VALUES (?, ?, ?, ?)", run, key, digest, to_json(result)).synced()
     }
 
+    pub fn forget_step(run: &str, key: &str, digest: &str) -> Self {
+        entry!("DELETE FROM steps WHERE run = ? AND key = ? AND digest = ?", run, key, digest)
+    }
+
     pub fn passed_check(digest: &str, took: Duration) -> Self {
         let millis = u32::try_from(took.as_millis()).unwrap_or(u32::MAX);
         entry!("REPLACE INTO passed_checks VALUES (?, ?)", digest, millis)

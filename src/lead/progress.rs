@@ -69,6 +69,8 @@ pub struct Reproduced {
     pub finding: Finding,
     /// What its test printed.
     pub output: String,
+    /// Whether the branch's copy may differ, because the original fails another check, such as lint.
+    pub may_be_tidied: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -183,7 +185,7 @@ impl Progress {
             .gates
             .iter()
             .any(|gate| gate.result.gate == Mode::Diff && gate.result.approved.is_some());
-        remarks.extend(self.proofs.iter().map(|Reproduced { finding, output }| {
+        remarks.extend(self.proofs.iter().map(|Reproduced { finding, output, .. }| {
             remark(
                 Mode::Diff,
                 finding,

@@ -74,6 +74,10 @@ impl Workspace {
         let gives_leave = !amendments.allow.is_empty();
         amend(&mut job, &repo, amendments)?;
         job.require_branch_free(&repo).await?;
+        let stuck_tree = stop
+            .as_ref()
+            .filter(|_| ended == Some(State::Stuck))
+            .map(|stop| stop.progress.work.files.tree.clone());
         let start = match stop {
             Some(stop) => {
                 job.options.pause_after.take_if(|&mut pause| {
@@ -95,13 +99,14 @@ impl Workspace {
             }
             None => start,
         };
-        let entries = vec![
+        let mut entries = vec![
             job.entry()?,
             Entry::leg_start(id, start.leg, &start),
             Entry::state(id, State::Running),
             Entry::actors_gone(id),
         ];
         let run = Run::new(self, job, start, lease, watch)?;
+        entries.extend(stuck_tree.iter().flat_map(|tree| run.recheck(tree)));
         run.recorder.record(vec![Notice::Resume { answer }.into()], entries).await?;
         Ok(Resumed::Running(run.into()))
     }

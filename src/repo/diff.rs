@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Repo, git::CUT};
+use super::{Repo, git::CUT, objects::ATTRIBUTES_FROM};
 use crate::{
     error::{Error, Result},
     inputs::regex,
@@ -71,7 +71,11 @@ impl FileDiff {
 
 impl Repo {
     pub async fn file_diffs(&self, from: &str, to: &str) -> Result<Vec<FileDiff>> {
-        let counts = self.git.call(["diff-tree", "-r", "-M", "-z", "--numstat", from, to]).list();
+        let counts = self
+            .git
+            .call(["diff-tree", "-r", "-M", "-z", "--numstat", from, to])
+            .env(ATTRIBUTES_FROM, from)
+            .list();
         let (counts, whole) = tokio::try_join!(counts, self.diff(from, to))?;
         if whole.ends_with(CUT) {
             return Err(Error::usage("the diff is larger than 32 MiB")
@@ -100,6 +104,7 @@ impl Repo {
         let attributes = self
             .git
             .call(["check-attr", "-z", "--stdin", "linguist-generated"])
+            .env(ATTRIBUTES_FROM, from)
             .input(&paths)
             .list()
             .await?;

@@ -8,6 +8,9 @@ use super::{
 };
 use crate::error::{Context, Result};
 
+/// Names the tree whose `.gitattributes` apply. Git before 2.40 uses the user's checkout instead.
+pub(super) const ATTRIBUTES_FROM: &str = "GIT_ATTR_SOURCE";
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Commit {
     pub id: String,
@@ -184,10 +187,11 @@ impl Repo {
         self.git.call(["diff-tree", "-r", "--name-only", "-z", from, to]).list().await
     }
 
-    /// Made in the user's checkout, so that no attribute that an agent added can hide a file.
+    /// No attribute that the change itself adds can hide a file from it.
     pub async fn diff(&self, from: &str, to: &str) -> Result<String> {
         self.git
             .call(["-c", "core.quotePath=false", "diff-tree", "-r", "-p", "-M", from, to])
+            .env(ATTRIBUTES_FROM, from)
             .exact()
             .await
     }

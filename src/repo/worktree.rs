@@ -21,6 +21,9 @@ pub const PAPERS: &str = ".spar";
 /// In the worktree's git folder: says that setup has run, and lists what it left for git to ignore.
 const SET_UP: &str = "spar-set-up";
 
+/// Beside it: the ignored paths that setup and the checks made, as opposed to an agent.
+const OWN_IGNORED: &str = "spar-ignored";
+
 pub struct Worktree {
     repo: Repo,
     git: Git,
@@ -164,12 +167,26 @@ impl Worktree {
     /// Whether the tracked files are still those of `commit`.
     pub async fn still_shows(&self, commit: &Commit) -> Result<bool> {
         let status = self.status().await?;
-        Ok(!status.changed && status.head == commit.id)
+        // A file that was committed with the wrong line endings counts as changed in any checkout.
+        let is_same = !status.changed
+            || self
+                .call(&["diff-index", "--quiet", "--ignore-cr-at-eol", "HEAD"])
+                .maybe()
+                .await?
+                .is_some();
+        Ok(is_same && status.head == commit.id)
     }
 
     /// What is there now. HEAD counts as `fallback` if it names no commit.
     pub async fn snapshot(&self, fallback: &Commit) -> Result<Snapshot> {
         self.papers_folder()?;
+        // Scaffolding tools run `git init`. Git would record such a folder as a link to nowhere.
+        let untracked =
+            self.call(&["ls-files", "-z", "--others", "--exclude-standard"]).list().await?;
+        untracked
+            .iter()
+            .filter(|path| path.ends_with('/'))
+            .try_for_each(|nested| self.set_aside(&format!("{nested}.git")))?;
         self.call(&["add", "--all"]).run().await?;
         let (tree, head) = tokio::try_join!(self.call(&["write-tree"]).text(), self.head())?;
         Ok(Snapshot { head: head.unwrap_or_else(|| fallback.clone()), tree })
@@ -211,6 +228,55 @@ impl Worktree {
     /// Lets go of the branch, so that the user can switch to it.
     pub async fn release(&self, at: &Commit) -> Result<()> {
         self.call(&["update-ref", "--no-deref", "HEAD", &at.id]).run().await
+    }
+
+    async fn ignored(&self) -> Result<Vec<String>> {
+        let all = self
+            .call(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
+            .list()
+            .await?;
+        Ok(all.into_iter().filter(|path| !Path::new(path).starts_with(PAPERS)).collect())
+    }
+
+    /// Records that the ignored files that are there now come from the project's own commands.
+    pub async fn own_ignored(&self) -> Result<()> {
+        let folder = self
+            .git_folder()
+            .ok_or_else(|| Error::failure("a command deleted the worktree's .git"))?;
+        fs::write(folder.join(OWN_IGNORED), self.ignored().await?.join("\0"))
+            .cannot_at("write in", &folder)
+    }
+
+    /// Moves out the ignored files that an agent made, and lists them. They are on no branch, so a
+    /// check must not pass because of them.
+    pub async fn evict_ignored(&self) -> Result<Vec<String>> {
+        let own = self
+            .git_folder()
+            .and_then(|folder| fs::read_to_string(folder.join(OWN_IGNORED)).ok())
+            .unwrap_or_default();
+        let is_own = |path: &String| {
+            own.split_terminator('\0')
+                .any(|own| Path::new(path).starts_with(own) || Path::new(own).starts_with(path))
+        };
+        let mut foreign = self.ignored().await?;
+        foreign.retain(|path| !is_own(path));
+        foreign.iter().try_for_each(|path| self.set_aside(path))?;
+        Ok(foreign)
+    }
+
+    /// Moves `path` to a folder beside the worktree. Nothing is deleted.
+    fn set_aside(&self, path: &str) -> Result<()> {
+        let from = self.path().join(path.trim_end_matches('/'));
+        let to = self
+            .path()
+            .with_file_name("aside")
+            .join(jiff::Timestamp::now().as_nanosecond().to_string())
+            .join(path.trim_end_matches('/'));
+        if from.symlink_metadata().is_err() {
+            return Ok(());
+        }
+        to.parent().map_or(Ok(()), files::private_folder)?;
+        fs::rename(&from, to).cannot_at("move aside", &from)
     }
 
     pub fn is_set_up(&self) -> bool {

@@ -371,10 +371,8 @@ impl Board {
             let unrun = (card.standing == Standing::Marked).then(|| {
                 format!("Task {id} is marked in the plan, and is no part of this change.")
             });
-            let risks = card
-                .risks
-                .iter()
-                .map(|risk| format!("The worker on task {id} has a concern: {risk}"));
+            let risks =
+                card.risks.iter().map(|risk| format!("There is a concern about task {id}: {risk}"));
             [outside, first, unrun].into_iter().flatten().chain(risks).collect::<Vec<_>>()
         };
         let left = self

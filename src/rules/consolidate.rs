@@ -4,6 +4,7 @@ use std::{cmp::Reverse, collections::HashSet};
 
 use spar_mailbox_schemas::{Confidence, Decision, Finding, Severity};
 
+use super::gate::mentions;
 use crate::{
     inputs::regex,
     journal::review::{Discarded, Proved, Reported, Verdict, Why},
@@ -40,7 +41,22 @@ pub fn locate(finding: Finding, reviewer: &str, files: &[FileDiff]) -> Reported 
                     .max_by_key(|file| file.path.len())
             })
             .or_else(|| files.iter().find(|file| ends_with(&file.path, named)));
+    let loose = || {
+        files
+            .iter()
+            .filter(|file| {
+                !text.contains(&format!("/{}", file.path)) && mentions(&text, &file.path)
+            })
+            .max_by_key(|file| file.path.len())
+    };
+    let file = file.or_else(loose);
     let path = file.map_or(named, |file| &file.path).into();
+    // Of a list such as `a.py:3,20`, a line that the change touched speaks for the finding.
+    let listed =
+        regex!(r",\s*(\d+)").captures_iter(&text).filter_map(|found| found[1].parse().ok());
+    let touched =
+        listed.filter(|line| file.is_some_and(|file| file.touched().new.contains(line))).last();
+    let lines = touched.map(|line| (line, line)).or(lines);
     Reported {
         finding,
         reviewers: vec![reviewer.into()],
@@ -69,7 +85,8 @@ pub fn objection(
                 .is_some_and(|old| reported.finding.location.starts_with(old));
             let lines =
                 if file.is_deleted() || by_old_name { touched.removed } else { touched.new };
-            lines.range(first..=last).next().is_some()
+            // Where git shows no lines, none can be ruled out.
+            file.size.is_none() || lines.range(first..=last).next().is_some()
         })
     };
     match &reported.proof_result {
@@ -118,7 +135,11 @@ fn likeness(known: &Reported, new: &Reported) -> usize {
     }
     // A reviewer who says two things means two, and so do two different tests.
     let has_own_proof = is_reproduced(new) && known.finding.proof != new.finding.proof;
-    if has_own_proof || known.reviewers.contains(&new.reviewers[0]) {
+    // So do two sentences that are alike but for the thing that they name.
+    let [a, b] = [known, new].map(|one| one.finding.issue.split_whitespace().collect::<Vec<_>>());
+    let names_another = a.len() == b.len()
+        && a.iter().zip(&b).filter(|(a, b)| !a.eq_ignore_ascii_case(b)).count() == 1;
+    if has_own_proof || names_another || known.reviewers.contains(&new.reviewers[0]) {
         return 0;
     }
     let words = |text: &str| {
@@ -204,10 +225,12 @@ mod tests {
             path: path.into(),
             old_path: old.map(Into::into),
             patch: patch.into(),
+            size: (!patch.is_empty()).then_some(1),
             ..FileDiff::default()
         };
         vec![
             file("src/a.py", None, "@@ -9 +9,2 @@\n a\n+b\n"),
+            file("binary.py", None, ""),
             file("new.py", Some("old.py"), "@@ -3 +5 @@\n-a\n+b\n"),
             file("gone.py", None, "diff\ndeleted file mode\n@@ -1,2 +0,0 @@\n-a\n-b\n"),
         ]
@@ -234,6 +257,12 @@ mod tests {
             "new.py:5",
             "old.py:3",
             "gone.py:2",
+            "binary.py:3",
+            "in src/a.py:10",
+            "**src/a.py**:10",
+            "[src/a.py:10]",
+            "src/a.py:3,10",
+            "src/a.py:f:10",
         ] {
             assert!(counts(location), "{location}");
         }
@@ -256,12 +285,13 @@ mod tests {
             report("a", "low", "src/a.py:10", "SQL injection through the city parameter."),
             report("b", "high", "src/a.py:11", "The name parameter allows SQL injection."),
             report("c", "high", "src/a.py:10", "The cursor is never closed."),
+            report("d", "high", "src/a.py:10", "The socket is never closed."),
         ]);
         let summary: Vec<_> = merged
             .iter()
             .map(|one| format!("{} {}", one.finding.severity, one.reviewers.join("+")))
             .collect();
-        assert_eq!(summary, ["high b+a", "high c", "low a"]);
+        assert_eq!(summary, ["high b+a", "high c", "high d", "low a"]);
         assert_eq!(merged[0].also, ["a: SQL injection through the name parameter."]);
     }
 

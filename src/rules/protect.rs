@@ -4,6 +4,7 @@ use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 
 use super::gate::mentions;
+use crate::inputs::regex;
 
 const DEFAULT: [&str; 20] = [
     ".github/workflows/",
@@ -60,10 +61,18 @@ impl Protection {
                 let folders = path.match_indices('/').skip(1).map(|(at, _)| &path[..at]);
                 allowed.is_match(path)
                     || self.allowed.contains(path)
-                    || folders.chain([path.as_str()]).any(|name| mentions(ticket, name))
+                    || folders.chain([path.as_str()]).any(|name| asks_for(ticket, name))
             });
         Touched { with_leave, without_leave }
     }
+}
+
+/// Whether some sentence of `ticket` names `path` without forbidding anything.
+fn asks_for(ticket: &str, path: &str) -> bool {
+    let forbids = regex!(r"(?i)\b(not|never|without|avoid|alone|unchanged|untouched)\b|n[’']t\b");
+    let mut sentences =
+        ticket.lines().filter(|line| line.contains(path)).flat_map(|line| line.split(". "));
+    sentences.any(|sentence| mentions(sentence, path) && !forbids.is_match(sentence))
 }
 
 /// Matches each pattern, and all that lies below what it matches. Letter case is ignored, as it is
@@ -95,7 +104,7 @@ mod tests {
             protection.touched(&changed, ticket).without_leave.join(" ")
         };
         assert_eq!(
-            refused(&[], "Fix .github and the CI."),
+            refused(&[], "Fix .github and the CI. Do not touch lib/AGENTS.md."),
             ".github/workflows/ci.yml lib/AGENTS.md Spar.toml"
         );
         assert_eq!(

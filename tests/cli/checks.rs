@@ -131,3 +131,35 @@ fn a_commit_hook_applies_and_its_refusal_loses_nothing() {
     assert_eq!(sandbox.turns(), ["task 1", "review diff 1"]);
     assert_has(sandbox.prompt("review diff 1"), "+formatted");
 }
+
+#[test]
+fn a_check_cannot_pass_on_a_file_that_git_ignores() {
+    let sandbox = Sandbox::new("task*) mkdir lib; echo >lib/util ;;");
+    sandbox.commit(".gitignore", "lib/\ncache/\n");
+    sandbox.config("[checks]\nsetup = 'mkdir cache; touch cache/x'\ntest = 'test -f cache/x && { test ! -f 1.txt || test -f lib/util; }'");
+    assert_has(&sandbox.run("--gates diff", 1)["reason"], "quality-check failed");
+    assert_has(sandbox.prompt("revise diff 1"), "exited with code 1");
+    assert_has(&sandbox.inputs("revise diff 1")[0]["message"], "were moved out first: lib/]");
+}
+
+#[test]
+fn a_plain_resume_sees_that_an_outside_cause_is_fixed() {
+    let sandbox = Sandbox::new("revise*) revision ;;");
+    sandbox.config(r#"checks.test = 'echo $$; test ! -f 1.txt || test -f "$HOME/up"'"#);
+    sandbox.run("--gates diff", 1);
+    sandbox.json("resume", 1);
+    sandbox.write("home/up", "");
+    sandbox.json("resume", 0);
+    assert_eq!(sandbox.turns()[3..], ["revise diff 1", "review diff 1"]);
+}
+
+#[test]
+fn a_formatter_that_fixes_and_refuses_gets_a_second_commit() {
+    let sandbox = Sandbox::new("");
+    sandbox.script(
+        "repo/.git/hooks/pre-commit",
+        "grep -q formatted 1.txt || { echo formatted >1.txt; exit 1; }",
+    );
+    sandbox.run("--gates diff", 0);
+    assert_eq!(sandbox.git("show spar/app-1:1.txt"), "formatted");
+}

@@ -104,7 +104,7 @@ fn a_blocking_concern_is_addressed_and_the_rest_are_reported() {
     );
     let outcome = sandbox.build(&ONE, 0);
     assert_has(sandbox.prompt("context 1"), "it may lose data");
-    assert_has(sandbox.prompt("review diff 1"), "has a concern: It is slow.");
+    assert_has(sandbox.prompt("review diff 1"), "a concern about task 1: It is slow.");
     assert_eq!(
         (&outcome["tasks"][0]["risks"], sandbox.git("show spar/plan:1.txt").as_str()),
         (&json!(["It is slow."]), "work\nwork")

@@ -285,3 +285,14 @@ fn an_openspec_change_is_binding_and_several_bring_a_question() {
         ":openspec/changes/add-b/specs/b/spec.md",
     );
 }
+
+#[test]
+fn a_parallel_build_of_a_committed_plan_warns_only_of_a_task_that_did_nothing() {
+    let sandbox = Sandbox::new(r#""task 3") outcome ;;"#);
+    sandbox.commit("plan.md", &plan(&THREE));
+    let outcome = sandbox.json("build plan.md", 0);
+    assert_eq!(
+        (&outcome["warnings"], &outcome["tasks"][2]["risks"]),
+        (&json!([]), &json!(["The lead saw that it changed no file."]))
+    );
+}

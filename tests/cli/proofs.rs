@@ -119,3 +119,15 @@ fn in_a_review_a_regression_counts_on_any_line_but_only_with_prove() {
     assert_eq!(review("false", "--prove", 0)["discarded"][0]["why"], "pre_existing");
     assert_eq!(review("true", "--prove", 0)["discarded"][0]["why"], "refuted");
 }
+
+#[test]
+fn a_proof_that_fails_lint_may_be_tidied() {
+    let sandbox = with_proof(
+        "a_test.sh",
+        "grep -q Revised 1.txt # untidy",
+        "revise*) [ -f a_test.sh ] && echo 'grep -q Revised 1.txt' >a_test.sh ;;",
+    );
+    sandbox.config(&format!("{SUITE}lint = '! grep -qs untidy a_test.sh'"));
+    sandbox.run("--gates diff", 0);
+    assert_eq!(sandbox.git("show spar/app-1:a_test.sh"), "grep -q Revised 1.txt");
+}

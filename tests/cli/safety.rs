@@ -149,3 +149,22 @@ fn text_stays_text_in_git_the_shell_and_the_terminal() {
     );
     assert_eq!(sandbox.git("diff --name-only main spar/force-touch-pwned-x"), "1.txt");
 }
+
+#[test]
+fn files_in_a_repository_that_an_agent_nested_reach_the_branch() {
+    let sandbox = Sandbox::new(
+        "task*) git init -q app; touch app/a; git -C app add a; git -C app commit -qm a; git init -q bare; touch bare/b ;;",
+    );
+    assert_eq!(
+        sandbox.files_on(&sandbox.run("--gates diff", 0)),
+        ["1.txt", "README.md", "app/a", "bare/b"]
+    );
+}
+
+#[test]
+fn wrong_line_endings_in_the_repository_are_no_tampering() {
+    let sandbox = Sandbox::new("panel*) touch w.bat ;;");
+    sandbox.commit("w.bat", "a\r\n");
+    sandbox.commit(".gitattributes", "*.bat text eol=crlf\n");
+    sandbox.json("review HEAD~1", 0);
+}

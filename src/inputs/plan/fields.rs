@@ -13,6 +13,8 @@ use crate::inputs::text::headline;
 pub struct Declared {
     pub task: Task,
     pub has_own_id: bool,
+    /// Whether it is one item of a checklist, rather than a section.
+    pub is_item: bool,
     /// Each statement of dependencies, with its line.
     pub depends: Vec<(usize, String)>,
     pub consumes: Vec<String>,
@@ -75,6 +77,7 @@ pub fn read(section: &Section, source: &str) -> Declared {
             ..Task::default()
         },
         has_own_id: section.id.is_some(),
+        is_item: first.level().is_none(),
         parallel_under: section.title.contains("[P]").then_some(section.under),
         ..Declared::default()
     };
@@ -93,12 +96,21 @@ pub fn read(section: &Section, source: &str) -> Declared {
             _ if value.is_empty() => {}
             Some(Label::Run) => last_run = command(value),
             // A superpowers plan runs each test twice, and expects the first run to fail.
-            Some(Label::Expected) if value.starts_with("PASS") => {
+            Some(Label::Expected)
+                if regex!(r"(?i)^(all )?(\d+ )?(tests? )?pass").is_match(value) =>
+            {
                 declared.task.acceptance.extend(last_run.take())
             }
             Some(label) => declared.take(label, value, line.number),
             None if gives_path(line) => declared.take(Label::Files, value, line.number),
             None => {}
+        }
+        // With no colon, or after another field on the same line.
+        let loose = regex!(r"(?i)(?:^|[|·]\s*)depends on:?\s+([^|·]+)").captures(&line.text);
+        if let Some(found) =
+            loose.filter(|_| own != Some(Label::Depends) && line.kind != Kind::Code)
+        {
+            declared.depends.push((line.number, found[1].into()));
         }
         if value.is_empty() || line.kind != Kind::Item {
             heads = own.filter(|_| value.is_empty());
@@ -201,7 +213,11 @@ pub fn listed_paths(value: &str) -> Vec<String> {
     let first = spans.next().filter(|_| list.trim_start().starts_with('`'));
     first
         .into_iter()
-        .chain(spans.filter(|span| is_path(span) || span.ends_with("file")))
+        .chain(spans.filter(|span| {
+            is_path(span)
+                || span.ends_with("file")
+                || regex!(r"^[\w.-]+(/[\w.-]+)+$").is_match(span)
+        }))
         .filter_map(tidy)
         .collect()
 }

@@ -14,12 +14,17 @@ pub fn resolve(mut declared: Vec<Declared>, lines: &[Line]) -> Result<Vec<Task>,
     let ids = Ids::assign(&mut declared);
     files_from_tables(&mut declared, &ids, lines);
     let groups = groups(&declared);
-    // Where some tasks state their needs, the silence of the others means that they have none.
-    let stated = declared.iter().any(|one| !one.depends.is_empty() || !one.consumes.is_empty());
+    // Where sections state their needs, the silence of the others means that they have none. A
+    // checklist has its order instead.
+    let stated = declared
+        .iter()
+        .any(|one| !one.is_item && (!one.depends.is_empty() || !one.consumes.is_empty()));
+    let has_phases = declared.iter().any(|one| one.parallel_under.is_some());
     let mut producers = HashMap::new();
     let mut needs = Vec::new();
     for (at, one) in declared.iter().enumerate() {
-        let mut own = (stated || groups[at].is_some()).then(BTreeSet::new);
+        let mut own =
+            (stated || groups[at].is_some() || !one.depends.is_empty()).then(BTreeSet::new);
         for (line, statement) in &one.depends {
             let named = ids.named_in(statement, at).map_err(|id| Flaw {
                 line: *line,
@@ -33,7 +38,7 @@ pub fn resolve(mut declared: Vec<Declared>, lines: &[Line]) -> Result<Vec<Task>,
                 let produced = symbols(text).filter_map(|symbol| producers.get(symbol).copied());
                 own.extend(named.into_iter().chain(produced).filter(|&other| other < at));
             }
-            if one.depends.is_empty() {
+            if one.depends.is_empty() || has_phases {
                 let previous = groups[at].and_then(|group| group.checked_sub(1));
                 own.extend(
                     (0..groups.len())
@@ -87,7 +92,11 @@ impl Ids {
     fn named_in(&self, statement: &str, from: usize) -> Result<Option<BTreeSet<usize>>, String> {
         let bare =
             regex!(r"[(（][^)）]*[)）]").replace_all(statement, " ").replace(['`', '[', ']'], "");
-        let bare = bare.trim().trim_end_matches('.');
+        let bare = regex!(r"(?i)\b(blocks|unblocks|before|in parallel|parallel (to|with))\b")
+            .split(&bare)
+            .next()
+            .unwrap_or_default();
+        let bare = bare.trim().trim_end_matches(['.', ',', ';', '|', ' ']);
         let nothing = regex!(
             r"(?i)^(?:(?:none|nothing|no|n/a|aucune?|keine|ninguna?|nenhuma?)\b|нет|无|なし|없음|[—–-]?$)"
         );

@@ -31,22 +31,54 @@ pub fn find(lines: &[Line], source_end: usize) -> Vec<Section<'_>> {
     ));
     let headed = headings(lines, source_end, named);
     if !headed.is_empty() {
-        return headed;
+        return with_unnumbered(headed, lines, source_end);
     }
     // Any other word may be "task" in a language that we do not know, or may be "phase".
     let numbered = regex!(format!(r"(?i)^(?:[^\s\d]+\s*)?({ID})\s*[:：.)—–-]\s*(\D.*)"));
     let headed = headings(lines, source_end, numbered);
     let items = checklist(lines);
+    let is_step = |section: &Section| {
+        regex!(r"(?i)^(step|étape|schritt|paso)\b").is_match(&section.lines[0].text)
+    };
     let lists_files = |section: &Section| {
         let first_box =
             section.lines.iter().position(|line| matches!(line.kind, Kind::Checkbox(..)));
         fields::lists_files(&section.lines[1..first_box.unwrap_or(section.lines.len())])
     };
-    if items.iter().all(|item| item.id.is_none()) && headed.iter().any(lists_files) {
+    if items.iter().all(|item| item.id.is_none())
+        && headed.iter().any(|section| lists_files(section) || is_step(section))
+    {
         headed
     } else {
         items
     }
+}
+
+/// Adds the likes of "Final task", where they stand level with the numbered tasks and have boxes.
+fn with_unnumbered<'a>(
+    mut sections: Vec<Section<'a>>,
+    lines: &'a [Line],
+    source_end: usize,
+) -> Vec<Section<'a>> {
+    let level = sections[0].lines[0].level();
+    let names_task = regex!(r"(?i)^(\w+ task|task \w+)\s*([:.—–-]|$)");
+    for (at, line) in lines
+        .iter()
+        .enumerate()
+        .filter(|(_, line)| line.level() == level && names_task.is_match(&line.text))
+    {
+        let span = line.span.start..section_end(&lines[at..], source_end);
+        let own = within(&lines[at..], &span);
+        let is_free = sections
+            .iter()
+            .all(|other| other.span.end <= span.start || span.end <= other.span.start);
+        let is_index = regex!("(?i)list|summary|overview|status").is_match(&line.text);
+        if is_free && !is_index && own.iter().any(|line| matches!(line.kind, Kind::Checkbox(..))) {
+            sections.push(Section { id: None, title: &line.text, lines: own, span, under: 0 });
+        }
+    }
+    sections.sort_by_key(|section| section.span.start);
+    sections
 }
 
 /// Cyrillic, kana, Chinese and Hangul, which `\w` leaves out.

@@ -133,6 +133,7 @@ fn dependencies_as_people_write_them() {
         ("`Task 2`; task 3 through 4.", "2 3 4"),
         ("\n- Task 1\n- Task 3", "1 3"),
         ("all previous tasks", "1 2 3 4"),
+        ("Task 1. Blocks Task 5", "1"),
         ("None (can run beside Task 1)", ""),
         ("the parser", "?"),
     ] {
@@ -150,6 +151,30 @@ fn parallel_groups_wait_for_the_group_before() {
         "### Task 1\nParallel group: A\n### Task 2\nParallel group: A\n### Task 3\nParallel group: B\n\
          ### Task 4\nParallel group: B\nDepends on: Task 2\n",
         &["1 (?) <-", "2 (?) <-", "3 (?) <- 1 2", "4 (?) <- 2"],
+    );
+}
+
+#[test]
+fn no_task_or_dependency_goes_missing() {
+    check(
+        "## Step 1: a\n## Step 2: b\n## Acceptance\n- [ ] All pass\n",
+        &["1 (?) <- ?", "2 (?) <- ?"],
+    );
+    check(
+        "## Task 1: a\n## Final task: docs\n- [ ] x\n## Task list\n- [ ] y\n",
+        &["1 (?) <- ?", "2 (?) <- ?"],
+    );
+    check(
+        "## Task 1\n## Task 2\nDepends on Task 1\n## Task 3\n**Files:** `c.py`, `bin/run` | **Depends on:** Task 2\n",
+        &["1 (?) <-", "2 (?) <- 1", "3 (c.py bin/run) <- 2"],
+    );
+    check(
+        "- [ ] a\n- [ ] b (depends on 1)\n- [ ] c\n",
+        &["1 (?) <- ?", "2 (?) <- 1", "3 (?) <- ?"],
+    );
+    check(
+        "# A\n- [ ] T1 a\n- [ ] T2 [P] b\n# B\n- [ ] T3 c (depends on T1)\n",
+        &["T1 (?) <-", "T2 (?) <- T1", "T3 (?) <- T1 T2"],
     );
 }
 

@@ -81,10 +81,18 @@ impl Ask {
     }
 }
 
-/// The request without its budget, which a person may raise when they resume.
-fn essence(message: &Message) -> serde_json::Value {
+/// The request without what may differ when the same step is reached again: a budget that a person
+/// has raised, and the output of a check that has run again.
+pub(super) fn essence(message: &Message) -> serde_json::Value {
     let mut json = serde_json::json!(message);
     json.as_object_mut().and_then(|fields| fields.shift_remove("budget"));
+    for finding in
+        json.get_mut("findings").and_then(|findings| findings.as_array_mut()).into_iter().flatten()
+    {
+        if finding["location"].as_str().is_some_and(|location| location.starts_with("lead:")) {
+            *finding = finding["location"].take();
+        }
+    }
     json
 }
 

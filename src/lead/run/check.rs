@@ -10,7 +10,7 @@ use spar_actors::{
 use spar_mailbox_schemas::Role;
 use uuid::Uuid;
 
-use super::{Done, Run, Seat, digest};
+use super::{Done, Run, Seat, StepId, digest};
 use crate::{
     error::Error,
     inputs::text::headline,
@@ -49,6 +49,23 @@ impl Run {
         self.check_times.borrow().values().sum()
     }
 
+    fn check_id(&self, tree: &str, name: &str, command: &str) -> StepId {
+        self.step_id(
+            &format!("check/{name}"),
+            &(tree, redact(command), self.job.checks.setup.clone().map(redact)),
+        )
+    }
+
+    /// Has the checks of `tree` run again, since a person may have fixed what made them fail.
+    pub(in crate::lead) fn recheck(&self, tree: &str) -> Vec<Entry> {
+        let ids = self
+            .job
+            .required_checks()
+            .into_iter()
+            .map(|(name, command)| self.check_id(tree, name, command));
+        ids.map(|id| Entry::forget_step(&self.job.run, &id.key, &id.digest)).collect()
+    }
+
     /// Runs `command` on `work`, unless the result for that tree is known. It is stopped when this
     /// leg's checks have used up `budget`.
     ///
@@ -64,10 +81,7 @@ impl Run {
     ) -> Flow<Checked> {
         let tree = &work.files.tree;
         let shown = redact(command);
-        let id = self.step_id(
-            &format!("check/{name}"),
-            &(tree, &shown, self.job.checks.setup.clone().map(redact)),
-        );
+        let id = self.check_id(tree, name, command);
         let checked = self
             .step(&id, async {
                 let (ran, log) = match self
@@ -90,9 +104,13 @@ impl Run {
                             silence,
                             total: total.min(Duration::from_secs(left.as_secs() + 1)),
                         };
-                        let (ran, log) = self
-                            .execute(&worktree, name, Script::shell(command), timeouts, &work.files)
-                            .await?;
+                        let evicted = worktree.evict_ignored().await?;
+let (mut ran, log) = self.execute(&worktree, name, Script::shell(command), timeouts, &work.files).await?;
+worktree.own_ignored().await?;
+if !evicted.is_empty() {
+    let paths = headline(&evicted.join(", "), 500);
+    ran.excerpt += &format!("\n[spar: git ignores these, so they are on no branch and were moved out first: {paths}]");
+}
                         if !worktree.is_clean_at(&work.files.head).await? {
                             worktree.reset(&work.files).await?;
                         }
@@ -143,21 +161,17 @@ impl Run {
         let commit = self
             .step(&self.step_id(&format!("{key}/commit"), &work.files), async {
                 let worktree = self.ready(Seat::Main, work).await?;
-                let script = Script::commit(message);
-                let (ran, _) = self
-                    .execute(
-                        &worktree,
-                        "commit",
-                        script,
-                        self.job.timeouts(Role::Lead),
-                        &work.files,
-                    )
-                    .await?;
+                let commit = async |files: &Snapshot| {
+                    self.execute(&worktree, "commit", Script::commit(message), self.job.timeouts(Role::Lead), files).await
+                };
+                let (mut ran, _) = commit(&work.files).await?;
+                // Formatters fix the files and then refuse the commit, to have it made again.
+                if !ran.passed() && let Some(fixed) = worktree.unlike(&work.files).await? {
+                    (ran, _) = commit(&fixed).await?;
+                }
                 let Some(commit) = worktree.head().await?.filter(|_| ran.passed()) else {
-                    return Err(Halt::Stuck(format!(
-                        "`git commit` {}:\n{}",
-                        ran.ending, ran.excerpt
-                    )));
+                    let next = "If a hook refused it, change the hook or commit a fix yourself, then resume.";
+                    return Err(Halt::Stuck(format!("`git commit` {}:\n{}\n{next}", ran.ending, ran.excerpt)));
                 };
                 self.repo.pin(&self.job.run, "steps", &commit.clone().into()).await?;
                 let notice =

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use spar_mailbox_schemas::Message;
 
-use super::{Checked, Run, StepId, digest, settle::Taken};
+use super::{Checked, Run, StepId, ask::essence, digest, settle::Taken};
 use crate::{
     error::{Error, Result},
     inputs::regex,
@@ -66,21 +66,13 @@ fn without_leg(key: &str) -> &str {
     key.splitn(3, '/').nth(2).unwrap_or(key)
 }
 
-/// What was asked and on which content, without what differs between two runs of the same work:
-/// the ids of commits, and the output of checks.
+/// What was asked and on which content, without the ids of commits, which differ in a replay.
 pub fn shape(message: &Message, work: &Work) -> String {
-    let mut json = serde_json::json!(message);
+    let mut json = essence(message);
     if let Some(fields) = json.as_object_mut() {
         fields.retain(|name, _| {
-            !["budget", "artifact_ref", "context_refs", "question"].contains(&name.as_str())
+            !["artifact_ref", "context_refs", "question"].contains(&name.as_str())
         });
-    }
-    for finding in
-        json.get_mut("findings").and_then(|findings| findings.as_array_mut()).into_iter().flatten()
-    {
-        if finding["location"].as_str().is_some_and(|location| location.starts_with("lead:")) {
-            *finding = finding["location"].take();
-        }
     }
     digest(&(json, &work.files.tree, &work.spec, &work.plan))
 }

@@ -196,6 +196,7 @@ impl Run {
         }
         worktree.mark_set_up().await?;
         worktree.reset(&work.files).await?;
+        worktree.own_ignored().await?;
         Ok(worktree)
     }
 }

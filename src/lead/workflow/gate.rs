@@ -114,14 +114,24 @@ impl<'a> Gate<'a> {
 
     /// Sends the work back until it passes the lead's own inspection. Returns what the lead saw.
     pub async fn repair(&mut self, key: &str) -> Flow<Vec<String>> {
+        let mut installed = false;
         loop {
             let key = format!("{key}/{}", self.repairs);
             self.run.commit(&key, &mut self.progress.work, "Finish the work in progress").await?;
             let faults = match inspect::work(self.run, self.progress, self.mode).await? {
-                Err(faults) => faults,
+                Err(faults) => {
+                    self.progress
+                        .proofs
+                        .iter_mut()
+                        .for_each(|proof| proof.may_be_tidied |= installed);
+                    faults
+                }
                 Ok(facts) => match proof::enforce(self.run, self.progress, &key).await? {
                     Enforced::Held => return Ok(facts),
-                    Enforced::Installed => continue,
+                    Enforced::Installed => {
+                        installed = true;
+                        continue;
+                    }
                     Enforced::Broken(faults) => faults,
                 },
             };

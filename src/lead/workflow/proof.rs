@@ -88,7 +88,11 @@ pub fn remember(progress: &mut Progress, finding: &Finding, result: Option<&Prov
     if let Some(Proved::Reproduced { output, .. }) = result
         && !progress.proofs.iter().any(|known| path(&known.finding) == path(finding))
     {
-        progress.proofs.push(Reproduced { finding: finding.clone(), output: output.clone() });
+        progress.proofs.push(Reproduced {
+            finding: finding.clone(),
+            output: output.clone(),
+            may_be_tidied: false,
+        });
     }
 }
 
@@ -121,8 +125,13 @@ pub async fn enforce(run: &Run, progress: &mut Progress, key: &str) -> Flow<Enfo
         let reason = format!("a reproduced finding is not fixed: {}", headline(&first.issue, 200));
         return Ok(Enforced::Broken(Faults { findings: failing, reason, is_final: false }));
     }
-    let files: Vec<_> =
-        proofs().map(|(_, proof)| (proof.path.clone(), Some(proof.content.as_str()))).collect();
+    let mut files = Vec::new();
+    for Reproduced { finding, may_be_tidied, .. } in &progress.proofs {
+        let Some(proof) = &finding.proof else { continue };
+        if !may_be_tidied || run.repo.raw_file(&head.tree, &proof.path).await.is_none() {
+            files.push((proof.path.clone(), Some(proof.content.as_str())));
+        }
+    }
     let tree = if files.is_empty() {
         head.tree.clone()
     } else {

@@ -37,6 +37,8 @@ pub async fn land(
         let Some(mut files) = merge(run, &progress.work, start, &work.files).await? else {
             return Ok(Done::quiet(None));
         };
+        // The worktree holds the merge, which must not later be taken for stray edits.
+        run.repo.pin(&run.job.run, "steps", &files).await?;
         files.tree = tick(run, files.tree, completed).await?;
         run.repo.pin(&run.job.run, "steps", &files).await?;
         Ok(Done::quiet(Some(files)))
@@ -63,6 +65,9 @@ pub async fn land(
     progress.work.reports.extend(work.reports);
     let board = &mut progress.board;
     board.cards[at].risks = outcome.risks.unwrap_or_default();
+    if board.cards[at].wrote.is_empty() {
+        board.cards[at].risks.push("The lead saw that it changed no file.".into());
+    }
     board.helpers.extend(pointers(outcome.helpers));
     board.duplications.extend(pointers(outcome.duplications));
     board.finish(at);
