@@ -3,7 +3,7 @@
 #
 # It names each turn in a few words, such as "draft spec", "review diff 2" or "task 1", and runs
 # FOLDER/rules.sh, which may reply. If that does not, it does the simplest right thing.
-# shellcheck disable=SC2034,SC2317 # The rules use these variables and functions.
+# shellcheck disable=SC2034,SC2119,SC2120,SC2317 # The rules use these variables, functions and arguments.
 FOLDER=$1
 # macOS has none.
 setsid=$(command -v setsid >/dev/null && echo setsid)

@@ -1,0 +1,122 @@
+//! What people see: the terminal views in tmux, and the page in headless Chromium.
+
+mod support;
+
+use nix::sys::signal::Signal;
+use support::*;
+
+/// A shell in a terminal of its own tmux server.
+struct Screen<'a>(&'a Sandbox);
+
+impl<'a> Screen<'a> {
+    fn open(sandbox: &'a Sandbox) -> Self {
+        ["tmux", "stty"].iter().for_each(|tool| sandbox.link(tool));
+        std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_spar"), sandbox.folder.join("bin/spar"))
+            .unwrap();
+        let screen = Self(sandbox);
+        screen.tmux("new-session -d -x 80 -y 24 sh");
+        screen
+    }
+
+    fn tmux(&self, args: &str) -> String {
+        Sandbox::output(self.0.command("tmux", &format!("-u -f /dev/null -S ../tmux {args}")))
+            .stdout
+    }
+
+    #[track_caller]
+    fn after(&self, keys: &str, expected: &str) -> String {
+        self.tmux(&format!("send-keys {keys}"));
+        until(expected, || self.tmux("capture-pane -p").contains(expected));
+        self.tmux("capture-pane -p")
+    }
+
+    /// The shell is back, on the normal screen, reading whole lines.
+    fn assert_restored(&self) {
+        until("the normal screen", || {
+            self.tmux("display -p '#{alternate_on}#{cursor_flag}'") == "01\n"
+        });
+        self.after("'stty -a | grep -c [-]icanon; echo checked$?' Enter", "checked1");
+    }
+}
+
+impl Drop for Screen<'_> {
+    fn drop(&mut self) {
+        self.tmux("kill-server");
+    }
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn watch_follows_a_live_run_and_restores_the_terminal() {
+    let sandbox = Sandbox::new(
+        r#"review*) printf 'at \033]0;t\007work\n'; echo >"$FOLDER/hanging"; until [ -f "$FOLDER/go" ]; do sleep 0.05; done ;;"#,
+    );
+    let mut lead = sandbox.start_and_hang("--gates diff");
+    let screen = Screen::open(&sandbox);
+    let shown = screen.after("'spar watch' Enter", "at ]0;twork");
+    for part in ["app-1", "running", "diff 1", "implementer → critic", "q quit"] {
+        assert_has(&shown, part);
+    }
+    screen.after("p", "You are the critic");
+    screen.after("?", "follow the newest");
+    screen.tmux("send-keys Space f");
+    sandbox.write("go", "");
+    assert_eq!(lead.wait(), 0);
+    screen.after("f", "has ended; spar/app-1");
+    screen.tmux("resize-window -x 4 -y 2");
+    screen.tmux("resize-window -x 130 -y 40");
+    screen.after("f", "review.findings");
+    screen.tmux("send-keys q");
+    screen.assert_restored();
+
+    screen.after("C-l 'spar watch' Enter", "q quit");
+    let watch =
+        sandbox.processes().into_iter().find(|process| process.command == "spar watch").unwrap();
+    signal(watch.pid, Signal::SIGTERM);
+    screen.assert_restored();
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_pre_flight_question_is_asked_at_the_terminal() {
+    let sandbox = Sandbox::new(
+        r#""review plan 1") review "$(finding high 90 Clashes. 'Task 1')" ;; task*) sleep 1 ;;"#,
+    );
+    let screen = Screen::open(&sandbox);
+    assert_has(
+        screen.after("'spar build ../plan.md' Enter", "Your answer"),
+        "> ### Task 1: Part 1",
+    );
+    screen.after("'Keep it.' Enter", "plan is ready on spar/plan");
+    assert_has(sandbox.prompt("task 1"), "Keep it.");
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn in_a_browser_a_link_opens_its_message_and_an_agent_s_text_is_only_text() {
+    let sandbox = Sandbox::new(
+        r#""review diff 1") review "$(finding high 90 '</pre><img src=x onerror=alert(1)><script>marker</script>')" ;;"#,
+    );
+    sandbox.run("--gates diff", 0);
+    sandbox.spar("report --html ../page.html").expect(0);
+    let seq = sandbox.mail("--type review.findings")[0]["seq"].take();
+    let mut browser = sandbox.command(
+        "chromium",
+        "--headless --disable-gpu --disable-background-networking --no-first-run --dump-dom",
+    );
+    browser.env("PATH", std::env::var("PATH").unwrap()).env_remove("TMPDIR");
+    // Chromium's own sandbox does not start as root.
+    browser.args(
+        (Sandbox::output(std::process::Command::new("whoami")).stdout == "root\n")
+            .then_some("--no-sandbox"),
+    );
+    browser
+        .arg("--virtual-time-budget=2000")
+        .arg(format!("file://{}/page.html#m{seq}", sandbox.folder.display()));
+    let dom = Sandbox::output(browser).expect(0).stdout;
+    assert_has(&dom, "&lt;script&gt;marker");
+    assert!(!dom.contains("<img") && !dom.contains("<script"));
+    let opened =
+        dom.split("<details ").find(|details| details.contains(&format!("id=\"m{seq}\""))).unwrap();
+    assert_has(opened.split_once('>').unwrap().0, "open");
+}
