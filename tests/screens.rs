@@ -69,7 +69,7 @@ fn watch_follows_a_live_run_and_restores_the_terminal() {
     screen.tmux("send-keys q");
     screen.assert_restored();
 
-    screen.after("C-l 'spar watch' Enter", "q quit");
+    screen.after("'spar watch' Enter", "q quit");
     let watch =
         sandbox.processes().into_iter().find(|process| process.command == "spar watch").unwrap();
     signal(watch.pid, Signal::SIGTERM);

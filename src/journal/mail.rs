@@ -15,6 +15,8 @@ use crate::error::Result;
 pub const TEST_FIRST: &str = "test-first";
 /// The name of the checks that try a proof. Some of those ought to fail too.
 pub const PROOF: &str = "proof";
+/// The name of the check that puts a broken file in a proof's place, to see that it is run.
+pub const CANARY: &str = "canary";
 
 /// Journaled mail, as `spar tail --json` prints it.
 #[derive(Clone, Debug, Serialize)]
@@ -112,6 +114,11 @@ impl Body {
     /// Whether it only says that a process started, or ended when it should.
     pub fn is_routine(&self) -> bool {
         matches!(self, Self::Notice(Notice::Start { .. } | Notice::Exit { expected: true, .. }))
+    }
+
+    /// Whether it is one of the several runs of the tests that a proof takes.
+    pub fn is_trial(&self) -> bool {
+        matches!(self, Self::Notice(Notice::Check { name, .. } | Notice::CheckStart { name, .. }) if name == PROOF || name == CANARY)
     }
 
     /// The value of the `type` field.

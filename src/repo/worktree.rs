@@ -36,6 +36,8 @@ struct Status {
     head: String,
     branch: Option<String>,
     changed: bool,
+    /// Whether all that changed is staged.
+    is_staged: bool,
     untracked: Vec<String>,
 }
 
@@ -144,18 +146,23 @@ impl Worktree {
             branch: with("# branch.head ").find(|name| name != "(detached)"),
             changed: entries.iter().any(|entry| !entry.starts_with(['#', '?'])),
             untracked: with("? ").collect(),
+            is_staged: entries.iter().all(|entry| {
+                entry.starts_with('#') || (entry.starts_with('1') && entry.get(3..4) == Some("."))
+            }),
         })
     }
 
     /// What is there, unless it is exactly `files` on the right branch.
     pub async fn unlike(&self, files: &Snapshot) -> Result<Option<Snapshot>> {
         let status = self.status().await?;
-        let found =
-            if !status.changed && status.untracked.is_empty() && status.head == files.head.id {
-                files.head.clone().into()
-            } else {
-                self.snapshot(&files.head).await?
-            };
+        let head = || files.head.clone();
+        let found = match (status.is_staged, status.changed, status.head == files.head.id) {
+            (true, false, true) => head().into(),
+            (true, true, true) => {
+                Snapshot { head: head(), tree: self.call(&["write-tree"]).text().await? }
+            }
+            _ => self.snapshot(&files.head).await?,
+        };
         Ok((found != *files || status.branch != self.branch).then_some(found))
     }
 

@@ -10,7 +10,7 @@ use crate::inputs::regex;
 
 const MAX_SIZE: usize = 256 << 10;
 /// No language parses this, so a test runner that reads the file must fail.
-pub const CANARY: &str = ")( spar: this file is broken on purpose, to see whether it is run\n";
+pub const BROKEN: &str = ")( spar: this file is broken on purpose, to see whether it is run\n";
 
 /// Why `proof` may not be run, if it may not.
 pub fn refusal(proof: &Proof, protection: &Protection) -> Option<&'static str> {

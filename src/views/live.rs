@@ -13,7 +13,7 @@ use super::{
     mail::{finding, gist},
     terminal::{Paint, Tone, local, plain, say},
 };
-use crate::journal::mail::{Body, Mail, Notice, PROOF};
+use crate::journal::mail::{Body, Mail, Notice};
 
 /// How many of a review's findings are shown as it arrives.
 const FINDINGS_SHOWN: usize = 8;
@@ -63,15 +63,8 @@ impl Live {
         let paint = Paint::Stderr;
         let (tone, mut text) = gist(&mail.message);
         let who = match &mail.message {
-            Body::Notice(
-                Notice::Start { .. } | Notice::Exit { expected: true, .. } | Notice::End { .. },
-            ) => return,
-            // A proof takes several runs of the tests, some of which ought to fail.
-            Body::Notice(Notice::Check { name, .. } | Notice::CheckStart { name, .. })
-                if name == PROOF =>
-            {
-                return;
-            }
+            Body::Notice(Notice::End { .. }) => return,
+            body if body.is_routine() || body.is_trial() => return,
             Body::Notice(Notice::Warning { text: whole }) => {
                 text.clone_from(whole);
                 &mail.to

@@ -9,7 +9,7 @@ use spar_mailbox_schemas::{Finding, Message};
 use super::terminal::{Paint, Tone, local, plain, span};
 use crate::{
     inputs::text::{counted, headline},
-    journal::mail::{Body, Envelope, Mail, Notice, PROOF, TEST_FIRST},
+    journal::mail::{Body, CANARY, Envelope, Mail, Notice, PROOF, TEST_FIRST},
 };
 
 const WIDTH: usize = 160;
@@ -175,7 +175,14 @@ fn of_notice(notice: &Notice) -> (Tone, String) {
         },
         Notice::Check { name, passed, .. } if name == PROOF => (
             Tone::Quiet,
-            format!("a run for a proof {}", if *passed { "passed" } else { "failed" }),
+            format!("with the proof added, the tests {}", if *passed { "pass" } else { "fail" }),
+        ),
+        Notice::Check { name, passed, .. } if name == CANARY => (
+            Tone::Quiet,
+            format!(
+                "a broken file in its place {}",
+                if *passed { "goes unnoticed" } else { "is noticed" }
+            ),
         ),
         Notice::Check { name, cached: true, .. } => {
             (Tone::Good, format!("{name} passed on this tree before"))

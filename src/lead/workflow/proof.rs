@@ -7,7 +7,7 @@ use super::inspect::{Faults, check_budget};
 use crate::{
     inputs::text::headline,
     journal::{
-        mail::{Notice, PROOF},
+        mail::{CANARY, Notice, PROOF},
         review::Proved,
     },
     lead::{
@@ -16,7 +16,7 @@ use crate::{
         run::{Done, Seat},
     },
     repo::{Commit, Snapshot, checks::Ran},
-    rules::proof::{CANARY, refusal},
+    rules::proof::{BROKEN, refusal},
 };
 
 /// How many proofs of one review are run. The findings of the rest stand unproved.
@@ -160,9 +160,9 @@ struct Trial<'a> {
 
 impl Trial<'_> {
     async fn on(&self, commit: &Commit) -> Flow<Proved> {
-        let ran = self.run_with(commit, &self.proof.content).await?;
+        let ran = self.run_with(commit, PROOF, &self.proof.content).await?;
         Ok(match ran.ending {
-            Ending::Exited(0) if self.run_with(commit, CANARY).await?.passed() => {
+            Ending::Exited(0) if self.run_with(commit, CANARY, BROKEN).await?.passed() => {
                 Proved::Unproved { why: "the tests never run a file at that path".into() }
             }
             Ending::Exited(0) => Proved::Refuted,
@@ -190,7 +190,7 @@ impl Trial<'_> {
             || (changed == path && repo.existing(&commit.tree, path).await?.is_empty()))
     }
 
-    async fn run_with(&self, commit: &Commit, content: &str) -> Flow<Ran> {
+    async fn run_with(&self, commit: &Commit, name: &str, content: &str) -> Flow<Ran> {
         let job = &self.run.job;
         // The path has passed `refusal`, so it holds nothing that a shell would read.
         let one_file = job
@@ -201,7 +201,7 @@ impl Trial<'_> {
         let command = one_file.as_deref().or(job.proof_command()).unwrap_or_default();
         self.run_on(
             Snapshot { head: commit.clone(), tree: self.tree_with(commit, content).await? },
-            PROOF,
+            name,
             command,
         )
         .await

@@ -133,7 +133,9 @@ impl Story {
     fn exchanges(&self) -> impl Iterator<Item = &Envelope> {
         self.mail.iter().filter(|envelope| {
             let body = &envelope.mail.message;
-            !body.is_routine() && !matches!(body, Body::Notice(Notice::CheckStart { .. }))
+            !body.is_routine()
+                && !body.is_trial()
+                && !matches!(body, Body::Notice(Notice::CheckStart { .. }))
         })
     }
 

@@ -7,7 +7,7 @@ use spar_mailbox_schemas::Address;
 use super::{Story, dollars};
 use crate::{
     error::{Context, Result},
-    journal::mail::{Body, Envelope, Notice, PROOF, TEST_FIRST},
+    journal::mail::{Body, Envelope, Notice, TEST_FIRST},
     views::{
         mail::{body, gist, latency},
         terminal::plain,
@@ -67,9 +67,11 @@ fn lanes(story: &Story) -> Vec<Value> {
         let mail = &envelope.mail;
         let (tone, mut gist) = gist(&mail.message);
         let (name, seconds, failed) = match (&mail.message, mail.latency_ms) {
-            (Body::Notice(Notice::Check { name, seconds, cached: false, passed, .. }), _) => {
-                ("checks".into(), *seconds, !passed && name != PROOF && name != TEST_FIRST)
-            }
+            (Body::Notice(Notice::Check { name, seconds, cached: false, passed, .. }), _) => (
+                "checks".into(),
+                *seconds,
+                !passed && !mail.message.is_trial() && name != TEST_FIRST,
+            ),
             (body, Some(millis)) => {
                 gist = format!("{} ({})", gist, latency(mail).unwrap_or_default());
                 (

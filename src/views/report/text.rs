@@ -45,6 +45,10 @@ pub fn markdown(story: &Story) -> String {
             .flat_map(|outcome| outcome.reason.iter().chain(&outcome.question))
             .map(|text| code_block(text)),
     );
+    let replayed = outcome.clone().filter_map(|outcome| outcome.replay_of.as_ref());
+    blocks.extend(
+        replayed.map(|of| format!("> This is a replay, with the recorded replies of run `{of}`.")),
+    );
     blocks
         .extend(story.warnings.iter().map(|warning| format!("> **Warning:** {}", escape(warning))));
 

@@ -27,7 +27,7 @@ const KEYS: [(&str, &str); 10] = [
     ("o", "its check's output"),
     ("Esc", "back to the mail"),
     ("f", "follow the newest"),
-    ("s", "show processes starting and ending"),
+    ("s", "show processes and checks starting"),
     ("q", "quit"),
 ];
 const FOOTER: [(&str, &str); 7] = [

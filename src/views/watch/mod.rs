@@ -9,7 +9,10 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use super::{mail, status::RunStatus, trail::Trail};
 use crate::{
     error::Result,
-    journal::{Journal, mail::Envelope},
+    journal::{
+        Journal,
+        mail::{Body, Envelope, Notice},
+    },
 };
 
 const MAX_TEAMS: usize = 200;
@@ -150,10 +153,17 @@ impl Watch {
 
     /// The mail that is listed, and which of it is selected.
     fn listed(&self) -> (Vec<&Envelope>, usize) {
+        // A check's start matters only until its result comes.
+        let is_past = |envelope: &Envelope| {
+            matches!(envelope.mail.message, Body::Notice(Notice::CheckStart { .. }))
+                && Some(envelope.seq) != self.read_to
+        };
         let listed: Vec<_> = self
             .mail
             .iter()
-            .filter(|envelope| self.shows_processes || !envelope.mail.message.is_routine())
+            .filter(|envelope| {
+                self.shows_processes || !(envelope.mail.message.is_routine() || is_past(envelope))
+            })
             .collect();
         let at = self.chosen.and_then(|seq| listed.iter().position(|envelope| envelope.seq >= seq));
         let last = listed.len().saturating_sub(1);

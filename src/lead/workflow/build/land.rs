@@ -39,8 +39,10 @@ pub async fn land(
         };
         // The worktree holds the merge, which must not later be taken for stray edits.
         run.repo.pin(&run.job.run, "steps", &files).await?;
-        files.tree = tick(run, files.tree, completed).await?;
-        run.repo.pin(&run.job.run, "steps", &files).await?;
+        if let Some(ticked) = tick(run, &files.tree, completed).await? {
+            files.tree = ticked;
+            run.repo.pin(&run.job.run, "steps", &files).await?;
+        }
         Ok(Done::quiet(Some(files)))
     };
     let Some(files) =
@@ -114,22 +116,20 @@ async fn merge(
     Ok(tree.map(|tree| Snapshot { head: onto.files.head.clone(), tree }))
 }
 
-/// `tree`, with `task` ticked in its copy of the user's plan if it has one.
-async fn tick(run: &Run, tree: String, task: Option<&Task>) -> Flow<String> {
+/// `tree` with `task` ticked, if it has a copy of the user's plan.
+async fn tick(run: &Run, tree: &str, task: Option<&Task>) -> Flow<Option<String>> {
     let options = &run.job.options;
     let Some((path, task)) = options.source.as_ref().filter(|_| options.has_plan).zip(task) else {
-        return Ok(tree);
+        return Ok(None);
     };
     // Text that was not UTF-8 would be damaged by writing it back.
     let text = run
         .repo
-        .raw_file(&tree, path)
+        .raw_file(tree, path)
         .await
         .filter(|text| !text.contains(char::REPLACEMENT_CHARACTER));
-    match text.and_then(|text| Plan::tick(&text, task)) {
-        Some(ticked) => Ok(run.repo.edit_tree(&tree, &[(path.clone(), Some(&ticked))]).await?),
-        None => Ok(tree),
-    }
+    let Some(ticked) = text.and_then(|text| Plan::tick(&text, task)) else { return Ok(None) };
+    Ok(Some(run.repo.edit_tree(tree, &[(path.clone(), Some(&ticked))]).await?))
 }
 
 /// What a worker reported, as short entries with paths inside the checkout.
