@@ -12,9 +12,14 @@ const WIDTH: u32 = 5;
 const RUNS: usize = 3;
 
 fn main() {
-    // The tasks of each stage sleep for 1 to 5 seconds, and each needs one task of the stage before.
-    let rules = format!("task*) sleep $(((task - 1) % {WIDTH} + 1)) ;;");
-    let floor = f64::from(STAGES * WIDTH);
+    // spar's own time does not grow with the tasks', so the ratio depends on how long they take.
+    [1, 2].into_iter().for_each(measure);
+}
+
+fn measure(unit: u32) {
+    // The tasks of each stage sleep for 1 to 5 units of seconds, and each needs one task of the stage before.
+    let rules = format!("task*) sleep $((((task - 1) % {WIDTH} + 1) * {unit})) ;;");
+    let floor = f64::from(STAGES * WIDTH * unit);
     let task = |id: u32| {
         let needs = if id > WIDTH { format!("Task {}", id - WIDTH) } else { "None".into() };
         (id.to_string(), format!("{id}.txt"), needs)

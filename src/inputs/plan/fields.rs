@@ -174,8 +174,8 @@ fn mark(section: &Section) -> Mark {
     let marks = || boxes(section).map(|(mark, _)| mark);
     match first.kind {
         Kind::Checkbox(mark, _) => mark,
-        _ if regex!(r"(?i)^\[x\]|^✅|✅$").is_match(&first.text) => Mark::Ticked,
         _ if marks().any(|mark| mark == Mark::Open) => Mark::Open,
+        _ if regex!(r"(?i)^\[x\]|^✅|✅$").is_match(&first.text) => Mark::Ticked,
         _ => marks().find(|&mark| mark != Mark::Ticked).or(marks().next()).unwrap_or_default(),
     }
 }

@@ -98,6 +98,10 @@ pub fn lines(source: &str) -> Vec<Line> {
             _ => {}
         }
     }
+    for line in &mut lines {
+        // Pasted text has no-break spaces, which `\s` does not match.
+        line.text = line.text.replace(|c: char| c.is_whitespace() && !c.is_ascii(), " ");
+    }
     for line in lines.iter_mut().filter(|line| matches!(line.kind, Kind::Checkbox(..))) {
         line.text = regex!(r"^\[.\]\s*").replace(&line.text, "").into();
     }

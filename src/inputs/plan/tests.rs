@@ -168,6 +168,7 @@ fn no_task_or_dependency_goes_missing() {
         "## Task 1\n## Task 2\nDepends on Task 1\n## Task 3\n**Files:** `c.py`, `bin/run` | **Depends on:** Task 2\n",
         &["1 (?) <-", "2 (?) <- 1", "3 (c.py bin/run) <- 2"],
     );
+    check("## Task\u{a0}1: a ✅\n- [ ] x\n", &["1 (?) <- ?"]);
     check(
         "- [ ] a\n- [ ] b (depends on 1)\n- [ ] c\n",
         &["1 (?) <- ?", "2 (?) <- 1", "3 (?) <- ?"],
