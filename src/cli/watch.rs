@@ -8,10 +8,11 @@ use std::{
 use ratatui::{DefaultTerminal, crossterm::event};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{find_run, output::Exit};
+use super::{here, output::Exit};
 use crate::{
     error::{Context, Error, Result},
     lead::Workspace,
+    repo::Repo,
     views::watch::Watch,
 };
 
@@ -24,7 +25,7 @@ pub async fn run() -> Result<Exit> {
         return Err(Error::usage("spar watch needs a terminal")
             .hint("`spar tail --follow` prints plain lines"));
     }
-    let (workspace, _) = find_run(None).await?;
+    let workspace = Workspace::open(Repo::discover(&here()?).await?).await?;
     let listen = |kind| signal(kind).cannot("listen for signals");
     let (mut interrupt, mut terminate, mut hangup) = (
         listen(SignalKind::interrupt())?,

@@ -122,7 +122,7 @@ fn tree(sandbox: &Sandbox, outcome: &Value) -> String {
 #[test]
 fn a_replay_repeats_failures_waits_stages_and_a_person_s_answer_with_no_agent() {
     let sandbox = Sandbox::new(
-        r#""review spec 1") once && exit 1 ;; "draft plan") once && reply Prose ;;
+        r#""review spec 1") once && exit 1; review "$(finding)" ;; "draft plan") once && reply Prose ;;
            "task 2") once && { echo '{"retry_after": "1s"}'; exit 75; }; git commit -q --allow-empty -m Own ;;
            "review diff "[123]) review "$(finding)" ;;"#,
     );

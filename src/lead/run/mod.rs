@@ -10,7 +10,7 @@ mod turn;
 
 use std::{
     cell::{Cell, RefCell},
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     path::PathBuf,
     time::Duration,
 };
@@ -59,6 +59,8 @@ pub struct Run {
     turns: Cell<u32>,
     /// How long each check of this leg took, by its step.
     check_times: RefCell<HashMap<String, Duration>>,
+    /// The digests of the documents that this lead has put in a worktree.
+    documents: RefCell<HashSet<String>>,
     /// The pair, and the branch's worktree with it, serve one request at a time.
     pair: tokio::sync::Mutex<()>,
     _lease: Lease,
@@ -110,6 +112,7 @@ impl Run {
             ),
             turns: Cell::new(journal.bill(&job.run)?.total.turns),
             check_times: RefCell::default(),
+            documents: RefCell::default(),
             cancel: watch.cancel,
             pair: tokio::sync::Mutex::default(),
             _lease: lease,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use spar_actors::secrets::redact;
 use spar_mailbox_schemas::Role;
 
-use super::{Run, file_name, path_of};
+use super::{Run, digest, file_name, path_of};
 use crate::{
     error::{Error, Result},
     inputs::plan::MAX_TASKS,
@@ -87,6 +87,7 @@ impl Run {
         worktree.put_paper("brief.md", Some(&self.job.brief()))?;
         for document in DOCUMENTS {
             worktree.put_paper(&file_name(document), work.document(document))?;
+            self.documents.borrow_mut().extend(work.document(document).map(|text| digest(&text)));
         }
         work.reports.iter().try_for_each(|(name, text)| worktree.put_paper(name, Some(text)))?;
         Ok(worktree)
@@ -143,7 +144,11 @@ impl Run {
         // Documents are only ever drafted in the branch's worktree.
         for document in DOCUMENTS.into_iter().filter(|_| worktree.branch().is_some()) {
             let draft = worktree.paper(&file_name(document)).ok().flatten().map(redact);
-            if draft.is_some() && draft.as_deref() != work.document(document) {
+            let is_own = |text: &String| {
+                self.documents.borrow().contains(&digest(text))
+                    || Some(text.as_str()) == work.document(document)
+            };
+            if draft.as_ref().is_some_and(|text| !is_own(text)) {
                 strays[0].tree = self
                     .repo
                     .edit_tree(&strays[0].tree, &[(path_of(document), draft.as_deref())])

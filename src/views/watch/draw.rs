@@ -152,6 +152,7 @@ impl Watch {
             self.team,
             if self.chosen.is_none() { " · following" } else { "" }
         );
+        let title = if self.teams.is_empty() { "No runs yet".into() } else { title };
         let table = Table::new(rows, widths).block(pane(&title, self.focus == Pane::Mail));
         let table = table.highlight_symbol("▸ ").row_highlight_style(Style::new().bold());
         frame.render_stateful_widget(table, area, &mut TableState::new().with_selected(at - first));
