@@ -1,28 +1,25 @@
 //! One of a run's worktrees. It remembers nothing: each call looks at what is really there.
 
+mod ignored;
+mod papers;
+
 use std::{
     fs,
     path::{Path, PathBuf},
 };
 
+pub use papers::PAPERS;
+
+use self::ignored::SET_UP;
 use super::{
     Commit, Repo, Snapshot,
     git::{Call, Git},
     head,
 };
 use crate::{
-    error::{Context, Error, Result},
+    error::{Context, Result},
     files,
-    inputs::text,
 };
-
-/// The folder for the brief, the spec, the plan and reports. It ignores itself.
-pub const PAPERS: &str = ".spar";
-/// In the worktree's git folder: says that setup has run, and lists what it left for git to ignore.
-const SET_UP: &str = "spar-set-up";
-
-/// Beside it: the ignored paths that setup and the checks made, as opposed to an agent.
-const OWN_IGNORED: &str = "spar-ignored";
 
 pub struct Worktree {
     repo: Repo,
@@ -112,7 +109,9 @@ impl Worktree {
             &path.to_string_lossy(),
             &at.id,
         ];
-        self.repo.git.call(add).run().await
+        self.repo.git.call(add).run().await?;
+        // A checkout hook may have made some.
+        self.own_ignored().await
     }
 
     pub async fn remove(&self) -> Result<()> {
@@ -224,135 +223,8 @@ impl Worktree {
         }
     }
 
-    /// Brings over one of the user's ignored files.
-    pub fn copy_in(&self, path: &Path) -> Result<()> {
-        let (from, to) = (self.repo.root().join(path), self.path().join(path));
-        to.parent().map_or(Ok(()), files::private_folder)?;
-        replace(&to, None)?;
-        fs::copy(&from, &to).cannot_at("copy", &from).map(drop)
-    }
-
     /// Lets go of the branch, so that the user can switch to it.
     pub async fn release(&self, at: &Commit) -> Result<()> {
         self.call(&["update-ref", "--no-deref", "HEAD", &at.id]).run().await
     }
-
-    async fn ignored(&self) -> Result<Vec<String>> {
-        let all = self
-            .call(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
-            .list()
-            .await?;
-        Ok(all.into_iter().filter(|path| !Path::new(path).starts_with(PAPERS)).collect())
-    }
-
-    /// Records that the ignored files that are there now come from the project's own commands.
-    pub async fn own_ignored(&self) -> Result<()> {
-        let folder = self
-            .git_folder()
-            .ok_or_else(|| Error::failure("a command deleted the worktree's .git"))?;
-        fs::write(folder.join(OWN_IGNORED), self.ignored().await?.join("\0"))
-            .cannot_at("write in", &folder)
-    }
-
-    /// Moves out the ignored files that an agent made, and lists them. They are on no branch, so a
-    /// check must not pass because of them.
-    pub async fn evict_ignored(&self) -> Result<Vec<String>> {
-        let own = self
-            .git_folder()
-            .and_then(|folder| fs::read_to_string(folder.join(OWN_IGNORED)).ok())
-            .unwrap_or_default();
-        let is_own = |path: &String| {
-            own.split_terminator('\0')
-                .any(|own| Path::new(path).starts_with(own) || Path::new(own).starts_with(path))
-        };
-        let mut foreign = self.ignored().await?;
-        foreign.retain(|path| !is_own(path));
-        foreign.iter().try_for_each(|path| self.set_aside(path))?;
-        Ok(foreign)
-    }
-
-    /// Moves `path` to a folder beside the worktree. Nothing is deleted.
-    fn set_aside(&self, path: &str) -> Result<()> {
-        let from = self.path().join(path.trim_end_matches('/'));
-        let to = self
-            .path()
-            .with_file_name("aside")
-            .join(jiff::Timestamp::now().as_nanosecond().to_string())
-            .join(path.trim_end_matches('/'));
-        if from.symlink_metadata().is_err() {
-            return Ok(());
-        }
-        to.parent().map_or(Ok(()), files::private_folder)?;
-        fs::rename(&from, to).cannot_at("move aside", &from)
-    }
-
-    pub fn is_set_up(&self) -> bool {
-        self.git_folder().is_some_and(|folder| folder.join(SET_UP).exists())
-    }
-
-    /// Records that setup has run. The files that it made stay, and are never committed.
-    pub async fn mark_set_up(&self) -> Result<()> {
-        let escape = |path: &String| {
-            crate::inputs::regex!(r"[\\*?\[ ]").replace_all(path, r"\$0").into_owned()
-        };
-        let mut ignores: String = self
-            .status()
-            .await?
-            .untracked
-            .iter()
-            .map(|path| format!("/{}\n", escape(path)))
-            .collect();
-        if !ignores.is_empty() {
-            // This file takes the place of the user's own, so it must repeat it.
-            let configured =
-                self.git.call(["config", "--path", "core.excludesFile"]).maybe().await?;
-            let config = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
-            let config = config.or_else(|| Some(std::env::home_dir()?.join(".config")));
-            let own =
-                configured.map(PathBuf::from).or(config.map(|folder| folder.join("git/ignore")));
-            ignores += &own.and_then(|file| fs::read_to_string(file).ok()).unwrap_or_default();
-        }
-        let folder =
-            self.git_folder().ok_or_else(|| Error::failure("setup deleted the worktree's .git"))?;
-        fs::write(folder.join(SET_UP), ignores).cannot_at("write in", &folder)
-    }
-
-    /// The text of a file in [`PAPERS`]. A link is no file: it could point at anything.
-    pub fn paper(&self, name: &str) -> Result<Option<String>> {
-        let path = self.path().join(PAPERS).join(name);
-        let is_file = path.symlink_metadata().is_ok_and(|found| found.is_file());
-        is_file.then(|| text::read_file("the file", &path)).transpose()
-    }
-
-    /// Writes a file in [`PAPERS`], or removes it.
-    pub fn put_paper(&self, name: &str, text: Option<&str>) -> Result<()> {
-        replace(&self.papers_folder()?.join(name), text)
-    }
-
-    fn papers_folder(&self) -> Result<PathBuf> {
-        let folder = self.path().join(PAPERS);
-        if !folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-            replace(&folder, None)?;
-            fs::create_dir(&folder).cannot_at("create", &folder)?;
-        }
-        replace(&folder.join(".gitignore"), Some("*\n"))?;
-        Ok(folder)
-    }
-}
-
-/// Never writes through a link that an agent left at `path`.
-fn replace(path: &Path, text: Option<&str>) -> Result<()> {
-    match (path.symlink_metadata(), text) {
-        (Ok(found), Some(text))
-            if found.is_file()
-                && found.len() == text.len() as u64
-                && fs::read(path).is_ok_and(|old| old == text.as_bytes()) =>
-        {
-            return Ok(());
-        }
-        (Ok(found), _) if found.is_dir() => fs::remove_dir_all(path).cannot_at("remove", path)?,
-        (Ok(_), _) => fs::remove_file(path).cannot_at("remove", path)?,
-        (Err(_), _) => {}
-    }
-    text.map_or(Ok(()), |text| fs::write(path, text).cannot_at("write", path))
 }

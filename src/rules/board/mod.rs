@@ -1,22 +1,20 @@
 //! The board: where each task of a build stands, and the ledger of what workers have shared.
 
+mod ledger;
+mod results;
+
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 use spar_actors::turn::Tier;
 use spar_mailbox_schemas::{Pointer, Status};
 
+use self::ledger::CLOSING;
 use super::{
     footprint::{self, owns},
     stages::{self, Node, SMALL_PLAN, Wait},
 };
-use crate::{
-    inputs::plan::{Mark, Task},
-    journal::outcome::{TaskResult, TaskStatus},
-};
-
-/// The id of the task that removes the duplications that no other task owned.
-const CLOSING: &str = "closing";
+use crate::inputs::plan::{Mark, Task};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Board {
@@ -99,15 +97,6 @@ impl Card {
 
     pub fn is_vague(&self) -> bool {
         self.task.files.is_none() || self.task.needs.is_none()
-    }
-
-    fn gap(&self) -> Option<String> {
-        match (&self.standing, self.task.mark) {
-            (Standing::GivenUp(gap), _) => Some(gap.why.clone()),
-            (Standing::Stranded(need), _) => Some(format!("it needs task {need}")),
-            (Standing::Marked, Mark::Other(mark)) => Some(format!("the plan marks it [{mark}]")),
-            _ => None,
-        }
     }
 }
 
@@ -297,39 +286,6 @@ impl Board {
         }
     }
 
-    /// Hands each pending duplication to the next task that owns its file. When no task is left,
-    /// the rest become a closing task.
-    pub fn hand_out_duplications(&mut self) {
-        if self.duplications.is_empty() {
-            return;
-        }
-        let order: Vec<_> = self.stages().concat().into_iter().map(|(at, _)| at).collect();
-        for duplication in std::mem::take(&mut self.duplications) {
-            match order.iter().find(|&&at| owns(&self.cards[at].task, &duplication.path)) {
-                Some(&at) => self.cards[at].duplications.push(duplication),
-                None => self.duplications.push(duplication),
-            }
-        }
-        if order.is_empty() && self.card(CLOSING).is_none() && !self.has_given_up() {
-            let task = Task {
-                id: CLOSING.into(),
-                title: "Remove duplicated code".into(),
-                text:
-                    "Remove the duplication that earlier tasks reported, and change no behaviour."
-                        .into(),
-                files: Some(
-                    self.duplications.iter().map(|duplication| duplication.path.clone()).collect(),
-                ),
-                needs: Some(Vec::new()),
-                ..Task::default()
-            };
-            self.cards.push(Card {
-                duplications: std::mem::take(&mut self.duplications),
-                ..Card::new(task)
-            });
-        }
-    }
-
     /// The task that answers for `path`: the last to write it, or else one that lists it.
     pub fn owner(&self, path: &str) -> Option<&Card> {
         let done = || self.cards.iter().rev().filter(|card| card.standing == Standing::Done);
@@ -347,60 +303,5 @@ impl Board {
 
     pub fn has_given_up(&self) -> bool {
         self.gaps().next().is_some()
-    }
-
-    /// What the critic should know about how the work was done.
-    pub fn facts(&self) -> Vec<String> {
-        let of_card = |card: &Card| {
-            let id = card.id();
-            let outside: Vec<_> = card
-                .wrote
-                .iter()
-                .filter(|path| card.task.files.is_some() && !owns(&card.task, path))
-                .cloned()
-                .collect();
-            let outside = (!outside.is_empty()).then(|| {
-                format!("Task {id} changed files that it did not list: {}.", outside.join(", "))
-            });
-            let first = card.tests_failed_first.map(|failed| {
-                format!(
-                    "Task {id}'s tests {} without its other changes.",
-                    if failed { "failed" } else { "already passed" }
-                )
-            });
-            let unrun = (card.standing == Standing::Marked).then(|| {
-                format!("Task {id} is marked in the plan, and is no part of this change.")
-            });
-            let risks =
-                card.risks.iter().map(|risk| format!("There is a concern about task {id}: {risk}"));
-            [outside, first, unrun].into_iter().flatten().chain(risks).collect::<Vec<_>>()
-        };
-        let left = self
-            .duplications
-            .iter()
-            .map(|left| format!("A duplication remains in {}: {}", left.path, left.note));
-        self.cards.iter().flat_map(of_card).chain(left).collect()
-    }
-
-    pub fn results(&self) -> Vec<TaskResult> {
-        let result = |card: &Card| TaskResult {
-            id: card.id().into(),
-            title: card.task.title.clone(),
-            status: match (&card.standing, card.status) {
-                (Standing::Marked | Standing::Stranded(_), _) => TaskStatus::Skipped,
-                (Standing::Done, Some(status)) => TaskStatus::Reported(status),
-                // A worker's "done" counts only once its work has landed.
-                (Standing::GivenUp(_) | Standing::Split, Some(status)) if status.is_done() => {
-                    TaskStatus::Reported(Status::Failed)
-                }
-                (_, Some(status)) if !status.is_done() => TaskStatus::Reported(status),
-                _ => TaskStatus::Pending,
-            },
-            gap: card.gap(),
-            tries: card.tries,
-            tests_failed_first: card.tests_failed_first,
-            risks: card.risks.clone(),
-        };
-        self.cards.iter().map(result).collect()
     }
 }

@@ -1,0 +1,56 @@
+//! The folder in a worktree for the texts that agents read and write.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use super::Worktree;
+use crate::{
+    error::{Context, Result},
+    inputs::text,
+};
+
+/// The folder for the brief, the spec, the plan and reports. It ignores itself.
+pub const PAPERS: &str = ".spar";
+
+impl Worktree {
+    /// The text of a file in [`PAPERS`]. A link is no file: it could point at anything.
+    pub fn paper(&self, name: &str) -> Result<Option<String>> {
+        let path = self.path().join(PAPERS).join(name);
+        let is_file = path.symlink_metadata().is_ok_and(|found| found.is_file());
+        is_file.then(|| text::read_file("the file", &path)).transpose()
+    }
+
+    /// Writes a file in [`PAPERS`], or removes it.
+    pub fn put_paper(&self, name: &str, text: Option<&str>) -> Result<()> {
+        replace(&self.papers_folder()?.join(name), text)
+    }
+
+    pub(super) fn papers_folder(&self) -> Result<PathBuf> {
+        let folder = self.path().join(PAPERS);
+        if !folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            replace(&folder, None)?;
+            fs::create_dir(&folder).cannot_at("create", &folder)?;
+        }
+        replace(&folder.join(".gitignore"), Some("*\n"))?;
+        Ok(folder)
+    }
+}
+
+/// Never writes through a link that an agent left at `path`.
+pub(super) fn replace(path: &Path, text: Option<&str>) -> Result<()> {
+    match (path.symlink_metadata(), text) {
+        (Ok(found), Some(text))
+            if found.is_file()
+                && found.len() == text.len() as u64
+                && fs::read(path).is_ok_and(|old| old == text.as_bytes()) =>
+        {
+            return Ok(());
+        }
+        (Ok(found), _) if found.is_dir() => fs::remove_dir_all(path).cannot_at("remove", path)?,
+        (Ok(_), _) => fs::remove_file(path).cannot_at("remove", path)?,
+        (Err(_), _) => {}
+    }
+    text.map_or(Ok(()), |text| fs::write(path, text).cannot_at("write", path))
+}
