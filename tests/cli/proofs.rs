@@ -131,3 +131,28 @@ fn a_proof_that_fails_lint_may_be_tidied() {
     sandbox.run("--gates diff", 0);
     assert_eq!(sandbox.git("show spar/app-1:a_test.sh"), "grep -q Revised 1.txt");
 }
+
+#[test]
+fn a_hook_that_always_alters_a_proof_causes_no_loop() {
+    let sandbox = with_proof("a_test.sh", "grep -q Revised 1.txt", "");
+    sandbox.script(
+        "repo/.git/hooks/pre-commit",
+        "[ ! -f a_test.sh ] || { chmod +x a_test.sh; git add a_test.sh; }",
+    );
+    sandbox.run("--gates diff", 0);
+    assert_eq!(sandbox.git("log --format=%s spar/app-1").matches("proofs").count(), 1);
+}
+
+#[test]
+fn a_panel_s_proof_that_the_worker_leaves_failing_goes_to_the_implementer_once() {
+    let claim = claim("1.txt:1", "a_test.sh", "grep -q Revised 1.txt");
+    let sandbox = Sandbox::new(&format!(
+        r#"panel*) once && {claim} ;; revise*) [ "$name" = implementer ] || revision ;;"#
+    ));
+    sandbox.config(&format!("{SUITE}[review]\npanel = 'always'"));
+    assert!(sandbox.files_on(&sandbox.run("--gates diff", 0)).contains(&"a_test.sh".into()));
+    assert_eq!(
+        sandbox.turns(),
+        ["task 1", "panel general 1", "revise diff 1", "revise diff 1", "review diff 1"]
+    );
+}

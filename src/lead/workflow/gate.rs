@@ -53,8 +53,7 @@ impl<'a> Gate<'a> {
         let mode = self.mode;
         // A person has answered, so the findings that stopped the last leg go back first.
         if !self.state().open.is_empty() {
-            let key = self.key("answer");
-            self.answer_findings(&key).await?;
+            self.answer_open().await?;
         }
         let mut counts = Vec::new();
         while !self.is_passed() {
@@ -78,8 +77,7 @@ impl<'a> Gate<'a> {
                 )));
             }
             if !self.is_passed() {
-                let key = self.key("answer");
-                self.answer_findings(&key).await?;
+                self.answer_open().await?;
             }
         }
         self.approve().await
@@ -118,14 +116,17 @@ impl<'a> Gate<'a> {
         loop {
             let key = format!("{key}/{}", self.repairs);
             self.run.commit(&key, &mut self.progress.work, "Finish the work in progress").await?;
+            let just_installed = std::mem::take(&mut installed);
             let faults = match inspect::work(self.run, self.progress, self.mode).await? {
                 Err(faults) => {
                     self.progress
                         .proofs
                         .iter_mut()
-                        .for_each(|proof| proof.may_be_tidied |= installed);
+                        .for_each(|proof| proof.may_be_tidied |= just_installed);
                     faults
                 }
+                // Not enforced again, or a hook that alters the proofs would never let this end.
+                Ok(facts) if just_installed => return Ok(facts),
                 Ok(facts) => match proof::enforce(self.run, self.progress, &key).await? {
                     Enforced::Held => return Ok(facts),
                     Enforced::Installed => {
@@ -141,8 +142,7 @@ impl<'a> Gate<'a> {
             self.repairs += 1;
             // A proof can be wrong, so unlike a check it can be rebutted.
             if faults.findings.iter().any(|finding| finding.proof.is_some()) {
-                self.state().open = faults.findings;
-                self.answer_findings(&key).await?;
+                self.answer_findings(&key, faults.findings).await?;
             } else {
                 let round = self.state().result.rounds + 1;
                 self.revise(&key, round, faults.findings, "Fix what the checks found").await?;
@@ -197,13 +197,20 @@ impl<'a> Gate<'a> {
         Ok(())
     }
 
-    /// The implementer fixes or rebuts each open finding, and the critic rules on each rebuttal.
-    async fn answer_findings(&mut self, key: &str) -> Flow<()> {
-        let (round, findings) = (self.state().result.rounds, self.state().open.clone());
+    async fn answer_open(&mut self) -> Flow<()> {
+        let (key, open) = (self.key("answer"), self.state().open.clone());
+        self.answer_findings(&key, open).await?;
+        let state = self.state();
+        state.cleared = state.open.is_empty();
+        Ok(())
+    }
 
-        let revision = self
-            .revise(key, round.max(1), findings.clone(), "Address the review's findings")
-            .await?;
+    /// The implementer fixes or rebuts each finding, and the critic rules on each rebuttal.
+    async fn answer_findings(&mut self, key: &str, findings: Vec<Finding>) -> Flow<()> {
+        // The panel's proofs can come back before the first round.
+        let round = self.state().result.rounds.max(1);
+        let revision =
+            self.revise(key, round, findings.clone(), "Address the review's findings").await?;
         let mut points: Vec<_> = findings
             .iter()
             .map(|finding| Point { finding: finding.clone(), dispute: None })
@@ -216,24 +223,20 @@ impl<'a> Gate<'a> {
             let key = format!("{key}/rebut/{finding_index}");
             let (ruling, _) = self
                 .run
-                .ask(
-                    &key,
-                    ask,
-                    Rebut { round: round.max(1), finding_index, reasoning: reasoning.clone() },
-                )
+                .ask(&key, ask, Rebut { round, finding_index, reasoning: reasoning.clone() })
                 .await?;
             if let Some(point) = points.get_mut(finding_index as usize) {
                 point.dispute = Some((reasoning, ruling));
             }
         }
-        let stands = |point: &&Point| !matches!(point.dispute, Some((_, Ruling::Drop(_))));
-        let dropped = |finding: &Finding| {
-            points.iter().any(|point| point.finding == *finding && !stands(&point))
+        let is_dropped = |finding: &Finding| {
+            points.iter().any(|point| {
+                point.finding == *finding && matches!(point.dispute, Some((_, Ruling::Drop(_))))
+            })
         };
-        self.progress.proofs.retain(|proof| !dropped(&proof.finding));
+        self.progress.proofs.retain(|proof| !is_dropped(&proof.finding));
         let state = self.state();
-        state.open = points.iter().filter(stands).map(|point| point.finding.clone()).collect();
-        state.cleared = state.open.is_empty();
+        state.open.retain(|finding| !is_dropped(finding));
         state.history.push(Round { number: round, points, summary: revision.summary });
         Ok(())
     }
