@@ -201,6 +201,11 @@ impl Job {
         self.checks.test.as_deref().filter(|_| wanted && !self.options.confident)
     }
 
+    /// Where the user's own plan is in the repository, if the run has one and it is there.
+    pub(super) fn plan_path(&self) -> Option<&String> {
+        self.options.source.as_ref().filter(|_| self.options.has_plan)
+    }
+
     pub(super) fn not_found(&self) -> Vec<String> {
         let missing = [
             (self.checks.test.is_none(), "a test command"),

@@ -4,7 +4,7 @@ use spar_actors::turn::Tier;
 use spar_mailbox_schemas::Status;
 
 /// For a task of the plan. Each part of a split task gets one.
-pub const TRIES: u32 = 3;
+const TRIES: u32 = 3;
 
 /// How one try ended, once the lead has checked it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,8 +43,12 @@ pub struct Rung {
     pub ran_alone: bool,
 }
 
+pub fn is_last_try(tries: u32, is_part: bool) -> bool {
+    tries >= if is_part { 1 } else { TRIES }
+}
+
 pub fn respond(ended: Ended, rung: Rung) -> Response {
-    let is_last = rung.tries >= if rung.is_part { 1 } else { TRIES };
+    let is_last = is_last_try(rung.tries, rung.is_part);
     let stronger = if rung.tier == Tier::Fast { Tier::Standard } else { Tier::Strong };
     match ended {
         Ended::Reported(Status::Done | Status::DoneWithConcerns) => Response::Accept,

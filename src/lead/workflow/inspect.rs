@@ -71,7 +71,7 @@ pub async fn require_change(run: &Run, progress: &Progress, mode: Mode) -> Flow<
         return Ok(());
     }
     let changed = run.repo.changed(&run.job.base.commit.tree, &progress.work.files.tree).await?;
-    let plan = run.job.options.source.as_ref().filter(|_| run.job.options.has_plan);
+    let plan = run.job.plan_path();
     match changed.iter().all(|path| Some(path) == plan) {
         true => Err(Halt::Stuck("no change: the branch is the same as its base".into())),
         false => Ok(()),

@@ -63,7 +63,7 @@ pub async fn assignment(
         .iter()
         .flat_map(|rival| rival.task.files.iter().flatten())
         .filter(|path| !owns(task, path));
-    let own_plan = job.options.source.iter().filter(|_| job.options.has_plan);
+    let own_plan = job.plan_path();
     let forbidden = theirs.chain(own_plan).chain(&job.protection.protected).cloned().collect();
 
     let acceptance = match job.options.confident || task.acceptance.is_empty() {

@@ -16,7 +16,7 @@ use crate::{
         run::{Done, Seat},
     },
     repo::{Commit, Snapshot},
-    rules::{board::Gap, escalation::TRIES},
+    rules::{board::Gap, escalation::is_last_try},
 };
 
 /// How many helpers, and how many duplications, one task may add to the ledger.
@@ -86,7 +86,7 @@ pub async fn defer(
 ) -> Flow<()> {
     let card = &mut progress.board.cards[at];
     card.wrote.clear();
-    if card.tries >= if card.part_of.is_some() { 1 } else { TRIES } {
+    if is_last_try(card.tries, card.part_of.is_some()) {
         card.status = Some(spar_mailbox_schemas::Status::Conflict);
         progress.board.give_up(at, Gap { why, is_fault: false });
         return Ok(());
@@ -118,8 +118,7 @@ async fn merge(
 
 /// `tree` with `task` ticked, if it has a copy of the user's plan.
 async fn tick(run: &Run, tree: &str, task: Option<&Task>) -> Flow<Option<String>> {
-    let options = &run.job.options;
-    let Some((path, task)) = options.source.as_ref().filter(|_| options.has_plan).zip(task) else {
+    let Some((path, task)) = run.job.plan_path().zip(task) else {
         return Ok(None);
     };
     // Text that was not UTF-8 would be damaged by writing it back.
