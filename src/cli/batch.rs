@@ -104,8 +104,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         require_writable(file)?;
     }
     let backlog = gather(&args, global).await?;
-    let is_matrix = backlog.pairs.len() > 1
-        || args.trials.or(backlog.trials).is_some_and(|trials| trials.get() > 1);
+
     let settings = Settings {
         repo: here()?,
         base: args.work.base().into(),
@@ -131,7 +130,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         earlier += usize::from(is_earlier);
         board.add(Score::from(&outcome));
         // A full disk under stdout is no reason to stop the teams.
-        printed = printed.clone().and(gallery.announce(&outcome, is_earlier, is_matrix, global));
+        printed =
+            printed.clone().and(gallery.announce(&outcome, is_earlier, batch.is_matrix, global));
     };
     let led = match &address {
         Some(address) => batch.dispatch(address, &gallery.pool, &gallery.cancel, ended).await,
@@ -159,7 +159,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     }
     args.summaries.save(&board)?;
     if let Some(file) = &args.predictions {
-        save_predictions(file, &batch, &board, is_matrix).await?;
+        save_predictions(file, &batch, &board).await?;
     }
     if earlier > 0 {
         say(&format!(
@@ -207,12 +207,7 @@ async fn gather(args: &Args, global: &Global) -> Result<Backlog> {
 }
 
 /// SWE-bench takes one patch for each ticket, so a matrix gets a file for each pair and trial.
-async fn save_predictions(
-    file: &Path,
-    batch: &Batch,
-    board: &Scoreboard,
-    is_matrix: bool,
-) -> Result<()> {
+async fn save_predictions(file: &Path, batch: &Batch, board: &Scoreboard) -> Result<()> {
     let mut sets: BTreeMap<_, Vec<_>> = BTreeMap::new();
     board
         .scores()
@@ -231,7 +226,7 @@ async fn save_predictions(
             );
         }
         let own = file.with_extension(format!("{}-t{trial}.jsonl", slug(pair)));
-        save(if is_matrix { &own } else { file }, &lines)?;
+        save(if batch.is_matrix { &own } else { file }, &lines)?;
     }
     Ok(())
 }

@@ -25,7 +25,7 @@ Branches are never deleted, and nor is work that is on no branch.";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Also remove the mail and transcripts of runs that ended this long ago
+    /// Also remove the mail and transcripts of runs that ended this long ago, such as 7d or 3months
     #[arg(long, value_name = "SPAN", default_value = "30d")]
     older_than: humantime::Duration,
     /// Do not ask

@@ -268,7 +268,7 @@ impl Config {
     /// The project's own prompt templates.
     pub fn overrides(&self) -> Result<Overrides> {
         let Some(folder) = &self.paths.prompts else { return Ok(Overrides::new()) };
-        let folder = self.folder.join(folder);
+        let folder = self.path(folder);
         let names = || BUILT_IN.iter().map(|(name, _)| *name);
         let overrides = names()
             .filter(|name| folder.join(name).exists())
@@ -303,9 +303,11 @@ mod tests {
             ("[limits]\nidle_timeout = '9999999y'", "is not between"),
             ("[limits]\nconfidence = 101", "from 0 to 100"),
             ("[limits]\ncost_usd = nan", "above 0"),
+            ("[limits]\nrounds\u{a0}= 2", "no-break"),
+            ("[checks]\ntest = “make”", "curly quotes"),
         ] {
             let message =
-                toml_file::parse::<Config>(Path::new(""), source).unwrap_err().message.split_off(1);
+                toml_file::parse::<Config>(Path::new(""), source).unwrap_err().to_string();
             assert!(message.contains(expected), "{message}");
         }
     }

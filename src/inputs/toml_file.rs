@@ -11,13 +11,23 @@ use crate::error::{Error, Result};
 pub fn parse<T: DeserializeOwned>(path: &Path, source: &str) -> Result<T> {
     toml::from_str(source).map_err(|error| {
         let number = line_at(source, error.span().map_or(0, |span| span.start));
-        let line = text::headline(source.lines().nth(number - 1).unwrap_or_default(), 100);
+        let line = source.lines().nth(number - 1).unwrap_or_default();
+        let message = format!("{}, in `{}`", error.message(), text::headline(line, 100));
         unknown(error.message())
-            .unwrap_or_else(|| {
-                Error::usage(format!("{}, in `{line}`", error.message())).hint("correct that line")
-            })
+            .unwrap_or_else(|| Error::usage(message).hint(advice(line)))
             .at(format_args!("{}:{number}", path.display()))
     })
+}
+
+/// Text that is pasted from a page brings characters that only look like TOML's.
+fn advice(line: &str) -> &'static str {
+    if line.contains(|c: char| !c.is_ascii() && (c.is_whitespace() || c == '\u{200b}')) {
+        "that line has a no-break or other special space; type a plain one"
+    } else if line.contains(['“', '”', '‘', '’']) {
+        "that line has curly quotes; type straight ones"
+    } else {
+        "correct that line"
+    }
 }
 
 /// The number of the line that holds the byte `offset`.

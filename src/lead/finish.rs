@@ -118,9 +118,7 @@ impl Run {
         if let Some(reason) = needs_person {
             tip = handover::add(&self.repo, &self.job, progress, reason).await?;
         }
-        if self.job.options.destination.is_some() || self.job.options.order.is_some() {
-            tip = self.join_pushed(tip).await?;
-        }
+        tip = self.join_pushed(tip).await?;
         if tip != progress.work.files.head {
             self.repo.pin(&self.job.run, "steps", &tip.clone().into()).await?;
             self.repo.set_tip(branch, &tip).await?;

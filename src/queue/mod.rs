@@ -24,7 +24,7 @@ pub use claim::Claim;
 use crate::{
     error::{Context, Error, Result},
     inputs::config::Config as Settings,
-    journal::mail::Envelope,
+    journal::mail::{Body, Envelope, Notice},
 };
 
 /// How long a broker may be away before a call gives up.
@@ -133,9 +133,15 @@ impl Queue {
     }
 
     /// Adds to a run's mail. Sending the same twice, as after an outage, adds it once.
-    pub async fn post(&self, envelope: &Envelope) -> Result<()> {
-        let message =
-            self.encode(envelope)?.message_id(format!("{}/{}", envelope.run, envelope.seq));
+    pub async fn post(&self, mut envelope: Envelope) -> Result<()> {
+        // A path means nothing on another machine.
+        envelope.mail.files = None;
+        let message = self.encode(&envelope).or_else(|_| {
+            let text = format!("A {} was too large for the queue.", envelope.mail.message.tag());
+            envelope.mail.message = Body::Notice(Notice::Warning { text });
+            self.encode(&envelope)
+        })?;
+        let message = message.message_id(format!("{}/{}", envelope.run, envelope.seq));
         self.publish(self.subject(Shelf::Mail, &envelope.run), message).await
     }
 

@@ -1,6 +1,9 @@
 //! The one way to run git: through its command line, so that users' configuration applies.
 
-use std::{ffi::OsStr, path::PathBuf};
+use std::{
+    ffi::OsStr,
+    path::{Path, PathBuf},
+};
 
 use spar_actors::process::Launcher;
 
@@ -17,6 +20,17 @@ pub struct Git {
 }
 
 impl Git {
+    /// For calls that belong to no run.
+    pub fn outside_runs(folder: &Path) -> Self {
+        Self { folder: folder.into(), launcher: Launcher::for_run(PathBuf::new(), "none") }
+    }
+
+    /// Another program, in the same folder.
+    pub fn tool(&self, program: &str, args: &[&str]) -> Call {
+        let mut command = self.launcher.command(program);
+        command.current_dir(&self.folder).args(args);
+        Call::new(command, 0)
+    }
     pub fn call<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Call {
         let mut command = self.launcher.command("git");
         command.current_dir(&self.folder).args(NO_HOUSEKEEPING).args(args);

@@ -68,7 +68,7 @@ impl Repo {
     /// The repository that `folder` is in.
     pub async fn discover(folder: &Path) -> Result<Self> {
         let spar = std::env::current_exe().cannot("find the spar program")?;
-        let git = Git { folder: folder.into(), launcher: Launcher::for_run(spar.clone(), "none") };
+        let git = Git::outside_runs(folder);
         let found = git.call([
             "rev-parse",
             "--path-format=absolute",
@@ -181,7 +181,7 @@ impl Repo {
 
     /// Another program than git, in the user's checkout.
     pub fn tool(&self, program: &str, args: &[&str]) -> Call {
-        tool_of(self.launcher(), self.root(), program, args)
+        self.git.tool(program, args)
     }
 
     /// Where `file` is in the user's checkout, if it is in it.
@@ -261,13 +261,7 @@ impl Repo {
 
 /// A program in `folder`, which need be in no repository.
 pub fn tool(folder: &Path, program: &str, args: &[&str]) -> Call {
-    tool_of(&Launcher::for_run(PathBuf::new(), "none"), folder, program, args)
-}
-
-fn tool_of(launcher: &Launcher, folder: &Path, program: &str, args: &[&str]) -> Call {
-    let mut command = launcher.command(program);
-    command.current_dir(folder).args(args);
-    Call::new(command, 0)
+    Git::outside_runs(folder).tool(program, args)
 }
 
 fn head(branch: &str) -> String {

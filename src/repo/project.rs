@@ -1,6 +1,6 @@
 //! The files that say how a project is built and tested.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Commit, Repo};
 use crate::{
@@ -48,6 +48,7 @@ impl Repo {
                 .then(|| text::read_file("the file", &self.root().join(&name)).ok());
             (name, text.flatten().unwrap_or_default())
         };
-        Ok(Project(paths.iter().map(name).map(read).collect()))
+        let names: BTreeSet<_> = paths.iter().map(name).collect();
+        Ok(Project(names.into_iter().map(read).collect()))
     }
 }

@@ -1,8 +1,6 @@
 //! Repositories of spar's own making, out of reach of the user's hooks and keys.
 
-use std::path::{Path, PathBuf};
-
-use spar_actors::process::Launcher;
+use std::path::Path;
 
 use super::{Commit, Repo, Snapshot, git::Git};
 use crate::{error::Result, files};
@@ -11,8 +9,7 @@ impl Repo {
     /// `format` is the kind of object id, such as `sha1`.
     async fn create(folder: &Path, format: &str) -> Result<Self> {
         files::private_folder(folder)?;
-        let git =
-            Git { folder: folder.into(), launcher: Launcher::for_run(PathBuf::new(), "none") };
+        let git = Git::outside_runs(folder);
         let format = format!("--object-format={format}");
         git.call(["init", "--quiet", "--template=", "--initial-branch=main", &format])
             .run()

@@ -226,3 +226,18 @@ fn a_defect_that_the_plan_demands_is_put_to_the_user() {
     sandbox.json("resume --answer 'Depart from the plan.'", 0);
     assert_has(sandbox.prompt("revise diff 1"), "Depart from the plan.");
 }
+
+#[test]
+fn each_defect_that_the_plan_demands_is_put_to_the_user_once() {
+    let sandbox = Sandbox::new(
+        r#""panel general"*)
+            known=$(finding high 90 Unsafe. 1.txt:1 '"plan_quote": "Add the files."')
+            once first && review "$known"
+            once second && review "$known, $(finding high 90 Slow. 1.txt:1 '"plan_quote": "Write it"')" ;;"#,
+    );
+    sandbox.config("[review]\npanel = 'always'");
+    assert_has(&sandbox.build(&THREE[..1], 1)["question"], "1. Unsafe.");
+    let question = sandbox.json("resume --answer 'Make it safe.'", 1)["question"].to_string();
+    assert!(question.contains("1. Slow.") && !question.contains("Unsafe."), "{question}");
+    sandbox.json("resume --answer 'Make it quick.'", 0);
+}

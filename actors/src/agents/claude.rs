@@ -33,7 +33,7 @@ pub struct Claude {
 impl Agent for Claude {
     fn profile(&self) -> Profile {
         Profile {
-            powers: "edits files and runs any shell command as you, with no sandbox",
+            powers: super::NO_SANDBOX,
             login: "run `claude auth login`, or check ANTHROPIC_API_KEY",
             login_check: Some(["auth", "status"]),
             thinks_silently_for: None,

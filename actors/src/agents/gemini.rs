@@ -28,7 +28,7 @@ pub struct Gemini(Acp);
 impl Agent for Gemini {
     fn profile(&self) -> Profile {
         Profile {
-            powers: "edits files and runs any shell command as you, with no sandbox",
+            powers: super::NO_SANDBOX,
             login: "run `gemini` and log in, or check GEMINI_API_KEY",
             ..self.0.profile()
         }

@@ -25,6 +25,8 @@ use crate::{
 /// How long an agent that does not stream may be silent while its model thinks.
 const SILENT_THOUGHT: Duration = Duration::from_mins(10);
 
+const NO_SANDBOX: &str = "edits files and runs any shell command as you, with no sandbox";
+
 macro_rules! agents {
     ($($(#[$doc:meta])* $file:ident::$kind:ident,)+) => {
         /// The programs that spar can drive.
@@ -106,7 +108,6 @@ pub struct AgentSpec {
 /// One request to an agent.
 pub(crate) struct Call<'a> {
     pub spec: &'a AgentSpec,
-
     pub letter: &'a Letter,
     pub turn: &'a Turn,
     pub prompt: String,

@@ -31,7 +31,7 @@ pub struct Opencode {
 impl Agent for Opencode {
     fn profile(&self) -> Profile {
         Profile {
-            powers: "edits files and runs any shell command as you, with no sandbox",
+            powers: super::NO_SANDBOX,
             login: "run `opencode auth login`, or check the provider's API key",
             login_check: None,
             thinks_silently_for: Some(super::SILENT_THOUGHT),

@@ -35,6 +35,8 @@ pub struct Batch {
     /// Each with the index of its site.
     orders: Vec<(usize, Order)>,
     powers: BTreeSet<String>,
+    /// Whether a ticket has several runs.
+    pub is_matrix: bool,
 }
 
 /// How an order ended.

@@ -133,7 +133,8 @@ impl Batch {
                 digest(&(&order.ticket.id, &order.pair.name, order.trial))
             });
         }
-        Ok(Self { sites: planner.sites, orders, powers: planner.powers })
+        let is_matrix = pairs.len() > 1 || trials > 1;
+        Ok(Self { sites: planner.sites, orders, powers: planner.powers, is_matrix })
     }
 }
 

@@ -17,7 +17,6 @@ use crate::{
     inputs::{config::Config, text::headline},
     journal::{
         Entry,
-        mail::{Body, Notice},
         outcome::{BatchOutcome, Outcome},
         runs::State,
     },
@@ -191,15 +190,10 @@ impl Server<'_> {
             if page.is_empty() {
                 return Ok(());
             }
-            for mut envelope in page {
-                envelope.mail.files = None;
-                if self.queue.encode(&envelope).is_err() {
-                    let text =
-                        format!("A {} was too large for the queue.", envelope.mail.message.tag());
-                    envelope.mail.message = Body::Notice(Notice::Warning { text });
-                }
-                self.queue.post(&envelope).await?;
-                *sent = envelope.seq;
+            for envelope in page {
+                let seq = envelope.seq;
+                self.queue.post(envelope).await?;
+                *sent = seq;
             }
         }
     }

@@ -51,6 +51,27 @@ impl Paper {
     }
 }
 
+/// The brief, the documents that exist so far, and the workers' reports, as `reader` gets them.
+pub fn papers(brief: &str, work: &Work, reader: Role) -> Vec<Paper> {
+    let document =
+        |document, title| Some(Paper::new(title, &file_name(document), work.document(document)?));
+    // A worker's task and a reviewer's constraints are pasted. The rest would only crowd them.
+    let plan = document(Document::Plan, "The plan").map(|plan| Paper {
+        is_background: matches!(reader, Role::Worker | Role::Reviewer),
+        ..plan
+    });
+    let reports = work.reports.iter().map(|(name, text)| Paper {
+        is_background: true,
+        ..Paper::new("A worker's own report", name, text)
+    });
+    let brief = Paper::new("The brief", "brief.md", brief);
+    [Some(brief), document(Document::Spec, "The spec"), plan]
+        .into_iter()
+        .flatten()
+        .chain(reports)
+        .collect()
+}
+
 impl Job {
     /// The ticket, the project's conventions and its checks.
     pub fn brief(&self) -> String {
@@ -78,28 +99,6 @@ impl Job {
             brief += "\nThe project states none, so follow the code that is there.\n";
         }
         redact(brief)
-    }
-
-    /// The brief, the documents that exist so far, and the workers' reports, as `reader` gets them.
-    pub(in crate::lead) fn papers(brief: &str, work: &Work, reader: Role) -> Vec<Paper> {
-        let document = |document, title| {
-            Some(Paper::new(title, &file_name(document), work.document(document)?))
-        };
-        // A worker's task and a reviewer's constraints are pasted. The rest would only crowd them.
-        let plan = document(Document::Plan, "The plan").map(|plan| Paper {
-            is_background: matches!(reader, Role::Worker | Role::Reviewer),
-            ..plan
-        });
-        let reports = work.reports.iter().map(|(name, text)| Paper {
-            is_background: true,
-            ..Paper::new("A worker's own report", name, text)
-        });
-        let brief = Paper::new("The brief", "brief.md", brief);
-        [Some(brief), document(Document::Spec, "The spec"), plan]
-            .into_iter()
-            .flatten()
-            .chain(reports)
-            .collect()
     }
 
     /// The ticket as a task, for a run that has no plan.

@@ -14,6 +14,7 @@ use spar_mailbox_schemas::{Address, Letter, Message, ReviewFindings, ReviewReque
 
 use super::{
     Ask, Done, Run, StepId,
+    papers::papers,
     replay::shape,
     settle::{OpenTurn, Taken},
 };
@@ -25,7 +26,7 @@ use crate::{
         mail::{Mail, Notice},
         turns::Pending,
     },
-    lead::{Flow, Halt, Job, progress::Work, team::Member},
+    lead::{Flow, Halt, progress::Work, team::Member},
     repo::Fingerprint,
 };
 
@@ -180,7 +181,7 @@ impl Run {
 
     fn turn(&self, ask: &Ask, open: &OpenTurn, source: Source, checkout: PathBuf) -> Turn {
         let (job, role) = (&self.job, ask.to.role());
-        let papers = Job::papers(&self.brief, &ask.work, role);
+        let papers = papers(&self.brief, &ask.work, role);
         let exhibits =
             papers.iter().chain(&ask.papers).map(|paper| paper.exhibit(job.handoff)).collect();
         Turn {
