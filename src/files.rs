@@ -1,8 +1,8 @@
 //! Files and folders, and the locks that several spar processes share.
 
 use std::{
-    fs::{DirBuilder, File},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    fs::{self, DirBuilder, File},
+    os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -70,4 +70,12 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     paths.retain(|path| !path.is_dir());
     paths.sort();
     Ok(paths)
+}
+
+/// Whether the file system under `file`, which is not executable, would remember it if it were.
+pub fn keeps_modes(file: &Path) -> bool {
+    [0o755, 0o644].into_iter().all(|mode| {
+        fs::set_permissions(file, fs::Permissions::from_mode(mode)).is_ok()
+            && file.metadata().is_ok_and(|found| found.mode() & 0o100 == mode & 0o100)
+    })
 }

@@ -127,6 +127,8 @@ fn connect(path: &Path) -> Result<Connection> {
         db.busy_timeout(BUSY_LIMIT)?;
         db.pragma_update(None, "foreign_keys", true)?;
         db.pragma_update(None, "synchronous", "NORMAL")?;
+        // On macOS a plain sync stops at the disk's cache.
+        db.pragma_update(None, "fullfsync", true)?;
         db.set_prepared_statement_cache_capacity(64);
         // Each checkpoint syncs twice, so they are made at 16 MiB and not at 4.
         db.pragma_update(None, "wal_autocheckpoint", 4000)?;
@@ -152,12 +154,13 @@ fn fault(path: &Path, error: rusqlite::Error) -> Error {
     };
     let unreadable = matches!(error, rusqlite::Error::FromSqlConversionFailure(..));
     match error.sqlite_error_code() {
-        code if unreadable || matches!(code, Some(DatabaseCorrupt | NotADatabase)) => {
-            failure(&"is damaged").hint(
-                "spar left it as it is. Move it aside to start a new one; branches and refs/spar/ \
-                 keep the work",
-            )
-        }
+        code if unreadable || matches!(code, Some(DatabaseCorrupt | NotADatabase)) => failure(
+            &"is damaged",
+        )
+        .hint(
+            "spar left it as it is. Move it aside, with its -wal and -shm files, to start a new \
+                 one; branches and refs/spar/ keep the work",
+        ),
         Some(DiskFull | SystemIoFailure) => failure(&"cannot be written")
             .hint("the disk may be full. Free some space, then run `spar resume`"),
         Some(DatabaseBusy) => {

@@ -1,6 +1,10 @@
 //! The one thread that writes to the journal. It commits all that is waiting as one group.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    thread::JoinHandle,
+};
 
 use crossbeam_channel::{Receiver, Sender};
 use nix::sys::signal::{Signal, raise};
@@ -47,21 +51,35 @@ struct Write {
 }
 
 #[derive(Clone)]
-pub struct Writer(Sender<Write>);
+pub struct Writer {
+    queue: Sender<Write>,
+    /// After the queue, whose closing is what ends the thread.
+    _thread: Arc<Thread>,
+}
+
+/// Is waited for, because only a connection that closes moves SQLite's log into the journal itself.
+struct Thread(Option<JoinHandle<()>>);
+
+impl Drop for Thread {
+    fn drop(&mut self) {
+        self.0.take().map(JoinHandle::join);
+    }
+}
 
 impl Writer {
     pub(super) fn start(db: Connection, path: PathBuf) -> Result<Self> {
         let (sender, queue) = crossbeam_channel::bounded(QUEUE);
         let thread = std::thread::Builder::new().name("journal".into());
-        thread.spawn(move || serve(&db, &path, &queue)).cannot("start the journal's writer")?;
-        Ok(Self(sender))
+        let thread =
+            thread.spawn(move || serve(&db, &path, &queue)).cannot("start the journal's writer")?;
+        Ok(Self { queue: sender, _thread: Thread(Some(thread)).into() })
     }
 
     /// Commits all of `entries` or none.
     pub async fn write(&self, entries: impl Into<Vec<Entry>>) -> Result<()> {
         let (done, result) = oneshot::channel();
         let gone = || Error::failure("the journal's writer has stopped");
-        self.0.send(Write { entries: entries.into(), done }).map_err(|_| gone())?;
+        self.queue.send(Write { entries: entries.into(), done }).map_err(|_| gone())?;
         result.await.map_err(|_| gone())?
     }
 }

@@ -1,6 +1,13 @@
 //! The one way to run a short command for its output: git, `gh`, or a tracker's.
 
-use std::{ffi::OsStr, io, path::Path, process::Stdio, time::Duration};
+use std::{
+    ffi::OsStr,
+    io,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
 
 use spar_actors::secrets::redact;
 use tokio::{
@@ -54,6 +61,11 @@ impl Call {
         self.env("GIT_TERMINAL_PROMPT", "0").env("SSH_ASKPASS_REQUIRE", "force")
     }
 
+    /// For a complaint that spar takes apart.
+    pub(super) fn in_english(self) -> Self {
+        self.env("LC_ALL", "C")
+    }
+
     /// The output, without its last line ending.
     pub async fn text(self) -> Result<String> {
         let text = self.exact().await?;
@@ -69,13 +81,24 @@ impl Call {
         Ok(self.exact().await?.split_terminator('\0').map(Into::into).collect())
     }
 
+    /// The same for paths that will be opened, and so must keep bytes that are not UTF-8.
+    pub async fn paths(self) -> Result<Vec<PathBuf>> {
+        let bytes = self.bytes().await?;
+        let names = bytes.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+        Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
+    }
+
     /// The output, or `None` if the command says no.
     pub async fn maybe(mut self) -> Result<Option<String>> {
         Ok(self.attempt().await?.ok().map(|text| text.trim_end().into()))
     }
 
-    pub async fn exact(mut self) -> Result<String> {
-        let output = self.attempt().await?;
+    pub async fn exact(self) -> Result<String> {
+        self.bytes().await.map(|bytes| lossy(&bytes))
+    }
+
+    async fn bytes(mut self) -> Result<Vec<u8>> {
+        let output = self.output().await?;
         output.map_err(|refusal| {
             Error::failure(format!("{} failed: {}", self.name(), refusal.stderr))
         })
@@ -83,13 +106,17 @@ impl Call {
 
     /// The outer error is a command that did not run; the inner one, a command that refused.
     pub async fn attempt(&mut self) -> Result<Result<String, Refusal>> {
+        Ok(self.output().await?.map(|bytes| lossy(&bytes)))
+    }
+
+    async fn output(&mut self) -> Result<Result<Vec<u8>, Refusal>> {
         tracing::trace!("{}", self.name());
         let collected = tokio::time::timeout(TIME_LIMIT, self.collect()).await;
         let program = self.command.as_std().get_program();
         match collected {
             Ok(Ok((true, stdout, _))) => Ok(Ok(stdout)),
             Ok(Ok((false, stdout, stderr))) => {
-                Ok(Err(Refusal { stdout, stderr: redact(stderr.trim()) }))
+                Ok(Err(Refusal { stdout: lossy(&stdout), stderr: redact(lossy(&stderr).trim()) }))
             }
             Ok(Err(_)) if which::which(program).is_err() => {
                 let program = program.display();
@@ -111,7 +138,7 @@ impl Call {
         ))
     }
 
-    async fn collect(&mut self) -> io::Result<(bool, String, String)> {
+    async fn collect(&mut self) -> io::Result<(bool, Vec<u8>, Vec<u8>)> {
         self.command
             .stdin(if self.input.is_empty() { Stdio::null() } else { Stdio::piped() })
             .stdout(Stdio::piped())
@@ -130,12 +157,16 @@ impl Call {
     }
 }
 
-async fn read(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<String> {
+async fn read(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
     let mut pipe = pipe.ok_or(io::ErrorKind::BrokenPipe)?;
     let mut bytes = Vec::new();
     (&mut pipe).take(MAX_OUTPUT).read_to_end(&mut bytes).await?;
     if tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await? > 0 {
         bytes.extend_from_slice(CUT.as_bytes());
     }
-    Ok(String::from_utf8_lossy(&bytes).into())
+    Ok(bytes)
+}
+
+fn lossy(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into()
 }

@@ -12,7 +12,7 @@ use spar_actors::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Worktree, git::NO_HOUSEKEEPING};
+use super::{Worktree, git::fixed_args};
 use crate::{
     error::{Context, Result},
     files,
@@ -54,7 +54,7 @@ impl Script {
     pub fn commit(message: &str) -> Self {
         let commit = ["commit", "--quiet", "--cleanup=whitespace", "--file=-"];
         let command =
-            ["git"].into_iter().chain(NO_HOUSEKEEPING).chain(commit).map(Into::into).collect();
+            ["git"].into_iter().chain(fixed_args()).chain(commit).map(Into::into).collect();
         Self { command, stdin: message.replace('\0', "") }
     }
 }

@@ -78,7 +78,7 @@ impl Repo {
     pub async fn file_diffs(&self, from: &str, to: &str) -> Result<Vec<FileDiff>> {
         let counts = self
             .git
-            .call(["diff-tree", "-r", "-M", "-z", "--numstat", from, to])
+            .diff_tree(&["-M", "-z", "--numstat"], from, to)
             .env(ATTRIBUTES_FROM, from)
             .list();
         let (counts, whole, generated) =

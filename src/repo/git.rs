@@ -9,8 +9,25 @@ use spar_actors::process::Launcher;
 
 use super::Call;
 
-/// Housekeeping that git starts in the background would outlive the run.
-pub const NO_HOUSEKEEPING: [&str; 4] = ["-c", "gc.auto=0", "-c", "maintenance.auto=false"];
+/// The settings that spar does not leave to the user.
+const FIXED: [&str; 8] = [
+    // These start processes that would outlive the run.
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "core.fsmonitor=",
+    // This would hide edits, and the next would refuse some after they are paid for.
+    "core.ignoreStat=false",
+    "core.safecrlf=false",
+    // These change the text that spar reads and writes.
+    "diff.suppressBlankEmpty=false",
+    "i18n.commitEncoding=UTF-8",
+    "i18n.logOutputEncoding=UTF-8",
+];
+
+/// The arguments that every git command begins with.
+pub fn fixed_args() -> impl Iterator<Item = &'static str> {
+    FIXED.into_iter().flat_map(|setting| ["-c", setting])
+}
 
 /// Git, in one folder.
 #[derive(Clone)]
@@ -33,9 +50,15 @@ impl Git {
     }
     pub fn call<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Call {
         let mut command = self.launcher.command("git");
-        command.current_dir(&self.folder).args(NO_HOUSEKEEPING).args(args);
+        command.current_dir(&self.folder).args(fixed_args()).args(args);
         // Without optional locks, looking at the user's checkout never rewrites its index.
-        Call::new(command, NO_HOUSEKEEPING.len()).env("GIT_OPTIONAL_LOCKS", "0")
+        Call::new(command, fixed_args().count()).env("GIT_OPTIONAL_LOCKS", "0")
+    }
+
+    /// What differs between two trees, with no submodule left out whatever the user's settings are.
+    pub fn diff_tree(&self, flags: &[&str], from: &str, to: &str) -> Call {
+        let start = ["-c", "core.quotePath=false", "diff-tree", "-r", "--ignore-submodules=none"];
+        self.call([&start, flags, &["--end-of-options", from, to]].concat())
     }
 
     pub fn at(&self, folder: PathBuf) -> Self {

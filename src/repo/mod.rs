@@ -75,15 +75,16 @@ impl Repo {
             "--show-toplevel",
             "--git-common-dir",
         ]);
-        let found =
-            found.text().await.map_err(|error| match error.message.split_once("fatal: ") {
+        let found = found.in_english().text().await.map_err(|error| {
+            match error.message.split_once("fatal: ") {
                 Some((_, why)) => Error::usage(format!(
                     "{} is not in a git checkout that spar can use: {why}",
                     folder.display()
                 ))
                 .hint("run spar inside the repository that it should work on"),
                 None => error,
-            })?;
+            }
+        })?;
         match found.split_once('\n').map(|(root, common)| (Path::new(root), Path::new(common))) {
             Some((root, common)) if root.is_dir() && common.is_dir() => Ok(Self {
                 git: Git { folder: root.into(), ..git },

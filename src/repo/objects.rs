@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Repo, git::Git};
 use crate::error::{Context, Result};
 
-/// Names the tree whose `.gitattributes` apply. Git before 2.40 uses the user's checkout instead.
+/// Names the tree whose `.gitattributes` apply. Git before 2.41 uses the user's checkout instead.
 pub(super) const ATTRIBUTES_FROM: &str = "GIT_ATTR_SOURCE";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -179,7 +179,7 @@ impl Repo {
         other: &str,
         takes: impl Fn(&str) -> bool,
     ) -> Result<String> {
-        let changes = self.git.call(["diff-tree", "-r", "-z", tree, other]).list().await?;
+        let changes = self.git.diff_tree(&["-z"], tree, other).list().await?;
         let entry = |change: &[String]| {
             let fields: Vec<_> = change[0].split(' ').collect();
             takes(&change[1]).then_some(format!(
@@ -224,36 +224,37 @@ impl Repo {
         let call =
             |args: &[&str]| self.git.call(args).env("GIT_INDEX_FILE", scratch.path().join("index"));
         call(&["read-tree", tree]).run().await?;
-        call(command).input(input).run().await?;
+        call(command).in_english().input(input).run().await?;
         call(&["write-tree"]).text().await
     }
 
     /// A patch that [`apply`](Self::apply) would take, binary files and all.
     pub async fn patch(&self, from: &str, to: &str) -> Result<String> {
-        self.git
-            .call(["diff-tree", "-r", "-p", "--binary", "--end-of-options", from, to])
-            .exact()
-            .await
+        let patch = self.git.diff_tree(&["-p", "--binary"], from, to).exact().await?;
+        if !patch.contains(char::REPLACEMENT_CHARACTER) {
+            return Ok(patch);
+        }
+        // Text that is not UTF-8 survives only in binary form.
+        let attributes = tempfile::NamedTempFile::new().cannot("create a scratch file")?;
+        std::fs::write(&attributes, "* binary").cannot_at("write", attributes.path())?;
+        let setting = format!("core.attributesFile={}", attributes.path().display());
+        let binary = ["-c", &setting, "diff-tree", "-r", "-p", "--binary", "--end-of-options"];
+        self.git.call(binary.into_iter().chain([from, to])).exact().await
     }
 
     /// Every path that differs between two trees. A renamed file counts under both names.
     pub async fn changed(&self, from: &str, to: &str) -> Result<Vec<String>> {
         let last = || self.last_changed.lock().unwrap_or_else(PoisonError::into_inner);
         if last().0 != [from, to] {
-            let paths =
-                self.git.call(["diff-tree", "-r", "--name-only", "-z", from, to]).list().await?;
+            let paths = self.git.diff_tree(&["--name-only", "-z"], from, to).list().await?;
             *last() = ([from.into(), to.into()], paths);
         }
         Ok(last().1.clone())
     }
 
-    /// No attribute that the change itself adds can hide a file from it.
+    /// With the attributes of `from`, so that the change cannot hide its own files.
     pub async fn diff(&self, from: &str, to: &str) -> Result<String> {
-        self.git
-            .call(["-c", "core.quotePath=false", "diff-tree", "-r", "-p", "-M", from, to])
-            .env(ATTRIBUTES_FROM, from)
-            .exact()
-            .await
+        self.git.diff_tree(&["-p", "-M"], from, to).env(ATTRIBUTES_FROM, from).exact().await
     }
 }
 

@@ -1,5 +1,7 @@
 //! What `spar review` is pointed at, as two commits.
 
+use std::path::PathBuf;
+
 use super::{Commit, Repo, Snapshot};
 use crate::error::{Context, Error, Result};
 
@@ -56,11 +58,7 @@ impl Repo {
     /// Works on a copy of the index, because even `git write-tree` rewrites the one that it reads.
     async fn uncommitted_change(&self, with_unstaged: bool) -> Result<(Commit, Commit)> {
         let head = self.base("HEAD").await?.commit;
-        let index = self
-            .git
-            .call(["rev-parse", "--path-format=absolute", "--git-path", "index"])
-            .text()
-            .await?;
+        let index = self.index().await?;
         let scratch = tempfile::tempdir().cannot("create a scratch index")?;
         let copy = scratch.path().join("index");
         // Git compares this time with each file's, to tell whether one may have changed unseen.
@@ -70,14 +68,25 @@ impl Repo {
         std::fs::copy(&index, &copy)
             .and_then(|_| std::fs::File::open(&copy)?.set_modified(written))
             .cannot("copy the index")?;
-        if with_unstaged {
-            self.git.call(["add", "--all"]).env("GIT_INDEX_FILE", &copy).run().await?;
+        let call = |args: &[&str]| self.git.call(args).env("GIT_INDEX_FILE", &copy);
+        // A file outside a sparse checkout's cone needs a flag that older gits lack.
+        if with_unstaged && call(&["add", "--all"]).maybe().await?.is_none() {
+            call(&["add", "--all", "--sparse"]).run().await?;
         }
-        let tree = self.git.call(["write-tree"]).env("GIT_INDEX_FILE", &copy).text().await?;
+        let tree = call(&["write-tree"]).text().await?;
         let change = self
             .seal_scratch(&Snapshot { head: head.clone(), tree }, "Uncommitted changes")
             .await?;
         Ok((head, change))
+    }
+
+    /// In a hook of `git commit --all`, what is about to be committed is in an index of its own.
+    async fn index(&self) -> Result<PathBuf> {
+        let own = ["rev-parse", "--path-format=absolute", "--git-path", "index"];
+        let own = PathBuf::from(self.git.call(own).text().await?);
+        let hooks =
+            std::env::var_os("GIT_INDEX_FILE").and_then(|file| std::fs::canonicalize(file).ok());
+        Ok(hooks.filter(|file| file.parent() == own.parent()).unwrap_or(own))
     }
 
     /// The messages of the commits after `from`, oldest first.

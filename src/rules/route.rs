@@ -12,8 +12,9 @@ use crate::{
 const TURN_SIZE: usize = 200 << 10;
 /// A lock file's patch that is longer is named, and left for the reviewer to open.
 const LOCK_SIZE: usize = 16 << 10;
-const HOT_PATHS: [&str; 2] =
-    ["**/{auth,crypto,secrets,migrations,migration,migrate}/*", "**/*.env*"];
+/// Attributes can make code pass for generated or binary, and so for no change at all.
+const HOT_PATHS: [&str; 3] =
+    ["**/{auth,crypto,secrets,migrations,migration,migrate}/*", "**/*.env*", "**/.gitattributes"];
 
 /// `after_build` seats the specialists who sit only then.
 pub fn route(
@@ -184,6 +185,7 @@ mod tests {
             ".env",
             "a/prod.env.local",
             "billing/a.sh",
+            ".gitattributes",
         ] {
             assert!(
                 routed(&format!("{hot}:1")).starts_with("full: general edge-cases security"),

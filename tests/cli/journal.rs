@@ -11,6 +11,7 @@ fn a_damaged_or_newer_journal_is_named_and_left_alone() {
     let sandbox = Sandbox::new("");
     sandbox.run("--gates diff", 0);
     let path = sandbox.folder.join(JOURNAL);
+    assert!(!path.with_extension("db-wal").exists(), "a copy of the journal would lack the run");
     rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 999).unwrap();
     let newer = fs::read(&path).unwrap();
     for (bytes, code, expected) in

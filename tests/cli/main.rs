@@ -8,6 +8,7 @@ mod commands;
 mod escalation;
 mod failures;
 mod gates;
+mod git_settings;
 mod input;
 mod journal;
 mod observe;

@@ -84,6 +84,10 @@ fn submodules_come_from_the_checkout_and_an_edit_in_one_cannot_pass_a_check() {
         (settings, "# Sample\n".into())
     );
 
+    sandbox.git("config --global status.showUntrackedFiles no");
+    sandbox.rules("task*) touch lib/new ;;");
+    assert_has(&sandbox.run("--gates diff", 0)["warnings"], "Edits in the submodule lib");
+
     sandbox.rules("task*) git -C lib commit -q --allow-empty -m Mine ;;");
     assert_has(&sandbox.run("--gates diff", 3)["reason"], "the submodule lib needs the commit");
 }

@@ -55,6 +55,18 @@ fn findings_are_filtered_merged_and_shown_in_each_format() {
 }
 
 #[test]
+fn sarif_names_only_files_of_the_repository() {
+    for location in ["./", "the change as a whole", "/etc/passwd", "../x"] {
+        let sandbox =
+            changed(&format!(r#"panel*) review "$(finding high 90 Wrong. '{location}')" ;;"#));
+        let sarif = sandbox.spar("review HEAD~1 --format sarif").expect(1).stdout;
+        let result = &serde_json::from_str::<Value>(&sarif).unwrap()["runs"][0]["results"][0];
+        assert_eq!(result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], "app.py");
+        assert_has(&result["message"]["text"], &format!("At {location}: Wrong."));
+    }
+}
+
+#[test]
 fn a_failed_reviewer_is_a_gap_and_a_resume_asks_only_that_one() {
     let sandbox = changed(r#""panel edge-cases"*) exit 1 ;;"#);
     let review = sandbox.json("review HEAD~1", 3);

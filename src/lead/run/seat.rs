@@ -51,7 +51,9 @@ impl Job {
     pub(in crate::lead) fn worktree(&self, repo: &Repo, seat: Seat) -> Worktree {
         match seat {
             Seat::Main => repo.worktree(self.home.join("work"), self.branch.as_deref()),
-            Seat::Review(number) => repo.worktree(self.home.join(format!("review-{number}")), None),
+            Seat::Review(number) => {
+                repo.worktree(self.home.join(format!("review-{number}")), None).without_hooks()
+            }
             Seat::Proof => repo.worktree(self.home.join("proof"), None),
             Seat::Verify => repo.worktree(self.home.join("verify"), None),
             Seat::Slot(number) => repo.worktree(self.home.join(format!("slot-{number}")), None),

@@ -34,12 +34,18 @@ pub async fn base(run: &Run, progress: &mut Progress) -> Flow<()> {
     let checks = async {
         let set_up = async {
             // The critic's checkout is made meanwhile, since each takes seconds in a large repository.
-
             let (main, critics) = tokio::join!(
                 run.ready(Seat::Main, &progress.work),
                 run.hold(Seat::Review(0), &progress.work)
             );
-            main.and(critics.map_err(Halt::from)).map(|_| Done::quiet(()))
+            let (main, _) = (main?, critics?);
+            if let Some(folder) = main.missing_hooks().await? {
+                run.warn(format!(
+        "Your hooks are in {folder}, which a new worktree lacks, so they will not run on \
+                     these commits. Have `setup` under [checks] install them."
+    )).await?;
+            }
+            Ok(Done::quiet(()))
         };
         run.step(&run.step_id("base/setup", &()), set_up).await?;
         checks(run, &progress.work, Duration::MAX).await

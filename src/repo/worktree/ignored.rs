@@ -27,7 +27,7 @@ impl Worktree {
     }
 
     pub fn is_set_up(&self) -> bool {
-        self.git_folder().is_some_and(|folder| folder.join(SET_UP).exists())
+        self.git_file(SET_UP).is_some()
     }
 
     /// Records that setup has run. The files that it made stay, and are never committed.
@@ -47,17 +47,20 @@ impl Worktree {
         let folder =
             self.git_folder().ok_or_else(|| Error::failure("setup deleted the worktree's .git"))?;
         // The marker comes last, so that a kill cannot leave setup's files looking like an agent's.
-        fs::write(folder.join(OWN_IGNORED), [self.ignored().await?, made].concat().join("\0"))
-            .cannot_at("write in", &folder)?;
+        fs::write(
+            folder.join(OWN_IGNORED),
+            [names(&self.ignored().await?), made].concat().join("\0"),
+        )
+        .cannot_at("write in", &folder)?;
         fs::write(folder.join(SET_UP), ignores).cannot_at("write in", &folder)
     }
 
-    async fn ignored(&self) -> Result<Vec<String>> {
+    async fn ignored(&self) -> Result<Vec<PathBuf>> {
         let all = self
             .call(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
-            .list()
+            .paths()
             .await?;
-        Ok(all.into_iter().filter(|path| !Path::new(path).starts_with(PAPERS)).collect())
+        Ok(all.into_iter().filter(|path| !path.starts_with(PAPERS)).collect())
     }
 
     /// Records that the ignored files that are there now come from the project's own commands.
@@ -65,25 +68,23 @@ impl Worktree {
         let folder = self
             .git_folder()
             .ok_or_else(|| Error::failure("a command deleted the worktree's .git"))?;
-        fs::write(folder.join(OWN_IGNORED), self.ignored().await?.join("\0"))
+        fs::write(folder.join(OWN_IGNORED), names(&self.ignored().await?).join("\0"))
             .cannot_at("write in", &folder)
     }
 
     /// Moves out the ignored files that an agent made, and lists them. They are on no branch, so a
     /// check must not pass because of them.
     pub async fn evict_ignored(&self) -> Result<Vec<String>> {
-        let own = self
-            .git_folder()
-            .and_then(|folder| fs::read_to_string(folder.join(OWN_IGNORED)).ok())
-            .unwrap_or_default();
-        let is_own = |path: &String| {
+        let own = self.git_file(OWN_IGNORED).and_then(|file| fs::read_to_string(file).ok());
+        let own = own.unwrap_or_default();
+        let is_own = |path: &str| {
             own.split_terminator('\0')
                 .any(|own| Path::new(path).starts_with(own) || Path::new(own).starts_with(path))
         };
         let mut foreign = self.ignored().await?;
-        foreign.retain(|path| !is_own(path));
+        foreign.retain(|path| !is_own(&path.to_string_lossy()));
         foreign.iter().try_for_each(|path| self.move_out(path, &self.aside()))?;
-        Ok(foreign)
+        Ok(names(&foreign))
     }
 
     /// The folder for ignored files. It goes when the worktree is freed.
@@ -96,15 +97,19 @@ impl Worktree {
         self.path().with_file_name("rescued")
     }
 
-    pub(super) fn move_out(&self, path: &str, folder: &Path) -> Result<()> {
-        let from = self.path().join(path.trim_end_matches('/'));
-        let to = folder
-            .join(jiff::Timestamp::now().as_nanosecond().to_string())
-            .join(path.trim_end_matches('/'));
+    pub(super) fn move_out(&self, path: &Path, folder: &Path) -> Result<()> {
+        // Without the slash that git puts after a folder.
+        let path = path.components().as_path();
+        let from = self.path().join(path);
+        let to = folder.join(jiff::Timestamp::now().as_nanosecond().to_string()).join(path);
         if from.symlink_metadata().is_err() {
             return Ok(());
         }
         to.parent().map_or(Ok(()), files::private_folder)?;
         fs::rename(&from, to).cannot_at("move aside", &from)
     }
+}
+
+fn names(paths: &[PathBuf]) -> Vec<String> {
+    paths.iter().map(|path| path.to_string_lossy().into()).collect()
 }

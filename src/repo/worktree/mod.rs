@@ -2,6 +2,7 @@
 
 mod ignored;
 mod papers;
+mod snapshot;
 mod submodules;
 
 use std::{
@@ -23,21 +24,30 @@ use crate::{
     files,
 };
 
+/// In the worktree's git folder: says that its file system keeps the executable bit.
+const KEEPS_MODES: &str = "spar-keeps-modes";
+
 pub struct Worktree {
     repo: Repo,
     git: Git,
     /// Without one, HEAD is detached.
     branch: Option<String>,
+    runs_hooks: bool,
 }
 
 impl Repo {
     pub fn worktree(&self, path: PathBuf, branch: Option<&str>) -> Worktree {
         let git = self.git.at(path);
-        Worktree { repo: self.clone(), git, branch: branch.map(Into::into) }
+        Worktree { repo: self.clone(), git, branch: branch.map(Into::into), runs_hooks: true }
     }
 }
 
 impl Worktree {
+    /// For a checkout that is only read. Its hooks may be tracked files, and someone else's.
+    pub fn without_hooks(self) -> Self {
+        Self { runs_hooks: false, ..self }
+    }
+
     pub fn path(&self) -> &Path {
         &self.git.folder
     }
@@ -60,34 +70,42 @@ impl Worktree {
             .filter(|folder| folder.join("HEAD").exists())
     }
 
-    /// In doubt, no.
-    fn is_detached(&self) -> bool {
-        let head =
-            self.git_folder().and_then(|folder| fs::read_to_string(folder.join("HEAD")).ok());
-        head.is_some_and(|head| !head.starts_with("ref:"))
+    /// A file in the worktree's git folder, if it is there.
+    fn git_file(&self, name: &str) -> Option<PathBuf> {
+        Some(self.git_folder()?.join(name)).filter(|file| file.exists())
+    }
+
+    /// HEAD's commit, if it is detached and that can be told without asking git.
+    fn detached_at(&self) -> Option<String> {
+        let head = fs::read_to_string(self.git_folder()?.join("HEAD")).ok()?;
+        (!head.starts_with("ref:")).then(|| head.trim_end().into())
     }
 
     fn call(&self, args: &[&str]) -> Call {
-        let ignores = self.git_folder().map(|folder| folder.join(SET_UP));
-        let ignores = ignores.filter(|file| file.metadata().is_ok_and(|file| file.len() > 0));
-        let setting = ignores.map(|file| format!("core.excludesFile={}", file.display()));
-        let setting = setting.iter().flat_map(|setting| ["-c", setting]);
+        let ignores =
+            self.git_file(SET_UP).filter(|file| file.metadata().is_ok_and(|file| file.len() > 0));
+        let ignores = ignores.map(|file| format!("core.excludesFile={}", file.display()));
+        let settings = [
+            ignores.as_deref(),
+            // The user's checkout may be on a disk that loses the bit, but a check here sees it.
+            self.git_file(KEEPS_MODES).map(|_| "core.fileMode=true"),
+            (!self.runs_hooks).then_some("core.hooksPath=/dev/null"),
+            // spar keeps them in step itself.
+            Some("submodule.recurse=false"),
+        ];
+        let settings = settings.into_iter().flatten().flat_map(|setting| ["-c", setting]);
         // If an agent deletes `.git`, git must not go on to find some repository further up.
         let ceiling = self.path().parent().unwrap_or(self.path());
-        // Submodules are kept in step by spar, whatever the user's own setting is.
-        let setting = setting.chain(["-c", "submodule.recurse=false"]);
-        self.git.call(setting.chain(args.iter().copied())).env("GIT_CEILING_DIRECTORIES", ceiling)
+        self.git.call(settings.chain(args.iter().copied())).env("GIT_CEILING_DIRECTORIES", ceiling)
     }
 
     /// Makes sure that the worktree exists and that git can work in it. No process may be using it.
     pub async fn open(&self, at: &Commit) -> Result<()> {
-        let path = self.path();
         if let Some(folder) = self.git_folder() {
             let branch = self.branch.iter().map(|name| self.repo.common.join(head(name) + ".lock"));
             // A git that was killed leaves these behind.
-            for lock in
-                [folder.join("index.lock"), folder.join("HEAD.lock")].into_iter().chain(branch)
-            {
+            let own = ["index.lock", "HEAD.lock", "reftable/tables.list.lock"];
+            for lock in own.map(|name| folder.join(name)).into_iter().chain(branch) {
                 let _ = fs::remove_file(lock);
             }
             let _ = fs::remove_dir_all(folder.join("rebase-merge"));
@@ -98,14 +116,31 @@ impl Worktree {
             self.register(at).await?;
         }
         // Outside the lock, so that large checkouts are made side by side.
-        self.call(&["checkout", "--quiet", "--force"]).run().await?;
+        self.check_out(at).await
+    }
+
+    /// The half of `git worktree add` that [`register`](Self::register) leaves out.
+    async fn check_out(&self, at: &Commit) -> Result<()> {
+        let path = self.path();
+        if let Some(marker) = self.git_folder().map(|folder| folder.join(KEEPS_MODES))
+            && files::keeps_modes(&path.join(".git"))
+        {
+            fs::write(&marker, "").cannot_at("write", &marker)?;
+        }
+        self.call(&["reset", "--quiet", "--hard"]).run().await?;
         if path.join(PAPERS).join(".gitignore").exists() {
             // spar needs that file for its own use, and the project's copy must not change.
             self.call(&["update-index", "--skip-worktree", &format!("{PAPERS}/.gitignore")])
                 .maybe()
                 .await?;
         }
-        // A checkout hook may have made some.
+        if !self.runs_hooks {
+            return Ok(());
+        }
+        // It may fail for want of what setup has yet to install. Git before 2.36 cannot run it.
+        let hook = ["hook", "run", "--ignore-missing", "post-checkout", "--"];
+        let from_nothing = [&"0".repeat(at.id.len()), &at.id, "1"];
+        self.call(&[&hook[..], &from_nothing].concat()).unattended().maybe().await?;
         self.own_ignored().await
     }
 
@@ -162,6 +197,9 @@ impl Worktree {
 
     /// Whether exactly `files` are there. It stages nothing.
     pub async fn shows(&self, files: &Snapshot) -> Result<bool> {
+        if self.detached_at().is_some_and(|head| head != files.head.id) {
+            return Ok(false);
+        }
         self.is(&self.status().await?, files).await
     }
 
@@ -195,26 +233,6 @@ impl Worktree {
         Ok(is_same && status.head == commit.id)
     }
 
-    /// What is there now. HEAD counts as `fallback` if it names no commit.
-    pub async fn snapshot(&self, fallback: &Commit) -> Result<Snapshot> {
-        self.papers_folder()?;
-        // Scaffolding tools run `git init`. Git would record such a folder as a link to nowhere.
-        let untracked =
-            self.call(&["ls-files", "-z", "--others", "--exclude-standard"]).list().await?;
-        untracked
-            .iter()
-            .filter(|path| path.ends_with('/'))
-            .try_for_each(|nested| self.move_out(&format!("{nested}.git"), &self.rescued()))?;
-        // In a sparse checkout, an agent may still write anywhere.
-        let is_sparse =
-            self.git_folder().is_some_and(|folder| folder.join("info/sparse-checkout").exists());
-        self.call(if is_sparse { &["add", "--all", "--sparse"] } else { &["add", "--all"] })
-            .run()
-            .await?;
-        let (tree, head) = tokio::try_join!(self.call(&["write-tree"]).text(), self.head())?;
-        Ok(Snapshot { head: head.unwrap_or_else(|| fallback.clone()), tree })
-    }
-
     pub async fn head(&self) -> Result<Option<Commit>> {
         Commit::named(&self.git, "HEAD").await
     }
@@ -223,7 +241,7 @@ impl Worktree {
     pub async fn reset(&self, files: &Snapshot) -> Result<()> {
         match &self.branch {
             Some(branch) => self.call(&["symbolic-ref", "HEAD", &head(branch)]).run().await?,
-            None if self.is_detached() => {}
+            None if self.detached_at().is_some() => {}
             None => self.release(&files.head).await?,
         }
         self.call(&["reset", "--quiet", "--hard", &files.head.id]).run().await?;
@@ -256,6 +274,13 @@ impl Worktree {
             Some(_) => self.head().await,
             None => self.call(&["rebase", "--abort"]).maybe().await.map(|_| None),
         }
+    }
+
+    /// The user's folder of hooks, if git ignores it and so this worktree has none.
+    pub async fn missing_hooks(&self) -> Result<Option<String>> {
+        let folder = self.git.call(["config", "--path", "core.hooksPath"]).maybe().await?;
+        let is_in = |checkout: &Path, folder: &String| checkout.join(folder).is_dir();
+        Ok(folder.filter(|folder| is_in(self.repo.root(), folder) && !is_in(self.path(), folder)))
     }
 
     /// Lets go of the branch, so that the user can switch to it.

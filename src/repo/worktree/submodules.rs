@@ -43,9 +43,10 @@ impl Worktree {
         let own: Git = self.git.at(self.path().join(path));
         let (mut was_edited, mut found) = (false, String::new());
         if own.folder.join(".git").exists() {
-            let status =
-                Status::read(own.call(status::ARGS.into_iter().chain(["--ignore-submodules"])))
-                    .await?;
+            let status = Status::read(
+                own.call(status::ARGS.into_iter().chain(["--ignore-submodules", "-unormal"])),
+            )
+            .await?;
             (was_edited, found) = (!status.is_clean(), status.head);
             if !was_edited && found == commit {
                 return Ok(false);
@@ -61,7 +62,7 @@ impl Worktree {
                 .await?
                 .is_some();
             self.move_out(
-                &path.to_string_lossy(),
+                path,
                 &if is_known && !was_edited { self.aside() } else { self.rescued() },
             )?;
         }

@@ -1,0 +1,71 @@
+//! Turning the files of a worktree into a tree: all that was changed, and nothing that was not.
+
+use std::fs;
+
+use super::Worktree;
+use crate::{
+    error::Result,
+    repo::{Commit, Snapshot},
+};
+
+impl Worktree {
+    /// What is there now. HEAD counts as `fallback` if it names no commit.
+    pub async fn snapshot(&self, fallback: &Commit) -> Result<Snapshot> {
+        self.papers_folder()?;
+        let ((), unnormalised) = tokio::try_join!(self.uncover(), self.unnormalised())?;
+        // In a sparse checkout, an agent may still write anywhere.
+        let is_sparse = self.git_file("info/sparse-checkout").is_some();
+        self.call(if is_sparse { &["add", "--all", "--sparse"] } else { &["add", "--all"] })
+            .run()
+            .await?;
+        self.update_index(&["--index-info"], &unnormalised).await?;
+        let (tree, head) = tokio::try_join!(self.call(&["write-tree"]).text(), self.head())?;
+        Ok(Snapshot { head: head.unwrap_or_else(|| fallback.clone()), tree })
+    }
+
+    /// Undoes what would hide files from `git add`.
+    async fn uncover(&self) -> Result<()> {
+        let all = ["ls-files", "-z", "-v", "--cached", "--others", "--exclude-standard"];
+        let all = self.call(&all).list().await?;
+        let tagged = |tag| all.iter().filter_map(move |entry| entry.strip_prefix(tag));
+        // Scaffolding tools run `git init`. Git would record such a folder as a link to nowhere.
+        for nested in tagged("? ").filter(|path| path.ends_with('/')) {
+            self.move_out(format!("{nested}.git").as_ref(), &self.rescued())?;
+        }
+        // Under `core.ignoreStat`, an agent's own `git add` marks a file as never changing again.
+        let assumed: String = tagged("h ").map(|path| format!("{path}\0")).collect();
+        self.update_index(&["--no-assume-unchanged", "--stdin"], &assumed).await
+    }
+
+    /// The index's entries for the files that no one has touched, but that `git add` would rewrite
+    /// because they were committed with other line endings than their attributes ask for.
+    async fn unnormalised(&self) -> Result<String> {
+        let changes = self.call(&["diff-files", "-z", "--ignore-submodules"]).list().await?;
+        let mut suspects = Vec::new();
+        for [change, path] in changes.as_chunks().0 {
+            if let [old_mode, mode @ ("100644" | "100755"), blob, _, "M"] =
+                change.trim_start_matches(':').split(' ').collect::<Vec<_>>()[..]
+                && old_mode == mode
+                && !path.contains(['\n', '"'])
+                && fs::read(self.path().join(path)).is_ok_and(|bytes| bytes.contains(&b'\r'))
+            {
+                suspects.push((mode, blob, path));
+            }
+        }
+        if suspects.is_empty() {
+            return Ok(String::new());
+        }
+        let paths: String = suspects.iter().map(|(.., path)| format!("{path}\n")).collect();
+        let hash = self.call(&["hash-object", "--no-filters", "--stdin-paths"]);
+        let found = hash.input(&paths).text().await?;
+        let untouched = suspects.iter().zip(found.lines()).filter(|((_, blob, _), id)| blob == id);
+        Ok(untouched.map(|((mode, blob, path), _)| format!("{mode} {blob}\t{path}\0")).collect())
+    }
+
+    async fn update_index(&self, flags: &[&str], entries: &str) -> Result<()> {
+        if entries.is_empty() {
+            return Ok(());
+        }
+        self.call(&[&["update-index", "-z"], flags].concat()).input(entries).run().await
+    }
+}
