@@ -205,6 +205,27 @@ fn an_interrupt_or_the_cost_cap_takes_back_the_runs_that_have_not_begun() {
     farm.finish([one]);
 }
 
+#[test]
+#[ignore = "needs nats-server"]
+fn a_batch_says_why_it_waits_and_a_stopped_run_is_not_taken_up_again() {
+    let mut farm = Farm::new("task*) once && hang ;;", 1);
+    farm.start_broker("");
+    let mut command = farm.sandbox.spar_command(&farm.batch(""));
+    command.stderr(fs::File::create(farm.sandbox.folder.join("said")).unwrap());
+    let mut batch = Lead::adopt(command.stdout(std::process::Stdio::null()).spawn().unwrap());
+    until("a word of the wait", || farm.sandbox.read("said").contains("No machine is serving"));
+    farm.stop_broker();
+    until("a word of the outage", || farm.sandbox.read("said").contains("does not answer"));
+    farm.start_broker("");
+    let one = farm.serve("one");
+    until("the first turn", || !farm.sandbox.read("hanging").is_empty());
+
+    farm.sandbox.spar("-C ../one stop t0").expect(0);
+    assert_eq!((batch.wait(), farm.sandbox.turns().len()), (1, 1));
+    assert_eq!(fields(&farm.sandbox.lines(&farm.batch(""), 0), "result"), ["success"]);
+    farm.finish([one]);
+}
+
 /// A token of NATS's decentralised authentication.
 fn jwt(issuer: &KeyPair, subject: &KeyPair, nats: Value) -> String {
     let claims =

@@ -21,8 +21,8 @@ use crate::{
     lead::{Amendments, Job, Resumed, Run, Watch, Workspace},
     views::{
         live::Live,
-        summary::{rows_of, summary},
-        terminal::{Paint, Tone, say},
+        summary::summary,
+        terminal::{Paint, Tone, rows_of, say},
     },
 };
 

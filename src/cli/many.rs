@@ -19,7 +19,7 @@ use crate::{
     lead::{Pool, Watch},
     rules::scoreboard::Score,
     views::{
-        progress::Progress,
+        progress::Bar,
         scoreboard,
         terminal::{Paint, Tone, say},
     },
@@ -28,7 +28,7 @@ use crate::{
 /// The user's view of a pool of teams.
 pub struct Gallery {
     pub pool: Rc<Pool>,
-    pub progress: Arc<Progress>,
+    pub progress: Arc<Bar>,
     pub cancel: CancellationToken,
 }
 
@@ -48,7 +48,7 @@ impl Teams {
 impl Gallery {
     /// From here on, a signal stops every team cleanly.
     pub fn gather(total: Option<usize>, teams: NonZeroU32, cap: Option<Dollars>) -> Result<Self> {
-        let progress = Arc::new(Progress::new(total));
+        let progress = Arc::new(Bar::new(total));
         let (cleared, shown) = (progress.clone(), progress.clone());
         let cancel = signals::listen(move || cleared.finish())?;
         let watch = Watch {

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use serde_json::json;
 use spar_actors::secrets::redact;
-use spar_mailbox_schemas::Mode;
 
 use super::{
     Global,
@@ -112,14 +111,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let ticket = Ticket::parse(&description, None)
         .or_else(|_| Ticket::parse("A change with no description", None))?;
     let plan = args.plan.map(|file| text::read_file("the plan", &file).map(redact)).transpose()?;
-    let subject = Some(Subject { head, plan, prove: args.prove, by_critic: false });
-    let options = Options {
-        gates: vec![Mode::Diff],
-        subject,
-        cost_usd: args.cost_usd,
-        change: Some("none".into()),
-        ..Options::default()
-    };
+    let subject = Subject { head, plan, prove: args.prove, by_critic: false, keeps_apart: false };
+    let options = Options { cost_usd: args.cost_usd, ..Options::review(subject) };
     config.roles.reviewer = args.reviewer.or(config.roles.reviewer);
     let job =
         Job::new(&repo, config, Ticket { id: "review".into(), ..ticket }, base.into(), options)
@@ -131,7 +124,14 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let audience = Audience::gather()?;
     let run = Workspace::open(repo.clone()).await?.begin(job, audience.watch()).await?;
     let outcome = audience.follow(run).await?;
-    let Some(review) = &outcome.review else { return leading::conclude(&outcome, global) };
+    let Some(review) = &outcome.review else {
+        if matches!(args.format, Format::Terminal) {
+            return leading::conclude(&outcome, global);
+        }
+        // Stdout is for the format that was asked for.
+        views::terminal::say(&views::summary::summary(&outcome));
+        return Ok(outcome.result.into());
+    };
     let exit = conclude(review, &outcome, args.format, global)?;
     if let Some(pull) = pull.filter(|_| args.post) {
         pull.post(&repo, &views::review::markdown(review, &outcome))

@@ -38,7 +38,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     Cast::choose(&config)?;
     repo.require_committer(&repo.base("HEAD").await?.commit).await?;
     repo.remote_url(config.remote()).await?;
-    let (workspace, queue) = (Workspace::open(repo).await?, Queue::open(&address, &config).await?);
+    let (workspace, queue) =
+        (Workspace::open(repo).await?, Queue::open(&address, &config, say).await?);
     let teams = args.teams.count(&config.limits);
     say(&plain(&format!(
         "Serving {address}, {teams} at a time. Branches go to {}.\n",

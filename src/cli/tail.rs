@@ -16,7 +16,10 @@ use crate::{
     journal::{Journal, mail::Envelope},
     lead::Workspace,
     queue::{self, Queue, Shelf},
-    views::mail::{body, line},
+    views::{
+        mail::{body, line},
+        terminal::say,
+    },
 };
 
 const POLL: Duration = Duration::from_millis(25);
@@ -157,7 +160,7 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
 
 async fn remote(args: &Args, address: &queue::Address, global: &Global) -> Result<Exit> {
     let root = project_root().await?;
-    let queue = Queue::open(address, &Config::load(&root, global.config.as_deref())?).await?;
+    let queue = Queue::open(address, &Config::load(&root, global.config.as_deref())?, say).await?;
     let is_wanted = |envelope: &Envelope| {
         args.wants(envelope) && args.run.as_ref().is_none_or(|run| envelope.run.contains(run))
     };

@@ -13,7 +13,7 @@ use crate::{
     error::{Context, Error, Result},
     lead::Workspace,
     repo::Repo,
-    views::watch::Watch,
+    views::watch::Screen,
 };
 
 const TICK: Duration = Duration::from_millis(40);
@@ -47,7 +47,7 @@ pub async fn run() -> Result<Exit> {
 }
 
 async fn watch(terminal: &mut DefaultTerminal, workspace: &Workspace) -> Result<()> {
-    let mut watch = Watch::default();
+    let mut watch = Screen::default();
     for tick in (0..SLOW_TICKS).cycle() {
         let mut changed = tick == 0;
         if tick == 0 {

@@ -45,7 +45,8 @@ pub fn load(root: &Path) -> Result<Vec<Specialist>> {
     let mut all =
         shipped().map(|(name, text)| parse(root, name, text, None)).collect::<Result<Vec<_>>>()?;
     for (folder, prefix) in [(".claude/agents", "review-"), (".spar/specialists", "")] {
-        for file in files::list(&root.join(folder)).unwrap_or_default() {
+        let folder = Some(root.join(folder)).filter(|folder| folder.is_dir());
+        for file in folder.as_deref().map(files::list).transpose()?.unwrap_or_default() {
             let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
             let Some(name) = name
                 .strip_prefix(prefix)
@@ -112,9 +113,7 @@ fn parse(
             .or(of_skills)
             .unwrap_or_default(),
         tier: word(&front, "tier")?.or(replaced.map(|old| old.tier)).unwrap_or(Tier::Standard),
-        any_line: front.text("any_line").map_or(replaced.is_some_and(|old| old.any_line), |word| {
-            word.eq_ignore_ascii_case("true")
-        }),
+        any_line: flag(&front, "any_line")?.unwrap_or(replaced.is_some_and(|old| old.any_line)),
         skills,
     })
 }
@@ -125,6 +124,15 @@ fn word<T: DeserializeOwned>(front: &FrontMatter, name: &str) -> Result<Option<T
         .map(super::word)
         .transpose()
         .map_err(|why| Error::usage(format!("`{name}`: {why}")))
+}
+
+fn flag(front: &FrontMatter, name: &str) -> Result<Option<bool>> {
+    match front.text(name).map(str::to_lowercase).as_deref() {
+        None => Ok(None),
+        Some("true" | "yes") => Ok(Some(true)),
+        Some("false" | "no") => Ok(Some(false)),
+        Some(other) => Err(Error::usage(format!("`{name}` is true or false, not `{other}`"))),
+    }
 }
 
 fn own_globs(front: &FrontMatter) -> Result<Option<Vec<String>>> {

@@ -12,6 +12,11 @@ use super::{
 };
 use crate::error::Error;
 
+/// How the reason begins when a check stays red.
+pub const RED: &str = "quality-check failed: ";
+/// How it begins when a run has spent all that it may.
+pub const CAPPED: &str = "cost cap reached: ";
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
     pub run: String,

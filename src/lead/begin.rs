@@ -2,17 +2,12 @@
 
 use jiff::Timestamp;
 
-use super::{
-    Amendments, Job, Options, Resumed, Run, WORKFLOW, Watch, Workspace, job::new_place,
-    progress::Progress, run::Replay,
-};
+use super::{Job, Run, WORKFLOW, Watch, Workspace, progress::Progress};
 use crate::{
     error::{Context, Error, Result},
     files,
-    inputs::{cast::Cast, config::Config, specialists},
     journal::{
         Entry, Lease,
-        outcome::Outcome,
         runs::{RunRow, State},
     },
 };
@@ -29,68 +24,6 @@ impl Workspace {
         }
     }
 
-    /// The job of `row` again, to be answered from its recording. From the step `live_from` on, the
-    /// agents and templates that `config` names take over.
-    pub fn replay_job(
-        &self,
-        row: &RunRow,
-        config: &Config,
-        live_from: Option<&str>,
-    ) -> Result<Job> {
-        if row.state.is_live() {
-            return Err(Error::usage(format!("run {} is still running", row.id))
-                .hint("replay it when it has ended"));
-        }
-        row.require_workflow(WORKFLOW)?;
-        let mut job = Job::load(&self.journal, &row.id)?;
-        job.options.replay = Some(Replay::of(&self.journal, &row.id, live_from)?);
-        (job.run, job.home) = new_place(&self.repo, config)?;
-        job.branch = None;
-        job.options = Options { pause_after: None, order: None, destination: None, ..job.options };
-        if live_from.is_some() {
-            (job.cast, job.overrides) = (Some(Cast::choose(config)?), config.overrides()?);
-            job.specialists = specialists::load(self.repo.root())?;
-        }
-        Ok(job)
-    }
-
-    /// The outcome of the run that fills the order `key`. One that was cut short is resumed, and if
-    /// there is none, `job` begins.
-    pub(super) async fn fill(
-        &self,
-        key: &str,
-        job: impl Future<Output = Result<Job>>,
-        mut amendments: Amendments,
-        watch: Watch,
-    ) -> Result<Outcome> {
-        let Some(row) = self.journal.run_of_order(key)? else {
-            let mut job = job.await?;
-            job.options.order = Some(key.into());
-            return self.clone().begin(job, watch).await?.lead().await;
-        };
-        let allowed = Job::load(&self.journal, &row.id)?.protection.allowed;
-        amendments.allow.retain(|glob| !allowed.contains(glob));
-        let is_settled = |outcome: &Outcome| {
-            let needs_leave = !amendments.allow.is_empty() && outcome.result == State::Stuck;
-            outcome.result.is_final()
-                && !needs_leave
-                && (!amendments.pr || outcome.pull_request.is_some())
-        };
-        if let Some(mut outcome) = self.journal.outcome(&row.id)?.filter(is_settled) {
-            if let Some(branch) = &outcome.branch
-                && self.repo.tip(branch).await?.is_none()
-            {
-                outcome.warnings.push(format!("{branch} has since been deleted."));
-                outcome.branch = None;
-            }
-            return Ok(outcome);
-        }
-        match self.clone().resume(&row, amendments, watch).await? {
-            Resumed::Running(run) => run.lead().await,
-            Resumed::Finished(outcome) => Ok(*outcome),
-        }
-    }
-
     /// Makes the job's branch and records the run.
     pub async fn begin(self, mut job: Job, watch: Watch) -> Result<Run> {
         let lease = Lease::take(&self.journal.run_folder(&job.run))?
@@ -104,7 +37,7 @@ impl Workspace {
             job.home = job.home.canonicalize().cannot_at("resolve", &job.home)?;
         }
         if let Some(subject) = &job.options.subject {
-            self.repo.pin(&job.run, "steps", &subject.head.clone().into()).await?;
+            self.repo.pin_step(&job.run, &subject.head.clone().into()).await?;
         } else if !job.options.dry_run {
             let suffix = job.options.branch_suffix.iter().map(|suffix| format!("-{suffix}"));
             let slug = job.ticket.slug() + &suffix.collect::<String>();

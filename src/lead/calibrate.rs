@@ -7,11 +7,12 @@ use std::{
     fs,
     num::NonZeroU32,
     path::{Path, PathBuf},
-    rc::Rc,
+    rc::{Rc, Weak},
     task::Poll,
 };
 
-use spar_mailbox_schemas::{Confidence, Mode};
+use spar_mailbox_schemas::Confidence;
+use tokio::sync::Mutex;
 
 use super::{Amendments, Job, Options, Pool, Subject, Watch, Workspace};
 use crate::{
@@ -27,7 +28,7 @@ use crate::{
         ticket::Ticket,
     },
     journal::{
-        Lease,
+        Journal, Lease,
         outcome::Outcome,
         review::{Reported, Why},
     },
@@ -67,7 +68,9 @@ pub struct Examination {
 /// A case in its own repository.
 struct Room<'a> {
     case: &'a Case,
-    workspace: Workspace,
+    repo: Repo,
+    /// Open only while a review needs it, because a thousand would use up the process's files.
+    journal: Mutex<Weak<Journal>>,
     base: Commit,
     head: Commit,
 }
@@ -167,8 +170,9 @@ impl Calibrator {
         // Shuffled, so that a calibration that is cut short has seen both kinds of case.
         rooms.sort_by_cached_key(|room| digest(&room.case.name));
         for room in &rooms {
-            for run in room.workspace.journal.runs()? {
-                pool.spend(room.workspace.journal.bill(&run.id)?.total.cost_usd);
+            let journal = room.workspace().await?.journal;
+            for run in journal.runs()? {
+                pool.spend(journal.bill(&run.id)?.total.cost_usd);
             }
         }
         let reviews = (1..=exam.trials.get()).flat_map(|trial| {
@@ -196,7 +200,7 @@ impl Calibrator {
             folder.join(&path).parent().map_or(Ok(()), files::private_folder)?;
             fs::copy(exam.root.join(&path), folder.join(&path)).cannot_at("copy", &path)?;
         }
-        Ok(Room { case, workspace: Workspace::open(repo).await?, base, head })
+        Ok(Room { case, repo, journal: Mutex::default(), base, head })
     }
 }
 
@@ -242,6 +246,15 @@ impl Examination {
 }
 
 impl Room<'_> {
+    async fn workspace(&self) -> Result<Workspace> {
+        let (mut shared, repo) = (self.journal.lock().await, self.repo.clone());
+        let workspace = match shared.upgrade() {
+            Some(journal) => Workspace { repo, journal },
+            None => Workspace::open(repo).await?,
+        };
+        *shared = Rc::downgrade(&workspace.journal);
+        Ok(workspace)
+    }
     async fn review(
         &self,
         exam: &Examination,
@@ -256,25 +269,21 @@ impl Room<'_> {
                 plan: None,
                 prove: exam.config.review.proofs,
                 by_critic: !exam.as_panel,
+                keeps_apart: true,
             };
-            let options = Options {
-                gates: vec![Mode::Diff],
-                subject: Some(subject),
-                change: Some("none".into()),
-                ..Options::default()
-            };
+            let options = Options::review(subject);
             let ticket = Ticket::parse(
                 self.case.description.as_deref().unwrap_or(NO_DESCRIPTION),
                 Some("change"),
             )?;
             let base = self.base.clone().into();
-            let job = Job::new(&self.workspace.repo, exam.config_for(agent), ticket, base, options)
-                .await?;
+            let job = Job::new(&self.repo, exam.config_for(agent), ticket, base, options).await?;
             Ok(Job { specialists: panel.into(), ..job })
         };
+        let key = digest(&(agent, trial));
         let outcome =
-            self.workspace.fill(&digest(&(agent, trial)), job, Amendments::default(), watch).await;
-        let outcome = outcome.unwrap_or_else(|error| Outcome::failed("", error));
+            async { self.workspace().await?.fill(&key, job, Amendments::default(), watch).await };
+        let outcome = outcome.await.unwrap_or_else(|error| Outcome::failed("", error));
         let cost_usd = outcome.usage.total.cost_usd;
         let (findings, failure) = match self.findings(outcome).await {
             Ok(findings) => (findings, None),
@@ -303,7 +312,7 @@ impl Room<'_> {
         if let Some(reason) = outcome.reason {
             return Err(Error::failure(reason));
         }
-        let files = self.workspace.repo.file_diffs(&self.base.tree, &self.head.tree).await?;
+        let files = self.repo.file_diffs(&self.base.tree, &self.head.tree).await?;
         let located = outcome.findings.into_iter().map(|remark| Reported {
             proof_result: remark.proof_result,
             ..locate(remark.finding, "critic", &files)

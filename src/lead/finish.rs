@@ -120,16 +120,17 @@ impl Run {
         }
         tip = self.join_pushed(tip).await?;
         if tip != progress.work.files.head {
-            self.repo.pin(&self.job.run, "steps", &tip.clone().into()).await?;
+            self.repo.pin_step(&self.job.run, &tip.clone().into()).await?;
             self.repo.set_tip(branch, &tip).await?;
         }
         let diff_gate = progress.gates.iter().find(|gate| gate.result.gate == Mode::Diff);
-        match diff_gate.and_then(|gate| gate.result.approved.as_ref()) {
-            Some(approved) if needs_person.is_none() && *approved != tip.tree => Err(
-                Error::failure(format!("{branch} does not hold the tree that the critic approved")),
-            ),
-            _ => self.free_worktree(result).await.map(|()| tip),
+        let approved = diff_gate.and_then(|gate| gate.result.approved.as_ref());
+        if result == State::Success && approved != Some(&tip.tree) {
+            return Err(Error::failure(format!(
+                "{branch} does not hold a tree that the critic approved"
+            )));
         }
+        self.free_worktree(result).await.map(|()| tip)
     }
 
     /// A batch would fill the disk otherwise. All the work is on the branch by now.

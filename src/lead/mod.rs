@@ -9,6 +9,7 @@ mod begin;
 pub mod calibrate;
 mod clean;
 pub mod doctor;
+mod fill;
 mod finish;
 mod handover;
 mod job;

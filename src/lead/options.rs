@@ -48,9 +48,21 @@ pub struct Subject {
     /// Whether the critic reviews it, in place of the panel.
     #[serde(default)]
     pub by_critic: bool,
+    /// Whether like findings stay unmerged, so that each can be scored by its own confidence.
+    #[serde(default)]
+    pub keeps_apart: bool,
 }
 
 impl Options {
+    /// For a run that only reviews `subject`.
+    pub fn review(subject: Subject) -> Self {
+        Self {
+            gates: vec![Mode::Diff],
+            subject: Some(subject),
+            change: Some("none".into()),
+            ..Self::default()
+        }
+    }
     /// Refuses what no ticket could be run with, and says which paths are protected.
     pub(super) fn check(&self, config: &Config) -> Result<Protection> {
         if !self.gates.contains(&Mode::Diff) {

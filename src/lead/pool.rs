@@ -102,6 +102,11 @@ impl Pool {
         }
     }
 
+    /// Whether the user has stopped all of its teams, and not only one.
+    pub fn is_stopped(&self) -> bool {
+        self.watch.cancel.is_cancelled()
+    }
+
     async fn place(&self) -> OwnedSemaphorePermit {
         self.places.clone().acquire_owned().await.expect("it is never closed")
     }

@@ -165,14 +165,11 @@ impl Progress {
             // A plan was judged against its spec, and a diff against both.
             voided |= work.content(mode) != self.work.content(mode);
             if voided {
-                (gate.result.approved, gate.cleared) = (None, false);
+                (gate.result.approved, gate.cleared, gate.overruled) = (None, false, false);
             }
         }
         self.work = work;
     }
-}
-
-impl Progress {
     /// Every finding that the user should hear of.
     pub fn remarks(&self) -> Vec<Remark> {
         let remark = |gate, finding: &Finding, blocking, proof_result| Remark {
@@ -213,9 +210,12 @@ impl Progress {
         let panel = self.panel.remaining.iter().filter(|left| {
             !matches!(left.proof_result, Some(Proved::Reproduced { .. })) || !left.finding.is_high()
         });
-        remarks.extend(panel.map(|left| Remark {
-            reviewers: left.reviewers.clone(),
-            ..remark(Mode::Diff, &left.finding, false, left.proof_result.clone())
+        let waiting = self.panel.waiting.iter().map(|one| (one, true));
+        remarks.extend(waiting.chain(panel.map(|one| (one, false))).map(|(one, blocking)| {
+            Remark {
+                reviewers: one.reviewers.clone(),
+                ..remark(Mode::Diff, &one.finding, blocking, one.proof_result.clone())
+            }
         }));
         remarks
     }

@@ -59,6 +59,8 @@ impl Workspace {
         })?;
         let outcome = self.journal.outcome(id)?;
         let ended = outcome.as_ref().map(|outcome| outcome.result);
+        // A new leg would take a question for answered, and leave does not answer one.
+        let has_question = outcome.as_ref().is_some_and(|outcome| outcome.question.is_some());
         let answer = amendments.answer.clone().map(redact);
         let (start, stop) = self.journal.last_leg::<Progress, Stop>(id)?;
         if answer.is_some()
@@ -75,7 +77,7 @@ impl Workspace {
 
         let repo = self.repo.for_run(id);
         let mut job = Job::load(&self.journal, id)?;
-        let gives_leave = !amendments.allow.is_empty();
+        let gives_leave = !amendments.allow.is_empty() && !has_question;
         if amendments.pr && job.options.destination.is_none() {
             job.branch
                 .as_ref()
@@ -166,7 +168,7 @@ async fn persons_work(repo: &Repo, job: &mut Job, stop: &Stop) -> Result<Work> {
         let protected = job.protection.touched(&theirs, "").without_leave;
         job.protection.allowed.extend(protected.iter().map(|path| globset::escape(path)));
         work.files = handover::remove(repo, job, tip).await?.into();
-        repo.pin(&job.run, "steps", &work.files).await?;
+        repo.pin_step(&job.run, &work.files).await?;
     }
     Ok(work)
 }

@@ -47,6 +47,12 @@ impl Queue {
         Ok(message.and_then(Result::ok).map(|message| Claim { message, period }))
     }
 
+    /// Whether no machine is filling an order, or waiting for one.
+    pub async fn is_unserved(&self) -> Result<bool> {
+        let consumer = self.consumer().await?;
+        Ok(consumer.cached_info().num_ack_pending + consumer.cached_info().num_waiting == 0)
+    }
+
     /// Takes back those of `keys` that no machine has claimed, and returns them.
     pub async fn withdraw<'a>(&self, keys: &'a [String]) -> Result<Vec<&'a str>> {
         let mut withdrawn = Vec::new();

@@ -6,7 +6,7 @@
 mod address;
 mod claim;
 
-use std::time::Duration;
+use std::{cell::Cell, time::Duration};
 
 use async_nats::jetstream::{
     self,
@@ -23,7 +23,7 @@ pub use claim::Claim;
 
 use crate::{
     error::{Context, Error, Result},
-    inputs::config::Config as Settings,
+    inputs::{config::Config as Settings, text::headline},
     journal::mail::{Body, Envelope, Notice},
 };
 
@@ -50,6 +50,9 @@ pub struct Queue {
     /// In the order of [`Shelf`].
     streams: [Stream; 3],
     claim_timeout: Duration,
+    /// Tells the user why nothing is happening.
+    say: fn(&str),
+    is_away: Cell<bool>,
 }
 
 impl Shelf {
@@ -74,7 +77,7 @@ impl Shelf {
 
 impl Queue {
     /// Connects, and creates the queue if it is new.
-    pub async fn open(address: &Address, settings: &Settings) -> Result<Self> {
+    pub async fn open(address: &Address, settings: &Settings, say: fn(&str)) -> Result<Self> {
         let context = jetstream::new(address.connect(settings).await?);
         let open = async |shelf: Shelf| {
             context.get_or_create_stream(shelf.config(&address.name)).await.map_err(|error| {
@@ -85,7 +88,14 @@ impl Queue {
         let streams =
             [open(Shelf::Orders).await?, open(Shelf::Outcomes).await?, open(Shelf::Mail).await?];
         let claim_timeout = settings.queue.claim_timeout.map_or(claim::TIMEOUT, |set| set.get());
-        Ok(Self { address: address.clone(), context, streams, claim_timeout })
+        Ok(Self {
+            address: address.clone(),
+            context,
+            streams,
+            claim_timeout,
+            say,
+            is_away: false.into(),
+        })
     }
 
     fn stream(&self, shelf: Shelf) -> &Stream {
@@ -105,9 +115,19 @@ impl Queue {
         loop {
             match call().await {
                 Err(error) if Instant::now() < deadline => {
-                    tracing::warn!(%error, "the queue does not answer")
+                    if !self.is_away.replace(true) {
+                        let why = headline(&error.to_string(), 200);
+                        (self.say)(&format!(
+                            "The queue does not answer ({why}). Trying for 10 minutes."
+                        ));
+                    }
                 }
-                result => return result.cannot(format_args!("use the queue at {}", self.address)),
+                result => {
+                    if result.is_ok() && self.is_away.take() {
+                        (self.say)("The queue answers again.");
+                    }
+                    return result.cannot(format_args!("use the queue at {}", self.address));
+                }
             }
             sleep(POLL).await;
         }

@@ -10,6 +10,9 @@ use crate::error::{Context, Result};
 /// Names the tree whose `.gitattributes` apply. Git before 2.41 uses the user's checkout instead.
 pub(super) const ATTRIBUTES_FROM: &str = "GIT_ATTR_SOURCE";
 
+/// The shelf, under `refs/spar/<run>/`, of the commits that steps refer to.
+const STEPS: &str = "steps";
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Commit {
     pub id: String,
@@ -97,8 +100,17 @@ impl Repo {
         Ok(Commit { id, tree: tree.into() })
     }
 
-    /// Keeps `files` from garbage collection under `refs/spar/<run>/<shelf>/`, and names the ref.
-    pub async fn pin(&self, run: &str, shelf: &str, files: &Snapshot) -> Result<String> {
+    /// Keeps what a step made from garbage collection, until [`unpin_steps`](Self::unpin_steps).
+    pub async fn pin_step(&self, run: &str, files: &Snapshot) -> Result<()> {
+        self.pin(run, STEPS, files).await.map(drop)
+    }
+
+    /// Keeps edits that belong to no step for good, and names their ref.
+    pub async fn put_aside(&self, run: &str, files: &Snapshot) -> Result<String> {
+        self.pin(run, "saved", files).await
+    }
+
+    async fn pin(&self, run: &str, shelf: &str, files: &Snapshot) -> Result<String> {
         let name = pin_name(run, shelf, files);
         let commit =
             self.seal_scratch(files, &format!("Uncommitted edits of spar run {run}")).await?;
@@ -123,7 +135,7 @@ impl Repo {
 
     /// Lets go of the commits of a run's steps. Edits that were put aside stay.
     pub async fn unpin_steps(&self, run: &str) -> Result<()> {
-        let own = ["steps", "pushed"].map(|shelf| format!("refs/spar/{run}/{shelf}"));
+        let own = [STEPS, "pushed"].map(|shelf| format!("refs/spar/{run}/{shelf}"));
         let deletions = self
             .git
             .call(["for-each-ref", "--format=delete %(refname)", &own[0], &own[1]])

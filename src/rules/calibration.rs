@@ -43,7 +43,7 @@ pub struct Calibration {
     pub rates: Rates,
     /// Of the defective changes, those that any finding blocked, wherever it pointed.
     pub blocked: Option<Rate>,
-    /// Of the proofs that were run on defective changes, those whose test failed.
+    /// Of the proofs that gave a result on defective changes, those whose test failed.
     pub proofs_reproduced: Option<Rate>,
     pub cost_usd: Option<Mean>,
     /// These reviews count in no rate.
@@ -104,6 +104,7 @@ pub fn calibrate(critic: String, reviews: Vec<Trial>, configured: Confidence) ->
     thresholds.dedup();
     let proofs =
         defective().flat_map(|review| &review.findings).filter_map(|one| one.proof_result.as_ref());
+    let proofs = proofs.filter(|proof| !matches!(proof, Proved::Unproved { .. }));
     let name = |review: &Trial| review.case.clone();
     Calibration {
         critic,

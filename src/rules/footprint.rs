@@ -10,7 +10,11 @@ const WILDCARDS: [char; 3] = ['*', '?', '{'];
 /// Whether the footprint `entry` includes the file `path`.
 pub fn covers(entry: &str, path: &str) -> bool {
     if entry.contains(WILDCARDS) {
-        return globs(&[entry.into()]).is_ok_and(|glob| glob.is_match(path));
+        // Every pair of tasks is compared, and compiling a glob is slow.
+        let fixed = entry.split(['*', '?', '{', '[', '\\']).next().unwrap_or_default();
+        let fixed = fixed.trim_start_matches("./").trim_matches('/');
+        return path.to_lowercase().starts_with(&fixed.to_lowercase())
+            && globs(&[entry.into()]).is_ok_and(|glob| glob.is_match(path));
     }
     let entry = entry.trim_end_matches('/');
     let same_start = path.get(..entry.len()).is_some_and(|start| start.eq_ignore_ascii_case(entry));
@@ -64,6 +68,7 @@ mod tests {
             ("a.rs", "A.rs"),
             ("src/", "src/a/b"),
             ("src/*.rs", "src/a.rs"),
+            ("./Src/*.rs", "src/a.rs"),
             ("src/", "src/a/*"),
             ("**/*.rs", "src/"),
             ("a/*", "a/b/*"),

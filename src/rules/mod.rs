@@ -6,6 +6,7 @@ pub mod consolidate;
 pub mod escalation;
 pub mod footprint;
 pub mod gate;
+mod leave;
 pub mod openspec;
 pub mod proof;
 pub mod protect;

@@ -1,11 +1,13 @@
 //! Protected paths: the files that decide how work is checked and how agents behave.
 
+use std::cell::LazyCell;
+
 use serde::{Deserialize, Serialize};
 
-use super::gate::mentions;
-use crate::inputs::{globs, regex};
+use super::leave::Requests;
+use crate::inputs::globs;
 
-const DEFAULT: [&str; 21] = [
+const DEFAULT: [&str; 24] = [
     ".github/workflows/",
     ".github/actions/",
     ".gitlab-ci.yml",
@@ -15,6 +17,7 @@ const DEFAULT: [&str; 21] = [
     ".travis.yml",
     "azure-pipelines.yml",
     "Jenkinsfile",
+    ".agents/",
     ".claude/",
     ".codex/",
     ".gemini/",
@@ -23,7 +26,9 @@ const DEFAULT: [&str; 21] = [
     "opencode.jsonc",
     ".mcp.json",
     "**/AGENTS.md",
+    "**/AGENTS.override.md",
     "**/CLAUDE.md",
+    "**/CLAUDE.local.md",
     "**/GEMINI.md",
     "spar.toml",
     ".spar/",
@@ -56,23 +61,16 @@ impl Protection {
     pub fn touched(&self, changed: &[String], ticket: &str) -> Touched {
         let (protected, allowed) =
             (globs(&self.protected).unwrap_or_default(), globs(&self.allowed).unwrap_or_default());
+        let requests = LazyCell::new(|| Requests::of(ticket));
         let (with_leave, without_leave) =
             changed.iter().filter(|path| protected.is_match(path)).cloned().partition(|path| {
                 let folders = path.match_indices('/').skip(1).map(|(at, _)| &path[..at]);
                 allowed.is_match(path)
                     || self.allowed.contains(path)
-                    || folders.chain([path.as_str()]).any(|name| asks_for(ticket, name))
+                    || folders.chain([path.as_str()]).any(|name| requests.name(name))
             });
         Touched { with_leave, without_leave }
     }
-}
-
-/// Whether some sentence of `ticket` names `path` without forbidding anything.
-fn asks_for(ticket: &str, path: &str) -> bool {
-    let forbids = regex!(r"(?i)\b(not|never|without|avoid|alone|unchanged|untouched)\b|n[’']t\b");
-    let mut sentences =
-        ticket.lines().filter(|line| line.contains(path)).flat_map(|line| line.split(". "));
-    sentences.any(|sentence| mentions(sentence, path) && !forbids.is_match(sentence))
 }
 
 #[cfg(test)]

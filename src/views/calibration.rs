@@ -3,9 +3,8 @@
 use spar_mailbox_schemas::Confidence;
 
 use super::{
-    scoreboard::{dollars, rate},
-    summary::rows_of,
-    terminal::{Paint, Tone, table},
+    scoreboard::rate,
+    terminal::{Paint, Tone, dollars, rows_of, table},
 };
 use crate::{
     inputs::text::{counted, headline},

@@ -11,7 +11,7 @@ use spar_mailbox_schemas::{Address, Message, Mode};
 
 use super::{
     mail::{finding, gist},
-    terminal::{Paint, Tone, local, plain, say},
+    terminal::{Paint, Tone, dollars, local, plain, say},
 };
 use crate::journal::mail::{Body, Mail, Notice};
 
@@ -84,7 +84,7 @@ impl Live {
             .usage
             .and_then(|usage| usage.cost_usd)
             .and(now.cost)
-            .map(|cost| format!(" (${cost:.2} so far)"));
+            .map(|cost| format!(" ({} so far)", dollars(cost)));
         let seconds = self.started.elapsed().as_secs();
         let gate = mail.gate.map_or("base".into(), |gate| gate.to_string());
         let mut lines = vec![format!(
@@ -136,7 +136,7 @@ impl std::fmt::Display for Now {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let gate = self.gate.map(|gate| format!("{gate} gate"));
         let round = (self.round > 0).then(|| format!("round {}", self.round));
-        let cost = self.cost.map(|cost| format!("${cost:.2}"));
+        let cost = self.cost.map(dollars);
         let busy = self.busy.iter().map(|(who, activity)| format!("{who} {activity}"));
         f.write_str(
             &[gate, round, cost].into_iter().flatten().chain(busy).collect::<Vec<_>>().join(" · "),

@@ -8,13 +8,13 @@ use std::{
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 
-use super::terminal::{Paint, Tone, local, say, span};
+use super::terminal::{Paint, Tone, dollars, local, say, span};
 use crate::{
     inputs::text::headline,
     journal::mail::{Body, Mail, Notice},
 };
 
-pub struct Progress {
+pub struct Bar {
     bar: ProgressBar,
     started: Instant,
     /// Unknown to a machine that serves a queue.
@@ -33,7 +33,7 @@ struct Counts {
     parked_until: Option<Timestamp>,
 }
 
-impl Progress {
+impl Bar {
     pub fn new(total: Option<usize>) -> Self {
         let template = match total {
             Some(_) => "{spinner:.cyan} {elapsed:>3} {bar:24.cyan/dim} {pos}/{len} {wide_msg}",
@@ -100,7 +100,7 @@ impl Progress {
 
     fn message(&self, counts: &Counts) -> String {
         let cost = Some(counts.cost_seen.max(counts.cost_ended)).filter(|&cost| cost > 0.0);
-        let parts = [cost.map(|cost| format!("${cost:.2}")), self.estimate(counts)];
+        let parts = [cost.map(dollars), self.estimate(counts)];
         parts.into_iter().flatten().map(|part| format!("· {part} ")).collect()
     }
 

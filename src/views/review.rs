@@ -2,8 +2,8 @@
 
 use super::{
     markdown::{code_block, escape},
-    summary::{cost, rows_of},
-    terminal::{Paint, Tone},
+    summary::cost,
+    terminal::{Paint, Tone, rows_of},
 };
 use crate::{
     inputs::text::{counted, headline},

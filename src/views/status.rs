@@ -8,7 +8,7 @@ use spar_actors::turn::files;
 use spar_mailbox_schemas::{Address, Kind, Message, Mode, display_as_json};
 
 use super::{
-    terminal::{self, Paint, Tone, local, span},
+    terminal::{self, Paint, Tone, dollars, local, span},
     trail::end_of,
 };
 use crate::{
@@ -153,7 +153,7 @@ impl RunStatus {
     }
 
     pub fn cost(&self) -> String {
-        self.cost_usd.map_or("-".into(), |cost| format!("${cost:.2}"))
+        self.cost_usd.map_or("-".into(), dollars)
     }
 
     fn waits(&self) -> impl Iterator<Item = String> {

@@ -2,12 +2,12 @@
 
 use super::{
     mail::finding,
-    terminal::{Paint, Tone},
+    terminal::{Paint, Tone, dollars, rows_of},
 };
 use crate::{
     inputs::text::{counted, headline},
     journal::{
-        outcome::{Outcome, Remark, TaskResult},
+        outcome::{CAPPED, Outcome, Remark, TaskResult},
         review::Proved,
         runs::State,
         turns::Spend,
@@ -114,18 +114,6 @@ pub fn summary(outcome: &Outcome) -> String {
     text
 }
 
-/// Painted `lines` in a column, with `label` beside the first.
-pub fn rows_of<'a>(
-    paint: Paint,
-    label: &'a str,
-    lines: &'a [String],
-) -> impl Iterator<Item = String> + 'a {
-    let labels = [label].into_iter().chain(std::iter::repeat(""));
-    labels.zip(lines).map(move |(label, line)| {
-        format!("  {} {line}", paint.text(Tone::Quiet, format!("{label:<9}")))
-    })
-}
-
 fn remark(remark: &Remark) -> String {
     let source = if remark.reviewers.is_empty() {
         remark.gate.to_string()
@@ -171,8 +159,8 @@ fn tasks(tasks: &[TaskResult]) -> Vec<String> {
 pub fn cost(spend: &Spend) -> String {
     let turns = counted(spend.turns, "turn");
     let money = match spend.cost_usd {
-        Some(cost) if spend.cost_complete => format!("${cost:.2} for {turns}"),
-        Some(cost) => format!("at least ${cost:.2} for {turns}, as some reported no cost"),
+        Some(cost) if spend.cost_complete => format!("{} for {turns}", dollars(cost)),
+        Some(cost) => format!("at least {} for {turns}, as some reported no cost", dollars(cost)),
         None => format!("none reported for {turns}"),
     };
     match (spend.input_tokens, spend.output_tokens) {
@@ -201,7 +189,7 @@ fn next(outcome: &Outcome) -> Vec<String> {
             vec![format!("git diff {base:.12}..{branch}"), format!("git switch {branch}")]
         }
         State::Stuck
-            if outcome.reason.as_ref().is_some_and(|reason| reason.starts_with("cost cap")) =>
+            if outcome.reason.as_ref().is_some_and(|reason| reason.starts_with(CAPPED)) =>
         {
             vec![format!("{resume} --cost-usd DOLLARS")]
         }

@@ -84,6 +84,23 @@ pub fn local(time: jiff::Timestamp, format: &str) -> String {
     time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string()
 }
 
+/// With a digit more below ten cents.
+pub fn dollars(amount: f64) -> String {
+    format!("${amount:.*}", if amount > 0.0 && amount < 0.0995 { 3 } else { 2 })
+}
+
+/// Painted `lines` in a column, with `label` beside the first.
+pub fn rows_of<'a>(
+    paint: Paint,
+    label: &'a str,
+    lines: &'a [String],
+) -> impl Iterator<Item = String> + 'a {
+    let labels = [label].into_iter().chain(std::iter::repeat(""));
+    labels.zip(lines).map(move |(label, line)| {
+        format!("  {} {line}", paint.text(Tone::Quiet, format!("{label:<9}")))
+    })
+}
+
 /// Painted cells in columns, a line for each row. The header comes first.
 pub fn table<const N: usize>(
     paint: Paint,

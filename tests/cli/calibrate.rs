@@ -124,3 +124,24 @@ fn bad_cases_are_refused_before_any_review() {
     );
     assert_eq!(sandbox.turns().len(), 0);
 }
+
+#[test]
+fn a_second_reviewer_s_doubt_does_not_hide_a_catch() {
+    let sandbox = Sandbox::new(
+        r#""panel general"*) review "$(finding high 95 Wrong a.sh:10)" ;;
+           panel*) review "$(finding critical 50 Wrong a.sh:10)" ;;"#,
+    );
+    case(&sandbox, "planted", "a.sh", "a.sh:10");
+    let critic = &sandbox.json("calibrate ../cases --panel", 0)["critics"][0];
+    assert_eq!((fractions(critic, "caught"), sandbox.turns().len()), (vec!["1/1".into()], 2));
+}
+
+#[test]
+fn many_cases_need_no_more_open_files_than_few() {
+    let sandbox = Sandbox::new("");
+    (0..20).for_each(|number| case(&sandbox, &number.to_string(), "a.sh", "None"));
+    let spar = shlex::try_quote(env!("CARGO_BIN_EXE_spar")).unwrap();
+    sandbox.write("few.sh", &format!("ulimit -n 64; exec {spar} calibrate ../cases --teams 1"));
+    Sandbox::output(sandbox.command("sh", "../few.sh")).expect(0);
+    assert_eq!(sandbox.turns().len(), 20);
+}

@@ -113,6 +113,7 @@ fn the_pre_flight_asks_one_question_that_quotes_the_plan() {
         assert_has(text(&stuck["question"]), part);
     }
     sandbox.json("resume", 1);
+    sandbox.json("resume --allow spar.toml", 1);
     assert_eq!(sandbox.turns(), ["review plan 1"]);
     sandbox.json("resume --answer 'Keep both.'", 0);
     assert_eq!(sandbox.turns().len(), 5);

@@ -253,3 +253,40 @@ fn each_defect_that_the_plan_demands_is_put_to_the_user_once() {
     assert!(question.contains("1. Slow.") && !question.contains("Unsafe."), "{question}");
     sandbox.json("resume --answer 'Make it quick.'", 0);
 }
+
+#[test]
+fn findings_that_waited_for_an_answer_in_the_last_stage_still_reach_a_worker() {
+    let sandbox = Sandbox::new(
+        r#""panel general"*) once && review "$(finding high 90 Unsafe. 1.txt:1 '"plan_quote": "Add the files."'), $(finding critical 90 Leaks. 1.txt)" ;;"#,
+    );
+    sandbox.config("[review]\npanel = 'never'\nper_stage = true");
+    assert_eq!(
+        each(&sandbox.build(&THREE[..1], 1)["findings"], "issue"),
+        json!(["Leaks.", "Unsafe."])
+    );
+    sandbox.json("resume --answer 'Fix it.'", 0);
+    assert_has(sandbox.prompt("revise diff 1"), "Leaks.");
+}
+
+#[test]
+fn a_change_that_no_specialist_takes_is_not_approved() {
+    let sandbox = Sandbox::new("");
+    sandbox.write("repo/.spar/specialists/general.md", "---\nglobs: ['*.rs']\n---\nReview Rust.");
+    sandbox.commit("a.txt", "a\n");
+    assert_has(&sandbox.json("review HEAD^", 3)["gaps"], "no specialist cover a.txt");
+    sandbox
+        .write("repo/.spar/specialists/edge-cases.md", "---\nglobs: ['*.rs']\n---\nReview Rust.");
+    sandbox.commit("a.rs", "a\n");
+    assert_has(&sandbox.json("review HEAD~2", 0)["warnings"], "no specialist cover a.txt");
+    sandbox.write("repo/.spar/specialists/general.md", "---\nany_line: ture\n---\nReview.");
+    assert_has(sandbox.spar("review HEAD^").expect(2).stderr, "`any_line` is true or false");
+}
+
+#[test]
+fn a_review_that_stops_short_prints_no_other_format_than_was_asked_for() {
+    let sandbox = changed(r#"panel*) echo '{"type": "usage", "cost_usd": 2}' ;;"#);
+    sandbox.config("[limits]\nworkers = 1");
+    let output = sandbox.spar("review HEAD^ --format sarif --cost-usd 1").expect(1);
+    assert_has(output.stderr, "cost cap reached");
+    assert_eq!(output.stdout, "");
+}

@@ -1,6 +1,9 @@
 //! The batch's side of a queue: publishes the orders, and collects their outcomes and branches.
 
-use std::collections::HashMap;
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -12,10 +15,13 @@ use crate::{
     journal::outcome::BatchOutcome,
     lead::Pool,
     queue::{self, Address, Queue, Shelf},
+    views::terminal::say,
 };
 
 /// How long an interrupted batch tries to take its orders back.
-const WITHDRAWAL_LIMIT: std::time::Duration = std::time::Duration::from_secs(30);
+const WITHDRAWAL_LIMIT: Duration = Duration::from_secs(30);
+/// How long a batch waits before it says that no machine has come.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 struct Dispatch<'a, F> {
     batch: &'a Batch,
@@ -38,7 +44,7 @@ impl Batch {
         ended: impl FnMut(Filled),
     ) -> Result<()> {
         let _lease = self.lease()?;
-        let queue = Queue::open(address, &self.sites[0].config).await?;
+        let queue = Queue::open(address, &self.sites[0].config, say).await?;
         let too_large =
             |(_, order): &(_, Order)| Some(queue.encode(order).err()?.at(&order.ticket.id));
         Error::gather(self.orders.iter().filter_map(too_large).collect())?;
@@ -82,8 +88,15 @@ impl<F: FnMut(Filled)> Dispatch<'_, F> {
                 self.open.remove(&key);
             }
         }
-        let mut is_withdrawn = false;
+        let (mut is_withdrawn, mut published) = (false, Some(Instant::now()));
         while !self.open.is_empty() {
+            if published.take_if(|at| at.elapsed() > PATIENCE).is_some()
+                && self.queue.is_unserved().await?
+            {
+                say(
+                    "No machine is serving this queue. The runs wait for `spar serve`; Ctrl-C takes them back.",
+                );
+            }
             if self.pool.shortfall().is_some() && !std::mem::replace(&mut is_withdrawn, true) {
                 self.withdraw().await?;
             }

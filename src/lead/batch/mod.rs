@@ -73,20 +73,22 @@ impl Batch {
     pub async fn lead(&self, pool: &Rc<Pool>, ended: impl FnMut(Filled)) -> Result<()> {
         let _lease = self.lease()?;
         let (mut finished, mut open) = (VecDeque::new(), VecDeque::new());
+        for (at, site) in self.sites.iter().enumerate() {
+            let fresh = self.orders.iter().filter(|(own, order)| *own == at && order.is_fresh);
+            let forgotten: Vec<_> =
+                fresh.map(|(_, order)| Entry::forget_order(&order.key)).collect();
+            site.workspace.journal.writer()?.write(forgotten).await?;
+        }
         for (site, order) in &self.orders {
             let site = &self.sites[*site];
-            let journal = &site.workspace.journal;
-            if order.is_fresh {
-                journal.writer()?.write([Entry::forget_order(&order.key)]).await?;
+            let mut list = &mut open;
+            if let Some(run) = site.workspace.journal.run_of_order(&order.key)? {
+                pool.spend(site.workspace.journal.bill(&run.id)?.total.cost_usd);
+                if site.workspace.settled(&run, &order.amendments())?.is_some() {
+                    list = &mut finished;
+                }
             }
-            let earlier = journal.run_of_order(&order.key)?;
-            if let Some(run) = &earlier {
-                pool.spend(journal.bill(&run.id)?.total.cost_usd);
-            }
-            match earlier.is_some_and(|run| run.state.is_final()) {
-                true => finished.push_back((site, order)),
-                false => open.push_back((site, order)),
-            }
+            list.push_back((site, order));
         }
         let next = async || {
             if let Some(order) = finished.pop_front() {

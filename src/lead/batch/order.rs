@@ -48,6 +48,16 @@ impl Order {
     pub fn subject(&self) -> String {
         digest(&(&self.key, &self.verify))
     }
+
+    /// What it brings to a run that an earlier batch began.
+    pub fn amendments(&self) -> Amendments {
+        Amendments {
+            pr: self.options.destination.is_some(),
+            allow: self.options.allow.clone(),
+            ..Amendments::default()
+        }
+    }
+
     /// `outcome` as this order's, with no hidden check run.
     pub fn unverified(&self, outcome: Outcome) -> BatchOutcome {
         BatchOutcome {
@@ -82,16 +92,11 @@ impl Site {
             Job::new(&self.workspace.repo, self.config_for(&order.pair), ticket, base, options)
                 .await
         };
-        let amendments = Amendments {
-            pr: order.options.destination.is_some(),
-            allow: order.options.allow.clone(),
-            ..Amendments::default()
-        };
-        let mut filled = match self.workspace.fill(&order.key, job, amendments, watch.clone()).await
-        {
-            Ok(outcome) => order.unverified(outcome),
-            Err(error) => return order.failed(error),
-        };
+        let mut filled =
+            match self.workspace.fill(&order.key, job, order.amendments(), watch.clone()).await {
+                Ok(outcome) => order.unverified(outcome),
+                Err(error) => return order.failed(error),
+            };
         if let Some(command) =
             order.verify.as_ref().filter(|_| filled.outcome.result != State::Interrupted)
             && let Err(halt) = self.verify(&mut filled, command, watch).await

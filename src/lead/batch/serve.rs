@@ -35,6 +35,7 @@ const LONGEST_REST: Duration = Duration::from_mins(10);
 struct Server<'a> {
     site: Site,
     queue: &'a Queue,
+    pool: &'a Pool,
     /// The keys of the orders under way here.
     busy: RefCell<HashSet<String>>,
 }
@@ -47,7 +48,7 @@ pub async fn serve(
     pool: &Rc<Pool>,
     mut ended: impl FnMut(Result<BatchOutcome>),
 ) -> Result<()> {
-    let server = Server { site: Site { workspace, config }, queue, busy: RefCell::default() };
+    let server = Server { site: Site { workspace, config }, queue, pool, busy: RefCell::default() };
     let mut served = Ok(());
     let (mut errors, rests_until) = (0, Cell::new(Instant::now()));
     let next = async || {
@@ -99,9 +100,7 @@ impl Server<'_> {
             never = renew => never,
         };
         match &taken {
-            Ok(Some(filled)) if filled.outcome.result == State::Interrupted => {
-                claim.release().await
-            }
+            Ok(Some(filled)) if self.hands_back(filled) => claim.release().await,
             Ok(_) => claim.close().await,
             // It lapses, so that this machine does not take it back in a tight loop.
             Err(_) => {}
@@ -109,10 +108,19 @@ impl Server<'_> {
         taken
     }
 
+    /// A run that was stopped by itself is not handed back, since it would only be taken up again.
+    fn hands_back(&self, filled: &BatchOutcome) -> bool {
+        filled.outcome.result == State::Interrupted && self.pool.is_stopped()
+    }
+
+    async fn has_outcome(&self, key: &str) -> Result<bool> {
+        Ok(self.queue.place_of(Shelf::Outcomes, key).await?.is_some())
+    }
+
     /// Returns nothing if another machine has filled the order.
     async fn answer(&self, claim: &Claim, watch: Watch) -> Result<Option<BatchOutcome>> {
         let key = claim.key();
-        if self.queue.place_of(Shelf::Outcomes, key).await?.is_some() {
+        if self.has_outcome(key).await? {
             return Ok(None);
         }
         let order: Order = match serde_json::from_slice(claim.order()) {
@@ -143,7 +151,10 @@ impl Server<'_> {
         } else {
             self.fill(key, &order, watch).await
         };
-        if filled.outcome.result == State::Interrupted {
+
+        if self.hands_back(&filled)
+            || (filled.outcome.result == State::Interrupted && self.has_outcome(key).await?)
+        {
             return Ok(Some(filled));
         }
         let mut filled = BatchOutcome { outcome: self.push(filled.outcome).await, ..filled };
@@ -168,7 +179,7 @@ impl Server<'_> {
             loop {
                 sleep(queue::POLL).await;
                 let _ = self.forward_mail(order, &mut sent).await;
-                if let Ok(Some(_)) = self.queue.place_of(Shelf::Outcomes, key).await {
+                if let Ok(true) = self.has_outcome(key).await {
                     cancel.cancel();
                 }
             }

@@ -184,7 +184,7 @@ impl Run {
                         ran.ending, ran.excerpt
                     )));
                 };
-                self.repo.pin(&self.job.run, "steps", &commit.clone().into()).await?;
+                self.repo.pin_step(&self.job.run, &commit.clone().into()).await?;
                 let notice =
                     Notice::Commit { commit: commit.id.clone(), subject: headline(message, 72) };
                 Ok(Done::new(commit, notice))

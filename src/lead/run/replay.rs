@@ -8,10 +8,11 @@ use spar_mailbox_schemas::Message;
 use super::{Checked, Run, StepId, ask::essence, digest, settle::Taken};
 use crate::{
     error::{Error, Result},
-    inputs::regex,
-    journal::{Entry, Journal},
+    inputs::{cast::Cast, config::Config, regex, specialists},
+    journal::{Entry, Journal, runs::RunRow},
     lead::{
-        Flow, Halt,
+        Flow, Halt, Job, Options, WORKFLOW, Workspace,
+        job::new_place,
         progress::{Progress, Work},
     },
 };
@@ -25,9 +26,36 @@ pub struct Replay {
     pub live_from: Option<String>,
 }
 
+impl Workspace {
+    /// The job of `row` again, to be answered from its recording. From the step `live_from` on, the
+    /// agents and templates that `config` names take over.
+    pub fn replay_job(
+        &self,
+        row: &RunRow,
+        config: &Config,
+        live_from: Option<&str>,
+    ) -> Result<Job> {
+        if row.state.is_live() {
+            return Err(Error::usage(format!("run {} is still running", row.id))
+                .hint("replay it when it has ended"));
+        }
+        row.require_workflow(WORKFLOW)?;
+        let mut job = Job::load(&self.journal, &row.id)?;
+        job.options.replay = Some(Replay::of(&self.journal, &row.id, live_from)?);
+        (job.run, job.home) = new_place(&self.repo, config)?;
+        job.branch = None;
+        job.options = Options { pause_after: None, order: None, destination: None, ..job.options };
+        if live_from.is_some() {
+            (job.cast, job.overrides) = (Some(Cast::choose(config)?), config.overrides()?);
+            job.specialists = specialists::load(self.repo.root())?;
+        }
+        Ok(job)
+    }
+}
+
 impl Replay {
     /// `live_from` is the start of a step's key, with or without its leg, or the `seq` of a message.
-    pub fn of(journal: &Journal, run: &str, live_from: Option<&str>) -> Result<Self> {
+    fn of(journal: &Journal, run: &str, live_from: Option<&str>) -> Result<Self> {
         let mut steps = journal.step_ids(run)?;
         // What follows a rebase depends on a remote, and a replay reaches none.
         steps.truncate(

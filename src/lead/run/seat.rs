@@ -185,7 +185,7 @@ impl Run {
         }
         for stray in strays.iter().filter(|stray| **stray != work.files) {
             if !self.repo.is_kept(&self.job.run, stray, &work.files.head).await? {
-                let name = self.repo.pin(&self.job.run, "saved", stray).await?;
+                let name = self.repo.put_aside(&self.job.run, stray).await?;
                 self.warn(format!(
                     "Edits that were no part of a finished step were put aside as {name}."
                 ))

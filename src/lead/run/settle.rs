@@ -193,7 +193,7 @@ impl Run {
                 if files.head != *before && !self.repo.is_ancestor(before, &files.head).await? {
                     files.head = before.clone();
                 }
-                self.repo.pin(&self.job.run, "steps", &files).await?;
+                self.repo.pin_step(&self.job.run, &files).await?;
                 Ok(Ok(Edits::Files(files, report(&open.pending.request.to, worktree))))
             }
         }

@@ -24,6 +24,7 @@ use crate::{
     journal::{
         Entry,
         mail::{Mail, Notice},
+        outcome::CAPPED,
         turns::Pending,
     },
     lead::{Flow, Halt, progress::Work, team::Member},
@@ -107,7 +108,7 @@ impl Run {
         let Some(cap) = self.job.limits.cost_usd else { return Ok(()) };
         match self.cost()? {
             Some(cost) if cost >= cap.get() => Err(Halt::Stuck(format!(
-                "cost cap reached: ${cost:.2} spent, and the cap is {cap}; resume with a higher \
+                "{CAPPED}${cost:.2} spent, and the cap is {cap}; resume with a higher \
                  --cost-usd"
             ))),
             _ => Ok(()),

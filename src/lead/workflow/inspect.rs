@@ -7,6 +7,7 @@ use spar_mailbox_schemas::{Confidence, Finding, Mode, Severity};
 use crate::{
     error::{Error, ErrorKind},
     inputs::{limits::Limits, plan::Plan},
+    journal::outcome::RED,
     lead::{
         Flow, Halt, Run,
         progress::{Progress, Work},
@@ -145,8 +146,7 @@ async fn change(run: &Run, progress: &Progress) -> Flow<Inspection> {
                 "Find the cause, and make the command pass.",
             )
         };
-        let reason =
-            format!("quality-check failed: {}{spent}\n{}", first.summary(), first.ran.excerpt);
+        let reason = format!("{RED}{}{spent}\n{}", first.summary(), first.ran.excerpt);
         return Ok(Err(Faults {
             findings: failed.iter().map(as_finding).collect(),
             reason: reason.trim_end().into(),

@@ -40,17 +40,17 @@ pub async fn prove(
     let Some(suite) = run.job.proof_command() else { return Ok(None) };
     let head = &progress.work.files.head;
     let unproved = |why: &str| Proved::Unproved { why: why.into() };
-    let trial = Trial { run, progress, proof };
+    let prover = Prover { run, progress, proof };
     let result = if let Some(why) = refusal(proof, &run.job.protection) {
         unproved(why)
-    } else if !trial.only_adds(head).await? {
+    } else if !prover.only_adds(head).await? {
         unproved("a file is already there")
-    } else if !trial.run_on(head.clone().into(), "test", suite).await?.passed() {
+    } else if !prover.run_on(head.clone().into(), "test", suite).await?.passed() {
         unproved("the tests fail without it")
     } else {
-        match trial.on(head).await? {
+        match prover.on(head).await? {
             Proved::Reproduced { output, .. } => Proved::Reproduced {
-                is_regression: trial.on(base).await? == Proved::Refuted,
+                is_regression: prover.on(base).await? == Proved::Refuted,
                 output,
             },
             other => other,
@@ -118,7 +118,7 @@ pub async fn enforce(run: &Run, progress: &mut Progress, key: &str) -> Flow<Enfo
     let mut failing = Vec::new();
     for (finding, proof) in proofs() {
         // A test that is no longer collected has not passed.
-        if (Trial { run, progress, proof }).on(&head).await? != Proved::Refuted {
+        if (Prover { run, progress, proof }).on(&head).await? != Proved::Refuted {
             failing.push(finding.clone());
         }
     }
@@ -142,7 +142,7 @@ pub async fn enforce(run: &Run, progress: &mut Progress, key: &str) -> Flow<Enfo
         return Ok(Enforced::Held);
     }
     let mut work = Work { files: Snapshot { head, tree }, ..progress.work.clone() };
-    run.repo.pin(&run.job.run, "steps", &work.files).await?;
+    run.repo.pin_step(&run.job.run, &work.files).await?;
     run.commit(&format!("{key}/proofs"), &mut work, "Keep the review's proofs as regression tests")
         .await?
         .map_err(super::commit::stuck)?;
@@ -154,13 +154,13 @@ pub async fn enforce(run: &Run, progress: &mut Progress, key: &str) -> Flow<Enfo
     Ok(Enforced::Installed)
 }
 
-struct Trial<'a> {
+struct Prover<'a> {
     run: &'a Run,
     progress: &'a Progress,
     proof: &'a Proof,
 }
 
-impl Trial<'_> {
+impl Prover<'_> {
     async fn on(&self, commit: &Commit) -> Flow<Proved> {
         let ran = self.run_with(commit, PROOF, &self.proof.content).await?;
         Ok(match ran.ending {

@@ -50,7 +50,7 @@ async fn rebase(run: &Run, work: &Work, to: &Destination) -> Flow<Option<(Commit
     let head = worktree.rebase(old, &new).await?;
     match &head {
         Some(head) => {
-            run.repo.pin(&run.job.run, "steps", &head.clone().into()).await?;
+            run.repo.pin_step(&run.job.run, &head.clone().into()).await?;
             // The new base may need its own setup, which runs once in each new worktree.
             run.remove_spare_worktrees(work).await?;
             worktree.remove().await?;

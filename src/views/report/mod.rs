@@ -14,7 +14,7 @@ pub use page::html;
 pub use text::{markdown, mermaid, pull_request};
 
 use self::fates::Fated;
-use super::terminal::span;
+use super::terminal::{dollars, span};
 use crate::{
     error::Result,
     journal::{
@@ -97,7 +97,7 @@ impl Story {
         }
         let role = |(role, spend): (Role, Spend)| RoleSpend {
             took: span(Duration::from_millis(millis.get(&role).copied().unwrap_or(0))),
-            cost: dollars(&spend),
+            cost: spent(&spend),
             role,
             spend,
         };
@@ -193,10 +193,10 @@ fn checks(mail: &[Envelope], outcome: Option<&Outcome>) -> Vec<CheckResult> {
     checks
 }
 
-fn dollars(spend: &Spend) -> String {
+fn spent(spend: &Spend) -> String {
     match spend.cost_usd {
-        Some(cost) if spend.cost_complete => format!("${cost:.2}"),
-        Some(cost) => format!("at least ${cost:.2}"),
+        Some(cost) if spend.cost_complete => dollars(cost),
+        Some(cost) => format!("at least {}", dollars(cost)),
         None => "not reported".into(),
     }
 }

@@ -4,7 +4,7 @@ use minijinja::{context, value::Serde};
 use serde_json::{Value, json};
 use spar_mailbox_schemas::Address;
 
-use super::{Story, dollars};
+use super::{Story, spent};
 use crate::{
     error::Result,
     journal::mail::{Body, Envelope, Notice, TEST_FIRST},
@@ -39,7 +39,7 @@ pub fn html(story: &Story, diff: &str) -> Result<String> {
     };
     let values = context! {
         story => Serde(story),
-        cost => dollars(&story.spend),
+        cost => spent(&story.spend),
         started => story.started.strftime("%Y-%m-%d %H:%M UTC").to_string(),
         columns => Serde(&columns),
         arrows => Serde(story.exchanges().map(arrow).collect::<Vec<_>>()),

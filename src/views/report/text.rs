@@ -2,7 +2,7 @@
 
 use spar_mailbox_schemas::{Address, Mode};
 
-use super::{Story, dollars};
+use super::{Story, spent};
 use crate::{
     inputs::text::{counted, headline},
     journal::{mail::Body, runs::State},
@@ -57,7 +57,7 @@ fn tell(story: &Story, more: Vec<String>) -> String {
             story.run,
             story.took,
             counted(story.spend.turns, "turn"),
-            dollars(&story.spend)
+            spent(&story.spend)
         ),
     ];
     let outcome = story.outcome.iter();

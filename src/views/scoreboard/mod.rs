@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::terminal::{Paint, Tone, span, table};
+use super::terminal::{Paint, Tone, dollars, span, table};
 use crate::{
     error::Result,
     inputs::text::headline,
@@ -54,11 +54,6 @@ fn fraction(rate: Option<Rate>) -> String {
 
 fn time(seconds: f64) -> String {
     span(Duration::try_from_secs_f64(seconds).unwrap_or_default())
-}
-
-/// With a digit more below ten cents.
-pub fn dollars(amount: f64) -> String {
-    format!("${amount:.*}", if amount > 0.0 && amount < 0.0995 { 3 } else { 2 })
 }
 
 const COLUMNS: [&str; 10] =

@@ -11,7 +11,7 @@ use ratatui::{
     widgets::{Block, BorderType, Cell, Clear, Padding, Paragraph, Row, Table, TableState},
 };
 
-use super::{Pane, Watch};
+use super::{Pane, Screen};
 use crate::views::{
     mail::{gist, latency, route},
     status::RunStatus,
@@ -70,7 +70,7 @@ fn pane(title: &str, has_focus: bool) -> Block<'static> {
         .padding(Padding::horizontal(1))
 }
 
-impl Watch {
+impl Screen {
     pub fn draw(&mut self, frame: &mut Frame) {
         let actors = self.current().map_or(0, |team| team.actors.len() + 1);
         let top =

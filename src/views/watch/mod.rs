@@ -22,7 +22,7 @@ const MAX_DETAIL: u64 = 128 << 10;
 const PAGE: usize = 10;
 
 #[derive(Default)]
-pub struct Watch {
+pub struct Screen {
     /// Live ones first.
     teams: Vec<RunStatus>,
     /// The id of the run whose mail is shown.
@@ -47,7 +47,7 @@ enum Pane {
     Detail,
 }
 
-impl Watch {
+impl Screen {
     pub fn read_teams(&mut self, journal: &Journal) -> Result<()> {
         let mut rows = journal.runs()?;
         rows.sort_by_key(|row| !row.state.is_live());

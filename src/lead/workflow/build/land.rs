@@ -40,11 +40,11 @@ pub async fn land(
         };
         // The worktree holds the merge, which must not later be taken for stray edits.
         if files != work.files {
-            run.repo.pin(&run.job.run, "steps", &files).await?;
+            run.repo.pin_step(&run.job.run, &files).await?;
         }
         if let Some(ticked) = tick(run, &files.tree, completed).await? {
             files.tree = ticked;
-            run.repo.pin(&run.job.run, "steps", &files).await?;
+            run.repo.pin_step(&run.job.run, &files).await?;
         }
         Ok(Done::quiet(Some(files)))
     };

@@ -11,13 +11,15 @@ mod task;
 
 use spar_mailbox_schemas::{Address, Mode};
 
-use self::task::{Shift, Verdict};
+use self::task::{Next, Shift};
 use super::{commit::commit, gate::Gate, panel};
 use crate::{
     error::Error,
     inputs::plan::Plan,
+    journal::outcome::RED,
     lead::{Flow, Halt, Run, progress::Progress, run::Seat},
-    rules::board::Card,
+    repo::Commit,
+    rules::board::{Card, Gap},
 };
 
 pub async fn tasks(run: &Run, progress: &mut Progress) -> Flow<()> {
@@ -82,52 +84,50 @@ async fn carry_out(
     let (mut halt, mut unsettled) = (Ok(()), Vec::new());
     for (at, shift) in shifts {
         match shift {
-            Ok(shift) => unsettled.extend(
-                settle(run, progress, &start, at, shift).await?.map(|verdict| (at, verdict)),
-            ),
+            Ok(shift) => unsettled
+                .extend(settle(run, progress, &start, at, shift).await?.map(|next| (at, next))),
             Err(this) => halt = halt.and(Err(this)),
         }
     }
     halt?;
     // From the last, because a split moves the cards after it.
-    for (at, verdict) in unsettled.into_iter().rev() {
-        match verdict {
-            Verdict::Split(gap) => replan::split(run, progress, at, gap).await?,
-            Verdict::PlanIssue(issue) => replan::correct(run, progress, at, issue).await?,
-            _ => {}
+    for (at, next) in unsettled.into_iter().rev() {
+        match next {
+            Next::Split(gap) => replan::split(run, progress, at, gap).await?,
+            Next::PlanIssue(issue) => replan::correct(run, progress, at, issue).await?,
+            Next::Done(_) | Next::Redo { .. } | Next::GiveUp(_) => {}
         }
     }
     Ok(())
 }
 
-/// Puts a shift's result on the board. Returns a verdict that needs the implementer.
+/// Puts a shift's result on the board. Returns what comes next, if that needs the implementer.
 async fn settle(
     run: &Run,
     progress: &mut Progress,
-    start: &crate::repo::Commit,
+    start: &Commit,
     at: usize,
     shift: Shift,
-) -> Flow<Option<Verdict>> {
-    let Shift { card, verdict } = shift;
+) -> Flow<Option<Next>> {
+    let Shift { card, next } = shift;
     let standing = progress.board.cards[at].standing.clone();
     progress.board.cards[at] = Card { standing, ..card };
-    match verdict {
-        Verdict::Done(finished) => land::land(run, progress, start, at, *finished).await?,
-        Verdict::Redo { after, why } => land::defer(run, progress, at, after, why).await?,
-        Verdict::GiveUp(gap) => progress.board.give_up(at, gap),
+    match next {
+        Next::Done(finished) => land::land(run, progress, start, at, *finished).await?,
+        Next::Redo { after, why } => land::defer(run, progress, at, after, why).await?,
+        Next::GiveUp(gap) => progress.board.give_up(at, gap),
         other => return Ok(Some(other)),
     }
     Ok(None)
 }
 
 fn report_gaps(progress: &Progress) -> Flow<()> {
-    let describe =
-        |(id, gap): (&str, &crate::rules::board::Gap)| match gap.why.strip_prefix(task::RED) {
-            Some(check) => format!("{}task {id}'s {check}", task::RED),
-            None => format!("task {id} is not done: {}", gap.why),
-        };
+    let describe = |(id, gap): (&str, &Gap)| match gap.why.strip_prefix(RED) {
+        Some(check) => format!("{RED}task {id}'s {check}"),
+        None => format!("task {id} is not done: {}", gap.why),
+    };
     let mut gaps: Vec<_> = progress.board.gaps().map(describe).collect();
-    gaps.sort_by_key(|gap| !gap.starts_with(task::RED));
+    gaps.sort_by_key(|gap| !gap.starts_with(RED));
     match gaps.is_empty() {
         true => Ok(()),
         false if progress.board.gaps().all(|(_, gap)| gap.is_fault) => {

@@ -6,7 +6,7 @@ use spar_mailbox_schemas::{Address, Status, TaskOutcome};
 use super::{assignment::assignment, replan};
 use crate::{
     inputs::plan::Plan,
-    journal::mail::TEST_FIRST,
+    journal::{mail::TEST_FIRST, outcome::RED},
     lead::{
         Flow, Run,
         progress::{Progress, Work},
@@ -21,16 +21,13 @@ use crate::{
     },
 };
 
-/// How the reason begins when a check stays red.
-pub const RED: &str = "quality-check failed: ";
-
 /// A task's card after its tries, and what should become of it.
 pub struct Shift {
     pub card: Card,
-    pub verdict: Verdict,
+    pub next: Next,
 }
 
-pub enum Verdict {
+pub enum Next {
     Done(Box<Finished>),
     /// Run it again by itself, after these tasks.
     Redo {
@@ -81,8 +78,8 @@ impl Shift {
             seat,
         };
         loop {
-            if let Some(verdict) = attempt.try_once().await? {
-                return Ok(Self { card: attempt.card, verdict });
+            if let Some(next) = attempt.try_once().await? {
+                return Ok(Self { card: attempt.card, next });
             }
         }
     }
@@ -90,7 +87,7 @@ impl Shift {
 
 impl Attempt<'_> {
     /// Returns nothing if the task is to be tried again at once.
-    async fn try_once(&mut self) -> Flow<Option<Verdict>> {
+    async fn try_once(&mut self) -> Flow<Option<Next>> {
         self.card.tries += 1;
         let (run, worker) = (self.run, Address::Worker(self.card.id().into()));
         let key = format!("task/{}/worker/{}", self.card.id(), self.card.tries);
@@ -129,16 +126,16 @@ impl Attempt<'_> {
         let plan = match (respond(ended, rung), &finished) {
             (Response::Accept, Some(Finished { work, .. })) => {
                 self.card.tests_failed_first = self.tests_fail_first(work).await?;
-                return Ok(finished.map(|finished| Verdict::Done(finished.into())));
+                return Ok(finished.map(|finished| Next::Done(finished.into())));
             }
-            (Response::Accept | Response::GiveUp, _) => return Ok(Some(Verdict::GiveUp(gap))),
-            (Response::Split, _) => return Ok(Some(Verdict::Split(gap))),
-            (Response::CorrectPlan, _) => return Ok(Some(Verdict::PlanIssue(said))),
+            (Response::Accept | Response::GiveUp, _) => return Ok(Some(Next::GiveUp(gap))),
+            (Response::Split, _) => return Ok(Some(Next::Split(gap))),
+            (Response::CorrectPlan, _) => return Ok(Some(Next::PlanIssue(said))),
             (Response::RedoAlone, _) => {
                 let named = self.rivals.iter().filter(|rival| {
                     rival.task.files.iter().flatten().any(|file| said.contains(file))
                 });
-                return Ok(Some(Verdict::Redo {
+                return Ok(Some(Next::Redo {
                     after: named.map(|rival| rival.id().into()).collect(),
                     why: said,
                 }));
@@ -153,7 +150,7 @@ impl Attempt<'_> {
                         "with the implementer's advice".to_owned()
                     }
                     Err(question) => {
-                        return Ok(Some(Verdict::GiveUp(Gap {
+                        return Ok(Some(Next::GiveUp(Gap {
                             why: format!("{said}; the implementer asks: {question}"),
                             is_fault: false,
                         })));
@@ -178,8 +175,8 @@ impl Attempt<'_> {
         Ok(None)
     }
 
-    /// The verdict on a try that wrote to files which another unfinished task owns.
-    fn trespass(&self) -> Option<Verdict> {
+    /// What follows a try that wrote to files which another unfinished task owns.
+    fn trespass(&self) -> Option<Next> {
         let foreign = || self.card.wrote.iter().filter(|path| !owns(&self.card.task, path));
         let owners: Vec<_> = self
             .rivals
@@ -188,7 +185,7 @@ impl Attempt<'_> {
             .collect();
         let path = foreign().find(|path| owners.iter().any(|owner| owns(&owner.task, path)))?;
         let after: Vec<String> = owners.iter().map(|owner| owner.id().into()).collect();
-        Some(Verdict::Redo {
+        Some(Next::Redo {
             why: format!("it wrote to {path}, which belongs to task {}", after.join(" or ")),
             after,
         })
@@ -259,7 +256,7 @@ impl Attempt<'_> {
             head: start.head.clone(),
             tree: run.repo.blend(&start.tree, &work.files.tree, is_test).await?,
         };
-        run.repo.pin(&job.run, "steps", &files).await?;
+        run.repo.pin_step(&job.run, &files).await?;
         let tests_only = Work { files, ..work.clone() };
         let check = run
             .check(self.seat, &tests_only, TEST_FIRST, &command, check_budget(run, self.progress))

@@ -51,7 +51,9 @@ pub async fn alone(run: &Run, progress: &mut Progress) -> Flow<()> {
 
 pub async fn before_gate(run: &Run, progress: &mut Progress) -> Flow<()> {
     let (when, base) = (run.job.review.panel, &run.job.base.commit);
-    if progress.panel.is_done || when == When::Never {
+    // A question in the last stage leaves findings that no later stage will take up.
+    let has_waiting = !progress.panel.waiting.is_empty();
+    if progress.panel.is_done || (when == When::Never && !has_waiting) {
         return Ok(());
     }
     require_change(run, progress, Mode::Diff).await?;
@@ -59,6 +61,7 @@ pub async fn before_gate(run: &Run, progress: &mut Progress) -> Flow<()> {
     let has_seams = tasks >= SEAM_TASKS
         || run.repo.changed(&base.tree, &progress.work.files.tree).await?.len() >= SEAM_FILES;
     if when == When::Always
+        || has_waiting
         || has_seams
         || Sitting::new(run, progress, base, false).await?.route.tier >= Seating::Standard
     {
@@ -84,8 +87,12 @@ async fn review_and_fix(
     base: &Commit,
     has_seams: bool,
 ) -> Flow<()> {
-    let answered = std::mem::take(&mut progress.panel.waiting);
+    let (mut answered, before) =
+        (std::mem::take(&mut progress.panel.waiting), progress.work.files.clone());
     fix(run, progress, &format!("{key}/answered"), 1, &answered).await?;
+    answered
+        .retain(|one| progress.work.files == before || progress.board.owner(&one.path).is_none());
+    keep(progress, answered);
     let mut recalled = None;
     for round in 1.. {
         let key = format!("{key}/round/{round}");
@@ -105,13 +112,14 @@ async fn review_and_fix(
         }
         let (high, rest): (Vec<_>, Vec<_>) =
             review.findings.into_iter().partition(|one| one.finding.is_high());
+        keep(progress, rest);
         ask_about_plan(progress, &high)?;
         high.iter()
             .for_each(|one| proof::remember(progress, &one.finding, one.proof_result.as_ref()));
         let is_fixable =
             |one: &Reported| round <= FIX_CYCLES && progress.board.owner(&one.path).is_some();
         let (fixable, unfixed): (Vec<_>, Vec<_>) = high.into_iter().partition(is_fixable);
-        keep(progress, [unfixed, rest].concat());
+        keep(progress, unfixed);
         let before = progress.work.files.clone();
         fix(run, progress, &key, round, &fixable).await?;
         if progress.work.files == before {

@@ -76,7 +76,7 @@ impl<'a> Sitting<'a> {
             .run
             .side_by_side(&shares, async |share, seat| self.ask(key, round, share, seat).await)
             .await;
-        let (mut reports, mut gaps) = (Vec::new(), Vec::new());
+        let (mut reports, mut gaps) = (Vec::new(), Vec::from_iter(self.unassigned().await?));
         for (share, reply) in shares.iter().zip(replies) {
             match reply? {
                 Ok(findings) => {
@@ -99,6 +99,29 @@ impl<'a> Sitting<'a> {
             base,
             head,
         })
+    }
+
+    /// Warns of files that no specialist takes. If that is all of them, there is no review.
+    async fn unassigned(&self) -> Flow<Option<Absence>> {
+        let taken: HashSet<_> = self.route.file_map.values().flatten().collect();
+        let left: Vec<_> = self
+            .files
+            .iter()
+            .map(|file| &file.path)
+            .filter(|path| !taken.contains(path))
+            .map(String::as_str)
+            .collect();
+        let reason =
+            format!("the globs of no specialist cover {}", headline(&left.join(", "), 200));
+        match (left.is_empty(), taken.is_empty()) {
+            (true, _) => Ok(None),
+            (_, true) => Ok(Some(Absence { reviewer: "general".into(), reason })),
+            _ => Ok(self
+                .run
+                .warn(format!("Some files were not reviewed: {reason}."))
+                .await
+                .map(|()| None)?),
+        }
     }
 
     fn shares(&self, only: Option<&[String]>) -> Vec<Share<'a>> {
@@ -203,13 +226,10 @@ impl<'a> Sitting<'a> {
                 reported,
             ));
         }
+        let keeps_apart = self.run.job.options.subject.as_ref().is_some_and(|one| one.keeps_apart);
         let mut with = |why| {
-            merge(
-                judged
-                    .extract_if(.., |(own, _)| *own == why)
-                    .map(|(_, reported)| reported)
-                    .collect(),
-            )
+            let found = judged.extract_if(.., |(own, _)| *own == why).map(|(_, reported)| reported);
+            if keeps_apart { found.collect() } else { merge(found.collect()) }
         };
         let kept = with(None);
         let reasons = [Why::Refuted, Why::PreExisting, Why::LowConfidence].into_iter();
