@@ -130,7 +130,7 @@ pub enum Failure {
     TimedOut(String),
     /// The agent, or its actor, failed in some other way.
     Crashed(String),
-    /// spar could not take the turn at all, as on a full disk.
+    /// No turn can be taken until a person acts, as on a full disk or an unpaid account.
     Broken(String),
 }
 

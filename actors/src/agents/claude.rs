@@ -2,7 +2,7 @@
 //!
 //! The exit code and the result's `subtype` both mislead: `is_error` is what counts.
 
-use std::{collections::HashSet, io};
+use std::{collections::HashSet, io, time::Duration};
 
 use jiff::{Timestamp, ZonedDateTime};
 use serde_json::Value;
@@ -21,9 +21,22 @@ const WRITE: &str = "--permission-mode acceptEdits --allowedTools Bash --permiss
 const READ_ONLY: &str = "--tools Read,Grep,Glob --permission-mode dontAsk --restricted \
                          --strict-mcp-config --no-session-persistence";
 
+const COMMAND_LIMIT: Duration = Duration::from_mins(10);
+/// Its names for the errors that only a person can mend.
+const BROKEN: [&str; 6] = [
+    "account_on_hold",
+    "billing_error",
+    "cloud_credential_error",
+    "model_not_found",
+    "oauth_org_not_allowed",
+    "verification_required",
+];
+
 #[derive(Default)]
 pub struct Claude {
     result: Option<Value>,
+    /// The kind of error that its last message stood for.
+    error: Option<String>,
     open_tools: HashSet<String>,
     /// The HTTP status of each retry since the model last answered.
     retries: Vec<Option<u64>>,
@@ -34,7 +47,8 @@ impl Agent for Claude {
     fn profile(&self) -> Profile {
         Profile {
             powers: super::NO_SANDBOX,
-            login: "run `claude auth login`, or check ANTHROPIC_API_KEY",
+            login: "run `claude auth login`, or check ANTHROPIC_API_KEY; a login in your settings file \
+                    reaches a critic only through `--settings` in read_only_args",
             login_check: Some(["auth", "status"]),
             thinks_silently_for: None,
         }
@@ -45,8 +59,21 @@ impl Agent for Claude {
         let access = if call.is_read_only() { READ_ONLY } else { WRITE };
         let flags = ALWAYS.split(' ').chain(access.split(' '));
         let flags = flags.chain(["--json-schema", &schema]).chain(call.model_flag());
-        // Otherwise `@path` in a ticket attaches that file, from anywhere on the machine.
-        let env = vec![("CLAUDE_CODE_DISABLE_ATTACHMENTS".into(), "1".into())];
+        let mut env = vec![
+            // Otherwise `@path` in a ticket attaches that file, from anywhere on the machine.
+            ("CLAUDE_CODE_DISABLE_ATTACHMENTS".into(), "1".into()),
+            // Otherwise it gives a result while a slow command runs on, and another when that ends.
+            ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS".into(), "1".into()),
+        ];
+        // A slow command is then killed, which at its own default is after two minutes.
+        let total = call.turn.timeouts.total;
+        for (name, limit) in
+            [("BASH_DEFAULT_TIMEOUT_MS", COMMAND_LIMIT), ("BASH_MAX_TIMEOUT_MS", total)]
+        {
+            if std::env::var_os(name).is_none() {
+                env.push((name.into(), limit.as_millis().to_string()));
+            }
+        }
         Ok(Launch { env, ..call.launch(flags, call.prompt.clone()) })
     }
 
@@ -56,6 +83,7 @@ impl Agent for Claude {
         match event["type"].as_str() {
             Some("assistant") => {
                 self.retries.clear();
+                self.error = event["error"].as_str().map(Into::into);
                 self.open_tools
                     .extend(blocks.filter_map(|block| block["id"].as_str()).map(Into::into));
             }
@@ -150,7 +178,14 @@ impl Agent for Claude {
 
 impl Claude {
     fn failure(&self, status: Option<u64>, text: &str) -> Failure {
-        trouble::classify(status, text, &ZonedDateTime::now()).lifting_at(self.limit_lifts)
+        match self.error.as_deref() {
+            Some(error) if BROKEN.contains(&error) => Failure::Broken(trouble::detail(text)),
+            // A stream that breaks off has no status.
+            Some("server_error" | "overloaded") => Failure::Overloaded(trouble::detail(text)),
+            _ => {
+                trouble::classify(status, text, &ZonedDateTime::now()).lifting_at(self.limit_lifts)
+            }
+        }
     }
 }
 
@@ -176,6 +211,16 @@ mod tests {
         let until = Timestamp::from_second(2_000_000_000).ok();
         let expected = Failure::Limited { until, detail: "You've hit your limit".into() };
         assert_eq!(result(&[limit, end(true)]), Some(Err(expected)));
+    }
+
+    #[test]
+    fn a_stream_that_breaks_off_is_an_overload() {
+        let text = "API Error: Connection lost mid-response.";
+        let lines = [
+            json!({"type": "assistant", "error": "server_error"}),
+            json!({"type": "result", "is_error": true, "result": text}),
+        ];
+        assert_eq!(result(&lines), Some(Err(Failure::Overloaded(text.into()))));
     }
 
     #[test]

@@ -13,11 +13,17 @@ use crate::{
     turn::{Failure, Usage},
 };
 
-const ALWAYS: &str = r#"exec --json -c approval_policy="never""#;
+/// Without the last, it would try an API that it cannot reach until the turn's time is up.
+const ALWAYS: &str =
+    r#"exec --json -c approval_policy="never" -c features.unbounded_connection_retries=false"#;
 const WRITE: &str = "--sandbox workspace-write";
 /// The last two keep the repository under review from instructing its reviewer, or from letting
 /// commands out of the sandbox.
 const READ_ONLY: &str = "--sandbox read-only --ephemeral -c project_doc_max_bytes=0 --ignore-rules";
+
+/// Its words for an account that no wait will mend, although they come with status 429.
+const UNPAID: [&str; 5] =
+    ["plan and billing", "out of credits", "spend cap", "To use Codex with", "Request too large"];
 
 #[derive(Default)]
 pub struct Codex {
@@ -49,6 +55,11 @@ impl Agent for Codex {
         let mut launch = call.launch(flags, call.prompt.clone());
         launch.command.push("-".into());
         Ok(launch)
+    }
+
+    /// Trust in the user's repository covers its worktrees, and a `$name` in a diff loads a skill.
+    fn obeys(&self) -> &'static [&'static str] {
+        &[".codex", ".agents"]
     }
 
     fn read(&mut self, line: &str) {
@@ -89,7 +100,10 @@ impl Agent for Codex {
             Some(Err(error)) => error,
             None => self.retrying.as_ref()?,
         };
-        Some(Err(trouble::classify(None, error, &ZonedDateTime::now())))
+        Some(Err(match UNPAID.iter().any(|words| error.contains(words)) {
+            true => Failure::Broken(trouble::detail(error)),
+            false => trouble::classify(None, error, &ZonedDateTime::now()),
+        }))
     }
 
     fn usage(&self) -> Usage {

@@ -49,7 +49,7 @@ impl Agent for Gemini {
 
     /// It does so in any folder that the user has trusted, such as their home.
     fn obeys(&self) -> &'static [&'static str] {
-        &[".gemini", ".env"]
+        &[".gemini", ".agents", ".env"]
     }
 
     fn read(&mut self, line: &str) {

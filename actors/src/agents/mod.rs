@@ -140,7 +140,7 @@ pub(crate) trait Agent: Send {
 
     fn launch(&self, call: &Call) -> io::Result<Launch>;
 
-    /// The files of a checkout whose commands it would run even when it only reads.
+    /// The files of a checkout whose commands or instructions it would follow even when it only reads.
     fn obeys(&self) -> &'static [&'static str] {
         &[]
     }

@@ -19,8 +19,7 @@ const MAX_DETAIL: usize = 1000;
 
 /// What kind of failure an agent's error is. `status` is its HTTP status, if it gives one apart.
 pub fn classify(status: Option<u64>, text: &str, now: &ZonedDateTime) -> Failure {
-    let mut detail = redact(text.trim());
-    detail.truncate(detail.floor_char_boundary(MAX_DETAIL));
+    let detail = detail(text);
     let says = |pattern| find(pattern, &detail).is_some();
     let status = status.or_else(|| find(r"status:? (\d{3})\b", &detail)?[1].parse().ok());
     match status {
@@ -35,12 +34,25 @@ pub fn classify(status: Option<u64>, text: &str, now: &ZonedDateTime) -> Failure
     }
 }
 
+/// As much of an agent's error as a failure keeps.
+pub fn detail(text: &str) -> String {
+    let mut detail = redact(text.trim());
+    detail.truncate(detail.floor_char_boundary(MAX_DETAIL));
+    detail
+}
+
 fn find<'t>(pattern: &str, text: &'t str) -> Option<Captures<'t>> {
     Regex::new(&format!("(?i){pattern}")).expect("a valid pattern").captures(text)
 }
 
 fn reset(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
-    after_span(text, now).or_else(|| at_clock_time(text, now))
+    after_span(text, now).or_else(|| at_clock_time(text, now)).or_else(|| on_date(text))
+}
+
+/// `regain access on 2027-01-01 at 00:00 UTC`
+fn on_date(text: &str) -> Option<Timestamp> {
+    let parts = find(r"on (\d{4}-\d\d-\d\d) at (\d\d:\d\d) UTC", text)?;
+    format!("{}T{}Z", &parts[1], &parts[2]).parse().ok()
 }
 
 /// `try again in 2 days 17 hours 14 minutes`
@@ -102,6 +114,11 @@ mod tests {
             (None, "Usage limit. Try again at Dec 27th, 2026 3:05 PM.", "2026-12-27T15:06:00Z"),
             (None, "Usage limit. Try again at 11:58 AM.", "2026-12-25T11:59:00Z"),
             (None, "Usage limit. Try again at 9:00 AM.", "2026-12-26T09:01:00Z"),
+            (
+                Some(400),
+                "API usage limits. You will regain access on 2027-01-01 at 00:00 UTC.",
+                "2027-01-01T00:00:00Z",
+            ),
             (None, "Usage limit, resets 99:99pm (Nowhere/Land)", "Limited"),
             (None, "unexpected status 401 Unauthorized: bad key", "Unauthorised"),
             (None, "Not logged in · Please run /login", "Unauthorised"),
