@@ -12,6 +12,7 @@ pub struct Review {
     /// The gravest first.
     pub findings: Vec<Reported>,
     pub discarded: Vec<Discarded>,
+    /// The reviews that are missing.
     pub gaps: Vec<Absence>,
     pub base: String,
     pub head: String,
@@ -28,6 +29,7 @@ pub enum Verdict {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Route {
+    /// How large the panel is. This is no tier of models.
     pub tier: Seating,
     pub specialists: Vec<String>,
     pub file_map: BTreeMap<String, Vec<String>>,

@@ -1,13 +1,15 @@
-//! Beginning a new run.
+//! Beginning a run, and handing it to its workflow.
 
 use jiff::Timestamp;
+use tracing::Instrument;
 
-use super::{Job, Run, WORKFLOW, Watch, Workspace, progress::Progress};
+use super::{Halt, Job, Run, WORKFLOW, Watch, Workspace, progress::Progress, workflow};
 use crate::{
     error::{Context, Error, Result},
     files,
     journal::{
         Entry, Lease,
+        outcome::Outcome,
         runs::{RunRow, State},
     },
 };
@@ -64,5 +66,30 @@ impl Workspace {
         let run = Run::new(self, job, start, lease, watch)?;
         run.recorder.record(Vec::new(), entries).await?;
         Ok(run)
+    }
+}
+
+impl Run {
+    /// Takes a new or resumed run through its workflow, to its outcome.
+    pub async fn lead(mut self) -> Result<Outcome> {
+        let span = tracing::info_span!("run", id = self.job.run);
+        let _stoppable = self.listen_for_stop()?;
+        // Only a replay takes more than one leg at a time.
+        let (progress, ended) = loop {
+            let mut progress = self.start.clone();
+            let ended = workflow::run(&self, &mut progress).instrument(span.clone()).await;
+            self.team.dismiss_all().await;
+            match self.replay_next_leg().await {
+                Ok(true) => {}
+                Ok(false) => break (progress, ended),
+                Err(halt) => {
+                    break (
+                        progress,
+                        if matches!(ended, Err(Halt::Refused(_))) { ended } else { Err(halt) },
+                    );
+                }
+            }
+        };
+        self.finish(progress, ended).instrument(span).await
     }
 }

@@ -1,15 +1,13 @@
-//! Leading a run to its end, and leaving the repository and the journal in order.
+//! Ending a run, and leaving the repository and the journal in order.
 
 use std::fs;
 
 use spar_mailbox_schemas::Mode;
-use tracing::Instrument;
 
 use super::{
     Flow, Halt, Run, handover,
     progress::{Progress, Stop},
     run::Seat,
-    workflow,
 };
 use crate::{
     error::{Error, Result},
@@ -18,29 +16,7 @@ use crate::{
 };
 
 impl Run {
-    pub async fn lead(mut self) -> Result<Outcome> {
-        let span = tracing::info_span!("run", id = self.job.run);
-        let _stoppable = self.listen_for_stop()?;
-        // Only a replay takes more than one leg at a time.
-        let (progress, ended) = loop {
-            let mut progress = self.start.clone();
-            let ended = workflow::run(&self, &mut progress).instrument(span.clone()).await;
-            self.team.dismiss_all().await;
-            match self.replay_next_leg().await {
-                Ok(true) => {}
-                Ok(false) => break (progress, ended),
-                Err(halt) => {
-                    break (
-                        progress,
-                        if matches!(ended, Err(Halt::Refused(_))) { ended } else { Err(halt) },
-                    );
-                }
-            }
-        };
-        self.finish(progress, ended).instrument(span).await
-    }
-
-    async fn finish(self, mut progress: Progress, ended: Flow<()>) -> Result<Outcome> {
+    pub(super) async fn finish(self, mut progress: Progress, ended: Flow<()>) -> Result<Outcome> {
         progress.attempt = self.recorder.stamp().attempt;
         let mut question = None;
         let (mut result, mut reason, mut hint) = match ended {
@@ -177,7 +153,6 @@ impl Run {
             tasks: progress.board.results(),
             usage: self.journal.bill(&job.run)?,
             log_entries: progress.log_entries,
-
             checks: if job.options.dry_run { Vec::new() } else { job.check_commands() },
             warnings: self.journal.warnings(&job.run)?,
             confident: job.options.confident,
