@@ -250,8 +250,9 @@ impl Journal {
 
 impl Entry {
     pub(super) fn mail(run: &str, mail: &Mail) -> Self {
+        // As `INSERT ... SELECT` from the same table, each row would go through a temporary one.
         let sql = "INSERT INTO mail (run, seq, at, type, mail)
-                   SELECT ?1, coalesce(max(seq), 0) + 1, ?2, ?3, ?4 FROM mail WHERE run = ?1";
+                   VALUES (?1, coalesce((SELECT max(seq) FROM mail WHERE run = ?1), 0) + 1, ?2, ?3, ?4)";
         entry!(sql, run, Timestamp::now().to_string(), mail.message.tag(), to_json(mail))
     }
 }

@@ -27,7 +27,7 @@ pub use fingerprint::Fingerprint;
 pub use history::Change;
 pub use objects::{Commit, Snapshot};
 pub use range::Target;
-pub use worktree::{PAPERS, Worktree};
+pub use worktree::{PAPERS, Wear, Worktree};
 
 use self::git::Git;
 use crate::{

@@ -42,12 +42,15 @@ pub fn route(
     let seated = specialists
         .iter()
         .filter(|one| one.from <= tier || (after_build && one.from == Seating::Build));
+    let is_counted: HashSet<_> = counted.iter().map(|file| &file.path).collect();
     let shares: Vec<_> = seated
         .map(|specialist| {
             let own = globs(&specialist.globs).unwrap_or_default();
             let is_own = |file: &&FileDiff| match specialist.from {
                 Seating::Trivial | Seating::Full if own.is_empty() => true,
-                _ => counts(file) && (own.is_empty() || own.is_match(&file.path)),
+                _ => {
+                    is_counted.contains(&file.path) && (own.is_empty() || own.is_match(&file.path))
+                }
             };
             (
                 specialist.name.clone(),
@@ -85,7 +88,7 @@ fn counts(file: &FileDiff) -> bool {
         && !(file.is_generated
             || is_lock(&file.path)
             || by_name.is_match(&file.path)
-            || by_mark.is_match(head))
+            || (head.contains("generated") && by_mark.is_match(head)))
 }
 
 fn domain(path: &str) -> &str {

@@ -168,3 +168,15 @@ fn wrong_line_endings_in_the_repository_are_no_tampering() {
     sandbox.commit(".gitattributes", "*.bat text eol=crlf\n");
     sandbox.json("review HEAD~1", 0);
 }
+
+#[test]
+fn a_reader_s_checkout_is_free_of_what_anyone_before_left_in_it() {
+    let sandbox = Sandbox::new(
+        r#""draft plan") echo forged >../review-0/README.md ;;
+           review* | panel*) git status --porcelain >>"$FOLDER/seen"; [ "$name" = critic ] || touch litter ;;"#,
+    );
+    sandbox.config("[limits]\nworkers = 1\n[review]\npanel = 'always'\nhot_paths = ['1.txt']");
+    assert_eq!(sandbox.run("", 0)["attempts"], 1);
+    assert!(sandbox.turns().contains(&"panel security 1".into()));
+    assert_eq!(sandbox.read("seen"), "");
+}

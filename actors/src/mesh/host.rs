@@ -41,7 +41,7 @@ async fn serve<P: Part>(mut link: Link<FromActor, ToActor>, address: Address) ->
             tokio::select! {
                 frame = link.receive() => match frame? {
                     Some(ToActor::Ping) => link.send(FromActor::Pong).await?,
-                    Some(ToActor::Cue(letter)) => link.send(FromActor::Post(letter)).await?,
+                    Some(ToActor::Cue(letter)) => link.queue(FromActor::Post(letter)).await?,
                     Some(ToActor::Request(letter, turn)) => P::deliver(&player, letter, *turn)?,
                     Some(ToActor::Reply(letter)) => {
                         tracing::trace!(%address, from = %letter.from, "answered");

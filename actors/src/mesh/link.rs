@@ -1,15 +1,20 @@
 //! One typed end of a socket pair.
 
 use std::{
-    io,
+    future::poll_fn,
+    io::{
+        self,
+        ErrorKind::{BrokenPipe, ConnectionReset},
+    },
     marker::PhantomData,
     os::{
         fd::{AsFd, OwnedFd},
         unix::net::UnixStream,
     },
+    task::{Poll, ready},
 };
 
-use futures_util::{SinkExt, TryStreamExt};
+use futures_util::{SinkExt, StreamExt};
 use interprocess::os::unix::uds_local_socket::tokio::Stream;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio_util::codec::Framed;
@@ -45,11 +50,23 @@ impl<Out: Serialize, In: DeserializeOwned> Link<Out, In> {
         self.frames.send(frame).await
     }
 
+    /// Has one frame sent, together with any others, when [`receive`](Self::receive) next has to wait.
+    pub async fn queue(&mut self, frame: Out) -> io::Result<()> {
+        self.frames.feed(frame).await
+    }
+
     /// The next frame, or `None` once the peer is gone. Safe to cancel.
     pub async fn receive(&mut self) -> io::Result<Option<In>> {
-        match self.frames.try_next().await {
+        let next = poll_fn(|context| match self.frames.poll_next_unpin(context) {
+            Poll::Pending => {
+                ready!(SinkExt::<Out>::poll_flush_unpin(&mut self.frames, context))?;
+                Poll::Pending
+            }
+            ready => ready.map(Option::transpose),
+        });
+        match next.await {
             // This is how a peer's exit looks when it left frames unread.
-            Err(error) if error.kind() == io::ErrorKind::ConnectionReset => Ok(None),
+            Err(error) if matches!(error.kind(), ConnectionReset | BrokenPipe) => Ok(None),
             other => other,
         }
     }

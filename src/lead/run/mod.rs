@@ -42,8 +42,11 @@ use crate::{
         Entry, Journal, Lease, Observer, Recorder,
         mail::{Mail, Notice},
     },
-    repo::{Fingerprint, Repo},
+    repo::{Fingerprint, Repo, Snapshot},
 };
+
+/// The look at a checkout that ended one turn also begins the next, if that follows within this.
+const RECENT: Duration = Duration::from_secs(1);
 
 /// The user's side of a run.
 #[derive(Clone)]
@@ -69,6 +72,8 @@ pub struct Run {
     pub(super) brief: String,
     /// The user's checkout as it was last seen, and when.
     last_look: RefCell<Option<(Instant, Fingerprint)>>,
+    /// What each reader's checkout showed when its last turn ended, until anything may write.
+    left_clean: RefCell<HashMap<Seat, (Instant, Snapshot)>>,
     /// How long each check of this leg took, by its step.
     check_times: RefCell<HashMap<String, Duration>>,
     /// The digests of the documents that this lead has put in a worktree.
@@ -129,6 +134,7 @@ impl Run {
             check_times: RefCell::default(),
             brief: job.brief(),
             last_look: RefCell::default(),
+            left_clean: RefCell::default(),
             documents: RefCell::default(),
             cancel: watch.cancel,
             berth: watch.berth,
@@ -156,7 +162,7 @@ impl Run {
     }
 
     /// The journaled result of the step `id`. If there is none, does `work` and commits its result
-    /// before returning it. Every effect of a workflow goes through here.
+    /// before returning it. Every effect goes through here, unless repeating it changes nothing.
     pub(super) async fn step<T>(
         &self,
         id: &StepId,

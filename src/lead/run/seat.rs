@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use spar_actors::secrets::redact;
 use spar_mailbox_schemas::Role;
 
-use super::{Run, digest, file_name, path_of};
+use super::{RECENT, Run, digest, file_name, path_of};
 use crate::{
     error::{Error, Result},
     inputs::plan::MAX_TASKS,
@@ -21,7 +21,7 @@ use crate::{
     repo::{Repo, Snapshot, Worktree, checks::Script},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Seat {
     /// On the run's branch.
@@ -91,12 +91,13 @@ impl Run {
     pub(in crate::lead) async fn hold(&self, seat: Seat, work: &Work) -> Result<Worktree> {
         let worktree = self.worktree(seat);
         worktree.open(&work.files.head).await?;
+        let was_seen = self.was_just_seen(seat, &work.files);
         let is_right = if seat.holds_work() {
             let found = worktree.unlike(&work.files).await?;
             self.save_strays(&worktree, found.as_ref(), work).await?;
             found.is_none()
         } else {
-            worktree.shows(&work.files).await?
+            was_seen || worktree.shows(&work.files).await?
         };
         if !is_right {
             worktree.reset(&work.files).await?;
@@ -115,6 +116,17 @@ impl Run {
         }
         work.reports.iter().try_for_each(|(name, text)| worktree.put_paper(name, Some(text)))?;
         Ok(worktree)
+    }
+
+    /// Whether a reader has only just left `files` at `seat`. Any use of a seat spends that knowledge.
+    fn was_just_seen(&self, seat: Seat, files: &Snapshot) -> bool {
+        let mut left_clean = self.left_clean.borrow_mut();
+        if !seat.is_read_only() {
+            left_clean.clear();
+        }
+        left_clean
+            .remove(&seat)
+            .is_some_and(|(when, seen)| when.elapsed() < RECENT && seen == *files)
     }
 
     /// Removes every worktree but the branch's.

@@ -2,6 +2,8 @@
 //!
 //! The same code settles a turn that has just ended, and one that ended while no lead was alive.
 
+use std::time::Instant;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use spar_actors::{
@@ -19,7 +21,7 @@ use crate::{
         turns::Pending,
     },
     lead::progress::{DOCUMENTS, Work},
-    repo::{Snapshot, Worktree},
+    repo::{Snapshot, Wear, Worktree},
 };
 
 const MAX_REPORT: usize = 256 << 10;
@@ -219,8 +221,12 @@ impl Run {
                 .paper(&file_name(document))
                 .is_ok_and(|text| text.as_deref() == open.work.document(document))
         };
-        let intact = DOCUMENTS.iter().all(same)
-            && worktree.still_shows(&open.work.files.head).await.unwrap_or(false);
+        let head = &open.work.files.head;
+        let wear = worktree.wear(head).await.unwrap_or(Wear::Edits);
+        if wear == Wear::None {
+            self.left_clean.borrow_mut().insert(open.seat, (Instant::now(), head.clone().into()));
+        }
+        let intact = wear != Wear::Edits && DOCUMENTS.iter().all(same);
         Ok((!intact)
             .then(|| "it changed the files that it was reviewing, so its verdict is void".into()))
     }

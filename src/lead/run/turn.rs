@@ -1,9 +1,6 @@
 //! Taking one turn: the checkout is prepared, and the request is checked, journaled and delivered.
 
-use std::{
-    path::PathBuf,
-    time::{Duration, Instant},
-};
+use std::{path::PathBuf, time::Instant};
 
 use jiff::Timestamp;
 use spar_actors::{
@@ -13,7 +10,7 @@ use spar_actors::{
 use spar_mailbox_schemas::{Address, Letter, Message, ReviewFindings, ReviewRequest};
 
 use super::{
-    Ask, Done, Run, StepId,
+    Ask, Done, RECENT, Run, StepId,
     papers::papers,
     replay::shape,
     settle::{OpenTurn, Taken},
@@ -30,8 +27,6 @@ use crate::{
     lead::{Flow, Halt, progress::Work, team::Member},
     repo::Fingerprint,
 };
-
-const RECENT: Duration = Duration::from_secs(1);
 
 impl Run {
     pub(super) async fn take_turn(
@@ -206,7 +201,6 @@ impl Run {
         }
     }
 
-    /// The look that ended one turn also begins the next, if that follows at once.
     async fn recent_look(&self) -> Result<Fingerprint> {
         let last = self.last_look.borrow().clone().filter(|(when, _)| when.elapsed() < RECENT);
         match last {

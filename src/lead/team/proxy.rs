@@ -62,7 +62,7 @@ pub struct Proxy {
 impl Proxy {
     async fn send(&mut self, frame: ToActor) -> Result<(), String> {
         let (_, link) = self.process.as_mut().ok_or("has stopped")?;
-        match timeout(self.post.patience, link.send(frame)).await {
+        match timeout(self.post.patience, link.queue(frame)).await {
             Ok(Err(error)) if error.kind() == std::io::ErrorKind::BrokenPipe => Err("died".into()),
             Ok(sent) => sent.map_err(|error| format!("cannot be reached: {error}")),
             Err(_) => Err("stopped reading its mail".into()),

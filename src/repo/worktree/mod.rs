@@ -35,6 +35,14 @@ pub struct Worktree {
     runs_hooks: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wear {
+    None,
+    /// The tracked files are as they were, but git sees more there.
+    Litter,
+    Edits,
+}
+
 impl Repo {
     pub fn worktree(&self, path: PathBuf, branch: Option<&str>) -> Worktree {
         let git = self.git.at(path);
@@ -220,8 +228,8 @@ impl Worktree {
         Ok((found != *files || status.branch != self.branch).then_some(found))
     }
 
-    /// Whether the tracked files are still those of `commit`.
-    pub async fn still_shows(&self, commit: &Commit) -> Result<bool> {
+    /// What has become of a checkout of `commit`.
+    pub async fn wear(&self, commit: &Commit) -> Result<Wear> {
         let status = self.status().await?;
         // A file that was committed with the wrong line endings counts as changed in any checkout.
         let is_same = status.changed.is_empty()
@@ -230,7 +238,11 @@ impl Worktree {
                 .maybe()
                 .await?
                 .is_some();
-        Ok(is_same && status.head == commit.id)
+        Ok(match is_same && status.head == commit.id {
+            true if status.is_clean() => Wear::None,
+            true => Wear::Litter,
+            false => Wear::Edits,
+        })
     }
 
     pub async fn head(&self) -> Result<Option<Commit>> {
