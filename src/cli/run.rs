@@ -155,7 +155,6 @@ impl TeamArgs {
         if self.work.pr {
             job.options.destination = Some(Destination::find(&repo, &remote, &job.base).await?);
         }
-
         if !self.fresh && !job.options.dry_run {
             workspace.refuse_if_interrupted(&job.ticket.id)?;
         }

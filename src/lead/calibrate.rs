@@ -255,6 +255,7 @@ impl Room<'_> {
         *shared = Rc::downgrade(&workspace.journal);
         Ok(workspace)
     }
+
     async fn review(
         &self,
         exam: &Examination,

@@ -63,6 +63,7 @@ impl Options {
             ..Self::default()
         }
     }
+
     /// Refuses what no ticket could be run with, and says which paths are protected.
     pub(super) fn check(&self, config: &Config) -> Result<Protection> {
         if !self.gates.contains(&Mode::Diff) {

@@ -170,6 +170,7 @@ impl Progress {
         }
         self.work = work;
     }
+
     /// Every finding that the user should hear of.
     pub fn remarks(&self) -> Vec<Remark> {
         let remark = |gate, finding: &Finding, blocking, proof_result| Remark {

@@ -48,6 +48,7 @@ impl Git {
         command.current_dir(&self.folder).args(args);
         Call::new(command, 0)
     }
+
     pub fn call<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Call {
         let mut command = self.launcher.command("git");
         command.current_dir(&self.folder).args(fixed_args()).args(args);

@@ -19,7 +19,7 @@ impl Requests {
         let forbids = regex!(
             r"(?i)\b(not|never|no|nor|cannot|without|avoid|except|alone|unchanged|untouched|out of scope|off.limits|forbidden)\b|n[’']t\b"
         );
-        // Only at the start, because a title such as "CI does not run" forbids nothing.
+        // Only at the start, because a heading such as "Why CI does not run" forbids nothing.
         let heads_bans = regex!(
             r"(?i)^\W*(do not|don[’']t|never|not|non.goals?|out of scope|off.limits|forbidden)\b"
         );
@@ -29,7 +29,9 @@ impl Requests {
         let mut lead_in: Option<Option<usize>> = None;
         for Block { text, is_heading, depth } in blocks(ticket) {
             if is_heading {
-                (under_ban, lead_in) = (heads_bans.is_match(&text), None);
+                // A title such as "Never deploy from a fork" says what the work is.
+                let is_title = text.starts_with("# ");
+                (under_ban, lead_in) = (!is_title && heads_bans.is_match(&text), None);
             }
             // It covers the list below it, or else the one paragraph that follows.
             let is_led_in = lead_in.is_some_and(|above| depth > above || follows_lead_in);
@@ -96,7 +98,7 @@ mod tests {
     #[test]
     fn a_ban_on_something_else_leaves_a_request_standing() {
         for ticket in [
-            "# The rules do not apply\nUpdate\nAGENTS.md. Do not add tests.",
+            "# Never guess\n## Why the rules do not apply\nUpdate\nAGENTS.md. Do not add tests.",
             "Do not touch:\n- a.rs\n\nUpdate:\n- AGENTS.md",
             "Do not touch:\n- a.rs\n\nUpdate AGENTS.md.",
             "- Do not touch:\n  - a.rs\n- Update AGENTS.md",

@@ -85,6 +85,7 @@ impl Plan {
         }
         Some(ticked)
     }
+
     /// Text with no tasks in it is a plan with none.
     pub fn parse(source: &str) -> Result<Self, Flaw> {
         let lines = outline::lines(source);

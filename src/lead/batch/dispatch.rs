@@ -22,6 +22,8 @@ use crate::{
 const WITHDRAWAL_LIMIT: Duration = Duration::from_secs(30);
 /// How long a batch waits before it says that no machine has come.
 const PATIENCE: Duration = Duration::from_secs(5);
+const UNSERVED: &str =
+    "No machine is serving this queue. The runs wait for `spar serve`; Ctrl-C takes them back.";
 
 struct Dispatch<'a, F> {
     batch: &'a Batch,
@@ -93,9 +95,7 @@ impl<F: FnMut(Filled)> Dispatch<'_, F> {
             if published.take_if(|at| at.elapsed() > PATIENCE).is_some()
                 && self.queue.is_unserved().await?
             {
-                say(
-                    "No machine is serving this queue. The runs wait for `spar serve`; Ctrl-C takes them back.",
-                );
+                say(UNSERVED);
             }
             if self.pool.shortfall().is_some() && !std::mem::replace(&mut is_withdrawn, true) {
                 self.withdraw().await?;

@@ -151,7 +151,6 @@ impl Server<'_> {
         } else {
             self.fill(key, &order, watch).await
         };
-
         if self.hands_back(&filled)
             || (filled.outcome.result == State::Interrupted && self.has_outcome(key).await?)
         {

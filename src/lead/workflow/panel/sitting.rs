@@ -104,24 +104,18 @@ impl<'a> Sitting<'a> {
     /// Warns of files that no specialist takes. If that is all of them, there is no review.
     async fn unassigned(&self) -> Flow<Option<Absence>> {
         let taken: HashSet<_> = self.route.file_map.values().flatten().collect();
-        let left: Vec<_> = self
-            .files
-            .iter()
-            .map(|file| &file.path)
-            .filter(|path| !taken.contains(path))
-            .map(String::as_str)
-            .collect();
+        let left = self.files.iter().filter(|file| !taken.contains(&file.path));
+        let left: Vec<_> = left.map(|file| file.path.as_str()).collect();
+        if left.is_empty() {
+            return Ok(None);
+        }
         let reason =
             format!("the globs of no specialist cover {}", headline(&left.join(", "), 200));
-        match (left.is_empty(), taken.is_empty()) {
-            (true, _) => Ok(None),
-            (_, true) => Ok(Some(Absence { reviewer: "general".into(), reason })),
-            _ => Ok(self
-                .run
-                .warn(format!("Some files were not reviewed: {reason}."))
-                .await
-                .map(|()| None)?),
+        if taken.is_empty() {
+            return Ok(Some(Absence { reviewer: "general".into(), reason }));
         }
+        self.run.warn(format!("Some files were not reviewed: {reason}.")).await?;
+        Ok(None)
     }
 
     fn shares(&self, only: Option<&[String]>) -> Vec<Share<'a>> {
