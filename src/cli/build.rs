@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    inputs::{plan::Plan, ticket::Ticket},
+    inputs::{plan::Plan, text::headline, ticket::Ticket},
     lead::Options,
     rules::board::{Board, Card},
     views::stages,
@@ -37,9 +37,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
-    let ticket = Ticket::read("the plan", &args.plan)?;
+    let mut ticket = Ticket::read("the plan", &args.plan)?;
     let name = args.plan.display();
     let plan = Plan::parse(&ticket.text).map_err(|flaw| Error::usage(format!("{name}, {flaw}")))?;
+    if !plan.has_title(&ticket.text) {
+        ticket.title = headline(plan.goal.as_ref().unwrap_or(&ticket.id), 72);
+    }
     let mut board = Board::default();
     board.follow(plan.tasks);
     if args.show {

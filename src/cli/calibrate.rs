@@ -29,7 +29,7 @@ const EXAMPLES: &str = "\
 Examples:
   spar calibrate                                your critic, on the starter set
   spar calibrate --critic claude,codex --trials 3
-  spar calibrate --history 20 --panel           the panel, on your own bug fixes undone
+  spar calibrate --history 20 --panel           the panel, on your fixes undone
   spar calibrate cases/
 
 Each review is a real turn of the agent, and costs what that costs.";

@@ -13,7 +13,9 @@ const EXAMPLES: &str = "\
 Examples:
   spar completions bash > ~/.local/share/bash-completion/completions/spar
   spar completions zsh > \"${fpath[1]}/_spar\"
-  spar completions fish > ~/.config/fish/completions/spar.fish";
+  spar completions fish > ~/.config/fish/completions/spar.fish
+
+Create the folder first, if it is not there.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

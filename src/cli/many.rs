@@ -79,6 +79,8 @@ impl Gallery {
         is_matrix: bool,
         global: &Global,
     ) -> Result<()> {
+        // Those of a run on another machine have not been shown.
+        outcome.outcome.warnings.iter().for_each(|text| self.progress.warn(text));
         let score = Score::from(outcome);
         let paint = if global.json { Paint::Stderr } else { Paint::Stdout };
         self.progress

@@ -43,14 +43,12 @@ impl From<State> for Exit {
 
 pub fn report(error: &Error) -> Exit {
     let paint = Paint::Stderr;
-    say(&format!(
-        "{} {}",
-        paint.text(Tone::Bad, "error:"),
-        paint.text(Tone::Plain, error.message.trim_end())
-    ));
-    if let Some(hint) = &error.hint {
-        say(&format!("{} {}", paint.text(Tone::Accent, "hint:"), paint.text(Tone::Plain, hint)));
-    }
+    let tell = |tone, label: &str, text: &str| {
+        let line = format!("{} {}", paint.text(tone, label), paint.text(Tone::Plain, text));
+        say(&paint.wrap(&line, 0));
+    };
+    tell(Tone::Bad, "error:", error.message.trim_end());
+    error.hint.iter().for_each(|hint| tell(Tone::Accent, "hint:", hint));
     match error.kind {
         ErrorKind::Usage => Exit::Usage,
         ErrorKind::Failure => Exit::Failure,

@@ -20,7 +20,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A run's id, part of one, or a ticket's id [default: the latest run]
+    /// A run's id, part of one, or a ticket's id [default: the latest, except finished reviews]
     run: Option<String>,
     /// Guidance for a stuck run, which also gets a fresh set of rounds
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]

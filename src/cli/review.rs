@@ -26,7 +26,7 @@ const EXAMPLES: &str = "\
 Examples:
   spar review                      this branch against the default branch
   spar review --staged
-  spar review '#45' --post         a pull request, with the report as a comment on it
+  spar review '#45' --post         a pull request, which gets a comment
   spar review v1.2..HEAD --prove
   spar review --format sarif > review.sarif";
 
@@ -94,8 +94,11 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let (base, head) = repo.resolve(&target).await?;
     let files = repo.file_diffs(&base.tree, &head.tree).await?;
     if files.is_empty() {
-        return Err(Error::usage("there is no change to review")
-            .hint("name a range such as HEAD~1..HEAD, or pass --staged or --uncommitted"));
+        return Err(Error::usage("there is no change to review").hint(match target {
+            Target::Staged => "nothing is staged",
+            Target::Uncommitted => "all is committed; name a range such as HEAD~1..HEAD",
+            _ => "name a range such as HEAD~1..HEAD, or pass --staged or --uncommitted",
+        }));
     }
     if args.route {
         let route =

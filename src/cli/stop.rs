@@ -27,6 +27,9 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     let state = workspace.journal.find_run(Some(id))?.state;
     match (global.json, was_running) {
         (true, _) => print_json(&serde_json::json!({"run": id, "state": state})),
+        (false, true) if args.run.is_none() && workspace.journal.is_in_batch(id)? => {
+            print("Stopped the batch. To go on, run its command again.\n")
+        }
         (false, true) => {
             print(&format!("Stopped run {id}. Continue it with `spar resume {id}`.\n"))
         }

@@ -18,7 +18,7 @@ use crate::{
     queue::{self, Queue, Shelf},
     views::{
         mail::{body, line},
-        terminal::say,
+        terminal::{plain, say},
     },
 };
 
@@ -178,6 +178,10 @@ async fn remote(args: &Args, address: &queue::Address, global: &Global) -> Resul
         }
         match is_at_end {
             true if args.follow => tokio::time::sleep(queue::POLL).await,
+            true if place == 0 => {
+                say(&plain(&format!("The queue at {address} has no mail.")));
+                return Ok(Exit::Success);
+            }
             true => return Ok(Exit::Success),
             false => {}
         }

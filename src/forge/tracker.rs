@@ -5,7 +5,7 @@ use std::path::Path;
 use super::Reference;
 use crate::{
     error::{Error, Result},
-    inputs::{config::Config, text, ticket::Ticket},
+    inputs::{config::Config, regex, text, ticket::Ticket},
     repo::Repo,
 };
 
@@ -19,17 +19,21 @@ pub async fn fetch_ticket(repo: &Repo, config: &Config, name: &Path) -> Result<O
     else {
         return match Reference::parse(key) {
             Some(reference) => reference.ticket(repo).await.map(Some),
+            None if regex!(r"^[A-Z][A-Z\d]+-\d+$").is_match(key) => Err(Error::usage(format!(
+                "cannot read the ticket {key}: it is no file, and no tracker's key"
+            ))
+            .hint("to fetch it from a tracker, add one under [trackers]; see docs/github.md")),
             None => Ok(None),
         };
     };
     // The key is an argument, so the shell never reads it as code.
     let printed = repo.tool("sh", &["-c", &tracker.command, name, key]).attempt().await?.map_err(
         |refusal| {
-            Error::usage(format!(
-                "the tracker `{name}` could not print {key}: {}",
-                text::headline(&refusal.stderr, 400)
-            ))
-            .hint(format!("check `command` under [trackers.{name}]"))
+            let why = Some(text::headline(&refusal.stderr, 400)).filter(|why| !why.is_empty());
+            let why =
+                why.unwrap_or("its command failed without a word; the key may be unknown".into());
+            Error::usage(format!("the tracker `{name}` could not print {key}: {why}"))
+                .hint(format!("check `command` under [trackers.{name}]"))
         },
     )?;
     let text = text::read("the ticket", printed.as_bytes());

@@ -16,6 +16,10 @@ use crate::error::Error;
 pub const RED: &str = "quality-check failed: ";
 /// How it begins when a run has spent all that it may.
 pub const CAPPED: &str = "cost cap reached: ";
+/// When the work keeps changing a protected path.
+pub const WITHOUT_LEAVE: &str = "protected paths changed without leave: ";
+/// When the user has asked for a pause.
+pub const PAUSED: &str = "paused after ";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
@@ -49,6 +53,8 @@ pub struct Outcome {
     pub not_found: Vec<String>,
     /// The run whose recorded replies this one was given.
     pub replay_of: Option<String>,
+    /// The step from which real agents took a replay over.
+    pub live_from: Option<String>,
     /// What `spar review` found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub review: Option<Review>,
@@ -78,6 +84,15 @@ pub struct BatchOutcome {
 }
 
 impl Outcome {
+    /// Whether its reason begins with `opening`.
+    pub fn ended_as(&self, opening: &str) -> bool {
+        self.reason.as_ref().is_some_and(|reason| reason.starts_with(opening))
+    }
+
+    /// A run gets past a gate with no approval only if the user rules on their own plan.
+    pub fn is_overruled(&self, gate: &GateResult) -> bool {
+        self.result == State::Success && !self.dry_run && gate.approved.is_none()
+    }
     /// For a run that `error` kept from beginning, or from recording its own end.
     pub fn failed(ticket: &str, error: Error) -> Self {
         Self {

@@ -5,7 +5,7 @@ use rusqlite::Row;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use spar_mailbox_schemas::{Address, display_as_json};
 
-use super::{Entry, Journal, from_json, outcome::Outcome, to_json, writer::entry};
+use super::{Entry, Journal, from_json, outcome::Outcome, review::Verdict, to_json, writer::entry};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -125,6 +125,16 @@ impl Journal {
         Ok(self
             .one("SELECT outcome FROM runs WHERE id = ?", [run], |row| from_json(row, 0))?
             .flatten())
+    }
+
+    /// What a run that only reviews has concluded.
+    pub fn verdict(&self, run: &str) -> Result<Option<Verdict>> {
+        let sql = "SELECT outcome -> '$.review.verdict' FROM runs WHERE id = ?";
+        Ok(self.one(sql, [run], |row| from_json(row, 0))?.flatten())
+    }
+
+    pub fn is_in_batch(&self, run: &str) -> Result<bool> {
+        Ok(!self.runs_where("WHERE id = ? AND order_key IS NOT NULL", [run])?.is_empty())
     }
 
     pub fn job<T: DeserializeOwned>(&self, run: &str) -> Result<T> {

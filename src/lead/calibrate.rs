@@ -11,7 +11,7 @@ use std::{
     task::Poll,
 };
 
-use spar_mailbox_schemas::Confidence;
+use spar_mailbox_schemas::{Confidence, Role};
 use tokio::sync::Mutex;
 
 use super::{Amendments, Job, Options, Pool, Subject, Watch, Workspace};
@@ -21,7 +21,7 @@ use crate::{
     files,
     inputs::{
         cases::{Defect, Patch, Patches},
-        cast::Cast,
+        cast::{Cast, Casting},
         config::{Config, When},
         specialists::{self, Specialist},
         text::headline,
@@ -147,7 +147,10 @@ impl Calibrator {
         let casts = exam
             .agents
             .iter()
-            .map(|agent| Cast::choose(&exam.config_for(agent)))
+            .map(|agent| {
+                Casting::new(&exam.config, agent, Role::Critic)
+                    .and_then(|_| Cast::choose(&exam.config_for(agent)))
+            })
             .collect::<Result<Vec<_>>>()?;
         let specialists = if exam.as_panel { specialists::load(&exam.root)? } else { Vec::new() };
         let cases: Vec<_> =

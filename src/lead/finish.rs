@@ -166,6 +166,7 @@ impl Run {
             hint: None,
             question: None,
             replay_of: job.options.replay.as_ref().map(|replay| replay.of.clone()),
+            live_from: job.options.replay.as_ref().and_then(|replay| replay.live_from.clone()),
             not_found: job.not_found(),
         })
     }

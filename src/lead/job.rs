@@ -217,7 +217,9 @@ pub(super) fn new_place(repo: &Repo, config: &Config) -> Result<(String, PathBuf
 }
 
 fn warnings(options: &Options, checks: &Checks, checkout: &Fingerprint) -> Vec<String> {
-    let left_out: Vec<_> = checkout.uncommitted().filter(|path| *path != "spar.toml").collect();
+    // These two are read from the checkout, so they are not left out.
+    let is_read = |path: &String| path == "spar.toml" || Some(path) == options.source.as_ref();
+    let left_out: Vec<_> = checkout.uncommitted().filter(|path| !is_read(path)).collect();
     let left_out = left_out.first().map(|first| {
         let more = if left_out.len() > 1 {
             format!(" and {}", counted(left_out.len() - 1, "other file"))

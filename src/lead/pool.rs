@@ -131,6 +131,10 @@ impl Pool {
         self.spent.set(self.spent.get() + cost.unwrap_or_default());
     }
 
+    pub fn has_cap(&self) -> bool {
+        self.cap.is_some()
+    }
+
     /// Why no further turn may start.
     pub fn shortfall(&self) -> Option<String> {
         let spent = round_cost(self.spent.get());

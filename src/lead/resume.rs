@@ -66,8 +66,11 @@ impl Workspace {
         if answer.is_some()
             && (stop.is_none() || row.branch.is_none() || ended == Some(State::Success))
         {
-            return Err(Error::usage(format!("run {id} is not waiting for an answer"))
-                .hint("resume it without --answer"));
+            let hint = match ended {
+                Some(State::Success) => "it has succeeded; start a new run for more work",
+                _ => "resume it without --answer",
+            };
+            return Err(Error::usage(format!("run {id} is not waiting for an answer")).hint(hint));
         }
         if let Some(outcome) = outcome.filter(|outcome| {
             outcome.result == State::Success && !(amendments.pr && outcome.pull_request.is_none())

@@ -48,8 +48,13 @@ fn critic(one: &Calibration) -> String {
             low.zip(high).map(|(low, high)| format!(" ({}–{})", dollars(low), dollars(high)));
         format!("{}{} for a review", dollars(mean), interval.unwrap_or_default())
     });
-    let names =
-        |names: &[String]| (!names.is_empty()).then(|| plain(headline(&names.join(", "), 300)));
+    let names = |names: &[String]| {
+        let counted = names.chunk_by(String::eq).map(|same| match same.len() {
+            1 => same[0].clone(),
+            times => format!("{} ×{times}", same[0]),
+        });
+        (!names.is_empty()).then(|| plain(headline(&counted.collect::<Vec<_>>().join(", "), 300)))
+    };
     let failed = (one.failed > 0).then(|| {
         PAINT.text(Tone::Bad, format!("{} that did not finish", counted(one.failed, "review")))
     });

@@ -22,6 +22,8 @@ pub struct Live {
     bar: ProgressBar,
     started: Instant,
     now: Mutex<Now>,
+    /// Mail from before the start, which would otherwise come above the run's heading.
+    early: Mutex<Option<Vec<Mail>>>,
 }
 
 #[derive(Default)]
@@ -40,6 +42,7 @@ impl Live {
             bar: ProgressBar::new_spinner().with_style(style),
             started: Instant::now(),
             now: Mutex::default(),
+            early: Mutex::new(Some(Vec::new())),
         }
     }
 
@@ -50,6 +53,8 @@ impl Live {
         if !self.bar.is_hidden() {
             self.bar.enable_steady_tick(Duration::from_millis(120));
         }
+        let early = self.early.lock().unwrap_or_else(PoisonError::into_inner).take();
+        early.iter().flatten().for_each(|mail| self.show(mail));
     }
 
     pub fn finish(&self) {
@@ -57,6 +62,9 @@ impl Live {
     }
 
     pub fn show(&self, mail: &Mail) {
+        if let Some(early) = &mut *self.early.lock().unwrap_or_else(PoisonError::into_inner) {
+            return early.push(mail.clone());
+        }
         let mut now = self.now();
         now.follow(mail);
         self.bar.set_message(plain(&now.to_string()));
@@ -103,7 +111,7 @@ impl Live {
                     .map(|one| format!("{:23}{}", "", finding(paint, one))),
             );
         }
-        self.bar.suspend(|| say(&lines.join("\n")));
+        self.bar.suspend(|| say(&paint.wrap(&lines.join("\n"), 23)));
     }
 
     fn now(&self) -> MutexGuard<'_, Now> {

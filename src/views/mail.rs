@@ -20,14 +20,20 @@ pub fn line(Envelope { seq, at, mail, run, .. }: &Envelope, with_run: bool) -> S
     let (tone, gist) = gist(&mail.message);
     let run = if with_run { format!("{run} ") } else { String::new() };
     let kind = if matches!(mail.message, Body::Message(_)) { Tone::Accent } else { Tone::Quiet };
+    let (tag, is_narrow) =
+        (mail.message.tag(), paint.columns().is_some_and(|columns| columns < 120));
+    // A narrow terminal has no room to line up what the mail says.
+    let [route_width, tag_width, latency_width] = if is_narrow { [0; 3] } else { [22, 23, 6] };
     let columns = [
         (Tone::Quiet, format!("{run}{seq:>4} {}", local(*at, "%H:%M:%S"))),
-        (Tone::Plain, format!("{:<22}", route(mail))),
-        (kind, format!("{:<23}", mail.message.tag())),
-        (Tone::Quiet, format!("{:>6}", latency(mail).unwrap_or_default())),
+        (Tone::Plain, format!("{:<route_width$}", route(mail))),
+        (kind, format!("{tag:<tag_width$}")),
+        (Tone::Quiet, format!("{:>latency_width$}", latency(mail).unwrap_or_default())),
         (tone, gist),
     ];
-    columns.map(|(tone, text)| paint.text(tone, text)).join(" ")
+    let shown = columns.into_iter().filter(|(_, text)| !text.is_empty());
+    let line = shown.map(|(tone, text)| paint.text(tone, text)).collect::<Vec<_>>().join(" ");
+    paint.wrap(&line, run.len() + if is_narrow { 14 } else { 68 })
 }
 
 pub fn route(mail: &Mail) -> String {

@@ -14,6 +14,9 @@ use crate::{
     journal::mail::{Body, Mail, Notice},
 };
 
+/// How many different warnings are shown. The outcomes have them all.
+const WARNINGS: usize = 20;
+
 pub struct Bar {
     bar: ProgressBar,
     started: Instant,
@@ -31,6 +34,7 @@ struct Counts {
     /// Of the turns taken here, and of the runs from before.
     cost_seen: f64,
     parked_until: Option<Timestamp>,
+    warnings: Vec<String>,
 }
 
 impl Bar {
@@ -52,7 +56,20 @@ impl Bar {
         self.bar.finish_and_clear();
     }
 
+    /// Says each warning once, however many runs have it.
+    pub fn warn(&self, text: &String) {
+        let warnings = &mut self.counts().warnings;
+        if warnings.len() < WARNINGS && !warnings.contains(text) {
+            warnings.push(text.clone());
+            self.bar
+                .suspend(|| say(&Paint::Stderr.wrap(&Paint::Stderr.text(Tone::Doubt, text), 0)));
+        }
+    }
+
     pub fn show(&self, mail: &Mail) {
+        if let Body::Notice(Notice::Warning { text }) = &mail.message {
+            self.warn(text);
+        }
         let mut counts = self.counts();
         counts.cost_seen += mail.usage.and_then(|usage| usage.cost_usd).unwrap_or_default();
         if let Body::Notice(Notice::Wait { until, why }) = &mail.message

@@ -3,7 +3,7 @@
 use super::{
     markdown::{code_block, escape},
     summary::cost,
-    terminal::{Paint, Tone, rows_of},
+    terminal::{NEXT, Paint, Tone, rows_of},
 };
 use crate::{
     inputs::text::{counted, headline},
@@ -15,7 +15,7 @@ use crate::{
 
 const PAINT: Paint = Paint::Stdout;
 
-fn verdict(review: &Review) -> (Tone, &'static str) {
+pub fn verdict(review: &Review) -> (Tone, &'static str) {
     match review.verdict {
         Verdict::Approved => (Tone::Good, "Approved"),
         Verdict::NeedsChanges => (Tone::Doubt, "Needs changes"),
@@ -98,7 +98,10 @@ pub fn terminal(review: &Review, outcome: &Outcome) -> String {
             PAINT.text(Tone::Quiet, format!("({})", source(reported)))
         ));
         lines.extend(
-            finding.issue.lines().map(|line| format!("  {}", PAINT.text(Tone::Strong, line))),
+            finding
+                .issue
+                .lines()
+                .map(|line| PAINT.wrap(&format!("  {}", PAINT.text(Tone::Strong, line)), 2)),
         );
         lines.extend(numbered(reported).map(|line| PAINT.text(Tone::Quiet, line)));
         let output = match &reported.proof_result {
@@ -111,22 +114,25 @@ pub fn terminal(review: &Review, outcome: &Outcome) -> String {
             .into_iter()
             .chain(output)
             .chain(reported.also.clone());
-        lines.extend(
-            more.map(|text| format!("  {}", PAINT.text(Tone::Plain, text.replace('\n', "\n  ")))),
-        );
+        lines.extend(more.map(|text| {
+            PAINT.wrap(&format!("  {}", PAINT.text(Tone::Plain, text.replace('\n', "\n  "))), 2)
+        }));
         lines.push(String::new());
     }
     let (tone, word) = verdict(review);
     let counts =
         format!("{} in {}", counted(review.findings.len(), "finding"), size(&review.route));
     lines.push(format!("{}: {}\n", PAINT.text(tone, word), PAINT.text(Tone::Plain, counts)));
-    let rows: [(_, _, Vec<String>); 6] = [
+    let go_on =
+        (review.verdict == Verdict::Incomplete).then(|| format!("spar resume {}", outcome.run));
+    let rows: [(_, _, Vec<String>); 7] = [
         ("panel", Tone::Plain, vec![review.route.specialists.join(", ")]),
         ("gaps", Tone::Bad, review.gaps.iter().map(|gap| headline(&gap.reason, 300)).collect()),
         ("discarded", Tone::Quiet, review.discarded.iter().map(discard).collect()),
         ("warnings", Tone::Doubt, outcome.warnings.clone()),
         ("cost", Tone::Plain, vec![cost(&outcome.usage.total)]),
         ("mail", Tone::Accent, vec![format!("spar tail {}", outcome.run)]),
+        (NEXT, Tone::Accent, Vec::from_iter(go_on)),
     ];
     for (label, tone, texts) in rows {
         lines.extend(rows_of(

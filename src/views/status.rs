@@ -17,6 +17,7 @@ use crate::{
     journal::{
         Journal,
         mail::{Body, Envelope, Notice},
+        review::Verdict,
         runs::{ActorRow, RunRow, State},
         turns::Pending,
     },
@@ -30,6 +31,8 @@ pub struct RunStatus {
     pub run: String,
     pub ticket: String,
     pub state: State,
+    /// Of a review that has ended.
+    pub verdict: Option<Verdict>,
     pub actors: Vec<ActorRow>,
     pub branch: Option<String>,
     pub started: Timestamp,
@@ -133,6 +136,7 @@ impl RunStatus {
         });
         Ok(Self {
             actors: journal.actors(id)?,
+            verdict: journal.verdict(id)?,
             cost_usd: journal.bill(id)?.total.cost_usd,
             open: journal.pending(id)?.into_iter().map(Into::into).collect(),
             run: row.id,
@@ -144,6 +148,11 @@ impl RunStatus {
             round,
             waiting_for,
         })
+    }
+
+    /// Its state, except that a review which found something is not stuck.
+    pub fn standing(&self) -> String {
+        self.verdict.map_or(self.state.to_string(), |verdict| verdict.to_string())
     }
 
     /// Such as `diff 2`.
@@ -181,7 +190,7 @@ pub fn table(runs: &[RunStatus]) -> String {
         [
             paint.text(Tone::Plain, &run.run),
             paint.text(Tone::Strong, headline(&run.ticket, 32)),
-            paint.text(run.state.into(), run.state),
+            paint.text(run.state.into(), run.standing()),
             run.position(),
             run.cost(),
             local(run.started, "%b %d %H:%M"),

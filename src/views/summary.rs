@@ -2,12 +2,12 @@
 
 use super::{
     mail::finding,
-    terminal::{Paint, Tone, dollars, rows_of},
+    terminal::{NEXT, Paint, Tone, dollars, rows_of},
 };
 use crate::{
     inputs::text::{counted, headline},
     journal::{
-        outcome::{CAPPED, Outcome, Remark, TaskResult},
+        outcome::{CAPPED, Outcome, PAUSED, Remark, TaskResult, WITHOUT_LEAVE},
         review::Proved,
         runs::State,
         turns::Spend,
@@ -23,6 +23,7 @@ pub fn summary(outcome: &Outcome) -> String {
         (State::Success, None) => ("✓", "went through a dry run".into()),
         (State::Stuck, _) => ("■", "is stuck".into()),
         (State::Error, _) => ("✗", "ended in an error".into()),
+        _ if outcome.ended_as(PAUSED) => ("■", "is paused".into()),
         _ => ("■", "was interrupted".into()),
     };
     let mut text = format!(
@@ -36,16 +37,14 @@ pub fn summary(outcome: &Outcome) -> String {
         } else {
             String::new()
         };
-        let (tone, state) = if gate.approved.is_some() {
-            (Tone::Good, "passed in")
-        } else {
-            (Tone::Doubt, "not passed after")
+        let rounds = counted(gate.rounds, "round");
+        let (tone, state) = match gate.approved {
+            Some(_) => (Tone::Good, format!("passed in {rounds}")),
+            None if outcome.is_overruled(gate) => (Tone::Doubt, "settled by your answer".into()),
+            None if gate.rounds == 0 => (Tone::Doubt, "not reviewed yet".into()),
+            None => (Tone::Doubt, format!("not passed after {rounds}")),
         };
-        format!(
-            "{} {}",
-            gate.gate,
-            PAINT.text(tone, format!("{state} {}{high}", counted(gate.rounds, "round")))
-        )
+        format!("{} {}", gate.gate, PAINT.text(tone, state + &high))
     });
     let risks = outcome.tasks.iter().flat_map(|task| {
         task.risks.iter().map(|risk| format!("task {}: {}", task.id, headline(risk, 300)))
@@ -59,7 +58,7 @@ pub fn summary(outcome: &Outcome) -> String {
         outcome.findings.iter().filter(|remark| wanted(remark)).map(remark).collect()
     };
     let replayed =
-        outcome.replay_of.iter().map(|of| format!("of run {of}, from its recorded replies"));
+        outcome.replay_of.iter().map(|of| plain(format!("of run {of}, {}", replies(outcome))));
     let rows: [(&str, Vec<String>); 15] = [
         (
             "draft",
@@ -106,12 +105,19 @@ pub fn summary(outcome: &Outcome) -> String {
                 .collect(),
         ),
         ("cost", vec![cost(&outcome.usage.total)]),
-        ("next", next(outcome).into_iter().map(|line| PAINT.text(Tone::Accent, line)).collect()),
+        (NEXT, next(outcome).into_iter().map(|line| PAINT.text(Tone::Accent, line)).collect()),
     ];
     text.extend(
         rows.iter().flat_map(|(label, lines)| rows_of(PAINT, label, lines)).map(|row| row + "\n"),
     );
     text
+}
+
+/// Where a replay's replies came from.
+pub fn replies(outcome: &Outcome) -> String {
+    let live =
+        outcome.live_from.as_ref().map(|step| format!(", and from real agents since {step}"));
+    format!("from its recorded replies{}", live.unwrap_or_default())
 }
 
 fn remark(remark: &Remark) -> String {
@@ -188,10 +194,9 @@ fn next(outcome: &Outcome) -> Vec<String> {
         State::Success => {
             vec![format!("git diff {base:.12}..{branch}"), format!("git switch {branch}")]
         }
-        State::Stuck
-            if outcome.reason.as_ref().is_some_and(|reason| reason.starts_with(CAPPED)) =>
-        {
-            vec![format!("{resume} --cost-usd DOLLARS")]
+        State::Stuck if outcome.ended_as(CAPPED) => vec![format!("{resume} --cost-usd DOLLARS")],
+        State::Stuck if outcome.ended_as(WITHOUT_LEAVE) => {
+            note.chain([format!("{resume} --allow PATH")]).collect()
         }
         State::Stuck => note.chain([format!("{resume} --answer \"...\"")]).collect(),
         State::Error => outcome.hint.iter().cloned().chain([resume]).collect(),

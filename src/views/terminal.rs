@@ -5,7 +5,8 @@ use std::{
     time::Duration,
 };
 
-use console::{Alignment, Style, measure_text_width, pad_str};
+use console::{Alignment, Style, Term, measure_text_width, pad_str};
+use textwrap::WordSplitter;
 
 use crate::journal::runs::State;
 
@@ -55,6 +56,27 @@ impl Paint {
         };
         style.apply_to(plain(&text.to_string())).to_string()
     }
+
+    /// The width of the stream's terminal, if it has one.
+    pub fn columns(self) -> Option<usize> {
+        let terminal = match self {
+            Self::Stdout => Term::stdout(),
+            Self::Stderr => Term::stderr(),
+        };
+        terminal.size_checked().map(|(_, columns)| columns.into())
+    }
+
+    /// Painted lines, broken between words to fit a terminal. What is carried over gets `indent`.
+    pub fn wrap(self, text: &str, indent: usize) -> String {
+        let Some(columns) = self.columns() else { return text.into() };
+        let indent = " ".repeat(indent);
+        // A path or an id stays whole, so that it can be copied.
+        let options = textwrap::Options::new(columns)
+            .break_words(false)
+            .word_splitter(WordSplitter::NoHyphenation);
+        let options = options.subsequent_indent(&indent);
+        text.split('\n').map(|line| textwrap::fill(line, &options)).collect::<Vec<_>>().join("\n")
+    }
 }
 
 /// `text` without anything that could move the cursor, retitle the window or reorder a line.
@@ -89,6 +111,9 @@ pub fn dollars(amount: f64) -> String {
     format!("${amount:.*}", if amount > 0.0 && amount < 0.0995 { 3 } else { 2 })
 }
 
+/// The label of commands for the user to copy, which are never broken.
+pub const NEXT: &str = "next";
+
 /// Painted `lines` in a column, with `label` beside the first.
 pub fn rows_of<'a>(
     paint: Paint,
@@ -96,8 +121,9 @@ pub fn rows_of<'a>(
     lines: &'a [String],
 ) -> impl Iterator<Item = String> + 'a {
     let labels = [label].into_iter().chain(std::iter::repeat(""));
-    labels.zip(lines).map(move |(label, line)| {
-        format!("  {} {line}", paint.text(Tone::Quiet, format!("{label:<9}")))
+    labels.zip(lines).map(move |(shown, line)| {
+        let row = format!("  {} {line}", paint.text(Tone::Quiet, format!("{shown:<9}")));
+        if label == NEXT { row } else { paint.wrap(&row, 12) }
     })
 }
 

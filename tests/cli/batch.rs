@@ -275,3 +275,14 @@ fn another_critic_or_another_branch_is_other_work_and_a_mended_agent_goes_on_at_
     sandbox.git("switch -qc release");
     assert!(recast != failed && run("") != recast);
 }
+
+#[test]
+fn a_warning_is_said_once_and_a_cap_that_cannot_count_is_one() {
+    let sandbox = Sandbox::new("");
+    sandbox.tickets(2);
+    sandbox.write("repo/README.md", "Edited");
+    let said = sandbox.spar("batch ../tickets --gates diff --cost-usd 5").expect(0).stderr;
+    for warning in ["are left out: README.md", "scripted reports no cost"] {
+        assert_eq!(said.matches(warning).count(), 1, "{said}");
+    }
+}

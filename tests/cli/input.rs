@@ -102,3 +102,10 @@ fn a_flood_of_output_is_cut_and_marked() {
         .read(&format!("{}/stdout.log", text(&sandbox.mail("--type task.outcome")[0]["files"])));
     assert!(log.len() < 65 << 20 && log.ends_with("[spar: log cut at 64 MiB]\n"));
 }
+
+#[test]
+fn an_uncommitted_ticket_is_not_said_to_be_left_out() {
+    let sandbox = Sandbox::new("");
+    sandbox.write("repo/ticket.md", "Add 1.txt.");
+    assert_eq!(sandbox.json("run ticket.md --gates diff", 0)["warnings"].to_string(), "[]");
+}

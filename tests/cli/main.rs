@@ -11,6 +11,7 @@ mod gates;
 mod git_settings;
 mod input;
 mod journal;
+mod manual;
 mod observe;
 mod plans;
 mod processes;

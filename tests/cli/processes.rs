@@ -1,6 +1,7 @@
 //! Nothing is left running, whatever is stopped or killed.
 
 use nix::sys::signal::Signal::{SIGHUP, SIGINT, SIGKILL, SIGSTOP, SIGTERM};
+use tokio::signal::unix::{self, SignalKind};
 
 use crate::support::*;
 
@@ -17,6 +18,9 @@ fn pids_of(sandbox: &Sandbox, words: &str) -> Vec<i32> {
 
 #[test]
 fn each_signal_stops_the_run_cleanly_and_resumably() {
+    // Under `nohup` a child would inherit an ignored SIGHUP, but it never inherits a handler.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let _handler = runtime.block_on(async { unix::signal(SignalKind::hangup()) }).unwrap();
     for which in [Some(SIGINT), Some(SIGTERM), Some(SIGHUP), None] {
         let sandbox = Sandbox::new(HANG_ONCE);
         let mut lead = sandbox.start_and_hang("--gates diff");

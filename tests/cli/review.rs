@@ -50,6 +50,10 @@ fn findings_are_filtered_merged_and_shown_in_each_format() {
         json!({"artifactLocation": {"uri": "app.py"}, "region": {"startLine": 60, "endLine": 60}})
     );
     assert_has(&result["message"]["text"], "{{0}}");
+    assert_has(sandbox.spar("status").stdout, "needs_changes");
+    assert_has(sandbox.spar("report").stdout, "**Needs changes.**");
+    sandbox.spar("report --html ../page.html").expect(0);
+    assert_has(sandbox.read("page.html"), ">needs_changes</span>");
     assert_eq!(sandbox.git("worktree list").lines().count(), 1);
     assert_eq!(sandbox.git("for-each-ref --format=%(refname) refs/heads"), "refs/heads/main");
 }

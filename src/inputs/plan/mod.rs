@@ -86,6 +86,15 @@ impl Plan {
         Some(ticked)
     }
 
+    /// Whether `text`, which this was read from, opens with anything but its goal or its first task.
+    pub fn has_title(&self, text: &str) -> bool {
+        let opening = text.trim_start().lines().next().unwrap_or_default();
+        let Some(first) = self.tasks.first() else { return true };
+        let opens_with =
+            |part: &String| part.lines().next().is_some_and(|line| opening.contains(line));
+        opening.starts_with("# ") || !(opens_with(&first.title) || self.goal.iter().any(opens_with))
+    }
+
     /// Text with no tasks in it is a plan with none.
     pub fn parse(source: &str) -> Result<Self, Flaw> {
         let lines = outline::lines(source);

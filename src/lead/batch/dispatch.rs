@@ -133,6 +133,13 @@ impl<F: FnMut(Filled)> Dispatch<'_, F> {
         {
             outcome.outcome.warnings.push(format!("The branch was not fetched: {}", error.message));
         }
+        let spend = &outcome.outcome.usage.total;
+        if self.pool.has_cap() && spend.turns > 0 && !spend.cost_complete {
+            outcome
+                .outcome
+                .warnings
+                .push("Some turns reported no cost, so the cost cap does not count them.".into());
+        }
         if self.open.remove(key).is_some() {
             self.pool.spend(outcome.outcome.usage.total.cost_usd);
             (self.ended)(Filled { outcome, is_earlier });

@@ -153,17 +153,8 @@ impl Run {
             },
             Err(failure) => Err(failure),
         };
-        if let Some(cast) = self
-            .job
-            .cast
-            .as_ref()
-            .filter(|_| self.job.limits.cost_usd.is_some() && open.pending.agent.is_some())
-            && reply.is_ok()
-            && usage.cost_usd.is_none()
-        {
-            let name = &cast.of(open.pending.request.to.role()).agent.name;
-            self.warn(format!("{name} reports no cost, so the cost cap does not count its turns."))
-                .await?;
+        if reply.is_ok() && usage.cost_usd.is_none() && open.pending.agent.is_some() {
+            self.warn_of_unknown_cost(&open.pending.request.to).await?;
         }
         let (closing, entry) = open.close(&self.job.run, mail.remove(0), usage);
         mail.insert(0, closing);
@@ -174,6 +165,14 @@ impl Run {
             shape: open.shape.clone(),
         };
         Ok(Done { mail, entries: vec![entry], ..Done::quiet(value) })
+    }
+
+    async fn warn_of_unknown_cost(&self, to: &Address) -> Result<()> {
+        let has_cap = self.job.limits.cost_usd.is_some()
+            || self.berth.iter().any(|berth| berth.pool.has_cap());
+        let Some(name) = self.agent_of(to).filter(|_| has_cap) else { return Ok(()) };
+        self.warn(format!("{name} reports no cost, so the cost cap does not count its turns."))
+            .await
     }
 
     /// The edits within the turn's reach. The inner error is the agent's fault, and goes back to it.

@@ -55,7 +55,7 @@ impl Run {
         }
     }
 
-    fn agent_of(&self, address: &Address) -> Option<&str> {
+    pub(super) fn agent_of(&self, address: &Address) -> Option<&str> {
         Some(&self.job.cast.as_ref()?.of(address.role()).agent.name)
     }
 

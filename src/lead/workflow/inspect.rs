@@ -7,7 +7,7 @@ use spar_mailbox_schemas::{Confidence, Finding, Mode, Severity};
 use crate::{
     error::{Error, ErrorKind},
     inputs::{limits::Limits, plan::Plan},
-    journal::outcome::RED,
+    journal::outcome::{RED, WITHOUT_LEAVE},
     lead::{
         Flow, Halt, Run,
         progress::{Progress, Work},
@@ -119,10 +119,7 @@ async fn change(run: &Run, progress: &Progress) -> Flow<Inspection> {
              them: {paths}"
         );
         let suggestion = format!("Put them back as they are in {}.", progress.base(job).id);
-        let reason = format!(
-            "protected paths changed without leave: {paths}; to accept that, resume with --allow \
-             PATH"
-        );
+        let reason = format!("{WITHOUT_LEAVE}{paths}; to accept that, resume with --allow PATH");
         return Ok(Err(Faults {
             findings: vec![finding("protected paths", &issue, &suggestion)],
             reason,

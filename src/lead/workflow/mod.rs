@@ -18,6 +18,7 @@ use super::{
     progress::Progress,
     run::{Ask, Reach, path_of},
 };
+use crate::journal::outcome::PAUSED;
 
 pub async fn run(run: &Run, progress: &mut Progress) -> Flow<()> {
     run.settle_open_turns().await?;
@@ -45,7 +46,7 @@ pub async fn run(run: &Run, progress: &mut Progress) -> Flow<()> {
         if let Some(document) =
             mode.document().filter(|&document| run.job.options.pause_after == Some(document))
         {
-            return Err(Halt::Interrupted(format!("paused after the {document} gate")));
+            return Err(Halt::Interrupted(format!("{PAUSED}the {document} gate")));
         }
     }
     match &run.job.options.destination {

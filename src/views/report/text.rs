@@ -10,6 +10,8 @@ use crate::{
     views::{
         mail::gist,
         markdown::{code_block, escape},
+        review::verdict,
+        summary::replies,
         terminal::plain,
     },
 };
@@ -42,11 +44,13 @@ pub fn pull_request(story: &Story, issue: Option<&str>, files: &[FileDiff]) -> (
 
 /// `more` goes before the evidence.
 fn tell(story: &Story, more: Vec<String>) -> String {
-    let verdict = match story.state {
-        State::Success if story.branch.is_some() => "**Passed review.**".into(),
-        State::Success => "**Ended in success.**".into(),
-        State::Stuck => "**Stuck: this needs a person.**".into(),
-        state => format!("**Not passed: the run's state is {state}.**"),
+    let review = story.outcome.as_ref().and_then(|outcome| outcome.review.as_ref());
+    let verdict = match (story.state, review) {
+        (_, Some(review)) => format!("**{}.**", verdict(review).1),
+        (State::Success, _) if story.branch.is_some() => "**Passed review.**".into(),
+        (State::Success, _) => "**Ended in success.**".into(),
+        (State::Stuck, _) => "**Stuck: this needs a person.**".into(),
+        (state, _) => format!("**Not passed: the run's state is {state}.**"),
     };
     let branch =
         story.branch.as_ref().map(|branch| format!(" on {}", escape(branch))).unwrap_or_default();
@@ -67,20 +71,23 @@ fn tell(story: &Story, more: Vec<String>) -> String {
             .flat_map(|outcome| outcome.reason.iter().chain(&outcome.question))
             .map(|text| code_block(text)),
     );
-    let replayed = outcome.clone().filter_map(|outcome| outcome.replay_of.as_ref());
-    blocks.extend(
-        replayed.map(|of| format!("> This is a replay, with the recorded replies of run `{of}`.")),
-    );
+    blocks.extend(outcome.clone().filter_map(|outcome| {
+        let of = outcome.replay_of.as_ref()?;
+        Some(format!("> This is a replay of run `{of}`, {}.", escape(&replies(outcome))))
+    }));
     blocks
         .extend(story.warnings.iter().map(|warning| format!("> **Warning:** {}", escape(warning))));
 
     blocks.extend(more);
     let gates = outcome.clone().flat_map(|outcome| &outcome.gates).map(|gate| {
         let kind = if gate.gate == Mode::Diff { "tree" } else { "blob" };
-        let result = gate
-            .approved
-            .as_ref()
-            .map_or("not passed".into(), |id| format!("approved {kind} {id:.12}"));
+        let result = match &gate.approved {
+            Some(id) => format!("approved {kind} {id:.12}"),
+            None if outcome.clone().any(|outcome| outcome.is_overruled(gate)) => {
+                "settled by a person's answer".into()
+            }
+            None => "not passed".into(),
+        };
         vec![
             format!("{} gate", gate.gate),
             result,

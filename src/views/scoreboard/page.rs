@@ -51,7 +51,7 @@ fn plot(pairs: &[PairScore]) -> Value {
         let spent = if is_priced { pair.cost_usd } else { pair.seconds };
         spent.map(|spent| spent.mean).zip(if is_verified { pair.verified } else { pair.success })
     };
-    let most = pairs.iter().filter_map(place).map(|(spent, _)| spent).fold(0.001, f64::max);
+    let most = pairs.iter().filter_map(place).map(|(spent, _)| spent).fold(0.004, f64::max);
     let step = round_up(most * 1.15 / f64::from(TICKS));
     let point = |(number, pair): (usize, &PairScore)| {
         let (spent, rate) = place(pair)?;

@@ -106,13 +106,12 @@ impl Screen {
         let rows = self.teams.iter().map(|team| {
             row([
                 (Tone::Plain, team.ticket.clone()),
-                (team.state.into(), team.state.to_string()),
+                (team.state.into(), team.standing()),
                 (Tone::Plain, team.position()),
                 (Tone::Quiet, team.cost()),
             ])
         });
-        let state =
-            self.teams.iter().map(|team| team.state.to_string().len() as u16).max().unwrap_or(0);
+        let state = self.teams.iter().map(|team| team.standing().len() as u16).max().unwrap_or(0);
         let table = Table::new(rows, [Fill(1), Length(state), Length(6), Length(6)])
             .block(pane("Teams", self.focus == Pane::Teams));
         let table = table.highlight_symbol("▸ ").row_highlight_style(Style::new().bold());
