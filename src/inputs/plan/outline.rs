@@ -1,8 +1,9 @@
 //! Markdown as a flat list of lines, so that an example in a code block is never taken for a task.
 
-use std::ops::Range;
+use std::{borrow::Cow, ops::Range};
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use regex_lite::Captures;
 
 use super::{Mark, regex};
 
@@ -53,6 +54,7 @@ impl Line {
 }
 
 pub fn lines(source: &str) -> Vec<Line> {
+    let source = &*respaced(source);
     let breaks: Vec<_> = source.match_indices('\n').map(|(at, _)| at).collect();
     let line = |kind, span: Range<usize>| Line {
         kind,
@@ -106,6 +108,13 @@ pub fn lines(source: &str) -> Vec<Line> {
         line.text = regex!(r"^\[.\]\s*").replace(&line.text, "").into();
     }
     lines
+}
+
+/// CommonMark takes a heading or an item for prose if a no-break space follows its marker. Each
+/// becomes as many plain spaces as it has bytes, so that every offset holds.
+fn respaced(source: &str) -> Cow<'_, str> {
+    regex!(r"(?m)^([ \t]*(?:#+|[-*+]|\d+[.)]))([\xa0\u2000-\u200a\u202f\u3000])")
+        .replace_all(source, |found: &Captures| found[1].to_owned() + &" ".repeat(found[2].len()))
 }
 
 fn item(source: &str, span: &Range<usize>) -> Kind {

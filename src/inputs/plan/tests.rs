@@ -89,11 +89,12 @@ fn spar_s_own_form() {
 
 #[test]
 fn ticking_keeps_every_other_byte() {
-    let source = "\u{feff}## Task 1: a\r\n- [ ] é\r\n  - [\u{a0}] y\r\n## Task 2: b\r\n- [ ] z\r\n";
+    let source =
+        "\u{feff}##\u{a0}Task 1: a\r\n- [ ] é\r\n  - [\u{a0}] y\r\n## Task 2: b\r\n- [ ] z\r\n";
     let task = Task { id: "1".into(), title: "a".into(), ..Task::default() };
     assert_eq!(
         Plan::tick(source, &task).unwrap(),
-        "\u{feff}## Task 1: a\r\n- [x] é\r\n  - [x] y\r\n## Task 2: b\r\n- [ ] z\r\n"
+        "\u{feff}##\u{a0}Task 1: a\r\n- [x] é\r\n  - [x] y\r\n## Task 2: b\r\n- [ ] z\r\n"
     );
 }
 
@@ -169,6 +170,8 @@ fn no_task_or_dependency_goes_missing() {
         &["1 (?) <-", "2 (?) <- 1", "3 (c.py bin/run) <- 2"],
     );
     check("## Task\u{a0}1: a ✅\n- [ ] x\n", &["1 (?) <- ?"]);
+    check("## Task 1: a\n\n##\u{a0}Task\u{a0}2: b\n", &["1 (?) <- ?", "2 (?) <- ?"]);
+    check("-\u{a0}[ ] a\n-\u{3000}[ ] b\n", &["1 (?) <- ?", "2 (?) <- ?"]);
     check(
         "- [ ] a\n- [ ] b (depends on 1)\n- [ ] c\n",
         &["1 (?) <- ?", "2 (?) <- 1", "3 (?) <- ?"],
