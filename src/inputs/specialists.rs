@@ -100,13 +100,22 @@ fn parse(
         .iter()
         .map(|name| skill(root, name))
         .collect::<Result<Vec<_>>>()?;
+    // A file of settings alone, such as another tier, must not leave a reviewer with no job.
+    let (instructions, skills) = match (body.trim(), &skills[..], replaced) {
+        ("", [], Some(old)) => (old.instructions.clone(), old.skills.clone()),
+        ("", [], None) => {
+            return Err(Error::usage("this specialist has no instructions and no skills")
+                .hint("say what it should look for, or delete the file"));
+        }
+        (own, ..) => (own.into(), skills),
+    };
     let of_skills = skills
         .iter()
         .all(|skill| !skill.globs.is_empty())
         .then(|| skills.iter().flat_map(|skill| skill.globs.clone()).collect());
     Ok(Specialist {
         name: name.into(),
-        instructions: body.trim().into(),
+        instructions,
         from: word(&front, "from")?.or(replaced.map(|old| old.from)).unwrap_or(Seating::Lite),
         globs: own_globs(&front)?
             .or(replaced.map(|old| old.globs.clone()))
@@ -181,4 +190,24 @@ fn skill(root: &Path, name: &str) -> Result<Skill> {
         text: body.trim().into(),
         globs: own_globs(&front)?.unwrap_or_default(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_specialist_is_left_without_a_job() {
+        let parsed = |source, replaced| parse(Path::new("/nowhere"), "mine", source, replaced);
+        let old = parsed("---\nskills: [rules-core]\n---\nCheck the rules.", None).unwrap();
+        let new = parsed("---\ntier: strong\n---\n", Some(&old)).unwrap();
+        assert_eq!(
+            (new.tier, &*new.instructions, &*new.skills[0].name),
+            (Tier::Strong, "Check the rules.", "rules-core")
+        );
+        assert_eq!(
+            parsed("\n", None).unwrap_err().message,
+            "this specialist has no instructions and no skills"
+        );
+    }
 }
