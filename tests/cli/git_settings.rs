@@ -62,7 +62,10 @@ fn a_checkout_hook_may_fail_and_never_runs_for_a_reviewer() {
     sandbox.git("config core.hooksPath hooks");
     sandbox.json("review HEAD^", 0);
     sandbox.run("--gates diff", 0);
-    assert_eq!(sandbox.read("home/ran"), format!("{} work\n", "0".repeat(40)));
+    // Only `git hook`, new in 2.36, can tell the hook that there was no commit before.
+    let has_hook = sandbox.git("--list-cmds=builtins").lines().any(|name| name == "hook");
+    let before = if has_hook { "0".repeat(40) } else { sandbox.git("rev-parse HEAD") };
+    assert_eq!(sandbox.read("home/ran"), format!("{before} work\n"));
 }
 
 #[test]

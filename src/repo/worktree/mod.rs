@@ -145,10 +145,17 @@ impl Worktree {
         if !self.runs_hooks {
             return Ok(());
         }
-        // It may fail for want of what setup has yet to install. Git before 2.36 cannot run it.
+        // It may fail for want of what setup has yet to install.
         let hook = ["hook", "run", "--ignore-missing", "post-checkout", "--"];
         let from_nothing = [&"0".repeat(at.id.len()), &at.id, "1"];
-        self.call(&[&hook[..], &from_nothing].concat()).unattended().maybe().await?;
+        let ran = self.call(&[&hook[..], &from_nothing].concat()).unattended().attempt().await?;
+        if ran.is_err() {
+            // Before 2.36, git has no such command, and only a checkout runs the hook.
+            let commands = self.call(&["--list-cmds=builtins"]).text().await?;
+            if !commands.lines().any(|name| name == "hook") {
+                self.call(&["checkout", "--quiet", "--force"]).unattended().maybe().await?;
+            }
+        }
         self.own_ignored().await
     }
 
