@@ -231,15 +231,19 @@ fn waits_out_a_limit_or_an_overload(agent: &str) {
 }
 
 fn may_wait_for_a_silent_tool_and_leaves_nothing_when_cancelled(agent: &str) {
-    // Codex leaves a tool after 10 seconds, and the agents on Node take several to start.
-    let idle = if ["claude", "codex"].contains(&agent) { 5 } else { 15 };
-    let (sandbox, _model) = with_model(vec![
-        Shell(format!("sleep {}; setsid sleep 601 & sleep 602", idle + 2)),
-        done(),
-    ]);
+    // Codex leaves a tool after 10 seconds. The others can take 20 to start on a busy machine.
+    let idle = if agent == "codex" { 5 } else { 40 };
+    let silent = format!("sleep {}", idle + 2);
+    let (sandbox, _model) =
+        with_model(vec![Shell(format!("{silent}; setsid sleep 601 & sleep 602")), done()]);
     configure(&sandbox, &format!("idle_timeout = '{idle}s'\nretries = 0"));
     let mut lead = sandbox.start(&format!("run ../app-1.md --implementer {agent}"));
-    until("the tool", || sandbox.processes().iter().any(|process| process.command == "sleep 601"));
+    for command in [&silent, "sleep 601"] {
+        until(command, || {
+            assert_eq!(lead.code(), None, "{}", sandbox.spar("tail").stdout);
+            sandbox.processes().iter().any(|process| process.command == command)
+        });
+    }
     lead.signal(Signal::SIGINT);
     assert_eq!(lead.wait(), 130);
     sandbox.assert_no_process();
