@@ -14,6 +14,8 @@ mod error;
 mod files;
 #[path = "../src/journal/mod.rs"]
 mod journal;
+#[path = "../src/model/mod.rs"]
+mod model;
 #[path = "../src/lead/team/mod.rs"]
 mod team;
 

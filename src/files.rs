@@ -79,3 +79,23 @@ pub fn keeps_modes(file: &Path) -> bool {
             && file.metadata().is_ok_and(|found| found.mode() & 0o100 == mode & 0o100)
     })
 }
+
+/// Removes files, links and whole folders, off the lead's own thread. One that is gone already is fine.
+pub async fn remove_all(paths: Vec<PathBuf>) -> Result<()> {
+    let remove = |path: &PathBuf| match path.symlink_metadata() {
+        Ok(found) if found.is_dir() => {
+            // Go, for one, makes its folders read-only.
+            let entries = walkdir::WalkDir::new(path).into_iter();
+            let open = |entry: &walkdir::DirEntry| {
+                entry.file_type().is_dir()
+                    && fs::set_permissions(entry.path(), fs::Permissions::from_mode(0o700)).is_ok()
+            };
+            entries.filter_entry(open).for_each(drop);
+            fs::remove_dir_all(path).cannot_at("remove", path)
+        }
+        Ok(_) => fs::remove_file(path).cannot_at("remove", path),
+        Err(_) => Ok(()),
+    };
+    let removal = tokio::task::spawn_blocking(move || paths.iter().try_for_each(remove));
+    removal.await.cannot("remove files")?
+}

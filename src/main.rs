@@ -1,5 +1,6 @@
 //! spar takes a ticket to a reviewed git branch. `docs/architecture.md` maps the code.
 
+mod checks;
 mod cli;
 mod digest;
 mod error;
@@ -8,6 +9,7 @@ mod forge;
 mod inputs;
 mod journal;
 mod lead;
+mod model;
 mod queue;
 mod repo;
 mod rules;

@@ -3,15 +3,40 @@
 use super::{
     Global, here,
     output::{Exit, print, print_json},
+    signals,
 };
 use crate::{
     error::Result,
-    lead::doctor::{Diagnosis, Health, diagnose},
-    views::terminal::{Paint, Tone},
+    lead::doctor::{Depth, Diagnosis, Health, diagnose},
+    views::terminal::{Paint, Tone, say},
 };
 
-pub async fn run(global: &Global) -> Result<Exit> {
-    let all = diagnose(&here()?, global.config.as_deref()).await;
+const EXAMPLES: &str = "\
+Examples:
+  spar doctor
+  spar doctor --quick    without running the project's setup and checks";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Only look for the programs that the checks need, and run none of them
+    #[arg(long)]
+    quick: bool,
+}
+
+pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
+    let cancel = signals::listen(|| {})?;
+    let depth = if args.quick { Depth::Quick } else { Depth::Full(cancel.clone()) };
+    if !args.quick && !global.json {
+        say(&Paint::Stderr.text(
+            Tone::Quiet,
+            "Trying the project's checks in a fresh worktree; --quick leaves that out.",
+        ));
+    }
+    let all = diagnose(&here()?, global.config.as_deref(), depth).await;
+    if cancel.is_cancelled() {
+        return Ok(Exit::Interrupted);
+    }
     let can_run = all.iter().all(|one| one.health != Health::Error);
     let verdict =
         if can_run { "A run can start." } else { "No run can work until each ✗ is put right." };

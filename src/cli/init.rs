@@ -34,7 +34,7 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
         return Err(Error::usage(format!("{} is already there", file.display()))
             .hint("--force replaces it"));
     }
-    let checks = repo.project_in_checkout().await?.checks();
+    let checks = repo.project_in_checkout().await?.checks(&Checks::default());
     let text = template(Cast::choose(&Config::of_user(repo.root())?).ok(), &checks);
     match global.json {
         true => print_json(&serde_json::json!({"file": file, "text": text})),
@@ -57,12 +57,13 @@ fn template(cast: Option<Cast>, checks: &Checks) -> String {
         "# Every key is optional.\n\n\
          # claude, codex, gemini, opencode, or the NAME of an [agents.NAME] table.\n\
          [roles]\n{}\n{}\n\n\
-         # Shell commands that spar runs itself. `setup` runs once in each new worktree.\n\
-         [checks]\n{}\n{}\n{}\n\n\
+         # Shell commands that spar runs itself. `setup` installs, and `build` comes before the tests.\n\
+         [checks]\n{}\n{}\n{}\n{}\n\n\
          [limits]\n# rounds = 3        # of review, for each gate\n# cost_usd = 20.0   # for each run\n",
         line("implementer", implementer.as_ref(), "claude"),
         line("critic", critic.as_ref(), "codex"),
         line("setup", checks.setup.as_ref(), "make deps"),
+        line("build", checks.build.as_ref(), "make"),
         line("test", checks.test.as_ref(), "make test"),
         line("lint", checks.lint.as_ref(), "make lint"),
     )

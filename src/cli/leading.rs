@@ -19,6 +19,7 @@ use crate::{
     error::Result,
     journal::outcome::Outcome,
     lead::{Amendments, Job, Resumed, Run, Watch, Workspace},
+    model::check::CheckKind,
     views::{
         live::Live,
         summary::summary,
@@ -98,8 +99,12 @@ fn introduce(job: &Job) {
         agents.push(cast.pairing());
         agents.extend(cast.powers());
     }
-    let checks =
-        job.checks.setup.iter().map(|setup| ("setup", setup.as_str())).chain(job.required_checks());
+    let checks = job
+        .checks
+        .setup
+        .iter()
+        .map(|setup| (CheckKind::Setup, setup.clone()))
+        .chain(job.required_checks());
     let checks = checks
         .filter(|_| proofs != Some(false))
         .map(|(name, command)| format!("{name}: {}", redact(command)))

@@ -120,8 +120,7 @@ enum Command {
     /// Write a spar.toml from the agents and checks that are found
     Init(init::Args),
     /// Check git, the configuration, the agents and gh, and say how to fix what is wrong
-    #[command(after_help = "Examples:\n  spar doctor")]
-    Doctor,
+    Doctor(doctor::Args),
     /// Free the worktrees of finished runs, and the records of old ones
     Clean(clean::Args),
     /// Print a shell's completion script
@@ -181,7 +180,7 @@ async fn dispatch(command: Command, global: &Global) -> Result<Exit> {
         Command::Validate(args) => validate::run(&args, global),
         Command::Demo => Box::pin(demo::run(global)).await,
         Command::Init(args) => init::run(&args, global).await,
-        Command::Doctor => Box::pin(doctor::run(global)).await,
+        Command::Doctor(args) => Box::pin(doctor::run(&args, global)).await,
         Command::Clean(args) => clean::run(&args, global).await,
         Command::Completions(args) => completions::run(&args),
     }

@@ -15,7 +15,8 @@ const EXAMPLES: &str = "\
 Examples:
   spar resume
   spar resume app-1 --answer 'Use the second approach.'
-  spar resume app-1 --cost-usd 40";
+  spar resume app-1 --cost-usd 40
+  spar resume app-1 --reload";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -34,14 +35,21 @@ pub struct Args {
     /// Push the branch and open a draft pull request, if the run began without --pr
     #[arg(long)]
     pr: bool,
+    /// Read the configuration again, as after correcting a check. Finished turns are kept
+    #[arg(long)]
+    reload: bool,
 }
 
-pub async fn run(Args { run, answer, cost_usd, allow, pr }: Args, global: &Global) -> Result<Exit> {
+pub async fn run(
+    Args { run, answer, cost_usd, allow, pr, reload }: Args,
+    global: &Global,
+) -> Result<Exit> {
     let (workspace, row) = find_run(run.as_deref()).await?;
     let row =
         if run.is_none() { workspace.journal.latest_to_resume()?.unwrap_or(row) } else { row };
     let audience = Audience::gather()?;
-    let amendments = Amendments { answer, cost_usd, allow, pr, config_file: global.config.clone() };
+    let amendments =
+        Amendments { answer, cost_usd, allow, pr, reload, config_file: global.config.clone() };
     let outcome = match workspace.resume(&row, amendments, audience.watch()).await? {
         Resumed::Running(run) => audience.follow(*run).await?,
         Resumed::Finished(outcome) => *outcome,

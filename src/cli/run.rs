@@ -74,6 +74,9 @@ pub struct WorkArgs {
     /// Start even though the checks fail on the base; they must pass at the end
     #[arg(long)]
     allow_failing_base: bool,
+    /// Start even though tests fail on the base; those may go on failing
+    #[arg(long)]
+    no_new_failures: bool,
     /// Let the work change protected paths that match this glob
     #[arg(long, value_name = "GLOB")]
     allow: Vec<String>,
@@ -128,8 +131,14 @@ impl WorkArgs {
     }
 
     pub fn options(&self, rest: Options) -> Options {
-        let Self { confident, allow_failing_base, .. } = *self;
-        Options { confident, allow_failing_base, allow: self.allow.clone(), ..rest }
+        let Self { confident, allow_failing_base, no_new_failures, .. } = *self;
+        Options {
+            confident,
+            allow_failing_base,
+            no_new_failures,
+            allow: self.allow.clone(),
+            ..rest
+        }
     }
 }
 

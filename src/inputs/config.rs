@@ -16,7 +16,11 @@ use super::{
     text,
     user_config::{self, user_folder},
 };
-use crate::error::{Error, Result};
+use crate::{
+    digest::digest,
+    error::{Error, Result},
+    model::check::{Check, CheckKind},
+};
 
 pub const FILE_NAME: &str = "spar.toml";
 
@@ -31,6 +35,12 @@ pub struct Config {
     /// What its relative paths start from.
     #[serde(skip)]
     pub folder: PathBuf,
+    /// Names what the files say, apart from what every resume reads again.
+    #[serde(skip)]
+    pub digest: String,
+    /// The implementer and critic that the command line names.
+    #[serde(skip)]
+    pub named: [Option<String>; 2],
     pub handoff: Handoff,
     /// The git remote that branches are pushed to.
     pub remote: Option<String>,
@@ -103,18 +113,67 @@ pub struct Checks {
     pub lint: Option<String>,
     /// Runs the one test file that stands in place of `{file}`.
     pub test_file: Option<String>,
+    // Calibrations are named by a digest of this, so what follows is left out when unset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
+    /// Globs. Setup is run again only when one of these files changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setup_inputs: Option<Vec<String>>,
+    /// A glob of JUnit files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub report: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_new_failures: bool,
 }
 
 impl Checks {
+    /// These, with `found` for each command that they do not set. An empty one stays.
     pub fn or(self, found: Self) -> Self {
-        let pick =
-            |set: Option<String>, found| set.or(found).filter(|c: &String| !c.trim().is_empty());
         Self {
-            setup: pick(self.setup, found.setup),
-            test: pick(self.test, found.test),
-            lint: pick(self.lint, found.lint),
-            test_file: pick(self.test_file, found.test_file),
+            setup: self.setup.or(found.setup),
+            build: self.build.or(found.build),
+            test: self.test.or(found.test),
+            lint: self.lint.or(found.lint),
+            ..self
         }
+    }
+
+    pub fn without_blanks(mut self) -> Self {
+        let Self { setup, build, test, lint, test_file, report, .. } = &mut self;
+        for text in [setup, build, test, lint, test_file, report] {
+            text.take_if(|text| text.trim().is_empty());
+        }
+        self
+    }
+
+    /// Each command that judges work, in the order in which they run.
+    pub fn in_order(&self) -> Vec<Check> {
+        let all = [
+            (CheckKind::Build, &self.build),
+            (CheckKind::Test, &self.test),
+            (CheckKind::Lint, &self.lint),
+        ];
+        all.into_iter().filter_map(|(kind, command)| Some((kind, command.clone()?))).collect()
+    }
+
+    pub fn check_globs(&self) -> Result<()> {
+        let report = Vec::from_iter(self.report.clone());
+        if let Some(outside) =
+            report.iter().find(|glob| glob.starts_with(['/', '~']) || glob.starts_with(".."))
+        {
+            return Err(Error::usage(format!(
+                "`report` under [checks] is `{outside}`, which is outside the worktree"
+            ))
+            .hint("give a path from the repository's root, such as \"reports/*.xml\""));
+        }
+        for (key, patterns) in [
+            ("setup_inputs", self.setup_inputs.as_deref().unwrap_or_default()),
+            ("report", &report),
+        ] {
+            super::globs(patterns)
+                .map_err(|error| Error::usage(format!("`{key}` under [checks]: {error}")))?;
+        }
+        Ok(())
     }
 }
 
@@ -207,8 +266,14 @@ impl Config {
         if let Some(file) = &file {
             user_config::merge(&mut table, user_config::read(file)?);
         }
-        let config: Self = table.try_into().map_err(|error| Error::usage(format!("{error}")))?;
+        let config: Self =
+            table.clone().try_into().map_err(|error| Error::usage(format!("{error}")))?;
+        if let Some(limits) = table.get_mut("limits").and_then(toml::Value::as_table_mut) {
+            limits.retain(|key, _| !Limits::REFRESHED.contains(&key));
+        }
+        table.retain(|_, value| value.as_table().is_none_or(|section| !section.is_empty()));
         Ok(Self {
+            digest: digest(&table),
             folder: file.as_deref().and_then(Path::parent).unwrap_or(root).into(),
             file,
             user_file,
@@ -222,6 +287,8 @@ impl Config {
 
     /// Puts the agents that the command line names in place of the file's.
     pub fn recast(&mut self, implementer: Option<String>, critic: Option<String>) {
+        self.named =
+            [implementer.clone().or(self.named[0].take()), critic.clone().or(self.named[1].take())];
         self.roles.implementer = implementer.or(self.roles.implementer.take());
         self.roles.critic = critic.or(self.roles.critic.take());
     }
@@ -319,7 +386,8 @@ mod tests {
         let checks = toml_file::parse::<Config>(Path::new(""), "[checks]\nlint = ''")
             .unwrap()
             .checks
-            .or(found);
+            .or(found)
+            .without_blanks();
         assert_eq!(checks, Checks { test: Some("found".into()), ..Checks::default() });
     }
 }

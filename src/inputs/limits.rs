@@ -27,6 +27,9 @@ pub struct Limits {
 impl Limits {
     pub const CRITIC_TIMEOUT: Duration = Duration::from_secs(120);
     pub const CHECK_BUDGET: Duration = Duration::from_mins(45);
+    /// The keys that [`refresh`](Self::refresh) takes.
+    pub const REFRESHED: [&str; 5] =
+        ["critic_timeout", "idle_timeout", "turn_timeout", "heartbeat_timeout", "cost_usd"];
 
     /// Takes from `fresh` the limits that cannot change how a finished step is read. A cap that was
     /// given on the command line stays, unless the file's has changed since `stale`.

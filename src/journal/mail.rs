@@ -15,7 +15,7 @@ use crate::error::Result;
 pub const TEST_FIRST: &str = "test-first";
 /// The name of the checks that try a proof. Some of those ought to fail too.
 pub const PROOF: &str = "proof";
-/// The name of the check that puts a broken file in a proof's place, to see that it is run.
+/// The name of the checks that run with a file broken on purpose, to see that it is loaded.
 pub const CANARY: &str = "canary";
 
 /// Journaled mail, as `spar tail --json` prints it.
@@ -116,7 +116,7 @@ impl Body {
         matches!(self, Self::Notice(Notice::Start { .. } | Notice::Exit { expected: true, .. }))
     }
 
-    /// Whether it is one of the several runs of the tests that a proof takes.
+    /// Whether it is one of the several runs that a proof or the canary takes.
     pub fn is_trial(&self) -> bool {
         matches!(self, Self::Notice(Notice::Check { name, .. } | Notice::CheckStart { name, .. }) if name == PROOF || name == CANARY)
     }

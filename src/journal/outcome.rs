@@ -10,7 +10,7 @@ use super::{
     runs::State,
     turns::Bill,
 };
-use crate::error::Error;
+use crate::{error::Error, model::evidence::Evidence};
 
 /// How the reason begins when a check stays red.
 pub const RED: &str = "quality-check failed: ";
@@ -37,6 +37,8 @@ pub struct Outcome {
     pub base: String,
     /// The commands that the lead ran on the work.
     pub checks: Vec<String>,
+    #[serde(default)]
+    pub evidence: Evidence,
     /// The findings that still stand, whether or not they block, and those that a proof settled.
     pub findings: Vec<Remark>,
     /// What makes the result less certain than it looks.

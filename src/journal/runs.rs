@@ -47,7 +47,7 @@ pub struct RunRow {
 
 impl RunRow {
     pub fn require_workflow(&self, known: u32) -> Result<()> {
-        match self.workflow == known {
+        match self.workflow <= known {
             true => Ok(()),
             false => Err(Error::usage(format!("run {} was made by a newer spar", self.id))
                 .hint("upgrade spar")),
@@ -187,6 +187,10 @@ impl Entry {
             run.started.to_string(),
             run.state.to_string()
         )
+    }
+
+    pub fn workflow(run: &str, version: u32) -> Self {
+        entry!("UPDATE runs SET workflow = ? WHERE id = ?", version, run)
     }
 
     pub fn order(run: &str, key: &str) -> Self {

@@ -1,11 +1,13 @@
-//! Finished steps, and the checks that have passed in any run.
+//! Finished steps, and the results on a base, which runs share.
 
-use std::time::Duration;
-
+use jiff::Timestamp;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Entry, Journal, from_json, to_json, writer::entry};
 use crate::error::Result;
+
+/// In seconds. The world outside a tree changes too.
+const BASELINE_LIFE: i64 = 24 * 60 * 60;
 
 impl Journal {
     /// The result of the step `key`, if it was finished with the same input.
@@ -26,10 +28,10 @@ impl Journal {
         })
     }
 
-    /// How long a check took when it passed.
-    pub fn passed_check(&self, digest: &str) -> Result<Option<Duration>> {
-        let sql = "SELECT millis FROM passed_checks WHERE digest = ?";
-        self.one(sql, [digest], |row| Ok(Duration::from_millis(row.get::<_, u32>(0)?.into())))
+    pub fn baseline<T: DeserializeOwned>(&self, digest: &str, now: Timestamp) -> Result<Option<T>> {
+        let sql = "SELECT result FROM baselines WHERE digest = ? AND second BETWEEN ? AND ?";
+        let now = now.as_second();
+        self.one(sql, (digest, now - BASELINE_LIFE, now), |row| from_json(row, 0))
     }
 }
 
@@ -42,8 +44,12 @@ impl Entry {
         entry!("DELETE FROM steps WHERE run = ? AND key = ? AND digest = ?", run, key, digest)
     }
 
-    pub fn passed_check(digest: &str, took: Duration) -> Self {
-        let millis = u32::try_from(took.as_millis()).unwrap_or(u32::MAX);
-        entry!("REPLACE INTO passed_checks VALUES (?, ?)", digest, millis)
+    /// It also clears out those that are too old to be used.
+    pub fn baseline(digest: &str, now: Timestamp, result: &impl Serialize) -> [Self; 2] {
+        let now = now.as_second();
+        [
+            entry!("DELETE FROM baselines WHERE second < ?", (now - BASELINE_LIFE)),
+            entry!("REPLACE INTO baselines VALUES (?, ?, ?)", digest, now, to_json(result)),
+        ]
     }
 }

@@ -106,6 +106,11 @@ impl Run {
                 "{branch} does not hold a tree that the critic approved"
             )));
         }
+        if result == State::Success && !progress.has_passed(&self.job) {
+            return Err(Error::failure(format!(
+                "{branch} does not hold a tree that passed the checks"
+            )));
+        }
         self.free_worktree(result).await.map(|()| tip)
     }
 
@@ -119,7 +124,7 @@ impl Run {
 
     /// Removes every trace of a run that no agent has worked on.
     async fn forget(&self) -> Result<()> {
-        for seat in [Seat::Main, Seat::Review(0)] {
+        for seat in [Seat::Main, Seat::Review(0), Seat::Check] {
             self.worktree(seat).remove().await?;
         }
         if let Some(branch) = &self.job.branch {
@@ -137,7 +142,7 @@ impl Run {
         result: State,
         reason: Option<String>,
     ) -> Result<Outcome> {
-        let job = &self.job;
+        let (job, evidence) = (&self.job, progress.evidence());
         Ok(Outcome {
             base: progress.base(job).id.clone(),
             pull_request: None,
@@ -154,7 +159,8 @@ impl Run {
             usage: self.journal.bill(&job.run)?,
             log_entries: progress.log_entries,
             checks: if job.options.dry_run { Vec::new() } else { job.check_commands() },
-            warnings: self.journal.warnings(&job.run)?,
+            warnings: [self.journal.warnings(&job.run)?, evidence.warnings()].concat(),
+            evidence,
             confident: job.options.confident,
             dry_run: job.options.dry_run,
             worktree: Some(self.worktree(Seat::Main))

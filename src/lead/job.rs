@@ -10,16 +10,19 @@ use uuid::Uuid;
 
 use super::Options;
 use crate::{
+    checks::Settings,
     error::{Context, Error, Result},
     inputs::{
         cast::Cast,
         config::{Checks, Config, Handoff, ReviewSettings, When},
         limits::Limits,
+        project::Project,
         specialists::{self, Specialist},
         text::counted,
         ticket::Ticket,
     },
     journal::{Entry, Journal},
+    model::check::{Check, CheckKind},
     repo::{Base, Fingerprint, Repo},
     rules::{openspec, protect::Protection},
 };
@@ -35,6 +38,13 @@ pub struct Job {
     /// Only a dry run may lack one.
     pub cast: Option<Cast>,
     pub checks: Checks,
+    /// Whether `setup` is spar's own choice.
+    #[serde(default)]
+    pub finds_setup: bool,
+    /// How often a reload has changed the checks, and what they were before the first time.
+    #[serde(default)]
+    pub reloads: u32,
+    pub first_checks: Option<Checks>,
     /// The name and text of each of the project's files of conventions.
     pub conventions: Vec<(String, String)>,
     pub limits: Limits,
@@ -50,6 +60,9 @@ pub struct Job {
     /// The files of each OpenSpec change that might be binding.
     pub openspec: BTreeMap<String, Vec<String>>,
     pub config_file: Option<PathBuf>,
+    pub config_digest: Option<String>,
+    /// The implementer and critic that the command line named, which outlast a reload.
+    pub named_agents: Option<[Option<String>; 2]>,
     /// The folder that holds this run's worktrees.
     pub home: PathBuf,
     /// What the user should know from the start.
@@ -75,7 +88,7 @@ impl Job {
                 }
             })?;
 
-        let checks = config.checks.clone().or(project.checks());
+        let checks = project.checks(&config.checks);
         let mut warnings = if options.subject.is_some() {
             Vec::new()
         } else {
@@ -108,6 +121,11 @@ impl Job {
             conventions: project.conventions(),
             copies: config.copies(repo.root())?,
             openspec,
+            finds_setup: Self::finds_setup(&project, &config.checks),
+            reloads: 0,
+            first_checks: None,
+            config_digest: Some(config.digest),
+            named_agents: Some(config.named),
             branch: None,
             limits: Limits {
                 cost_usd: options.cost_usd.or(config.limits.cost_usd),
@@ -131,7 +149,7 @@ impl Job {
 
     pub(super) fn load(journal: &Journal, run: &str) -> Result<Self> {
         let mut json: serde_json::Value = journal.job(run)?;
-        for commands in ["cast", "checks"] {
+        for commands in ["cast", "checks", "first_checks"] {
             json.get_mut(commands).into_iter().for_each(secrets::reveal_json);
         }
         serde_json::from_value(json).cannot(format_args!("read the job of run {run}"))
@@ -139,17 +157,45 @@ impl Job {
 
     pub(super) fn entry(&self) -> Result<Entry> {
         let mut json = serde_json::to_value(self).cannot("store the job")?;
-        for text in ["cast", "checks", "conventions", "overrides", "specialists"] {
+        for text in ["cast", "checks", "first_checks", "conventions", "overrides", "specialists"] {
             secrets::redact_json(&mut json[text]);
         }
         Ok(Entry::job(&self.run, &json))
     }
 
-    /// The name and command of each check that the work must pass.
-    pub fn required_checks(&self) -> Vec<(&'static str, &str)> {
-        let test = self.checks.test.as_deref().filter(|_| !self.options.confident);
-        let checks = [("test", test), ("lint", self.checks.lint.as_deref())];
-        checks.into_iter().filter_map(|(name, command)| Some((name, command?))).collect()
+    /// So it is too if `spar init` wrote it, and then it goes on following the project's files.
+    pub(super) fn finds_setup(project: &Project, configured: &Checks) -> bool {
+        configured.setup.is_none() || configured.setup == project.setup(&project.checks(configured))
+    }
+
+    /// Each check that the work must pass.
+    pub fn required_checks(&self) -> Vec<Check> {
+        self.checks_of(&self.checks)
+    }
+
+    pub(super) fn checks_of(&self, checks: &Checks) -> Vec<Check> {
+        let mut checks = checks.in_order();
+        checks.retain(|(kind, _)| !(self.options.confident && *kind == CheckKind::Test));
+        checks
+    }
+
+    /// As they were when the run began.
+    pub(super) fn first_checks(&self) -> &Checks {
+        self.first_checks.as_ref().unwrap_or(&self.checks)
+    }
+
+    pub(super) fn no_new_failures(&self) -> bool {
+        self.options.no_new_failures || self.checks.no_new_failures
+    }
+
+    pub(super) fn check_settings(&self) -> Settings {
+        Settings {
+            checks: self.checks.clone(),
+            finds_setup: self.finds_setup,
+            copies: self.copies.clone(),
+            no_new_failures: self.no_new_failures(),
+            timeouts: self.timeouts(Role::Lead),
+        }
     }
 
     /// The command that runs the tests for a proof, unless proofs are not to be run.
@@ -189,7 +235,11 @@ impl Job {
     }
 
     pub(super) fn check_commands(&self) -> Vec<String> {
-        self.required_checks().into_iter().map(|(_, command)| secrets::redact(command)).collect()
+        self.commands_of(&self.checks)
+    }
+
+    pub(super) fn commands_of(&self, checks: &Checks) -> Vec<String> {
+        self.checks_of(checks).into_iter().map(|(_, command)| secrets::redact(command)).collect()
     }
 
     /// How long `role` may be silent, and take in all. The lead's are for its checks.

@@ -17,6 +17,7 @@ mod options;
 mod pool;
 mod progress;
 mod publish;
+mod reload;
 mod resume;
 mod run;
 mod stop;
@@ -32,10 +33,11 @@ pub use resume::{Amendments, Resumed};
 pub use run::{Run, Watch};
 pub use workspace::Workspace;
 
-use crate::error::Error;
+use crate::{checks::Aborted, error::Error};
 
-/// The version of the workflows. It rises when recorded steps would no longer replay.
-const WORKFLOW: u32 = 1;
+/// The version of the workflows. It rises when the lead's own steps change. An older run keeps its
+/// turns and does those steps again, as `workflow/upgrade.rs` says; an older spar refuses a newer run.
+const WORKFLOW: u32 = 2;
 
 /// Why a run ends short of success.
 #[derive(Debug)]
@@ -61,6 +63,15 @@ impl Halt {
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
         Self::Error(error)
+    }
+}
+
+impl From<Aborted> for Halt {
+    fn from(aborted: Aborted) -> Self {
+        match aborted {
+            Aborted::Cancelled => Self::stopped(),
+            Aborted::Error(error) => Self::Error(error),
+        }
     }
 }
 

@@ -20,6 +20,7 @@ pub struct Options {
     pub dry_run: bool,
     pub confident: bool,
     pub allow_failing_base: bool,
+    pub no_new_failures: bool,
     /// Globs of protected paths that may change.
     pub allow: Vec<String>,
     pub cost_usd: Option<Dollars>,
@@ -78,6 +79,7 @@ impl Options {
                 "--pause-after {pause} needs the {pause} gate, which --gates leaves out"
             )));
         }
+        config.checks.check_globs()?;
         globs(&config.review.hot_paths)
             .map_err(|error| Error::usage(format!("hot_paths: {error}")))?;
         Protection::new(config.paths.protected.clone(), self.allow.clone())

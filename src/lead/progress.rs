@@ -1,6 +1,9 @@
 //! How far a run has come. A workflow builds this up again from its recorded steps on each resume.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 use spar_actors::briefing::Round;
@@ -8,10 +11,12 @@ use spar_mailbox_schemas::{Document, Finding, Mode};
 
 use super::Job;
 use crate::{
+    checks::{Judgement, Verdict},
     journal::{
         outcome::{GateResult, Remark},
         review::{Proved, Reported, Review},
     },
+    model::evidence::Evidence,
     repo::{Commit, Snapshot},
     rules::board::Board,
 };
@@ -38,6 +43,33 @@ pub struct Progress {
     pub first_reviewed: Option<Snapshot>,
     /// The newer base that the work was moved to, for a pull request.
     pub rebased_on: Option<Commit>,
+    /// What every agent is told of the checks that fail on the base.
+    #[serde(default)]
+    pub base_failures: Vec<String>,
+    pub last_check: Option<LastCheck>,
+    /// Of that check, with the flakes of all the earlier ones.
+    #[serde(default)]
+    pub evidence: Evidence,
+    /// Whether the leg began with an answer that no check has followed yet.
+    #[serde(default)]
+    pub is_just_answered: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LastCheck {
+    pub judgement: Judgement,
+    /// The job's count then; `None` if an older workflow ran it.
+    pub reloads: Option<u32>,
+    /// Whether this lead ran it.
+    #[serde(skip)]
+    pub is_fresh: bool,
+}
+
+impl LastCheck {
+    /// Whether it is what `job`'s present checks say of `tree`.
+    pub fn is_on(&self, tree: &str, job: &Job) -> bool {
+        self.judgement.tree == tree && self.reloads == Some(job.reloads)
+    }
 }
 
 /// All that the team has produced.
@@ -123,6 +155,10 @@ impl Progress {
             log_entries: Vec::new(),
             first_reviewed: None,
             rebased_on: None,
+            base_failures: Vec::new(),
+            last_check: None,
+            evidence: Evidence::default(),
+            is_just_answered: false,
         }
     }
 
@@ -150,6 +186,32 @@ impl Progress {
     /// The commit that the work lies on.
     pub fn base<'a>(&'a self, job: &'a Job) -> &'a Commit {
         self.rebased_on.as_ref().unwrap_or(&job.base.commit)
+    }
+
+    pub fn note_check(&mut self, check: LastCheck) {
+        let earlier = std::mem::replace(&mut self.evidence, check.judgement.evidence.clone());
+        self.evidence.flaky.extend(earlier.flaky);
+        self.last_check = Some(check);
+    }
+
+    /// Whether the work as it is has passed the checks as they are, in this run.
+    pub fn has_passed(&self, job: &Job) -> bool {
+        self.last_check.as_ref().is_some_and(|last| {
+            last.is_on(&self.work.files.tree, job)
+                && matches!(last.judgement.verdict, Verdict::Passed)
+        })
+    }
+
+    /// What is known of the work as it is.
+    pub fn evidence(&self) -> Evidence {
+        let is_current = self
+            .last_check
+            .as_ref()
+            .is_some_and(|last| last.judgement.tree == self.work.files.tree);
+        let of_tasks = self.board.cards.iter().flat_map(|card| &card.flaky);
+        let flaky: BTreeSet<_> = self.evidence.flaky.iter().chain(of_tasks).cloned().collect();
+        let evidence = if is_current { self.evidence.clone() } else { Evidence::default() };
+        Evidence { flaky: flaky.into_iter().collect(), ..evidence }
     }
 
     /// Notes that the whole change is about to be reviewed.

@@ -34,6 +34,7 @@ pub struct Amendments {
     pub cost_usd: Option<Dollars>,
     pub allow: Vec<String>,
     pub pr: bool,
+    pub reload: bool,
     pub config_file: Option<std::path::PathBuf>,
 }
 
@@ -92,12 +93,10 @@ impl Workspace {
             job.options.destination =
                 Some(Destination::find(&repo, config.remote(), &job.base).await?);
         }
-        amend(&mut job, &repo, amendments)?;
+        let reload = amendments.reload;
+        let config = amend(&mut job, &repo, amendments)?;
         job.require_branch_free(&repo).await?;
-        let stuck_tree = stop
-            .as_ref()
-            .filter(|_| ended == Some(State::Stuck))
-            .map(|stop| stop.progress.work.files.tree.clone());
+        let leg = start.leg;
         let start = match stop {
             Some(stop) => {
                 job.options.pause_after.take_if(|&mut pause| {
@@ -119,32 +118,53 @@ impl Workspace {
             }
             None => start,
         };
+        let note = match config {
+            Some(config) if reload => {
+                let held_back = job.reload(&repo, config, start.leg != leg).await?.join(", ");
+                (!held_back.is_empty()).then(|| {
+                    format!("{held_back}: not reloaded, since finished turns depend on it. With --answer too, it is")
+                })
+            }
+            config => config.is_some_and(|config| job.differs_from(&config)).then(|| {
+                "the configuration differs from the one that this run stored; to use it, resume with --reload".into()
+            }),
+        };
         let mut entries = vec![
+            Entry::workflow(id, WORKFLOW),
             job.entry()?,
             Entry::leg_start(id, start.leg, &start),
             Entry::state(id, State::Running),
             Entry::actors_gone(id),
         ];
         let run = Run::new(self, job, start, lease, watch)?;
-        entries.extend(stuck_tree.iter().flat_map(|tree| run.recheck(tree)));
-        run.recorder.record(vec![Notice::Resume { answer }.into()], entries).await?;
+        if reload || ended == Some(State::Stuck) {
+            entries.extend(run.forget_last_checks()?);
+        }
+        let notices = [Notice::Resume { answer }]
+            .into_iter()
+            .chain(note.map(|text| Notice::Schedule { text }));
+        run.recorder.record(notices.map(Into::into).collect(), entries).await?;
         Ok(Resumed::Running(run.into()))
     }
 }
 
 /// Timeouts and the cost cap are read again, because raising one is a common reason to resume.
-fn amend(job: &mut Job, repo: &Repo, amendments: Amendments) -> Result<()> {
+/// Returns the configuration as it is now, unless its file has gone.
+fn amend(job: &mut Job, repo: &Repo, amendments: Amendments) -> Result<Option<Config>> {
     let file = amendments.config_file.as_deref().or(job.config_file.as_deref());
-    if amendments.config_file.is_some() || file.is_none_or(|file| file.exists()) {
-        let fresh = Config::load(repo.root(), file)?.limits;
-        job.limits.refresh(&job.configured_limits, &fresh);
-        job.configured_limits = fresh;
+    let config = match amendments.config_file.is_some() || file.is_none_or(|file| file.exists()) {
+        true => Some(Config::load(repo.root(), file)?),
+        false => amendments.reload.then(|| Config::load(repo.root(), None)).transpose()?,
+    };
+    if let Some(Config { limits: fresh, .. }) = &config {
+        job.limits.refresh(&job.configured_limits, fresh);
+        job.configured_limits = fresh.clone();
     }
     job.limits.cost_usd = amendments.cost_usd.or(job.limits.cost_usd);
     let Protection { protected, allowed, .. } = job.protection.clone();
     job.protection = Protection::new(Some(protected), [allowed, amendments.allow].concat())
         .map_err(|error| Error::usage(error.to_string()))?;
-    Ok(())
+    Ok(config)
 }
 
 /// The work as a person has left it since `stop`: their commits, and their edits to the documents.
@@ -200,6 +220,7 @@ fn next_leg(job: &Job, mut stop: Progress, work: Work, answer: Option<String>) -
         let summary = "The run stopped here, and a person edited the work.".into();
         gate.history.push(Round { number: gate.result.rounds, points, summary });
     }
+    stop.is_just_answered = answer.is_some();
     stop.guidance.extend(answer);
     stop
 }

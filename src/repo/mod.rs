@@ -1,7 +1,6 @@
 //! The user's repository. Nothing here changes their checkout, their index or their branches.
 
 mod call;
-pub mod checks;
 pub mod diff;
 mod fingerprint;
 mod git;
@@ -24,6 +23,7 @@ use spar_actors::process::Launcher;
 
 pub use call::Call;
 pub use fingerprint::Fingerprint;
+pub use git::fixed_args;
 pub use history::Change;
 pub use objects::{Commit, Snapshot};
 pub use range::Target;

@@ -184,6 +184,18 @@ impl Repo {
         self.apply_entries(tree, &lines).await
     }
 
+    /// `tree` with the same text at each of `paths`. They are executable, so that a script is still started.
+    pub async fn overwrite(&self, tree: &str, paths: &[String], text: &str) -> Result<String> {
+        let blob = self.blob(text).await?;
+        let lines: String = paths.iter().map(|path| format!("100755 {blob}\t{path}\0")).collect();
+        self.apply_entries(tree, &lines).await
+    }
+
+    /// The paths that differ between two trees, and that `to` has.
+    pub async fn written(&self, from: &str, to: &str) -> Result<Vec<String>> {
+        self.git.diff_tree(&["--name-only", "-z", "--diff-filter=d"], from, to).list().await
+    }
+
     /// `tree`, with each path that `takes` accepts as it is in `other`.
     pub async fn blend(
         &self,

@@ -29,7 +29,18 @@ impl Repo {
                 if Project::reads(&name) { self.file(&commit.tree, &name).await } else { None };
             files.insert(name, text.unwrap_or_default());
         }
-        Ok(Project(files))
+        self.with_test_imports(Project::new(files), Some(&commit.tree)).await
+    }
+
+    /// Looks in `tree`, or else in the checkout, for tests that load what a build makes.
+    async fn with_test_imports(&self, mut project: Project, tree: Option<&str>) -> Result<Project> {
+        if let Some(pattern) = project.built_import_pattern() {
+            let grep = ["grep", "-q", "-I", "-E", "-e", &pattern].into_iter().chain(tree);
+            let tests =
+                ["--", "test/*", "tests/*", "*__tests__/*", "*.test.*", "*.spec.*", "test.*js"];
+            project.tests_need_build = self.git.call(grep.chain(tests)).maybe().await?.is_some();
+        }
+        Ok(project)
     }
 
     /// As the files are in the user's checkout, whether or not they are committed.
@@ -49,6 +60,6 @@ impl Repo {
             (name, text.flatten().unwrap_or_default())
         };
         let names: BTreeSet<_> = paths.iter().map(name).collect();
-        Ok(Project(names.into_iter().map(read).collect()))
+        self.with_test_imports(Project::new(names.into_iter().map(read).collect()), None).await
     }
 }

@@ -1,6 +1,8 @@
 //! What blocks a gate, what counts as having looked, and when to give up.
 
-use spar_mailbox_schemas::{Confidence, Finding, ReviewFindings};
+use spar_mailbox_schemas::{Confidence, Finding, ReviewFindings, Revision};
+
+use crate::inputs::{regex, text::headline};
 
 /// From this round on, each must have fewer blocking findings than the last.
 const MUST_CONVERGE_FROM: usize = 3;
@@ -15,6 +17,19 @@ pub fn is_converging(counts: &[usize]) -> bool {
     match counts {
         [.., before, now] if counts.len() >= MUST_CONVERGE_FROM => now < before,
         _ => true,
+    }
+}
+
+/// Those of the lead's `findings` that the implementer says it cannot fix, and why.
+pub fn declined(findings: &[Finding], revision: &Revision) -> Option<(Vec<Finding>, String)> {
+    let rebutted = revision.rebuttals.iter().filter_map(|one| {
+        Some((findings.get(one.finding_index as usize)?.clone(), one.reasoning.as_str()))
+    });
+    let (rebutted, reasons): (Vec<_>, Vec<_>) = rebutted.unzip();
+    let gives_up = regex!(r"(?i)^\W*I (cannot|can not|can't) fix").is_match(&revision.summary);
+    match rebutted.is_empty() {
+        true => gives_up.then(|| (findings.into(), headline(&revision.summary, 1000))),
+        false => Some((rebutted, headline(&reasons.join(" "), 1000))),
     }
 }
 

@@ -186,7 +186,7 @@ fn of_notice(notice: &Notice) -> (Tone, String) {
         Notice::Check { name, passed, .. } if name == CANARY => (
             Tone::Quiet,
             format!(
-                "a broken file in its place {}",
+                "a file that is broken on purpose {}",
                 if *passed { "goes unnoticed" } else { "is noticed" }
             ),
         ),

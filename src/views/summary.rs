@@ -7,7 +7,7 @@ use super::{
 use crate::{
     inputs::text::{counted, headline},
     journal::{
-        outcome::{CAPPED, Outcome, PAUSED, Remark, TaskResult, WITHOUT_LEAVE},
+        outcome::{CAPPED, Outcome, PAUSED, RED, Remark, TaskResult, WITHOUT_LEAVE},
         review::Proved,
         runs::State,
         turns::Spend,
@@ -49,17 +49,12 @@ pub fn summary(outcome: &Outcome) -> String {
     let risks = outcome.tasks.iter().flat_map(|task| {
         task.risks.iter().map(|risk| format!("task {}: {}", task.id, headline(risk, 300)))
     });
-    let checks = outcome
-        .checks
-        .iter()
-        .filter(|_| outcome.result == State::Success)
-        .map(|command| format!("passed: {command}"));
     let findings = |wanted: fn(&Remark) -> bool| {
         outcome.findings.iter().filter(|remark| wanted(remark)).map(remark).collect()
     };
     let replayed =
         outcome.replay_of.iter().map(|of| plain(format!("of run {of}, {}", replies(outcome))));
-    let rows: [(&str, Vec<String>); 15] = [
+    let rows: [(&str, Vec<String>); 16] = [
         (
             "draft",
             outcome.pull_request.iter().map(|address| PAINT.text(Tone::Accent, address)).collect(),
@@ -85,7 +80,8 @@ pub fn summary(outcome: &Outcome) -> String {
         ),
         ("gates", gates.filter(|_| !outcome.dry_run).collect()),
         ("tasks", tasks(&outcome.tasks)),
-        ("checks", checks.map(plain).collect()),
+        ("checks", checks(outcome).into_iter().map(plain).collect()),
+        ("tests", outcome.evidence.in_words().into_iter().map(plain).collect()),
         ("open", findings(|remark| remark.blocking)),
         ("proofs", findings(|remark| !remark.blocking && remark.proof_result.is_some())),
         ("notes", findings(|remark| !remark.blocking && remark.proof_result.is_none())),
@@ -111,6 +107,17 @@ pub fn summary(outcome: &Outcome) -> String {
         rows.iter().flat_map(|(label, lines)| rows_of(PAINT, label, lines)).map(|row| row + "\n"),
     );
     text
+}
+
+fn checks(outcome: &Outcome) -> Vec<String> {
+    match &outcome.evidence.checks[..] {
+        _ if outcome.result != State::Success => Vec::new(),
+        // An older spar kept only the commands.
+        [] => outcome.checks.iter().map(|command| format!("passed: {command}")).collect(),
+        checks => {
+            checks.iter().map(|check| format!("{}: {}", check.in_words(), check.command)).collect()
+        }
+    }
 }
 
 /// Where a replay's replies came from.
@@ -197,6 +204,10 @@ fn next(outcome: &Outcome) -> Vec<String> {
         State::Stuck if outcome.ended_as(CAPPED) => vec![format!("{resume} --cost-usd DOLLARS")],
         State::Stuck if outcome.ended_as(WITHOUT_LEAVE) => {
             note.chain([format!("{resume} --allow PATH")]).collect()
+        }
+        State::Stuck if outcome.ended_as(RED) => {
+            let reload = format!("{resume} --reload    after correcting spar.toml");
+            note.chain([format!("{resume} --answer \"...\""), reload]).collect()
         }
         State::Stuck => note.chain([format!("{resume} --answer \"...\"")]).collect(),
         State::Error => outcome.hint.iter().cloned().chain([resume]).collect(),

@@ -32,7 +32,7 @@ fn a_critic_of_known_accuracy_gets_that_score_at_each_threshold() {
              far.sh) review "$(finding high 95 Wrong far.sh:13)" ;;
              wide.sh) review "$(finding high 95 Wrong wide.sh:1-30)" ;;
              mild.sh) review "$(finding medium 95 Wrong mild.sh:10)" ;;
-             refuted.sh) review "$(finding high 95 Wrong refuted.sh:10 "$(proof true)")" ;;
+             refuted.sh) review "$(finding high 95 Wrong refuted.sh:10 "$(proof 'sh refuted.sh')")" ;;
              alarm.sh) review "$(finding high 80 Wrong alarm.sh:3)" ;;
            esac ;;"#,
     );

@@ -45,14 +45,19 @@ fn a_red_base_costs_nothing_and_leaves_nothing() {
 }
 
 #[test]
-fn a_pass_is_cached_by_tree_and_command() {
-    let sandbox = Sandbox::new("");
-    let runs = |test: &str| {
+fn only_the_base_s_results_are_shared_and_only_for_a_day_in_one_environment() {
+    let mut sandbox = Sandbox::new("");
+    let runs = |sandbox: &Sandbox, test: &str| {
         sandbox.config(&format!("[checks]\ntest = '{test} >>\"$HOME/runs\"'"));
         sandbox.run("--gates diff", 0);
         sandbox.read("home/runs").lines().count()
     };
-    assert_eq!([runs("echo a"), runs("echo a"), runs("echo b")], [2, 2, 4]);
+    assert_eq!(["echo a", "echo a", "echo b"].map(|test| runs(&sandbox, test)), [2, 3, 5]);
+    sandbox.env.push(("SKIP_DB_TESTS".into(), "1".into()));
+    assert_eq!([runs(&sandbox, "echo b"), runs(&sandbox, "echo b")], [7, 8]);
+    let journal = rusqlite::Connection::open(sandbox.repo.join(".git/spar/journal.db")).unwrap();
+    journal.execute("UPDATE baselines SET second = second - 25 * 60 * 60", []).unwrap();
+    assert_eq!(runs(&sandbox, "echo b"), 10);
 }
 
 #[test]
@@ -94,15 +99,12 @@ fn checks_are_found_on_the_base_and_an_agent_cannot_choose_others() {
 fn what_setup_and_checks_leave_is_not_committed() {
     let sandbox = Sandbox::new(r#""review diff 1") review "$(finding)" ;;"#);
     sandbox.config(
-        "[checks]\nsetup = 'mkdir \"my [deps]\" && echo >>\"my [deps]/lib\" && echo >>\"$HOME/setups\"'\n\
+        "[checks]\nsetup = 'mkdir \"my [deps]\" && echo >>\"my [deps]/lib\"'\n\
          test = 'test -f my*/lib && touch litter && echo litter >>README.md'",
     );
     let outcome = sandbox.run("--gates diff", 0);
     assert_eq!(sandbox.git("diff --name-only main spar/app-1"), "1.txt");
-    assert_eq!(
-        (sandbox.read("home/setups").as_str(), outcome["warnings"].to_string().as_str()),
-        ("\n", "[]")
-    );
+    assert_eq!(outcome["evidence"]["unstable"].to_string(), r#"["README.md"]"#);
 }
 
 #[test]
@@ -139,7 +141,10 @@ fn a_check_cannot_pass_on_a_file_that_git_ignores() {
     sandbox.config("[checks]\nsetup = 'mkdir cache; touch cache/x'\ntest = 'test -f cache/x && { test ! -f 1.txt || test -f lib/util; }'");
     assert_has(&sandbox.run("--gates diff", 1)["reason"], "quality-check failed");
     assert_has(sandbox.prompt("revise diff 1"), "exited with code 1");
-    assert_has(&sandbox.inputs("revise diff 1")[0]["message"], "were moved out first: lib/]");
+    assert_has(
+        &sandbox.inputs("revise diff 1")[0]["message"],
+        "the checks did not have them: lib/]",
+    );
 }
 
 #[test]

@@ -65,7 +65,11 @@ fn a_checkout_hook_may_fail_and_never_runs_for_a_reviewer() {
     // Only `git hook`, new in 2.36, can tell the hook that there was no commit before.
     let has_hook = sandbox.git("--list-cmds=builtins").lines().any(|name| name == "hook");
     let before = if has_hook { "0".repeat(40) } else { sandbox.git("rev-parse HEAD") };
-    assert_eq!(sandbox.read("home/ran"), format!("{before} work\n"));
+    let ran = sandbox.read("home/ran");
+    let places: std::collections::BTreeSet<_> =
+        ran.lines().filter_map(|line| line.split(' ').nth(1)).collect();
+    assert_eq!(places, ["check", "work"].into());
+    assert_has(ran, &format!("{before} work\n"));
 }
 
 #[test]

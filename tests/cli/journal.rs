@@ -40,18 +40,24 @@ fn a_journal_that_cannot_grow_stops_the_run_and_loses_nothing() {
     assert_eq!(sandbox.calls("end").len(), 6);
 }
 
-/// The fixture was written by the first release, and must never be written again by a later one.
-/// It holds a run that succeeded, one that is stuck, and one whose lead was killed.
-#[test]
-fn the_first_release_s_journal_opens_and_its_runs_resume() {
-    let sandbox = Sandbox::new("");
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/journal-v1");
+/// Puts a fixture's refs and journal in place, and returns its SQL. A release wrote each fixture,
+/// and no later one may write it again.
+fn restore(sandbox: &Sandbox, name: &str) -> String {
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name);
     let bundle =
         shlex::try_quote(fixture.join("repo.bundle").to_str().unwrap()).unwrap().into_owned();
     sandbox.git(&format!("fetch -q --update-head-ok {bundle} +refs/*:refs/*"));
     let dump = fs::read_to_string(fixture.join("journal.sql")).unwrap();
     let dump = dump.replace("/sandbox", &sandbox.folder.to_str().unwrap().replace('\'', "''"));
     rusqlite::Connection::open(sandbox.write(JOURNAL, "")).unwrap().execute_batch(&dump).unwrap();
+    dump
+}
+
+/// It holds a run that succeeded, one that is stuck, and one whose lead was killed.
+#[test]
+fn the_first_release_s_journal_opens_and_its_runs_resume() {
+    let sandbox = Sandbox::new("");
+    let dump = restore(&sandbox, "journal-v1");
 
     let status = sandbox.json("status", 0);
     let states: Vec<_> = status
@@ -70,4 +76,32 @@ fn the_first_release_s_journal_opens_and_its_runs_resume() {
     sandbox.json("resume killed", 0);
     sandbox.json("resume stuck --answer Proceed.", 0);
     assert_eq!(sandbox.turns(), ["review diff 1", "revise diff 3", "review diff 4"]);
+}
+
+/// Both leads were killed. One run's checks passed on an edit to an ignored folder. The other has a
+/// failure whose cause is gone, and a proof that would no longer refute its finding.
+#[test]
+fn a_run_of_workflow_1_keeps_its_turns_and_not_its_passes() {
+    let sandbox = Sandbox::new("rebut*) drop ;; revise*) echo fixed >1.txt; revision ;;");
+    restore(&sandbox, "journal-v2");
+    assert_eq!(gates(&sandbox.json("resume long", 0)), "diff 3/2");
+    assert_eq!(sandbox.turns(), ["review diff 3"]);
+
+    sandbox.json("resume false-pass", 0);
+    assert_eq!(sandbox.turns()[1..], ["rebut 1", "revise diff 2", "review diff 2"]);
+    assert_has(sandbox.prompt("revise diff 2"), "At: lead: test");
+    let journal = rusqlite::Connection::open(sandbox.folder.join(JOURNAL)).unwrap();
+    let oldest = journal.query_row("SELECT min(workflow) FROM runs", [], |row| row.get(0));
+    assert_eq!(oldest, Ok(2), "an older spar must refuse these runs now");
+}
+
+#[test]
+fn a_run_of_a_newer_workflow_is_refused() {
+    let sandbox = Sandbox::new("");
+    sandbox.run("--pause-after spec", 130);
+    let journal = rusqlite::Connection::open(sandbox.folder.join(JOURNAL)).unwrap();
+    journal.execute("UPDATE runs SET workflow = workflow + 1", []).unwrap();
+    ["resume", "replay"]
+        .iter()
+        .for_each(|args| assert_has(sandbox.spar(args).expect(2).stderr, "a newer spar"));
 }

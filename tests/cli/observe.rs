@@ -155,7 +155,7 @@ fn a_replay_names_the_first_step_that_differs() {
     let run = sandbox.run("", 0)["run"].take();
     let reason = || sandbox.json(&format!("replay {}", text(&run)), 1)["reason"].take();
     let broken = sandbox.write("home/broken", "");
-    assert_has(reason(), "differs at step check/test: in the recording it exited with code 0");
+    assert_has(reason(), "verdict/0: in the recording the checks passed, and now test (`");
 
     std::fs::remove_file(broken).unwrap();
     sandbox.script("repo/.git/hooks/pre-commit", "echo formatted >1.txt; git add 1.txt");

@@ -117,7 +117,7 @@ fn in_a_review_a_regression_counts_on_any_line_but_only_with_prove() {
     );
     assert_eq!(review("test ! -f new.py", "", 0)["discarded"][0]["proof_result"], json!(null));
     assert_eq!(review("false", "--prove", 0)["discarded"][0]["why"], "pre_existing");
-    assert_eq!(review("true", "--prove", 0)["discarded"][0]["why"], "refuted");
+    assert_eq!(review("grep -qx 1 new.py", "--prove", 0)["discarded"][0]["why"], "refuted");
 }
 
 #[test]

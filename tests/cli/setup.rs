@@ -26,7 +26,8 @@ fn init_writes_a_file_that_has_each_kind_of_project_s_checks() {
             sandbox.read("repo/spar.toml"),
             "\nimplementer = \"gemini\"\ncritic = \"opencode\"\n",
         );
-        assert_has(sandbox.spar("doctor").expect(0).stdout, &format!("✓ checks      {test}"));
+        assert_has(sandbox.read("repo/spar.toml"), &format!("\ntest = \"{test}\"\n"));
+        assert_has(sandbox.spar("doctor").expect(1).stdout, "which is not installed");
     }
 }
 
@@ -40,7 +41,7 @@ fn doctor_fails_only_if_no_run_could_work_and_says_how_to_fix_each_fault() {
     };
     let sandbox = Sandbox::new("");
     sandbox.script("bin/claude", "exit 1");
-    assert_eq!(faults(&sandbox, 0), "claude warning, gh warning");
+    assert_eq!(faults(&sandbox, 0), "claude warning, gh warning, results warning");
     sandbox.write("repo/spar.toml", "");
     assert_eq!(faults(&sandbox, 1), "checks warning, claude error, gh warning");
     fs::remove_file(sandbox.folder.join("bin/claude")).unwrap();

@@ -8,7 +8,7 @@ use spar_actors::{
     secrets::redact,
     turn::{Failure, Tier},
 };
-use spar_mailbox_schemas::{Address, Document, Message, Request};
+use spar_mailbox_schemas::{Address, Document, Message, Request, TaskAssignment};
 
 use super::{Done, Paper, Run, Seat};
 use crate::{
@@ -60,7 +60,7 @@ impl Ask {
             protected: run.job.protection.protected.clone(),
             guidance: progress.guidance.clone(),
             proof_command: run.job.proof_command().map(redact),
-            facts: binding.into_iter().collect(),
+            facts: binding.into_iter().chain(progress.base_failures.clone()).collect(),
             ..Briefing::default()
         };
         Self {
@@ -78,7 +78,7 @@ impl Ask {
 
 /// The request without what may differ when the same step is reached again: a budget that a person
 /// has raised, and the output of a check that has run again.
-pub(super) fn essence(message: &Message) -> serde_json::Value {
+fn essence(message: &Message) -> serde_json::Value {
     let mut json = serde_json::json!(message);
     json.as_object_mut().and_then(|fields| fields.shift_remove("budget"));
     for finding in
@@ -92,6 +92,17 @@ pub(super) fn essence(message: &Message) -> serde_json::Value {
 }
 
 impl Run {
+    /// The same, with the checks as they were at first, since a reload must not change it either.
+    pub(super) fn essence(&self, message: &Message) -> serde_json::Value {
+        match message {
+            Message::TaskAssignment(task) if task.acceptance == self.job.check_commands() => {
+                let acceptance = self.job.commands_of(self.job.first_checks());
+                essence(&TaskAssignment { acceptance, ..task.clone() }.into())
+            }
+            _ => essence(message),
+        }
+    }
+
     /// A valid reply from one of the pair, and the work as it left it. A fault brings a fresh pair.
     pub(in crate::lead) async fn ask<R: Request>(
         &self,
@@ -147,7 +158,7 @@ impl Run {
         let mut tries = Tries::default();
         for number in 1.. {
             let key = format!("{key}/try/{number}");
-            let id = self.step_id(&key, &(essence(&message), &ask.work));
+            let id = self.step_id(&key, &(self.essence(&message), &ask.work));
             let is_new = Cell::new(false);
             let turn = async {
                 is_new.set(!self.is_replayed(&id.key));

@@ -2,6 +2,7 @@
 
 mod ask;
 mod check;
+mod commit;
 mod papers;
 mod replay;
 mod seat;
@@ -24,10 +25,10 @@ use spar_mailbox_schemas::{Address, Letter};
 use tokio_util::sync::CancellationToken;
 
 pub use ask::{Ask, Reach};
-pub use check::Checked;
+pub use check::CheckStep;
 pub use papers::{Paper, file_name, path_of};
 pub use replay::Replay;
-pub use seat::Seat;
+pub use seat::{Seat, setup_failure};
 
 use super::{
     Flow, Halt, Job, Workspace,
@@ -36,6 +37,7 @@ use super::{
     team::{Member, Team},
 };
 use crate::{
+    checks::Checker,
     digest::digest,
     error::Result,
     journal::{
@@ -64,6 +66,11 @@ pub struct Run {
     pub(super) journal: Rc<Journal>,
     pub(super) recorder: Recorder,
     pub(super) team: Team,
+    pub(super) checker: Checker,
+    /// Held while the base is checked, which parallel tasks may all ask for.
+    pub(super) base_checks: tokio::sync::Mutex<()>,
+    /// The key of the last turn that was finished before this lead began, until the workflow has reached it.
+    last_recorded_turn: RefCell<Option<String>>,
     /// Where this leg starts.
     pub(super) start: Progress,
     pub(super) cancel: CancellationToken,
@@ -95,6 +102,10 @@ pub struct Done<T> {
 impl<T> Done<T> {
     pub fn new(value: T, mail: impl Into<Mail>) -> Self {
         Self { mail: vec![mail.into()], ..Self::quiet(value) }
+    }
+
+    pub fn with(mail: Vec<Mail>, entries: Vec<Entry>, value: T) -> Self {
+        Self { mail, entries, ..Self::quiet(value) }
     }
 
     pub fn quiet(value: T) -> Self {
@@ -130,6 +141,16 @@ impl Run {
                 recorder.clone(),
                 job.limits.heartbeat_timeout.get(),
             ),
+            checker: Checker::new(
+                repo.clone(),
+                job.check_settings(),
+                job.worktree(&repo, Seat::Check),
+                journal.run_folder(&job.run),
+                Some(recorder.clone()),
+                watch.cancel.clone(),
+            ),
+            base_checks: tokio::sync::Mutex::default(),
+            last_recorded_turn: RefCell::default(),
             turns: Cell::new(journal.bill(&job.run)?.total.turns),
             check_times: RefCell::default(),
             brief: job.brief(),
@@ -161,6 +182,32 @@ impl Run {
         StepId { key: format!("leg/{}/{key}", self.start.leg), digest: digest(input) }
     }
 
+    pub(super) fn step_id_for_all_legs(&self, key: &str, input: &impl Serialize) -> StepId {
+        StepId { key: key.into(), digest: digest(input) }
+    }
+
+    pub(super) fn has_turns(&self) -> bool {
+        self.turns.get() > 0
+    }
+
+    /// Notes how far this leg had come before.
+    pub(super) fn start_catching_up(&self) -> Result<()> {
+        let leg = self.step_id("", &()).key;
+        let mut steps = self.journal.step_ids(&self.job.run)?.into_iter().map(|(key, _)| key);
+        self.last_recorded_turn
+            .replace(steps.rfind(|key| key.starts_with(&leg) && replay::is_turn(key)));
+        Ok(())
+    }
+
+    /// Whether a turn that was finished before lies ahead.
+    pub(super) fn is_catching_up(&self) -> bool {
+        self.last_recorded_turn.borrow().is_some()
+    }
+
+    pub(super) fn stop_catching_up(&self) {
+        self.last_recorded_turn.take();
+    }
+
     /// The journaled result of the step `id`. If there is none, does `work` and commits its result
     /// before returning it. Every effect goes through here, unless repeating it changes nothing.
     pub(super) async fn step<T>(
@@ -171,6 +218,7 @@ impl Run {
     where
         T: Serialize + DeserializeOwned,
     {
+        self.last_recorded_turn.borrow_mut().take_if(|key| *key == id.key);
         if let Some(result) = self.recorded(id)? {
             return Ok(result);
         }

@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
-use spar_mailbox_schemas::Message;
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 
-use super::{Checked, Run, StepId, ask::essence, digest, settle::Taken};
+use super::{CheckStep, Run, StepId, digest, settle::Taken};
 use crate::{
     error::{Error, Result},
     inputs::{cast::Cast, config::Config, regex, specialists},
@@ -61,7 +60,7 @@ impl Replay {
         steps.truncate(
             steps.iter().position(|(key, _)| key.ends_with(Run::REBASE)).unwrap_or(usize::MAX),
         );
-        steps.retain(|(key, _)| is_turn(key) || key.contains("/check/"));
+        steps.retain(|(key, _)| is_turn(key) || key.contains("/checks/"));
         let Some(wanted) = live_from else {
             return Ok(Self { of: run.into(), steps, live_from: None });
         };
@@ -90,7 +89,7 @@ impl Replay {
     }
 }
 
-fn is_turn(key: &str) -> bool {
+pub(super) fn is_turn(key: &str) -> bool {
     regex!(r"/try/\d+$").is_match(key)
 }
 
@@ -99,8 +98,8 @@ fn without_leg(key: &str) -> &str {
 }
 
 /// What was asked and on which content, without the ids of commits, which differ in a replay.
-pub fn shape(message: &Message, work: &Work) -> String {
-    let mut json = essence(message);
+pub fn shape(essence: &serde_json::Value, work: &Work) -> String {
+    let mut json = essence.clone();
     if let Some(fields) = json.as_object_mut() {
         fields.retain(|name, _| {
             !["artifact_ref", "context_refs", "question"].contains(&name.as_str())
@@ -179,16 +178,19 @@ impl Run {
                 )));
             }
             let check = |run| {
-                if is_turn(key) { Ok(None) } else { self.journal.step::<Checked>(run, key, digest) }
+                if is_turn(key) {
+                    Ok(None)
+                } else {
+                    self.journal.step::<CheckStep<IgnoredAny>>(run, key, digest)
+                }
             };
             if let Some((then, now)) = check(&replay.of)?.zip(check(&self.job.run)?)
-                && then.ran.passed() != now.ran.passed()
+                && then.failure.is_some() != now.failure.is_some()
+                && then.reloads.is_some()
             {
-                return Ok(Some(format!(
-                    "{name}: in the recording it {}, and now {}",
-                    then.ran.ending,
-                    now.summary()
-                )));
+                let [then, now] =
+                    [then, now].map(|step| step.failure.unwrap_or("the checks passed".into()));
+                return Ok(Some(format!("{name}: in the recording {then}, and now {now}")));
             }
         }
         Ok(None)

@@ -8,17 +8,17 @@ use std::{cell::RefCell, collections::BTreeMap, fs};
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use spar_actors::secrets::redact;
-use spar_mailbox_schemas::Role;
 
 use super::{RECENT, Run, digest, file_name, path_of};
 use crate::{
     error::{Error, Result},
     inputs::plan::MAX_TASKS,
     lead::{
-        Flow, Halt, Job,
+        Flow, Job,
         progress::{DOCUMENTS, Work},
     },
-    repo::{Repo, Snapshot, Worktree, checks::Script},
+    model::check::CheckRun,
+    repo::{Repo, Snapshot, Worktree},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -30,10 +30,8 @@ pub enum Seat {
     Review(u32),
     /// For whichever worker of a parallel stage needs one next.
     Slot(u32),
-    /// A throwaway checkout for running proofs.
-    Proof,
-    /// One for a hidden check.
-    Verify,
+    /// For the checks that decide, and for proofs. No agent is ever started in it.
+    Check,
 }
 
 impl Seat {
@@ -54,8 +52,7 @@ impl Job {
             Seat::Review(number) => {
                 repo.worktree(self.home.join(format!("review-{number}")), None).without_hooks()
             }
-            Seat::Proof => repo.worktree(self.home.join("proof"), None),
-            Seat::Verify => repo.worktree(self.home.join("verify"), None),
+            Seat::Check => repo.worktree(self.home.join("check"), None),
             Seat::Slot(number) => repo.worktree(self.home.join(format!("slot-{number}")), None),
         }
     }
@@ -134,7 +131,7 @@ impl Run {
         let numbers = (0..self.job.limits.workers.get()).take(MAX_TASKS);
         for seat in numbers
             .flat_map(|number| [Seat::Review(number), Seat::Slot(number)])
-            .chain([Seat::Proof, Seat::Verify])
+            .chain([Seat::Check])
         {
             let worktree = self.worktree(seat);
             if seat.holds_work() && worktree.exists() {
@@ -144,7 +141,8 @@ impl Run {
             }
             worktree.remove().await?;
         }
-        Ok(())
+        // Workflow 1 had one for proofs.
+        self.repo.worktree(self.job.home.join("proof"), None).remove().await
     }
 
     /// Does `work` on all of `items`, at most `workers` at a time, each with a seat's number that no
@@ -207,36 +205,23 @@ impl Run {
         Ok(())
     }
 
-    /// Like [`hold`](Self::hold), and with the project's setup done, so that its checks can run.
+    /// Like [`hold`](Self::hold), and set up for an agent.
     pub(in crate::lead) async fn ready(&self, seat: Seat, work: &Work) -> Flow<Worktree> {
         let worktree = self.hold(seat, work).await?;
-        let Job { checks, copies, .. } = &self.job;
-        if seat.is_read_only()
-            || worktree.is_set_up()
-            || (checks.setup.is_none() && copies.is_empty())
+        if seat.is_read_only() {
+            self.checker.prepare_for_reader(&worktree).await?;
+        } else if let Some(setup) = self.checker.prepare_for_agent(&worktree, &work.files).await?
+            // On any other files, the team may have broken it, and then has to mend it.
+            && work.files.tree == self.job.base.commit.tree
         {
-            return Ok(worktree);
+            return Err(setup_failure(&setup).into());
         }
-        copies.iter().try_for_each(|path| worktree.copy_in(path))?;
-        if let Some(setup) = &checks.setup {
-            let timeouts = self.job.timeouts(Role::Lead);
-            let (ran, _) = self
-                .execute(&worktree, "setup", Script::shell(setup), timeouts, &work.files)
-                .await?;
-            if !ran.passed() {
-                let error = Error::usage(format!(
-                    "the setup command `{}` {}:\n{}",
-                    redact(setup),
-                    ran.ending,
-                    ran.excerpt
-                ));
-                return Err(Halt::Error(
-                    error.hint("fix it, or set `setup` under [checks] in spar.toml"),
-                ));
-            }
-        }
-        worktree.mark_set_up().await?;
-        worktree.reset(&work.files).await?;
         Ok(worktree)
     }
+}
+
+pub fn setup_failure(setup: &CheckRun) -> Error {
+    let CheckRun { command, ran, .. } = setup;
+    Error::usage(format!("the setup command `{command}` {}:\n{}", ran.ending, ran.excerpt))
+        .hint("fix it, or set `setup` under [checks] in spar.toml")
 }

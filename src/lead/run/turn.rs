@@ -16,6 +16,7 @@ use super::{
     settle::{OpenTurn, Taken},
 };
 use crate::{
+    checks::Environment,
     error::{Error, Result},
     inputs::text::headline,
     journal::{
@@ -35,7 +36,7 @@ impl Run {
         ask: &Ask,
         message: &Message,
     ) -> Flow<Done<Taken>> {
-        let shape = shape(message, &ask.work);
+        let shape = shape(&self.essence(message), &ask.work);
         let (source, work) = self.source(step, ask, message, &shape)?;
         if matches!(source, Source::Agent(_)) {
             self.wait_for_pool(&ask.to).await?;
@@ -177,6 +178,12 @@ impl Run {
 
     fn turn(&self, ask: &Ask, open: &OpenTurn, source: Source, checkout: PathBuf) -> Turn {
         let (job, role) = (&self.job, ask.to.role());
+        let source = match source {
+            Source::Agent(agent) => {
+                Source::Agent(Environment::of(&self.worktree(ask.seat)).apply_to(agent))
+            }
+            script => script,
+        };
         let papers = papers(&self.brief, &ask.work, role);
         let exhibits =
             papers.iter().chain(&ask.papers).map(|paper| paper.exhibit(job.handoff)).collect();

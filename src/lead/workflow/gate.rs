@@ -7,7 +7,7 @@ use spar_mailbox_schemas::{
 
 use super::{
     commit::commit,
-    inspect,
+    inspect::{self, FaultKind},
     proof::{self, Enforced},
 };
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
         progress::{GateState, Progress, Work},
         run::{Ask, Paper, Reach, file_name, path_of},
     },
-    rules::gate::{blocks, examined_any, is_converging},
+    rules::gate::{blocks, declined, examined_any, is_converging},
 };
 
 /// How often work that fails the lead's own inspection goes back.
@@ -28,7 +28,10 @@ pub struct Gate<'a> {
     run: &'a Run,
     progress: &'a mut Progress,
     mode: Mode,
+    /// How often the work has gone back: in all, and before the checks were last changed by a reload.
     repairs: u32,
+    repairs_before_reload: u32,
+    reloads: u32,
 }
 
 pub fn artifact_ref(run: &Run, progress: &Progress, mode: Mode) -> String {
@@ -40,7 +43,7 @@ pub fn artifact_ref(run: &Run, progress: &Progress, mode: Mode) -> String {
 
 impl<'a> Gate<'a> {
     pub fn new(run: &'a Run, progress: &'a mut Progress, mode: Mode) -> Self {
-        Self { run, progress, mode, repairs: 0 }
+        Self { run, progress, mode, repairs: 0, repairs_before_reload: 0, reloads: 0 }
     }
 
     fn state(&mut self) -> &mut GateState {
@@ -58,8 +61,18 @@ impl<'a> Gate<'a> {
         if !self.state().open.is_empty() {
             self.answer_open().await?;
         }
-        let mut counts = Vec::new();
-        while !self.is_passed() {
+        let (mut counts, mut rechecks) = (Vec::new(), 0);
+        loop {
+            if self.is_passed() {
+                if mode != Mode::Diff || self.progress.has_passed(&self.run.job) {
+                    return self.approve().await;
+                }
+                rechecks += 1;
+                self.recheck(rechecks).await?;
+                // If that took a change, it gets rounds of its own.
+                counts.clear();
+                continue;
+            }
             if counts.len() == self.run.job.limits.rounds.get() as usize {
                 let open = counted(self.state().open.len().max(1), "blocking finding");
                 return Err(Halt::Stuck(format!(
@@ -68,10 +81,11 @@ impl<'a> Gate<'a> {
                 )));
             }
             let key = self.key("repair");
-            let facts = self.repair(&key).await?;
+            let mut facts = self.repair(&key).await?;
             inspect::require_change(self.run, self.progress, mode).await?;
             if mode == Mode::Diff {
                 self.progress.come_to_review();
+                facts.splice(..0, inspect::evidence(self.run, self.progress).await?);
             }
             self.review(facts).await?;
             counts.push(self.state().open.len());
@@ -86,7 +100,15 @@ impl<'a> Gate<'a> {
                 self.answer_open().await?;
             }
         }
-        self.approve().await
+    }
+
+    /// The critic has passed work whose checks were those of an older spar, or from before a reload.
+    async fn recheck(&mut self, number: u32) -> Flow<()> {
+        self.run.stop_catching_up();
+        self.state().result.approved = None;
+        let key = self.key(&format!("recheck/{number}"));
+        self.repair(&key).await?;
+        inspect::evidence(self.run, self.progress).await.map(drop)
     }
 
     /// One review with no argument after it. Passes the gate if nothing blocks.
@@ -118,12 +140,12 @@ impl<'a> Gate<'a> {
 
     /// Sends the work back until it passes the lead's own inspection. Returns what the lead saw.
     pub async fn repair(&mut self, key: &str) -> Flow<Vec<String>> {
-        let mut installed = false;
+        let (mut installed, mut refusal) = (false, None::<(Vec<Finding>, String)>);
         loop {
             let key = format!("{key}/{}", self.repairs);
             commit(self.run, self.progress, &key, "Finish the work in progress").await?;
             let just_installed = std::mem::take(&mut installed);
-            let faults = match inspect::work(self.run, self.progress, self.mode).await? {
+            let faults = match inspect::work(self.run, self.progress, self.mode, &key).await? {
                 Err(faults) => {
                     self.progress
                         .proofs
@@ -142,16 +164,38 @@ impl<'a> Gate<'a> {
                     Enforced::Broken(faults) => faults,
                 },
             };
-            if self.repairs == REPAIRS || faults.is_final {
+            let reloads = self.progress.last_check.as_ref().and_then(|last| last.reloads);
+            if reloads.unwrap_or(0) != self.reloads {
+                (self.reloads, self.repairs_before_reload, refusal) =
+                    (reloads.unwrap_or(0), self.repairs, None);
+            }
+            let still_fails =
+                |old: &Finding| faults.findings.iter().any(|new| new.location == old.location);
+            if let Some((_, why)) =
+                refusal.take().filter(|(findings, _)| findings.iter().any(still_fails))
+            {
+                let (summary, output) =
+                    faults.reason.split_once('\n').unwrap_or((&faults.reason, ""));
+                let reason = format!("{summary}, and the implementer answers: {why}\n{output}");
+                return Err(Halt::Stuck(reason.trim_end().into()));
+            }
+            if self.repairs - self.repairs_before_reload == REPAIRS
+                || faults.kind == FaultKind::Final
+            {
                 return Err(Halt::Stuck(faults.reason));
             }
             self.repairs += 1;
-            // A proof can be wrong, so unlike a check it can be rebutted.
+            // A proof can be wrong, so the critic rules on a rebuttal of one.
             if faults.findings.iter().any(|finding| finding.proof.is_some()) {
                 self.answer_findings(&key, faults.findings).await?;
             } else {
                 let round = self.state().result.rounds + 1;
-                self.revise(&key, round, faults.findings, "Fix what the checks found").await?;
+                let revision = self
+                    .revise(&key, round, faults.findings.clone(), "Fix what the checks found")
+                    .await?;
+                // An older workflow went on after such an answer, and its turns are kept.
+                let may_decline = faults.kind == FaultKind::Checks && reloads.is_some();
+                refusal = declined(&faults.findings, &revision).filter(|_| may_decline);
             }
         }
     }

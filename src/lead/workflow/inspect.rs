@@ -1,17 +1,16 @@
-//! What the lead checks for itself: the base before any agent is paid, and the work before each review.
-
-use std::time::Duration;
+//! What the lead sees for itself in the work, before each review.
 
 use spar_mailbox_schemas::{Confidence, Finding, Mode, Severity};
 
+use super::checks;
 use crate::{
-    error::{Error, ErrorKind},
-    inputs::{limits::Limits, plan::Plan},
+    checks::{Fault, Verdict},
+    inputs::plan::Plan,
     journal::outcome::{RED, WITHOUT_LEAVE},
-    lead::{
-        Flow, Halt, Run,
-        progress::{Progress, Work},
-        run::{Checked, Done, Seat},
+    lead::{Flow, Halt, Run, progress::Progress},
+    model::{
+        check::CheckKind,
+        evidence::{Status, listed},
     },
 };
 
@@ -21,63 +20,26 @@ pub struct Faults {
     pub findings: Vec<Finding>,
     /// For the user, if it stays so.
     pub reason: String,
-    /// Whether sending it back is pointless.
-    pub is_final: bool,
+    pub kind: FaultKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FaultKind {
+    /// The implementer may answer that it cannot fix these.
+    Checks,
+    /// Sending it back is pointless.
+    Final,
+    Other,
 }
 
 /// Facts for the critic, or else faults.
 type Inspection = Result<Vec<String>, Faults>;
 
-pub async fn base(run: &Run, progress: &mut Progress) -> Flow<()> {
-    if progress.baseline.is_some() {
-        return Ok(());
-    }
-    let checks = async {
-        let set_up = async {
-            // The critic's checkout is made meanwhile, since each takes seconds in a large repository.
-            let (main, critics) = tokio::join!(
-                run.ready(Seat::Main, &progress.work),
-                run.hold(Seat::Review(0), &progress.work)
-            );
-            let (main, _) = (main?, critics?);
-            if let Some(folder) = main.missing_hooks().await? {
-                run.warn(format!(
-        "Your hooks are in {folder}, which a new worktree lacks, so they will not run on \
-                     these commits. Have `setup` under [checks] install them."
-    )).await?;
-            }
-            Ok(Done::quiet(()))
-        };
-        run.step(&run.step_id("base/setup", &()), set_up).await?;
-        checks(run, &progress.work, Duration::MAX).await
-    };
-    let checks = checks.await.map_err(|halt| match halt {
-        Halt::Error(error) if error.kind == ErrorKind::Usage => Halt::Refused(error),
-        other => other,
-    })?;
-    for failed in checks.iter().filter(|check| !check.ran.passed()) {
-        if !run.job.options.allow_failing_base {
-            let error = Error::usage(format!(
-                "the checks already fail on the base: {}\n{}",
-                failed.summary(),
-                failed.ran.excerpt
-            ));
-            return Err(Halt::Refused(error.hint(
-                "if the ticket is to fix them, pass --allow-failing-base; if the command is \
-                 wrong, set it under [checks] in spar.toml",
-            )));
-        }
-        run.warn(format!("On the base, {}.", failed.summary())).await?;
-    }
-    progress.baseline = Some(checks.iter().map(|check| check.ran.took).sum());
-    Ok(())
-}
-
-pub async fn work(run: &Run, progress: &Progress, mode: Mode) -> Flow<Inspection> {
+pub async fn work(run: &Run, progress: &mut Progress, mode: Mode, key: &str) -> Flow<Inspection> {
     match mode {
         Mode::Spec => Ok(Ok(Vec::new())),
         Mode::Plan => Ok(plan(progress.work.plan.as_deref().unwrap_or_default())),
-        Mode::Diff => change(run, progress).await,
+        Mode::Diff => change(run, progress, key).await,
     }
 }
 
@@ -104,65 +66,42 @@ fn plan(text: &str) -> Inspection {
     let form = "Give each task a heading such as `### Task 1: Title`, a `**Files:**` list, and \
                 `**Depends on:**` with earlier tasks or None.";
     let reason = format!("the plan does not parse: {why}");
-    Err(Faults { findings: vec![finding("plan", &reason, form)], reason, is_final: false })
+    Err(Faults { findings: vec![finding("plan", &reason, form)], reason, kind: FaultKind::Other })
 }
 
-async fn change(run: &Run, progress: &Progress) -> Flow<Inspection> {
-    let (job, work) = (&run.job, &progress.work);
-    let changed = run.repo.changed(&progress.base(job).tree, &work.files.tree).await?;
-
-    let touched = job.protection.touched(&changed, &job.ticket.text);
-    if !touched.without_leave.is_empty() {
-        let paths = touched.without_leave.join(", ");
-        let issue = format!(
-            "These paths are protected, and neither the ticket nor the user allows a change to \
-             them: {paths}"
-        );
-        let suggestion = format!("Put them back as they are in {}.", progress.base(job).id);
-        let reason = format!("{WITHOUT_LEAVE}{paths}; to accept that, resume with --allow PATH");
+async fn change(run: &Run, progress: &mut Progress, key: &str) -> Flow<Inspection> {
+    let checked = progress.work.files.tree.clone();
+    let mut protected = match protected_paths(run, progress).await? {
+        Ok(paths) => paths,
+        Err(faults) => return Ok(Err(faults)),
+    };
+    let verdict = checks::judge(run, progress, key).await?;
+    // A person who has seen why the checks stopped, and answered, wants the implementer to look.
+    let is_answered = std::mem::take(&mut progress.is_just_answered);
+    if let Some(first) = verdict.faults().first() {
+        let as_finding = |fault: &Fault| {
+            let issue = format!("{}:\n{}", fault.summary, fault.detail);
+            finding(&fault.check.to_string(), &issue, "Find the cause, and make the command pass.")
+        };
+        let is_final = matches!(verdict, Verdict::Blocked(_)) && !is_answered;
         return Ok(Err(Faults {
-            findings: vec![finding("protected paths", &issue, &suggestion)],
-            reason,
-            is_final: false,
+            findings: verdict.faults().iter().map(as_finding).collect(),
+            reason: format!("{RED}{}", first.text()),
+            kind: if is_final { FaultKind::Final } else { FaultKind::Checks },
         }));
     }
-    let budget = check_budget(run, progress);
-    let checks = checks(run, work, budget).await?;
-    let failed: Vec<_> = checks.iter().filter(|check| !check.ran.passed()).collect();
-    if let Some(first) = failed.first() {
-        let is_final = run.check_time() >= budget;
-        let spent = if is_final {
-            format!(", and the check_budget of {} is spent", humantime::format_duration(budget))
-        } else {
-            String::new()
+    if progress.work.files.tree != checked {
+        protected = match protected_paths(run, progress).await? {
+            Ok(paths) => paths,
+            Err(faults) => return Ok(Err(faults)),
         };
-        let as_finding = |check: &&Checked| {
-            finding(
-                &check.name,
-                &format!("{}:\n{}", check.summary(), check.ran.excerpt),
-                "Find the cause, and make the command pass.",
-            )
-        };
-        let reason = format!("{RED}{}{spent}\n{}", first.summary(), first.ran.excerpt);
-        return Ok(Err(Faults {
-            findings: failed.iter().map(as_finding).collect(),
-            reason: reason.trim_end().into(),
-            is_final,
-        }));
     }
-    let mut facts: Vec<_> = checks
-        .iter()
-        .map(|check| format!("`{}` passes on this exact tree.", check.command))
-        .collect();
-    if !checks.iter().any(|check| check.name == "test") {
-        facts.push("No tests were run on this tree.".into());
-    }
-    facts.extend(progress.board.facts());
+    let mut facts = progress.board.facts();
     facts.extend(super::panel::facts(&progress.panel));
-    if !touched.with_leave.is_empty() {
+    if !protected.is_empty() {
         let fact = format!(
             "Protected paths were changed, with the leave of the ticket or the user: {}.",
-            touched.with_leave.join(", ")
+            protected.join(", ")
         );
         run.warn(&fact).await?;
         facts.push(fact);
@@ -170,20 +109,43 @@ async fn change(run: &Run, progress: &Progress) -> Flow<Inspection> {
     Ok(Ok(facts))
 }
 
-/// Runs each required check, until this leg's checks have used up `budget`.
-async fn checks(run: &Run, work: &Work, budget: Duration) -> Flow<Vec<Checked>> {
-    let mut results = Vec::new();
-    for (name, command) in run.job.required_checks() {
-        results.push(run.check(Seat::Main, work, name, command, budget).await?);
+/// Those that the work changes with leave.
+async fn protected_paths(run: &Run, progress: &Progress) -> Flow<Result<Vec<String>, Faults>> {
+    let (job, base) = (&run.job, progress.base(&run.job));
+    let changed = run.repo.changed(&base.tree, &progress.work.files.tree).await?;
+    let touched = job.protection.touched(&changed, &job.ticket.text);
+    if touched.without_leave.is_empty() {
+        return Ok(Ok(touched.with_leave));
     }
-    Ok(results)
+    let paths = touched.without_leave.join(", ");
+    let issue = format!(
+        "These paths are protected, and neither the ticket nor the user allows a change to them: \
+         {paths}"
+    );
+    let suggestion = format!("Put them back as they are in {}.", base.id);
+    Ok(Err(Faults {
+        findings: vec![finding("protected paths", &issue, &suggestion)],
+        reason: format!("{WITHOUT_LEAVE}{paths}; to accept that, resume with --allow PATH"),
+        kind: FaultKind::Other,
+    }))
 }
 
-/// Unless it is set, the budget leaves room for three runs a task and ten more, at twice the base's time.
-pub fn check_budget(run: &Run, progress: &Progress) -> Duration {
-    let fitted =
-        progress.baseline.unwrap_or_default() * 2 * (10 + 3 * progress.board.cards.len() as u32);
-    run.job.limits.check_budget.map_or(Limits::CHECK_BUDGET.max(fitted), |set| set.get())
+/// What the critic should know of the checks, which the work has passed.
+pub async fn evidence(run: &Run, progress: &mut Progress) -> Flow<Vec<String>> {
+    checks::canary(run, progress).await?;
+    let (evidence, mut facts) = (progress.evidence(), Vec::new());
+    for check in &evidence.checks {
+        let how = if check.status == Status::Passed { "passes" } else { "has no new failures" };
+        facts.push(format!("`{}` {how} on this exact tree.", check.command));
+    }
+    if !run.job.required_checks().iter().any(|(kind, _)| *kind == CheckKind::Test) {
+        facts.push("No tests were run on this tree.".into());
+    }
+    facts.extend(evidence.tests.map(|counts| match evidence.added.is_empty() {
+        true => format!("Tests: {counts}."),
+        false => format!("Tests: {counts}. These are new: {}.", listed(&evidence.added)),
+    }));
+    Ok([facts, evidence.warnings()].concat())
 }
 
 pub fn finding(what: &str, issue: &str, suggestion: &str) -> Finding {

@@ -1,6 +1,8 @@
 //! The path of a ticket, as straight code. Running it again is how a run resumes.
 
+mod base;
 mod build;
+mod checks;
 mod commit;
 mod gate;
 mod inspect;
@@ -9,6 +11,7 @@ mod panel;
 mod preflight;
 mod proof;
 mod rebase;
+mod upgrade;
 
 use spar_mailbox_schemas::{Address, Document, DraftRequest, Mode, ReviewRequest};
 
@@ -22,6 +25,7 @@ use crate::journal::outcome::PAUSED;
 
 pub async fn run(run: &Run, progress: &mut Progress) -> Flow<()> {
     run.settle_open_turns().await?;
+    run.start_catching_up()?;
     if let Some(subject) = &run.job.options.subject {
         run.recorder.stamp().gate = Some(Mode::Diff);
         return match subject.by_critic {
@@ -34,10 +38,14 @@ pub async fn run(run: &Run, progress: &mut Progress) -> Flow<()> {
     }
     if !run.job.options.dry_run {
         preflight::choose_change(run, progress)?;
-        inspect::base(run, progress).await?;
+        base::start(run, progress).await?;
     }
     for mode in [Mode::Spec, Mode::Plan, Mode::Diff] {
-        if !run.job.options.gates.contains(&mode) || progress.gate(mode).is_settled() {
+        // An approval from before a reload or an upgrade stands, but the checks run again.
+        let is_checked = mode != Mode::Diff || progress.has_passed(&run.job);
+        if !run.job.options.gates.contains(&mode)
+            || (progress.gate(mode).is_settled() && is_checked)
+        {
             continue;
         }
         run.recorder.stamp().gate = Some(mode);

@@ -1,22 +1,25 @@
 //! Proofs: a reviewer's test decides whether its finding is real, and then whether it is fixed.
 
-use spar_actors::process::Ending;
+use std::time::Duration;
+
 use spar_mailbox_schemas::{Finding, Proof};
 
-use super::inspect::{Faults, check_budget};
+use super::{
+    base,
+    checks::{budget, step},
+    inspect::{FaultKind, Faults},
+    upgrade,
+};
 use crate::{
     inputs::text::headline,
-    journal::{
-        mail::{CANARY, Notice, PROOF},
-        review::Proved,
-    },
+    journal::{mail::Notice, review::Proved},
     lead::{
         Flow, Run,
         progress::{Progress, Reproduced, Work},
-        run::{Done, Seat},
+        run::{CheckStep, Done},
     },
-    repo::{Commit, Snapshot, checks::Ran},
-    rules::proof::{BROKEN, refusal},
+    repo::{Commit, Snapshot},
+    rules::proof::refusal,
 };
 
 /// How many proofs of one review are run. The findings of the rest stand unproved.
@@ -30,36 +33,57 @@ pub enum Enforced {
     Broken(Faults),
 }
 
-/// Tries a new proof on the work, and on `base` to see whether the work is to blame.
+/// Tries a finding's proof on the work, and on `base` to see whether the work is to blame.
 pub async fn prove(
     run: &Run,
     progress: &Progress,
-    proof: &Proof,
+    finding: &Finding,
     base: &Commit,
 ) -> Flow<Option<Proved>> {
-    let Some(suite) = run.job.proof_command() else { return Ok(None) };
+    let Some(proof) = &finding.proof else { return Ok(None) };
     let head = &progress.work.files.head;
-    let unproved = |why: &str| Proved::Unproved { why: why.into() };
-    let prover = Prover { run, progress, proof };
-    let result = if let Some(why) = refusal(proof, &run.job.protection) {
-        unproved(why)
-    } else if !prover.only_adds(head).await? {
-        unproved("a file is already there")
-    } else if !prover.run_on(head.clone().into(), "test", suite).await?.passed() {
-        unproved("the tests fail without it")
-    } else {
-        match prover.on(head).await? {
-            Proved::Reproduced { output, .. } => Proved::Reproduced {
-                is_regression: prover.on(base).await? == Proved::Refuted,
-                output,
-            },
-            other => other,
+    let check = async {
+        let Some(suite) = run.job.proof_command() else {
+            return Ok(step(run, Duration::ZERO, None));
+        };
+        if let Some(why) = refusal(proof, &run.job.protection) {
+            return Ok(step(run, Duration::ZERO, Some(Proved::Unproved { why: why.into() })));
         }
+        if run.is_catching_up()
+            && let Some(result) = upgrade::proved(run, proof, head, base).await?
+        {
+            return Ok(upgrade::step(Some(result)));
+        }
+        let prover = run.checker.prover(proof, suite, budget(run, progress).1);
+        let result = prover.prove(head, base, &finding.location).await?;
+        let failure = (result != Proved::Refuted).then(|| format!("the proof was {result}"));
+        Ok(CheckStep { failure, ..step(run, prover.took(), Some(result)) })
     };
+    let input = (proof, &finding.location, &head.tree, &base.tree);
+    let Some(result) = run.check_step("proof", &input, check).await?.value else { return Ok(None) };
     let notice = Notice::Proof { path: proof.path.clone(), result: result.clone() };
     run.step(&run.step_id("proof", &(proof, &head.tree)), async { Ok(Done::new((), notice)) })
         .await?;
     Ok(Some(result))
+}
+
+/// Whether a reproduced finding's test passes on the work.
+async fn holds(run: &Run, progress: &Progress, key: &str, proof: &Proof) -> Flow<bool> {
+    let head = &progress.work.files.head;
+    let check = async {
+        if run.is_catching_up()
+            && let Some(result) = upgrade::proved_on(run, proof, head).await?
+        {
+            return Ok(upgrade::step(result == Proved::Refuted));
+        }
+        let base = base::results(run, progress.base(&run.job)).await?;
+        let suite = run.job.checks.test.as_deref().unwrap_or_default();
+        let prover = run.checker.prover(proof, suite, budget(run, progress).1);
+        let holds = prover.holds(head, &base).await?;
+        let failure = (!holds).then(|| format!("the proof {} failed", proof.path));
+        Ok(CheckStep { failure, ..step(run, prover.took(), holds) })
+    };
+    Ok(run.check_step(&format!("{key}/proof"), &(proof, &head.tree), check).await?.value)
 }
 
 /// Runs the proofs of the critic's blocking findings. Returns those that stand, and those refuted.
@@ -70,9 +94,9 @@ pub async fn sift(
 ) -> Flow<(Vec<Finding>, Vec<Finding>)> {
     let (mut standing, mut refuted, mut tried) = (Vec::new(), Vec::new(), 0);
     for finding in findings {
-        let result = match finding.proof.as_ref().filter(|_| tried < MAX_PROOFS) {
-            Some(proof) => prove(run, progress, proof, progress.base(&run.job)).await?,
-            None => None,
+        let result = match tried < MAX_PROOFS {
+            true => prove(run, progress, &finding, progress.base(&run.job)).await?,
+            false => None,
         };
         tried += usize::from(result.is_some());
         remember(progress, &finding, result.as_ref());
@@ -117,14 +141,13 @@ pub async fn enforce(run: &Run, progress: &mut Progress, key: &str) -> Flow<Enfo
     };
     let mut failing = Vec::new();
     for (finding, proof) in proofs() {
-        // A test that is no longer collected has not passed.
-        if (Prover { run, progress, proof }).on(&head).await? != Proved::Refuted {
+        if !holds(run, progress, key, proof).await? {
             failing.push(finding.clone());
         }
     }
     if let Some(first) = failing.first() {
         let reason = format!("a reproduced finding is not fixed: {}", headline(&first.issue, 200));
-        return Ok(Enforced::Broken(Faults { findings: failing, reason, is_final: false }));
+        return Ok(Enforced::Broken(Faults { findings: failing, reason, kind: FaultKind::Other }));
     }
     let mut files = Vec::new();
     for Reproduced { finding, may_be_tidied, .. } in &progress.proofs {
@@ -152,69 +175,4 @@ pub async fn enforce(run: &Run, progress: &mut Progress, key: &str) -> Flow<Enfo
     }
     progress.work = work;
     Ok(Enforced::Installed)
-}
-
-struct Prover<'a> {
-    run: &'a Run,
-    progress: &'a Progress,
-    proof: &'a Proof,
-}
-
-impl Prover<'_> {
-    async fn on(&self, commit: &Commit) -> Flow<Proved> {
-        let ran = self.run_with(commit, PROOF, &self.proof.content).await?;
-        Ok(match ran.ending {
-            Ending::Exited(0) if self.run_with(commit, CANARY, BROKEN).await?.passed() => {
-                Proved::Unproved { why: "the tests never run a file at that path".into() }
-            }
-            Ending::Exited(0) => Proved::Refuted,
-            Ending::Exited(_) | Ending::Signalled(_) => {
-                Proved::Reproduced { is_regression: false, output: ran.excerpt }
-            }
-            ending => Proved::Unproved { why: format!("its run {ending}") },
-        })
-    }
-
-    async fn tree_with(&self, commit: &Commit, content: &str) -> Flow<String> {
-        Ok(self
-            .run
-            .repo
-            .edit_tree(&commit.tree, &[(self.proof.path.clone(), Some(content))])
-            .await?)
-    }
-
-    /// Whether the proof replaces no file or folder, unless it is that very file.
-    async fn only_adds(&self, commit: &Commit) -> Flow<bool> {
-        let (repo, path) = (&self.run.repo, std::slice::from_ref(&self.proof.path));
-        let changed =
-            repo.changed(&commit.tree, &self.tree_with(commit, &self.proof.content).await?).await?;
-        Ok(changed.is_empty()
-            || (changed == path && repo.existing(&commit.tree, path).await?.is_empty()))
-    }
-
-    async fn run_with(&self, commit: &Commit, name: &str, content: &str) -> Flow<Ran> {
-        let job = &self.run.job;
-        // The path has passed `refusal`, so it holds nothing that a shell would read.
-        let one_file = job
-            .checks
-            .test_file
-            .as_ref()
-            .map(|command| command.replace("{file}", &self.proof.path));
-        let command = one_file.as_deref().or(job.proof_command()).unwrap_or_default();
-        self.run_on(
-            Snapshot { head: commit.clone(), tree: self.tree_with(commit, content).await? },
-            name,
-            command,
-        )
-        .await
-    }
-
-    async fn run_on(&self, files: Snapshot, name: &str, command: &str) -> Flow<Ran> {
-        let work = Work { files, ..self.progress.work.clone() };
-        Ok(self
-            .run
-            .check(Seat::Proof, &work, name, command, check_budget(self.run, self.progress))
-            .await?
-            .ran)
-    }
 }

@@ -14,8 +14,6 @@ use crate::{
 
 /// In the worktree's git folder: says that setup has run, and lists what it left for git to ignore.
 pub(super) const SET_UP: &str = "spar-set-up";
-/// Beside it: the ignored paths that setup and the checks made, as opposed to an agent.
-const OWN_IGNORED: &str = "spar-ignored";
 
 impl Worktree {
     /// Brings over one of the user's ignored files.
@@ -35,7 +33,10 @@ impl Worktree {
         let escape = |path: &String| regex!(r"[\\*?\[ ]").replace_all(path, r"\$0").into_owned();
         let made = self.status().await?.untracked;
         let mut ignores: String = made.iter().map(|path| format!("/{}\n", escape(path))).collect();
-        if !ignores.is_empty() {
+        let earlier = self.git_file(SET_UP).and_then(|file| fs::read_to_string(file).ok());
+        if let Some(earlier) = earlier.filter(|earlier| !earlier.is_empty()) {
+            ignores += &earlier;
+        } else if !ignores.is_empty() {
             // This file takes the place of the user's own, so it must repeat it.
             let configured =
                 self.git.call(["config", "--path", "core.excludesFile"]).maybe().await?;
@@ -46,45 +47,19 @@ impl Worktree {
         }
         let folder =
             self.git_folder().ok_or_else(|| Error::failure("setup deleted the worktree's .git"))?;
-        // The marker comes last, so that a kill cannot leave setup's files looking like an agent's.
-        fs::write(
-            folder.join(OWN_IGNORED),
-            [names(&self.ignored().await?), made].concat().join("\0"),
-        )
-        .cannot_at("write in", &folder)?;
         fs::write(folder.join(SET_UP), ignores).cannot_at("write in", &folder)
     }
 
-    async fn ignored(&self) -> Result<Vec<PathBuf>> {
-        let all = self
-            .call(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
-            .paths()
-            .await?;
+    /// Each ignored file, or the folder that holds only such files, apart from spar's own.
+    pub async fn ignored(&self) -> Result<Vec<PathBuf>> {
+        let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+        let all = self.call(&list).paths().await?;
         Ok(all.into_iter().filter(|path| !path.starts_with(PAPERS)).collect())
     }
 
-    /// Records that the ignored files that are there now come from the project's own commands.
-    pub async fn own_ignored(&self) -> Result<()> {
-        let folder = self
-            .git_folder()
-            .ok_or_else(|| Error::failure("a command deleted the worktree's .git"))?;
-        fs::write(folder.join(OWN_IGNORED), names(&self.ignored().await?).join("\0"))
-            .cannot_at("write in", &folder)
-    }
-
-    /// Moves out the ignored files that an agent made, and lists them. They are on no branch, so a
-    /// check must not pass because of them.
-    pub async fn evict_ignored(&self) -> Result<Vec<String>> {
-        let own = self.git_file(OWN_IGNORED).and_then(|file| fs::read_to_string(file).ok());
-        let own = own.unwrap_or_default();
-        let is_own = |path: &str| {
-            own.split_terminator('\0')
-                .any(|own| Path::new(path).starts_with(own) || Path::new(own).starts_with(path))
-        };
-        let mut foreign = self.ignored().await?;
-        foreign.retain(|path| !is_own(&path.to_string_lossy()));
-        foreign.iter().try_for_each(|path| self.move_out(path, &self.aside()))?;
-        Ok(names(&foreign))
+    /// The same for all that git does not track, ignored or not.
+    pub async fn untracked(&self) -> Result<Vec<PathBuf>> {
+        self.call(&["ls-files", "-z", "--others", "--directory"]).paths().await
     }
 
     /// The folder for ignored files. It goes when the worktree is freed.
@@ -108,8 +83,4 @@ impl Worktree {
         to.parent().map_or(Ok(()), files::private_folder)?;
         fs::rename(&from, to).cannot_at("move aside", &from)
     }
-}
-
-fn names(paths: &[PathBuf]) -> Vec<String> {
-    paths.iter().map(|path| path.to_string_lossy().into()).collect()
 }

@@ -64,8 +64,14 @@ impl Worktree {
         self.branch.as_deref()
     }
 
-    pub(super) fn launcher(&self) -> &spar_actors::process::Launcher {
-        &self.git.launcher
+    /// The root of the user's own checkout.
+    pub fn checkout(&self) -> &Path {
+        self.repo.root()
+    }
+
+    /// The place for a file about this worktree, where no check sees it and `git clean` cannot reach it.
+    pub fn note(&self, name: &str) -> Option<PathBuf> {
+        Some(self.git_folder()?.join(name))
     }
 
     pub fn exists(&self) -> bool {
@@ -142,6 +148,11 @@ impl Worktree {
                 .maybe()
                 .await?;
         }
+        self.run_checkout_hook(at).await
+    }
+
+    /// As for a new clone.
+    pub async fn run_checkout_hook(&self, at: &Commit) -> Result<()> {
         if !self.runs_hooks {
             return Ok(());
         }
@@ -156,7 +167,7 @@ impl Worktree {
                 self.call(&["checkout", "--quiet", "--force"]).unattended().maybe().await?;
             }
         }
-        self.own_ignored().await
+        Ok(())
     }
 
     /// Adds the worktree, with no files yet: on its branch if that is free, and else detached at `at`.

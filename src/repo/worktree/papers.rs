@@ -31,7 +31,7 @@ impl Worktree {
         replace(&self.papers_folder()?.join(name), text)
     }
 
-    pub(super) fn papers_folder(&self) -> Result<PathBuf> {
+    pub fn papers_folder(&self) -> Result<PathBuf> {
         let folder = self.path().join(PAPERS);
         if !folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
             replace(&folder, None)?;

@@ -23,6 +23,18 @@ impl Worktree {
         Ok(Snapshot { head: head.unwrap_or_else(|| fallback.clone()), tree })
     }
 
+    /// The tree of the tracked files, if that is no longer the one of `files`.
+    pub async fn tracked_changes(&self, files: &Snapshot) -> Result<Option<String>> {
+        let status = self.status().await?;
+        if status.changed.is_empty() && status.head == files.head.id && files.is_committed() {
+            return Ok(None);
+        }
+        let unnormalised = self.unnormalised().await?;
+        self.call(&["add", "--update"]).run().await?;
+        self.update_index(&["--index-info"], &unnormalised).await?;
+        Ok(Some(self.call(&["write-tree"]).text().await?).filter(|tree| *tree != files.tree))
+    }
+
     /// Undoes what would hide files from `git add`.
     async fn uncover(&self) -> Result<()> {
         let all = ["ls-files", "-z", "-v", "--cached", "--others", "--exclude-standard"];

@@ -45,6 +45,9 @@ pub struct Card {
     /// The files that it changed.
     pub wrote: Vec<String>,
     pub tests_failed_first: Option<bool>,
+    /// What failed and then passed in its acceptance commands.
+    #[serde(default)]
+    pub flaky: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,6 +87,7 @@ impl Card {
             risks: Vec::new(),
             wrote: Vec::new(),
             tests_failed_first: None,
+            flaky: Vec::new(),
         }
     }
 

@@ -25,6 +25,7 @@ use crate::{
         runs::{RunRow, State},
         turns::Spend,
     },
+    model::evidence::{CheckStatus, Evidence, Status, listed},
 };
 
 /// Of a longer run, the end is told.
@@ -43,6 +44,8 @@ pub struct Story {
     outcome: Option<Outcome>,
     /// The checks of the approved tree, or else of the last that was checked.
     checks: Vec<CheckResult>,
+    /// What the checks showed, as a name and words for each kind.
+    evidence: Vec<(&'static str, String)>,
     proofs: Vec<ProofResult>,
     findings: Vec<Fated>,
     warnings: Vec<String>,
@@ -60,6 +63,8 @@ struct CheckResult {
     command: String,
     tree: String,
     passed: bool,
+    /// The same, unless it failed only as on the base.
+    words: &'static str,
 }
 
 #[derive(Serialize)]
@@ -121,7 +126,11 @@ impl Story {
             checks: checks(&mail, outcome.as_ref()),
             proofs: notices(&mail).filter_map(proof).collect(),
             findings: fates::trace(&mail, outcome.as_ref()),
-            warnings: journal.warnings(id)?,
+            evidence: outcome.iter().flat_map(|outcome| evidence(&outcome.evidence)).collect(),
+            warnings: match &outcome {
+                Some(outcome) => outcome.warnings.clone(),
+                None => journal.warnings(id)?,
+            },
             roles: bill.by_role.into_iter().map(role).collect(),
             spend: bill.total,
             outcome,
@@ -175,22 +184,39 @@ fn checks(mail: &[Envelope], outcome: Option<&Outcome>) -> Vec<CheckResult> {
     let mut checks: Vec<CheckResult> = Vec::new();
     for notice in notices(mail).rev() {
         if let Notice::Check { name, command, tree, passed, .. } = notice
-            && ["test", "lint"].contains(&name.as_str())
+            && ["build", "test", "lint"].contains(&name.as_str())
             && wanted.get_or_insert_with(|| tree.clone()) == tree
             && checks.iter().all(|known| known.name != *name)
         {
+            let statuses = outcome.iter().filter(|outcome| outcome.tree.as_ref() == Some(tree));
+            let mut statuses = statuses.flat_map(|outcome| &outcome.evidence.checks);
+            let status = statuses.find(|check| check.name.to_string() == *name);
             checks.insert(
                 0,
                 CheckResult {
                     name: name.clone(),
                     command: command.clone(),
                     tree: tree.clone(),
-                    passed: *passed,
+                    passed: status.map_or(*passed, |check| check.status != Status::Failed),
+                    words: status
+                        .map_or(if *passed { "passed" } else { "failed" }, CheckStatus::in_words),
                 },
             );
         }
     }
     checks
+}
+
+fn evidence(evidence: &Evidence) -> impl Iterator<Item = (&'static str, String)> {
+    let list = |names: &[String]| (!names.is_empty()).then(|| listed(names));
+    let rows = [
+        ("tests", evidence.tests_in_words()),
+        ("canary", evidence.canary.in_words().map(Into::into)),
+        ("new tests", list(&evidence.added)),
+        ("known failures", list(&evidence.known_failures)),
+        ("flaky", list(&evidence.flaky)),
+    ];
+    rows.into_iter().filter_map(|(name, words)| Some((name, words?)))
 }
 
 fn spent(spend: &Spend) -> String {

@@ -101,14 +101,14 @@ fn tell(story: &Story, more: Vec<String>) -> String {
     let checks = story.checks.iter().map(|check| {
         vec![
             check.name.clone(),
-            format!(
-                "{} on tree {:.12}",
-                if check.passed { "passed" } else { "failed" },
-                check.tree
-            ),
+            format!("{} on tree {:.12}", check.words, check.tree),
             check.command.clone(),
         ]
     });
+    let shown = story
+        .evidence
+        .iter()
+        .map(|(name, words)| vec![(*name).into(), words.clone(), String::new()]);
     let proofs = story
         .proofs
         .iter()
@@ -116,7 +116,7 @@ fn tell(story: &Story, more: Vec<String>) -> String {
     blocks.extend(table(
         "Evidence",
         &["What", "Result", "Detail"],
-        gates.chain(checks).chain(proofs),
+        gates.chain(checks).chain(shown).chain(proofs),
     ));
     let tasks = outcome.flat_map(|outcome| &outcome.tasks).map(|task| {
         let first = task.tests_failed_first.map(|failed| {

@@ -6,12 +6,12 @@ use spar_mailbox_schemas::{Address, Status, TaskOutcome};
 use super::{assignment::assignment, replan};
 use crate::{
     inputs::plan::Plan,
-    journal::{mail::TEST_FIRST, outcome::RED},
+    journal::outcome::RED,
     lead::{
         Flow, Run,
         progress::{Progress, Work},
         run::{Ask, Reach, Seat},
-        workflow::inspect::check_budget,
+        workflow::checks,
     },
     repo::Snapshot,
     rules::{
@@ -110,7 +110,7 @@ impl Attempt<'_> {
                 if let Some(trespass) = self.trespass().filter(|_| outcome.status.is_done()) {
                     return Ok(Some(trespass));
                 }
-                let (ended, said) = self.judge(&outcome, &work).await?;
+                let (ended, said) = self.judge(&key, &outcome, &work).await?;
                 (ended, said, Some(Finished { work, outcome }))
             }
         };
@@ -125,7 +125,7 @@ impl Attempt<'_> {
         let gap = Gap { why: said.clone(), is_fault: ended == Ended::Fault };
         let plan = match (respond(ended, rung), &finished) {
             (Response::Accept, Some(Finished { work, .. })) => {
-                self.card.tests_failed_first = self.tests_fail_first(work).await?;
+                self.card.tests_failed_first = self.tests_fail_first(&key, work).await?;
                 return Ok(finished.map(|finished| Next::Done(finished.into())));
             }
             (Response::Accept | Response::GiveUp, _) => return Ok(Some(Next::GiveUp(gap))),
@@ -192,7 +192,12 @@ impl Attempt<'_> {
     }
 
     /// How a try really ended, and the words for it.
-    async fn judge(&self, outcome: &TaskOutcome, work: &Work) -> Flow<(Ended, String)> {
+    async fn judge(
+        &mut self,
+        key: &str,
+        outcome: &TaskOutcome,
+        work: &Work,
+    ) -> Flow<(Ended, String)> {
         if !outcome.status.is_done() {
             return Ok((
                 Ended::Reported(outcome.status),
@@ -201,21 +206,11 @@ impl Attempt<'_> {
         }
         for command in self.card.task.acceptance.iter().filter(|_| !self.run.job.options.confident)
         {
-            let check = self
-                .run
-                .check(
-                    self.seat,
-                    work,
-                    "acceptance",
-                    command,
-                    check_budget(self.run, self.progress),
-                )
-                .await?;
-            if !check.ran.passed() {
-                return Ok((
-                    Ended::Red,
-                    format!("{RED}{}\n{}", check.summary(), check.ran.excerpt).trim_end().into(),
-                ));
+            let judgement =
+                checks::accept(self.run, self.progress, key, self.seat, work, command).await?;
+            self.card.flaky.extend(judgement.evidence.flaky);
+            if let Some(fault) = judgement.verdict.faults().first() {
+                return Ok((Ended::Red, format!("{RED}{}", fault.text())));
             }
         }
         Ok(
@@ -234,7 +229,7 @@ impl Attempt<'_> {
     }
 
     /// Runs the task's test files without its other changes, if it has both.
-    async fn tests_fail_first(&self, work: &Work) -> Flow<Option<bool>> {
+    async fn tests_fail_first(&self, key: &str, work: &Work) -> Flow<Option<bool>> {
         let (run, job, start) = (self.run, &self.run.job, &self.progress.work.files);
         // On a red base the whole suite fails anyway.
         let suite = job.checks.test.as_ref().filter(|_| !job.options.allow_failing_base);
@@ -258,11 +253,6 @@ impl Attempt<'_> {
         };
         run.repo.pin_step(&job.run, &files).await?;
         let tests_only = Work { files, ..work.clone() };
-        let check = run
-            .check(self.seat, &tests_only, TEST_FIRST, &command, check_budget(run, self.progress))
-            .await?;
-        // A run that was stopped shows nothing either way.
-        Ok(matches!(check.ran.ending, spar_actors::process::Ending::Exited(_))
-            .then_some(!check.ran.passed()))
+        checks::fails_first(run, self.progress, key, self.seat, &tests_only, &command).await
     }
 }

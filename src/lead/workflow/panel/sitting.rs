@@ -212,7 +212,7 @@ impl<'a> Sitting<'a> {
                 if tried.len() < MAX_PROOFS || tried.contains(&identity) {
                     tried.insert(identity);
                     reported.proof_result =
-                        prove(self.run, self.progress, proof, self.base).await?;
+                        prove(self.run, self.progress, &reported.finding, self.base).await?;
                 }
             }
             judged.push((

@@ -1,29 +1,59 @@
 //! What a project's own files say about its checks and conventions.
 
-use std::collections::BTreeMap;
+mod node;
+mod python;
 
-use serde_json::Value;
+use std::{collections::BTreeMap, fs, path::Path};
 
-use super::{config::Checks, regex};
+pub use python::PythonManager;
+
+use super::{config::Checks, regex, text};
 
 pub const CONVENTIONS: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "CONTRIBUTING.md"];
-const BUILD_FILES: [&str; 4] = ["package.json", "Cargo.toml", "pyproject.toml", "Makefile"];
+const BUILD_FILES: [&str; 4] = ["package.json", "pnpm-workspace.yaml", "Cargo.toml", "Makefile"];
 
-/// The folders whose files are listed too.
-pub const FOLDERS: [&str; 2] = [".github/workflows", "openspec/changes"];
+/// The folders whose files are listed too, and one such file.
+pub const FOLDERS: [&str; 4] =
+    [".github/workflows", "openspec/changes", "requirements/", "tests/requirements.txt"];
 
-/// The paths at a commit's root and in [`FOLDERS`], with the text of those that [`Project::reads`].
-pub struct Project(pub BTreeMap<String, String>);
+pub struct Project {
+    /// The paths at a commit's root and in [`FOLDERS`], with the text of those that [`Project::reads`].
+    files: BTreeMap<String, String>,
+    /// Whether a test loads what the `build` script makes.
+    pub tests_need_build: bool,
+}
 
 impl Project {
+    pub fn new(files: BTreeMap<String, String>) -> Self {
+        Self { files, tests_need_build: false }
+    }
+
     pub fn reads(path: &str) -> bool {
-        CONVENTIONS.contains(&path) || BUILD_FILES.contains(&path) || is_ci(path)
+        CONVENTIONS.contains(&path)
+            || BUILD_FILES.contains(&path)
+            || is_ci(path)
+            || python::reads(path)
+    }
+
+    /// As much as says what to install, from a checkout. It never decides what is checked.
+    pub fn in_folder(folder: &Path) -> Self {
+        let names = |inside: &'static str| {
+            let entries = fs::read_dir(folder.join(inside)).into_iter().flatten().flatten();
+            entries.map(move |entry| format!("{inside}{}", entry.file_name().to_string_lossy()))
+        };
+        let in_tests = names("tests/").filter(|name| FOLDERS.contains(&name.as_str()));
+        let read = |name: String| {
+            let file = Some(folder.join(&name)).filter(|file| Self::reads(&name) && file.is_file());
+            let text = file.and_then(|file| text::read_file("the file", &file).ok());
+            (name, text.unwrap_or_default())
+        };
+        Self::new(names("").chain(names("requirements/")).chain(in_tests).map(read).collect())
     }
 
     /// The Markdown files of each OpenSpec change that is not archived.
     pub fn openspec_changes(&self) -> BTreeMap<String, Vec<String>> {
         let mut changes: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for path in self.0.keys().filter(|path| path.ends_with(".md")) {
+        for path in self.files.keys().filter(|path| path.ends_with(".md")) {
             let name = path.strip_prefix("openspec/changes/").and_then(|rest| rest.split_once('/'));
             if let Some((name, _)) = name.filter(|(name, _)| *name != "archive") {
                 changes.entry(name.to_owned()).or_default().push(path.clone());
@@ -32,28 +62,41 @@ impl Project {
         changes
     }
 
+    /// The `configured` commands, and for the rest those that the project's files imply.
+    pub fn checks(&self, configured: &Checks) -> Checks {
+        let checks = configured.clone().or(self.found());
+        Checks { setup: checks.setup.clone().or(self.setup(&checks)), ..checks }.without_blanks()
+    }
+
+    /// The command that installs what the project and its `checks` need.
+    pub fn setup(&self, checks: &Checks) -> Option<String> {
+        chain([self.node_setup(), self.python_setup(checks)])
+    }
+
     /// What the project tells agents to run; else what its build files imply; else what its CI runs.
-    pub fn checks(&self) -> Checks {
+    fn found(&self) -> Checks {
         let told = |kind| {
-            ["AGENTS.md", "CLAUDE.md"].iter().find_map(|name| told(self.0.get(*name)?, kind))
+            ["AGENTS.md", "CLAUDE.md"].iter().find_map(|name| told(self.files.get(*name)?, kind))
         };
-        let told = Checks { test_file: None, setup: None, test: told("test"), lint: told("lint") };
+        let told = Checks { test: told("test"), lint: told("lint"), ..Checks::default() };
         let in_ci = |tool: &regex_lite::Regex| {
-            let steps =
-                self.0.iter().filter(|(path, _)| is_ci(path)).flat_map(|(_, text)| text.lines());
+            let steps = self
+                .files
+                .iter()
+                .filter(|(path, _)| is_ci(path))
+                .flat_map(|(_, text)| text.lines());
             let mut commands =
                 steps.map(|line| line.trim().trim_start_matches("- ").trim_start_matches("run: "));
             commands.find(|command| tool.is_match(command) && is_runnable(command)).map(Into::into)
         };
         let in_ci = Checks {
-            test_file: None,
-            setup: None,
             test: in_ci(regex!(
                 r"^(\S*(pytest|rspec|phpunit|ctest|tox|tests?\.sh)|(sh|bash) \S*tests?\.sh|bundle exec rspec|(dotnet|mix|swift|deno|dart|flutter|just|zig build) test)\b"
             )),
             lint: in_ci(regex!(
                 r"^(ruff check|flake8|shellcheck|golangci-lint run|(bundle exec )?rubocop|(just|deno) lint)\b"
             )),
+            ..Checks::default()
         };
         told.or(self.built()).or(in_ci)
     }
@@ -62,7 +105,7 @@ impl Project {
     pub fn conventions(&self) -> Vec<(String, String)> {
         CONVENTIONS
             .iter()
-            .filter_map(|&name| Some((name.into(), self.0.get(name)?.clone())))
+            .filter_map(|&name| Some((name.into(), self.files.get(name)?.clone())))
             .collect()
     }
 
@@ -70,95 +113,46 @@ impl Project {
     fn built(&self) -> Checks {
         let found = [self.node(), self.cargo(), self.go(), self.python(), self.jvm()];
         let all = |part: fn(&Checks) -> &Option<String>| {
-            let commands: Vec<_> =
-                found.iter().flatten().filter_map(|one| part(one).as_deref()).collect();
-            (!commands.is_empty()).then(|| commands.join(" && "))
+            chain(found.iter().flatten().map(|one| part(one).clone()))
         };
         Checks {
-            test_file: None,
-            setup: all(|checks| &checks.setup),
+            build: all(|checks| &checks.build),
             test: self
                 .make("test")
                 .or_else(|| all(|checks| &checks.test))
                 .or_else(|| self.make("check")),
             lint: self.make("lint").or_else(|| all(|checks| &checks.lint)),
+            ..Checks::default()
         }
     }
 
     fn has(&self, names: &[&str]) -> bool {
-        names.iter().any(|&name| self.0.contains_key(name))
+        names.iter().any(|&name| self.files.contains_key(name))
     }
 
     fn says(&self, name: &str, words: &str) -> bool {
-        self.0.get(name).is_some_and(|text| text.contains(words))
+        self.files.get(name).is_some_and(|text| text.contains(words))
     }
 
     fn make(&self, target: &str) -> Option<String> {
         let mut rules =
-            regex!(r"(?m)^([\w-]+)\s*:(?:[^=]|$)").captures_iter(self.0.get("Makefile")?);
+            regex!(r"(?m)^([\w-]+)\s*:(?:[^=]|$)").captures_iter(self.files.get("Makefile")?);
         rules.any(|rule| &rule[1] == target).then(|| format!("make {target}"))
-    }
-
-    fn node(&self) -> Option<Checks> {
-        let package: Value = serde_json::from_str(self.0.get("package.json")?).ok()?;
-        let needs_install =
-            ["dependencies", "devDependencies"].iter().any(|key| package.get(key).is_some());
-        let (tool, setup) = match () {
-            () if self.has(&["pnpm-lock.yaml"]) => ("pnpm", Some("pnpm install --frozen-lockfile")),
-            () if self.has(&["yarn.lock"]) => ("yarn", Some("yarn install --frozen-lockfile")),
-            () if self.has(&["bun.lock", "bun.lockb"]) => {
-                ("bun", Some("bun install --frozen-lockfile"))
-            }
-            () if self.has(&["package-lock.json"]) => ("npm", Some("npm ci")),
-            () => ("npm", needs_install.then_some("npm install --no-package-lock")),
-        };
-        let script = |name: &str| {
-            let script = package["scripts"][name].as_str()?;
-            // `npm init` writes a test script that only fails.
-            (!script.contains("no test specified")).then(|| format!("{tool} run {name}"))
-        };
-        Some(Checks {
-            test_file: None,
-            setup: setup.map(Into::into),
-            test: script("test"),
-            lint: script("lint"),
-        })
     }
 
     fn cargo(&self) -> Option<Checks> {
         let clippy =
             self.has(&["clippy.toml", ".clippy.toml"]) || self.says("Cargo.toml", "lints.clippy");
         self.has(&["Cargo.toml"]).then(|| Checks {
-            test_file: None,
-            setup: None,
             test: Some("cargo test --workspace".into()),
             lint: clippy.then(|| "cargo clippy --workspace --all-targets".into()),
+            ..Checks::default()
         })
     }
 
     fn go(&self) -> Option<Checks> {
         let (test, lint) = (Some("go test ./...".into()), Some("go vet ./...".into()));
-        self.has(&["go.mod"]).then_some(Checks { test_file: None, setup: None, test, lint })
-    }
-
-    fn python(&self) -> Option<Checks> {
-        let (setup, runner) = match () {
-            () if self.has(&["uv.lock"]) => (Some("uv sync --frozen"), "uv run "),
-            () if self.has(&["poetry.lock"]) => (Some("poetry install"), "poetry run "),
-            () => (None, ""),
-        };
-        let packaged = self.has(&["pyproject.toml", "setup.py", "requirements.txt"]);
-        let pytest = self.has(&["pytest.ini", "conftest.py"])
-            || self.says("pyproject.toml", "pytest")
-            || (packaged && self.has(&["tests", "test"]));
-        let ruff =
-            self.has(&["ruff.toml", ".ruff.toml"]) || self.says("pyproject.toml", "[tool.ruff");
-        (packaged || pytest).then(|| Checks {
-            test_file: None,
-            setup: setup.map(Into::into),
-            test: pytest.then(|| format!("{runner}python3 -m pytest")),
-            lint: ruff.then(|| format!("{runner}ruff check .")),
-        })
+        self.has(&["go.mod"]).then_some(Checks { test, lint, ..Checks::default() })
     }
 
     fn jvm(&self) -> Option<Checks> {
@@ -171,6 +165,10 @@ impl Project {
         };
         Some(Checks { test: Some(test.into()), ..Checks::default() })
     }
+}
+
+fn chain(commands: impl IntoIterator<Item = Option<String>>) -> Option<String> {
+    commands.into_iter().flatten().reduce(|all, one| format!("{all} && {one}"))
 }
 
 fn is_ci(path: &str) -> bool {
@@ -206,10 +204,12 @@ fn is_runnable(command: &str) -> bool {
 mod tests {
     use super::*;
 
+    pub fn project(files: &[(&str, &str)]) -> Project {
+        Project::new(files.iter().map(|&(name, text)| (name.into(), text.into())).collect())
+    }
+
     fn checks(files: &[(&str, &str)]) -> String {
-        let project =
-            Project(files.iter().map(|&(name, text)| (name.into(), text.into())).collect());
-        let Checks { setup, test, lint, .. } = project.checks();
+        let Checks { setup, test, lint, .. } = project(files).checks(&Checks::default());
         [setup, test, lint].map(Option::unwrap_or_default).join(" | ")
     }
 
@@ -231,7 +231,11 @@ mod tests {
                 " | make test | go vet ./...",
             ),
             (
-                &[("pyproject.toml", "[tool.ruff]"), ("uv.lock", ""), ("tests", "")],
+                &[
+                    ("pyproject.toml", "dependency-groups.dev = ['pytest', 'ruff']\n[tool.ruff]"),
+                    ("uv.lock", ""),
+                    ("tests", ""),
+                ],
                 "uv sync --frozen | uv run python3 -m pytest | uv run ruff check .",
             ),
             (&[("pom.xml", "")], " | mvn -B test | "),

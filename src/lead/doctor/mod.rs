@@ -1,10 +1,14 @@
 //! `spar doctor`: all that a run needs, checked without calling a model.
 
+mod checks;
+
 use std::{path::Path, time::Duration};
 
 use serde::Serialize;
 use spar_actors::agents::{AgentKind, AgentSpec};
 use spar_mailbox_schemas::{Mode, Role};
+
+pub use checks::Depth;
 
 use super::Options;
 use crate::{
@@ -46,7 +50,7 @@ pub enum Health {
 #[derive(Default)]
 struct Doctor(Vec<Diagnosis>);
 
-pub async fn diagnose(folder: &Path, config_file: Option<&Path>) -> Vec<Diagnosis> {
+pub async fn diagnose(folder: &Path, config_file: Option<&Path>, depth: Depth) -> Vec<Diagnosis> {
     let mut doctor = Doctor::default();
     let repo = match doctor.note("git", Health::Error, git(folder).await) {
         true => doctor.repository(folder).await,
@@ -64,8 +68,10 @@ pub async fn diagnose(folder: &Path, config_file: Option<&Path>) -> Vec<Diagnosi
         doctor.note("worktrees", Health::Error, worktrees(config));
     }
     if let Some(repo) = &repo {
-        if let Ok(config) = &config {
-            doctor.note("checks", Health::Warning, checks(repo, config).await);
+        if let Ok(config) = &config
+            && let Err(error) = doctor.checks(repo, config, &depth).await
+        {
+            doctor.note("checks", Health::Warning, Err(error));
         }
         let github =
             patiently(Github::of(repo)).await.map(|github| format!("logged in, for {github}"));
@@ -172,21 +178,6 @@ fn worktrees(config: &Config) -> Result<String> {
         Error::usage(format!("cannot write in {}", folder.display()))
             .hint("set `worktrees` under [paths] to a folder that you can write to")
     })
-}
-
-async fn checks(repo: &Repo, config: &Config) -> Result<String> {
-    let found = match repo.commit("HEAD").await? {
-        Some(head) => repo.project(&head).await?.checks(),
-        None => Default::default(),
-    };
-    let checks = config.checks.clone().or(found);
-    let test = checks.test.ok_or_else(|| {
-        Error::usage("there is no test command, so nothing would test the work")
-            .hint("set `test` under [checks] in spar.toml")
-    })?;
-    Ok(spar_actors::secrets::redact(
-        [test].into_iter().chain(checks.lint).collect::<Vec<_>>().join("; "),
-    ))
 }
 
 fn call(spec: &AgentSpec, args: &[&str], folder: &Path) -> Call {

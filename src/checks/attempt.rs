@@ -1,0 +1,254 @@
+//! Running some checks once, on one tree.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use spar_actors::{
+    process::{Ending, Timeouts},
+    secrets::redact,
+};
+
+use super::{
+    Aborted, Checked, Checker, Script,
+    environment::Environment,
+    lock::CheckLock,
+    runners::{Collector, Context as RunnerContext},
+    script::{STARTS, killed},
+    tools,
+};
+use crate::{
+    error::{Context, Result},
+    files,
+    journal::mail::{Mail, Notice},
+    model::check::{Check, CheckKind, CheckRun, Ran},
+    repo::{Snapshot, Worktree},
+    rules::{failures::complaint, tools::not_found},
+};
+
+const MAX_COMPLAINTS: usize = 20_000;
+
+/// What to run, on which files.
+#[derive(Clone, Copy)]
+pub struct Trial<'a> {
+    pub files: &'a Snapshot,
+    pub checks: &'a [Check],
+    /// In place of the clean worktree. It shows the files already.
+    pub agents_worktree: Option<&'a Worktree>,
+    /// The name of a trial that only asks whether anything fails, on files that spar has altered.
+    pub probe: Option<&'a str>,
+    /// Whether runners go on after a failure.
+    pub keeps_going: bool,
+    /// For all of its checks together.
+    pub budget: Duration,
+}
+
+pub struct Attempt {
+    /// Setup's too, if that ran.
+    pub runs: Vec<CheckRun>,
+    /// The tree of the tracked files, if the checks changed any.
+    pub rewritten: Option<String>,
+    /// Whether another check of the repository ran meanwhile.
+    pub overlapped: bool,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(files: &'a Snapshot, checks: &'a [Check]) -> Self {
+        Self {
+            files,
+            checks,
+            agents_worktree: None,
+            probe: None,
+            keeps_going: false,
+            budget: Duration::MAX,
+        }
+    }
+}
+
+impl Attempt {
+    /// Setup is no part of the budget.
+    pub fn took(&self) -> Duration {
+        self.runs.iter().filter(|run| run.kind != CheckKind::Setup).map(|run| run.ran.took).sum()
+    }
+}
+
+impl Checker {
+    /// With `alone`, no other check of the repository runs meanwhile.
+    pub(super) async fn attempt(&self, trial: &Trial<'_>, alone: bool) -> Checked<Attempt> {
+        for _ in 0..STARTS {
+            if let Some(attempt) = Box::pin(self.try_attempt(trial, alone)).await? {
+                return Ok(attempt);
+            }
+        }
+        Err(killed("a check"))
+    }
+
+    /// `None` if a keeper was killed.
+    async fn try_attempt(&self, trial: &Trial<'_>, alone: bool) -> Checked<Option<Attempt>> {
+        let worktree = trial.agents_worktree.unwrap_or(&self.clean);
+        let setup = match trial.agents_worktree {
+            Some(worktree) => self.prepare_for_agent(worktree, trial.files).await?,
+            None => self.prepare_clean(trial).await?,
+        };
+        let mut attempt =
+            Attempt { runs: Vec::from_iter(setup), rewritten: None, overlapped: false };
+        if attempt.runs.iter().any(|setup| !setup.ran.passed()) {
+            return Ok(Some(attempt));
+        }
+        // All are looked for first, so that no suite runs before a missing linter is found. The
+        // build may make one that the others need.
+        let builds = trial.checks.iter().take_while(|(kind, _)| kind.is_preparation()).count();
+        let (builds, others) = trial.checks.split_at(builds);
+        let folder = self.repo.state_folder();
+        let lock = self.cancel.run_until_cancelled(CheckLock::take(&folder, alone)).await;
+        let lock = lock.ok_or(Aborted::Cancelled)??;
+        let ran = async {
+            for group in [builds, others] {
+                if let Some(run) = self.first_missing(worktree, group, trial).await {
+                    attempt.runs.push(run);
+                    return Ok(Some(()));
+                }
+                for (kind, command) in group {
+                    let trial =
+                        Trial { budget: trial.budget.saturating_sub(attempt.took()), ..*trial };
+                    let Some(run) = self.run_check(worktree, *kind, command, &trial).await? else {
+                        return Ok(None);
+                    };
+                    let is_decided = kind.is_preparation() || trial.probe.is_some();
+                    let is_last = run.ran.timed_out() || (is_decided && !run.ran.passed());
+                    attempt.runs.push(run);
+                    if is_last {
+                        return Ok(Some(()));
+                    }
+                }
+            }
+            Ok(Some(()))
+        };
+        let ran: Checked<_> = ran.await;
+        attempt.overlapped = lock.overlapped();
+        drop(lock);
+        if trial.agents_worktree.is_some() {
+            // What a check leaves there must not be taken for the agent's work.
+            worktree.open(&trial.files.head).await?;
+            if !worktree.shows(trial.files).await? {
+                worktree.reset(trial.files).await?;
+            }
+        } else if trial.probe.is_none() && matches!(ran, Ok(Some(()))) {
+            attempt.rewritten = worktree.tracked_changes(trial.files).await?;
+        }
+        Ok(ran?.map(|()| attempt))
+    }
+
+    async fn first_missing(
+        &self,
+        worktree: &Worktree,
+        checks: &[Check],
+        trial: &Trial<'_>,
+    ) -> Option<CheckRun> {
+        // A probe follows a run of the same commands, and a hidden command is named nowhere.
+        for (kind, command) in
+            checks.iter().filter(|(kind, _)| trial.probe.is_none() && *kind != CheckKind::Verify)
+        {
+            if let Some(tool) = tools::missing(worktree, command).await {
+                let ending = Ending::NotStarted(format!("`{tool}` was not found"));
+                let ran = Ran { ending, took: Duration::ZERO, excerpt: String::new() };
+                return Some(CheckRun {
+                    missing_tool: Some(tool),
+                    ..CheckRun::new(*kind, redact(command), ran)
+                });
+            }
+        }
+        None
+    }
+
+    /// For setup, which is simply started again if its keeper is killed.
+    pub(super) async fn run_steadily(
+        &self,
+        worktree: &Worktree,
+        kind: CheckKind,
+        command: &str,
+        trial: &Trial<'_>,
+    ) -> Checked<CheckRun> {
+        for _ in 0..STARTS {
+            let trial = Trial { budget: Duration::MAX, ..*trial };
+            if let Some(run) = self.run_check(worktree, kind, command, &trial).await? {
+                return Ok(run);
+            }
+        }
+        Err(killed(&kind.to_string()))
+    }
+
+    async fn run_check(
+        &self,
+        worktree: &Worktree,
+        kind: CheckKind,
+        command: &str,
+        trial: &Trial<'_>,
+    ) -> Checked<Option<CheckRun>> {
+        let name = trial.probe.map_or_else(|| kind.to_string(), Into::into);
+        let shown = if kind == CheckKind::Verify { "(hidden)".into() } else { redact(command) };
+        // That a probe's files build says nothing yet.
+        let is_told = |passed: bool| trial.probe.is_none() || !kind.is_preparation() || !passed;
+        if is_told(true) {
+            self.post(Notice::CheckStart { name: name.clone(), command: shown.clone() }).await?;
+        }
+        let mut environment = Environment::for_checks(worktree);
+        let mut reading = kind
+            .runs_tests()
+            .then(|| self.collector(worktree, trial, &mut environment))
+            .transpose()?;
+        let (mut complaints, mut missing_tool) = (BTreeMap::new(), None);
+        let read = |line: &str| {
+            reading.iter_mut().for_each(|(collector, _)| collector.read(line));
+            missing_tool = not_found(line).or(missing_tool.take());
+            if kind == CheckKind::Lint
+                && complaints.len() < MAX_COMPLAINTS
+                && let Some(line) = complaint(line, &worktree.path().to_string_lossy())
+            {
+                *complaints.entry(line).or_default() += 1;
+            }
+        };
+        let Timeouts { silence, total } = self.settings.timeouts;
+        // In whole seconds, as a person would read it.
+        let left = Duration::from_secs(total.min(trial.budget).as_secs() + 1);
+        let launch = Script::shell(command).launch(worktree, environment);
+        let timeouts = Timeouts { silence, total: total.min(left) };
+        let Some((ran, log)) = self.run(&name, launch, timeouts, read).await? else {
+            return Ok(None);
+        };
+        let tests = reading.and_then(|(collector, _scratch)| collector.finish());
+        let mut run = CheckRun { tests, ..CheckRun::new(kind, shown.clone(), ran) };
+        if !run.ran.passed() {
+            // A test that ran and failed may print such words too.
+            run.missing_tool = missing_tool.filter(|_| run.failed_tests().next().is_none());
+            run.complaints = complaints;
+        }
+        let (tree, passed, seconds) =
+            (trial.files.tree.clone(), run.ran.passed(), run.ran.took.as_secs_f64());
+        if is_told(passed) {
+            let notice =
+                Notice::Check { name, command: shown, tree, passed, cached: false, seconds };
+            self.post(Mail { files: Some(log), ..notice.into() }).await?;
+        }
+        Ok(Some(run))
+    }
+
+    fn collector(
+        &self,
+        worktree: &Worktree,
+        trial: &Trial<'_>,
+        environment: &mut Environment,
+    ) -> Result<(Collector, tempfile::TempDir)> {
+        files::private_folder(&self.folder)?;
+        let mut ask = || {
+            let scratch = tempfile::Builder::new().prefix("results-").tempdir_in(&self.folder)?;
+            let collector = Collector::new(RunnerContext {
+                worktree: worktree.path().into(),
+                scratch: scratch.path().into(),
+                started: scratch.path().metadata()?.modified()?,
+                report: self.settings.checks.report.clone(),
+                keeps_going: trial.keeps_going || self.settings.no_new_failures,
+            });
+            collector.request(environment).map(|()| (collector, scratch))
+        };
+        ask().cannot_at("prepare for test reports in", &self.folder)
+    }
+}

@@ -1,0 +1,67 @@
+//! The checks on the commit that the work starts from.
+
+use std::fs;
+
+use super::{Checked, Checker, attempt::Trial, environment, python::Recipe};
+use crate::{
+    digest::digest,
+    inputs::project::Project,
+    model::check::{Baseline, Check},
+    repo::Snapshot,
+    rules::failures::is_better,
+};
+
+impl Checker {
+    /// A project may need Python packages that only the user's environment has. Those are let in
+    /// only if the base does better with them.
+    pub async fn baseline(&self, files: &Snapshot, checks: &[Check]) -> Checked<Baseline> {
+        self.set_borrows(false)?;
+        let isolated = self.measure(files, checks).await?;
+        let recipe = self.recipe(&self.clean, &Project::in_folder(self.clean.path()));
+        let is_fine = isolated.failures().all(|run| run.ran.timed_out());
+        if is_fine || recipe != Some(Recipe::Isolated) {
+            return self.adopt(&isolated).map(|()| isolated);
+        }
+        self.set_borrows(true)?;
+        let borrowing = Baseline { borrows: true, ..self.measure(files, checks).await? };
+        let best = if is_better(&borrowing, &isolated) { borrowing } else { isolated };
+        self.adopt(&best).map(|()| best)
+    }
+
+    /// The same for work that may have no base on record, as in a review. A run's choice of packages stands.
+    pub(super) async fn suite_on(&self, files: &Snapshot, checks: &[Check]) -> Checked<Baseline> {
+        match self.has_baseline.get() {
+            true => self.measure(files, checks).await,
+            false => self.baseline(files, checks).await,
+        }
+    }
+
+    /// Has the checks run as they did for `base`, which may come from another run.
+    pub fn adopt(&self, base: &Baseline) -> Checked<()> {
+        self.has_baseline.set(true);
+        Ok(self.set_borrows(base.borrows)?)
+    }
+
+    /// Names all that the results of `checks` on `tree` are known to depend on.
+    pub fn baseline_key(&self, tree: &str, checks: &[Check]) -> String {
+        let settings = &self.settings;
+        let copy = |path| digest(&fs::read(self.repo.root().join(path)).ok());
+        let copies: Vec<_> = settings.copies.iter().map(|path| (path, copy(path))).collect();
+        let commands = (checks, &settings.checks, settings.no_new_failures);
+        digest(&(tree, commands, copies, self.repo.root(), environment::fingerprint()))
+    }
+
+    async fn measure(&self, files: &Snapshot, checks: &[Check]) -> Checked<Baseline> {
+        let confirmed = self.confirm(Trial::new(files, checks), None).await?;
+        let rewritten = match &confirmed.attempt.rewritten {
+            Some(tree) => self.repo.changed(&files.tree, tree).await?,
+            None => Vec::new(),
+        };
+        Ok(Baseline {
+            runs: confirmed.attempt.runs,
+            flaky: confirmed.flaky,
+            rewritten,
+            borrows: false,
+        })
+    }
+}

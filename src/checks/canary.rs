@@ -1,0 +1,84 @@
+//! The canary: with the changed source files broken, the checks must fail.
+
+use std::collections::VecDeque;
+
+use super::{Checked, Checker, attempt::Trial};
+use crate::{
+    error::Result,
+    journal::mail::CANARY,
+    model::{
+        check::{Baseline, Check, CheckKind},
+        evidence::Canary,
+    },
+    repo::Snapshot,
+    rules::{
+        failures::Failure,
+        proof::BROKEN,
+        source::{is_script, is_source, may_be_script, still_in_doubt},
+    },
+};
+
+/// One file's failure hides the others, so those are tried again without it, this often in all.
+const RUNS: usize = 4;
+
+impl Checker {
+    pub async fn canary(
+        &self,
+        files: &Snapshot,
+        checks: &[Check],
+        base_tree: &str,
+        base: &Baseline,
+    ) -> Checked<Canary> {
+        let source = self.changed_source(base_tree, &files.tree).await?;
+        if source.is_empty() {
+            return Ok(Canary::default());
+        }
+        if checks.is_empty() {
+            return Ok(Canary { exercised: Some(false), ..Canary::default() });
+        }
+        let (mut canary, mut groups) = (Canary::default(), VecDeque::from([source]));
+        for _ in 0..RUNS {
+            let Some(group) = groups.pop_front() else { break };
+            let broken = self.with_broken(files, &group).await?;
+            let trial = Trial { probe: Some(CANARY), ..Trial::new(&broken, checks) };
+            let failure = self.undisturbed(trial, Some(base)).await?.failures.pop();
+            if failure.as_ref().is_some_and(|failure| failure.run.ran.timed_out()) {
+                break;
+            }
+            canary.exercised.get_or_insert(failure.is_some());
+            let has_tests = checks.iter().any(|(kind, _)| kind.runs_tests());
+            match failure {
+                None => canary.unloaded.extend(group),
+                Some(Failure { run, .. }) => {
+                    let rest = still_in_doubt(&group, &run.ran.excerpt);
+                    if run.kind == CheckKind::Lint && has_tests {
+                        let read = group.iter().filter(|path| !rest.concat().contains(path));
+                        canary.linted_only.extend(read.cloned());
+                    }
+                    groups.extend(rest);
+                }
+            }
+        }
+        Ok(canary)
+    }
+
+    /// The source files that differ between the trees, and that `to` has.
+    pub(super) async fn changed_source(&self, from: &str, to: &str) -> Result<Vec<String>> {
+        /// Each takes a call of git.
+        const MAX_SCRIPTS: usize = 20;
+        let changed = self.repo.written(from, to).await?;
+        let mut source: Vec<_> = changed.iter().filter(|path| is_source(path)).cloned().collect();
+        for path in changed.iter().filter(|path| may_be_script(path)).take(MAX_SCRIPTS) {
+            let text = self.repo.raw_file(to, path).await;
+            source.extend(text.filter(|text| is_script(text)).map(|_| path.clone()));
+        }
+        Ok(source)
+    }
+
+    pub(super) async fn with_broken(&self, files: &Snapshot, paths: &[String]) -> Result<Snapshot> {
+        Ok(Snapshot {
+            head: files.head.clone(),
+            tree: self.repo.overwrite(&files.tree, paths, BROKEN).await?,
+        })
+    }
+}

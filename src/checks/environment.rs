@@ -1,0 +1,233 @@
+//! A worktree's environment. Whatever points at the user's checkout, or at a folder that is shared
+//! with it, is pointed at the worktree's own.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use spar_actors::agents::AgentSpec;
+
+use super::python::Venvs;
+use crate::{
+    digest::digest,
+    inputs::{regex, user_config::user_folder},
+    repo::{PAPERS, Worktree},
+};
+
+const CARGO_FOLDERS: [&str; 3] =
+    ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"];
+
+/// The variables that differ from spar's own.
+#[derive(Clone, Debug, Default)]
+pub struct Environment(BTreeMap<String, String>);
+
+/// What is at a path.
+#[derive(Clone, Copy, PartialEq)]
+enum Found {
+    Nothing,
+    File,
+    Folder,
+}
+
+impl Environment {
+    pub fn of(worktree: &Worktree) -> Self {
+        let (checkout, root) = (worktree.checkout(), worktree.path());
+        let mut environment = Self::default();
+        // In a repository of dotfiles, all of the user's tools are inside the checkout.
+        if !std::env::home_dir().is_some_and(|home| resolved(&home).starts_with(checkout)) {
+            for (name, value) in inherited() {
+                let repoint = |entry: &str| repointed(&name, entry, checkout, root);
+                let moved = value.split(':').map(repoint).collect::<Vec<_>>().join(":");
+                if moved != value {
+                    environment.set(&name, moved);
+                }
+            }
+        }
+        environment.own_cargo_folder(root);
+        environment.own_venv(&Venvs::of(worktree));
+        environment
+    }
+
+    /// Nothing may wait for a key, or for files to change.
+    pub fn for_checks(worktree: &Worktree) -> Self {
+        let mut environment = Self::of(worktree);
+        if environment.get("CI").is_none() {
+            environment.set("CI", "true");
+        }
+        environment
+    }
+
+    /// Cargo goes by files' times, so it takes one worktree's build for another's.
+    fn own_cargo_folder(&mut self, root: &Path) {
+        let home = user_folder("CARGO_HOME", ".cargo").unwrap_or_default();
+        let saved = ["config.toml", "config"].map(|name| fs::read_to_string(home.join(name)).ok());
+        let is_saved = |key: &str| saved.iter().flatten().any(|text| text.contains(key));
+        let by_file = [is_saved("target-dir"), false, is_saved("build-dir")];
+        for (name, by_file) in CARGO_FOLDERS.into_iter().zip(by_file) {
+            let is_own = |folder: String| {
+                !folder.contains("..")
+                    && !folder.contains('{')
+                    && root.join(folder).starts_with(root)
+            };
+            if self.get(name).map_or(by_file, |folder| !is_own(folder)) {
+                // There git ignores it, and a sandboxed agent can write.
+                self.set(name, root.join(PAPERS).join("target").to_string_lossy());
+            }
+        }
+    }
+
+    fn own_venv(&mut self, Venvs { users, own }: &Venvs) {
+        if self.get("UV_PROJECT_ENVIRONMENT").is_some() || users.is_some() {
+            self.set("UV_PROJECT_ENVIRONMENT", own.to_string_lossy());
+        }
+        if own.with_file_name("poetry.lock").exists() {
+            // Poetry would otherwise leave one in its cache for every worktree.
+            self.set("POETRY_VIRTUALENVS_IN_PROJECT", "true");
+        }
+        if !own.join("pyvenv.cfg").exists() {
+            return;
+        }
+        let (path, bin) = (self.get("PATH").unwrap_or_default(), own.join("bin"));
+        let theirs = users.as_ref().map(|users| users.join("bin"));
+        let is_other =
+            |entry: &&str| Path::new(entry) != bin && Some(resolved(entry.as_ref())) != theirs;
+        self.set("PATH", path.split(':').filter(is_other).collect::<Vec<_>>().join(":"));
+        self.prepend_path("PATH", &bin);
+        self.set("VIRTUAL_ENV", own.to_string_lossy());
+        // A setup that begins with `uv venv` would refuse to replace it.
+        self.set("UV_VENV_CLEAR", "1");
+    }
+
+    pub fn get(&self, name: &str) -> Option<String> {
+        self.0.get(name).cloned().or_else(|| std::env::var(name).ok())
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<String>) {
+        self.0.insert(name.into(), value.into());
+    }
+
+    pub fn append(&mut self, name: &str, flags: &str) {
+        self.set(name, format!("{} {flags}", self.get(name).unwrap_or_default()).trim());
+    }
+
+    pub fn prepend(&mut self, name: &str, flags: &str) {
+        self.set(name, format!("{flags} {}", self.get(name).unwrap_or_default()).trim());
+    }
+
+    pub fn prepend_path(&mut self, name: &str, folder: &Path) {
+        let rest = self.get(name).filter(|rest| !rest.is_empty()).map(|rest| format!(":{rest}"));
+        self.set(name, format!("{}{}", folder.display(), rest.unwrap_or_default()));
+    }
+
+    pub fn which(&self, program: &str, folder: &Path) -> Option<PathBuf> {
+        // A relative entry of PATH starts from where the command runs.
+        let path = self.get("PATH")?;
+        let path = std::env::join_paths(path.split(':').map(|entry| folder.join(entry))).ok();
+        which::which_in(program, path, folder).ok()
+    }
+
+    pub fn into_pairs(self) -> Vec<(String, String)> {
+        self.0.into_iter().collect()
+    }
+
+    /// `agent`, to be started in this environment. Its own program stays the one that the user has.
+    pub fn apply_to(self, mut agent: AgentSpec) -> AgentSpec {
+        let program = agent.command.first().and_then(|program| which::which(program).ok());
+        if let Some(program) = program.filter(|_| !self.0.is_empty()) {
+            let pairs = self.0.into_iter().map(|(name, value)| format!("{name}={value}"));
+            // `env` would take a program with `=` in its path for one more variable.
+            let start = ["/bin/sh", "-c", r#"exec "$@""#, "sh", &program.to_string_lossy()];
+            let start = start.map(String::from);
+            let wrapper = ["/usr/bin/env".into()].into_iter().chain(pairs).chain(start);
+            agent.command.splice(..1, wrapper);
+        }
+        agent
+    }
+}
+
+/// Names spar's own environment, less what differs between two terminals of one user.
+pub fn fingerprint() -> String {
+    let volatile = regex!(
+        r"^(_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|GPG_TTY|TMUX_PANE|SSH_(TTY|CLIENT|CONNECTION)|\w*SESSION_ID|SPAR_MARK\w*)$"
+    );
+    digest(&inherited().filter(|(name, _)| !volatile.is_match(name)).collect::<BTreeMap<_, _>>())
+}
+
+fn inherited() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+}
+
+/// `path` through its links, as far as it exists.
+pub fn resolved(path: &Path) -> PathBuf {
+    let real = |start: &Path| {
+        let rest = path.strip_prefix(start).ok()?;
+        Some(start.canonicalize().ok()?.join(rest).components().collect())
+    };
+    path.ancestors().find_map(real).unwrap_or_else(|| path.into())
+}
+
+fn repointed(name: &str, entry: &str, checkout: &Path, worktree: &Path) -> String {
+    let found = |path: &Path| match path.metadata() {
+        Ok(found) if found.is_dir() => Found::Folder,
+        Ok(_) => Found::File,
+        Err(_) => Found::Nothing,
+    };
+    let theirs =
+        Some(entry).filter(|entry| entry.starts_with('/')).map(|entry| resolved(entry.as_ref()));
+    let own = theirs.as_ref().and_then(|theirs| {
+        let own: PathBuf =
+            worktree.join(theirs.strip_prefix(checkout).ok()?).components().collect();
+        moves(name, found(theirs), found(&own)).then_some(own)
+    });
+    own.map_or_else(|| entry.into(), |own| own.to_string_lossy().into())
+}
+
+/// Whether the variable `name`, which points into the checkout, is to point into the worktree.
+fn moves(name: &str, in_checkout: Found, in_worktree: Found) -> bool {
+    // These belong to the user, the shell or an agent, wherever they are kept.
+    let is_the_users = regex!(
+        r"^(_|HOME|PWD|OLDPWD|SHELL|TMPDIR|(GIT|XDG|SPAR|DIRENV|CLAUDE|CODEX|GEMINI|OPENCODE)_\w+)$"
+    );
+    let is_download_cache = regex!(r"(?i)cache|_HOME$|^GOPATH$");
+    match (in_checkout, in_worktree) {
+        _ if is_the_users.is_match(name) => false,
+        (_, Found::File | Found::Folder) => true,
+        // Such as a key or a certificate, which no worktree will get.
+        (Found::File, Found::Nothing) => false,
+        _ => !is_download_cache.is_match(name),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_points_into_the_checkout_moves_unless_no_worktree_could_have_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().canonicalize().unwrap();
+        for path in ["repo/src", "repo/dist", "repo/.cargo", "repo2", "work/src"] {
+            fs::create_dir_all(top.join(path)).unwrap();
+        }
+        fs::write(top.join("repo/key.json"), "").unwrap();
+        std::os::unix::fs::symlink(top.join("repo"), top.join("link")).unwrap();
+        for (name, from, to) in [
+            ("PYTHONPATH", "repo/src", "work/src"),
+            ("PYTHONPATH", "link/src", "work/src"),
+            ("PYTHONPATH", "repo2", "repo2"),
+            ("PATH", "repo/node_modules/.bin", "work/node_modules/.bin"),
+            ("BUILD_DIR", "repo/dist", "work/dist"),
+            ("APP_HOME", "repo", "work"),
+            ("CREDENTIALS", "repo/key.json", "repo/key.json"),
+            ("CARGO_HOME", "repo/.cargo", "repo/.cargo"),
+            ("CODEX_HOME", "repo/src", "repo/src"),
+        ] {
+            let from = top.join(from).to_string_lossy().into_owned();
+            let moved = repointed(name, &from, &top.join("repo"), &top.join("work"));
+            assert_eq!(moved, top.join(to).to_string_lossy(), "{name}");
+        }
+    }
+}

@@ -1,0 +1,303 @@
+//! The verdict of the checks on a piece of work.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Checked, Checker, attempt::Trial, rerun::Confirmed};
+use crate::{
+    error::Result,
+    model::{
+        check::{Baseline, Check, CheckKind},
+        evidence::{Evidence, listed},
+    },
+    repo::{Snapshot, Worktree, diff::FileDiff},
+    rules::{
+        failures::{self, Failure},
+        obstacle::Obstacle,
+        source::{is_code, is_manifest, touches_test},
+    },
+};
+
+/// A formatter may need a second pass. Files that still change after that always will.
+const REWRITES: usize = 2;
+
+/// What the work is measured against.
+#[derive(Clone, Copy)]
+pub struct Terms<'a> {
+    /// The tree that it started from.
+    pub base_tree: &'a str,
+    pub base: &'a Baseline,
+    /// What is left of the budget, and all of it.
+    pub left: Duration,
+    pub budget: Duration,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Judgement {
+    /// The tree that the verdict is on. If the checks rewrote files, it has their changes.
+    pub tree: String,
+    pub verdict: Verdict,
+    pub evidence: Evidence,
+    pub took: Duration,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Passed,
+    /// The work is at fault.
+    Failed(Vec<Fault>),
+    /// It is not, or there is no telling, so no agent should be paid to try again.
+    Blocked(Fault),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fault {
+    pub check: CheckKind,
+    /// One line.
+    pub summary: String,
+    pub detail: String,
+}
+
+impl Fault {
+    pub fn text(&self) -> String {
+        format!("{}\n{}", self.summary, self.detail).trim_end().into()
+    }
+}
+
+impl Verdict {
+    pub fn faults(&self) -> &[Fault] {
+        match self {
+            Self::Passed => &[],
+            Self::Failed(faults) => faults,
+            Self::Blocked(fault) => std::slice::from_ref(fault),
+        }
+    }
+}
+
+impl Checker {
+    /// Runs `checks` in the clean worktree. `unstable` are the files known to change on every run.
+    pub async fn judge(
+        &self,
+        files: &Snapshot,
+        checks: &[Check],
+        terms: Terms<'_>,
+        unstable: &[String],
+    ) -> Checked<Judgement> {
+        let (mut unstable, mut flaky, mut took) = (unstable.to_vec(), Vec::new(), Duration::ZERO);
+        let mut trees: Vec<(Snapshot, Confirmed)> = Vec::new();
+        let mut next = files.clone();
+        loop {
+            let trial =
+                Trial { budget: terms.left.saturating_sub(took), ..Trial::new(&next, checks) };
+            let confirmed = self.confirm(trial, Some(terms.base)).await?;
+            took += confirmed.took;
+            flaky.extend(confirmed.flaky.iter().cloned());
+            let is_stopped = confirmed.failures.iter().any(|failure| failure.run.ran.timed_out());
+            let rewritten = confirmed.attempt.rewritten.clone().filter(|_| !is_stopped);
+            let mut tree = next.tree.clone();
+            trees.push((next, confirmed));
+            let Some(rewritten) = rewritten else { break };
+            let mut changed = self.repo.changed(&tree, &rewritten).await?;
+            changed.retain(|path| !unstable.contains(path));
+            // With nothing to review, a formatter's work must not pass for the team's.
+            if changed.is_empty() || files.tree == terms.base_tree {
+                break;
+            }
+            if trees.len() > REWRITES {
+                if trees.len() > REWRITES + 1
+                    || changed.iter().any(|path| !terms.base.rewritten.contains(path))
+                {
+                    let verdict = Verdict::Blocked(never_settles(&changed));
+                    return Ok(Judgement {
+                        tree: files.tree.clone(),
+                        verdict,
+                        evidence: Evidence::default(),
+                        took,
+                    });
+                }
+                // They do so on the base too, so these files are the checks' own output.
+                unstable.extend(changed);
+            } else {
+                tree = rewritten;
+            }
+            let tree = self
+                .repo
+                .blend(&files.tree, &tree, |path| !unstable.iter().any(|own| own == path))
+                .await?;
+            if let Some(at) = trees
+                .iter()
+                .position(|(known, _)| known.tree == tree)
+                .filter(|_| trees.len() > REWRITES)
+            {
+                trees.truncate(at + 1);
+                break;
+            }
+            next = Snapshot { head: files.head.clone(), tree };
+        }
+        // What failing checks leave behind is kept only if it mends them.
+        let has_failed = |(_, confirmed): &(Snapshot, Confirmed)| !confirmed.failures.is_empty();
+        if trees.first().is_some_and(has_failed) && trees.last().is_some_and(has_failed) {
+            trees.truncate(1);
+        }
+        // A flake counts on whichever tree it happened.
+        let flake = trees.iter().find_map(|(_, confirmed)| confirmed.flake.clone());
+        let (judged, last) = trees.pop().expect("one tree was tried");
+        let judgement =
+            self.conclude(&judged, Confirmed { flaky, flake, took, ..last }, terms).await?;
+        Ok(Judgement { evidence: Evidence { unstable, ..judgement.evidence }, ..judgement })
+    }
+
+    /// Runs a task's `command` in its worker's worktree, which shows `files`.
+    pub async fn accept(
+        &self,
+        worktree: &Worktree,
+        files: &Snapshot,
+        command: &str,
+        terms: Terms<'_>,
+    ) -> Checked<Judgement> {
+        let checks = self.after_build(CheckKind::Acceptance, command);
+        let trial = Trial {
+            agents_worktree: Some(worktree),
+            budget: terms.left,
+            ..Trial::new(files, &checks)
+        };
+        let confirmed = self.confirm(trial, Some(terms.base)).await?;
+        Ok(self.conclude(files, confirmed, terms).await?)
+    }
+
+    /// Whether `command` fails on `files` in a worker's worktree, unless it was stopped; and how long that took.
+    pub async fn fails(
+        &self,
+        worktree: &Worktree,
+        files: &Snapshot,
+        name: &str,
+        command: &str,
+        terms: Terms<'_>,
+    ) -> Checked<(Option<bool>, Duration)> {
+        let checks = self.after_build(CheckKind::Acceptance, command);
+        let trial = Trial {
+            agents_worktree: Some(worktree),
+            probe: Some(name),
+            budget: terms.left,
+            ..Trial::new(files, &checks)
+        };
+        let Confirmed { failures, took, .. } = self.undisturbed(trial, Some(terms.base)).await?;
+        let is_known = failures
+            .iter()
+            .all(|Failure { run, .. }| !run.ran.timed_out() && run.kind != CheckKind::Setup);
+        Ok((is_known.then_some(!failures.is_empty()), took))
+    }
+
+    /// How a batch's hidden `command` fails on `files`, if it does.
+    pub async fn verify(&self, files: &Snapshot, command: &str) -> Checked<Option<Failure>> {
+        let checks = self.after_build(CheckKind::Verify, command);
+        Ok(self.undisturbed(Trial::new(files, &checks), None).await?.failures.pop())
+    }
+
+    pub(super) fn after_build(&self, kind: CheckKind, command: &str) -> Vec<Check> {
+        let build =
+            self.settings.checks.build.iter().map(|build| (CheckKind::Build, build.clone()));
+        build.chain([(kind, command.into())]).collect()
+    }
+
+    async fn conclude(
+        &self,
+        files: &Snapshot,
+        confirmed: Confirmed,
+        terms: Terms<'_>,
+    ) -> Result<Judgement> {
+        let Confirmed { attempt, failures, flaky, flake, took } = confirmed;
+        let evidence =
+            Evidence { flaky, ..failures::evidence(&attempt.runs, &failures, terms.base) };
+        let needs_diff =
+            flake.is_some() || failures.iter().any(|failure| failure.run.missing_tool.is_some());
+        let diff = match needs_diff {
+            true => self.repo.file_diffs(terms.base_tree, &files.tree).await?,
+            false => Vec::new(),
+        };
+        let spent = (took >= terms.left).then_some(terms.budget);
+        let blocked = failures.iter().find_map(|Failure { run, .. }| {
+            let obstacle = Obstacle::of(run, spent, |tool| explains(&diff, tool))?;
+            Some(Fault {
+                check: run.kind,
+                summary: obstacle.explain(run),
+                detail: run.ran.excerpt.clone(),
+            })
+        });
+        let mut own = Vec::new();
+        for id in
+            flake.iter().flat_map(|run| run.failed_tests()).filter(|id| evidence.flaky.contains(id))
+        {
+            if self.is_touched(id, &diff, &files.tree).await || evidence.added.contains(id) {
+                own.push(id.clone());
+            }
+        }
+        let verdict = match (blocked, flake.filter(|_| !own.is_empty())) {
+            (Some(fault), _) => Verdict::Blocked(fault),
+            (None, _) if !failures.is_empty() => {
+                Verdict::Failed(failures.iter().map(fault).collect())
+            }
+            (None, Some(run)) => Verdict::Failed(vec![Fault {
+                check: run.kind,
+                summary: format!(
+                    "{} (`{}`) is flaky in tests that this change adds or edits: {}",
+                    run.kind,
+                    run.command,
+                    listed(&own)
+                ),
+                detail: format!(
+                    "They failed, and then passed on the same files. The failure was:\n{}",
+                    run.ran.excerpt
+                ),
+            }]),
+            (None, None) => Verdict::Passed,
+        };
+        if let Verdict::Passed = verdict
+            && let Some(run) = attempt.runs.into_iter().find(|run| run.kind == CheckKind::Test)
+        {
+            self.suite.replace(Some((files.tree.clone(), run)));
+        }
+        Ok(Judgement { tree: files.tree.clone(), verdict, evidence, took })
+    }
+
+    async fn is_touched(&self, id: &str, diff: &[FileDiff], tree: &str) -> bool {
+        for file in diff.iter().filter(|file| is_code(&file.path)) {
+            let text = self.repo.raw_file(tree, &file.path).await.unwrap_or_default();
+            if touches_test(id, &file.path, &text, &file.touched().new) {
+                return true;
+            }
+        }
+        false
+    }
+}
+
+/// Whether the change may be why `tool` is missing: it names it, or alters what is installed.
+fn explains(diff: &[FileDiff], tool: &str) -> bool {
+    let name = tool.rsplit('/').next().unwrap_or(tool);
+    diff.iter().any(|file| {
+        let mut lines = file.patch.lines().filter(|line| line.starts_with(['+', '-']));
+        is_manifest(&file.path) || lines.any(|line| line.contains(name))
+    })
+}
+
+fn never_settles(paths: &[String]) -> Fault {
+    let summary =
+        format!("the checks rewrite {} on every run, so no tree passes as it is", listed(paths));
+    let detail = "Have them leave tracked files alone once those are right, or take these files \
+                  out of git. After a change to spar.toml, resume with --reload.";
+    Fault { check: CheckKind::Lint, summary, detail: detail.into() }
+}
+
+fn fault(Failure { run, tests }: &Failure) -> Fault {
+    let named = match tests.is_empty() {
+        true => String::new(),
+        false => format!("\n\nThe tests that fail, and did not on the base: {}", listed(tests)),
+    };
+    let summary = match run.ran.passed() {
+        true => format!("{}, although tests failed", run.summary()),
+        false => run.summary(),
+    };
+    Fault { check: run.kind, summary, detail: format!("{}{named}", run.ran.excerpt) }
+}

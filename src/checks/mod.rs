@@ -1,0 +1,111 @@
+//! Running the project's own commands, and saying what their results are worth.
+//!
+//! An agent's worktree proves nothing, since it holds whatever the agent left there. The checks that
+//! decide run in a worktree that no agent writes to. Nothing here knows of steps or of a workflow.
+
+mod attempt;
+mod baseline;
+mod canary;
+mod environment;
+mod judge;
+mod layout;
+mod lock;
+mod prepare;
+mod proof;
+mod python;
+mod rerun;
+mod runners;
+mod script;
+mod tools;
+
+use std::{
+    cell::{Cell, RefCell},
+    path::PathBuf,
+};
+
+use spar_actors::process::Timeouts;
+use tokio_util::sync::CancellationToken;
+
+pub use environment::Environment;
+pub use judge::{Fault, Judgement, Terms, Verdict};
+pub use script::Script;
+pub use tools::missing as missing_tool;
+
+use crate::{
+    error::{Error, Result},
+    inputs::config::Checks,
+    journal::{Recorder, mail::Mail},
+    model::check::CheckRun,
+    repo::{Repo, Worktree},
+};
+
+/// What to run, and within which limits.
+#[derive(Clone)]
+pub struct Settings {
+    pub checks: Checks,
+    /// Whether `setup` is spar's own choice, which is then made again for each tree.
+    pub finds_setup: bool,
+    /// Ignored files that each worktree gets a copy of.
+    pub copies: Vec<PathBuf>,
+    /// Whether what fails on the base may go on failing.
+    pub no_new_failures: bool,
+    pub timeouts: Timeouts,
+}
+
+pub struct Checker {
+    repo: Repo,
+    settings: Settings,
+    /// The worktree that no agent writes to.
+    clean: Worktree,
+    /// For logs.
+    folder: PathBuf,
+    recorder: Option<Recorder>,
+    cancel: CancellationToken,
+    /// The last run of the tests that nothing was wrong with, and its tree. Proofs compare with it.
+    suite: RefCell<Option<(String, CheckRun)>>,
+    has_baseline: Cell<bool>,
+}
+
+/// Why the checks gave no result.
+#[derive(Debug)]
+pub enum Aborted {
+    Cancelled,
+    Error(Error),
+}
+
+pub type Checked<T> = Result<T, Aborted>;
+
+impl From<Error> for Aborted {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl Checker {
+    pub fn new(
+        repo: Repo,
+        settings: Settings,
+        clean: Worktree,
+        folder: PathBuf,
+        recorder: Option<Recorder>,
+        cancel: CancellationToken,
+    ) -> Self {
+        Self {
+            repo,
+            settings,
+            clean,
+            folder,
+            recorder,
+            cancel,
+            suite: RefCell::default(),
+            has_baseline: Cell::new(false),
+        }
+    }
+
+    async fn post(&self, mail: impl Into<Mail>) -> Result<()> {
+        match &self.recorder {
+            Some(recorder) => recorder.post(mail).await,
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! A worktree's own virtual environment, since the user's may import the user's checkout.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use super::{Checker, environment::resolved};
+use crate::{
+    error::{Context, Error, Result},
+    files,
+    inputs::project::{Project, PythonManager},
+    repo::Worktree,
+};
+
+/// In a run's folder: says that the base passes only with the user's own packages.
+const BORROWS: &str = "borrows-python-packages";
+
+pub struct Venvs {
+    /// The one that is activated, or else the one in the checkout.
+    pub users: Option<PathBuf>,
+    pub own: PathBuf,
+}
+
+/// How a worktree's environment is made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Recipe {
+    /// Empty, for setup to fill.
+    Isolated,
+    /// With the user's packages in reach, after its own.
+    Borrowing,
+}
+
+impl Venvs {
+    pub fn of(worktree: &Worktree) -> Self {
+        let checkout = worktree.checkout();
+        let active = std::env::var_os("VIRTUAL_ENV").map(PathBuf::from);
+        let on_path = || Some(which::which("python3").ok()?.parent()?.parent()?.to_owned());
+        let candidates = active.into_iter().chain(std::iter::once_with(on_path).flatten());
+        let mut candidates = candidates.chain([".venv", "venv"].map(|name| checkout.join(name)));
+        let users = candidates.find(|folder| folder.join("pyvenv.cfg").exists());
+        // Scripts may name its place in the checkout, though that is a link to somewhere else.
+        let place = users.as_ref().and_then(|users| {
+            let real = resolved(users.parent()?).join(users.file_name()?);
+            Some(real.strip_prefix(checkout).ok()?.to_owned())
+                .filter(|place| *place != Path::new(""))
+        });
+        Self {
+            own: worktree.path().join(place.as_deref().unwrap_or(".venv".as_ref())),
+            users: users.map(|users| resolved(&users)),
+        }
+    }
+}
+
+impl Checker {
+    /// `None` if the worktree needs none, or its package manager will make one.
+    pub(super) fn recipe(&self, worktree: &Worktree, project: &Project) -> Option<Recipe> {
+        let has_users = Venvs::of(worktree).users.is_some();
+        // Poetry would install into an activated conda environment.
+        let is_in_conda = std::env::var_os("CONDA_PREFIX").is_some();
+        match project.python_manager() {
+            // Nothing on the branch says what is needed, so the user's environment is all that can.
+            None => has_users.then_some(Recipe::Borrowing),
+            Some(PythonManager::Uv) if !has_users => None,
+            Some(PythonManager::Poetry) if !has_users && !is_in_conda => None,
+            Some(_) if self.borrows() => Some(Recipe::Borrowing),
+            Some(_) => Some(Recipe::Isolated),
+        }
+    }
+
+    pub(super) fn borrows(&self) -> bool {
+        self.folder.join(BORROWS).exists()
+    }
+
+    pub(super) fn set_borrows(&self, borrows: bool) -> Result<()> {
+        let marker = self.folder.join(BORROWS);
+        match borrows {
+            true => files::private_file(&marker).map(drop),
+            false if self.borrows() => fs::remove_file(&marker).cannot_at("remove", &marker),
+            false => Ok(()),
+        }
+    }
+
+    /// With no Python at all, it is left to the check that needs one to say so.
+    pub(super) async fn make_venv(
+        &self,
+        worktree: &Worktree,
+        recipe: Recipe,
+        with_pip: bool,
+    ) -> Result<()> {
+        let Venvs { users, own } = Venvs::of(worktree);
+        let python = users.map(|users| users.join("bin/python")).filter(|python| python.exists());
+        let Some(python) = python.or_else(|| which::which("python3").ok()) else { return Ok(()) };
+        // As a file: on stdin, a module in the checkout could stand in for the library's.
+        let folder = tempfile::tempdir().cannot("make a temporary folder")?;
+        let script = folder.path().join("make_venv.py");
+        fs::write(&script, include_str!("make_venv.py")).cannot_at("write", &script)?;
+        let paths =
+            [&script, &own, worktree.checkout(), worktree.path()].map(Path::to_string_lossy);
+        let flags = [(recipe == Recipe::Borrowing, "--borrow"), (with_pip, "--pip")];
+        let flags = flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag));
+        let args: Vec<_> = paths.iter().map(AsRef::as_ref).chain(flags).collect();
+        self.repo.tool(&python.to_string_lossy(), &args).run().await.map_err(|error| {
+            Error::usage(format!("cannot make a virtual environment: {}", error.message))
+                .hint("check that `python3 -m venv` works, with Python 3.8 or later")
+        })
+    }
+}

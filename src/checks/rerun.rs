@@ -1,0 +1,110 @@
+//! A failure counts only when it has happened twice, the second time with no other check running.
+
+use std::time::Duration;
+
+use super::{
+    Checked, Checker,
+    attempt::{Attempt, Trial},
+    lock,
+};
+use crate::{
+    journal::mail::Notice,
+    model::check::{Baseline, CheckRun},
+    rules::failures::{Failure, failures, flaky, is_contention, is_repeated},
+};
+
+/// A third is for when different tests failed in the first two.
+const ATTEMPTS: usize = 3;
+
+pub struct Confirmed {
+    /// The last.
+    pub attempt: Attempt,
+    /// Those of that attempt.
+    pub failures: Vec<Failure>,
+    /// Tests, or checks' names, that failed and then passed.
+    pub flaky: Vec<String>,
+    /// The first failure, if all then passed and no other check was in its way.
+    pub flake: Option<CheckRun>,
+    pub took: Duration,
+}
+
+impl Checker {
+    /// Runs `trial`. What fails is measured against `base`; with none, by exit codes alone.
+    pub(super) async fn confirm(
+        &self,
+        trial: Trial<'_>,
+        base: Option<&Baseline>,
+    ) -> Checked<Confirmed> {
+        let failing =
+            |attempt: &Attempt| failures(&attempt.runs, base, self.settings.no_new_failures);
+        let attempt = self.attempt(&trial, false).await?;
+        let (overlapped, first) = (attempt.overlapped, failing(&attempt));
+        let mut last = Confirmed {
+            failures: first.clone(),
+            flaky: Vec::new(),
+            flake: None,
+            took: attempt.took(),
+            attempt,
+        };
+        for _ in 1..ATTEMPTS {
+            let is_pointless = |failure: &Failure| {
+                failure.run.ran.timed_out() || failure.run.missing_tool.is_some()
+            };
+            if last.failures.is_empty()
+                || last.failures.iter().any(is_pointless)
+                || last.took >= trial.budget
+            {
+                break;
+            }
+            let again = Trial { budget: trial.budget - last.took, ..trial };
+            let attempt = self.attempt(&again, true).await?;
+            let failures = failing(&attempt);
+            let is_real = is_repeated(&last.failures, &failures);
+            last.flaky.extend(flaky(&last.failures, &attempt.runs));
+            (last.took, last.failures, last.attempt) =
+                (last.took + attempt.took(), failures, attempt);
+            if is_real {
+                break;
+            }
+        }
+        if let Some(Failure { run, .. }) =
+            first.into_iter().next().filter(|_| last.failures.is_empty())
+        {
+            if overlapped {
+                self.take_turns().await?;
+            }
+            last.flake = (!overlapped || !is_contention(&run)).then_some(run);
+        }
+        Ok(last)
+    }
+
+    /// For a trial that may well fail, and whose failure costs no turn: only another check's being
+    /// in the way is ruled out.
+    pub(super) async fn undisturbed(
+        &self,
+        trial: Trial<'_>,
+        base: Option<&Baseline>,
+    ) -> Checked<Confirmed> {
+        let failing =
+            |attempt: &Attempt| failures(&attempt.runs, base, self.settings.no_new_failures);
+        let mut attempt = self.attempt(&trial, false).await?;
+        let mut took = attempt.took();
+        if attempt.overlapped
+            && failing(&attempt).iter().any(|failure| !failure.run.ran.timed_out())
+        {
+            attempt = self.attempt(&trial, true).await?;
+            took += attempt.took();
+            if failing(&attempt).is_empty() {
+                self.take_turns().await?;
+            }
+        }
+        Ok(Confirmed { failures: failing(&attempt), flaky: Vec::new(), flake: None, took, attempt })
+    }
+
+    async fn take_turns(&self) -> Checked<()> {
+        lock::take_turns(&self.repo.state_folder())?;
+        let text = "A check failed beside another and passed alone, so this repository's checks \
+                    now run one at a time.";
+        Ok(self.post(Notice::Warning { text: text.into() }).await?)
+    }
+}

@@ -1,0 +1,123 @@
+//! Jest, through its JSON report. A script in `NODE_OPTIONS` adds the flags that ask for one.
+
+use std::{fs, io, path::PathBuf};
+
+use serde::Deserialize;
+
+use super::{Context, Environment, Runner, install, merged, reports_in, totals};
+use crate::model::results::{TestOutcome, TestResults};
+
+/// Reads the output, for a command that sets `NODE_OPTIONS` and so loses the script.
+#[derive(Default)]
+pub struct Jest {
+    ended: Option<TestResults>,
+    current: TestResults,
+    /// The last file that failed.
+    file: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Report {
+    test_results: Vec<File>,
+    num_total_test_suites: usize,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct File {
+    name: String,
+    status: String,
+    assertion_results: Vec<Test>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Test {
+    ancestor_titles: Vec<String>,
+    title: String,
+    status: String,
+}
+
+impl Runner for Jest {
+    fn name(&self) -> &'static str {
+        "Jest"
+    }
+
+    /// For Vitest too. The flags would displace a reporter that writes the `report` files.
+    fn request(&self, context: &Context, environment: &mut Environment) -> io::Result<()> {
+        if context.report.is_none() {
+            let folder = install(context, "node", "report.cjs", include_str!("report.cjs"))?;
+            let script = serde_json::to_string(&folder.join("report.cjs"))?;
+            environment.append("NODE_OPTIONS", &format!("--require {script}"));
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, _: &Context, line: &str) {
+        if let Some(file) = line.trim_start().strip_prefix("FAIL ") {
+            self.file = file.trim().split(" (").next().map(Into::into);
+        } else if let Some((file, name)) = self.file.as_ref().zip(line.strip_prefix("  ● ")) {
+            let id = match name {
+                "Console" => return,
+                "Test suite failed to run" => file.clone(),
+                name => format!("{file} > {}", name.replace(" › ", " > ")),
+            };
+            // Failures are printed again at the end.
+            self.current.tests.insert(id, TestOutcome::Failed);
+        } else if let Some(rest) = line.strip_prefix("Test Suites: ") {
+            self.current.is_partial = rest.contains(" of ") && !rest.contains("skipped");
+        } else if line.starts_with("Tests:  ") && line.ends_with(" total") {
+            self.current.fill_to(totals(line));
+            self.ended.get_or_insert_default().merge("", std::mem::take(&mut self.current));
+        }
+    }
+
+    fn printed(&mut self) -> Option<TestResults> {
+        self.ended.take()
+    }
+
+    fn reported(&self, context: &Context) -> Option<TestResults> {
+        merged(reports_in(&context.scratch, "jest-").iter().filter_map(|file| {
+            let report = parse(file)?;
+            let is_partial = report.test_results.len() < report.num_total_test_suites;
+            Some(TestResults { is_partial, ..report.results() })
+        }))
+    }
+}
+
+/// A report in Jest's format, which Vitest writes too.
+pub fn read_report(file: &PathBuf) -> Option<TestResults> {
+    parse(file).map(Report::results)
+}
+
+fn parse(file: &PathBuf) -> Option<Report> {
+    serde_json::from_slice(&fs::read(file).ok()?).ok()
+}
+
+impl Report {
+    fn results(self) -> TestResults {
+        let mut results = TestResults::default();
+        for File { name, status, assertion_results: tests } in self.test_results {
+            // It did not load, or failed outside any test.
+            if status == "failed" && tests.iter().all(|test| test.status != "failed") {
+                results.add(name.clone(), TestOutcome::Failed);
+            }
+            for Test { ancestor_titles, title, status } in tests {
+                let outcome = match status.as_str() {
+                    "passed" => TestOutcome::Passed,
+                    "failed" => TestOutcome::Failed,
+                    _ => TestOutcome::Skipped,
+                };
+                let names = [name.clone()].into_iter().chain(ancestor_titles).chain([title]);
+                let names: Vec<_> = names.filter(|name| !name.is_empty()).collect();
+                results.add(names.join(" > "), outcome);
+            }
+        }
+        results
+    }
+}
+
+pub fn is_noise(line: &str) -> bool {
+    line.starts_with("Test results written to: ")
+}

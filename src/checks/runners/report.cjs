@@ -1,0 +1,36 @@
+// Loaded into every Node process of a check. If that is Jest or Vitest, it asks for a JSON report
+// in the folder above this file, for spar.
+"use strict";
+
+const path = require("path");
+
+// Set for a runner's children, so that a suite which a test starts is not taken for the project's.
+const RUNNING = "SPAR_NODE_TESTS_RUNNING";
+
+/**
+ * @param {string} script
+ * @param {string[]} args
+ * @returns {string[] | undefined} The flags to add, if the script is a test runner.
+ */
+function flagsFor(script, args) {
+  /** @type {(runner: string) => string} */
+  const report = (runner) => path.join(__dirname, "..", `${runner}-${Date.now()}-${process.pid}`);
+  /** @type {(flag: RegExp) => boolean} */
+  const has = (flag) => args.some((arg) => flag.test(arg));
+  if (/\/jest(\.js)?$|\/react-scripts\/scripts\/test\.js$/.test(script)) {
+    return has(/^--(json|output-?file)/i) ? [] : ["--json", `--outputFile=${report("jest")}`];
+  }
+  if (/\/vitest(\.mjs)?$/.test(script)) {
+    if (has(/^--output-?file|^(bench|list|init)$|^--reporter=json$/i)) return [];
+    const shown = has(/^--reporter/) ? [] : ["--reporter=default"];
+    return [...shown, "--reporter=json", `--outputFile.json=${report("vitest")}`];
+  }
+  return undefined;
+}
+
+const flags = process.env[RUNNING] ? undefined : flagsFor(process.argv[1] || "", process.argv.slice(2));
+if (flags) {
+  process.env[RUNNING] = "1";
+  const end = process.argv.indexOf("--", 2);
+  process.argv.splice(end < 0 ? process.argv.length : end, 0, ...flags);
+}

@@ -1,0 +1,58 @@
+//! Looking for the programs that a command needs, before minutes are spent on running it.
+
+use std::path::Path;
+
+use super::environment::Environment;
+use crate::{
+    inputs::project::Project,
+    repo::Worktree,
+    rules::tools::{Need, needs},
+};
+
+/// The first program that `command` is sure to call, and that the worktree does not have.
+pub async fn missing(worktree: &Worktree, command: &str) -> Option<String> {
+    let (environment, folder) = (Environment::for_checks(worktree), worktree.path());
+    let mut commands = vec![(command.to_owned(), environment.clone())];
+    // A script may call itself.
+    for _ in 0..20 {
+        let (command, environment) = commands.pop()?;
+        for need in needs(&command) {
+            match need {
+                Need::Program(name) if environment.which(&name, folder).is_none() => {
+                    return Some(name);
+                }
+                Need::Module { python, name }
+                    if lacks_module(worktree, &environment, &python, &name).await =>
+                {
+                    return Some(name);
+                }
+                Need::Script(name) => commands.extend(script(folder, &environment, &name)),
+                _ => {}
+            }
+        }
+    }
+    None
+}
+
+fn script(folder: &Path, environment: &Environment, name: &str) -> Option<(String, Environment)> {
+    let mut environment = environment.clone();
+    environment.prepend_path("PATH", &folder.join("node_modules/.bin"));
+    Some((Project::in_folder(folder).script(name)?, environment))
+}
+
+async fn lacks_module(
+    worktree: &Worktree,
+    environment: &Environment,
+    python: &str,
+    name: &str,
+) -> bool {
+    let Some(python) = environment.which(python, worktree.path()) else { return false };
+    let probe = "import importlib.util, sys; print(importlib.util.find_spec(sys.argv[1]) is None)";
+    let call = crate::repo::tool(worktree.path(), &python.to_string_lossy(), &["-c", probe, name]);
+    let call = environment
+        .clone()
+        .into_pairs()
+        .iter()
+        .fold(call, |call, (name, value)| call.env(name, value));
+    call.text().await.is_ok_and(|answer| answer == "True")
+}

@@ -1,0 +1,225 @@
+//! The checks on the base: before any agent is paid, and as what the work is measured against.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::upgrade;
+use crate::{
+    error::{Error, ErrorKind},
+    journal::{
+        Entry,
+        mail::{Mail, Notice},
+    },
+    lead::{
+        Flow, Halt, Run,
+        progress::Progress,
+        run::{Done, Seat, setup_failure},
+    },
+    model::{
+        check::{Baseline, CheckKind, CheckRun},
+        evidence::listed,
+    },
+    repo::Commit,
+    rules::{failures::incomparable, obstacle::Obstacle},
+};
+
+#[derive(Default, Serialize, Deserialize)]
+struct Start {
+    took: Duration,
+    /// What agents are told of the failures.
+    failures: Vec<String>,
+    flaky: Vec<String>,
+}
+
+/// Refuses the run if its base is not fit to start from, and sets up its first worktrees.
+pub async fn start(run: &Run, progress: &mut Progress) -> Flow<()> {
+    if progress.baseline.is_some() {
+        return Ok(());
+    }
+    let work = &progress.work;
+    let check = async {
+        // Only a run of an older workflow has turns by now, and paid work is never refused.
+        if run.has_turns() {
+            let ran = |(kind, command): &(CheckKind, String)| {
+                upgrade::ran(run, &kind.to_string(), command, &work.files.tree)
+            };
+            let runs = run
+                .job
+                .checks_of(run.job.first_checks())
+                .iter()
+                .map(ran)
+                .collect::<Result<Vec<_>, _>>()?;
+            return Ok(Done::quiet(Start {
+                took: runs.iter().flatten().map(|ran| ran.took).sum(),
+                ..Start::default()
+            }));
+        }
+        // The other checkouts are made meanwhile, since each takes seconds in a large repository.
+        let (base, main, critics) = tokio::join!(
+            results(run, &work.files.head),
+            run.hold(Seat::Main, work),
+            run.hold(Seat::Review(0), work)
+        );
+        let (base, main, _) = (base?, main?, critics?);
+        let start = admit(run, base).await?;
+        if let Some(setup) = run.checker.prepare_for_agent(&main, &work.files).await? {
+            return Err(setup_failure(&setup).into());
+        }
+        if let Some(folder) = main.missing_hooks().await? {
+            run.warn(format!(
+                "Your hooks are in {folder}, which a new worktree lacks, so they will not run on \
+                 these commits. Have `setup` under [checks] install them."
+            ))
+            .await?;
+        }
+        Ok(Done::quiet(start))
+    };
+    let start =
+        run.step(&run.step_id("base/start", &()), check).await.map_err(|halt| match halt {
+            Halt::Error(error) if error.kind == ErrorKind::Usage => Halt::Refused(error),
+            other => other,
+        })?;
+    progress.baseline = Some(start.took);
+    progress.base_failures = start.failures;
+    progress.evidence.flaky = start.flaky;
+    Ok(())
+}
+
+async fn admit(run: &Run, base: Baseline) -> Flow<Start> {
+    let (job, mut failures) = (&run.job, Vec::new());
+    for check in base
+        .runs
+        .iter()
+        .filter(|check| !check.ran.passed() || check.failed_tests().next().is_some())
+    {
+        if let Some(error) = refusal(check, job.options.allow_failing_base, job.no_new_failures()) {
+            return Err(Halt::Refused(error));
+        }
+        let tests: Vec<_> = check.failed_tests().cloned().collect();
+        let (what, detail) = match tests.is_empty() {
+            true => (check.summary(), format!("\n{}", check.ran.excerpt)),
+            false => (
+                format!("{}, and these tests fail: {}", check.summary(), listed(&tests)),
+                String::new(),
+            ),
+        };
+        run.warn(format!("On the base, {what}.")).await?;
+        let duty = match check.ran.passed()
+            || (job.no_new_failures() && incomparable(check).is_none())
+        {
+            true => {
+                "That may stay so, and is no part of this work unless the ticket says so. Nothing else may fail."
+            }
+            false => "It must pass when the work is done.",
+        };
+        failures.push(format!("Before this work began, {what}. {duty}{detail}").trim_end().into());
+        if job.no_new_failures() && !check.ran.passed() && check.command.contains("&&") {
+            run.warn(format!(
+                "What follows a failing part of `{}` is never run, so its failures are not seen.",
+                check.command
+            ))
+            .await?;
+        }
+    }
+    if base.borrows {
+        run.warn(
+            "The base's checks need packages that only your own Python environment has, so the \
+             worktrees can import all of those. Declare them in the project to rule that out.",
+        )
+        .await?;
+    }
+    let checks = base.runs.iter().filter(|check| check.kind != CheckKind::Setup);
+    Ok(Start { took: checks.map(|check| check.ran.took).sum(), failures, flaky: base.flaky })
+}
+
+fn refusal(check: &CheckRun, allow_failing_base: bool, no_new_failures: bool) -> Option<Error> {
+    let failure = |hint: String| {
+        let message = format!(
+            "the checks already fail on the base: {}\n{}",
+            check.summary(),
+            check.ran.excerpt
+        );
+        Some(Error::usage(message).hint(hint))
+    };
+    // A script of the project's may be what the ticket is to add.
+    let obstacle = Obstacle::of(check, None, |tool| tool.contains('/'));
+    match (obstacle, incomparable(check)) {
+        _ if check.ran.passed() => None,
+        (Some(missing @ Obstacle::MissingTool(_)), _) => {
+            Some(Error::usage(missing.cause(check)).hint(missing.remedy(check)))
+        }
+        _ if check.kind == CheckKind::Setup => Some(setup_failure(check)),
+        _ if allow_failing_base => None,
+        (Some(obstacle), _) => failure(obstacle.remedy(check)),
+        (None, None) if no_new_failures => None,
+        (None, Some(why)) if no_new_failures => failure(format!(
+            "--no-new-failures could not tell a new failure from this one, because {why}. If the \
+             ticket is to fix it, pass --allow-failing-base"
+        )),
+        (None, _) => failure(format!(
+            "to work beside these failures, pass --no-new-failures; if the ticket is to fix them, \
+             pass --allow-failing-base; if the command is wrong, set `{}` under [checks] in spar.toml",
+            check.kind
+        )),
+    }
+}
+
+/// The results on `base`. They hold for all of a run, until its checks are changed.
+pub async fn results(run: &Run, base: &Commit) -> Flow<Baseline> {
+    let checks = run.job.required_checks();
+    if checks.is_empty() {
+        return Ok(Baseline::default());
+    }
+    let _first = run.base_checks.lock().await;
+    let id = run.step_id_for_all_legs("base/results", &(&base.tree, run.job.reloads));
+    if let Some(results) = run.recorded(&id)? {
+        run.checker.adopt(&results)?;
+        return Ok(results);
+    }
+    let (key, now) = (run.checker.baseline_key(&base.tree, &checks), Timestamp::now());
+    // A replay is there to show what happens now.
+    let shared: Option<Baseline> =
+        run.journal.baseline(&key, now)?.filter(|_| run.job.options.replay.is_none());
+    let done = match shared {
+        Some(results) => {
+            run.checker.adopt(&results)?;
+            let notice = |check: &CheckRun| {
+                Mail::from(Notice::Check {
+                    name: check.kind.to_string(),
+                    command: check.command.clone(),
+                    tree: base.tree.clone(),
+                    passed: true,
+                    cached: true,
+                    seconds: check.ran.took.as_secs_f64(),
+                })
+            };
+            let checks = results.runs.iter().filter(|check| check.kind != CheckKind::Setup);
+            Done::with(
+                checks.map(notice).collect(),
+                Vec::new(),
+                Baseline { flaky: Vec::new(), ..results },
+            )
+        }
+        None => {
+            let results = run.checker.baseline(&base.clone().into(), &checks).await?;
+            // These say nothing of the base, and may be mended by the next time.
+            if results
+                .failures()
+                .any(|check| check.missing_tool.is_some() || check.kind == CheckKind::Setup)
+            {
+                return Ok(results);
+            }
+            // The cause of a failure may be outside the tree, and gone by the next run.
+            let is_green = results
+                .runs
+                .iter()
+                .all(|check| check.ran.passed() && check.failed_tests().next().is_none());
+            let entries =
+                if is_green { Entry::baseline(&key, now, &results).into() } else { Vec::new() };
+            Done::with(Vec::new(), entries, results)
+        }
+    };
+    run.step(&id, async { Ok(done) }).await
+}

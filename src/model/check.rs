@@ -1,0 +1,109 @@
+//! A check, and how one run of it went.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use spar_actors::process::Ending;
+
+use super::results::{TestOutcome, TestResults};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckKind {
+    Setup,
+    Build,
+    Test,
+    Lint,
+    /// A task's own command.
+    Acceptance,
+    /// A batch's hidden command.
+    Verify,
+}
+
+spar_mailbox_schemas::display_as_json!(CheckKind);
+
+/// A shell command, and what it is for.
+pub type Check = (CheckKind, String);
+
+/// How one command went.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ran {
+    pub ending: Ending,
+    pub took: Duration,
+    /// The parts of its output that are most likely to explain a failure.
+    pub excerpt: String,
+}
+
+/// One check on one tree.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CheckRun {
+    pub kind: CheckKind,
+    /// Without secrets.
+    pub command: String,
+    pub ran: Ran,
+    /// `None` if its runner gives only an exit code.
+    pub tests: Option<TestResults>,
+    /// How often a failing linter printed each line, with the numbers taken out.
+    pub complaints: BTreeMap<String, usize>,
+    /// The program that it needs, if that was not found.
+    pub missing_tool: Option<String>,
+}
+
+/// The checks on the commit that the work started from.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Baseline {
+    pub runs: Vec<CheckRun>,
+    pub flaky: Vec<String>,
+    /// The tracked files that they rewrote.
+    pub rewritten: Vec<String>,
+    /// Whether they needed the user's own Python packages.
+    pub borrows: bool,
+}
+
+impl CheckKind {
+    /// Whether the checks after it are pointless if it fails.
+    pub fn is_preparation(self) -> bool {
+        matches!(self, Self::Setup | Self::Build)
+    }
+
+    pub fn runs_tests(self) -> bool {
+        matches!(self, Self::Test | Self::Acceptance)
+    }
+}
+
+impl Ran {
+    pub fn passed(&self) -> bool {
+        self.ending == Ending::Exited(0)
+    }
+
+    /// Whether spar stopped it, so that it shows nothing about the code.
+    pub fn timed_out(&self) -> bool {
+        matches!(self.ending, Ending::Silent(_) | Ending::Overran(_))
+    }
+}
+
+impl CheckRun {
+    pub fn new(kind: CheckKind, command: String, ran: Ran) -> Self {
+        Self { kind, command, ran, tests: None, complaints: BTreeMap::new(), missing_tool: None }
+    }
+
+    pub fn summary(&self) -> String {
+        format!("{} (`{}`) {}", self.kind, self.command, self.ran.ending)
+    }
+
+    pub fn failed_tests(&self) -> impl Iterator<Item = &String> {
+        self.tests.iter().flat_map(|results| results.with(TestOutcome::Failed))
+    }
+}
+
+impl Baseline {
+    /// Its run that a check of this kind is compared with.
+    pub fn run_for(&self, kind: CheckKind) -> Option<&CheckRun> {
+        let kind = if kind.runs_tests() { CheckKind::Test } else { kind };
+        self.runs.iter().find(|run| run.kind == kind)
+    }
+
+    pub fn failures(&self) -> impl Iterator<Item = &CheckRun> {
+        self.runs.iter().filter(|run| !run.ran.passed())
+    }
+}

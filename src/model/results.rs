@@ -1,0 +1,136 @@
+//! The results of one run of the tests, test by test.
+
+use std::{collections::BTreeMap, fmt};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TestOutcome {
+    Passed,
+    Failed,
+    Skipped,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestResults {
+    /// The runners that gave them.
+    pub runners: Vec<String>,
+    pub tests: BTreeMap<String, TestOutcome>,
+    /// The tests that a quiet runner only counted.
+    pub unnamed: Counts,
+    /// Whether a failure kept other tests from running.
+    pub is_partial: bool,
+}
+
+impl Counts {
+    fn zip(self, other: Self, combine: fn(usize, usize) -> usize) -> Self {
+        Self {
+            passed: combine(self.passed, other.passed),
+            failed: combine(self.failed, other.failed),
+            skipped: combine(self.skipped, other.skipped),
+        }
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        self.zip(other, usize::saturating_add)
+    }
+}
+
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} passed", self.passed)?;
+        let rest = [(self.failed, "failed"), (self.skipped, "skipped")];
+        rest.iter()
+            .filter(|(count, _)| *count > 0)
+            .try_for_each(|(n, how)| write!(f, ", {n} {how}"))
+    }
+}
+
+impl TestResults {
+    /// Tests that share a name are numbered, so that one cannot hide another.
+    pub fn add(&mut self, id: String, outcome: TestOutcome) {
+        let id = match self.tests.contains_key(&id) {
+            true => {
+                let numbered = format!("{id} #");
+                let twins = self.tests.range(numbered.clone()..);
+                let twins = twins.take_while(|(other, _)| other.starts_with(&numbered)).count();
+                let mut free = (twins + 2..).map(|number| format!("{numbered}{number}"));
+                free.find(|id| !self.tests.contains_key(id)).unwrap_or(id)
+            }
+            false => id,
+        };
+        self.tests.insert(id, outcome);
+    }
+
+    /// Takes a runner's own totals, for the tests that it did not name.
+    pub fn fill_to(&mut self, totals: Counts) {
+        self.unnamed = self.unnamed.plus(totals.zip(self.counts(), usize::saturating_sub));
+    }
+
+    /// Adds `other`, with `prefix` before each of its ids.
+    pub fn merge(&mut self, prefix: &str, other: Self) {
+        other.tests.into_iter().for_each(|(id, how)| self.add(format!("{prefix}{id}"), how));
+        for runner in other.runners {
+            if !self.runners.contains(&runner) {
+                self.runners.push(runner);
+            }
+        }
+        self.unnamed = self.unnamed.plus(other.unnamed);
+        self.is_partial |= other.is_partial;
+    }
+
+    pub fn with(&self, wanted: TestOutcome) -> impl Iterator<Item = &String> {
+        self.tests.iter().filter(move |(_, outcome)| **outcome == wanted).map(|(id, _)| id)
+    }
+
+    pub fn is(&self, id: &str, outcome: TestOutcome) -> bool {
+        self.tests.get(id) == Some(&outcome)
+    }
+
+    pub fn counts(&self) -> Counts {
+        self.unnamed.plus(Counts {
+            passed: self.with(TestOutcome::Passed).count(),
+            failed: self.with(TestOutcome::Failed).count(),
+            skipped: self.with(TestOutcome::Skipped).count(),
+        })
+    }
+
+    /// The ids that `earlier` lacks; `None` if either has tests with no name.
+    pub fn added_since(&self, earlier: &Self) -> Option<Vec<String>> {
+        let is_named = |results: &Self| results.unnamed.passed + results.unnamed.failed == 0;
+        let added = self.tests.keys().filter(|id| !earlier.tests.contains_key(*id));
+        (is_named(self) && is_named(earlier)).then(|| added.cloned().collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{TestOutcome::*, *};
+
+    #[test]
+    fn tests_with_one_name_all_count() {
+        let mut results = TestResults::default();
+        for (id, outcome) in [("a", Failed), ("a", Passed), ("a #3", Skipped), ("a", Passed)] {
+            results.add(id.into(), outcome);
+        }
+        assert_eq!(results.counts().to_string(), "2 passed, 1 failed, 1 skipped");
+        assert!(results.is("a", Failed) && results.is("a #2", Passed));
+    }
+
+    #[test]
+    fn nothing_is_called_new_beside_tests_with_no_name() {
+        let (mut before, mut after) = (TestResults::default(), TestResults::default());
+        after.add("a".into(), Failed);
+        assert_eq!(after.added_since(&before), Some(vec!["a".into()]));
+        before.fill_to(Counts { passed: 1, ..Counts::default() });
+        assert_eq!(after.added_since(&before), None);
+    }
+}
