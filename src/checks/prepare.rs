@@ -64,7 +64,7 @@ impl Checker {
         Record::forget(worktree);
         worktree.open(&files.head).await?;
         if !is_new || !files.is_committed() {
-            worktree.reset(files).await?;
+            worktree.reset_tracked(files).await?;
         }
         let (command, setup) = self.setup_for(worktree);
         let keep = match &record {
@@ -79,7 +79,6 @@ impl Checker {
         let mut run = self.set_up(worktree, command.as_deref(), &setup, trial).await?;
         // It may not be repeatable.
         if keep == Keep::Dependencies && run.as_ref().is_some_and(is_worth_a_clean_try) {
-            worktree.reset(files).await?;
             self.clear(files, Some((Keep::Nothing, BTreeSet::new()))).await?;
             run = self.set_up(worktree, command.as_deref(), &setup, trial).await?;
         }
@@ -244,9 +243,11 @@ impl Checker {
             }
             None => None,
         };
-        worktree.mark_set_up().await?;
-        if !worktree.shows(trial.files).await? {
-            worktree.reset(trial.files).await?;
+        if worktree.path() != self.clean.path() {
+            worktree.mark_set_up().await?;
+        }
+        if run.is_some() && worktree.tracked_changes(trial.files).await?.is_some() {
+            worktree.reset_tracked(trial.files).await?;
         }
         Ok(run)
     }

@@ -9,7 +9,10 @@ use super::{Checker, environment::resolved};
 use crate::{
     error::{Context, Error, Result},
     files,
-    inputs::project::{Project, PythonManager},
+    inputs::{
+        project::{Project, PythonManager},
+        regex,
+    },
     repo::Worktree,
 };
 
@@ -61,12 +64,20 @@ impl Checker {
         let is_in_conda = std::env::var_os("CONDA_PREFIX").is_some();
         match project.python_manager() {
             // Nothing on the branch says what is needed, so the user's environment is all that can.
-            None => has_users.then_some(Recipe::Borrowing),
+            None => (has_users || self.calls_python()).then_some(Recipe::Borrowing),
             Some(PythonManager::Uv) if !has_users => None,
             Some(PythonManager::Poetry) if !has_users && !is_in_conda => None,
             Some(_) if self.borrows() => Some(Recipe::Borrowing),
             Some(_) => Some(Recipe::Isolated),
         }
+    }
+
+    fn calls_python(&self) -> bool {
+        let checks = &self.settings.checks;
+        let mut commands =
+            checks.in_order().into_iter().map(|(_, command)| command).chain(checks.setup.clone());
+        commands
+            .any(|command| regex!(r"(^|[\s;&|(])(python3?|pip3?|pytest)(\s|$)").is_match(&command))
     }
 
     pub(super) fn borrows(&self) -> bool {

@@ -111,13 +111,13 @@ fn clean(mode: &str, examined: &str) -> Move {
 
 fn edits_reviews_and_argues(agent: &str) {
     let finding = json!({"severity": "high", "confidence": 90, "location": "hello.txt:1", "issue": "i", "suggestion": "s", "proof": null});
-    let (sandbox, model) = with_model(vec![
+    let (mut sandbox, model) = with_model(vec![
         Write(".spar/spec.md", "# The spec's own words\n"),
         done(),
         Read(".spar/spec.md"),
         clean("spec", ".spar/spec.md"),
         Write("hello.txt", "hello\n"),
-        Shell("cp hello.txt copy.txt".into()),
+        Shell("cp \"$PROJECT/hello.txt\" copy.txt".into()),
         done(),
         Reply(
             json!({"type": "review.findings", "mode": "diff", "round": 1, "findings": [finding]}),
@@ -127,6 +127,8 @@ fn edits_reviews_and_argues(agent: &str) {
         ),
         Reply(json!({"type": "finding.drop", "finding_index": 0, "reason": "r"})),
     ]);
+    // Its tools must see this point at the worktree, where alone that file is.
+    sandbox.env.push(("PROJECT".into(), sandbox.repo.display().to_string()));
     let private = sandbox.write("private.txt", "not for the model");
     sandbox.write("app-1.md", &format!("Greet. See @\"{}\" and @README.md\n", private.display()));
     sandbox.commit("README.md", "not for the model either");

@@ -76,6 +76,13 @@ fn a_setup_that_cannot_be_repeated_gets_a_clean_worktree() {
 }
 
 #[test]
+fn an_empty_folder_that_setup_made_stays_although_git_does_not_ignore_it() {
+    let sandbox =
+        with_work(":", "[checks]\nsetup = 'mkdir out'\nsetup_inputs = []\ntest = 'test -d out'");
+    sandbox.run("--gates diff", 0);
+}
+
+#[test]
 fn work_that_breaks_setup_goes_back_to_the_implementer() {
     let sandbox = Sandbox::new("task*) echo bad >deps.lock ;; revise*) echo good >deps.lock ;;");
     sandbox.config("[checks]\nsetup = '! grep -qs bad deps.lock'\ntest = 'true'");

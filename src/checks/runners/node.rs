@@ -38,7 +38,7 @@ struct Open {
 
 impl Runner for Node {
     fn name(&self) -> &'static str {
-        "node --test"
+        "node --test or TAP"
     }
 
     fn read(&mut self, _: &Context, line: &str) {

@@ -269,6 +269,12 @@ impl Worktree {
 
     /// Makes the worktree, and its branch, show `files`. All else goes, except ignored files.
     pub async fn reset(&self, files: &Snapshot) -> Result<()> {
+        self.reset_tracked(files).await?;
+        self.call(&["clean", "--quiet", "-ffd"]).run().await
+    }
+
+    /// The same, but every file that git does not track stays.
+    pub async fn reset_tracked(&self, files: &Snapshot) -> Result<()> {
         match &self.branch {
             Some(branch) => self.call(&["symbolic-ref", "HEAD", &head(branch)]).run().await?,
             None if self.detached_at().is_some() => {}
@@ -278,7 +284,7 @@ impl Worktree {
         if !files.is_committed() {
             self.call(&["read-tree", "--reset", "-u", &files.tree]).run().await?;
         }
-        self.call(&["clean", "--quiet", "-ffd"]).run().await
+        Ok(())
     }
 
     /// The files of HEAD with the changes from `base` to `theirs`; `None` if the two conflict.
