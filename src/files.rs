@@ -81,7 +81,11 @@ pub fn keeps_modes(file: &Path) -> bool {
 }
 
 /// Removes files, links and whole folders, off the lead's own thread. One that is gone already is fine.
-pub async fn remove_all(paths: Vec<PathBuf>) -> Result<()> {
+pub async fn remove_all(mut paths: Vec<PathBuf>) -> Result<()> {
+    paths.retain(|path| path.symlink_metadata().is_ok());
+    if paths.is_empty() {
+        return Ok(());
+    }
     let remove = |path: &PathBuf| match path.symlink_metadata() {
         Ok(found) if found.is_dir() => {
             // Go, for one, makes its folders read-only.

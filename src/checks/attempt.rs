@@ -11,7 +11,8 @@ use super::{
     Aborted, Checked, Checker, Script,
     environment::Environment,
     lock::CheckLock,
-    runners::{Collector, Context as RunnerContext},
+    prepare::Prepared,
+    runners::{Collector, Context as RunnerContext, wrapper},
     script::{STARTS, killed},
     tools,
 };
@@ -21,7 +22,7 @@ use crate::{
     journal::mail::{Mail, Notice},
     model::check::{Check, CheckKind, CheckRun, Ran},
     repo::{Snapshot, Worktree},
-    rules::{failures::complaint, tools::not_found},
+    rules::{failures::complaint, source::is_referred_to, tools::not_found},
 };
 
 const MAX_COMPLAINTS: usize = 20_000;
@@ -35,7 +36,7 @@ pub struct Trial<'a> {
     pub agents_worktree: Option<&'a Worktree>,
     /// The name of a trial that only asks whether anything fails, on files that spar has altered.
     pub probe: Option<&'a str>,
-    /// Whether runners go on after a failure.
+    /// Whether the tests run although the build fails, and go on after a failure.
     pub keeps_going: bool,
     /// For all of its checks together.
     pub budget: Duration,
@@ -84,8 +85,11 @@ impl Checker {
     /// `None` if a keeper was killed.
     async fn try_attempt(&self, trial: &Trial<'_>, alone: bool) -> Checked<Option<Attempt>> {
         let worktree = trial.agents_worktree.unwrap_or(&self.clean);
-        let setup = match trial.agents_worktree {
-            Some(worktree) => self.prepare_for_agent(worktree, trial.files).await?,
+        let Prepared { setup, files: prepared } = match trial.agents_worktree {
+            Some(worktree) => Prepared {
+                setup: self.prepare_for_agent(worktree, trial.files).await?,
+                files: trial.files.clone(),
+            },
             None => self.prepare_clean(trial).await?,
         };
         let mut attempt =
@@ -112,7 +116,8 @@ impl Checker {
                     let Some(run) = self.run_check(worktree, *kind, command, &trial).await? else {
                         return Ok(None);
                     };
-                    let is_decided = kind.is_preparation() || trial.probe.is_some();
+                    let is_decided =
+                        !trial.keeps_going && (kind.is_preparation() || trial.probe.is_some());
                     let is_last = run.ran.timed_out() || (is_decided && !run.ran.passed());
                     attempt.runs.push(run);
                     if is_last {
@@ -132,9 +137,21 @@ impl Checker {
                 worktree.reset(trial.files).await?;
             }
         } else if trial.probe.is_none() && matches!(ran, Ok(Some(()))) {
-            attempt.rewritten = worktree.tracked_changes(trial.files).await?;
+            attempt.rewritten = self.rewritten(trial.files, &prepared).await?;
         }
         Ok(ran?.map(|()| attempt))
+    }
+
+    /// `files` with what the checks have changed since they were `prepared`, if anything.
+    async fn rewritten(&self, files: &Snapshot, prepared: &Snapshot) -> Result<Option<String>> {
+        let Some(tree) = self.clean.tracked_changes(prepared).await? else { return Ok(None) };
+        // A generator's new files belong with those that now refer to them.
+        let patch = self.repo.diff(&prepared.tree, &tree).await?;
+        let tree = self.clean.track_new(|path| is_referred_to(path, &patch)).await?;
+        let changed = self.repo.changed(&prepared.tree, &tree).await?;
+        let tree =
+            self.repo.blend(&files.tree, &tree, |path| changed.iter().any(|one| one == path));
+        Ok(Some(tree.await?).filter(|tree| *tree != files.tree))
     }
 
     async fn first_missing(
@@ -193,13 +210,13 @@ impl Checker {
         let mut environment = Environment::for_checks(worktree);
         let mut reading = kind
             .runs_tests()
-            .then(|| self.collector(worktree, trial, &mut environment))
+            .then(|| self.collector(worktree, command, trial, &mut environment))
             .transpose()?;
         let (mut complaints, mut missing_tool) = (BTreeMap::new(), None);
         let read = |line: &str| {
             reading.iter_mut().for_each(|(collector, _)| collector.read(line));
             missing_tool = not_found(line).or(missing_tool.take());
-            if kind == CheckKind::Lint
+            if (kind == CheckKind::Lint || wrapper::is_failure(line))
                 && complaints.len() < MAX_COMPLAINTS
                 && let Some(line) = complaint(line, &worktree.path().to_string_lossy())
             {
@@ -234,6 +251,7 @@ impl Checker {
     fn collector(
         &self,
         worktree: &Worktree,
+        command: &str,
         trial: &Trial<'_>,
         environment: &mut Environment,
     ) -> Result<(Collector, tempfile::TempDir)> {
@@ -241,6 +259,7 @@ impl Checker {
         let mut ask = || {
             let scratch = tempfile::Builder::new().prefix("results-").tempdir_in(&self.folder)?;
             let collector = Collector::new(RunnerContext {
+                command: command.into(),
                 worktree: worktree.path().into(),
                 scratch: scratch.path().into(),
                 started: scratch.path().metadata()?.modified()?,

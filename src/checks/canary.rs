@@ -1,6 +1,10 @@
 //! The canary: with the changed source files broken, the checks must fail.
 
-use std::collections::VecDeque;
+use std::{
+    collections::VecDeque,
+    ops::RangeInclusive,
+    time::{Duration, Instant},
+};
 
 use super::{Checked, Checker, attempt::Trial};
 use crate::{
@@ -18,8 +22,10 @@ use crate::{
     },
 };
 
-/// One file's failure hides the others, so those are tried again without it, this often in all.
-const RUNS: usize = 4;
+/// One file's failure hides the others, so those are tried again without it: in this many runs, or
+/// in more for as long as all have been quick.
+const RUNS: RangeInclusive<usize> = 4..=20;
+const QUICK: Duration = Duration::from_secs(20);
 
 impl Checker {
     pub async fn canary(
@@ -37,12 +43,16 @@ impl Checker {
             return Ok(Canary { exercised: Some(false), ..Canary::default() });
         }
         let (mut canary, mut groups) = (Canary::default(), VecDeque::from([source]));
-        for _ in 0..RUNS {
+        let started = Instant::now();
+        for _ in
+            (1..=*RUNS.end()).take_while(|run| run <= RUNS.start() || started.elapsed() < QUICK)
+        {
             let Some(group) = groups.pop_front() else { break };
             let broken = self.with_broken(files, &group).await?;
             let trial = Trial { probe: Some(CANARY), ..Trial::new(&broken, checks) };
             let failure = self.undisturbed(trial, Some(base)).await?.failures.pop();
             if failure.as_ref().is_some_and(|failure| failure.run.ran.timed_out()) {
+                groups.push_front(group);
                 break;
             }
             canary.exercised.get_or_insert(failure.is_some());
@@ -59,7 +69,7 @@ impl Checker {
                 }
             }
         }
-        Ok(canary)
+        Ok(Canary { undecided: groups.into_iter().flatten().collect(), ..canary })
     }
 
     /// The source files that differ between the trees, and that `to` has.

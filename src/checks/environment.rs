@@ -46,7 +46,7 @@ impl Environment {
             }
         }
         environment.own_cargo_folder(root);
-        environment.own_venv(&Venvs::of(worktree));
+        environment.own_venv(worktree);
         environment
     }
 
@@ -78,13 +78,14 @@ impl Environment {
         }
     }
 
-    fn own_venv(&mut self, Venvs { users, own }: &Venvs) {
+    fn own_venv(&mut self, worktree: &Worktree) {
+        let Venvs { users, own } = &Venvs::of(worktree);
         if self.get("UV_PROJECT_ENVIRONMENT").is_some() || users.is_some() {
             self.set("UV_PROJECT_ENVIRONMENT", own.to_string_lossy());
         }
-        if own.with_file_name("poetry.lock").exists() {
+        if worktree.path().join("poetry.lock").exists() {
             // Poetry would otherwise leave one in its cache for every worktree.
-            self.set("POETRY_VIRTUALENVS_IN_PROJECT", "true");
+            self.set("POETRY_VIRTUALENVS_PATH", worktree.environment_folder().to_string_lossy());
         }
         if !own.join("pyvenv.cfg").exists() {
             return;

@@ -15,7 +15,8 @@ use crate::{
     rules::{
         failures::{self, Failure},
         obstacle::Obstacle,
-        source::{is_code, is_manifest, touches_test},
+        source::{is_code, touches_test},
+        tools::may_lose,
     },
 };
 
@@ -28,6 +29,8 @@ pub struct Terms<'a> {
     /// The tree that it started from.
     pub base_tree: &'a str,
     pub base: &'a Baseline,
+    /// Whether the work may change a path.
+    pub may_change: &'a dyn Fn(&str) -> bool,
     /// What is left of the budget, and all of it.
     pub left: Duration,
     pub budget: Duration,
@@ -58,15 +61,25 @@ pub struct Fault {
     /// One line.
     pub summary: String,
     pub detail: String,
+    /// Whether a test of the work's own is flaky, which no later pass on that tree undoes.
+    pub is_flake: bool,
 }
 
 impl Fault {
+    pub fn new(check: CheckKind, summary: String, detail: String) -> Self {
+        Self { check, summary, detail, is_flake: false }
+    }
+
     pub fn text(&self) -> String {
         format!("{}\n{}", self.summary, self.detail).trim_end().into()
     }
 }
 
 impl Verdict {
+    pub fn is_flake(&self) -> bool {
+        self.faults().iter().any(|fault| fault.is_flake)
+    }
+
     pub fn faults(&self) -> &[Fault] {
         match self {
             Self::Passed => &[],
@@ -101,6 +114,8 @@ impl Checker {
             let Some(rewritten) = rewritten else { break };
             let mut changed = self.repo.changed(&tree, &rewritten).await?;
             changed.retain(|path| !unstable.contains(path));
+            // The implementer would be asked to undo that, and the checks would do it again.
+            unstable.extend(changed.extract_if(.., |path| !(terms.may_change)(path)));
             // With nothing to review, a formatter's work must not pass for the team's.
             if changed.is_empty() || files.tree == terms.base_tree {
                 break;
@@ -144,9 +159,28 @@ impl Checker {
         // A flake counts on whichever tree it happened.
         let flake = trees.iter().find_map(|(_, confirmed)| confirmed.flake.clone());
         let (judged, last) = trees.pop().expect("one tree was tried");
-        let judgement =
+        let mut judgement =
             self.conclude(&judged, Confirmed { flaky, flake, took, ..last }, terms).await?;
+        if let Verdict::Failed(faults) = &judgement.verdict
+            && faults.iter().any(|fault| fault.check == CheckKind::Setup)
+            && let Some(outage) = self.setup_outage(&judged, terms).await?
+        {
+            judgement.verdict = Verdict::Blocked(outage);
+        }
         Ok(Judgement { evidence: Evidence { unstable, ..judgement.evidence }, ..judgement })
+    }
+
+    /// Setup's failure on the base, where it has passed before.
+    async fn setup_outage(&self, files: &Snapshot, terms: Terms<'_>) -> Checked<Option<Fault>> {
+        let base = Snapshot { head: files.head.clone(), tree: terms.base_tree.into() };
+        let setup = self.prepare_clean(&Trial::new(&base, &[])).await?.setup;
+        Ok(setup.filter(|run| !run.ran.passed()).map(|run| {
+            let summary = format!(
+                "{}, and it now fails on the base too; mend the cause, then resume",
+                run.summary()
+            );
+            Fault::new(run.kind, summary, run.ran.excerpt)
+        }))
     }
 
     /// Runs a task's `command` in its worker's worktree, which shows `files`.
@@ -219,12 +253,10 @@ impl Checker {
         };
         let spent = (took >= terms.left).then_some(terms.budget);
         let blocked = failures.iter().find_map(|Failure { run, .. }| {
-            let obstacle = Obstacle::of(run, spent, |tool| explains(&diff, tool))?;
-            Some(Fault {
-                check: run.kind,
-                summary: obstacle.explain(run),
-                detail: run.ran.excerpt.clone(),
-            })
+            let obstacle = Obstacle::of(run, spent, |tool| {
+                diff.iter().any(|file| may_lose(tool, &file.path, &file.patch))
+            })?;
+            Some(Fault::new(run.kind, obstacle.explain(run), run.ran.excerpt.clone()))
         });
         let mut own = Vec::new();
         for id in
@@ -251,6 +283,7 @@ impl Checker {
                     "They failed, and then passed on the same files. The failure was:\n{}",
                     run.ran.excerpt
                 ),
+                is_flake: true,
             }]),
             (None, None) => Verdict::Passed,
         };
@@ -273,21 +306,12 @@ impl Checker {
     }
 }
 
-/// Whether the change may be why `tool` is missing: it names it, or alters what is installed.
-fn explains(diff: &[FileDiff], tool: &str) -> bool {
-    let name = tool.rsplit('/').next().unwrap_or(tool);
-    diff.iter().any(|file| {
-        let mut lines = file.patch.lines().filter(|line| line.starts_with(['+', '-']));
-        is_manifest(&file.path) || lines.any(|line| line.contains(name))
-    })
-}
-
 fn never_settles(paths: &[String]) -> Fault {
     let summary =
         format!("the checks rewrite {} on every run, so no tree passes as it is", listed(paths));
     let detail = "Have them leave tracked files alone once those are right, or take these files \
                   out of git. After a change to spar.toml, resume with --reload.";
-    Fault { check: CheckKind::Lint, summary, detail: detail.into() }
+    Fault::new(CheckKind::Lint, summary, detail.into())
 }
 
 fn fault(Failure { run, tests }: &Failure) -> Fault {
@@ -296,8 +320,9 @@ fn fault(Failure { run, tests }: &Failure) -> Fault {
         false => format!("\n\nThe tests that fail, and did not on the base: {}", listed(tests)),
     };
     let summary = match run.ran.passed() {
+        true if tests.is_empty() => format!("{}, although no test passed", run.summary()),
         true => format!("{}, although tests failed", run.summary()),
         false => run.summary(),
     };
-    Fault { check: run.kind, summary, detail: format!("{}{named}", run.ran.excerpt) }
+    Fault::new(run.kind, summary, format!("{}{named}", run.ran.excerpt))
 }

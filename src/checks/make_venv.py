@@ -9,6 +9,7 @@ a pip even if the user has none.
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import shlex
@@ -22,15 +23,6 @@ from pathlib import Path
 
 # These manage environments, and break if they see a project's packages before their own.
 MANAGERS = {"conda", "hatch", "nox", "pdm", "pipenv", "pipx", "poetry", "pre-commit", "tox", "uv", "virtualenv"}
-
-RUN_TOOL = """\
-import site, sys
-from functools import reduce
-from importlib import import_module
-del sys.path[0], sys.argv[0]
-site.addsitedir({borrowed!r})
-sys.exit(reduce(getattr, {attributes!r}, import_module({module!r}))())
-"""
 
 
 def users_folders() -> list[Path]:
@@ -60,7 +52,7 @@ def write_borrowed(folder: Path, checkout: Path, worktree: Path) -> None:
     (folder / "borrowed.pth").write_text("\n".join(paths + imports) + "\n")
 
 
-def write_tools(programs: Path, borrowed: Path) -> None:
+def write_tools(programs: Path) -> None:
     commands: dict[str, list[str]] = {}
     if sys.prefix != sys.base_prefix:
         # That folder leaves PATH.
@@ -71,11 +63,8 @@ def write_tools(programs: Path, borrowed: Path) -> None:
         for entry in distribution.entry_points:
             is_in_reach = entry.name in commands or shutil.which(entry.name)
             if entry.group == "console_scripts" and entry.name not in MANAGERS and is_in_reach:
-                module, _, function = entry.value.split("[")[0].replace(" ", "").partition(":")
-                # pip must not take the user's packages for installed.
-                folder = f"{borrowed}-pip" if module.startswith("pip.") else str(borrowed)
-                code = RUN_TOOL.format(borrowed=folder, module=module, attributes=function.split("."))
-                commands[entry.name] = [str(programs / "python"), "-c", code, entry.name]
+                start = [str(programs / "python"), str(programs.parent / "run_tool.py")]
+                commands[entry.name] = [*start, distribution.metadata["Name"], entry.value, entry.name]
     for name, command in commands.items():
         file = programs / name
         if not os.path.lexists(file):
@@ -100,10 +89,12 @@ def main() -> None:
     # Debian's Python may come without the means to install pip.
     with_pip = "--pip" in sys.argv and not has_pip and find_spec("ensurepip") is not None
     venv.EnvBuilder(symlinks=True, with_pip=with_pip).create(own)
-    write_borrowed(own / "borrowed", checkout, worktree)
-    write_tools(own / "bin", own / "borrowed")
+    write_tools(own / "bin")
+    paths = {"users": users_folders(), "project": [worktree / "src", worktree]}
+    (own / "run_tool.json").write_text(json.dumps(paths, default=str))
     lines = [str(own / "borrowed-pip")]
     if "--borrow" in sys.argv:
+        write_borrowed(own / "borrowed", checkout, worktree)
         lines.append(f"import site; site.addsitedir({str(own / 'borrowed')!r})")
     # By its name it is read last, so that what setup installs comes first.
     (next(own.glob("lib/*/site-packages")) / "zz_borrowed.pth").write_text("\n".join(lines) + "\n")

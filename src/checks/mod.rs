@@ -9,6 +9,7 @@ mod canary;
 mod environment;
 mod judge;
 mod layout;
+mod leftovers;
 mod lock;
 mod prepare;
 mod proof;
@@ -28,6 +29,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use environment::Environment;
 pub use judge::{Fault, Judgement, Terms, Verdict};
+pub use proof::Held;
 pub use script::Script;
 pub use tools::missing as missing_tool;
 

@@ -1,19 +1,15 @@
 //! Bringing a worktree to where the checks of one tree can run in it.
 
-use std::{
-    collections::BTreeSet,
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeSet, fs, path::Path, time::SystemTime};
 
 use serde::{Deserialize, Serialize};
 use spar_actors::secrets::redact;
-use walkdir::WalkDir;
 
 use super::{
     Checked, Checker,
     attempt::Trial,
-    layout::{holds_dependencies, is_self_validating},
+    layout::holds_dependencies,
+    leftovers::{Keep, inventory, leftovers},
     python::{Recipe, Venvs},
 };
 use crate::{
@@ -21,44 +17,42 @@ use crate::{
     files,
     inputs::{globs, project::Project},
     model::check::{CheckKind, CheckRun},
-    repo::{PAPERS, Snapshot, Worktree},
-    rules::source::is_manifest,
+    repo::{Snapshot, Worktree},
+    rules::source::{copied_packages, is_manifest},
 };
 
 /// In the worktree's git folder. It is taken away before setup runs, so a kill leaves none.
 const RECORD: &str = "spar-prepared";
 
 /// What setup last did in a worktree.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Record {
     tree: String,
     setup: Setup,
-    /// Each file and folder that it made, but not what is inside a folder of dependencies.
     made: BTreeSet<String>,
+    /// The project's own folders that it installed as copies.
+    copied: BTreeSet<String>,
+    /// Whether it changed tracked files other than lock files, which the next checkout undoes.
+    edits: bool,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Setup {
     /// Without secrets.
     command: Option<String>,
     recipe: Option<Recipe>,
 }
 
-/// What stays of the files that are on no branch. Caches that validate themselves always do.
-#[derive(Clone, Copy, PartialEq)]
-enum Keep {
-    /// Setup need not run.
-    AllThatSetupMade,
-    /// It runs again, and has less to do.
-    Dependencies,
-    /// A dependency that has been dropped must not linger.
-    Nothing,
+pub struct Prepared {
+    /// Its run, if it had one.
+    pub setup: Option<CheckRun>,
+    /// With what setup changed, as it would in a fresh clone.
+    pub files: Snapshot,
 }
 
 impl Checker {
     /// Makes the clean worktree hold the trial's files, and no more than setup makes from those.
-    /// Returns setup's run, if it had one.
-    pub(super) async fn prepare_clean(&self, trial: &Trial<'_>) -> Checked<Option<CheckRun>> {
+    pub(super) async fn prepare_clean(&self, trial: &Trial<'_>) -> Checked<Prepared> {
         let (worktree, files) = (&self.clean, trial.files);
         let (is_new, record) = (!worktree.exists(), Record::read(worktree));
         Record::forget(worktree);
@@ -67,25 +61,38 @@ impl Checker {
             worktree.reset_tracked(files).await?;
         }
         let (command, setup) = self.setup_for(worktree);
-        let keep = match &record {
-            Some(record) => self.what_stays(record, &setup, trial).await,
-            None => Keep::Nothing,
+        let (keep, changed) = match &record {
+            Some(record) => {
+                let changes = self.changes(record, files).await;
+                (self.what_stays(record, &setup, &changes, trial), changes.paths)
+            }
+            None => (Keep::Nothing, Vec::new()),
         };
         let made = record.as_ref().map(|record| record.made.clone()).unwrap_or_default();
         self.clear(files, (!is_new).then_some((keep, made))).await?;
         if let Some(record) = record.filter(|_| keep == Keep::AllThatSetupMade) {
-            return Ok(record.write(worktree).map(|()| None)?);
+            record.write(worktree)?;
+            return Ok(Prepared { setup: None, files: files.clone() });
         }
+        touch_manifests(worktree.path(), &changed);
         let mut run = self.set_up(worktree, command.as_deref(), &setup, trial).await?;
         // It may not be repeatable.
         if keep == Keep::Dependencies && run.as_ref().is_some_and(is_worth_a_clean_try) {
+            worktree.reset_tracked(files).await?;
             self.clear(files, Some((Keep::Nothing, BTreeSet::new()))).await?;
             run = self.set_up(worktree, command.as_deref(), &setup, trial).await?;
         }
+        let edited = if run.is_some() { worktree.tracked_changes(files).await? } else { None };
         if run.as_ref().is_none_or(|run| run.ran.passed()) {
-            Record::take(worktree, files, setup).await?.write(worktree)?;
+            let edits = match &edited {
+                Some(tree) => self.repo.changed(&files.tree, tree).await?,
+                None => Vec::new(),
+            };
+            let edits = !edits.iter().all(|path| is_manifest(path));
+            Record { edits, ..Record::take(worktree, files, setup).await? }.write(worktree)?;
         }
-        Ok(run)
+        let tree = edited.unwrap_or_else(|| files.tree.clone());
+        Ok(Prepared { setup: run, files: Snapshot { head: files.head.clone(), tree } })
     }
 
     /// Sets up an agent's worktree, which shows `files`: once, and again if the dependencies have
@@ -112,8 +119,7 @@ impl Checker {
         }
         // Until setup has passed, the record fits no command, and only says what the first one made.
         let made = record.map(|record| record.made).unwrap_or_default();
-        let mut record =
-            Record { tree: String::new(), setup: Setup { command: None, recipe: None }, made };
+        let mut record = Record { made, ..Record::default() };
         record.write(worktree)?;
         let trial = Trial::new(files, &[]);
         let mut run = self.set_up(worktree, command.as_deref(), &setup, &trial).await?;
@@ -127,6 +133,10 @@ impl Checker {
             files::remove_all(own.map(|path| worktree.path().join(path)).collect()).await?;
             worktree.reset(files).await?;
             run = self.set_up(worktree, command.as_deref(), &setup, &trial).await?;
+        }
+        // What setup changes must not be taken for the agent's work.
+        if run.is_some() && worktree.tracked_changes(files).await?.is_some() {
+            worktree.reset_tracked(files).await?;
         }
         let failure = run.filter(|run| !run.ran.passed());
         if failure.is_none() {
@@ -154,23 +164,27 @@ impl Checker {
         (command, setup)
     }
 
-    async fn what_stays(&self, record: &Record, setup: &Setup, trial: &Trial<'_>) -> Keep {
+    fn what_stays(
+        &self,
+        record: &Record,
+        setup: &Setup,
+        changes: &Changes,
+        trial: &Trial<'_>,
+    ) -> Keep {
         // A broken file or a proof cannot matter to a package manager that built nothing.
         let only_installs = || {
             let is_installed = |path: &String| {
-                holds_dependencies(&self.clean.path().join(path))
+                let mut folders = Path::new(path).ancestors();
+                folders.any(|folder| holds_dependencies(&self.clean.path().join(folder)))
                     || self.settings.copies.iter().any(|copy| copy.starts_with(path))
                     || path.contains(".egg-info")
             };
             self.settings.finds_setup && record.made.iter().all(is_installed)
         };
-        let changes = self.changes(record, trial.files).await;
         match () {
-            () if record.setup != *setup => Keep::Nothing,
-            () if self.settings.checks.setup_inputs.is_some() && !changes.inputs => {
-                Keep::AllThatSetupMade
-            }
-            () if changes.dependencies => Keep::Nothing,
+            () if record.setup != *setup || changes.dependencies => Keep::Nothing,
+            () if record.edits => Keep::Dependencies,
+            () if self.settings.checks.setup_inputs.is_some() => Keep::AllThatSetupMade,
             () if trial.probe.is_some() && only_installs() => Keep::AllThatSetupMade,
             () => Keep::Dependencies,
         }
@@ -178,32 +192,29 @@ impl Checker {
 
     async fn changes(&self, record: &Record, files: &Snapshot) -> Changes {
         if record.tree == files.tree {
-            return Changes { inputs: false, dependencies: false };
+            return Changes { paths: Vec::new(), dependencies: false };
         }
         // Git may have collected that tree, and then nothing is known.
-        let Ok(changed) = self.repo.changed(&record.tree, &files.tree).await else {
-            return Changes { inputs: true, dependencies: true };
+        let Ok(paths) = self.repo.changed(&record.tree, &files.tree).await else {
+            return Changes { paths: Vec::new(), dependencies: true };
         };
         let command = record.setup.command.as_deref().unwrap_or_default();
         let is_named = |path: &String| {
             let mut words = command.split(|c: char| c.is_whitespace() || "\"'<>;&|()=".contains(c));
             words.any(|word| word.trim_start_matches("./") == path)
         };
-        match self.settings.checks.setup_inputs.as_deref().and_then(|inputs| globs(inputs).ok()) {
-            Some(inputs) => {
-                // As in an ignore file, a name with no folder matches in every folder.
-                let matches = |path: &String| {
-                    inputs.is_match(path)
-                        || path.rsplit('/').next().is_some_and(|name| inputs.is_match(name))
-                };
-                let inputs = changed.iter().any(matches);
-                Changes { inputs, dependencies: inputs }
-            }
-            None => Changes {
-                inputs: true,
-                dependencies: changed.iter().any(|path| is_manifest(path) || is_named(path)),
-            },
-        }
+        let is_copied =
+            |path| record.copied.iter().any(|folder| Path::new(path).starts_with(folder));
+        let inputs = self.settings.checks.setup_inputs.as_deref();
+        let dependencies = match inputs.and_then(|inputs| globs(inputs).ok()) {
+            // As in an ignore file, a name with no folder matches in every folder.
+            Some(inputs) => paths.iter().any(|path| {
+                inputs.is_match(path)
+                    || path.rsplit('/').next().is_some_and(|name| inputs.is_match(name))
+            }),
+            None => paths.iter().any(|path| is_manifest(path) || is_named(path) || is_copied(path)),
+        };
+        Changes { paths, dependencies }
     }
 
     /// Removes from the clean worktree, unless it is new, what is not to stay. Then brings in what
@@ -215,6 +226,9 @@ impl Checker {
             let doomed =
                 tokio::task::spawn_blocking(move || leftovers(&root, untracked, keep, &made));
             files::remove_all(doomed.await.cannot("list a worktree's files")?).await?;
+            if keep == Keep::Nothing {
+                files::remove_all(vec![worktree.environment_folder()]).await?;
+            }
             worktree.run_checkout_hook(&files.head).await?;
         }
         worktree.sync_submodules().await?;
@@ -246,19 +260,27 @@ impl Checker {
         if worktree.path() != self.clean.path() {
             worktree.mark_set_up().await?;
         }
-        if run.is_some() && worktree.tracked_changes(trial.files).await?.is_some() {
-            worktree.reset_tracked(trial.files).await?;
-        }
         Ok(run)
     }
 }
 
 /// Of the files that differ from those that setup last ran on.
 struct Changes {
-    /// Whether setup may do something else now.
-    inputs: bool,
-    /// Whether it may install something else.
+    paths: Vec<String>,
+    /// Whether setup may install something else now.
     dependencies: bool,
+}
+
+/// uv builds a package again only if its manifest is newer than the last build.
+fn touch_manifests(root: &Path, changed: &[String]) {
+    let folders: BTreeSet<_> =
+        changed.iter().flat_map(|path| Path::new(path).ancestors().skip(1)).collect();
+    for folder in folders {
+        let manifests = ["pyproject.toml", "setup.py"].map(|name| root.join(folder).join(name));
+        for manifest in manifests.iter().filter(|manifest| manifest.is_file()) {
+            let _ = fs::File::open(manifest).and_then(|file| file.set_modified(SystemTime::now()));
+        }
+    }
 }
 
 fn is_worth_a_clean_try(run: &CheckRun) -> bool {
@@ -280,59 +302,18 @@ impl Record {
     }
 
     async fn take(worktree: &Worktree, files: &Snapshot, setup: Setup) -> Result<Self> {
-        let is_idle = setup.command.is_none() && setup.recipe.is_none();
-        let untracked = if is_idle { Vec::new() } else { worktree.untracked().await? };
-        let root = worktree.path().to_owned();
-        let made = tokio::task::spawn_blocking(move || {
-            let mut made = BTreeSet::new();
-            walk(&root, untracked, |path, name| {
-                let is_own = name != PAPERS && !is_self_validating(path);
-                made.extend(is_own.then(|| name.into()));
-                is_own && !holds_dependencies(path)
-            });
-            made
-        });
-        Ok(Self {
-            tree: files.tree.clone(),
-            setup,
-            made: made.await.cannot("list a worktree's files")?,
-        })
-    }
-}
-
-/// Those of the `untracked` paths, or of what is in them, that are not to stay.
-fn leftovers(
-    root: &Path,
-    untracked: Vec<PathBuf>,
-    keep: Keep,
-    made: &BTreeSet<String>,
-) -> Vec<PathBuf> {
-    let mut doomed = Vec::new();
-    walk(root, untracked, |path, name| {
-        let was_made = made.contains(name);
-        if is_self_validating(path)
-            || (keep != Keep::Nothing && was_made && holds_dependencies(path))
-        {
-            return false;
+        let mut record = Self { tree: files.tree.clone(), setup, ..Self::default() };
+        if record.setup == Setup::default() {
+            return Ok(record);
         }
-        // What a check has since put in such a folder still goes.
-        let stays = name == PAPERS || (keep == Keep::AllThatSetupMade && was_made);
-        doomed.extend((!stays).then(|| path.to_owned()));
-        stays
-    });
-    doomed
-}
-
-/// Gives `visit` each path and its name from `root`, and goes into a folder if that says so.
-fn walk(root: &Path, starts: Vec<PathBuf>, mut visit: impl FnMut(&Path, &str) -> bool) {
-    for start in starts {
-        // Without the slash that git puts after a folder, which would lead through a link.
-        let start = root.join(start.components().as_path());
-        let entries = WalkDir::new(start).follow_root_links(false).into_iter();
-        let visited = entries.filter_entry(|entry| {
-            let name = entry.path().strip_prefix(root).unwrap_or(entry.path());
-            visit(entry.path(), &name.to_string_lossy())
+        let (root, untracked) = (worktree.path().to_owned(), worktree.untracked().await?);
+        let survey = tokio::task::spawn_blocking(move || {
+            let mut manifests = files::list(&root).unwrap_or_default();
+            manifests.retain(|path| is_manifest(&path.to_string_lossy()));
+            let texts = manifests.iter().flat_map(fs::read_to_string);
+            (inventory(&root, untracked), texts.flat_map(|text| copied_packages(&text)).collect())
         });
-        visited.for_each(drop);
+        (record.made, record.copied) = survey.await.cannot("list a worktree's files")?;
+        Ok(record)
     }
 }

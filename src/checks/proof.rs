@@ -15,7 +15,12 @@ use crate::{
         results::{TestOutcome, TestResults},
     },
     repo::{Commit, Snapshot},
-    rules::{failures::incomparable, proof::BROKEN, source::is_sibling_test},
+    rules::{
+        failures::{Failure, incomparable},
+        obstacle::Obstacle,
+        proof::{BROKEN, have_passed},
+        source::is_sibling_test,
+    },
 };
 
 /// One proof, with the project's tests.
@@ -24,13 +29,28 @@ pub struct Prover<'a> {
     proof: &'a Proof,
     /// The command for all the tests.
     suite: &'a str,
+    /// All of the check budget, and what is left of it.
     budget: Duration,
+    left: Duration,
     took: Cell<Duration>,
 }
 
+/// Whether a reproduced finding is fixed.
+pub enum Held {
+    Yes,
+    No,
+    /// Why there is no telling.
+    Unknown(String),
+}
+
 impl Checker {
-    pub fn prover<'a>(&'a self, proof: &'a Proof, suite: &'a str, budget: Duration) -> Prover<'a> {
-        Prover { checker: self, proof, suite, budget, took: Cell::default() }
+    pub fn prover<'a>(
+        &'a self,
+        proof: &'a Proof,
+        suite: &'a str,
+        (budget, left): (Duration, Duration),
+    ) -> Prover<'a> {
+        Prover { checker: self, proof, suite, budget, left, took: Cell::default() }
     }
 }
 
@@ -52,9 +72,10 @@ impl Prover<'_> {
             return Ok(unproved("the tests fail without it"));
         };
         Ok(match self.on(head, &without).await? {
-            (Proved::Reproduced { output, .. }, _) => Proved::Reproduced {
+            (Proved::Reproduced { output, tests, .. }, _) => Proved::Reproduced {
                 is_regression: self.on(base, &without).await?.0 == Proved::Refuted,
                 output,
+                tests,
             },
             (Proved::Refuted, results) => {
                 self.weigh_pass(head, base, location, &without, results).await?
@@ -63,9 +84,35 @@ impl Prover<'_> {
         })
     }
 
-    /// Whether it passes on `head`, whose own tests are known to. One that is no longer run has not passed.
-    pub async fn holds(&self, head: &Commit, base: &Baseline) -> Checked<bool> {
-        Ok(self.on(head, base).await?.0 == Proved::Refuted)
+    /// Whether it passes on `head`, whose own tests are known to. `failed` are the tests that
+    /// reproduced the finding. One that is no longer run has not passed.
+    pub async fn holds(&self, head: &Commit, base: &Baseline, failed: &[String]) -> Checked<Held> {
+        let files = self.with(head, &self.proof.content).await?;
+        let mut with = self.run(&files, PROOF, base).await?;
+        let is_own_flake = with.flaky.iter().any(|id| failed.contains(id));
+        if with.flake.is_some() && failed.is_empty() {
+            // There is no telling whose flake that was, but it must not come again.
+            with = self.run(&files, PROOF, base).await?;
+        }
+        if let Some(Failure { run, .. }) = with.failures.first() {
+            let spent = (self.took() >= self.left).then_some(self.budget);
+            // The other checks have just found all the tools that they need.
+            return Ok(match Obstacle::of(run, spent, |_| true) {
+                Some(obstacle) => Held::Unknown(obstacle.explain(run)),
+                None => Held::No,
+            });
+        }
+        let results = with.attempt.runs.last().and_then(|run| run.tests.as_ref());
+        let is_flaky = is_own_flake || (with.flake.is_some() && failed.is_empty());
+        let holds = !is_flaky
+            && results.is_none_or(|results| have_passed(failed, self.proof, results))
+            && self.is_run(head, base).await?;
+        Ok(if holds { Held::Yes } else { Held::No })
+    }
+
+    /// Whether the tests notice it being broken.
+    async fn is_run(&self, commit: &Commit, without: &Baseline) -> Checked<bool> {
+        Ok(!self.run(&self.with(commit, BROKEN).await?, CANARY, without).await?.failures.is_empty())
     }
 
     /// The tests' results with no proof, unless those would hide its own.
@@ -98,16 +145,13 @@ impl Prover<'_> {
             Some(run) if run.kind.is_preparation() || run.missing_tool.is_some() => {
                 unproved(format!("with it, {}", run.summary()))
             }
-            Some(run) => {
-                Proved::Reproduced { is_regression: false, output: run.ran.excerpt.clone() }
-            }
+            Some(run) => Proved::Reproduced {
+                is_regression: false,
+                output: run.ran.excerpt.clone(),
+                tests: with.failures.iter().flat_map(|failure| failure.tests.clone()).collect(),
+            },
             None if self.is_flaky(&with, without) => unproved("it failed, and then passed"),
-            None if self
-                .run(&self.with(commit, BROKEN).await?, CANARY, without)
-                .await?
-                .failures
-                .is_empty() =>
-            {
+            None if !self.is_run(commit, without).await? => {
                 unproved("the tests never run a file at that path")
             }
             None => Proved::Refuted,
@@ -172,7 +216,11 @@ impl Prover<'_> {
             .filter(|own| !own.is_empty())
             .zip(results)
             .is_some_and(|(own, results)| own.iter().all(|id| results.is(id, TestOutcome::Passed)));
-        let is_noticed = broken.failures.iter().any(|failure| !failure.run.ran.timed_out());
+        // A build fails on broken source whatever the proof loads.
+        let is_noticed = broken
+            .failures
+            .iter()
+            .any(|Failure { run, .. }| run.kind.runs_tests() && !run.ran.timed_out());
         Ok(match is_noticed && !still_passes {
             true => Proved::Refuted,
             false => unproved("it passes even with the changed source broken"),
@@ -207,7 +255,7 @@ impl Prover<'_> {
 
     async fn run(&self, files: &Snapshot, name: &str, without: &Baseline) -> Checked<Confirmed> {
         let checks = self.checker.after_build(CheckKind::Test, &self.command());
-        let budget = self.budget.saturating_sub(self.took());
+        let budget = self.left.saturating_sub(self.took());
         let trial = Trial {
             probe: Some(name),
             keeps_going: name == CANARY,

@@ -49,8 +49,12 @@ impl Venvs {
             Some(real.strip_prefix(checkout).ok()?.to_owned())
                 .filter(|place| *place != Path::new(""))
         });
+        // uv makes that one by itself, and so may `setup`.
+        let usual =
+            Some(worktree.path().join(".venv")).filter(|usual| usual.join("pyvenv.cfg").exists());
+        let inside = place.map(|place| worktree.path().join(place)).or(usual);
         Self {
-            own: worktree.path().join(place.as_deref().unwrap_or(".venv".as_ref())),
+            own: inside.unwrap_or_else(|| worktree.environment_folder().join("venv")),
             users: users.map(|users| resolved(&users)),
         }
     }
@@ -107,6 +111,9 @@ impl Checker {
         let folder = tempfile::tempdir().cannot("make a temporary folder")?;
         let script = folder.path().join("make_venv.py");
         fs::write(&script, include_str!("make_venv.py")).cannot_at("write", &script)?;
+        let tool = own.join("run_tool.py");
+        files::private_folder(&own)?;
+        fs::write(&tool, include_str!("run_tool.py")).cannot_at("write", &tool)?;
         let paths =
             [&script, &own, worktree.checkout(), worktree.path()].map(Path::to_string_lossy);
         let flags = [(recipe == Recipe::Borrowing, "--borrow"), (with_pip, "--pip")];

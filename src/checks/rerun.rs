@@ -10,7 +10,7 @@ use super::{
 use crate::{
     journal::mail::Notice,
     model::check::{Baseline, CheckRun},
-    rules::failures::{Failure, failures, flaky, is_contention, is_repeated},
+    rules::failures::{Failure, does_without, failures, flaky, is_contention, is_repeated},
 };
 
 /// A third is for when different tests failed in the first two.
@@ -37,7 +37,15 @@ impl Checker {
     ) -> Checked<Confirmed> {
         let failing =
             |attempt: &Attempt| failures(&attempt.runs, base, self.settings.no_new_failures);
-        let attempt = self.attempt(&trial, false).await?;
+        let run = async |trial: Trial<'_>, alone| {
+            let mut attempt = self.attempt(&trial, alone).await?;
+            for CheckRun { kind, missing_tool, .. } in &mut attempt.runs {
+                missing_tool
+                    .take_if(|tool| base.is_some_and(|base| does_without(base, *kind, tool)));
+            }
+            Checked::Ok(attempt)
+        };
+        let attempt = run(trial, false).await?;
         let (overlapped, first) = (attempt.overlapped, failing(&attempt));
         let mut last = Confirmed {
             failures: first.clone(),
@@ -57,7 +65,7 @@ impl Checker {
                 break;
             }
             let again = Trial { budget: trial.budget - last.took, ..trial };
-            let attempt = self.attempt(&again, true).await?;
+            let attempt = run(again, true).await?;
             let failures = failing(&attempt);
             let is_real = is_repeated(&last.failures, &failures);
             last.flaky.extend(flaky(&last.failures, &attempt.runs));

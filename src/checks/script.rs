@@ -137,7 +137,7 @@ impl Excerpt {
         if self.first_failures.len() == Self::FAILURE_LINES {
             return;
         }
-        if regex!(r"FAIL|(?i:\berror\b|\bfailed\b|panicked|assertion|traceback|not ok)")
+        if regex!(r"FAIL|(?i:\berror\b|\bfailed\b|panicked|assertion|traceback|not ok|not found$)")
             .is_match(line)
         {
             self.following = 6;

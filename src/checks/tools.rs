@@ -27,6 +27,10 @@ pub async fn missing(worktree: &Worktree, command: &str) -> Option<String> {
                     return Some(name);
                 }
                 Need::Script(name) => commands.extend(script(folder, &environment, &name)),
+                Need::Target(name) => {
+                    let recipe = Project::in_folder(folder).plain_recipe(&name);
+                    commands.extend(recipe.map(|recipe| (recipe, environment.clone())));
+                }
                 _ => {}
             }
         }

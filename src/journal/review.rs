@@ -74,6 +74,9 @@ pub enum Proved {
     Reproduced {
         is_regression: bool,
         output: String,
+        /// The ids of those that fail, if the runner names them.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        tests: Vec<String>,
     },
     Refuted,
     Unproved {

@@ -97,6 +97,9 @@ pub struct GateState {
     pub notes: Vec<Finding>,
     /// The findings whose own proofs passed.
     pub refuted: Vec<Finding>,
+    /// For each of those by its digest, the job's count of reloads then, unless an older workflow ran it.
+    #[serde(default)]
+    pub refuted_at: BTreeMap<String, u32>,
     pub history: Vec<Round>,
 }
 
@@ -105,6 +108,9 @@ pub struct Reproduced {
     pub finding: Finding,
     /// What its test printed.
     pub output: String,
+    /// The ids that failed.
+    #[serde(default)]
+    pub tests: Vec<String>,
     /// Whether the branch's copy may differ, because the original fails another check, such as lint.
     pub may_be_tidied: bool,
 }
@@ -167,7 +173,7 @@ impl Progress {
         let at = self.gates.iter().position(|gate| gate.result.gate == mode).unwrap_or_else(|| {
             let result =
                 GateResult { gate: mode, rounds: 0, high: 0, approved: None, unexamined: false };
-            let (open, notes, refuted, history) = Default::default();
+            let (open, notes, refuted, refuted_at, history) = Default::default();
             self.gates.push(GateState {
                 result,
                 reviewed: None,
@@ -176,6 +182,7 @@ impl Progress {
                 open,
                 notes,
                 refuted,
+                refuted_at,
                 history,
             });
             self.gates.len() - 1
@@ -262,12 +269,16 @@ impl Progress {
             .gates
             .iter()
             .any(|gate| gate.result.gate == Mode::Diff && gate.result.approved.is_some());
-        remarks.extend(self.proofs.iter().map(|Reproduced { finding, output, .. }| {
+        remarks.extend(self.proofs.iter().map(|Reproduced { finding, output, tests, .. }| {
             remark(
                 Mode::Diff,
                 finding,
                 !is_fixed,
-                Some(Proved::Reproduced { is_regression: false, output: output.clone() }),
+                Some(Proved::Reproduced {
+                    is_regression: false,
+                    output: output.clone(),
+                    tests: tests.clone(),
+                }),
             )
         }));
         let panel = self.panel.remaining.iter().filter(|left| {

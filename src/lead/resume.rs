@@ -138,7 +138,7 @@ impl Workspace {
         ];
         let run = Run::new(self, job, start, lease, watch)?;
         if reload || ended == Some(State::Stuck) {
-            entries.extend(run.forget_last_checks()?);
+            entries.extend(run.forget_last_checks(reload)?);
         }
         let notices = [Notice::Resume { answer }]
             .into_iter()

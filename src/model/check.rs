@@ -43,7 +43,8 @@ pub struct CheckRun {
     pub ran: Ran,
     /// `None` if its runner gives only an exit code.
     pub tests: Option<TestResults>,
-    /// How often a failing linter printed each line, with the numbers taken out.
+    /// How often a failing linter printed each line, with the numbers taken out. For tests, the
+    /// lines that name a failing package or target.
     pub complaints: BTreeMap<String, usize>,
     /// The program that it needs, if that was not found.
     pub missing_tool: Option<String>,

@@ -33,6 +33,8 @@ pub struct Canary {
     pub unloaded: Vec<String>,
     /// Those that the tests did not notice, and lint did.
     pub linted_only: Vec<String>,
+    /// Those that another file's failure hid in every run that there was time for.
+    pub undecided: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,7 +88,7 @@ impl Evidence {
 
     /// The tests' results and the canary's, a line for each that there is.
     pub fn in_words(&self) -> Vec<String> {
-        self.tests_in_words().into_iter().chain(self.canary.in_words().map(Into::into)).collect()
+        self.tests_in_words().into_iter().chain(self.canary.in_words()).collect()
     }
 
     pub fn tests_in_words(&self) -> Option<String> {
@@ -100,10 +102,17 @@ impl Evidence {
 }
 
 impl Canary {
-    pub fn in_words(&self) -> Option<&'static str> {
-        self.exercised.map(|exercised| match exercised {
+    pub fn in_words(&self) -> Option<String> {
+        let result = match self.exercised? {
             true => "with the changed source broken, the checks fail, as they should",
             false => "with the changed source broken, no check fails",
+        };
+        Some(match self.undecided.is_empty() {
+            true => result.into(),
+            false => format!(
+                "{result}; whether they load these is not known: {}",
+                listed(&self.undecided)
+            ),
         })
     }
 }

@@ -39,6 +39,10 @@ impl Counts {
         }
     }
 
+    pub fn total(self) -> usize {
+        self.passed + self.failed + self.skipped
+    }
+
     pub fn plus(self, other: Self) -> Self {
         self.zip(other, usize::saturating_add)
     }
@@ -68,6 +72,20 @@ impl TestResults {
             false => id,
         };
         self.tests.insert(id, outcome);
+    }
+
+    /// The counts of the tests that have the name of `id`, whatever their number.
+    pub fn named_like(&self, id: &str) -> Counts {
+        fn name(id: &str) -> &str {
+            let numbered = id.rsplit_once(" #").filter(|(_, number)| number.parse::<u32>().is_ok());
+            numbered.map_or(id, |(name, _)| name)
+        }
+        let own = name(id);
+        let near =
+            self.tests.range(own.to_owned()..).take_while(|(other, _)| other.starts_with(own));
+        let twins = near.filter(|(other, _)| name(other) == own);
+        Self { tests: twins.map(|(id, how)| (id.clone(), *how)).collect(), ..Self::default() }
+            .counts()
     }
 
     /// Takes a runner's own totals, for the tests that it did not name.

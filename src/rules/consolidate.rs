@@ -299,8 +299,11 @@ mod tests {
     fn a_coordinator_cannot_lose_a_fault_in_a_loop_or_overrule_a_test() {
         let mut findings: Vec<_> =
             ["a", "b", "c", "d", "e"].map(|name| report(name, "high", "x", name)).into();
-        findings[2].proof_result =
-            Some(Proved::Reproduced { is_regression: false, output: String::new() });
+        findings[2].proof_result = Some(Proved::Reproduced {
+            is_regression: false,
+            output: String::new(),
+            tests: Vec::new(),
+        });
         let decision = |finding_index, same_as, reason: &str| Decision {
             finding_index,
             same_as,

@@ -3,6 +3,10 @@
 use serde::{Deserialize, Serialize};
 use spar_actors::process::Ending;
 
+use super::{
+    source::{has_word, test_name},
+    tools::not_found,
+};
 use crate::{
     inputs::regex,
     model::{
@@ -24,10 +28,14 @@ pub fn failures(runs: &[CheckRun], base: Option<&Baseline>, no_new_failures: boo
     let failure = |run: &CheckRun| {
         let before = base.and_then(|base| base.run_for(run.kind));
         let tests: Vec<_> =
-            run.failed_tests().filter(|id| !failed_in(before, id)).cloned().collect();
+            run.failed_tests().filter(|id| !failed_before(id, run, before)).cloned().collect();
         let counts = match run.ran.passed() {
             // As behind a pipe, which loses the runner's exit code.
-            true => base.is_some() && run.kind == CheckKind::Test && !tests.is_empty(),
+            true => {
+                base.is_some()
+                    && run.kind == CheckKind::Test
+                    && (!tests.is_empty() || before.is_some_and(|before| lost_results(run, before)))
+            }
             false => {
                 !(no_new_failures
                     && tests.is_empty()
@@ -39,16 +47,43 @@ pub fn failures(runs: &[CheckRun], base: Option<&Baseline>, no_new_failures: boo
     runs.iter().filter_map(failure).collect()
 }
 
-fn failed_in(run: Option<&CheckRun>, id: &str) -> bool {
-    run.and_then(|run| run.tests.as_ref()).is_some_and(|tests| tests.is(id, TestOutcome::Failed))
+/// Whether the test `id`, which fails in `run`, failed `before` too.
+fn failed_before(id: &str, run: &CheckRun, before: Option<&CheckRun>) -> bool {
+    let Some((now, before)) = run.tests.as_ref().zip(before.and_then(|run| run.tests.as_ref()))
+    else {
+        return false;
+    };
+    // Tests of one name are numbered in order, so one more or fewer shifts the numbers.
+    let (twins, earlier) = (now.named_like(id), before.named_like(id));
+    match twins.total() == earlier.total() {
+        true => before.is(id, TestOutcome::Failed),
+        false => twins.failed <= earlier.failed,
+    }
+}
+
+/// Whether a runner whose exit code a pipe loses has not got as far as its tests.
+fn lost_results(run: &CheckRun, before: &CheckRun) -> bool {
+    let passed = |run: &CheckRun| run.tests.as_ref().map_or(0, |tests| tests.counts().passed);
+    run.command == before.command
+        && run.command.contains('|')
+        && passed(run) == 0
+        && passed(before) > 0
 }
 
 /// Whether what failed `before` is all that made `run` fail.
 fn is_same(run: &CheckRun, before: &CheckRun) -> bool {
     let is_no_worse = |(line, count): (&String, &usize)| before.complaints.get(line) >= Some(count);
     incomparable(run).is_none()
-        && (run.command != before.command || run.ran.ending == before.ran.ending)
-        && run.complaints.iter().all(is_no_worse)
+        && match run.command == before.command {
+            true => run.ran.ending == before.ran.ending && run.complaints.iter().all(is_no_worse),
+            false => run.kind != CheckKind::Acceptance || !asks_for_a_failing_test(run),
+        }
+}
+
+/// Whether a task's own command is there to run a test that fails.
+fn asks_for_a_failing_test(run: &CheckRun) -> bool {
+    run.tests.as_ref().is_some_and(|tests| tests.counts().passed == 0)
+        || run.failed_tests().any(|id| has_word(&run.command, test_name(id)))
 }
 
 /// Why a new failure could hide behind this one, if it could.
@@ -65,7 +100,7 @@ pub fn incomparable(run: &CheckRun) -> Option<&'static str> {
         (None, _) => Some(
             "it gives no results per test; set `report` under [checks] if it can write JUnit files",
         ),
-        (Some(tests), _) if tests.is_partial => Some("a failure keeps other tests from running"),
+        (Some(tests), _) if tests.is_partial => Some("a failure keeps the rest of it from running"),
         (Some(tests), _) if tests.unnamed.failed > 0 => {
             Some("it does not name the tests that fail")
         }
@@ -76,6 +111,10 @@ pub fn incomparable(run: &CheckRun) -> Option<&'static str> {
 
 /// A linter's line, without what changes when code moves; `None` if that leaves nothing.
 pub fn complaint(line: &str, worktree: &str) -> Option<String> {
+    // The code around a complaint may change, though the complaint does not.
+    if regex!(r"^[\s>]*\d*\s*[|│]").is_match(line) {
+        return None;
+    }
     let line = line.replace(worktree, "");
     // A rule's code, such as E501, stays.
     let line = regex!(r"\b\d[\d.]*[a-z]*( (error|warning|problem|issue|file)s?)?|[\s^~|-]+")
@@ -117,6 +156,14 @@ pub fn flaky(earlier: &[Failure], now: &[CheckRun]) -> Vec<String> {
     earlier.iter().flat_map(of).collect()
 }
 
+/// Whether the base says that `tool` is missing too, and passes without it.
+pub fn does_without(base: &Baseline, kind: CheckKind, tool: &str) -> bool {
+    base.run_for(kind).is_some_and(|run| {
+        run.missing_tool.is_none()
+            && run.ran.excerpt.lines().any(|line| not_found(line).as_deref() == Some(tool))
+    })
+}
+
 /// Whether a failure speaks of something that another process had taken.
 pub fn is_contention(run: &CheckRun) -> bool {
     regex!(r"(?i)in use|EADDRINUSE|is locked|already (exists|running)|File exists|Resource (temporarily|busy)")
@@ -142,7 +189,8 @@ pub fn evidence(runs: &[CheckRun], failures: &[Failure], base: &Baseline) -> Evi
         false => Status::NoNewFailures,
     };
     let known = |run: &CheckRun| {
-        let tests = run.failed_tests().filter(|id| failed_in(base.run_for(run.kind), id)).cloned();
+        let tests =
+            run.failed_tests().filter(|id| failed_before(id, run, base.run_for(run.kind))).cloned();
         let whole = run.tests.is_none() && status(run) == Status::NoNewFailures;
         tests.chain(whole.then(|| run.kind.to_string())).collect::<Vec<_>>()
     };
@@ -227,6 +275,30 @@ mod tests {
     }
 
     #[test]
+    fn a_runner_that_a_pipe_hides_must_still_give_results() {
+        let piped = |tests| CheckRun { command: "t | tail".into(), ..run(0, tests) };
+        assert!(fails(piped("a"), piped("?"), false) && !fails(piped("?"), piped("?"), false));
+    }
+
+    #[test]
+    fn one_more_test_of_the_same_name_is_no_new_failure() {
+        for (work, expected) in [("a a -a", false), ("-a a -a", true), ("-a a", true)] {
+            assert_eq!(fails(run(1, "a -a"), run(1, work), true), expected, "{work}");
+        }
+    }
+
+    #[test]
+    fn a_task_s_command_that_asks_for_a_known_failure_must_pass() {
+        for (command, tests, expected) in
+            [("t all", "a -net", false), ("t a net", "a -net", true), ("t -k n", "-net", true)]
+        {
+            let own =
+                CheckRun { kind: CheckKind::Acceptance, command: command.into(), ..run(1, tests) };
+            assert_eq!(fails(run(1, "a -net"), own, true), expected, "{command}");
+        }
+    }
+
+    #[test]
     fn a_linter_may_repeat_old_complaints_on_other_lines() {
         let lint = |output: &str| {
             let mut run = CheckRun { kind: CheckKind::Lint, ..run(1, "?") };
@@ -238,6 +310,7 @@ mod tests {
         let base = "/w/a.py:3:1: F401 os\nb.py:9:1: E501 long\nFound 2 errors in 12ms.";
         for (work, expected) in [
             ("/w/a.py:14:1: F401 os\nFound 1 error in 1.5s.", false),
+            ("/w/a.py:3:1: F401 os\n 2 | import new\n   | ^^^ here", false),
             ("/w/a.py:3:1: F401 sys", true),
             ("/w/a.py:3:1: F402 os", true),
             ("b.py:9:1: E501 long\nb.py:20:1: E501 long", true),

@@ -26,7 +26,7 @@ pub fn declined(findings: &[Finding], revision: &Revision) -> Option<(Vec<Findin
         Some((findings.get(one.finding_index as usize)?.clone(), one.reasoning.as_str()))
     });
     let (rebutted, reasons): (Vec<_>, Vec<_>) = rebutted.unzip();
-    let gives_up = regex!(r"(?i)^\W*I (cannot|can not|can't) fix").is_match(&revision.summary);
+    let gives_up = regex!(r"(?i)\bI (cannot|can not|can['’]t) fix").is_match(&revision.summary);
     match rebutted.is_empty() {
         true => gives_up.then(|| (findings.into(), headline(&revision.summary, 1000))),
         false => Some((rebutted, headline(&reasons.join(" "), 1000))),
@@ -71,6 +71,15 @@ mod tests {
         for counts in [&[3, 1, 1][..], &[3, 1, 2], &[4, 3, 2, 2]] {
             assert!(!is_converging(counts), "{counts:?}");
         }
+    }
+
+    #[test]
+    fn an_implementer_may_give_up_in_its_summary() {
+        let gives_up = |summary: &str| {
+            declined(&[], &Revision { summary: summary.into(), rebuttals: Vec::new() }).is_some()
+        };
+        assert!(gives_up("I cannot fix this, because…") && gives_up("It is down. I can’t fix it."));
+        assert!(!gives_up("The API cannot fix dates, so I do."));
     }
 
     #[test]

@@ -2,8 +2,15 @@
 
 use spar_mailbox_schemas::Proof;
 
-use super::{footprint::is_test, protect::Protection};
-use crate::inputs::{globs, regex};
+use super::{
+    footprint::is_test,
+    protect::Protection,
+    source::{has_word, test_name},
+};
+use crate::{
+    inputs::{globs, regex},
+    model::results::{TestOutcome, TestResults},
+};
 
 const MAX_SIZE: usize = 256 << 10;
 /// No language parses this, so a test runner that reads the file must fail.
@@ -35,9 +42,43 @@ pub fn refusal(proof: &Proof, protection: &Protection) -> Option<&'static str> {
     }
 }
 
+/// Whether each test of `proof` that once `failed` is among those that pass now.
+pub fn have_passed(failed: &[String], proof: &Proof, now: &TestResults) -> bool {
+    // The failure may have been the whole file's, which has an id only while it does not load.
+    let is_test = |id: &&String| {
+        !id.ends_with(&proof.path)
+            && !proof.path.ends_with(*id)
+            && has_word(&proof.content, test_name(id))
+    };
+    let passes = |id: &String| match now.tests.get(id) {
+        Some(outcome) => *outcome == TestOutcome::Passed,
+        // Its parameters may have changed, or the runner may name only what fails.
+        None => {
+            now.unnamed.passed > 0
+                || now.with(TestOutcome::Passed).any(|other| test_name(other) == test_name(id))
+        }
+    };
+    failed.iter().filter(is_test).all(passes)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_test_that_is_skipped_or_left_out_has_not_passed() {
+        let proof = Proof { path: "t/test_p.py".into(), content: "def test_a(): py".into() };
+        let holds = |failed: &str, id: &str, outcome| {
+            let mut now = TestResults::default();
+            now.add(id.into(), outcome);
+            have_passed(&[failed.into()], &proof, &now)
+        };
+        let (own, other) = ("t/test_p.py::test_a", "t/test_q.py::test_b");
+        assert!(
+            holds(own, own, TestOutcome::Passed) && holds("t/test_p.py", own, TestOutcome::Passed)
+        );
+        assert!(!holds(own, own, TestOutcome::Skipped) && !holds(own, other, TestOutcome::Passed));
+    }
 
     #[test]
     fn only_a_test_inside_the_checkout_may_be_added() {

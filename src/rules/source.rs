@@ -41,6 +41,33 @@ pub fn is_manifest(path: &str) -> bool {
     .is_match(path)
 }
 
+/// The project's own folders that a manifest or a lock file has installed as copies, not as links.
+pub fn copied_packages(text: &str) -> Vec<String> {
+    let folder =
+        regex!(r#"(?:file:|directory = "|^url = ")(?:\./)?([\w@][\w@./-]*)(?:["',\s:)(]|$)"#);
+    // A lock file can be large, and nearly all of its lines are about registries.
+    let is_local = |line: &&str| {
+        !line.contains("://")
+            && ["file:", "directory = ", "url = "].iter().any(|sign| line.contains(sign))
+    };
+    let found = text.lines().filter(is_local).flat_map(|line| folder.captures_iter(line));
+    found.map(|found| found[1].to_owned()).collect()
+}
+
+/// Whether `path` is code whose name `patch` adds, and did not have before.
+pub fn is_referred_to(path: &str, patch: &str) -> bool {
+    let stem = name(path).split('.').next().unwrap_or_default();
+    let has = |mark| patch.lines().any(|line| line.starts_with(mark) && has_word(line, stem));
+    is_code(path) && has('+') && !has('-')
+}
+
+pub fn has_word(text: &str, word: &str) -> bool {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let is_whole =
+        |(at, _)| !text[..at].ends_with(is_word) && !text[at + word.len()..].starts_with(is_word);
+    !word.is_empty() && text.match_indices(word).any(is_whole)
+}
+
 /// Whether `path` is another test, of the same kind as `test` and in its folder.
 pub fn is_sibling_test(path: &str, test: &str) -> bool {
     let place = |path: &str| {
@@ -99,7 +126,7 @@ pub fn touches_test(id: &str, path: &str, text: &str, touched: &BTreeSet<u32>) -
 }
 
 /// A test's own name in its id, without its file, its groups or its parameters.
-fn test_name(id: &str) -> &str {
+pub fn test_name(id: &str) -> &str {
     let id = regex!(r" #\d+$").find(id).map_or(id, |number| &id[..number.start()]);
     if let Some((_, title)) = id.rsplit_once(" > ") {
         return title;
@@ -143,6 +170,20 @@ mod tests {
             ".github/a.js",
         ] {
             assert!(!is_source(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn a_package_that_is_copied_is_told_from_one_that_is_linked() {
+        for (text, expected) in [
+            (r#""calc@file:./libs/calc":"#, &["libs/calc"][..]),
+            ("      version: file:packages/a(react@18.0.0)", &["packages/a"]),
+            (r#"source = { directory = "libs/calc" }"#, &["libs/calc"]),
+            ("type = \"directory\"\nurl = \"calc\"", &["calc"]),
+            (r#"source = { editable = "libs/calc" }"#, &[]),
+            ("url = \"https://example.org/a\"\nversion: link:../a", &[]),
+        ] {
+            assert_eq!(copied_packages(text), expected, "{text}");
         }
     }
 

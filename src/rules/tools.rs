@@ -1,5 +1,6 @@
 //! Which programs a shell command needs, and which one its output says is missing.
 
+use super::source::{has_word, is_manifest};
 use crate::inputs::regex;
 
 #[derive(Debug, PartialEq)]
@@ -10,6 +11,8 @@ pub enum Need {
     Module { python: String, name: String },
     /// One of the scripts in `package.json`.
     Script(String),
+    /// One of the targets in the `Makefile`.
+    Target(String),
 }
 
 /// Words of the shell's own that change nothing about what later commands find.
@@ -50,6 +53,7 @@ pub fn needs(command: &str) -> Vec<Need> {
             ["npm" | "pnpm", "run", name] | ["npm" | "pnpm", name @ "test"] => {
                 needs.push(Need::Script(name.into()))
             }
+            ["make", name] => needs.push(Need::Target(name.into())),
             _ => {}
         }
         if words.iter().any(|word| ["install", "ci", "sync", "add", "venv", "make"].contains(word))
@@ -62,8 +66,14 @@ pub fn needs(command: &str) -> Vec<Need> {
 
 /// The program or module that a line from a shell, make, uv, Python or Cargo says is not there.
 pub fn not_found(line: &str) -> Option<String> {
-    let signs =
-        ["not found", "No such file", "No module named", "Failed to spawn", "no such command"];
+    let signs = [
+        "not found",
+        "No such file",
+        "No module named",
+        "Failed to spawn",
+        "no such command",
+        "not installed",
+    ];
     if !signs.iter().any(|sign| line.contains(sign)) {
         return None;
     }
@@ -77,9 +87,20 @@ pub fn not_found(line: &str) -> Option<String> {
         ),
         regex!(r"python[\d.]*: No module named '?([\w.]+)'?$"),
         regex!(r"^error: (?:Failed to spawn|no such command): `(\S+)`"),
+        regex!(r"^error: '(\S+)' is not installed for the"),
         regex!(r"^Command not found: (\S+)$"),
     ];
     patterns.iter().find_map(|pattern| Some(pattern.captures(line)?[1].to_owned()))
+}
+
+/// Whether a change to `path` may be why `tool` is missing: it names it, or takes out a dependency.
+pub fn may_lose(tool: &str, path: &str, patch: &str) -> bool {
+    let name = tool.rsplit('/').next().unwrap_or(tool);
+    let lines = || patch.lines().skip_while(|line| !line.starts_with("@@"));
+    let names_it = lines().any(|line| line.starts_with(['+', '-']) && has_word(line, name));
+    has_word(path, name)
+        || (names_it && !regex!(r"(?i)\.(md|rst|adoc)$").is_match(path))
+        || (is_manifest(path) && lines().any(|line| line.starts_with('-')))
 }
 
 #[cfg(test)]
@@ -93,6 +114,7 @@ mod tests {
                 Need::Program(name) => name,
                 Need::Module { name, .. } => format!("-m {name}"),
                 Need::Script(name) => format!("run {name}"),
+                Need::Target(name) => format!("target {name}"),
             };
             needs(command).into_iter().map(name).collect::<Vec<_>>().join(", ")
         };
@@ -100,6 +122,7 @@ mod tests {
             ("A=1 pytest -q && ruff check . | tee log", "pytest, ruff, tee"),
             ("python3 -m pytest", "python3, -m pytest"),
             ("set -e; npm test", "npm, run test"),
+            ("make lint && tool", "make, target lint"),
             ("pip install ruff && ruff check", "pip"),
             ("cd sub && tool", ""),
             ("./build.sh && tool", ""),
@@ -114,6 +137,21 @@ mod tests {
     }
 
     #[test]
+    fn a_change_answers_for_a_missing_tool_only_if_it_bears_on_it() {
+        for (path, lines, expected) in [
+            ("a.sh", "+go build", true),
+            ("a.sh", "+# A good one\n go build", false),
+            ("README.md", "+Then go on.", false),
+            ("bin/go", "-exit", true),
+            ("package.json", "+a", false),
+            ("package.json", "-a", true),
+        ] {
+            let patch = format!("--- a/{path}\n+++ b/{path}\n@@ -1 +1 @@\n{lines}");
+            assert_eq!(may_lose("go", path, &patch), expected, "{path} {lines}");
+        }
+    }
+
+    #[test]
     fn a_missing_tool_is_known_by_its_caller_s_words() {
         for (line, expected) in [
             ("sh: 2: ruff: not found", Some("ruff")),
@@ -124,6 +162,7 @@ mod tests {
             ("/a b/bin/python3: No module named pytest", Some("pytest")),
             ("error: Failed to spawn: `ruff`", Some("ruff")),
             ("error: no such command: `nextest`", Some("nextest")),
+            ("error: 'cargo-clippy' is not installed for the toolchain 'a'.", Some("cargo-clippy")),
             ("ModuleNotFoundError: No module named 'six'", None),
             ("user: not found", None),
             ("cat: a.txt: No such file or directory", None),

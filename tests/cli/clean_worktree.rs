@@ -198,3 +198,109 @@ fn a_batch_s_hidden_check_gets_the_build_of_its_own_tree() {
     };
     assert_eq!([verified("test -f dist/1.txt"), verified("test -f dist/by-hand")], [true, false]);
 }
+
+#[test]
+fn what_a_build_put_among_the_dependencies_is_gone() {
+    let sandbox = with_work(
+        "rm src/b",
+        "[checks]\nsetup = 'mkdir -p node_modules/dep'\n\
+         build = 'mkdir -p node_modules/own; cp src/* node_modules/own'\ntest = 'test -f node_modules/own/b'",
+    );
+    ["src/a", "src/b"].iter().for_each(|path| sandbox.commit(path, ""));
+    assert_has(&sandbox.run("--gates diff", 1)["reason"], "quality-check failed: test");
+}
+
+#[test]
+fn a_package_of_the_project_s_own_is_copied_again() {
+    let sandbox = with_work(
+        "echo bad >libs/a/code",
+        "[checks]\nsetup = '[ -d node_modules/a ] || { mkdir node_modules; cp -r libs/a node_modules; }'\n\
+         test = '! grep bad node_modules/a/code'",
+    );
+    sandbox.commit("libs/a/code", "good\n");
+    sandbox.commit("yarn.lock", "\"a@file:libs/a\":\n");
+    assert_has(&sandbox.run("--gates diff", 1)["reason"], "quality-check failed: test");
+}
+
+#[test]
+fn the_checks_see_what_setup_does_to_tracked_files_and_the_branch_does_not() {
+    for inputs in ["", "setup_inputs = []"] {
+        for (work, code) in [("echo bad >schema", 1), ("echo better >schema", 0)] {
+            let checks = "[checks]\nsetup = 'cp schema made'\ntest = '! grep bad made'";
+            let sandbox = with_work(work, &format!("{checks}\n{inputs}"));
+            ["schema", "made"].iter().for_each(|path| sandbox.commit(path, path));
+            sandbox.run("--gates diff", code);
+            assert_eq!(sandbox.git("show spar/app-1:made"), "made");
+        }
+    }
+}
+
+#[test]
+fn a_generator_s_new_file_is_committed_with_the_one_that_names_it() {
+    let sandbox = with_work(
+        "echo cart >names",
+        "checks.build = 'for name in $(cat names); do touch $name.sh litter.sh; echo \". ./$name.sh\"; done >all.sh'",
+    );
+    ["names", "all.sh"].iter().for_each(|path| sandbox.commit(path, ""));
+    sandbox.run("--gates diff", 0);
+    assert_eq!(sandbox.git("diff --name-only main spar/app-1"), "1.txt\nall.sh\ncart.sh\nnames");
+}
+
+#[test]
+fn a_protected_file_that_a_check_rewrites_is_left_as_it_was() {
+    let sandbox = with_work(":", "checks.lint = 'echo tidy >AGENTS.md'");
+    sandbox.commit("AGENTS.md", "untidy\n");
+    let outcome = sandbox.run("--gates diff", 0);
+    assert_eq!(
+        (&outcome["evidence"]["unstable"], sandbox.turns().len()),
+        (&json!(["AGENTS.md"]), 2)
+    );
+}
+
+#[test]
+fn the_canary_finds_an_unloaded_file_among_many_or_says_that_it_could_not() {
+    for (count, field) in [(6, "unloaded"), (30, "undecided")] {
+        let names: Vec<_> = (0..count).map(|number| format!("a{number}.sh")).collect();
+        let sandbox = with_work(
+            &format!("touch {} z.sh", names.join(" ")),
+            "checks.test = 'for one in a*.sh; do [ ! -f $one ] || sh $one || exit; done'",
+        );
+        assert_has(&sandbox.run("--gates diff", 0)["evidence"][field], "z.sh");
+        assert_has(sandbox.prompt("review diff 1"), "z.sh.\n");
+    }
+}
+
+#[test]
+fn a_build_that_fails_on_broken_source_does_not_speak_for_a_proof() {
+    for (proof, expected) in [("true", "diff 2/1"), ("sh dist/a.sh", "diff 1/0")] {
+        let claim = format!(r#"'"proof": {{"path": "b_test.sh", "content": "{proof}"}}'"#);
+        let sandbox = with_work(
+            "echo : >>a.sh",
+            "[checks]\nbuild = 'sh -n a.sh && mkdir dist && cp a.sh dist'\n\
+            test = 'for t in *_test.sh; do sh $t || exit 1; done'",
+        );
+        sandbox.rules(&format!(
+            r#"task*) echo : >>a.sh ;; "review diff 1") review "$(finding high 90 Wrong a.sh:1 {claim})" ;;"#
+        ));
+        ["a.sh", "a_test.sh"].iter().for_each(|path| sandbox.commit(path, ":\n"));
+        assert_eq!(gates(&sandbox.run("--gates diff", 0)), expected);
+    }
+}
+
+#[test]
+fn a_refutation_does_not_outlast_the_checks_that_made_it() {
+    let claim =
+        r#"'"proof": {"path": "b_test.sh", "content": "sh a.sh && [ -z \"$STRICT\" -o -f fix ]"}'"#;
+    let sandbox = Sandbox::new(&format!(
+        r#"task*) echo : >>a.sh ;; "review diff 1") review "$(finding high 90 Wrong a.sh:1 {claim}), $(finding)" ;;
+           "review diff 2") once && hang ;; "revise diff 2") touch fix ;;"#
+    ));
+    let test = "for t in *_test.sh; do sh $t || exit 1; done";
+    sandbox.config(&format!("checks.test = '{test}'"));
+    ["a.sh", "a_test.sh"].iter().for_each(|path| sandbox.commit(path, ":\n"));
+    sandbox.start_and_hang("--gates diff").kill();
+    sandbox.config(&format!("checks.test = 'export STRICT=1; {test}'"));
+    let outcome = sandbox.json("resume --reload", 0);
+    assert_eq!(sandbox.turns()[4..], ["review diff 2", "revise diff 2", "review diff 3"]);
+    assert!(sandbox.files_on(&outcome).contains(&"b_test.sh".into()));
+}

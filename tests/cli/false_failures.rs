@@ -235,3 +235,53 @@ fn a_budget_that_is_raised_keeps_the_worker_s_turn() {
     sandbox.json("resume --reload", 0);
     assert_eq!(sandbox.inputs("task 1").len(), 1);
 }
+
+#[test]
+fn a_reload_that_is_wrong_too_buys_no_turn() {
+    let sandbox = Sandbox::new("");
+    sandbox.config("checks.test = '[ ! -f 1.txt ] || no-such-tool'");
+    sandbox.run("--gates diff", 1);
+    sandbox.config("checks.test = 'test -f no-such-file'");
+    assert_has(&sandbox.json("resume --reload", 1)["reason"], "it fails on the base too");
+    assert_eq!(sandbox.turns(), ["task 1"]);
+}
+
+#[test]
+fn a_setup_that_has_stopped_working_on_the_base_too_buys_no_turn() {
+    let sandbox = Sandbox::new(r#"task*) touch "$HOME/outage" ;;"#);
+    sandbox.config("[checks]\nsetup = '[ ! -f \"$HOME/outage\" ]'\ntest = 'true'");
+    assert_has(&sandbox.run("--gates diff", 1)["reason"], "now fails on the base too");
+    std::fs::remove_file(sandbox.folder.join("home/outage")).unwrap();
+    sandbox.json("resume", 0);
+    assert_eq!(sandbox.turns(), ["task 1", "review diff 1"]);
+}
+
+#[test]
+fn a_tool_that_the_base_does_without_is_not_the_cause() {
+    let sandbox = Sandbox::new("revise*) rm 1.txt; touch 2.txt; revision ;;");
+    sandbox.commit("test.sh", "optional-tool\n[ ! -f 1.txt ]\n");
+    sandbox.config("checks.test = 'sh test.sh'");
+    sandbox.run("--gates diff", 0);
+}
+
+#[test]
+fn a_resume_does_not_let_a_new_flaky_test_pass_by_luck() {
+    let flaky = r#"b() [ ! -f 1.txt ] || ! mkdir "$HOME/$(grep -c "" 1.txt)""#;
+    let sandbox = with_cases(&format!("task*) echo '{flaky}' >>cases.sh ;;"), "a() true\n");
+    sandbox.run("--gates diff", 1);
+    assert_has(&sandbox.json("resume", 1)["reason"], "is flaky in tests that this change adds");
+}
+
+#[test]
+fn a_proof_that_the_budget_cuts_short_buys_no_turn() {
+    let claim = r#"'"proof": {"path": "b_test.sh", "content": "[ -f fix ] && sleep 600"}'"#;
+    let sandbox = Sandbox::new(&format!(
+        r#""review diff 1") review "$(finding high 90 Wrong 1.txt:1 {claim})" ;; revise*) touch fix ;;"#
+    ));
+    sandbox.commit("a_test.sh", ":\n");
+    sandbox.config(
+        "checks.test = 'for t in *_test.sh; do sh $t || exit 1; done'\nlimits.check_budget = '4s'",
+    );
+    assert_has(&sandbox.run("--gates diff", 1)["reason"], "raise `check_budget`");
+    assert_eq!(sandbox.turns(), ["task 1", "review diff 1", "revise diff 1"]);
+}

@@ -85,3 +85,29 @@ fn maven_and_gradle_report_each_test() {
         assert_eq!(results(&sandbox), format!("{name}: 1 passed, 1 failed"));
     }
 }
+
+#[test]
+#[ignore = "needs Cargo"]
+fn a_program_that_is_no_longer_built_is_gone() {
+    let sandbox = cargo_project("");
+    sandbox.commit("src/bin/old.rs", "fn main() {}\n");
+    sandbox.config(r#"checks.test = 'cargo build -q && "$CARGO_TARGET_DIR/debug/old"'"#);
+    assert_has(&run(&sandbox, "mv src/bin/old.rs src/bin/new.rs", "", 1)["reason"], "debug/old");
+}
+
+#[test]
+#[ignore = "needs make"]
+fn a_known_failure_hides_nothing_that_make_would_run_after_it() {
+    let files = [
+        ("old.sh", "printf 'TAP version 13\\nnot ok 1 - old\\n1..1\\n'; exit 1"),
+        ("Makefile", "test:\n\tsh old.sh\n\t[ ! -f new ]\nlint:\n\tno-such-linter .\n"),
+    ];
+    let sandbox = project("make", &files);
+    assert_has(sandbox.spar("doctor --quick").expect(1).stdout, "needs `no-such-linter`");
+    sandbox.config("checks.lint = ''");
+    let refusal = sandbox.spar("run ../app-1.md --no-new-failures").expect(2).stderr;
+    assert_has(refusal, "keeps the rest of it from running");
+    sandbox.commit("Makefile", "test: a b\na:\n\tsh old.sh\nb:\n\t[ ! -f new ]\n");
+    run(&sandbox, "touch other", "--no-new-failures", 0);
+    assert_has(&run(&sandbox, "touch new", "--no-new-failures", 1)["reason"], "b] Error");
+}

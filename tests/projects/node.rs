@@ -69,3 +69,32 @@ fn jest_and_vitest_report_each_test_and_leave_watch_mode_off() {
         assert_eq!(results(&sandbox), format!("{name}: 1 passed, 1 skipped"));
     }
 }
+
+#[test]
+#[ignore = "needs npm and pnpm"]
+fn a_known_failure_in_one_package_hides_none_in_another() {
+    for (tool, link, workspace) in [
+        ("npm", "*", ("package.json", r#"{"workspaces": ["p/*"]}"#)),
+        ("pnpm", "workspace:*", ("pnpm-workspace.yaml", "packages:\n  - p/*\n")),
+    ] {
+        let b = json!({"name": "b", "dependencies": {"a": link}, "scripts": {"test": "node b.js"}});
+        let files = [
+            IGNORED,
+            ("package.json", "{}"),
+            workspace,
+            (
+                "p/a/package.json",
+                r#"{"name": "a", "version": "1.0.0", "scripts": {"test": "node --test"}}"#,
+            ),
+            ("p/a/a.test.js", "require('node:test')('old', () => { throw 1; });\n"),
+            ("p/b/package.json", &b.to_string()),
+            ("p/b/b.js", ""),
+        ];
+        let sandbox = project(&format!("node {tool}"), &files);
+        run(&sandbox, "touch notes.md", "--no-new-failures", 0);
+        assert_has(
+            &run(&sandbox, "echo 'throw 2' >p/b/b.js", "--no-new-failures", 1)["reason"],
+            "throw 2",
+        );
+    }
+}

@@ -109,3 +109,38 @@ fn a_test_file_that_does_not_load_on_the_base_hides_no_new_failure() {
         ("diff 2/1", &json!(["tests/test_gpu.py"]))
     );
 }
+
+#[test]
+#[ignore = "needs uv and its registry"]
+fn uv_builds_a_package_of_the_project_s_own_again() {
+    let app = "[project]\nname = 'app'\nversion = '1'\nrequires-python = '>=3.9'\ndependencies = ['calc', 'pytest']\n\
+               [tool.uv.sources]\ncalc = {path = 'libs/calc'}\n";
+    let files = [
+        FILES[0],
+        FILES[2],
+        ("pyproject.toml", app),
+        ("libs/calc/pyproject.toml", PACKAGE),
+        ("libs/calc/src/calc/__init__.py", FILES[1].1),
+    ];
+    let sandbox = project("python3 uv", &files);
+    sh(&sandbox, "uv lock -q && git add uv.lock && git commit -qm Lock");
+    assert_broken(&sandbox, &format!("cd libs/calc; {BROKEN}"), "", FAILING);
+}
+
+#[test]
+#[ignore = "needs Python and its registry"]
+fn the_user_s_tools_come_without_the_user_s_other_packages() {
+    let mut sandbox = package("python3", "");
+    activate(&mut sandbox, "flake8 pytest pytest-timeout six");
+    // An environment that is kept elsewhere is never linted.
+    sh(&sandbox, "mv .venv ../venv; sed -i 's|repo/.venv|venv|' ../venv/pyvenv.cfg");
+    for (_, value) in &mut sandbox.env {
+        *value = value.replace("repo/.venv", "venv");
+    }
+    sandbox.config(
+        "[checks]\nsetup = 'pip install -e . idna'\ntest = 'pytest --timeout 60'\nlint = 'flake8'",
+    );
+    assert_sound(&sandbox, &format!("(echo; echo) >>src/calc/__init__.py; {SOUND}"), ADDED);
+    let uses_six = "echo 'import six' >>tests/test_add.py";
+    assert_has(&run(&sandbox, uses_six, "", 1)["reason"], "No module named 'six'");
+}

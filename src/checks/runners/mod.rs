@@ -16,6 +16,7 @@ mod pytest;
 mod tests;
 mod unittest;
 mod vitest;
+pub mod wrapper;
 
 use std::{
     collections::BTreeMap,
@@ -38,6 +39,7 @@ const MAX_ID: usize = 500;
 
 /// One run of a test command.
 pub struct Context {
+    pub command: String,
     pub worktree: PathBuf,
     /// An empty folder for reports and hooks.
     pub scratch: PathBuf,
@@ -99,18 +101,23 @@ pub struct Collector {
     context: Context,
     /// By the label that pnpm or Turborepo puts on a package's lines, since packages run at once.
     streams: BTreeMap<String, Vec<Box<dyn Runner>>>,
+    /// Whether a failure would keep the rest of the command from running.
+    stops_early: bool,
 }
 
 impl Collector {
     pub fn new(context: Context) -> Self {
-        Self { context, streams: [(String::new(), all())].into() }
+        let stops_early = wrapper::goes_on_after_tests(&context.command);
+        Self { context, streams: [(String::new(), all())].into(), stops_early }
     }
 
     pub fn request(&self, environment: &mut Environment) -> io::Result<()> {
+        wrapper::request(&self.context, environment);
         all().iter().try_for_each(|runner| runner.request(&self.context, environment))
     }
 
     pub fn read(&mut self, line: &str) {
+        self.stops_early = self.stops_early || wrapper::stops_early(&self.context, line);
         let label = line
             .split_once(": ")
             .filter(|(label, _)| label.len() < 200 && label.contains("test") && is_label(label));
@@ -145,6 +152,7 @@ impl Collector {
                 }
             }
         }
+        found.is_partial |= self.stops_early && found.counts().failed > 0;
         // An id must be the same in every worktree.
         let root = format!("{}/", self.context.worktree.display());
         for (id, outcome) in std::mem::take(&mut found.tests) {

@@ -1,5 +1,6 @@
 //! What a project's own files say about its checks and conventions.
 
+pub mod makefile;
 mod node;
 mod python;
 
@@ -138,6 +139,19 @@ impl Project {
         let mut rules =
             regex!(r"(?m)^([\w-]+)\s*:(?:[^=]|$)").captures_iter(self.files.get("Makefile")?);
         rules.any(|rule| &rule[1] == target).then(|| format!("make {target}"))
+    }
+
+    /// The commands of a Makefile's `target`, if nothing else in the file bears on what they find.
+    pub fn plain_recipe(&self, target: &str) -> Option<String> {
+        let text = self.files.get("Makefile")?;
+        let has_prerequisites = |line: &str| {
+            let rest =
+                line.strip_prefix(target).and_then(|rest| rest.trim_start().strip_prefix(':'));
+            rest.is_some_and(|rest| !rest.split('#').next().unwrap_or_default().trim().is_empty())
+        };
+        let is_plain = !regex!(r"PATH|SHELL|(?m:^-?include)").is_match(text)
+            && !text.lines().any(has_prerequisites);
+        is_plain.then(|| makefile::recipe(text, target).join("\n"))
     }
 
     fn cargo(&self) -> Option<Checks> {

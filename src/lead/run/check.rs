@@ -5,7 +5,10 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 
 use super::{Done, Run, digest, replay::is_turn};
 use crate::{error::Result, journal::Entry, lead::Flow};
@@ -19,6 +22,8 @@ pub struct CheckStep<T> {
     pub reloads: Option<u32>,
     /// What failed, for a replay to compare.
     pub failure: Option<String>,
+    /// Whether only other files or other checks can undo it.
+    pub is_final: bool,
 }
 
 impl Run {
@@ -41,11 +46,18 @@ impl Run {
     }
 
     /// Forgets the results that no finished turn has followed, since a person may have mended their cause.
-    pub(in crate::lead) fn forget_last_checks(&self) -> Result<Vec<Entry>> {
+    pub(in crate::lead) fn forget_last_checks(&self, is_reload: bool) -> Result<Vec<Entry>> {
         let steps = self.journal.step_ids(&self.job.run)?;
         let checks = self.step_id("checks/", &()).key;
         let last = steps.iter().rev().take_while(|(key, _)| !is_turn(key));
-        let last = last.filter(|(key, _)| key.starts_with(&checks));
-        Ok(last.map(|(key, digest)| Entry::forget_step(&self.job.run, key, digest)).collect())
+        let mut entries = Vec::new();
+        for (key, digest) in last.filter(|(key, _)| key.starts_with(&checks)) {
+            let step: Option<CheckStep<IgnoredAny>> =
+                self.journal.step(&self.job.run, key, digest)?;
+            if is_reload || step.is_none_or(|step| !step.is_final) {
+                entries.push(Entry::forget_step(&self.job.run, key, digest));
+            }
+        }
+        Ok(entries)
     }
 }

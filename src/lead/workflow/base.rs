@@ -7,13 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use super::upgrade;
 use crate::{
+    checks::{Fault, Verdict},
     error::{Error, ErrorKind},
     journal::{
         Entry,
         mail::{Mail, Notice},
     },
     lead::{
-        Flow, Halt, Run,
+        Flow, Halt, Job, Run,
         progress::Progress,
         run::{Done, Seat, setup_failure},
     },
@@ -115,7 +116,7 @@ async fn admit(run: &Run, base: Baseline) -> Flow<Start> {
             false => "It must pass when the work is done.",
         };
         failures.push(format!("Before this work began, {what}. {duty}{detail}").trim_end().into());
-        if job.no_new_failures() && !check.ran.passed() && check.command.contains("&&") {
+        if job.no_new_failures() && check.kind == CheckKind::Lint && check.command.contains("&&") {
             run.warn(format!(
                 "What follows a failing part of `{}` is never run, so its failures are not seen.",
                 check.command
@@ -132,6 +133,27 @@ async fn admit(run: &Run, base: Baseline) -> Flow<Start> {
     }
     let checks = base.runs.iter().filter(|check| check.kind != CheckKind::Setup);
     Ok(Start { took: checks.map(|check| check.ran.took).sum(), failures, flaky: base.flaky })
+}
+
+/// A fault of the work's that `base` has too, if that would have kept the run from starting. It
+/// has come with other checks, or with another base.
+pub fn shared_fault(job: &Job, base: &Baseline, verdict: &Verdict) -> Option<Fault> {
+    let Verdict::Failed(faults) = verdict else { return None };
+    faults.iter().find_map(|fault| {
+        let check = base.run_for(fault.check)?;
+        refusal(check, job.options.allow_failing_base, job.no_new_failures())?;
+        let why = incomparable(check).filter(|_| job.no_new_failures());
+        let why =
+            why.map(|why| format!(", and a new failure cannot be told from that because {why}"));
+        let summary = format!(
+            "{}; it fails on the base too{}. Correct `{}` under [checks] in spar.toml and resume \
+             with --reload, or have the implementer fix it with --answer",
+            fault.summary,
+            why.unwrap_or_default(),
+            fault.check
+        );
+        Some(Fault::new(fault.check, summary, fault.detail.clone()))
+    })
 }
 
 fn refusal(check: &CheckRun, allow_failing_base: bool, no_new_failures: bool) -> Option<Error> {

@@ -67,10 +67,11 @@ async fn judge_now(run: &Run, progress: &Progress) -> Flow<CheckStep<Judgement>>
     // A failure from before a resume may have had a cause outside the tree.
     let known = progress.last_check.as_ref().filter(|last| {
         last.is_on(&files.tree, job)
-            && matches!(
-                (&last.judgement.verdict, last.is_fresh),
-                (Verdict::Passed, _) | (Verdict::Failed(_), true)
-            )
+            && match &last.judgement.verdict {
+                Verdict::Passed => true,
+                failed @ Verdict::Failed(_) => last.is_fresh || failed.is_flake(),
+                Verdict::Blocked(_) => false,
+            }
     });
     let judgement = match known {
         Some(last) => Judgement { took: Duration::ZERO, ..last.judgement.clone() },
@@ -82,10 +83,15 @@ async fn judge_now(run: &Run, progress: &Progress) -> Flow<CheckStep<Judgement>>
         },
         None => {
             let base = base::results(run, progress.base(job)).await?;
-            let mut judgement = run
-                .checker
-                .judge(files, &checks, terms(run, progress, &base), &progress.evidence.unstable)
-                .await?;
+            let may_change = |path: &str| {
+                job.protection.touched(&[path.into()], &job.ticket.text).without_leave.is_empty()
+            };
+            let terms = Terms { may_change: &may_change, ..terms(run, progress, &base) };
+            let mut judgement =
+                run.checker.judge(files, &checks, terms, &progress.evidence.unstable).await?;
+            if let Some(fault) = base::shared_fault(job, &base, &judgement.verdict) {
+                judgement.verdict = Verdict::Blocked(fault);
+            }
             if judgement.tree != files.tree {
                 run.repo
                     .pin_step(&job.run, &Snapshot { tree: judgement.tree.clone(), ..files.clone() })
@@ -115,11 +121,15 @@ async fn only_in_agents_worktree(run: &Run) -> Flow<Option<String>> {
 
 fn verdict_step(run: &Run, judgement: Judgement) -> CheckStep<Judgement> {
     let failure = judgement.verdict.faults().first().map(|fault| fault.summary.clone());
-    CheckStep { failure, ..step(run, judgement.took, judgement) }
+    CheckStep {
+        failure,
+        is_final: judgement.verdict.is_flake(),
+        ..step(run, judgement.took, judgement)
+    }
 }
 
 pub fn step<T>(run: &Run, took: Duration, value: T) -> CheckStep<T> {
-    CheckStep { value, took, reloads: Some(run.job.reloads), failure: None }
+    CheckStep { value, took, reloads: Some(run.job.reloads), failure: None, is_final: false }
 }
 
 /// Sees whether the checks that have just passed look at the work at all.
@@ -199,7 +209,7 @@ pub async fn fails_first(
 
 fn terms<'a>(run: &'a Run, progress: &'a Progress, base: &'a Baseline) -> Terms<'a> {
     let (budget, left) = budget(run, progress);
-    Terms { base_tree: &progress.base(&run.job).tree, base, budget, left }
+    Terms { base_tree: &progress.base(&run.job).tree, base, may_change: &|_| true, budget, left }
 }
 
 /// All of the check budget, and what is left of it. Unless it is set, it leaves room for three

@@ -59,16 +59,20 @@ impl<'a> Gate<'a> {
         let mode = self.mode;
         // A person has answered, so the findings that stopped the last leg go back first.
         if !self.state().open.is_empty() {
-            self.answer_open().await?;
+            self.answer_open("answer").await?;
         }
         let (mut counts, mut rechecks) = (Vec::new(), 0);
         loop {
             if self.is_passed() {
-                if mode != Mode::Diff || self.progress.has_passed(&self.run.job) {
+                if mode != Mode::Diff {
+                    return self.approve().await;
+                }
+                let doubts = proof::outdated(self.run, self.progress);
+                if doubts.is_empty() && self.progress.has_passed(&self.run.job) {
                     return self.approve().await;
                 }
                 rechecks += 1;
-                self.recheck(rechecks).await?;
+                self.recheck(rechecks, doubts).await?;
                 // If that took a change, it gets rounds of its own.
                 counts.clear();
                 continue;
@@ -97,16 +101,24 @@ impl<'a> Gate<'a> {
                 )));
             }
             if !self.is_passed() {
-                self.answer_open().await?;
+                self.answer_open("answer").await?;
             }
         }
     }
 
     /// The critic has passed work whose checks were those of an older spar, or from before a reload.
-    async fn recheck(&mut self, number: u32) -> Flow<()> {
+    /// So may those have been that refuted the findings in `doubts`.
+    async fn recheck(&mut self, number: u32, doubts: Vec<Finding>) -> Flow<()> {
         self.run.stop_catching_up();
         self.state().result.approved = None;
         let key = self.key(&format!("recheck/{number}"));
+        let open = proof::sift(self.run, self.progress, &format!("{key}/proof"), doubts).await?;
+        if !open.is_empty() {
+            let state = self.state();
+            state.result.high += open.len();
+            state.open = open;
+            return self.answer_open(&format!("recheck/{number}/answer")).await;
+        }
         self.repair(&key).await?;
         inspect::evidence(self.run, self.progress).await.map(drop)
     }
@@ -235,12 +247,11 @@ impl<'a> Gate<'a> {
         let unexamined = is_blind(&review);
         let (open, notes): (Vec<_>, Vec<_>) =
             review.findings.into_iter().partition(|finding| blocks(finding, threshold));
-        let (open, refuted) = match mode {
-            Mode::Diff => proof::sift(self.run, self.progress, open).await?,
-            _ => (open, Vec::new()),
+        let open = match mode {
+            Mode::Diff => proof::sift(self.run, self.progress, "proof", open).await?,
+            _ => open,
         };
         let state = self.state();
-        state.refuted.extend(refuted);
         state.result.unexamined = unexamined;
         for note in notes {
             state.notes.retain(|old| (&old.location, &old.issue) != (&note.location, &note.issue));
@@ -260,8 +271,8 @@ impl<'a> Gate<'a> {
         Ok(())
     }
 
-    async fn answer_open(&mut self) -> Flow<()> {
-        let (key, open) = (self.key("answer"), self.state().open.clone());
+    async fn answer_open(&mut self, what: &str) -> Flow<()> {
+        let (key, open) = (self.key(what), self.state().open.clone());
         self.answer_findings(&key, open).await?;
         let state = self.state();
         state.cleared = state.open.is_empty();

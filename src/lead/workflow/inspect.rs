@@ -145,6 +145,12 @@ pub async fn evidence(run: &Run, progress: &mut Progress) -> Flow<Vec<String>> {
         true => format!("Tests: {counts}."),
         false => format!("Tests: {counts}. These are new: {}.", listed(&evidence.added)),
     }));
+    if let undecided @ [_, ..] = &evidence.canary.undecided[..] {
+        facts.push(format!(
+            "Whether any check loads these files is not known: {}.",
+            listed(undecided)
+        ));
+    }
     Ok([facts, evidence.warnings()].concat())
 }
 

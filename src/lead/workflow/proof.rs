@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use spar_mailbox_schemas::{Finding, Proof};
+use spar_mailbox_schemas::{Finding, Mode, Proof};
 
 use super::{
     base,
@@ -11,11 +11,13 @@ use super::{
     upgrade,
 };
 use crate::{
+    checks::Held,
+    digest::digest,
     inputs::text::headline,
-    journal::{mail::Notice, review::Proved},
+    journal::{mail::Notice, outcome::RED, review::Proved},
     lead::{
-        Flow, Run,
-        progress::{Progress, Reproduced, Work},
+        Flow, Halt, Run,
+        progress::{GateState, Progress, Reproduced, Work},
         run::{CheckStep, Done},
     },
     repo::{Commit, Snapshot},
@@ -40,7 +42,17 @@ pub async fn prove(
     finding: &Finding,
     base: &Commit,
 ) -> Flow<Option<Proved>> {
-    let Some(proof) = &finding.proof else { return Ok(None) };
+    Ok(prove_at(run, progress, "proof", finding, base).await?.value)
+}
+
+async fn prove_at(
+    run: &Run,
+    progress: &Progress,
+    key: &str,
+    finding: &Finding,
+    base: &Commit,
+) -> Flow<CheckStep<Option<Proved>>> {
+    let Some(proof) = &finding.proof else { return Ok(step(run, Duration::ZERO, None)) };
     let head = &progress.work.files.head;
     let check = async {
         let Some(suite) = run.job.proof_command() else {
@@ -54,21 +66,29 @@ pub async fn prove(
         {
             return Ok(upgrade::step(Some(result)));
         }
-        let prover = run.checker.prover(proof, suite, budget(run, progress).1);
+        let prover = run.checker.prover(proof, suite, budget(run, progress));
         let result = prover.prove(head, base, &finding.location).await?;
         let failure = (result != Proved::Refuted).then(|| format!("the proof was {result}"));
         Ok(CheckStep { failure, ..step(run, prover.took(), Some(result)) })
     };
     let input = (proof, &finding.location, &head.tree, &base.tree);
-    let Some(result) = run.check_step("proof", &input, check).await?.value else { return Ok(None) };
-    let notice = Notice::Proof { path: proof.path.clone(), result: result.clone() };
-    run.step(&run.step_id("proof", &(proof, &head.tree)), async { Ok(Done::new((), notice)) })
-        .await?;
-    Ok(Some(result))
+    let proved = run.check_step(key, &input, check).await?;
+    if let Some(result) = proved.value.clone() {
+        let notice = Notice::Proof { path: proof.path.clone(), result };
+        run.step(&run.step_id(key, &(proof, &head.tree)), async { Ok(Done::new((), notice)) })
+            .await?;
+    }
+    Ok(proved)
 }
 
 /// Whether a reproduced finding's test passes on the work.
-async fn holds(run: &Run, progress: &Progress, key: &str, proof: &Proof) -> Flow<bool> {
+async fn holds(
+    run: &Run,
+    progress: &Progress,
+    key: &str,
+    proof: &Proof,
+    tests: &[String],
+) -> Flow<bool> {
     let head = &progress.work.files.head;
     let check = async {
         if run.is_catching_up()
@@ -78,43 +98,67 @@ async fn holds(run: &Run, progress: &Progress, key: &str, proof: &Proof) -> Flow
         }
         let base = base::results(run, progress.base(&run.job)).await?;
         let suite = run.job.checks.test.as_deref().unwrap_or_default();
-        let prover = run.checker.prover(proof, suite, budget(run, progress).1);
-        let holds = prover.holds(head, &base).await?;
+        let prover = run.checker.prover(proof, suite, budget(run, progress));
+        let holds = match prover.holds(head, &base, tests).await? {
+            Held::Yes => true,
+            Held::No => false,
+            Held::Unknown(why) => {
+                return Err(Halt::Stuck(format!("{RED}with the proof {}, {why}", proof.path)));
+            }
+        };
         let failure = (!holds).then(|| format!("the proof {} failed", proof.path));
         Ok(CheckStep { failure, ..step(run, prover.took(), holds) })
     };
     Ok(run.check_step(&format!("{key}/proof"), &(proof, &head.tree), check).await?.value)
 }
 
-/// Runs the proofs of the critic's blocking findings. Returns those that stand, and those refuted.
+/// Runs the proofs of the critic's blocking findings. Returns those that stand.
 pub async fn sift(
     run: &Run,
     progress: &mut Progress,
+    key: &str,
     findings: Vec<Finding>,
-) -> Flow<(Vec<Finding>, Vec<Finding>)> {
-    let (mut standing, mut refuted, mut tried) = (Vec::new(), Vec::new(), 0);
+) -> Flow<Vec<Finding>> {
+    let (mut standing, mut tried) = (Vec::new(), 0);
     for finding in findings {
-        let result = match tried < MAX_PROOFS {
-            true => prove(run, progress, &finding, progress.base(&run.job)).await?,
-            false => None,
-        };
+        if tried == MAX_PROOFS {
+            standing.push(finding);
+            continue;
+        }
+        let CheckStep { value: result, reloads, .. } =
+            prove_at(run, progress, key, &finding, progress.base(&run.job)).await?;
         tried += usize::from(result.is_some());
         remember(progress, &finding, result.as_ref());
-        if result == Some(Proved::Refuted) { &mut refuted } else { &mut standing }.push(finding);
+        let gate = progress.gate(Mode::Diff);
+        if result == Some(Proved::Refuted) {
+            gate.refuted_at.extend(reloads.map(|reloads| (digest(&finding), reloads)));
+            gate.refuted.push(finding);
+        } else {
+            standing.push(finding);
+        }
     }
-    Ok((standing, refuted))
+    Ok(standing)
+}
+
+/// Takes back the refutations that rest on other checks than the run has now.
+pub fn outdated(run: &Run, progress: &mut Progress) -> Vec<Finding> {
+    let GateState { refuted, refuted_at, .. } = progress.gate(Mode::Diff);
+    let is_outdated =
+        |finding: &mut Finding| refuted_at.get(&digest(finding)) != Some(&run.job.reloads);
+    refuted.extract_if(.., is_outdated).collect()
 }
 
 /// From now on, the test of a reproduced finding must pass.
 pub fn remember(progress: &mut Progress, finding: &Finding, result: Option<&Proved>) {
     let path = |finding: &Finding| finding.proof.as_ref().map(|proof| proof.path.clone());
     // One path holds one test. A second finding that names it stands on its words alone.
-    if let Some(Proved::Reproduced { output, .. }) = result
+    if let Some(Proved::Reproduced { output, tests, .. }) = result
         && !progress.proofs.iter().any(|known| path(&known.finding) == path(finding))
     {
         progress.proofs.push(Reproduced {
             finding: finding.clone(),
             output: output.clone(),
+            tests: tests.clone(),
             may_be_tidied: false,
         });
     }
@@ -136,12 +180,11 @@ pub fn facts(progress: &Progress, findings: &[Finding]) -> Vec<String> {
 /// Tries the tests of the reproduced findings on the work, and commits them once all pass.
 pub async fn enforce(run: &Run, progress: &mut Progress, key: &str) -> Flow<Enforced> {
     let head = progress.work.files.head.clone();
-    let proofs = || {
-        progress.proofs.iter().filter_map(|one| Some((&one.finding, one.finding.proof.as_ref()?)))
-    };
     let mut failing = Vec::new();
-    for (finding, proof) in proofs() {
-        if !holds(run, progress, key, proof).await? {
+    for Reproduced { finding, tests, .. } in &progress.proofs {
+        if let Some(proof) = &finding.proof
+            && !holds(run, progress, key, proof, tests).await?
+        {
             failing.push(finding.clone());
         }
     }

@@ -37,7 +37,7 @@ pub fn ran(run: &Run, name: &str, command: &str, tree: &str) -> Result<Option<Ra
 }
 
 pub fn step<T>(value: T) -> CheckStep<T> {
-    CheckStep { value, took: Duration::ZERO, reloads: None, failure: None }
+    CheckStep { value, took: Duration::ZERO, reloads: None, failure: None, is_final: false }
 }
 
 /// `None` unless each of `checks` has a result on `tree`.
@@ -47,11 +47,7 @@ pub fn judgement(run: &Run, checks: &[Check], tree: &str) -> Result<Option<Check
         let Some(ran) = ran(run, &kind.to_string(), command, tree)? else { return Ok(None) };
         let check = CheckRun::new(*kind, redact(command), ran);
         if !check.ran.passed() {
-            faults.push(Fault {
-                check: *kind,
-                summary: check.summary(),
-                detail: check.ran.excerpt,
-            });
+            faults.push(Fault::new(*kind, check.summary(), check.ran.excerpt));
         }
     }
     let verdict = if faults.is_empty() { Verdict::Passed } else { Verdict::Failed(faults) };
@@ -75,9 +71,9 @@ pub async fn proved(
         return Ok(Some(Proved::Unproved { why: "the tests fail without it".into() }));
     }
     Ok(match proved_on(run, proof, head).await? {
-        Some(Proved::Reproduced { output, .. }) => {
+        Some(Proved::Reproduced { output, tests, .. }) => {
             let is_regression = proved_on(run, proof, base).await? == Some(Proved::Refuted);
-            Some(Proved::Reproduced { is_regression, output })
+            Some(Proved::Reproduced { is_regression, output, tests })
         }
         other => other,
     })
@@ -100,6 +96,10 @@ pub async fn proved_on(run: &Run, proof: &Proof, commit: &Commit) -> Result<Opti
         false if ran.timed_out() => {
             Some(Proved::Unproved { why: format!("its run {}", ran.ending) })
         }
-        false => Some(Proved::Reproduced { is_regression: false, output: ran.excerpt }),
+        false => Some(Proved::Reproduced {
+            is_regression: false,
+            output: ran.excerpt,
+            tests: Vec::new(),
+        }),
     })
 }

@@ -74,6 +74,11 @@ impl Worktree {
         Some(self.git_folder()?.join(name))
     }
 
+    /// For a virtual environment, which a linter would read if it were inside. It goes with the worktree.
+    pub fn environment_folder(&self) -> PathBuf {
+        self.path().with_added_extension("env")
+    }
+
     pub fn exists(&self) -> bool {
         self.git_folder().is_some()
     }
@@ -178,6 +183,7 @@ impl Worktree {
                 path.with_extension(format!("broken-{}", jiff::Timestamp::now().as_millisecond()));
             fs::rename(path, aside).cannot_at("move aside", path)?;
         }
+        files::remove_all(vec![self.environment_folder()]).await?;
         files::private_folder(path)?;
         let place = path.to_string_lossy();
         let add = |rest: &[&str]| {
@@ -194,6 +200,7 @@ impl Worktree {
     }
 
     pub async fn remove(&self) -> Result<()> {
+        files::remove_all(vec![self.environment_folder()]).await?;
         if !self.exists() {
             return Ok(());
         }

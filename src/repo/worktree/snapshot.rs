@@ -35,6 +35,14 @@ impl Worktree {
         Ok(Some(self.call(&["write-tree"]).text().await?).filter(|tree| *tree != files.tree))
     }
 
+    /// The tree of the tracked files, with those new files that git does not ignore and `is_wanted` accepts.
+    pub async fn track_new(&self, is_wanted: impl Fn(&str) -> bool) -> Result<String> {
+        let new = self.call(&["ls-files", "-z", "--others", "--exclude-standard"]).list().await?;
+        let wanted = new.iter().filter(|path| is_wanted(path)).map(|path| format!("{path}\0"));
+        self.update_index(&["--add", "--stdin"], &wanted.collect::<String>()).await?;
+        self.call(&["write-tree"]).text().await
+    }
+
     /// Undoes what would hide files from `git add`.
     async fn uncover(&self) -> Result<()> {
         let all = ["ls-files", "-z", "-v", "--cached", "--others", "--exclude-standard"];
