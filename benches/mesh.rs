@@ -2,22 +2,6 @@
 //!
 //! A turn also writes a prompt and starts an agent. That is left out here: each actor is cued to
 //! post its letter, as the implementer is for a review request.
-#![allow(
-    dead_code,
-    unused_imports,
-    reason = "this takes whole modules of the lead, and uses a part"
-)]
-
-#[path = "../src/error.rs"]
-mod error;
-#[path = "../src/files.rs"]
-mod files;
-#[path = "../src/journal/mod.rs"]
-mod journal;
-#[path = "../src/model/mod.rs"]
-mod model;
-#[path = "../src/lead/team/mod.rs"]
-mod team;
 
 use std::{
     io::{Read, Write},
@@ -31,13 +15,9 @@ use std::{
 };
 
 use futures_util::{StreamExt, stream};
-use journal::{
-    Entry, Journal, Recorder,
-    runs::{RunRow, State},
-};
+use spar::internals::{Entry, Journal, Member, Recorder, RunRow, State, Team};
 use spar_actors::process::Launcher;
 use spar_mailbox_schemas::{Address, FindingHold, Letter, Rebut};
-use team::{Member, Team};
 
 /// About the size of each frame.
 const SIZE: usize = 256;

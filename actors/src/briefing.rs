@@ -7,7 +7,7 @@ use spar_mailbox_schemas::{Finding, Ruling};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Briefing {
     /// The texts to work from, in reading order.
-    pub exhibits: Vec<Exhibit>,
+    pub exhibits: Vec<Attachment>,
     /// The commands that the lead runs on the work.
     pub checks: Vec<String>,
     /// Globs that the work may not change.
@@ -27,12 +27,12 @@ pub struct Briefing {
     /// The command that the lead would run a proof with, if it runs proofs.
     pub proof_command: Option<String>,
     /// Why the previous try at this turn did not count.
-    pub setback: Option<Setback>,
+    pub setback: Option<RetryReason>,
 }
 
 /// A text that is pasted, or else only pointed to.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Exhibit {
+pub struct Attachment {
     /// What it is.
     pub title: String,
     /// Where it is, from the checkout.
@@ -64,7 +64,7 @@ pub struct Point {
 /// Why a turn is being taken again.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Setback {
+pub enum RetryReason {
     /// The reply was rejected. The edits were kept.
     Rejected {
         /// What was said.
@@ -79,3 +79,8 @@ pub enum Setback {
     /// A clean review named nothing that it had read.
     Unexamined(String),
 }
+
+#[deprecated(note = "renamed to `Attachment`")]
+pub use Attachment as Exhibit;
+#[deprecated(note = "renamed to `RetryReason`")]
+pub use RetryReason as Setback;

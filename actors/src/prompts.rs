@@ -81,11 +81,12 @@ mod tests {
     use spar_mailbox_schemas::{Mode, ReviewRequest};
 
     use super::*;
-    use crate::briefing::Exhibit;
+    use crate::briefing::Attachment;
 
     fn review(overrides: &Overrides, ticket: &str) -> String {
         let request = ReviewRequest { mode: Mode::Spec, artifact_ref: "s.md".into(), round: 1 };
-        let exhibit = Exhibit { title: "T".into(), path: "t.md".into(), text: Some(ticket.into()) };
+        let exhibit =
+            Attachment { title: "T".into(), path: "t.md".into(), text: Some(ticket.into()) };
         let briefing = Briefing { exhibits: vec![exhibit], ..Briefing::default() };
         Prompts::new(overrides).unwrap().render("critic.md", &request.into(), &briefing).unwrap()
     }

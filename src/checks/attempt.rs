@@ -19,9 +19,12 @@ use super::{
 use crate::{
     error::{Context, Result},
     files,
-    journal::mail::{Mail, Notice},
-    model::check::{Check, CheckKind, CheckRun, Ran},
-    repo::{Snapshot, Worktree},
+    model::{
+        check::{Check, CheckKind, CheckRun, Ran},
+        git::{Snapshot, TreeId},
+        mail::{Mail, Notice},
+    },
+    repo::Worktree,
     rules::{failures::complaint, source::is_referred_to, tools::not_found},
 };
 
@@ -46,7 +49,7 @@ pub struct Attempt {
     /// Setup's too, if that ran.
     pub runs: Vec<CheckRun>,
     /// The tree of the tracked files, if the checks changed any.
-    pub rewritten: Option<String>,
+    pub rewritten: Option<TreeId>,
     /// Whether another check of the repository ran meanwhile.
     pub overlapped: bool,
 }
@@ -143,7 +146,7 @@ impl Checker {
     }
 
     /// `files` with what the checks have changed since they were `prepared`, if anything.
-    async fn rewritten(&self, files: &Snapshot, prepared: &Snapshot) -> Result<Option<String>> {
+    async fn rewritten(&self, files: &Snapshot, prepared: &Snapshot) -> Result<Option<TreeId>> {
         let Some(tree) = self.clean.tracked_changes(prepared).await? else { return Ok(None) };
         // A generator's new files belong with those that now refer to them.
         let patch = self.repo.diff(&prepared.tree, &tree).await?;

@@ -6,8 +6,10 @@ use super::{Checked, Checker, attempt::Trial, environment, python::Recipe};
 use crate::{
     digest::digest,
     inputs::project::Project,
-    model::check::{Baseline, Check},
-    repo::Snapshot,
+    model::{
+        check::{Baseline, Check},
+        git::{Snapshot, TreeId},
+    },
     rules::failures::is_better,
 };
 
@@ -43,7 +45,7 @@ impl Checker {
     }
 
     /// Names all that the results of `checks` on `tree` are known to depend on.
-    pub fn baseline_key(&self, tree: &str, checks: &[Check]) -> String {
+    pub fn baseline_key(&self, tree: &TreeId, checks: &[Check]) -> String {
         let settings = &self.settings;
         let copy = |path| digest(&fs::read(self.repo.root().join(path)).ok());
         let copies: Vec<_> = settings.copies.iter().map(|path| (path, copy(path))).collect();

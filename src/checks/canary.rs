@@ -9,12 +9,12 @@ use std::{
 use super::{Checked, Checker, attempt::Trial};
 use crate::{
     error::Result,
-    journal::mail::CANARY,
     model::{
         check::{Baseline, Check, CheckKind},
         evidence::Canary,
+        git::{Snapshot, TreeId},
+        mail::CANARY,
     },
-    repo::Snapshot,
     rules::{
         failures::Failure,
         proof::BROKEN,
@@ -32,7 +32,7 @@ impl Checker {
         &self,
         files: &Snapshot,
         checks: &[Check],
-        base_tree: &str,
+        base_tree: &TreeId,
         base: &Baseline,
     ) -> Checked<Canary> {
         let source = self.changed_source(base_tree, &files.tree).await?;
@@ -73,7 +73,7 @@ impl Checker {
     }
 
     /// The source files that differ between the trees, and that `to` has.
-    pub(super) async fn changed_source(&self, from: &str, to: &str) -> Result<Vec<String>> {
+    pub(super) async fn changed_source(&self, from: &TreeId, to: &TreeId) -> Result<Vec<String>> {
         /// Each takes a call of git.
         const MAX_SCRIPTS: usize = 20;
         let changed = self.repo.written(from, to).await?;

@@ -12,8 +12,9 @@ use spar_actors::agents::AgentSpec;
 use super::python::Venvs;
 use crate::{
     digest::digest,
-    inputs::{regex, user_config::user_folder},
-    repo::{PAPERS, Worktree},
+    inputs::user_config::user_folder,
+    macros::regex,
+    repo::{ATTACHMENTS, Worktree},
 };
 
 const CARGO_FOLDERS: [&str; 3] =
@@ -73,7 +74,7 @@ impl Environment {
             };
             if self.get(name).map_or(by_file, |folder| !is_own(folder)) {
                 // There git ignores it, and a sandboxed agent can write.
-                self.set(name, root.join(PAPERS).join("target").to_string_lossy());
+                self.set(name, root.join(ATTACHMENTS).join("target").to_string_lossy());
             }
         }
     }

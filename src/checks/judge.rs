@@ -1,17 +1,18 @@
-//! The verdict of the checks on a piece of work.
+//! Judging a piece of work by its checks.
 
 use std::time::Duration;
-
-use serde::{Deserialize, Serialize};
 
 use super::{Checked, Checker, attempt::Trial, rerun::Confirmed};
 use crate::{
     error::Result,
     model::{
         check::{Baseline, Check, CheckKind},
+        diff::FileDiff,
         evidence::{Evidence, listed},
+        git::{Snapshot, TreeId},
+        judgement::{Fault, Judgement, Verdict},
     },
-    repo::{Snapshot, Worktree, diff::FileDiff},
+    repo::Worktree,
     rules::{
         failures::{self, Failure},
         obstacle::Obstacle,
@@ -27,66 +28,13 @@ const REWRITES: usize = 2;
 #[derive(Clone, Copy)]
 pub struct Terms<'a> {
     /// The tree that it started from.
-    pub base_tree: &'a str,
+    pub base_tree: &'a TreeId,
     pub base: &'a Baseline,
     /// Whether the work may change a path.
     pub may_change: &'a dyn Fn(&str) -> bool,
     /// What is left of the budget, and all of it.
     pub left: Duration,
     pub budget: Duration,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Judgement {
-    /// The tree that the verdict is on. If the checks rewrote files, it has their changes.
-    pub tree: String,
-    pub verdict: Verdict,
-    pub evidence: Evidence,
-    pub took: Duration,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Passed,
-    /// The work is at fault.
-    Failed(Vec<Fault>),
-    /// It is not, or there is no telling, so no agent should be paid to try again.
-    Blocked(Fault),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Fault {
-    pub check: CheckKind,
-    /// One line.
-    pub summary: String,
-    pub detail: String,
-    /// Whether a test of the work's own is flaky, which no later pass on that tree undoes.
-    pub is_flake: bool,
-}
-
-impl Fault {
-    pub fn new(check: CheckKind, summary: String, detail: String) -> Self {
-        Self { check, summary, detail, is_flake: false }
-    }
-
-    pub fn text(&self) -> String {
-        format!("{}\n{}", self.summary, self.detail).trim_end().into()
-    }
-}
-
-impl Verdict {
-    pub fn is_flake(&self) -> bool {
-        self.faults().iter().any(|fault| fault.is_flake)
-    }
-
-    pub fn faults(&self) -> &[Fault] {
-        match self {
-            Self::Passed => &[],
-            Self::Failed(faults) => faults,
-            Self::Blocked(fault) => std::slice::from_ref(fault),
-        }
-    }
 }
 
 impl Checker {
@@ -117,14 +65,14 @@ impl Checker {
             // The implementer would be asked to undo that, and the checks would do it again.
             unstable.extend(changed.extract_if(.., |path| !(terms.may_change)(path)));
             // With nothing to review, a formatter's work must not pass for the team's.
-            if changed.is_empty() || files.tree == terms.base_tree {
+            if changed.is_empty() || files.tree == *terms.base_tree {
                 break;
             }
             if trees.len() > REWRITES {
                 if trees.len() > REWRITES + 1
                     || changed.iter().any(|path| !terms.base.rewritten.contains(path))
                 {
-                    let verdict = Verdict::Blocked(never_settles(&changed));
+                    let verdict = Verdict::Blocked(never_stable(&changed));
                     return Ok(Judgement {
                         tree: files.tree.clone(),
                         verdict,
@@ -172,7 +120,7 @@ impl Checker {
 
     /// Setup's failure on the base, where it has passed before.
     async fn setup_outage(&self, files: &Snapshot, terms: Terms<'_>) -> Checked<Option<Fault>> {
-        let base = Snapshot { head: files.head.clone(), tree: terms.base_tree.into() };
+        let base = Snapshot { head: files.head.clone(), tree: terms.base_tree.clone() };
         let setup = self.prepare_clean(&Trial::new(&base, &[])).await?.setup;
         Ok(setup.filter(|run| !run.ran.passed()).map(|run| {
             let summary = format!(
@@ -295,7 +243,7 @@ impl Checker {
         Ok(Judgement { tree: files.tree.clone(), verdict, evidence, took })
     }
 
-    async fn is_touched(&self, id: &str, diff: &[FileDiff], tree: &str) -> bool {
+    async fn is_touched(&self, id: &str, diff: &[FileDiff], tree: &TreeId) -> bool {
         for file in diff.iter().filter(|file| is_code(&file.path)) {
             let text = self.repo.raw_file(tree, &file.path).await.unwrap_or_default();
             if touches_test(id, &file.path, &text, &file.touched().new) {
@@ -306,7 +254,7 @@ impl Checker {
     }
 }
 
-fn never_settles(paths: &[String]) -> Fault {
+fn never_stable(paths: &[String]) -> Fault {
     let summary =
         format!("the checks rewrite {} on every run, so no tree passes as it is", listed(paths));
     let detail = "Have them leave tracked files alone once those are right, or take these files \

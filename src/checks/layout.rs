@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::inputs::regex;
+use crate::macros::regex;
 
 const DEPENDENCIES: [&str; 6] =
     ["node_modules", "vendor", "bower_components", ".bundle", ".yarn", "Pods"];

@@ -8,7 +8,7 @@ use std::{
 use walkdir::WalkDir;
 
 use super::layout::{holds_dependencies, is_cargo_cache, is_cargo_target, is_self_validating};
-use crate::repo::PAPERS;
+use crate::repo::ATTACHMENTS;
 
 /// Caches that validate themselves always stay.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,9 +28,9 @@ pub fn inventory(root: &Path, untracked: Vec<PathBuf>) -> BTreeSet<String> {
         if is_cargo_target(path) {
             made.extend(cargo_outputs(path).map(|output| name_in(root, &output)));
         }
-        let is_own = !Path::new(name).starts_with(PAPERS) && !is_self_validating(path);
+        let is_own = !Path::new(name).starts_with(ATTACHMENTS) && !is_self_validating(path);
         made.extend(is_own.then(|| name.into()));
-        name == PAPERS || (is_own && !is_dependency(root, path))
+        name == ATTACHMENTS || (is_own && !is_dependency(root, path))
     });
     made
 }
@@ -55,7 +55,7 @@ pub fn leftovers(
             return false;
         }
         // What a check has since put in such a folder still goes.
-        let stays = name == PAPERS
+        let stays = name == ATTACHMENTS
             || match keep {
                 Keep::AllThatSetupMade => was_made,
                 Keep::Dependencies => was_made && holds_dependencies(path),

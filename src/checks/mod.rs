@@ -27,19 +27,18 @@ use std::{
 use spar_actors::process::Timeouts;
 use tokio_util::sync::CancellationToken;
 
+use crate::{
+    error::{Error, Result},
+    journal::Recorder,
+    model::{check::CheckRun, git::TreeId, mail::Mail, settings::Checks},
+    repo::{Repo, Worktree},
+};
+
 pub use environment::Environment;
-pub use judge::{Fault, Judgement, Terms, Verdict};
+pub use judge::Terms;
 pub use proof::Held;
 pub use script::Script;
 pub use tools::missing as missing_tool;
-
-use crate::{
-    error::{Error, Result},
-    inputs::config::Checks,
-    journal::{Recorder, mail::Mail},
-    model::check::CheckRun,
-    repo::{Repo, Worktree},
-};
 
 /// What to run, and within which limits.
 #[derive(Clone)]
@@ -64,7 +63,7 @@ pub struct Checker {
     recorder: Option<Recorder>,
     cancel: CancellationToken,
     /// The last run of the tests that nothing was wrong with, and its tree. Proofs compare with it.
-    suite: RefCell<Option<(String, CheckRun)>>,
+    suite: RefCell<Option<(TreeId, CheckRun)>>,
     has_baseline: Cell<bool>,
 }
 

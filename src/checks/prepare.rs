@@ -16,8 +16,11 @@ use crate::{
     error::{Context, Result},
     files,
     inputs::{globs, project::Project},
-    model::check::{CheckKind, CheckRun},
-    repo::{Snapshot, Worktree},
+    model::{
+        check::{CheckKind, CheckRun},
+        git::{Snapshot, TreeId},
+    },
+    repo::Worktree,
     rules::source::{copied_packages, is_manifest},
 };
 
@@ -27,7 +30,7 @@ const RECORD: &str = "spar-prepared";
 /// What setup last did in a worktree.
 #[derive(Default, Serialize, Deserialize)]
 struct Record {
-    tree: String,
+    tree: TreeId,
     setup: Setup,
     made: BTreeSet<String>,
     /// The project's own folders that it installed as copies.
@@ -232,7 +235,7 @@ impl Checker {
             worktree.run_checkout_hook(&files.head).await?;
         }
         worktree.sync_submodules().await?;
-        worktree.papers_folder()?;
+        worktree.attachments_folder()?;
         self.settings.copies.iter().try_for_each(|path| worktree.copy_in(path))
     }
 

@@ -6,15 +6,13 @@ use spar_mailbox_schemas::Proof;
 
 use super::{Checked, Checker, attempt::Trial, rerun::Confirmed};
 use crate::{
-    journal::{
-        mail::{CANARY, PROOF},
-        review::Proved,
-    },
     model::{
         check::{Baseline, CheckKind},
+        git::{Commit, Snapshot},
+        mail::{CANARY, PROOF},
         results::{TestOutcome, TestResults},
+        review::Proved,
     },
-    repo::{Commit, Snapshot},
     rules::{
         failures::{Failure, incomparable},
         obstacle::Obstacle,

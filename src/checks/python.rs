@@ -9,10 +9,8 @@ use super::{Checker, environment::resolved};
 use crate::{
     error::{Context, Error, Result},
     files,
-    inputs::{
-        project::{Project, PythonManager},
-        regex,
-    },
+    inputs::project::{Project, PythonManager},
+    macros::regex,
     repo::Worktree,
 };
 

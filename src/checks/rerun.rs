@@ -8,8 +8,10 @@ use super::{
     lock,
 };
 use crate::{
-    journal::mail::Notice,
-    model::check::{Baseline, CheckRun},
+    model::{
+        check::{Baseline, CheckRun},
+        mail::Notice,
+    },
     rules::failures::{Failure, does_without, failures, flaky, is_contention, is_repeated},
 };
 

@@ -12,9 +12,9 @@ use super::{Aborted, Checked, Checker, environment::Environment, runners};
 use crate::{
     error::{Context, Error},
     files,
-    inputs::regex,
-    model::check::Ran,
-    repo::{Snapshot, Worktree, fixed_args},
+    macros::regex,
+    model::{check::Ran, git::Snapshot},
+    repo::{Worktree, fixed_args},
 };
 
 /// How often a command is started, if its keeper keeps being killed.

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{
     Global, here,
-    many::{Gallery, Teams},
+    many::{PoolConsole, Teams},
     output::{Exit, print, print_json, require_writable, save},
     project,
     run::{Gates, WorkArgs},
@@ -20,12 +20,12 @@ use crate::{
     error::{Error, Result},
     forge::{Github, fetch_ticket},
     inputs::{
-        batch::{Backlog, Item, Pair},
-        limits::Dollars,
+        batch::{Backlog, Pair, TicketEntry},
         text::counted,
         ticket::slug,
     },
-    lead::batch::{Batch, Filled, Settings},
+    lead::batch::{Batch, Ended, Settings},
+    model::limits::Dollars,
     queue::Address,
     rules::{
         scoreboard::{Score, Scoreboard},
@@ -124,20 +124,20 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         .map_or(format!("{teams} at a time"), |address| format!("through {address}"));
     say(&plain(&format!("{}, {how}.{}\n", counted(batch.size(), "run"), batch.powers())));
 
-    let gallery = Gallery::gather(Some(batch.size()), teams, args.cost_usd)?;
+    let console = PoolConsole::gather(Some(batch.size()), teams, args.cost_usd)?;
     let (mut board, mut earlier, mut printed) = (Scoreboard::default(), 0, Ok(()));
-    let ended = |Filled { outcome, is_earlier }| {
+    let ended = |Ended { outcome, is_earlier }| {
         earlier += usize::from(is_earlier);
         board.add(Score::from(&outcome));
         // A full disk under stdout is no reason to stop the teams.
         printed =
-            printed.clone().and(gallery.announce(&outcome, is_earlier, batch.is_matrix, global));
+            printed.clone().and(console.announce(&outcome, is_earlier, batch.is_matrix, global));
     };
     let led = match &address {
-        Some(address) => batch.dispatch(address, &gallery.pool, &gallery.cancel, ended).await,
-        None => batch.lead(&gallery.pool, ended).await,
+        Some(address) => batch.dispatch(address, &console.pool, &console.cancel, ended).await,
+        None => batch.lead(&console.pool, ended).await,
     };
-    gallery.progress.finish();
+    console.progress.finish();
     led.and(printed)?;
     // So that no summary, here or of merged shards, takes part of a batch for the whole.
     for outcome in batch.unstarted() {
@@ -169,11 +169,11 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     }
     let open = batch.size() - board.scores().filter(|score| score.result.is_final()).count();
     if open > 0 {
-        gallery.say_how_to_go_on(open, "run", if args.fresh { " without --fresh" } else { "" });
+        console.say_how_to_go_on(open, "run", if args.fresh { " without --fresh" } else { "" });
     }
     Ok(match board.scores().filter(|score| score.is_good()).count() {
         good if good == batch.size() => Exit::Success,
-        _ if gallery.cancel.is_cancelled() => Exit::Interrupted,
+        _ if console.cancel.is_cancelled() => Exit::Interrupted,
         _ => Exit::No,
     })
 }
@@ -189,7 +189,7 @@ async fn gather(args: &Args, global: &Global) -> Result<Backlog> {
         };
         match fetched {
             Some(ticket) => {
-                backlog.add(ticket.map(|ticket| Item::tracked(ticket, input.display())))
+                backlog.add(ticket.map(|ticket| TicketEntry::tracked(ticket, input.display())))
             }
             None => backlog.read(input, args.clones.as_deref()),
         }
@@ -201,7 +201,9 @@ async fn gather(args: &Args, global: &Global) -> Result<Backlog> {
             Some(words) => github.search(words).await?,
             None => github.labelled(&args.labels).await?,
         };
-        backlog.items.extend(tickets.into_iter().map(|ticket| Item::tracked(ticket, "GitHub")));
+        backlog
+            .items
+            .extend(tickets.into_iter().map(|ticket| TicketEntry::tracked(ticket, "GitHub")));
     }
     Ok(backlog)
 }

@@ -13,9 +13,9 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    inputs::{plan::Plan, text::headline, ticket::Ticket},
+    inputs::{plan::Plan, text::headline},
     lead::Options,
-    rules::board::{Board, Card},
+    model::task::{TaskGraph, TaskState, Ticket},
     views::stages,
 };
 
@@ -43,19 +43,19 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     if !plan.has_title(&ticket.text) {
         ticket.title = headline(plan.goal.as_ref().unwrap_or(&ticket.id), 72);
     }
-    let mut board = Board::default();
-    board.follow(plan.tasks);
+    let mut graph = TaskGraph::default();
+    graph.follow(plan.tasks);
     if args.show {
         if global.json {
-            print_json(&stages::json(&board))
+            print_json(&stages::json(&graph))
         } else {
-            print(&stages::drawing(&board))
+            print(&stages::drawing(&graph))
         }?;
         return Ok(Exit::Success);
     }
     // Text with no tasks is a ticket, and the plan gate makes a plan of it.
-    let has_plan = !board.cards.is_empty();
-    if has_plan && !board.cards.iter().any(Card::is_open) {
+    let has_plan = !graph.tasks.is_empty();
+    if has_plan && !graph.tasks.iter().any(TaskState::is_open) {
         return Err(Error::usage(format!("{name} has no task left to do"))
             .hint("untick the tasks that should run"));
     }

@@ -9,14 +9,15 @@ use serde_json::json;
 
 use super::{
     Global, here,
-    many::{Gallery, Teams},
+    many::{PoolConsole, Teams},
     output::{Exit, print, print_json},
     project_root,
 };
 use crate::{
     error::{Context, Result},
-    inputs::{cases::Patches, cast::Cast, config::Config, limits::Dollars, text::counted},
+    inputs::{cases::Patches, config::Config, text::counted},
     lead::calibrate::{Calibrator, Examination},
+    model::{limits::Dollars, roles::Roles},
     repo::Repo,
     rules::calibration::{Trial, calibrate},
     views::{
@@ -65,8 +66,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let (calibrator, labels) = cases(&args, &mut config, scratch.path()).await?;
     let mut agents = args.critics;
     if agents.is_empty() {
-        let cast = Cast::choose(&config)?;
-        agents.push(if args.panel { cast.reviewer } else { cast.critic }.agent.name);
+        let roles = Roles::choose(&config)?;
+        agents.push(if args.panel { roles.reviewer } else { roles.critic }.agent.name);
     }
     agents.sort();
     agents.dedup();
@@ -80,18 +81,18 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         counted(calibrator.cases.len(), "case")
     ));
 
-    let gallery = Gallery::gather(Some(total), teams, args.cost_usd)?;
+    let console = PoolConsole::gather(Some(total), teams, args.cost_usd)?;
     let mut reviews: Vec<Vec<Trial>> = exam.agents.iter().map(|_| Vec::new()).collect();
     let ended = |agent: usize, review: Trial| {
         let line = calibration::line(&exam.agents[agent], &review, threshold);
         let quiet = |text: &str| Paint::Stderr.text(Tone::Quiet, text);
-        gallery.progress.ended(review.cost_usd, false, |place, estimate| {
+        console.progress.ended(review.cost_usd, false, |place, estimate| {
             say(&format!("{} {line}{}", quiet(place), quiet(estimate)))
         });
         reviews[agent].push(review);
     };
-    let examined = calibrator.examine(&exam, &gallery.pool, ended).await;
-    gallery.progress.finish();
+    let examined = calibrator.examine(&exam, &console.pool, ended).await;
+    console.progress.finish();
     examined?;
 
     let score = |(agent, mut reviews): (&String, Vec<Trial>)| {
@@ -110,11 +111,11 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let open =
         total - critics.iter().map(|critic| critic.reviews.len() - critic.failed).sum::<usize>();
     if open > 0 {
-        gallery.say_how_to_go_on(open, "review", "");
+        console.say_how_to_go_on(open, "review", "");
     }
     Ok(match open {
         0 => Exit::Success,
-        _ if gallery.cancel.is_cancelled() => Exit::Interrupted,
+        _ if console.cancel.is_cancelled() => Exit::Interrupted,
         _ => Exit::Failure,
     })
 }

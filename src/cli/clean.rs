@@ -11,7 +11,7 @@ use super::{
 use crate::{
     error::Result,
     inputs::text::{counted, headline},
-    lead::{Tidying, Workspace},
+    lead::{Cleanup, Workspace},
     views::terminal::{Paint, Tone, say, table},
 };
 
@@ -70,7 +70,7 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-fn row(one: &Tidying) -> [String; 4] {
+fn row(one: &Cleanup) -> [String; 4] {
     let parts = [one.worktree.as_ref().map(|_| "worktree"), one.record.then_some("record")];
     let going = parts.into_iter().flatten().collect::<Vec<_>>().join(" and ");
     [

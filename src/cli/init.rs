@@ -6,10 +6,8 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    inputs::{
-        cast::Cast,
-        config::{Checks, Config, FILE_NAME},
-    },
+    inputs::config::{Config, FILE_NAME},
+    model::{roles::Roles, settings::Checks},
     repo::Repo,
     views::terminal::{plain, say},
 };
@@ -35,7 +33,7 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
             .hint("--force replaces it"));
     }
     let checks = repo.project_in_checkout().await?.checks(&Checks::default());
-    let text = template(Cast::choose(&Config::of_user(repo.root())?).ok(), &checks);
+    let text = template(Roles::choose(&Config::of_user(repo.root())?).ok(), &checks);
     match global.json {
         true => print_json(&serde_json::json!({"file": file, "text": text})),
         false => print(&format!("{}\n", plain(&text))),
@@ -45,14 +43,14 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-fn template(cast: Option<Cast>, checks: &Checks) -> String {
+fn template(roles: Option<Roles>, checks: &Checks) -> String {
     // What was not found is an example in a comment.
     let line = |key: &str, found: Option<&String>, example: &str| match found {
         Some(value) => format!("{key} = {}", toml::Value::from(value.as_str())),
         None => format!("# {key} = \"{example}\""),
     };
     let (implementer, critic) =
-        cast.map(|cast| (cast.implementer.agent.name, cast.critic.agent.name)).unzip();
+        roles.map(|roles| (roles.implementer.agent.name, roles.critic.agent.name)).unzip();
     format!(
         "# Every key is optional.\n\n\
          # claude, codex, gemini, opencode, or the NAME of an [agents.NAME] table.\n\

@@ -6,7 +6,6 @@ use std::{
 };
 
 use spar_actors::secrets::redact;
-
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -17,9 +16,8 @@ use super::{
 };
 use crate::{
     error::Result,
-    journal::outcome::Outcome,
     lead::{Amendments, Job, Resumed, Run, Watch, Workspace},
-    model::check::CheckKind,
+    model::{check::CheckKind, outcome::Outcome},
     views::{
         live::Live,
         summary::summary,
@@ -28,12 +26,12 @@ use crate::{
 };
 
 /// The user's view of one run.
-pub struct Audience {
+pub struct Console {
     live: Arc<Live>,
     cancel: CancellationToken,
 }
 
-impl Audience {
+impl Console {
     /// From here on, a signal stops the run cleanly.
     pub fn gather() -> Result<Self> {
         let live = Arc::new(Live::new());
@@ -46,7 +44,7 @@ impl Audience {
         Watch {
             observer: Arc::new(move |mail| live.show(mail)),
             cancel: self.cancel.clone(),
-            berth: None,
+            permit: None,
         }
     }
 
@@ -93,11 +91,11 @@ fn introduce(job: &Job) {
     let proofs = job.options.subject.as_ref().map(|subject| subject.prove);
     if job.options.replay.as_ref().is_some_and(|replay| replay.live_from.is_none()) {
         agents.push("none: the replies are recorded".into());
-    } else if let Some((cast, _)) = job.cast.as_ref().zip(proofs) {
-        agents.push(format!("{} reviews, read-only", cast.reviewer.agent.name));
-    } else if let Some(cast) = &job.cast {
-        agents.push(cast.pairing());
-        agents.extend(cast.powers());
+    } else if let Some((roles, _)) = job.roles.as_ref().zip(proofs) {
+        agents.push(format!("{} reviews, read-only", roles.reviewer.agent.name));
+    } else if let Some(roles) = &job.roles {
+        agents.push(roles.pairing());
+        agents.extend(roles.powers());
     }
     let checks = job
         .checks

@@ -11,12 +11,12 @@ use super::{
 };
 use crate::{
     error::Result,
-    inputs::{
-        limits::{Dollars, Limits},
-        text::counted,
-    },
-    journal::outcome::BatchOutcome,
+    inputs::text::counted,
     lead::{Pool, Watch},
+    model::{
+        limits::{Dollars, Limits},
+        outcome::BatchOutcome,
+    },
     rules::scoreboard::Score,
     views::{
         progress::Bar,
@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// The user's view of a pool of teams.
-pub struct Gallery {
+pub struct PoolConsole {
     pub pool: Rc<Pool>,
     pub progress: Arc<Bar>,
     pub cancel: CancellationToken,
@@ -45,7 +45,7 @@ impl Teams {
     }
 }
 
-impl Gallery {
+impl PoolConsole {
     /// From here on, a signal stops every team cleanly.
     pub fn gather(total: Option<usize>, teams: NonZeroU32, cap: Option<Dollars>) -> Result<Self> {
         let progress = Arc::new(Bar::new(total));
@@ -54,7 +54,7 @@ impl Gallery {
         let watch = Watch {
             observer: Arc::new(move |mail| shown.show(mail)),
             cancel: cancel.clone(),
-            berth: None,
+            permit: None,
         };
         Ok(Self { pool: Pool::new(teams, cap, watch), progress, cancel })
     }

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::{
     error::{Context, Error, ErrorKind, Result},
-    journal::runs::State,
+    model::outcome::State,
     views::terminal::{Paint, Tone, plain, say},
 };
 

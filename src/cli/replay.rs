@@ -2,7 +2,7 @@
 
 use super::{
     Global, find_run,
-    leading::{Audience, conclude},
+    leading::{Console, conclude},
     output::Exit,
 };
 use crate::{error::Result, inputs::config::Config};
@@ -31,9 +31,9 @@ pub struct Args {
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let (workspace, row) = find_run(args.run.as_deref()).await?;
     let mut config = Config::load(workspace.repo.root(), global.config.as_deref())?;
-    config.recast(args.implementer, args.critic);
+    config.choose_pair(args.implementer, args.critic);
     let job = workspace.replay_job(&row, &config, args.live_from.as_deref())?;
-    let audience = Audience::gather()?;
-    let run = workspace.begin(job, audience.watch()).await?;
-    conclude(&audience.follow(run).await?, global)
+    let console = Console::gather()?;
+    let run = workspace.begin(job, console.watch()).await?;
+    conclude(&console.follow(run).await?, global)
 }

@@ -2,13 +2,13 @@
 
 use super::{
     Global, find_run,
-    leading::{Audience, conclude},
+    leading::{Console, conclude},
     output::Exit,
 };
 use crate::{
     error::Result,
-    inputs::limits::Dollars,
     lead::{Amendments, Resumed},
+    model::limits::Dollars,
 };
 
 const EXAMPLES: &str = "\
@@ -47,11 +47,11 @@ pub async fn run(
     let (workspace, row) = find_run(run.as_deref()).await?;
     let row =
         if run.is_none() { workspace.journal.latest_to_resume()?.unwrap_or(row) } else { row };
-    let audience = Audience::gather()?;
+    let console = Console::gather()?;
     let amendments =
         Amendments { answer, cost_usd, allow, pr, reload, config_file: global.config.clone() };
-    let outcome = match workspace.resume(&row, amendments, audience.watch()).await? {
-        Resumed::Running(run) => audience.follow(*run).await?,
+    let outcome = match workspace.resume(&row, amendments, console.watch()).await? {
+        Resumed::Running(run) => console.follow(*run).await?,
         Resumed::Finished(outcome) => *outcome,
     };
     conclude(&outcome, global)

@@ -7,16 +7,16 @@ use spar_actors::secrets::redact;
 
 use super::{
     Global,
-    leading::{self, Audience},
+    leading::{self, Console},
     output::{Exit, print, print_json},
     project,
 };
 use crate::{
     error::{Error, Result},
     forge::{PullRequest, Reference},
-    inputs::{limits::Dollars, specialists, text, ticket::Ticket},
-    journal::{outcome::Outcome, review::Review},
+    inputs::{specialists, text},
     lead::{Job, Options, Subject, Workspace},
+    model::{limits::Dollars, outcome::Outcome, review::Review, task::Ticket},
     repo::Target,
     rules::route::route,
     views,
@@ -124,9 +124,9 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         return Err(Error::usage("--prove needs a test command, and none was found")
             .hint("set `test` under [checks] in spar.toml"));
     }
-    let audience = Audience::gather()?;
-    let run = Workspace::open(repo.clone()).await?.begin(job, audience.watch()).await?;
-    let outcome = audience.follow(run).await?;
+    let console = Console::gather()?;
+    let run = Workspace::open(repo.clone()).await?.begin(job, console.watch()).await?;
+    let outcome = console.follow(run).await?;
     let Some(review) = &outcome.review else {
         if matches!(args.format, Format::Terminal) {
             return leading::conclude(&outcome, global);

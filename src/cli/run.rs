@@ -6,16 +6,16 @@ use spar_mailbox_schemas::{Document, Mode};
 
 use super::{
     Global,
-    leading::{Audience, conclude},
+    leading::{Console, conclude},
     output::Exit,
     project,
 };
 use crate::{
     error::Result,
-    forge::{Destination, fetch_ticket},
-    inputs::{config::Config, limits::Dollars, ticket::Ticket, word},
-    journal::outcome::Outcome,
+    forge::fetch_ticket,
+    inputs::{config::Config, word},
     lead::{Job, Options, Workspace},
+    model::{forge::Destination, limits::Dollars, outcome::Outcome, task::Ticket},
     repo::Repo,
 };
 
@@ -151,7 +151,7 @@ impl TeamArgs {
         ticket: Ticket,
         options: Options,
     ) -> Result<Outcome> {
-        config.recast(self.work.implementer.clone(), self.work.critic.clone());
+        config.choose_pair(self.work.implementer.clone(), self.work.critic.clone());
         let options =
             Options { cost_usd: self.cost_usd, change: self.change, ..self.work.options(options) };
         let base = repo.base(self.work.base()).await?;
@@ -167,8 +167,8 @@ impl TeamArgs {
         if !self.fresh && !job.options.dry_run {
             workspace.refuse_if_interrupted(&job.ticket.id)?;
         }
-        let audience = Audience::gather()?;
-        let run = workspace.begin(job, audience.watch()).await?;
-        audience.follow(run).await
+        let console = Console::gather()?;
+        let run = workspace.begin(job, console.watch()).await?;
+        console.follow(run).await
     }
 }

@@ -2,14 +2,14 @@
 
 use super::{
     Global,
-    many::{Gallery, Teams},
+    many::{PoolConsole, Teams},
     output::{Exit, report},
     project,
 };
 use crate::{
     error::Result,
-    inputs::cast::Cast,
     lead::{Workspace, batch},
+    model::roles::Roles,
     queue::{Address, Queue},
     views::terminal::{plain, say},
 };
@@ -34,7 +34,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let address = Address::parse(&args.queue)?;
     let (repo, config) = project(global).await?;
     // A machine that can fill no order must not take any.
-    Cast::choose(&config)?;
+    Roles::choose(&config)?;
     repo.require_committer(&repo.base("HEAD").await?.commit).await?;
     repo.remote_url(config.remote()).await?;
     let (workspace, queue) =
@@ -44,15 +44,15 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         "Serving {address}, {teams} at a time. Branches go to {}.\n",
         config.remote()
     )));
-    let gallery = Gallery::gather(None, teams, None)?;
-    let ended = |filled: Result<_>| {
+    let console = PoolConsole::gather(None, teams, None)?;
+    let ended = |result: Result<_>| {
         if let Err(error) =
-            filled.and_then(|outcome| gallery.announce(&outcome, false, true, global))
+            result.and_then(|outcome| console.announce(&outcome, false, true, global))
         {
             report(&error);
         }
     };
-    let served = batch::serve(workspace, config, &queue, &gallery.pool, ended).await;
-    gallery.progress.finish();
+    let served = batch::serve(workspace, config, &queue, &console.pool, ended).await;
+    console.progress.finish();
     served.map(|()| Exit::Interrupted)
 }

@@ -10,7 +10,7 @@ use crate::{
     error::{Error, Result},
     files::ending,
     inputs::json_lines,
-    journal::outcome::BatchOutcome,
+    model::outcome::BatchOutcome,
     rules::scoreboard::{Score, Scoreboard},
     views::{
         scoreboard::{self, Format},

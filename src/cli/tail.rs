@@ -13,8 +13,9 @@ use super::{
 use crate::{
     error::Result,
     inputs::{config::Config, word},
-    journal::{Journal, mail::Envelope},
+    journal::Journal,
     lead::Workspace,
+    model::mail::Envelope,
     queue::{self, Queue, Shelf},
     views::{
         mail::{body, line},

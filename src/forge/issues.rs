@@ -6,7 +6,8 @@ use spar_actors::prompts::fenced;
 use super::{Github, Reference};
 use crate::{
     error::{Error, Result},
-    inputs::{regex, ticket::Ticket},
+    macros::regex,
+    model::task::Ticket,
     repo::Repo,
 };
 

@@ -4,26 +4,19 @@ mod issues;
 mod pulls;
 mod tracker;
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
-
-pub use pulls::{Destination, PullRequest};
-pub use tracker::fetch_ticket;
 
 use crate::{
     error::{Context, Error, Result},
-    inputs::{regex, text::headline},
+    inputs::text::headline,
+    macros::regex,
+    model::forge::Project,
     repo::Repo,
 };
 
-/// A repository on GitHub, or on a GitHub Enterprise host.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Project {
-    /// `None` leaves it to `gh`.
-    host: Option<String>,
-    /// `owner/name`.
-    path: String,
-}
+pub use pulls::PullRequest;
+pub use tracker::fetch_ticket;
 
 /// An issue or a pull request, as a user names it.
 #[derive(Debug, PartialEq)]

@@ -1,29 +1,21 @@
 //! GitHub's pull requests: opening a run's own, and reviewing someone else's.
 
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 
-use super::{Github, Project, Reference};
+use super::{Github, Reference};
 use crate::{
     error::{Error, Result},
-    inputs::regex,
-    repo::{Base, Commit, Repo},
+    macros::regex,
+    model::{
+        forge::{Destination, Project},
+        git::{Base, Commit},
+    },
+    repo::Repo,
 };
 
 /// GitHub takes 65,536 characters.
 const MAX_BODY: usize = 64_000;
-
-/// Where a run's pull request goes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Destination {
-    project: Project,
-    /// The remote that has the project, and its branch that the work is for.
-    upstream: String,
-    pub base: String,
-    /// The remote that is pushed to, which may be a fork, and who owns that.
-    pub remote: String,
-    owner: String,
-}
 
 /// A pull request that is to be reviewed.
 pub struct PullRequest {

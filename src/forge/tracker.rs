@@ -5,7 +5,9 @@ use std::path::Path;
 use super::Reference;
 use crate::{
     error::{Error, Result},
-    inputs::{config::Config, regex, text, ticket::Ticket},
+    inputs::{config::Config, text},
+    macros::regex,
+    model::task::Ticket,
     repo::Repo,
 };
 

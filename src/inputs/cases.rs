@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use include_dir::{Dir, include_dir};
 use serde::Serialize;
 
-use super::{front_matter::FrontMatter, regex, text};
+use super::{front_matter::FrontMatter, text};
 use crate::{
     error::{Context, Error, Result},
     files::{ending, list},
+    macros::regex,
 };
 
 static STARTER: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/inputs/starter");

@@ -5,21 +5,24 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use spar_actors::{
     agents::AgentKind,
     prompts::{BUILT_IN, Overrides, Prompts},
 };
 
 use super::{
-    limits::{Limits, Span},
     text,
     user_config::{self, user_folder},
 };
 use crate::{
     digest::digest,
     error::{Error, Result},
-    model::check::{Check, CheckKind},
+    model::{
+        limits::{Limits, Span},
+        roles::Models,
+        settings::{Checks, Handoff, ReviewSettings},
+    },
 };
 
 pub const FILE_NAME: &str = "spar.toml";
@@ -45,7 +48,7 @@ pub struct Config {
     /// The git remote that branches are pushed to.
     pub remote: Option<String>,
     pub agents: BTreeMap<String, AgentEntry>,
-    pub roles: Roles,
+    pub roles: RoleNames,
     pub checks: Checks,
     pub limits: Limits,
     pub paths: Paths,
@@ -65,16 +68,6 @@ pub struct QueueSettings {
     pub claim_timeout: Option<Span>,
 }
 
-/// Whether long texts are pasted into prompts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Handoff {
-    #[default]
-    Auto,
-    Inline,
-    Files,
-}
-
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentEntry {
@@ -86,95 +79,14 @@ pub struct AgentEntry {
     pub models: Models,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Models {
-    pub fast: Option<String>,
-    pub standard: Option<String>,
-    pub strong: Option<String>,
-}
-
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Roles {
+pub struct RoleNames {
     pub implementer: Option<String>,
     pub critic: Option<String>,
     pub worker: Option<String>,
     pub reviewer: Option<String>,
     pub coordinator: Option<String>,
-}
-
-/// Shell commands. In the configuration an empty one means "none", and a missing one "find it".
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Checks {
-    pub setup: Option<String>,
-    pub test: Option<String>,
-    pub lint: Option<String>,
-    /// Runs the one test file that stands in place of `{file}`.
-    pub test_file: Option<String>,
-    // Calibrations are named by a digest of this, so what follows is left out when unset.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub build: Option<String>,
-    /// Globs. Setup is run again only when one of these files changes.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub setup_inputs: Option<Vec<String>>,
-    /// A glob of JUnit files.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub report: Option<String>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub no_new_failures: bool,
-}
-
-impl Checks {
-    /// These, with `found` for each command that they do not set. An empty one stays.
-    pub fn or(self, found: Self) -> Self {
-        Self {
-            setup: self.setup.or(found.setup),
-            build: self.build.or(found.build),
-            test: self.test.or(found.test),
-            lint: self.lint.or(found.lint),
-            ..self
-        }
-    }
-
-    pub fn without_blanks(mut self) -> Self {
-        let Self { setup, build, test, lint, test_file, report, .. } = &mut self;
-        for text in [setup, build, test, lint, test_file, report] {
-            text.take_if(|text| text.trim().is_empty());
-        }
-        self
-    }
-
-    /// Each command that judges work, in the order in which they run.
-    pub fn in_order(&self) -> Vec<Check> {
-        let all = [
-            (CheckKind::Build, &self.build),
-            (CheckKind::Test, &self.test),
-            (CheckKind::Lint, &self.lint),
-        ];
-        all.into_iter().filter_map(|(kind, command)| Some((kind, command.clone()?))).collect()
-    }
-
-    pub fn check_globs(&self) -> Result<()> {
-        let report = Vec::from_iter(self.report.clone());
-        if let Some(outside) =
-            report.iter().find(|glob| glob.starts_with(['/', '~']) || glob.starts_with(".."))
-        {
-            return Err(Error::usage(format!(
-                "`report` under [checks] is `{outside}`, which is outside the worktree"
-            ))
-            .hint("give a path from the repository's root, such as \"reports/*.xml\""));
-        }
-        for (key, patterns) in [
-            ("setup_inputs", self.setup_inputs.as_deref().unwrap_or_default()),
-            ("report", &report),
-        ] {
-            super::globs(patterns)
-                .map_err(|error| Error::usage(format!("`{key}` under [checks]: {error}")))?;
-        }
-        Ok(())
-    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -184,37 +96,6 @@ pub struct Paths {
     pub prompts: Option<PathBuf>,
     pub protected: Option<Vec<String>>,
     pub copy: Vec<PathBuf>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ReviewSettings {
-    pub panel: When,
-    pub per_stage: bool,
-    /// Added to the built-in ones.
-    pub hot_paths: Vec<String>,
-    pub coordinator: bool,
-    pub proofs: bool,
-}
-
-impl Default for ReviewSettings {
-    fn default() -> Self {
-        Self {
-            panel: When::Auto,
-            per_stage: false,
-            hot_paths: Vec::new(),
-            coordinator: false,
-            proofs: true,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum When {
-    Auto,
-    Always,
-    Never,
 }
 
 /// A command that prints the ticket whose key it gets as `$1`.
@@ -241,6 +122,28 @@ impl TryFrom<String> for KeyPattern {
 
     fn try_from(pattern: String) -> Result<Self, Self::Error> {
         regex_lite::Regex::new(&format!("(?i)^(?:{pattern})$")).map(Self)
+    }
+}
+
+impl Checks {
+    pub fn check_globs(&self) -> Result<()> {
+        let report = Vec::from_iter(self.report.clone());
+        if let Some(outside) =
+            report.iter().find(|glob| glob.starts_with(['/', '~']) || glob.starts_with(".."))
+        {
+            return Err(Error::usage(format!(
+                "`report` under [checks] is `{outside}`, which is outside the worktree"
+            ))
+            .hint("give a path from the repository's root, such as \"reports/*.xml\""));
+        }
+        for (key, patterns) in [
+            ("setup_inputs", self.setup_inputs.as_deref().unwrap_or_default()),
+            ("report", &report),
+        ] {
+            super::globs(patterns)
+                .map_err(|error| Error::usage(format!("`{key}` under [checks]: {error}")))?;
+        }
+        Ok(())
     }
 }
 
@@ -286,7 +189,7 @@ impl Config {
     }
 
     /// Puts the agents that the command line names in place of the file's.
-    pub fn recast(&mut self, implementer: Option<String>, critic: Option<String>) {
+    pub fn choose_pair(&mut self, implementer: Option<String>, critic: Option<String>) {
         self.named =
             [implementer.clone().or(self.named[0].take()), critic.clone().or(self.named[1].take())];
         self.roles.implementer = implementer.or(self.roles.implementer.take());

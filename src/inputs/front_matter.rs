@@ -3,7 +3,7 @@
 //! This is not a YAML parser, because such files are seldom valid YAML: a description with a colon
 //! in it is common, and the tools that own them accept it.
 
-use super::regex;
+use crate::macros::regex;
 
 pub struct FrontMatter<'a>(&'a str);
 

@@ -2,14 +2,13 @@
 
 pub mod batch;
 pub mod cases;
-pub mod cast;
 pub mod config;
 pub mod front_matter;
 mod globs;
 pub mod json_lines;
-pub mod limits;
 pub mod plan;
 pub mod project;
+pub mod roles;
 pub mod specialists;
 pub mod text;
 pub mod ticket;
@@ -17,17 +16,6 @@ mod toml_file;
 pub mod user_config;
 
 pub use globs::globs;
-
-/// A regular expression that is compiled once.
-macro_rules! regex {
-    ($pattern:expr) => {{
-        static REGEX: std::sync::LazyLock<regex_lite::Regex> = std::sync::LazyLock::new(|| {
-            regex_lite::Regex::new(&$pattern).expect("a valid pattern")
-        });
-        &*REGEX
-    }};
-}
-pub(crate) use regex;
 
 /// Parses a typed word as the JSON string of the same spelling.
 pub fn word<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {

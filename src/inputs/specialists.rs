@@ -3,14 +3,18 @@
 use std::path::Path;
 
 use include_dir::{Dir, include_dir};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use spar_actors::turn::Tier;
 
-use super::{front_matter::FrontMatter, globs, project::CONVENTIONS, regex, text};
+use super::{front_matter::FrontMatter, globs, project::CONVENTIONS, text};
 use crate::{
     error::{Error, Result},
     files,
-    journal::review::Seating,
+    macros::regex,
+    model::{
+        review::PanelTier,
+        settings::{Skill, Specialist},
+    },
 };
 
 /// Each is `NUMBER-NAME.md`. The numbers give the order in which they are listed.
@@ -18,27 +22,6 @@ static SPECIALISTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/inputs/panel/spe
 static SKILLS: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/inputs/panel/skills");
 /// The skill that is made of the project's own conventions, unless it has one by this name.
 const PROJECT_RULES: &str = "rules-project";
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Specialist {
-    pub name: String,
-    pub instructions: String,
-    pub from: Seating,
-    /// Its files. With none, it gets all.
-    pub globs: Vec<String>,
-    pub tier: Tier,
-    /// Whether it may cite a line that the change did not touch.
-    pub any_line: bool,
-    pub skills: Vec<Skill>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Skill {
-    pub name: String,
-    pub text: String,
-    /// The files that it is about. With none, it is about all.
-    pub globs: Vec<String>,
-}
 
 /// Reads them afresh from the checkout at `root`. A project's file replaces one of the same name.
 pub fn load(root: &Path) -> Result<Vec<Specialist>> {
@@ -116,7 +99,7 @@ fn parse(
     Ok(Specialist {
         name: name.into(),
         instructions,
-        from: word(&front, "from")?.or(replaced.map(|old| old.from)).unwrap_or(Seating::Lite),
+        from: word(&front, "from")?.or(replaced.map(|old| old.from)).unwrap_or(PanelTier::Lite),
         globs: own_globs(&front)?
             .or(replaced.map(|old| old.globs.clone()))
             .or(of_skills)

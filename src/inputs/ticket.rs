@@ -2,23 +2,16 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
 use spar_actors::secrets::redact;
 
 use super::{front_matter::FrontMatter, text};
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    model::task::Ticket,
+};
 
 const MAX_ID: usize = 100;
 const MAX_SLUG: usize = 48;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ticket {
-    pub id: String,
-    pub title: String,
-    pub text: String,
-    /// The address of the GitHub issue that it came from.
-    pub issue: Option<String>,
-}
 
 impl Ticket {
     /// Reads a file, or stdin for `-`. `what` names it in errors.

@@ -4,8 +4,11 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
-use super::{nearest, regex, text};
-use crate::error::{Error, Result};
+use super::{nearest, text};
+use crate::{
+    error::{Error, Result},
+    macros::regex,
+};
 
 /// `source` came from `path`.
 pub fn parse<T: DeserializeOwned>(path: &Path, source: &str) -> Result<T> {

@@ -4,10 +4,8 @@
 //! constructors of [`Entry`]. Only the [`Writer`] writes.
 
 mod lease;
-pub mod mail;
-pub mod outcome;
+mod mail;
 mod recorder;
-pub mod review;
 pub mod runs;
 mod steps;
 pub mod turns;

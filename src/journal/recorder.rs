@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use spar_mailbox_schemas::Mode;
 
-use super::{Entry, Writer, mail::Mail};
-use crate::error::Result;
+use super::{Entry, Writer};
+use crate::{error::Result, model::mail::Mail};
 
 /// Sees each piece of mail once it is in the journal.
 pub type Observer = Arc<dyn Fn(&Mail) + Send + Sync>;

@@ -1,38 +1,18 @@
-//! Runs, with their jobs, legs and live actors.
+//! Runs, with their jobs, segments and live actors.
 
 use jiff::Timestamp;
 use rusqlite::Row;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use spar_mailbox_schemas::{Address, display_as_json};
+use serde::{Serialize, de::DeserializeOwned};
+use spar_mailbox_schemas::Address;
 
-use super::{Entry, Journal, from_json, outcome::Outcome, review::Verdict, to_json, writer::entry};
-use crate::error::{Error, Result};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum State {
-    Running,
-    /// For a usage limit to lift, or a service to recover.
-    Waiting,
-    Interrupted,
-    Success,
-    Stuck,
-    #[default]
-    Error,
-}
-
-display_as_json!(State);
-
-impl State {
-    /// Whether going on would take a person, or be pointless.
-    pub fn is_final(self) -> bool {
-        matches!(self, Self::Success | Self::Stuck)
-    }
-
-    pub fn is_live(self) -> bool {
-        matches!(self, Self::Running | Self::Waiting)
-    }
-}
+use super::{Entry, Journal, from_json, to_json, writer::entry};
+use crate::{
+    error::{Error, Result},
+    model::{
+        outcome::{Outcome, State},
+        review::Verdict,
+    },
+};
 
 #[derive(Clone, Debug)]
 pub struct RunRow {
@@ -92,8 +72,8 @@ impl Journal {
         Ok(self.runs_where(rest, [ticket])?.pop())
     }
 
-    /// The run that fills the order `key` of a batch.
-    pub fn run_of_order(&self, key: &str) -> Result<Option<RunRow>> {
+    /// The run that runs the item `key` of a batch.
+    pub fn run_of_item(&self, key: &str) -> Result<Option<RunRow>> {
         Ok(self.runs_where("WHERE order_key = ? ORDER BY number DESC LIMIT 1", [key])?.pop())
     }
 
@@ -142,8 +122,8 @@ impl Journal {
             .ok_or_else(no_runs)
     }
 
-    /// Where the run's last leg starts, and where it stopped if its lead lived to say.
-    pub fn last_leg<A: DeserializeOwned, B: DeserializeOwned>(
+    /// Where the run's last segment starts, and where it stopped if its lead lived to say.
+    pub fn last_segment<A: DeserializeOwned, B: DeserializeOwned>(
         &self,
         run: &str,
     ) -> Result<(A, Option<B>)> {
@@ -152,7 +132,7 @@ impl Journal {
             .ok_or_else(no_runs)
     }
 
-    pub fn leg_start<T: DeserializeOwned>(&self, run: &str, number: u32) -> Result<Option<T>> {
+    pub fn segment_start<T: DeserializeOwned>(&self, run: &str, number: u32) -> Result<Option<T>> {
         self.one("SELECT start FROM legs WHERE run = ? AND number = ?", (run, number), |row| {
             from_json(row, 0)
         })
@@ -193,12 +173,12 @@ impl Entry {
         entry!("UPDATE runs SET workflow = ? WHERE id = ?", version, run)
     }
 
-    pub fn order(run: &str, key: &str) -> Self {
+    pub fn item(run: &str, key: &str) -> Self {
         entry!("UPDATE runs SET order_key = ? WHERE id = ?", key, run)
     }
 
-    /// The runs stay, and no longer count for the order.
-    pub fn forget_order(key: &str) -> Self {
+    /// The runs stay, and no longer count for the item.
+    pub fn forget_item(key: &str) -> Self {
         entry!("UPDATE runs SET order_key = NULL WHERE order_key = ?", key)
     }
 
@@ -224,11 +204,11 @@ impl Entry {
         entry!("REPLACE INTO jobs VALUES (?, ?)", run, to_json(job))
     }
 
-    pub fn leg_start(run: &str, number: u32, start: &impl Serialize) -> Self {
+    pub fn segment_start(run: &str, number: u32, start: &impl Serialize) -> Self {
         entry!("REPLACE INTO legs VALUES (?, ?, ?, NULL)", run, number, to_json(start)).synced()
     }
 
-    pub fn leg_stop(run: &str, number: u32, stop: &impl Serialize) -> Self {
+    pub fn segment_stop(run: &str, number: u32, stop: &impl Serialize) -> Self {
         entry!("UPDATE legs SET stop = ? WHERE run = ? AND number = ?", to_json(stop), run, number)
     }
 

@@ -7,11 +7,8 @@ use super::{Halt, Job, Run, WORKFLOW, Watch, Workspace, progress::Progress, work
 use crate::{
     error::{Context, Error, Result},
     files,
-    journal::{
-        Entry, Lease,
-        outcome::Outcome,
-        runs::{RunRow, State},
-    },
+    journal::{Entry, Lease, runs::RunRow},
+    model::outcome::{Outcome, State},
 };
 
 impl Workspace {
@@ -58,11 +55,14 @@ impl Workspace {
             state: State::Running,
         };
         let recorded =
-            job.options.replay.as_ref().map(|replay| self.journal.leg_start(&replay.of, 1));
+            job.options.replay.as_ref().map(|replay| self.journal.segment_start(&replay.of, 1));
         let start = recorded.transpose()?.flatten().unwrap_or_else(|| Progress::new(&job));
-        let mut entries =
-            vec![Entry::run(&row), job.entry()?, Entry::leg_start(&job.run, start.leg, &start)];
-        entries.extend(job.options.order.iter().map(|key| Entry::order(&job.run, key)));
+        let mut entries = vec![
+            Entry::run(&row),
+            job.entry()?,
+            Entry::segment_start(&job.run, start.segment, &start),
+        ];
+        entries.extend(job.options.item.iter().map(|key| Entry::item(&job.run, key)));
         let run = Run::new(self, job, start, lease, watch)?;
         run.recorder.record(Vec::new(), entries).await?;
         Ok(run)
@@ -74,12 +74,12 @@ impl Run {
     pub async fn lead(mut self) -> Result<Outcome> {
         let span = tracing::info_span!("run", id = self.job.run);
         let _stoppable = self.listen_for_stop()?;
-        // Only a replay takes more than one leg at a time.
+        // Only a replay takes more than one segment at a time.
         let (progress, ended) = loop {
             let mut progress = self.start.clone();
             let ended = workflow::run(&self, &mut progress).instrument(span.clone()).await;
             self.team.dismiss_all().await;
-            match self.replay_next_leg().await {
+            match self.replay_next_segment().await {
                 Ok(true) => {}
                 Ok(false) => break (progress, ended),
                 Err(halt) => {

@@ -21,18 +21,20 @@ use crate::{
     files,
     inputs::{
         cases::{Defect, Patch, Patches},
-        cast::{Cast, Casting},
-        config::{Config, When},
-        specialists::{self, Specialist},
+        config::Config,
+        specialists,
         text::headline,
-        ticket::Ticket,
     },
-    journal::{
-        Journal, Lease,
+    journal::{Journal, Lease},
+    model::{
+        git::{Commit, TreeId},
         outcome::Outcome,
         review::{Reported, Why},
+        roles::{RoleAgent, Roles},
+        settings::{Specialist, When},
+        task::Ticket,
     },
-    repo::{Change, Commit, Repo},
+    repo::{Change, Repo},
     rules::{
         calibration::{Trial, is_code, is_fix, undone_lines},
         consolidate::locate,
@@ -43,8 +45,8 @@ const NO_DESCRIPTION: &str = "A change with no description. Judge it by what it 
 
 pub struct Case {
     name: String,
-    before: String,
-    after: String,
+    before: TreeId,
+    after: TreeId,
     description: Option<String>,
     defects: Vec<Defect>,
 }
@@ -66,7 +68,7 @@ pub struct Examination {
 }
 
 /// A case in its own repository.
-struct Room<'a> {
+struct CaseRepo<'a> {
     case: &'a Case,
     repo: Repo,
     /// Open only while a review needs it, because a thousand would use up the process's files.
@@ -95,7 +97,7 @@ impl Calibrator {
             source.history().await?.iter().filter(|change| is_fix(&change.subject))
         {
             let broken = source.base(&format!("{id}^")).await?.commit.tree;
-            let fixed = source.blend(&broken, id, is_code).await?;
+            let fixed = source.blend(&broken, &source.base(id).await?.commit.tree, is_code).await?;
             let Some(defects) = source
                 .file_diffs(&fixed, &broken)
                 .await
@@ -144,12 +146,12 @@ impl Calibrator {
         pool: &Rc<Pool>,
         mut ended: impl FnMut(usize, Trial),
     ) -> Result<()> {
-        let casts = exam
+        let all_roles = exam
             .agents
             .iter()
             .map(|agent| {
-                Casting::new(&exam.config, agent, Role::Critic)
-                    .and_then(|_| Cast::choose(&exam.config_for(agent)))
+                RoleAgent::new(&exam.config, agent, Role::Critic)
+                    .and_then(|_| Roles::choose(&exam.config_for(agent)))
             })
             .collect::<Result<Vec<_>>>()?;
         let specialists = if exam.as_panel { specialists::load(&exam.root)? } else { Vec::new() };
@@ -157,7 +159,7 @@ impl Calibrator {
             self.cases.iter().map(|case| (&case.before, &case.after, &case.description)).collect();
         // Reviews are reused only if all that shapes them is the same.
         let means = (
-            &casts,
+            &all_roles,
             &specialists,
             exam.config.overrides()?,
             &exam.config.review,
@@ -166,44 +168,49 @@ impl Calibrator {
         let home = exam.config.worktrees()?.join(digest(&(cases, means)));
         let lease = Lease::take(&home)?
             .ok_or_else(|| Error::usage("this calibration is already running"))?;
-        let mut rooms = Vec::new();
+        let mut case_repos = Vec::new();
         for case in &self.cases {
-            rooms.push(self.room(case, exam, &home).await?);
+            case_repos.push(self.case_repo(case, exam, &home).await?);
         }
         // Shuffled, so that a calibration that is cut short has seen both kinds of case.
-        rooms.sort_by_cached_key(|room| digest(&room.case.name));
-        for room in &rooms {
-            let journal = room.workspace().await?.journal;
+        case_repos.sort_by_cached_key(|case_repo| digest(&case_repo.case.name));
+        for case_repo in &case_repos {
+            let journal = case_repo.workspace().await?.journal;
             for run in journal.runs()? {
                 pool.spend(journal.bill(&run.id)?.total.cost_usd);
             }
         }
         let reviews = (1..=exam.trials.get()).flat_map(|trial| {
-            rooms
-                .iter()
-                .flat_map(move |room| (0..exam.agents.len()).map(move |agent| (room, agent, trial)))
+            case_repos.iter().flat_map(move |case_repo| {
+                (0..exam.agents.len()).map(move |agent| (case_repo, agent, trial))
+            })
         });
         let (mut reviews, mut left) = (reviews.clone(), reviews.count());
-        let review = async |(room, agent, trial): (&Room, usize, u32), watch| {
-            (agent, room.review(exam, &exam.agents[agent], trial, &specialists, watch).await)
+        let review = async |(case_repo, agent, trial): (&CaseRepo, usize, u32), watch| {
+            (agent, case_repo.review(exam, &exam.agents[agent], trial, &specialists, watch).await)
         };
         let count = |(agent, trial): (usize, Trial)| {
             left -= usize::from(trial.failure.is_none());
             ended(agent, trial);
         };
         pool.lead(async || Poll::Ready(reviews.next()), review, count).await;
-        drop((rooms, lease));
+        drop((case_repos, lease));
         if left == 0 { fs::remove_dir_all(&home).cannot_at("remove", &home) } else { Ok(()) }
     }
 
-    async fn room<'a>(&self, case: &'a Case, exam: &Examination, home: &Path) -> Result<Room<'a>> {
+    async fn case_repo<'a>(
+        &self,
+        case: &'a Case,
+        exam: &Examination,
+        home: &Path,
+    ) -> Result<CaseRepo<'a>> {
         let folder = home.join(digest(&(&case.before, &case.after, &case.name))).join("project");
         let (repo, base, head) = self.source.isolate(&folder, &case.before, &case.after).await?;
         for path in exam.config.copies(&exam.root)? {
             folder.join(&path).parent().map_or(Ok(()), files::private_folder)?;
             fs::copy(exam.root.join(&path), folder.join(&path)).cannot_at("copy", &path)?;
         }
-        Ok(Room { case, repo, journal: Mutex::default(), base, head })
+        Ok(CaseRepo { case, repo, journal: Mutex::default(), base, head })
     }
 }
 
@@ -248,7 +255,7 @@ impl Examination {
     }
 }
 
-impl Room<'_> {
+impl CaseRepo<'_> {
     async fn workspace(&self) -> Result<Workspace> {
         let (mut shared, repo) = (self.journal.lock().await, self.repo.clone());
         let workspace = match shared.upgrade() {
@@ -285,8 +292,9 @@ impl Room<'_> {
             Ok(Job { specialists: panel.into(), ..job })
         };
         let key = digest(&(agent, trial));
-        let outcome =
-            async { self.workspace().await?.fill(&key, job, Amendments::default(), watch).await };
+        let outcome = async {
+            self.workspace().await?.run_item(&key, job, Amendments::default(), watch).await
+        };
         let outcome = outcome.await.unwrap_or_else(|error| Outcome::failed("", error));
         let cost_usd = outcome.usage.total.cost_usd;
         let (findings, failure) = match self.findings(outcome).await {

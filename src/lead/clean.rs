@@ -8,19 +8,17 @@ use serde::Serialize;
 use super::{
     Job, Workspace,
     progress::{DOCUMENTS, Progress, Stop},
-    run::{Seat, file_name},
+    run::{WorktreeId, file_name},
 };
 use crate::{
     error::{Context, Result},
-    journal::{
-        Entry, Lease,
-        runs::{RunRow, State},
-    },
+    journal::{Entry, Lease, runs::RunRow},
+    model::outcome::State,
 };
 
 /// What is to be done about one run.
 #[derive(PartialEq, Serialize)]
-pub struct Tidying {
+pub struct Cleanup {
     pub run: String,
     pub ticket: String,
     /// To be removed.
@@ -33,31 +31,31 @@ pub struct Tidying {
 
 impl Workspace {
     /// Changes nothing. A record goes once its run has been quiet for `age`.
-    pub async fn survey(&self, age: Duration) -> Result<Vec<Tidying>> {
+    pub async fn survey(&self, age: Duration) -> Result<Vec<Cleanup>> {
         let mut all = Vec::new();
         for row in self.journal.runs()? {
             if self.lead_of(&row.id)?.is_none() {
-                all.extend(self.tidying(&row, age).await?);
+                all.extend(self.cleanup(&row, age).await?);
             }
         }
         Ok(all)
     }
 
-    async fn tidying(&self, row: &RunRow, age: Duration) -> Result<Option<Tidying>> {
-        let (_, Some(stop)) = self.journal.last_leg::<Progress, Stop>(&row.id)? else {
+    async fn cleanup(&self, row: &RunRow, age: Duration) -> Result<Option<Cleanup>> {
+        let (_, Some(stop)) = self.journal.last_segment::<Progress, Stop>(&row.id)? else {
             return Ok(None);
         };
         if row.state == State::Interrupted || row.state.is_live() {
             return Ok(None);
         }
-        let worktree = Job::load(&self.journal, &row.id)?.worktree(&self.repo, Seat::Main);
+        let worktree = Job::load(&self.journal, &row.id)?.worktree(&self.repo, WorktreeId::Main);
         let last = self.journal.last_mail(&row.id)?.map_or(row.started, |mail| mail.at);
         let is_old = Timestamp::now().duration_since(last).unsigned_abs() >= age;
         let work = &stop.progress.work;
         let is_edited = worktree.exists() && {
             let documents = DOCUMENTS.iter().map(|&document| {
                 Ok(worktree
-                    .paper(&file_name(document))?
+                    .attachment(&file_name(document))?
                     .is_none_or(|text| Some(&*text) == work.document(document)))
             });
             documents.collect::<Result<Vec<_>>>()?.contains(&false)
@@ -75,26 +73,28 @@ impl Workspace {
             false => None,
         };
         let worktree = (worktree.exists() && !is_edited).then(|| worktree.path().into());
-        let tidying = Tidying {
+        let cleanup = Cleanup {
             run: row.id.clone(),
             ticket: row.ticket.clone(),
             worktree,
             record: is_old && kept.is_none(),
             kept,
         };
-        Ok((tidying.worktree.is_some() || is_old || is_edited).then_some(tidying))
+        Ok((cleanup.worktree.is_some() || is_old || is_edited).then_some(cleanup))
     }
 
     /// Does what was `shown`, unless the run has changed since. Says whether it did.
-    pub async fn tidy(&self, shown: &Tidying, age: Duration) -> Result<bool> {
+    pub async fn tidy(&self, shown: &Cleanup, age: Duration) -> Result<bool> {
         let folder = self.journal.run_folder(&shown.run);
         let Some(_lease) = Lease::take(&folder)? else { return Ok(false) };
         let row = self.journal.find_run(Some(&shown.run))?;
-        if self.tidying(&row, age).await?.as_ref() != Some(shown) {
+        if self.cleanup(&row, age).await?.as_ref() != Some(shown) {
             return Ok(false);
         }
         if shown.worktree.is_some() {
-            Job::load(&self.journal, &row.id)?.remove_worktree(&self.repo, Seat::Main).await?;
+            Job::load(&self.journal, &row.id)?
+                .remove_worktree(&self.repo, WorktreeId::Main)
+                .await?;
         }
         if shown.record {
             // A run that did not succeed may have finished tasks that never reached its branch.

@@ -7,12 +7,17 @@ use spar_mailbox_schemas::Mode;
 use super::{
     Flow, Halt, Run, handover,
     progress::{Progress, Stop},
-    run::Seat,
+    run::WorktreeId,
 };
 use crate::{
     error::{Error, Result},
-    journal::{Entry, mail::Notice, outcome::Outcome, runs::State},
-    repo::{Commit, Worktree},
+    journal::Entry,
+    model::{
+        git::Commit,
+        mail::Notice,
+        outcome::{Outcome, State},
+    },
+    repo::Worktree,
 };
 
 impl Run {
@@ -36,14 +41,14 @@ impl Run {
             .cloned()
             .reduce(|reason, question| format!("{reason}\n\n{question}"));
         let needs_person = needs_person.filter(|_| result != State::Interrupted);
-        let left = self.leave_branch(&progress, needs_person.as_deref(), result).await;
+        let left = self.release_branch(&progress, needs_person.as_deref(), result).await;
         let handover = (needs_person.is_some() && left.is_ok() && self.job.branch.is_some())
             .then(|| handover::folder(&self.job));
         let mut entries = Vec::new();
         match left.clone() {
-            Ok(tip) => entries.push(Entry::leg_stop(
+            Ok(tip) => entries.push(Entry::segment_stop(
                 &self.job.run,
-                progress.leg,
+                progress.segment,
                 &Stop { progress: progress.clone(), tip },
             )),
             // With no stop on record, a resume treats this like a crash and loses nothing.
@@ -65,7 +70,7 @@ impl Run {
     }
 
     /// Puts the branch at the team's work, whatever else has moved it, and lets go of it.
-    async fn leave_branch(
+    async fn release_branch(
         &self,
         progress: &Progress,
         needs_person: Option<&str>,
@@ -88,7 +93,7 @@ impl Run {
             return Ok(tip);
         };
         let (spares, released) = tokio::join!(spares, async {
-            self.hold(Seat::Main, &progress.work).await?.release(&tip).await
+            self.hold(WorktreeId::Main, &progress.work).await?.release(&tip).await
         });
         spares.and(released)?;
         if let Some(reason) = needs_person {
@@ -100,8 +105,8 @@ impl Run {
             self.repo.set_tip(branch, &tip).await?;
         }
         let diff_gate = progress.gates.iter().find(|gate| gate.result.gate == Mode::Diff);
-        let approved = diff_gate.and_then(|gate| gate.result.approved.as_ref());
-        if result == State::Success && approved != Some(&tip.tree) {
+        let approved = diff_gate.and_then(|gate| gate.result.approved.as_deref());
+        if result == State::Success && approved != Some(&*tip.tree) {
             return Err(Error::failure(format!(
                 "{branch} does not hold a tree that the critic approved"
             )));
@@ -116,15 +121,15 @@ impl Run {
 
     /// A batch would fill the disk otherwise. All the work is on the branch by now.
     async fn free_worktree(&self, result: State) -> Result<()> {
-        match self.berth.is_some() && result != State::Interrupted {
-            true => self.job.remove_worktree(&self.repo, Seat::Main).await,
+        match self.permit.is_some() && result != State::Interrupted {
+            true => self.job.remove_worktree(&self.repo, WorktreeId::Main).await,
             false => Ok(()),
         }
     }
 
     /// Removes every trace of a run that no agent has worked on.
     async fn forget(&self) -> Result<()> {
-        for seat in [Seat::Main, Seat::Review(0), Seat::Check] {
+        for seat in [WorktreeId::Main, WorktreeId::Review(0), WorktreeId::Check] {
             self.worktree(seat).remove().await?;
         }
         if let Some(branch) = &self.job.branch {
@@ -155,7 +160,7 @@ impl Run {
             findings: progress.remarks(),
             review: progress.panel.review.filter(|_| job.options.subject.is_some()),
             gates: progress.gates.into_iter().map(|gate| gate.result).collect(),
-            tasks: progress.board.results(),
+            tasks: progress.graph.results(),
             usage: self.journal.bill(&job.run)?,
             log_entries: progress.log_entries,
             checks: if job.options.dry_run { Vec::new() } else { job.check_commands() },
@@ -163,7 +168,7 @@ impl Run {
             evidence,
             confident: job.options.confident,
             dry_run: job.options.dry_run,
-            worktree: Some(self.worktree(Seat::Main))
+            worktree: Some(self.worktree(WorktreeId::Main))
                 .filter(Worktree::exists)
                 .map(|main| main.path().into()),
             tree: Some(progress.work.files.tree),

@@ -12,8 +12,11 @@ use super::{
 use crate::{
     error::Result,
     inputs::text::counted,
-    journal::outcome::TaskResult,
-    repo::{Commit, Repo, Snapshot},
+    model::{
+        git::{Commit, Snapshot},
+        outcome::TaskResult,
+    },
+    repo::Repo,
 };
 
 const FILES: [&str; 4] = ["README.md", "brief.md", "spec.md", "plan.md"];
@@ -63,7 +66,7 @@ fn note(job: &Job, progress: &Progress, reason: &str) -> String {
         );
     }
     let describe = |task: TaskResult| format!("{} ({}): {}", task.id, task.status, task.title);
-    let tasks: Vec<_> = progress.board.results().into_iter().map(describe).collect();
+    let tasks: Vec<_> = progress.graph.results().into_iter().map(describe).collect();
     let open = progress.gates.iter().flat_map(|gate| &gate.open);
     let open: Vec<_> = open
         .map(|f| format!("{}: {}\nSuggestion: {}\n", f.location, f.issue, f.suggestion))

@@ -12,19 +12,18 @@ use super::Options;
 use crate::{
     checks::Settings,
     error::{Context, Error, Result},
-    inputs::{
-        cast::Cast,
-        config::{Checks, Config, Handoff, ReviewSettings, When},
-        limits::Limits,
-        project::Project,
-        specialists::{self, Specialist},
-        text::counted,
-        ticket::Ticket,
-    },
+    inputs::{config::Config, project::Project, specialists, text::counted},
     journal::{Entry, Journal},
-    model::check::{Check, CheckKind},
-    repo::{Base, Fingerprint, Repo},
-    rules::{openspec, protect::Protection},
+    model::{
+        check::{Check, CheckKind},
+        git::Base,
+        limits::Limits,
+        roles::Roles,
+        settings::{Checks, Handoff, Protection, ReviewSettings, Specialist, When},
+        task::Ticket,
+    },
+    repo::{Fingerprint, Repo},
+    rules::openspec,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,7 +35,8 @@ pub struct Job {
     /// A dry run has none.
     pub branch: Option<String>,
     /// Only a dry run may lack one.
-    pub cast: Option<Cast>,
+    #[serde(rename = "cast")]
+    pub roles: Option<Roles>,
     pub checks: Checks,
     /// Whether `setup` is spar's own choice.
     #[serde(default)]
@@ -99,12 +99,12 @@ impl Job {
             || config.review.per_stage;
         let specialists = if has_panel { specialists::load(repo.root())? } else { Vec::new() };
 
-        let cast = match Cast::choose(&config) {
+        let roles = match Roles::choose(&config) {
             Err(error) if options.dry_run => {
                 warnings.push(format!("A real run could not start: {}.", error.message));
                 None
             }
-            cast => Some(cast?),
+            roles => Some(roles?),
         };
         let openspec = project.openspec_changes();
         if let Some(name) =
@@ -140,7 +140,7 @@ impl Job {
             ticket,
             options,
             base,
-            cast,
+            roles,
             checks,
             protection,
             warnings,
@@ -246,9 +246,9 @@ impl Job {
     pub(super) fn timeouts(&self, role: Role) -> Timeouts {
         let limits = &self.limits;
         let thinking = self
-            .cast
+            .roles
             .as_ref()
-            .and_then(|cast| cast.of(role).agent.kind.profile().thinks_silently_for);
+            .and_then(|roles| roles.of(role).agent.kind.profile().thinks_silently_for);
         let silence: Duration = match (role.is_read_only(), limits.critic_timeout) {
             (true, Some(set)) => set.get(),
             (true, None) => thinking.unwrap_or(Limits::CRITIC_TIMEOUT),

@@ -21,11 +21,11 @@ mod reload;
 mod resume;
 mod run;
 mod stop;
-mod team;
+pub mod team;
 mod workflow;
 mod workspace;
 
-pub use clean::Tidying;
+pub use clean::Cleanup;
 pub use job::Job;
 pub use options::{Options, Subject};
 pub use pool::Pool;

@@ -6,10 +6,8 @@ use spar_mailbox_schemas::{Document, Mode};
 use super::run::Replay;
 use crate::{
     error::{Error, Result},
-    forge::Destination,
-    inputs::{config::Config, globs, limits::Dollars},
-    repo::Commit,
-    rules::protect::Protection,
+    inputs::{config::Config, globs},
+    model::{forge::Destination, git::Commit, limits::Dollars, settings::Protection},
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -33,8 +31,9 @@ pub struct Options {
     pub replay: Option<Replay>,
     /// The OpenSpec change that the user named, or `none`.
     pub change: Option<String>,
-    /// The key of the batch's order that the run fills.
-    pub order: Option<String>,
+    /// The key of the batch's item that the run runs.
+    #[serde(rename = "order")]
+    pub item: Option<String>,
     /// Follows the ticket's id in the branch's name.
     pub branch_suffix: Option<String>,
     /// For `--pr`.

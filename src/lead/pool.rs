@@ -17,7 +17,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 
 use super::Watch;
-use crate::{inputs::limits::Dollars, journal::turns::round_cost};
+use crate::model::{cost::round_cost, limits::Dollars};
 
 /// More than a team has open with all of its workers busy.
 const FILES_PER_TEAM: u64 = 64;
@@ -40,7 +40,7 @@ pub struct UsageLimit {
 }
 
 /// One team's share of a pool.
-pub struct Berth {
+pub struct Permit {
     pub pool: Rc<Pool>,
     stand: RefCell<Stand>,
     /// A team needs one place, however many of its workers wake at once.
@@ -91,10 +91,10 @@ impl Pool {
         });
         let start = |(item, _place)| {
             let stand = RefCell::new(Stand::Working { _place });
-            let berth =
-                Some(Rc::new(Berth { pool: self.clone(), stand, returning: Mutex::default() }));
+            let permit =
+                Some(Rc::new(Permit { pool: self.clone(), stand, returning: Mutex::default() }));
             let cancel = self.watch.cancel.child_token();
-            Box::pin(work(item, Watch { berth, cancel, ..self.watch.clone() }))
+            Box::pin(work(item, Watch { permit, cancel, ..self.watch.clone() }))
         };
         let mut results = pin!(admitted.map(start).buffer_unordered(usize::MAX));
         while let Some(result) = results.next().await {
@@ -143,7 +143,7 @@ impl Pool {
     }
 }
 
-impl Berth {
+impl Permit {
     /// Gives up the team's place until `limit` lifts, and has every other team wait for it too.
     pub fn park(&self, agent: &str, limit: UsageLimit) {
         let mut limits = self.pool.limits.borrow_mut();

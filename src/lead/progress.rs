@@ -10,21 +10,20 @@ use spar_actors::briefing::Round;
 use spar_mailbox_schemas::{Document, Finding, Mode};
 
 use super::Job;
-use crate::{
-    checks::{Judgement, Verdict},
-    journal::{
-        outcome::{GateResult, Remark},
-        review::{Proved, Reported, Review},
-    },
-    model::evidence::Evidence,
-    repo::{Commit, Snapshot},
-    rules::board::Board,
+use crate::model::{
+    evidence::Evidence,
+    git::{Commit, Snapshot, TreeId},
+    judgement::{Judgement, Verdict},
+    outcome::{GateResult, Remark},
+    review::{Proved, Reported, Review},
+    task::TaskGraph,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Progress {
     /// Counts from 1, and rises whenever a person answers or changes the work.
-    pub leg: u32,
+    #[serde(rename = "leg")]
+    pub segment: u32,
     /// The number of the current pair, and of the last that may be started.
     pub attempt: u32,
     pub last_attempt: u32,
@@ -32,7 +31,8 @@ pub struct Progress {
     pub baseline: Option<Duration>,
     pub work: Work,
     pub gates: Vec<GateState>,
-    pub board: Board,
+    #[serde(rename = "board")]
+    pub graph: TaskGraph,
     /// The findings that a proof has reproduced. No gate passes until their tests do.
     pub proofs: Vec<Reproduced>,
     pub panel: PanelState,
@@ -50,7 +50,7 @@ pub struct Progress {
     /// Of that check, with the flakes of all the earlier ones.
     #[serde(default)]
     pub evidence: Evidence,
-    /// Whether the leg began with an answer that no check has followed yet.
+    /// Whether the segment began with an answer that no check has followed yet.
     #[serde(default)]
     pub is_just_answered: bool,
 }
@@ -67,8 +67,8 @@ pub struct LastCheck {
 
 impl LastCheck {
     /// Whether it is what `job`'s present checks say of `tree`.
-    pub fn is_on(&self, tree: &str, job: &Job) -> bool {
-        self.judgement.tree == tree && self.reloads == Some(job.reloads)
+    pub fn is_on(&self, tree: &TreeId, job: &Job) -> bool {
+        self.judgement.tree == *tree && self.reloads == Some(job.reloads)
     }
 }
 
@@ -148,13 +148,13 @@ impl Progress {
             None => (&job.base.commit, job.options.has_plan.then(|| job.ticket.text.clone())),
         };
         Self {
-            leg: 1,
+            segment: 1,
             attempt: 1,
             last_attempt: 1 + u32::from(job.limits.retries),
             baseline: None,
             work: Work { files: head.clone().into(), spec: None, plan, reports: BTreeMap::new() },
             gates: Vec::new(),
-            board: Board::default(),
+            graph: TaskGraph::default(),
             proofs: Vec::new(),
             panel: PanelState::default(),
             guidance: Vec::new(),
@@ -215,7 +215,7 @@ impl Progress {
             .last_check
             .as_ref()
             .is_some_and(|last| last.judgement.tree == self.work.files.tree);
-        let of_tasks = self.board.cards.iter().flat_map(|card| &card.flaky);
+        let of_tasks = self.graph.tasks.iter().flat_map(|state| &state.flaky);
         let flaky: BTreeSet<_> = self.evidence.flaky.iter().chain(of_tasks).cloned().collect();
         let evidence = if is_current { self.evidence.clone() } else { Evidence::default() };
         Evidence { flaky: flaky.into_iter().collect(), ..evidence }
@@ -296,7 +296,7 @@ impl Progress {
 }
 
 impl GateState {
-    pub fn is_settled(&self) -> bool {
+    pub fn is_passed(&self) -> bool {
         self.result.approved.is_some() || self.overruled
     }
 }

@@ -3,9 +3,11 @@
 use super::Run;
 use crate::{
     error::{Error, Result},
-    forge::Destination,
-    journal::{outcome::Outcome, runs::State},
-    repo::Commit,
+    model::{
+        forge::Destination,
+        git::Commit,
+        outcome::{Outcome, State},
+    },
     views::report::{self, Story},
 };
 
@@ -56,8 +58,9 @@ impl Run {
                  forces a push"
             ))
         })?;
+        let base = self.repo.base(&outcome.base).await?.commit;
         let files =
-            self.repo.file_diffs(&outcome.base, outcome.tree.as_ref().unwrap_or(&tip.tree)).await;
+            self.repo.file_diffs(&base.tree, outcome.tree.as_ref().unwrap_or(&tip.tree)).await;
         let story = Story::read(
             &self.journal,
             &self.journal.find_run(Some(&job.run))?,

@@ -4,9 +4,9 @@ use super::Job;
 use crate::{
     digest::digest,
     error::{Error, Result},
-    inputs::{cast::Cast, config::Config, limits::Limits},
+    inputs::config::Config,
+    model::{limits::Limits, roles::Roles, settings::Protection},
     repo::Repo,
-    rules::protect::Protection,
 };
 
 impl Job {
@@ -19,13 +19,13 @@ impl Job {
         }
     }
 
-    /// Some settings decide which turns are asked for, and so can change only `at_new_leg`.
+    /// Some settings decide which turns are asked for, and so can change only `at_new_segment`.
     /// Returns the names of those that had to stay as they are.
     pub(super) async fn reload(
         &mut self,
         repo: &Repo,
         mut config: Config,
-        at_new_leg: bool,
+        at_new_segment: bool,
     ) -> Result<Vec<&'static str>> {
         self.options.check(&config)?;
         let checks = repo.project(&self.base.commit).await?;
@@ -38,11 +38,12 @@ impl Job {
             (self.finds_setup, self.copies) = (finds_setup, copies);
             self.reloads += 1;
         }
-        if let Some(cast) = &self.cast {
-            let kept = [&cast.implementer, &cast.critic].map(|role| Some(role.agent.name.clone()));
+        if let Some(roles) = &self.roles {
+            let kept =
+                [&roles.implementer, &roles.critic].map(|role| Some(role.agent.name.clone()));
             let [implementer, critic] = self.named_agents.clone().unwrap_or(kept);
-            config.recast(implementer, critic);
-            self.cast = Some(Cast::choose(&config)?);
+            config.choose_pair(implementer, critic);
+            self.roles = Some(Roles::choose(&config)?);
         }
         (self.overrides, self.handoff) = (config.overrides()?, config.handoff);
         (self.config_file, self.config_digest) = (config.file, Some(config.digest));
@@ -51,7 +52,7 @@ impl Job {
             (self.limits.clone(), Limits { cost_usd: self.limits.cost_usd, ..config.limits });
         let protection = Protection::new(config.paths.protected, self.protection.allowed.clone())
             .map_err(|error| Error::usage(error.to_string()))?;
-        if at_new_leg {
+        if at_new_segment {
             if self.specialists.is_empty() {
                 self.specialists = crate::inputs::specialists::load(repo.root())?;
             }

@@ -1,7 +1,7 @@
 //! Taking up a run again.
 //!
-//! With nothing new, the last leg simply runs again and finds its finished steps in the journal.
-//! An answer or a person's edits begin a new leg, from where the last one stopped.
+//! With nothing new, the last segment simply runs again and finds its finished steps in the journal.
+//! An answer or a person's edits begin a new segment, from where the last one stopped.
 
 use spar_actors::{
     briefing::{Point, Round},
@@ -11,20 +11,20 @@ use spar_actors::{
 use super::{
     Job, Run, WORKFLOW, Watch, Workspace, handover,
     progress::{DOCUMENTS, Progress, Stop, Work},
-    run::{Seat, file_name},
+    run::{WorktreeId, file_name},
 };
 use crate::{
     error::{Error, Result},
-    forge::Destination,
-    inputs::{config::Config, limits::Dollars},
-    journal::{
-        Entry,
+    inputs::config::Config,
+    journal::{Entry, runs::RunRow},
+    model::{
+        forge::Destination,
+        limits::Dollars,
         mail::Notice,
-        outcome::Outcome,
-        runs::{RunRow, State},
+        outcome::{Outcome, State},
+        settings::Protection,
     },
     repo::Repo,
-    rules::protect::Protection,
 };
 
 /// What a person brings to a run that they resume.
@@ -60,10 +60,10 @@ impl Workspace {
         })?;
         let outcome = self.journal.outcome(id)?;
         let ended = outcome.as_ref().map(|outcome| outcome.result);
-        // A new leg would take a question for answered, and leave does not answer one.
+        // A new segment would take a question for answered, and permission does not answer one.
         let has_question = outcome.as_ref().is_some_and(|outcome| outcome.question.is_some());
         let answer = amendments.answer.clone().map(redact);
-        let (start, stop) = self.journal.last_leg::<Progress, Stop>(id)?;
+        let (start, stop) = self.journal.last_segment::<Progress, Stop>(id)?;
         if answer.is_some()
             && (stop.is_none() || row.branch.is_none() || ended == Some(State::Success))
         {
@@ -81,7 +81,7 @@ impl Workspace {
 
         let repo = self.repo.for_run(id);
         let mut job = Job::load(&self.journal, id)?;
-        let gives_leave = !amendments.allow.is_empty() && !has_question;
+        let permits = !amendments.allow.is_empty() && !has_question;
         if amendments.pr && job.options.destination.is_none() {
             job.branch
                 .as_ref()
@@ -96,7 +96,7 @@ impl Workspace {
         let reload = amendments.reload;
         let config = amend(&mut job, &repo, amendments)?;
         job.require_branch_free(&repo).await?;
-        let leg = start.leg;
+        let segment = start.segment;
         let start = match stop {
             Some(stop) => {
                 job.options.pause_after.take_if(|&mut pause| {
@@ -107,12 +107,12 @@ impl Workspace {
                 });
                 let work = persons_work(&repo, &mut job, &stop).await?;
                 let is_new = answer.is_some()
-                    || gives_leave
-                    || (ended == Some(State::Error) && stop.progress.board.has_failures())
+                    || permits
+                    || (ended == Some(State::Error) && stop.progress.graph.has_failures())
                     || work != stop.progress.work;
                 let stop = with_pairs(&job, stop.progress, ended);
                 match is_new {
-                    true => next_leg(&job, stop, work, answer.clone()),
+                    true => next_segment(&job, stop, work, answer.clone()),
                     false => Progress { last_attempt: stop.last_attempt, ..start },
                 }
             }
@@ -120,7 +120,7 @@ impl Workspace {
         };
         let note = match config {
             Some(config) if reload => {
-                let held_back = job.reload(&repo, config, start.leg != leg).await?.join(", ");
+                let held_back = job.reload(&repo, config, start.segment != segment).await?.join(", ");
                 (!held_back.is_empty()).then(|| {
                     format!("{held_back}: not reloaded, since finished turns depend on it. With --answer too, it is")
                 })
@@ -132,7 +132,7 @@ impl Workspace {
         let mut entries = vec![
             Entry::workflow(id, WORKFLOW),
             job.entry()?,
-            Entry::leg_start(id, start.leg, &start),
+            Entry::segment_start(id, start.segment, &start),
             Entry::state(id, State::Running),
             Entry::actors_gone(id),
         ];
@@ -172,7 +172,7 @@ async fn persons_work(repo: &Repo, job: &mut Job, stop: &Stop) -> Result<Work> {
     let before = &stop.progress.work;
     let mut work = before.clone();
     let Some(branch) = &job.branch else { return Ok(work) };
-    let worktree = job.worktree(repo, Seat::Main);
+    let worktree = job.worktree(repo, WorktreeId::Main);
     let tip = repo.tip(branch).await?.filter(|tip| *tip != stop.tip);
     for document in DOCUMENTS {
         let name = file_name(document);
@@ -180,15 +180,15 @@ async fn persons_work(repo: &Repo, job: &mut Job, stop: &Stop) -> Result<Work> {
             Some(tip) => repo.file(&tip.tree, &format!("{}/{name}", handover::folder(job))).await,
             None => None,
         };
-        let mut copies = [committed, worktree.paper(&name)?].into_iter().flatten().map(redact);
+        let mut copies = [committed, worktree.attachment(&name)?].into_iter().flatten().map(redact);
         if let Some(edited) = copies.find(|text| Some(text.as_str()) != before.document(document)) {
             work = work.with_document(document, edited);
         }
     }
     if let Some(tip) = tip {
-        // What a person changed has their leave.
+        // What a person changed has their permission.
         let theirs = repo.changed(&stop.tip.tree, &tip.tree).await?;
-        let protected = job.protection.touched(&theirs, "").without_leave;
+        let protected = job.protection.touched(&theirs, "").forbidden;
         job.protection.allowed.extend(protected.iter().map(|path| globset::escape(path)));
         work.files = handover::remove(repo, job, tip).await?.into();
         repo.pin_step(&job.run, &work.files).await?;
@@ -206,12 +206,12 @@ fn with_pairs(job: &Job, mut stop: Progress, ended: Option<State>) -> Progress {
     stop
 }
 
-fn next_leg(job: &Job, mut stop: Progress, work: Work, answer: Option<String>) -> Progress {
+fn next_segment(job: &Job, mut stop: Progress, work: Work, answer: Option<String>) -> Progress {
     let edited = work != stop.work;
-    stop.leg += 1;
+    stop.segment += 1;
     stop.adopt(work);
     // With no change to show for it, the workers said that they were done and were not.
-    stop.board.reopen(stop.work.files.tree == job.base.commit.tree);
+    stop.graph.reopen(stop.work.files.tree == job.base.commit.tree);
     // With no answer to act on, the person's edits are the answer to the open findings.
     for gate in
         stop.gates.iter_mut().filter(|gate| edited && answer.is_none() && !gate.open.is_empty())

@@ -23,7 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 impl Run {
     /// Lets this team be stopped by itself, until the guard is dropped.
     pub(super) fn listen_for_stop(&self) -> Result<Option<DropGuard>> {
-        if self.berth.is_none() {
+        if self.permit.is_none() {
             return Ok(None);
         }
         let mut nudges = signal(SignalKind::user_defined1()).cannot("listen for signals")?;

@@ -42,7 +42,7 @@ impl Workspace {
     /// The diff of the work that a run has left, without its handover documents.
     pub async fn diff_of(&self, run: &str) -> Result<String> {
         let job = Job::load(&self.journal, run)?;
-        let (start, stop) = self.journal.last_leg::<Progress, Stop>(run)?;
+        let (start, stop) = self.journal.last_segment::<Progress, Stop>(run)?;
         let progress = stop.as_ref().map_or(&start, |stop| &stop.progress);
         let tip = match job.branch.as_ref().filter(|_| stop.is_none()) {
             Some(branch) => self.repo.tip(branch).await?.map(|tip| tip.tree),

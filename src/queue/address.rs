@@ -7,7 +7,8 @@ use percent_encoding::percent_decode_str;
 
 use crate::{
     error::{Error, Result},
-    inputs::{config::Config, regex},
+    inputs::config::Config,
+    macros::regex,
 };
 
 /// `nats://host:4222/name`, or `tls://`. It is shown without its password.

@@ -1,4 +1,4 @@
-//! Taking an order from the queue. A claim that is not renewed lapses, and another machine gets it.
+//! Taking an item from the queue. A claim that is not renewed lapses, and another machine gets it.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use crate::error::Result;
 pub const TIMEOUT: Duration = Duration::from_secs(60);
 /// The one consumer, which all machines share.
 const CONSUMER: &str = "machines";
-/// How long one request for an order stays open.
+/// How long one request for an item stays open.
 const PULL: Duration = Duration::from_secs(2);
 /// A claim is renewed this often within its timeout, so that one late renewal does not lose it.
 const RENEWALS: u32 = 4;
@@ -34,11 +34,11 @@ impl Queue {
             max_ack_pending: -1,
             ..pull::Config::default()
         };
-        let orders = self.stream(Shelf::Orders);
-        self.persist(async || orders.get_or_create_consumer(CONSUMER, config.clone()).await).await
+        let items = self.stream(Shelf::Items);
+        self.persist(async || items.get_or_create_consumer(CONSUMER, config.clone()).await).await
     }
 
-    /// The next order, if one comes within a few seconds.
+    /// The next item, if one comes within a few seconds.
     pub async fn claim(&self) -> Result<Option<Claim>> {
         let consumer = self.consumer().await?;
         let period = consumer.cached_info().config.ack_wait / RENEWALS;
@@ -47,7 +47,7 @@ impl Queue {
         Ok(message.and_then(Result::ok).map(|message| Claim { message, period }))
     }
 
-    /// Whether no machine is filling an order, or waiting for one.
+    /// Whether no machine is running an item, or waiting for one.
     pub async fn is_unserved(&self) -> Result<bool> {
         let consumer = self.consumer().await?;
         Ok(consumer.cached_info().num_ack_pending + consumer.cached_info().num_waiting == 0)
@@ -59,8 +59,8 @@ impl Queue {
         // From the end, which machines reach last.
         for key in keys.iter().rev() {
             let claimed = self.consumer().await?.cached_info().delivered.stream_sequence;
-            if self.place_of(Shelf::Orders, key).await?.is_some_and(|place| place > claimed) {
-                self.remove(Shelf::Orders, key).await?;
+            if self.place_of(Shelf::Items, key).await?.is_some_and(|place| place > claimed) {
+                self.remove(Shelf::Items, key).await?;
                 withdrawn.push(key.as_str());
             }
         }
@@ -73,17 +73,17 @@ impl Claim {
         key_of(&self.message.subject)
     }
 
-    pub fn order(&self) -> &[u8] {
+    pub fn item(&self) -> &[u8] {
         &self.message.payload
     }
 
-    /// When the order was published, by the broker's clock.
+    /// When the item was published, by the broker's clock.
     pub fn published(&self) -> Timestamp {
         let nanos = self.message.info().map_or(0, |info| info.published.unix_timestamp_nanos());
         Timestamp::from_nanosecond(nanos).unwrap_or_default()
     }
 
-    /// How many times the order has been claimed, this time included.
+    /// How many times the item has been claimed, this time included.
     pub fn count(&self) -> i64 {
         self.message.info().map_or(1, |info| info.delivered)
     }
@@ -92,12 +92,12 @@ impl Claim {
         self.answer(AckKind::Progress).await;
     }
 
-    /// Hands the order to another machine at once.
+    /// Hands the item to another machine at once.
     pub async fn release(&self) {
         self.answer(AckKind::Nak(None)).await;
     }
 
-    /// Takes the order off the queue.
+    /// Takes the item off the queue.
     pub async fn close(&self) {
         self.answer(AckKind::Ack).await;
     }

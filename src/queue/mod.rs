@@ -1,7 +1,7 @@
-//! A shared queue on NATS JetStream: three streams of JSON, for orders, outcomes and mail.
+//! A shared queue on NATS JetStream: three streams of JSON, for items, outcomes and mail.
 //!
 //! Every call is one request that carries its own position, so a broker that restarts loses no
-//! subscription. A subject takes one order and one outcome, which is what makes a run count once.
+//! subscription. A subject takes one item and one outcome, which is what makes a run count once.
 
 mod address;
 mod claim;
@@ -18,14 +18,14 @@ use futures_util::future::try_join_all;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::time::{Instant, sleep};
 
-pub use address::Address;
-pub use claim::Claim;
-
 use crate::{
     error::{Context, Error, Result},
     inputs::{config::Config as Settings, text::headline},
-    journal::mail::{Body, Envelope, Notice},
+    model::mail::{Body, Envelope, Notice},
 };
+
+pub use address::Address;
+pub use claim::Claim;
 
 /// How long a broker may be away before a call gives up.
 const OUTAGE_LIMIT: Duration = Duration::from_mins(10);
@@ -39,7 +39,7 @@ const HEADERS: usize = 256;
 
 #[derive(Clone, Copy)]
 pub enum Shelf {
-    Orders,
+    Items,
     Outcomes,
     Mail,
 }
@@ -47,7 +47,7 @@ pub enum Shelf {
 pub struct Queue {
     address: Address,
     context: jetstream::Context,
-    /// In the order of [`Shelf`].
+    /// In the item of [`Shelf`].
     streams: [Stream; 3],
     claim_timeout: Duration,
     /// Tells the user why nothing is happening.
@@ -68,7 +68,7 @@ impl Shelf {
             ..Config::default()
         };
         match self {
-            Self::Orders => Config { retention: RetentionPolicy::WorkQueue, ..config },
+            Self::Items => Config { retention: RetentionPolicy::WorkQueue, ..config },
             Self::Outcomes => config,
             Self::Mail => Config { max_bytes: MAX_MAIL_BYTES, ..config },
         }
@@ -86,7 +86,7 @@ impl Queue {
             })
         };
         let streams =
-            [open(Shelf::Orders).await?, open(Shelf::Outcomes).await?, open(Shelf::Mail).await?];
+            [open(Shelf::Items).await?, open(Shelf::Outcomes).await?, open(Shelf::Mail).await?];
         let claim_timeout = settings.queue.claim_timeout.map_or(claim::TIMEOUT, |set| set.get());
         Ok(Self {
             address: address.clone(),

@@ -1,85 +1,19 @@
-//! A diff, file by file, with the lines that it touches.
+//! Reading the diff between two trees, file by file.
 
-use std::{cell::OnceCell, collections::BTreeSet};
+use std::collections::BTreeSet;
 
 use super::{Repo, call::CUT, objects::ATTRIBUTES_FROM};
 use crate::{
     error::{Error, Result},
-    inputs::regex,
+    model::{diff::FileDiff, git::TreeId},
 };
 
-#[derive(Clone, Debug, Default)]
-pub struct FileDiff {
-    pub path: String,
-    /// Its name before, if it was renamed.
-    pub old_path: Option<String>,
-    pub patch: String,
-    /// Lines added and removed; `None` for a binary file.
-    pub size: Option<usize>,
-    /// Whether the project's attributes call it generated.
-    pub is_generated: bool,
-    pub touched: OnceCell<Touched>,
-}
-
-/// The numbers of the lines that a patch touches.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Touched {
-    /// Those added, and those on either side of a place where lines were only removed.
-    pub new: BTreeSet<u32>,
-    pub removed: BTreeSet<u32>,
-}
-
-impl FileDiff {
-    pub fn is_deleted(&self) -> bool {
-        self.patch.lines().nth(1).is_some_and(|line| line.starts_with("deleted file"))
-            && !self.patch.contains("\nnew file mode")
-    }
-
-    pub fn touched(&self) -> &Touched {
-        self.touched.get_or_init(|| self.read_hunks())
-    }
-
-    fn read_hunks(&self) -> Touched {
-        let mut touched = Touched::default();
-        let (mut old, mut new, mut in_hunk, mut has_gap) = (0, 0, false, false);
-        for line in self.patch.split('\n').filter(|line| !line.starts_with('\\')) {
-            let mark = line.chars().next().filter(|_| in_hunk);
-            if has_gap && !matches!(mark, Some('-' | '+')) {
-                touched.new.extend([new.max(2) - 1, new]);
-            }
-            has_gap = mark == Some('-');
-            match mark {
-                Some(' ') => (old, new) = (old + 1, new + 1),
-                Some('+') => {
-                    touched.new.insert(new);
-                    new += 1;
-                }
-                Some('-') => {
-                    touched.removed.insert(old);
-                    old += 1;
-                }
-                _ => {
-                    let header = regex!(r"^@@ -(\d+)\S* \+(\d+)").captures(line);
-                    let start = |side| {
-                        header
-                            .as_ref()
-                            .and_then(|found| found.get(side)?.as_str().parse().ok())
-                            .unwrap_or(0)
-                    };
-                    (old, new, in_hunk) = (start(1), start(2), header.is_some());
-                }
-            }
-        }
-        touched
-    }
-}
-
 impl Repo {
-    pub async fn file_diffs(&self, from: &str, to: &str) -> Result<Vec<FileDiff>> {
+    pub async fn file_diffs(&self, from: &TreeId, to: &TreeId) -> Result<Vec<FileDiff>> {
         let counts = self
             .git
             .diff_tree(&["-M", "-z", "--numstat"], from, to)
-            .env(ATTRIBUTES_FROM, from)
+            .env(ATTRIBUTES_FROM, &**from)
             .list();
         let (counts, whole, generated) =
             tokio::try_join!(counts, self.diff(from, to), self.generated(from, to))?;
@@ -111,11 +45,11 @@ impl Repo {
     }
 
     /// The changed paths that the project's attributes call generated.
-    async fn generated(&self, from: &str, to: &str) -> Result<BTreeSet<String>> {
+    async fn generated(&self, from: &TreeId, to: &TreeId) -> Result<BTreeSet<String>> {
         let paths: String =
             self.changed(from, to).await?.iter().map(|path| format!("{path}\0")).collect();
         let check = self.git.call(["check-attr", "-z", "--stdin", "linguist-generated"]);
-        let answers = check.env(ATTRIBUTES_FROM, from).input(&paths).list().await?;
+        let answers = check.env(ATTRIBUTES_FROM, &**from).input(&paths).list().await?;
         let marked =
             answers.chunks_exact(3).filter(|answer| matches!(answer[2].as_str(), "set" | "true"));
         Ok(marked.map(|answer| answer[0].clone()).collect())
@@ -134,17 +68,4 @@ fn patches(whole: &str) -> Vec<String> {
         }
     }
     patches
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn additions_changes_and_removals_touch_their_own_lines() {
-        let patch = "diff --git a/x b/x\n--- a/x\n+++ b/x\n@@ -1,6 +1,6 @@ fn\n a\n-b\n+++B\n \
-                     c\n+d\n e\n--- f\n g\n@@ -20 +20 @@\n-y\n\\ No newline\n+z\n";
-        let touched = FileDiff { patch: patch.into(), ..FileDiff::default() }.read_hunks();
-        assert_eq!(touched, Touched { new: [2, 4, 5, 6, 20].into(), removed: [2, 5, 20].into() });
-    }
 }

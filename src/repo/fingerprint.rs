@@ -6,10 +6,10 @@ use std::{
 };
 
 use super::{
-    Base, Repo, head,
+    Repo, head,
     status::{self, Status},
 };
-use crate::{error::Result, files};
+use crate::{error::Result, files, model::git::Base};
 
 #[derive(Clone)]
 pub struct Fingerprint {
@@ -39,13 +39,13 @@ impl Fingerprint {
 impl Repo {
     pub async fn fingerprint(&self, base: &Base) -> Result<Fingerprint> {
         let status = Status::read(self.git.call(status::ARGS.into_iter().chain(["-uall"]))).await?;
-        let mut tips = BTreeMap::from([("HEAD".into(), status.head.clone())]);
+        let mut tips = BTreeMap::from([("HEAD".into(), status.head.to_string())]);
         if let Some(branch) = &base.branch {
             let tip = match status.branch.is_some_and(|current| head(&current) == *branch) {
                 true => status.head,
                 false => self.commit(branch).await?.map(|tip| tip.id).unwrap_or_default(),
             };
-            tips.insert(branch.clone(), tip);
+            tips.insert(branch.clone(), tip.to_string());
         }
         let stamp = |name: String| {
             let path = self.root().join(&name);

@@ -8,6 +8,7 @@ use std::{
 use spar_actors::process::Launcher;
 
 use super::Call;
+use crate::model::git::TreeId;
 
 /// The settings that spar does not leave to the user.
 const FIXED: [&str; 8] = [
@@ -57,7 +58,7 @@ impl Git {
     }
 
     /// What differs between two trees, with no submodule left out whatever the user's settings are.
-    pub fn diff_tree(&self, flags: &[&str], from: &str, to: &str) -> Call {
+    pub fn diff_tree(&self, flags: &[&str], from: &TreeId, to: &TreeId) -> Call {
         let start = ["-c", "core.quotePath=false", "diff-tree", "-r", "--ignore-submodules=none"];
         self.call([&start, flags, &["--end-of-options", from, to]].concat())
     }

@@ -1,7 +1,7 @@
 //! The user's repository. Nothing here changes their checkout, their index or their branches.
 
 mod call;
-pub mod diff;
+mod diff;
 mod fingerprint;
 mod git;
 mod history;
@@ -18,22 +18,21 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use serde::{Deserialize, Serialize};
 use spar_actors::process::Launcher;
-
-pub use call::Call;
-pub use fingerprint::Fingerprint;
-pub use git::fixed_args;
-pub use history::Change;
-pub use objects::{Commit, Snapshot};
-pub use range::Target;
-pub use worktree::{PAPERS, Wear, Worktree};
 
 use self::git::Git;
 use crate::{
     error::{Context, Error, Result},
     inputs::text,
+    model::git::{Base, Commit, TreeId},
 };
+
+pub use call::Call;
+pub use fingerprint::Fingerprint;
+pub use git::fixed_args;
+pub use history::Change;
+pub use range::Target;
+pub use worktree::{ATTACHMENTS, Wear, Worktree};
 
 #[derive(Clone)]
 pub struct Repo {
@@ -44,24 +43,7 @@ pub struct Repo {
     /// Of the teams of this lead that want the lock, only the first polls it.
     queue: Arc<tokio::sync::Mutex<()>>,
     /// The last answer of [`changed`](Self::changed), which is asked the same many times.
-    last_changed: Arc<Mutex<([String; 2], Vec<String>)>>,
-}
-
-/// What a run starts from.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Base {
-    pub commit: Commit,
-    /// The full name of the branch that it was the tip of.
-    pub branch: Option<String>,
-    /// What the user called it.
-    #[serde(default)]
-    pub name: String,
-}
-
-impl From<Commit> for Base {
-    fn from(commit: Commit) -> Self {
-        Self { name: commit.id.clone(), commit, branch: None }
-    }
+    last_changed: Arc<Mutex<([TreeId; 2], Vec<String>)>>,
 }
 
 impl Repo {
@@ -191,12 +173,12 @@ impl Repo {
     }
 
     /// The text of one file in `tree`, with its line endings as they are.
-    pub async fn raw_file(&self, tree: &str, path: &str) -> Option<String> {
+    pub async fn raw_file(&self, tree: &TreeId, path: &str) -> Option<String> {
         self.git.call(["cat-file", "blob", &format!("{tree}:{path}")]).exact().await.ok()
     }
 
     /// The text of one file in `tree`.
-    pub async fn file(&self, tree: &str, path: &str) -> Option<String> {
+    pub async fn file(&self, tree: &TreeId, path: &str) -> Option<String> {
         self.raw_file(tree, path).await.map(|text| text::normalise(&text))
     }
 

@@ -2,10 +2,11 @@
 
 use std::sync::PoisonError;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Repo, git::Git};
-use crate::error::{Context, Result};
+use crate::{
+    error::{Context, Result},
+    model::git::{Commit, CommitId, Snapshot, TreeId},
+};
 
 /// Names the tree whose `.gitattributes` apply. Git before 2.41 uses the user's checkout instead.
 pub(super) const ATTRIBUTES_FROM: &str = "GIT_ATTR_SOURCE";
@@ -13,48 +14,15 @@ pub(super) const ATTRIBUTES_FROM: &str = "GIT_ATTR_SOURCE";
 /// The shelf, under `refs/spar/<run>/`, of the commits that steps refer to.
 const STEPS: &str = "steps";
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Commit {
-    pub id: String,
-    pub tree: String,
-}
-
-/// The files of a checkout, and the commit that they lie on.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Snapshot {
-    pub head: Commit,
-    pub tree: String,
-}
-
-impl Snapshot {
-    pub fn is_committed(&self) -> bool {
-        self.tree == self.head.tree
-    }
-}
-
-impl From<Commit> for Snapshot {
-    fn from(head: Commit) -> Self {
-        Self { tree: head.tree.clone(), head }
-    }
-}
-
 impl Commit {
-    pub fn short(&self) -> &str {
-        short(&self.id)
-    }
-
     /// The commit that `name` means in `git`'s folder.
     pub(super) async fn named(git: &Git, name: &str) -> Result<Option<Self>> {
         let name = format!("{name}^{{commit}}");
         let call = git.call(["rev-list", "-1", "--format=%T", "--end-of-options", &name, "--"]);
         let found = call.maybe().await?.unwrap_or_default();
         let ids = found.strip_prefix("commit ").and_then(|ids| ids.split_once('\n'));
-        Ok(ids.map(|(id, tree)| Self { id: id.into(), tree: tree.into() }))
+        Ok(ids.map(|(id, tree)| Self { id: CommitId::new(id), tree: TreeId::new(tree) }))
     }
-}
-
-fn short(id: &str) -> &str {
-    id.get(..12).unwrap_or(id)
 }
 
 impl Repo {
@@ -76,7 +44,7 @@ impl Repo {
             return Ok(files.head.clone());
         }
         let call = self.git.call(["commit-tree", &files.tree, "-p", &files.head.id, "-m", message]);
-        Ok(Commit { id: call.anonymous().text().await?, tree: files.tree.clone() })
+        Ok(Commit { id: CommitId::new(call.anonymous().text().await?), tree: files.tree.clone() })
     }
 
     /// A merge that has exactly the files of `new`, and `old` in its history.
@@ -85,7 +53,12 @@ impl Repo {
     }
 
     /// Unsigned if signing fails, because these commits are what keeps a failed run's work.
-    async fn commit_tree(&self, tree: &str, parents: &[&Commit], message: &str) -> Result<Commit> {
+    async fn commit_tree(
+        &self,
+        tree: &TreeId,
+        parents: &[&Commit],
+        message: &str,
+    ) -> Result<Commit> {
         let call = |flag| {
             let parents = parents.iter().flat_map(|parent| ["-p", &parent.id]);
             self.git
@@ -97,7 +70,7 @@ impl Repo {
             Some(id) => id,
             None => call("--no-gpg-sign").text().await?,
         };
-        Ok(Commit { id, tree: tree.into() })
+        Ok(Commit { id: CommitId::new(id), tree: tree.clone() })
     }
 
     /// Keeps what a step made from garbage collection, until [`unpin_steps`](Self::unpin_steps).
@@ -173,7 +146,11 @@ impl Repo {
     }
 
     /// `tree` with each path set to its text, or removed if it has none.
-    pub async fn edit_tree(&self, tree: &str, edits: &[(String, Option<&str>)]) -> Result<String> {
+    pub async fn edit_tree(
+        &self,
+        tree: &TreeId,
+        edits: &[(String, Option<&str>)],
+    ) -> Result<TreeId> {
         let mut lines = String::new();
         for (path, text) in edits {
             lines += &match text {
@@ -185,24 +162,24 @@ impl Repo {
     }
 
     /// `tree` with the same text at each of `paths`. They are executable, so that a script is still started.
-    pub async fn overwrite(&self, tree: &str, paths: &[String], text: &str) -> Result<String> {
+    pub async fn overwrite(&self, tree: &TreeId, paths: &[String], text: &str) -> Result<TreeId> {
         let blob = self.blob(text).await?;
         let lines: String = paths.iter().map(|path| format!("100755 {blob}\t{path}\0")).collect();
         self.apply_entries(tree, &lines).await
     }
 
     /// The paths that differ between two trees, and that `to` has.
-    pub async fn written(&self, from: &str, to: &str) -> Result<Vec<String>> {
+    pub async fn written(&self, from: &TreeId, to: &TreeId) -> Result<Vec<String>> {
         self.git.diff_tree(&["--name-only", "-z", "--diff-filter=d"], from, to).list().await
     }
 
     /// `tree`, with each path that `takes` accepts as it is in `other`.
     pub async fn blend(
         &self,
-        tree: &str,
-        other: &str,
+        tree: &TreeId,
+        other: &TreeId,
         takes: impl Fn(&str) -> bool,
-    ) -> Result<String> {
+    ) -> Result<TreeId> {
         let changes = self.git.diff_tree(&["-z"], tree, other).list().await?;
         let entry = |change: &[String]| {
             let fields: Vec<_> = change[0].split(' ').collect();
@@ -218,7 +195,7 @@ impl Repo {
     }
 
     /// Those of `paths` that are files in `tree`.
-    pub async fn existing(&self, tree: &str, paths: &[String]) -> Result<Vec<String>> {
+    pub async fn existing(&self, tree: &TreeId, paths: &[String]) -> Result<Vec<String>> {
         if paths.is_empty() {
             return Ok(Vec::new());
         }
@@ -228,12 +205,12 @@ impl Repo {
         self.git.call(args).env("GIT_LITERAL_PATHSPECS", "1").list().await
     }
 
-    async fn apply_entries(&self, tree: &str, lines: &str) -> Result<String> {
+    async fn apply_entries(&self, tree: &TreeId, lines: &str) -> Result<TreeId> {
         self.rewrite(tree, &["update-index", "-z", "--index-info"], lines).await
     }
 
     /// `tree` with `patch` applied.
-    pub async fn apply(&self, tree: &str, patch: &str) -> Result<String> {
+    pub async fn apply(&self, tree: &TreeId, patch: &str) -> Result<TreeId> {
         self.rewrite(
             tree,
             &["apply", "--cached", "--ignore-whitespace", "--whitespace=nowarn"],
@@ -243,17 +220,17 @@ impl Repo {
     }
 
     /// What `tree` becomes when a git command works on it in a scratch index.
-    async fn rewrite(&self, tree: &str, command: &[&str], input: &str) -> Result<String> {
+    async fn rewrite(&self, tree: &TreeId, command: &[&str], input: &str) -> Result<TreeId> {
         let scratch = tempfile::tempdir().cannot("create a scratch index")?;
         let call =
             |args: &[&str]| self.git.call(args).env("GIT_INDEX_FILE", scratch.path().join("index"));
         call(&["read-tree", tree]).run().await?;
         call(command).in_english().input(input).run().await?;
-        call(&["write-tree"]).text().await
+        call(&["write-tree"]).text().await.map(TreeId::new)
     }
 
     /// A patch that [`apply`](Self::apply) would take, binary files and all.
-    pub async fn patch(&self, from: &str, to: &str) -> Result<String> {
+    pub async fn patch(&self, from: &TreeId, to: &TreeId) -> Result<String> {
         let patch = self.git.diff_tree(&["-p", "--binary"], from, to).exact().await?;
         if !patch.contains(char::REPLACEMENT_CHARACTER) {
             return Ok(patch);
@@ -263,25 +240,26 @@ impl Repo {
         std::fs::write(&attributes, "* binary").cannot_at("write", attributes.path())?;
         let setting = format!("core.attributesFile={}", attributes.path().display());
         let binary = ["-c", &setting, "diff-tree", "-r", "-p", "--binary", "--end-of-options"];
-        self.git.call(binary.into_iter().chain([from, to])).exact().await
+        self.git.call(binary.into_iter().chain([&**from, to])).exact().await
     }
 
     /// Every path that differs between two trees. A renamed file counts under both names.
-    pub async fn changed(&self, from: &str, to: &str) -> Result<Vec<String>> {
+    pub async fn changed(&self, from: &TreeId, to: &TreeId) -> Result<Vec<String>> {
         let last = || self.last_changed.lock().unwrap_or_else(PoisonError::into_inner);
-        if last().0 != [from, to] {
+        let trees = [from.clone(), to.clone()];
+        if last().0 != trees {
             let paths = self.git.diff_tree(&["--name-only", "-z"], from, to).list().await?;
-            *last() = ([from.into(), to.into()], paths);
+            *last() = (trees, paths);
         }
         Ok(last().1.clone())
     }
 
     /// With the attributes of `from`, so that the change cannot hide its own files.
-    pub async fn diff(&self, from: &str, to: &str) -> Result<String> {
-        self.git.diff_tree(&["-p", "-M"], from, to).env(ATTRIBUTES_FROM, from).exact().await
+    pub async fn diff(&self, from: &TreeId, to: &TreeId) -> Result<String> {
+        self.git.diff_tree(&["-p", "-M"], from, to).env(ATTRIBUTES_FROM, &**from).exact().await
     }
 }
 
 fn pin_name(run: &str, shelf: &str, files: &Snapshot) -> String {
-    format!("refs/spar/{run}/{shelf}/{}-{}", files.head.short(), short(&files.tree))
+    format!("refs/spar/{run}/{shelf}/{}-{}", files.head.short(), files.tree.short())
 }

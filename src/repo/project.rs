@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Commit, Repo};
+use super::Repo;
 use crate::{
     error::Result,
     inputs::{
         project::{FOLDERS, Project},
         text,
     },
+    model::git::Commit,
 };
 
 impl Repo {

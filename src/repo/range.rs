@@ -2,8 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::{Commit, Repo, Snapshot};
-use crate::error::{Context, Error, Result};
+use super::Repo;
+use crate::{
+    error::{Context, Error, Result},
+    model::git::{Commit, Snapshot, TreeId},
+};
 
 /// Where a branch is most likely to be merged, in order.
 const BASES: [&str; 6] = ["origin/HEAD", "origin/main", "origin/master", "main", "master", "trunk"];
@@ -73,7 +76,7 @@ impl Repo {
         if with_unstaged && call(&["add", "--all"]).maybe().await?.is_none() {
             call(&["add", "--all", "--sparse"]).run().await?;
         }
-        let tree = call(&["write-tree"]).text().await?;
+        let tree = TreeId::new(call(&["write-tree"]).text().await?);
         let change = self
             .seal_scratch(&Snapshot { head: head.clone(), tree }, "Uncommitted changes")
             .await?;

@@ -1,7 +1,10 @@
 //! Git remotes. Nothing here forces a push, or asks for a password.
 
-use super::{Commit, Repo, head};
-use crate::error::{Error, Result};
+use super::{Repo, head};
+use crate::{
+    error::{Error, Result},
+    model::git::Commit,
+};
 
 impl Repo {
     /// The name and address of each remote.

@@ -2,8 +2,12 @@
 
 use std::path::Path;
 
-use super::{Commit, Repo, Snapshot, git::Git};
-use crate::{error::Result, files};
+use super::{Repo, git::Git};
+use crate::{
+    error::Result,
+    files,
+    model::git::{Commit, CommitId, Snapshot, TreeId},
+};
 
 impl Repo {
     /// `format` is the kind of object id, such as `sha1`.
@@ -41,8 +45,8 @@ impl Repo {
     pub async fn isolate(
         &self,
         folder: &Path,
-        before: &str,
-        after: &str,
+        before: &TreeId,
+        after: &TreeId,
     ) -> Result<(Self, Commit, Commit)> {
         let repo = Self::create(folder, if before.len() == 64 { "sha256" } else { "sha1" }).await?;
         if let (Some(base), Some(head)) = (repo.commit("main^").await?, repo.commit("main").await?)
@@ -63,9 +67,9 @@ impl Repo {
         let own = serde_json::json!(self.common.join("objects")).to_string();
         export.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", own).input(&trees).run().await?;
         let root = repo.git.call(["commit-tree", before, "-m", "Start"]).anonymous().text().await?;
-        let base = Commit { id: root, tree: before.into() };
+        let base = Commit { id: CommitId::new(root), tree: before.clone() };
         let head = repo
-            .seal_scratch(&Snapshot { head: base.clone(), tree: after.into() }, "Change")
+            .seal_scratch(&Snapshot { head: base.clone(), tree: after.clone() }, "Change")
             .await?;
         repo.set_tip("main", &head).await?;
         Ok((repo, base, head))

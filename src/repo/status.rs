@@ -1,7 +1,7 @@
 //! What `git status` says.
 
 use super::Call;
-use crate::error::Result;
+use crate::{error::Result, model::git::CommitId};
 
 /// Those that [`Status::read`] understands.
 pub const ARGS: [&str; 6] =
@@ -9,7 +9,7 @@ pub const ARGS: [&str; 6] =
 
 #[derive(Default)]
 pub struct Status {
-    pub head: String,
+    pub head: CommitId,
     pub branch: Option<String>,
     /// Tracked files.
     pub changed: Vec<String>,
@@ -24,7 +24,7 @@ impl Status {
             let field =
                 |number: usize| entry.splitn(number + 1, ' ').last().unwrap_or_default().to_owned();
             match entry.split(' ').take(2).collect::<Vec<_>>()[..] {
-                ["#", "branch.oid"] => status.head = field(2),
+                ["#", "branch.oid"] => status.head = CommitId::new(field(2)),
                 ["#", "branch.head"] => {
                     status.branch = Some(field(2)).filter(|name| name != "(detached)")
                 }

@@ -9,9 +9,12 @@ use super::{
     stats::{Mean, Rate},
 };
 use crate::{
-    inputs::{cases::Defect, regex},
-    journal::review::{Proved, Reported},
-    repo::diff::FileDiff,
+    inputs::cases::Defect,
+    macros::regex,
+    model::{
+        diff::FileDiff,
+        review::{Proved, Reported},
+    },
 };
 
 /// How many lines beside a defect a finding may point.

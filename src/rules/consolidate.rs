@@ -6,9 +6,11 @@ use spar_mailbox_schemas::{Confidence, Decision, Finding, Severity};
 
 use super::gate::mentions;
 use crate::{
-    inputs::regex,
-    journal::review::{Discarded, Proved, Reported, Verdict, Why},
-    repo::diff::FileDiff,
+    macros::regex,
+    model::{
+        diff::FileDiff,
+        review::{Discarded, Proved, Reported, Verdict, Why},
+    },
 };
 
 /// How far apart two reviewers may cite the same fault.

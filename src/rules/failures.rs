@@ -8,7 +8,7 @@ use super::{
     tools::not_found,
 };
 use crate::{
-    inputs::regex,
+    macros::regex,
     model::{
         check::{Baseline, CheckKind, CheckRun},
         evidence::{CheckStatus, Evidence, Status},

@@ -2,7 +2,7 @@
 
 use spar_actors::turn::Tier;
 
-use crate::inputs::{globs, plan::Task, regex};
+use crate::{inputs::globs, macros::regex, model::task::Task};
 
 /// Brackets are left out, because web frameworks put them in real file names.
 const WILDCARDS: [char; 3] = ['*', '?', '{'];

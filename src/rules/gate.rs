@@ -2,7 +2,7 @@
 
 use spar_mailbox_schemas::{Confidence, Finding, ReviewFindings, Revision};
 
-use crate::inputs::{regex, text::headline};
+use crate::{inputs::text::headline, macros::regex};
 
 /// From this round on, each must have fewer blocking findings than the last.
 const MUST_CONVERGE_FROM: usize = 3;

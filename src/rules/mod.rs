@@ -1,15 +1,15 @@
 //! Decisions. Nothing here does I/O or reads a clock.
 
-pub mod board;
 pub mod calibration;
 pub mod consolidate;
 pub mod escalation;
 pub mod failures;
 pub mod footprint;
 pub mod gate;
-mod leave;
+pub mod graph;
 pub mod obstacle;
 pub mod openspec;
+mod permission;
 pub mod proof;
 pub mod protect;
 pub mod retry;

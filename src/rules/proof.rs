@@ -4,12 +4,15 @@ use spar_mailbox_schemas::Proof;
 
 use super::{
     footprint::is_test,
-    protect::Protection,
     source::{has_word, test_name},
 };
 use crate::{
-    inputs::{globs, regex},
-    model::results::{TestOutcome, TestResults},
+    inputs::globs,
+    macros::regex,
+    model::{
+        results::{TestOutcome, TestResults},
+        settings::Protection,
+    },
 };
 
 const MAX_SIZE: usize = 256 << 10;

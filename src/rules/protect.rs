@@ -2,10 +2,8 @@
 
 use std::cell::LazyCell;
 
-use serde::{Deserialize, Serialize};
-
-use super::leave::Requests;
-use crate::inputs::globs;
+use super::permission::Requests;
+use crate::{inputs::globs, model::settings::Protection};
 
 const DEFAULT: [&str; 24] = [
     ".github/workflows/",
@@ -34,18 +32,11 @@ const DEFAULT: [&str; 24] = [
     ".spar/",
 ];
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Protection {
-    pub protected: Vec<String>,
-    /// The user's leave.
-    pub allowed: Vec<String>,
-}
-
 /// The protected paths in a change.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Touched {
-    pub with_leave: Vec<String>,
-    pub without_leave: Vec<String>,
+    pub permitted: Vec<String>,
+    pub forbidden: Vec<String>,
 }
 
 impl Protection {
@@ -57,19 +48,19 @@ impl Protection {
         globs(&protected).and(globs(&allowed)).map(|_| Self { protected, allowed })
     }
 
-    /// A ticket gives leave by naming the file, or a folder below the top one that holds it.
+    /// A ticket gives permission by naming the file, or a folder below the top one that holds it.
     pub fn touched(&self, changed: &[String], ticket: &str) -> Touched {
         let (protected, allowed) =
             (globs(&self.protected).unwrap_or_default(), globs(&self.allowed).unwrap_or_default());
         let requests = LazyCell::new(|| Requests::of(ticket));
-        let (with_leave, without_leave) =
+        let (permitted, forbidden) =
             changed.iter().filter(|path| protected.is_match(path)).cloned().partition(|path| {
                 let folders = path.match_indices('/').skip(1).map(|(at, _)| &path[..at]);
                 allowed.is_match(path)
                     || self.allowed.contains(path)
                     || folders.chain([path.as_str()]).any(|name| requests.name(name))
             });
-        Touched { with_leave, without_leave }
+        Touched { permitted, forbidden }
     }
 }
 
@@ -78,13 +69,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn leave_comes_from_the_ticket_or_the_user() {
+    fn permission_comes_from_the_ticket_or_the_user() {
         let changed = ["src/a.rs", ".github/workflows/ci.yml", "lib/AGENTS.md", "Spar.toml"]
             .map(String::from);
         let refused = |allowed: &[&str], ticket| {
             let protection =
                 Protection::new(None, allowed.iter().map(|&glob| glob.into()).collect()).unwrap();
-            protection.touched(&changed, ticket).without_leave.join(" ")
+            protection.touched(&changed, ticket).forbidden.join(" ")
         };
         assert_eq!(
             refused(&[], "Fix .github and the CI. Do not touch lib/AGENTS.md."),

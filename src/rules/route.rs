@@ -3,9 +3,13 @@
 use std::collections::HashSet;
 
 use crate::{
-    inputs::{globs, regex, specialists::Specialist},
-    journal::review::{Route, Seating},
-    repo::diff::FileDiff,
+    inputs::globs,
+    macros::regex,
+    model::{
+        diff::FileDiff,
+        review::{PanelTier, Route},
+        settings::Specialist,
+    },
 };
 
 /// The most bytes of diff for one turn.
@@ -33,21 +37,21 @@ pub fn route(
     let lines = counted.iter().filter_map(|file| file.size).sum();
     let domains: HashSet<_> = counted.iter().map(|file| domain(&file.path)).collect();
     let tier = match (lines, counted.len()) {
-        _ if !hot_paths.is_empty() => Seating::Full,
-        (..=10, ..=2) if domains.len() <= 1 => Seating::Trivial,
-        (..=100, ..=20) => Seating::Lite,
-        (..=500, ..=20) => Seating::Standard,
-        _ => Seating::Full,
+        _ if !hot_paths.is_empty() => PanelTier::Full,
+        (..=10, ..=2) if domains.len() <= 1 => PanelTier::Trivial,
+        (..=100, ..=20) => PanelTier::Lite,
+        (..=500, ..=20) => PanelTier::Standard,
+        _ => PanelTier::Full,
     };
     let seated = specialists
         .iter()
-        .filter(|one| one.from <= tier || (after_build && one.from == Seating::Build));
+        .filter(|one| one.from <= tier || (after_build && one.from == PanelTier::Build));
     let is_counted: HashSet<_> = counted.iter().map(|file| &file.path).collect();
     let shares: Vec<_> = seated
         .map(|specialist| {
             let own = globs(&specialist.globs).unwrap_or_default();
             let is_own = |file: &&FileDiff| match specialist.from {
-                Seating::Trivial | Seating::Full if own.is_empty() => true,
+                PanelTier::Trivial | PanelTier::Full if own.is_empty() => true,
                 _ => {
                     is_counted.contains(&file.path) && (own.is_empty() || own.is_match(&file.path))
                 }
@@ -117,14 +121,14 @@ pub fn split<'a>(files: impl Iterator<Item = &'a FileDiff>) -> Vec<(Vec<String>,
         };
         let mut heading = String::new();
         while !rest.is_empty() {
-            let room = &rest[..rest.floor_char_boundary(TURN_SIZE)];
+            let case_repo = &rest[..rest.floor_char_boundary(TURN_SIZE)];
             // Between hunks if it can be, and else between lines.
-            let cut = room
+            let cut = case_repo
                 .rfind("\n@@ ")
                 .filter(|&at| at > TURN_SIZE / 2)
-                .or(room.rfind('\n'))
-                .filter(|_| room.len() < rest.len());
-            let (piece, after) = rest.split_at(cut.map_or(room.len(), |at| at + 1));
+                .or(case_repo.rfind('\n'))
+                .filter(|_| case_repo.len() < rest.len());
+            let (piece, after) = rest.split_at(cut.map_or(case_repo.len(), |at| at + 1));
             match parts.last_mut().filter(|(_, text)| text.len() + piece.len() <= TURN_SIZE) {
                 Some((paths, text)) => {
                     paths.push(file.path.clone());

@@ -7,7 +7,10 @@ use serde::Serialize;
 use super::stats::{Mean, Rate, round};
 use crate::{
     inputs::text::headline,
-    journal::{outcome::BatchOutcome, runs::State},
+    model::{
+        git::{CommitId, TreeId},
+        outcome::{BatchOutcome, State},
+    },
 };
 
 /// The runs by pair, ticket and trial. It keeps little of each, so that memory stays flat.
@@ -32,7 +35,7 @@ pub struct Score {
     pub cost_complete: bool,
     /// The base's commit and the work's tree.
     #[serde(skip)]
-    pub change: Option<(String, String)>,
+    pub change: Option<(CommitId, TreeId)>,
 }
 
 /// Interrupted runs count only under `unfinished` and `total_cost_usd`.

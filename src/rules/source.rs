@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{footprint::is_test, gate::mentions};
-use crate::inputs::regex;
+use crate::macros::regex;
 
 /// Whether `path` is in a programming language. Tests are too.
 pub fn is_code(path: &str) -> bool {

@@ -29,13 +29,13 @@ impl Rate {
             trials.into_iter().fold((0, 0), |(count, of), hit| (count + usize::from(hit), of + 1));
         let (hits, n) = (count as f64, of as f64);
         let centre = (hits + Z * Z / 2.0) / (n + Z * Z);
-        let reach = Z * (hits * (n - hits) / n + Z * Z / 4.0).sqrt() / (n + Z * Z);
+        let scope = Z * (hits * (n - hits) / n + Z * Z / 4.0).sqrt() / (n + Z * Z);
         (of > 0).then(|| Self {
             count,
             of,
             rate: round(hits / n),
-            low: round(centre - reach).abs(),
-            high: round(centre + reach),
+            low: round(centre - scope).abs(),
+            high: round(centre + scope),
         })
     }
 }
@@ -47,11 +47,11 @@ impl Mean {
         let n = values.len() as f64;
         let mean = values.iter().sum::<f64>() / n;
         let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (n - 1.0);
-        let reach = (values.len() > 1).then(|| student(values.len() - 1) * (variance / n).sqrt());
+        let scope = (values.len() > 1).then(|| student(values.len() - 1) * (variance / n).sqrt());
         (!values.is_empty()).then(|| Self {
             mean: round(mean),
-            low: reach.map(|reach| round((mean - reach).max(0.0))),
-            high: reach.map(|reach| round(mean + reach)),
+            low: scope.map(|scope| round((mean - scope).max(0.0))),
+            high: scope.map(|scope| round(mean + scope)),
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Which programs a shell command needs, and which one its output says is missing.
 
 use super::source::{has_word, is_manifest};
-use crate::inputs::regex;
+use crate::macros::regex;
 
 #[derive(Debug, PartialEq)]
 pub enum Need {

@@ -13,7 +13,7 @@ use super::{
     mail::{finding, gist},
     terminal::{Paint, Tone, dollars, local, plain, say},
 };
-use crate::journal::mail::{Body, Mail, Notice};
+use crate::model::mail::{Body, Mail, Notice};
 
 /// How many of a review's findings are shown as it arrives.
 const FINDINGS_SHOWN: usize = 8;

@@ -9,7 +9,7 @@ use spar_mailbox_schemas::{Finding, Message};
 use super::terminal::{Paint, Tone, local, plain, span};
 use crate::{
     inputs::text::{counted, headline},
-    journal::mail::{Body, CANARY, Envelope, Mail, Notice, PROOF, TEST_FIRST},
+    model::mail::{Body, CANARY, Envelope, Mail, Notice, PROOF, TEST_FIRST},
 };
 
 const WIDTH: usize = 160;

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::terminal::{Paint, Tone, dollars, local, say, span};
 use crate::{
     inputs::text::headline,
-    journal::mail::{Body, Mail, Notice},
+    model::mail::{Body, Mail, Notice},
 };
 
 /// How many different warnings are shown. The outcomes have them all.

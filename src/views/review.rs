@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     inputs::text::{counted, headline},
-    journal::{
+    model::{
         outcome::Outcome,
         review::{Discarded, Proved, Reported, Review, Route, Verdict, Why},
     },

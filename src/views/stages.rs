@@ -4,18 +4,15 @@ use serde_json::{Value, json};
 
 use super::terminal::{Paint, Tone};
 use crate::{
-    inputs::{
-        plan::Mark,
-        text::{counted, headline},
-    },
-    rules::board::{Board, Card},
+    inputs::text::{counted, headline},
+    model::task::{Mark, TaskGraph, TaskState},
 };
 
 const PAINT: Paint = Paint::Stdout;
 
-pub fn json(board: &Board) -> Value {
-    let stages = board.stages();
-    let task = |(at, Card { task, tier, .. }): (usize, &Card)| {
+pub fn json(graph: &TaskGraph) -> Value {
+    let stages = graph.stages();
+    let task = |(at, TaskState { task, tier, .. }): (usize, &TaskState)| {
         let wait = stages
             .iter()
             .flatten()
@@ -33,32 +30,32 @@ pub fn json(board: &Board) -> Value {
         })
     };
     let ids = |stage: &Vec<(usize, _)>| {
-        stage.iter().map(|&(at, _)| board.cards[at].id()).collect::<Vec<_>>()
+        stage.iter().map(|&(at, _)| graph.tasks[at].id()).collect::<Vec<_>>()
     };
     json!({
-        "tasks": board.cards.iter().enumerate().map(task).collect::<Vec<_>>(),
+        "tasks": graph.tasks.iter().enumerate().map(task).collect::<Vec<_>>(),
         "stages": stages.iter().map(ids).collect::<Vec<_>>(),
     })
 }
 
-pub fn drawing(board: &Board) -> String {
-    if board.cards.is_empty() {
+pub fn drawing(graph: &TaskGraph) -> String {
+    if graph.tasks.is_empty() {
         return "This text has no tasks. `spar build` will first have it turned into a plan.\n"
             .into();
     }
-    let stages = board.stages();
-    let width = board.cards.iter().map(|card| card.id().len()).max().unwrap_or(0);
-    let name = |card: &Card| {
+    let stages = graph.stages();
+    let width = graph.tasks.iter().map(|state| state.id().len()).max().unwrap_or(0);
+    let name = |state: &TaskState| {
         format!(
             "{} {}",
-            PAINT.text(Tone::Strong, format!("{:width$}", card.id())),
-            PAINT.text(Tone::Plain, headline(&card.task.title, 64))
+            PAINT.text(Tone::Strong, format!("{:width$}", state.id())),
+            PAINT.text(Tone::Plain, headline(&state.task.title, 64))
         )
     };
     let mut lines = Vec::new();
     for (number, stage) in (1..).zip(&stages) {
         for (place, (at, wait)) in stage.iter().enumerate() {
-            let card = &board.cards[*at];
+            let state = &graph.tasks[*at];
             let (label, joint, rail) = match (place, stage.len() - place) {
                 (0, 1) => (format!("stage {number}"), "──", " "),
                 (0, _) => (format!("stage {number}"), "┬─", "│"),
@@ -68,10 +65,10 @@ pub fn drawing(board: &Board) -> String {
             lines.push(format!(
                 "{} {joint} {}",
                 PAINT.text(Tone::Accent, format!("{label:<9}")),
-                name(card)
+                name(state)
             ));
-            let files = card.task.files.iter().map(|files| {
-                (Tone::Quiet, format!("{} ({})", headline(&files.join(", "), 56), card.tier))
+            let files = state.task.files.iter().map(|files| {
+                (Tone::Quiet, format!("{} ({})", headline(&files.join(", "), 56), state.tier))
             });
             let details = files.chain(wait.iter().map(|wait| (Tone::Doubt, wait.to_string())));
             lines.extend(details.map(|(tone, text)| {
@@ -79,19 +76,19 @@ pub fn drawing(board: &Board) -> String {
             }));
         }
     }
-    for card in &board.cards {
-        if let Mark::Other(mark) = card.task.mark {
+    for state in &graph.tasks {
+        if let Mark::Other(mark) = state.task.mark {
             lines.push(format!(
                 "{} {}",
                 PAINT.text(Tone::Doubt, format!("not done [{mark}]")),
-                name(card)
+                name(state)
             ));
         }
     }
-    let ticked = board.cards.iter().filter(|card| card.task.mark == Mark::Ticked).count();
+    let ticked = graph.tasks.iter().filter(|state| state.task.mark == Mark::Ticked).count();
     let (open, stages) = (counted(stages.concat().len(), "task"), counted(stages.len(), "stage"));
     lines.push(format!("\n{open} to run in {stages}; {ticked} already ticked."));
-    if !board.is_small() && board.cards.iter().any(|card| card.is_open() && card.is_vague()) {
+    if !graph.is_small() && graph.tasks.iter().any(|state| state.is_open() && state.is_vague()) {
         lines.push(
             "A build first asks the implementer for what is not stated, so it may take fewer."
                 .into(),

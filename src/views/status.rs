@@ -16,10 +16,13 @@ use crate::{
     inputs::text::headline,
     journal::{
         Journal,
-        mail::{Body, Envelope, Notice},
-        review::Verdict,
-        runs::{ActorRow, RunRow, State},
+        runs::{ActorRow, RunRow},
         turns::Pending,
+    },
+    model::{
+        mail::{Body, Envelope, Notice},
+        outcome::State,
+        review::Verdict,
     },
 };
 

@@ -6,11 +6,10 @@ use super::{
 };
 use crate::{
     inputs::text::{counted, headline},
-    journal::{
-        outcome::{CAPPED, Outcome, PAUSED, RED, Remark, TaskResult, WITHOUT_LEAVE},
+    model::{
+        cost::Spend,
+        outcome::{CAPPED, FORBIDDEN, Outcome, PAUSED, RED, Remark, State, TaskResult},
         review::Proved,
-        runs::State,
-        turns::Spend,
     },
 };
 
@@ -202,7 +201,7 @@ fn next(outcome: &Outcome) -> Vec<String> {
             vec![format!("git diff {base:.12}..{branch}"), format!("git switch {branch}")]
         }
         State::Stuck if outcome.ended_as(CAPPED) => vec![format!("{resume} --cost-usd DOLLARS")],
-        State::Stuck if outcome.ended_as(WITHOUT_LEAVE) => {
+        State::Stuck if outcome.ended_as(FORBIDDEN) => {
             note.chain([format!("{resume} --allow PATH")]).collect()
         }
         State::Stuck if outcome.ended_as(RED) => {
@@ -212,8 +211,8 @@ fn next(outcome: &Outcome) -> Vec<String> {
         State::Stuck => note.chain([format!("{resume} --answer \"...\"")]).collect(),
         State::Error => outcome.hint.iter().cloned().chain([resume]).collect(),
         _ => {
-            let papers = outcome.worktree.iter().filter(|_| !outcome.gates.is_empty());
-            papers
+            let attachments = outcome.worktree.iter().filter(|_| !outcome.gates.is_empty());
+            attachments
                 .map(|path| format!("read or edit the documents in {}/.spar", path.display()))
                 .chain([resume])
                 .collect()

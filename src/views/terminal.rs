@@ -8,7 +8,7 @@ use std::{
 use console::{Alignment, Style, Term, measure_text_width, pad_str};
 use textwrap::WordSplitter;
 
-use crate::journal::runs::State;
+use crate::model::outcome::State;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {

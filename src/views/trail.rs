@@ -9,7 +9,7 @@ use std::{
 use spar_actors::turn::files;
 
 use super::terminal::plain;
-use crate::journal::mail::Mail;
+use crate::model::mail::Mail;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trail {

@@ -2,9 +2,10 @@
 
 use std::{fs, io, os::unix::fs::PermissionsExt};
 
-use super::{Context, Environment, Runner, install, totals};
+use super::{Context, Runner, install, totals};
 use crate::{
-    inputs::regex,
+    checks::environment::Environment,
+    macros::regex,
     model::results::{TestOutcome, TestResults},
 };
 

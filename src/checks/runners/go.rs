@@ -4,9 +4,11 @@ use std::{fs, io, path::PathBuf};
 
 use serde::Deserialize;
 
-use super::{Context, Environment, Runner};
+use super::{Context, Runner};
 use crate::{
-    inputs::{regex, user_config::user_folder},
+    checks::environment::Environment,
+    inputs::user_config::user_folder,
+    macros::regex,
     model::results::{TestOutcome, TestResults},
 };
 

@@ -2,8 +2,8 @@
 
 use std::io;
 
-use super::{Context, Environment, Runner, junit};
-use crate::model::results::TestResults;
+use super::{Context, Runner, junit};
+use crate::{checks::environment::Environment, model::results::TestResults};
 
 const BUILD_FILES: [&str; 4] =
     ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];

@@ -4,8 +4,11 @@ use std::{fs, io, path::PathBuf};
 
 use serde::Deserialize;
 
-use super::{Context, Environment, Runner, install, merged, reports_in, totals};
-use crate::model::results::{TestOutcome, TestResults};
+use super::{Context, Runner, install, merged, reports_in, totals};
+use crate::{
+    checks::environment::Environment,
+    model::results::{TestOutcome, TestResults},
+};
 
 /// Reads the output, for a command that sets `NODE_OPTIONS` and so loses the script.
 #[derive(Default)]

@@ -2,8 +2,8 @@
 
 use std::io;
 
-use super::{Context, Environment, Runner, junit};
-use crate::model::results::TestResults;
+use super::{Context, Runner, junit};
+use crate::{checks::environment::Environment, model::results::TestResults};
 
 const REPORTS: [&str; 2] = ["**/surefire-reports/TEST-*.xml", "**/failsafe-reports/TEST-*.xml"];
 

@@ -29,7 +29,8 @@ use spar_actors::secrets::redact;
 
 use super::environment::Environment;
 use crate::{
-    inputs::{regex, text::headline},
+    inputs::text::headline,
+    macros::regex,
     model::results::{Counts, TestResults},
 };
 

@@ -2,9 +2,10 @@
 
 use std::io;
 
-use super::{Context, Environment, Runner, totals};
+use super::{Context, Runner, totals};
 use crate::{
-    inputs::regex,
+    checks::environment::Environment,
+    macros::regex,
     model::results::{TestOutcome, TestResults},
 };
 

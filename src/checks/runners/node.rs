@@ -4,7 +4,7 @@
 
 use super::{Context, Runner};
 use crate::{
-    inputs::regex,
+    macros::regex,
     model::results::{TestOutcome, TestResults},
 };
 

@@ -6,9 +6,10 @@ use std::{fs, io};
 
 use junit_parser::TestCase;
 
-use super::{Context, Environment, Runner, junit, merged, reports_in, totals};
+use super::{Context, Runner, junit, merged, reports_in, totals};
 use crate::{
-    inputs::regex,
+    checks::environment::Environment,
+    macros::regex,
     model::results::{Counts, TestResults},
 };
 

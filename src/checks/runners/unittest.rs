@@ -2,9 +2,10 @@
 
 use std::{fs, io};
 
-use super::{Context, Environment, Runner, install, merged, reports_in};
+use super::{Context, Runner, install, merged, reports_in};
 use crate::{
-    inputs::regex,
+    checks::environment::Environment,
+    macros::regex,
     model::results::{Counts, TestOutcome, TestResults},
 };
 

@@ -2,7 +2,7 @@
 
 use super::{Context, Runner, jest, merged, reports_in, totals};
 use crate::{
-    inputs::regex,
+    macros::regex,
     model::results::{Counts, TestOutcome, TestResults},
 };
 

@@ -4,10 +4,11 @@
 
 use std::fs;
 
-use super::{Context, Environment};
-use crate::inputs::{
-    project::makefile::{commands, recipe},
-    regex,
+use super::Context;
+use crate::{
+    checks::environment::Environment,
+    inputs::project::makefile::{commands, recipe},
+    macros::regex,
 };
 
 /// Has them go on with whatever does not depend on a failure.

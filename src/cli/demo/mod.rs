@@ -7,8 +7,9 @@ use spar_mailbox_schemas::Mode;
 use super::{Global, leading::conclude, output::Exit, run::TeamArgs};
 use crate::{
     error::{Context, Result},
-    inputs::{config::Config, ticket::Ticket},
+    inputs::config::Config,
     lead::Options,
+    model::task::Ticket,
     repo::Repo,
     views::terminal::{Paint, Tone, say},
 };

@@ -8,10 +8,11 @@ use std::{
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Backlog, Item, Pair, verify};
+use super::{Backlog, Pair, TicketEntry, verify};
 use crate::{
     error::{Error, Result},
-    inputs::{text, ticket::Ticket, toml_file},
+    inputs::{text, toml_file},
+    model::task::Ticket,
 };
 
 #[derive(Default, Deserialize)]
@@ -42,7 +43,7 @@ pub fn read(backlog: &mut Backlog, path: &Path) -> Result<()> {
         let place = place(table.span().start);
         let table = table.into_inner();
         let item = || {
-            Ok(Item {
+            Ok(TicketEntry {
                 ticket: Ticket::read("the ticket", &folder.join(table.file))?,
                 repo: table.repo.map(|repo| folder.join(repo)),
                 base: table.base,

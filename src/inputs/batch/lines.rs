@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Backlog, Item, MAX_RUNS, verify};
+use super::{Backlog, MAX_RUNS, TicketEntry, verify};
 use crate::{
     error::{Error, Result},
-    inputs::{json_lines, ticket::Ticket},
+    inputs::json_lines,
+    model::task::Ticket,
 };
 
 #[derive(Deserialize)]
@@ -49,7 +50,7 @@ pub fn read(backlog: &mut Backlog, path: &Path, clones: Option<&Path>) -> Result
     Ok(())
 }
 
-fn own(line: Line, folder: &Path, place: &str) -> Result<Item> {
+fn own(line: Line, folder: &Path, place: &str) -> Result<TicketEntry> {
     let ticket = match (line.text, line.file) {
         (Some(text), None) => Ticket::parse(&text, None)?,
         (None, Some(file)) => Ticket::read("the ticket", &folder.join(file))?,
@@ -62,12 +63,17 @@ fn own(line: Line, folder: &Path, place: &str) -> Result<Item> {
         Some(_) => return Err(Error::usage("`id` is text or a number")),
     };
     let repo = line.repo.map(|repo| folder.join(repo));
-    Ok(Item { repo, base: line.base, verify: verify(line.verify)?, ..Item::new(ticket, place) })
+    Ok(TicketEntry {
+        repo,
+        base: line.base,
+        verify: verify(line.verify)?,
+        ..TicketEntry::new(ticket, place)
+    })
 }
 
-fn instance(line: Instance, clones: Option<&Path>, place: &str) -> Result<Item> {
+fn instance(line: Instance, clones: Option<&Path>, place: &str) -> Result<TicketEntry> {
     let ticket = Ticket::parse(&line.problem_statement, None)?.named(&line.instance_id)?;
     let repo = clones.zip(line.repo).map(|(clones, name)| clones.join(name.replace('/', "__")));
     let verify = verify(line.verify)?;
-    Ok(Item { repo, base: line.base_commit, verify, ..Item::new(ticket, place) })
+    Ok(TicketEntry { repo, base: line.base_commit, verify, ..TicketEntry::new(ticket, place) })
 }

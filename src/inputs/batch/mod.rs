@@ -11,10 +11,11 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::ticket::{Ticket, slug};
+use super::ticket::slug;
 use crate::{
     error::{Error, Result},
     files,
+    model::task::Ticket,
 };
 
 /// The most runs in one batch.
@@ -24,7 +25,7 @@ const TICKET_ENDINGS: [&str; 3] = ["md", "markdown", "txt"];
 
 #[derive(Default)]
 pub struct Backlog {
-    pub items: Vec<Item>,
+    pub items: Vec<TicketEntry>,
     /// Each with where it was written.
     pub pairs: Vec<(Pair, String)>,
     pub trials: Option<NonZeroU32>,
@@ -33,7 +34,7 @@ pub struct Backlog {
 }
 
 /// One ticket of a batch.
-pub struct Item {
+pub struct TicketEntry {
     pub ticket: Ticket,
     pub repo: Option<PathBuf>,
     pub base: Option<String>,
@@ -66,7 +67,7 @@ impl Pair {
     }
 }
 
-impl Item {
+impl TicketEntry {
     pub fn new(ticket: Ticket, place: impl ToString) -> Self {
         Self {
             ticket,
@@ -96,7 +97,7 @@ impl Backlog {
         self.faults.extend(read.err());
     }
 
-    pub fn add(&mut self, item: Result<Item>) {
+    pub fn add(&mut self, item: Result<TicketEntry>) {
         match item {
             Ok(item) => self.items.push(item),
             Err(fault) => self.faults.push(fault),
@@ -134,8 +135,8 @@ impl Backlog {
     }
 }
 
-fn ticket_file(path: &Path) -> Result<Item> {
-    Ok(Item::new(Ticket::read("the ticket", path)?, path.display()))
+fn ticket_file(path: &Path) -> Result<TicketEntry> {
+    Ok(TicketEntry::new(Ticket::read("the ticket", path)?, path.display()))
 }
 
 /// A hidden check that is blank would pass on anything.

@@ -1,12 +1,14 @@
 //! What one task's section declares: its files, its commands, and the words that name its needs.
 
 use super::{
-    Mark, Task,
     outline::{Kind, Line},
-    regex,
     sections::Section,
 };
-use crate::inputs::text::headline;
+use crate::{
+    inputs::text::headline,
+    macros::regex,
+    model::task::{Mark, Task},
+};
 
 /// A task, and what can only be understood beside the others.
 #[derive(Default)]

@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{
-    Flaw, Task,
+    Flaw,
     fields::{Declared, add_files, listed_paths},
     outline::{Kind, Line},
-    regex,
     sections::{ID, TASK_WORDS},
 };
+use crate::{macros::regex, model::task::Task};
 
 pub fn resolve(mut declared: Vec<Declared>, lines: &[Line]) -> Result<Vec<Task>, Flaw> {
     let ids = Ids::assign(&mut declared);

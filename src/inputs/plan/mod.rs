@@ -12,9 +12,7 @@ mod tests;
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
-use super::regex;
+use crate::{macros::regex, model::task::Task};
 
 pub const MAX_TASKS: usize = 1000;
 
@@ -25,36 +23,6 @@ pub struct Plan {
     /// What holds for every task, word for word.
     pub constraints: Option<String>,
     pub tasks: Vec<Task>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Task {
-    pub id: String,
-    pub title: String,
-    /// Counts from 1.
-    pub line: usize,
-    /// Its whole section of the plan.
-    pub text: String,
-    pub mark: Mark,
-    /// Paths, globs, or folders that end in `/`. `None` if the plan does not say.
-    pub files: Option<Vec<String>>,
-    /// The ids of the tasks that must come first. `None` if the plan does not say.
-    pub needs: Option<Vec<String>>,
-    /// Commands that must pass when it is done.
-    pub acceptance: Vec<String>,
-    pub commit_message: Option<String>,
-    /// Where the blank of each of its unticked boxes is in the plan.
-    pub boxes: Vec<usize>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Mark {
-    #[default]
-    Open,
-    Ticked,
-    /// Such as `[~]`: neither done nor to be done.
-    Other(char),
 }
 
 /// Why a plan cannot be carried out.

@@ -5,7 +5,7 @@ use std::{borrow::Cow, ops::Range};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use regex_lite::Captures;
 
-use super::{Mark, regex};
+use crate::{macros::regex, model::task::Mark};
 
 #[derive(Debug)]
 pub struct Line {

@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::{
     fields,
     outline::{Kind, Line, section_end},
-    regex,
 };
+use crate::macros::regex;
 
 /// "Task" in the languages that plans are most often written in.
 pub const TASK_WORDS: &str = "tasks?|tareas?|tarefas?|t[âa]ches?|aufgaben?|attività|taak|zadanie|\

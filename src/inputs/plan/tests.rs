@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::model::task::Mark;
 
 /// One line a task: id, mark, files and needs, with `?` for what the plan does not say.
 fn check(source: &str, expected: &[&str]) {

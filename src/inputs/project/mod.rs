@@ -6,9 +6,10 @@ mod python;
 
 use std::{collections::BTreeMap, fs, path::Path};
 
-pub use python::PythonManager;
+use super::text;
+use crate::{macros::regex, model::settings::Checks};
 
-use super::{config::Checks, regex, text};
+pub use python::PythonManager;
 
 pub const CONVENTIONS: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "CONTRIBUTING.md"];
 const BUILD_FILES: [&str; 4] = ["package.json", "pnpm-workspace.yaml", "Cargo.toml", "Makefile"];

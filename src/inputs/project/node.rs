@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Checks, Project};
-use crate::inputs::regex;
+use super::Project;
+use crate::{macros::regex, model::settings::Checks};
 
 impl Project {
     pub(super) fn node(&self) -> Option<Checks> {

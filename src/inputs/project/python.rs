@@ -2,8 +2,8 @@
 
 use toml::{Table, Value};
 
-use super::{Checks, Project, chain};
-use crate::inputs::regex;
+use super::{Project, chain};
+use crate::{macros::regex, model::settings::Checks};
 
 /// The tools that are installed if a check calls one, though the project does not list it.
 const TOOLS: [&str; 2] = ["pytest", "ruff"];

@@ -1,4 +1,4 @@
-//! The batch's side of a queue: publishes the orders, and collects their outcomes and branches.
+//! The batch's side of a queue: publishes the items, and collects their outcomes and branches.
 
 use std::{
     collections::HashMap,
@@ -8,17 +8,17 @@ use std::{
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::{Batch, Filled, Order};
+use super::{Batch, Ended, item::Item};
 use crate::{
     error::{Error, Result},
-    inputs::regex,
-    journal::outcome::BatchOutcome,
     lead::Pool,
+    macros::regex,
+    model::outcome::BatchOutcome,
     queue::{self, Address, Queue, Shelf},
     views::terminal::say,
 };
 
-/// How long an interrupted batch tries to take its orders back.
+/// How long an interrupted batch tries to take its items back.
 const WITHDRAWAL_LIMIT: Duration = Duration::from_secs(30);
 /// How long a batch waits before it says that no machine has come.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -29,28 +29,27 @@ struct Dispatch<'a, F> {
     batch: &'a Batch,
     queue: Queue,
     pool: &'a Pool,
-    /// The orders that have no outcome yet, by key.
-    open: HashMap<String, &'a Order>,
+    /// The items that have no outcome yet, by key.
+    open: HashMap<String, &'a Item>,
     /// How far the outcomes have been read.
     place: u64,
     ended: F,
 }
 
 impl Batch {
-    /// Has other machines fill every order.
+    /// Has other machines fill every item.
     pub async fn dispatch(
         &self,
         address: &Address,
         pool: &Pool,
         cancel: &CancellationToken,
-        ended: impl FnMut(Filled),
+        ended: impl FnMut(Ended),
     ) -> Result<()> {
         let _lease = self.lease()?;
-        let queue = Queue::open(address, &self.sites[0].config, say).await?;
-        let too_large =
-            |(_, order): &(_, Order)| Some(queue.encode(order).err()?.at(&order.ticket.id));
-        Error::gather(self.orders.iter().filter_map(too_large).collect())?;
-        let open = self.orders.iter().map(|(_, order)| (order.subject(), order)).collect();
+        let queue = Queue::open(address, &self.repositories[0].config, say).await?;
+        let too_large = |(_, item): &(_, Item)| Some(queue.encode(item).err()?.at(&item.ticket.id));
+        Error::gather(self.items.iter().filter_map(too_large).collect())?;
+        let open = self.items.iter().map(|(_, item)| (item.subject(), item)).collect();
         let mut dispatch = Dispatch { batch: self, queue, pool, open, place: 0, ended };
         match cancel.run_until_cancelled(dispatch.run()).await {
             Some(result) => result,
@@ -65,28 +64,28 @@ impl Batch {
     }
 }
 
-impl<F: FnMut(Filled)> Dispatch<'_, F> {
+impl<F: FnMut(Ended)> Dispatch<'_, F> {
     async fn run(&mut self) -> Result<()> {
         while let Some(page) = self.read().await? {
             for (key, outcome) in page {
                 if outcome.outcome.result.is_final()
-                    && self.open.get(&key).is_some_and(|order| !order.is_fresh)
+                    && self.open.get(&key).is_some_and(|item| !item.is_fresh)
                 {
                     self.accept(&key, outcome, true).await;
                 } else {
-                    self.queue.remove(Shelf::Orders, &key).await?;
+                    self.queue.remove(Shelf::Items, &key).await?;
                     self.queue.remove(Shelf::Outcomes, &key).await?;
                 }
             }
         }
-        for (_, order) in &self.batch.orders {
-            let key = order.subject();
+        for (_, item) in &self.batch.items {
+            let key = item.subject();
             if !self.open.contains_key(&key) {
                 continue;
             }
             if self.pool.shortfall().is_none() {
-                self.queue.put(Shelf::Orders, &key, self.queue.encode(order)?).await?;
-            } else if self.queue.place_of(Shelf::Orders, &key).await?.is_none() {
+                self.queue.put(Shelf::Items, &key, self.queue.encode(item)?).await?;
+            } else if self.queue.place_of(Shelf::Items, &key).await?.is_none() {
                 self.open.remove(&key);
             }
         }
@@ -115,10 +114,10 @@ impl<F: FnMut(Filled)> Dispatch<'_, F> {
     async fn read(&mut self) -> Result<Option<Vec<(String, BatchOutcome)>>> {
         let page = self.queue.read::<Value>(Shelf::Outcomes, &mut self.place).await?;
         let decode = |(key, json): (String, Value)| {
-            let order = self.open.get(&key)?;
+            let item = self.open.get(&key)?;
             let stated = json["error"].as_str().map(String::from);
             let outcome = serde_json::from_value(json).unwrap_or_else(|error| {
-                order.failed(Error::failure(
+                item.failed(Error::failure(
                     stated.unwrap_or(format!("cannot read its outcome: {error}")),
                 ))
             });
@@ -142,26 +141,26 @@ impl<F: FnMut(Filled)> Dispatch<'_, F> {
         }
         if self.open.remove(key).is_some() {
             self.pool.spend(outcome.outcome.usage.total.cost_usd);
-            (self.ended)(Filled { outcome, is_earlier });
+            (self.ended)(Ended { outcome, is_earlier });
         }
     }
 
     async fn fetch(&self, branch: &str, is_earlier: bool) -> Result<()> {
-        let (site, name) = (&self.batch.sites[0], format!("refs/heads/{branch}"));
-        let repo = &site.workspace.repo;
+        let (repository, name) = (&self.batch.repositories[0], format!("refs/heads/{branch}"));
+        let repo = &repository.workspace.repo;
         // The name comes from another machine, and must not be able to reach one of the user's.
         if !regex!(r"^spar[/-][^\s/:*]+-[0-9a-f]{12}$").is_match(branch) {
             return Err(Error::failure("its name is not one that spar gives"));
         }
         match repo.tip(branch).await? {
             Some(_) if is_earlier => Ok(()),
-            _ => repo.fetch(site.config.remote(), &name, &name).await,
+            _ => repo.fetch(repository.config.remote(), &name, &name).await,
         }
     }
 
     /// Runs that are under way go on, because they are paid for.
     async fn withdraw(&mut self) -> Result<()> {
-        let keys = self.batch.orders.iter().map(|(_, order)| order.subject());
+        let keys = self.batch.items.iter().map(|(_, item)| item.subject());
         let open: Vec<_> = keys.filter(|key| self.open.contains_key(key)).collect();
         for key in self.queue.withdraw(&open).await? {
             self.open.remove(key);

@@ -1,4 +1,4 @@
-//! From a backlog to its orders, with all that can be checked before the first run.
+//! From a backlog to its items, with all that can be checked before the first run.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -7,19 +7,21 @@ use std::{
     rc::Rc,
 };
 
-use super::{Batch, Order, Site};
+use super::{
+    Batch,
+    item::{Item, Repository},
+};
 use crate::{
     digest::digest,
     error::{Error, Result},
-    forge::Destination,
     inputs::{
-        batch::{Backlog, Item, MAX_RUNS, Pair},
-        cast::Cast,
+        batch::{Backlog, MAX_RUNS, Pair, TicketEntry},
         config::Config,
-        ticket::{Ticket, slug},
+        ticket::slug,
     },
     lead::{Options, Workspace},
-    repo::{Base, Repo},
+    model::{forge::Destination, git::Base, roles::Roles, task::Ticket},
+    repo::Repo,
     rules::shard::Shard,
 };
 
@@ -46,9 +48,9 @@ type Start = (Rc<Base>, Rc<Options>);
 
 struct Planner<'a> {
     settings: &'a Settings,
-    sites: Vec<Site>,
+    repositories: Vec<Repository>,
     /// `None` stands for a folder whose fault has been reported.
-    site_of: HashMap<PathBuf, Option<usize>>,
+    repository_at: HashMap<PathBuf, Option<usize>>,
     bases: HashMap<(usize, String), Result<Start>>,
     faults: Vec<Error>,
     powers: BTreeSet<String>,
@@ -57,7 +59,7 @@ struct Planner<'a> {
 impl Batch {
     pub async fn plan(mut backlog: Backlog, settings: &Settings) -> Result<Self> {
         backlog.check_names();
-        let Backlog { items, mut pairs, trials, faults } = backlog;
+        let Backlog { items: entries, mut pairs, trials, faults } = backlog;
         if !pairs.is_empty()
             && (settings.pair.implementer.is_some() || settings.pair.critic.is_some())
         {
@@ -69,7 +71,7 @@ impl Batch {
             pairs.push((settings.pair.clone(), String::new()));
         }
         let trials = settings.trials.or(trials).map_or(1, NonZeroU32::get);
-        let size = items.len().saturating_mul(pairs.len()).saturating_mul(trials as usize);
+        let size = entries.len().saturating_mul(pairs.len()).saturating_mul(trials as usize);
         if size > MAX_RUNS {
             return Err(Error::usage(format!(
                 "that makes {size} runs, and a batch has at most {MAX_RUNS}"
@@ -77,33 +79,33 @@ impl Batch {
         }
         let mut planner = Planner {
             settings,
-            sites: Vec::new(),
-            site_of: HashMap::new(),
+            repositories: Vec::new(),
+            repository_at: HashMap::new(),
             bases: HashMap::new(),
             faults,
             powers: BTreeSet::new(),
         };
         let mut placed = Vec::new();
-        for item in items {
-            placed.extend(planner.place(item).await);
+        for entry in entries {
+            placed.extend(planner.place(entry).await);
         }
-        let lineups = planner.cast(&pairs);
+        let lineups = planner.roles(&pairs);
         Error::gather(planner.faults)?;
         if placed.is_empty() {
             return Err(Error::usage("the batch has no tickets"));
         }
 
         let pairs: Vec<_> = pairs.into_iter().map(|(pair, _)| Rc::new(pair)).collect();
-        let mut orders = Vec::with_capacity(size);
+        let mut items = Vec::with_capacity(size);
         // Trial by trial, so that a batch that is cut short has treated all pairs alike.
         for trial in 1..=trials {
-            for Placed { site, ticket, start: (base, options), identity, verify } in &placed {
-                for (pair, lineup) in pairs.iter().zip(&lineups[*site]) {
+            for Placed { repository, ticket, start: (base, options), identity, verify } in &placed {
+                for (pair, lineup) in pairs.iter().zip(&lineups[*repository]) {
                     let suffix = [
                         (pairs.len() > 1).then(|| slug(&pair.name)),
                         (trials > 1).then(|| format!("t{trial}")),
                     ];
-                    let order = Order {
+                    let item = Item {
                         key: digest(&(
                             identity,
                             &lineup.identity,
@@ -124,23 +126,22 @@ impl Batch {
                         agents: lineup.agents.clone(),
                         is_fresh: settings.fresh,
                     };
-                    orders.push((*site, order));
+                    items.push((*repository, item));
                 }
             }
         }
         if let Some(shard) = settings.shard {
-            orders = shard.take(orders, |(_, order)| {
-                digest(&(&order.ticket.id, &order.pair.name, order.trial))
-            });
+            items = shard
+                .take(items, |(_, item)| digest(&(&item.ticket.id, &item.pair.name, item.trial)));
         }
         let is_matrix = pairs.len() > 1 || trials > 1;
-        Ok(Self { sites: planner.sites, orders, powers: planner.powers, is_matrix })
+        Ok(Self { repositories: planner.repositories, items, powers: planner.powers, is_matrix })
     }
 }
 
 /// A ticket whose repository and base have been found.
 struct Placed {
-    site: usize,
+    repository: usize,
     ticket: Rc<Ticket>,
     start: Start,
     /// What makes it the same work as in an earlier batch.
@@ -155,38 +156,42 @@ struct Lineup {
 }
 
 impl Planner<'_> {
-    async fn place(&mut self, item: Item) -> Option<Placed> {
-        let folder = item.repo.as_ref().unwrap_or(&self.settings.repo);
-        if !self.site_of.contains_key(folder) {
-            let site = self.open(folder).await;
-            let site = site
-                .map_err(|error| if item.repo.is_some() { error.at(&item.place) } else { error });
-            self.site_of.insert(folder.clone(), site.map_err(|fault| self.faults.push(fault)).ok());
+    async fn place(&mut self, entry: TicketEntry) -> Option<Placed> {
+        let folder = entry.repo.as_ref().unwrap_or(&self.settings.repo);
+        if !self.repository_at.contains_key(folder) {
+            let repository = self.open(folder).await;
+            let repository = repository
+                .map_err(|error| if entry.repo.is_some() { error.at(&entry.place) } else { error });
+            self.repository_at
+                .insert(folder.clone(), repository.map_err(|fault| self.faults.push(fault)).ok());
         }
-        let site = self.site_of[folder]?;
-        let base_name = item.base.clone().unwrap_or_else(|| self.settings.base.clone());
-        let key = (site, base_name.clone());
+        let repository = self.repository_at[folder]?;
+        let base_name = entry.base.clone().unwrap_or_else(|| self.settings.base.clone());
+        let key = (repository, base_name.clone());
         if !self.bases.contains_key(&key) {
-            let base = self.find_start(&self.sites[site], &base_name).await;
-            self.faults.extend(base.clone().err().filter(|_| item.base.is_none()));
+            let base = self.find_start(&self.repositories[repository], &base_name).await;
+            self.faults.extend(base.clone().err().filter(|_| entry.base.is_none()));
             self.bases.insert(key.clone(), base);
         }
         let base = self.bases[&key].clone();
         self.faults.extend(
-            base.clone().err().filter(|_| item.base.is_some()).map(|fault| fault.at(&item.place)),
+            base.clone().err().filter(|_| entry.base.is_some()).map(|fault| fault.at(&entry.place)),
         );
         let start = base.ok()?;
         // A base that has moved, or an issue with a new comment, does not make finished work new.
         let Base { commit, branch, name } = &*start.0;
-        let base = branch.as_ref().unwrap_or(if name == "HEAD" { &commit.id } else { name });
-        let identity =
-            digest(&(&item.ticket.id, Some(&item.ticket.text).filter(|_| !item.is_tracked), base));
+        let base = branch.as_deref().unwrap_or(if name == "HEAD" { &commit.id } else { name });
+        let identity = digest(&(
+            &entry.ticket.id,
+            Some(&entry.ticket.text).filter(|_| !entry.is_tracked),
+            base,
+        ));
         Some(Placed {
-            site,
-            ticket: item.ticket.into(),
+            repository,
+            ticket: entry.ticket.into(),
             start,
             identity,
-            verify: item.verify.map(Into::into),
+            verify: entry.verify.map(Into::into),
         })
     }
 
@@ -195,8 +200,10 @@ impl Planner<'_> {
             return Err(Error::usage(format!("the repository {} is no folder", folder.display())));
         }
         let repo = Repo::discover(folder).await?;
-        if let Some(known) =
-            self.sites.iter().position(|site| site.workspace.repo.root() == repo.root())
+        if let Some(known) = self
+            .repositories
+            .iter()
+            .position(|repository| repository.workspace.repo.root() == repo.root())
         {
             return Ok(known);
         }
@@ -204,16 +211,16 @@ impl Planner<'_> {
         self.settings.options.check(&config)?;
         if !self.settings.is_remote {
             config.check_files(repo.root())?;
-        } else if !self.sites.is_empty() {
+        } else if !self.repositories.is_empty() {
             return Err(Error::usage("a queue serves one repository")
                 .hint("give each its own batch and queue"));
         }
-        self.sites.push(Site { workspace: Workspace::open(repo).await?, config });
-        Ok(self.sites.len() - 1)
+        self.repositories.push(Repository { workspace: Workspace::open(repo).await?, config });
+        Ok(self.repositories.len() - 1)
     }
 
-    async fn find_start(&self, site: &Site, name: &str) -> Result<Start> {
-        let (repo, remote) = (&site.workspace.repo, site.config.remote());
+    async fn find_start(&self, repository: &Repository, name: &str) -> Result<Start> {
+        let (repo, remote) = (&repository.workspace.repo, repository.config.remote());
         let base = repo.base(name).await?;
         match self.settings.is_remote {
             true => repo.require_pushed(remote, &base.commit).await?,
@@ -227,16 +234,16 @@ impl Planner<'_> {
         Ok((base.into(), Options { destination, ..self.settings.options.clone() }.into()))
     }
 
-    /// Each pair's lineup, site by site.
-    fn cast(&mut self, pairs: &[(Pair, String)]) -> Vec<Vec<Lineup>> {
-        let mut lineup = |site: &Site, (pair, place): &(Pair, String)| {
-            let config = site.config_for(pair);
+    /// Each pair's lineup, repository by repository.
+    fn roles(&mut self, pairs: &[(Pair, String)]) -> Vec<Vec<Lineup>> {
+        let mut lineup = |repository: &Repository, (pair, place): &(Pair, String)| {
+            let config = repository.config_for(pair);
             let mut agents = Vec::new();
-            match Cast::choose(&config) {
+            match Roles::choose(&config) {
                 _ if self.settings.is_remote => {}
-                Ok(cast) => {
-                    self.powers.extend(cast.powers());
-                    agents = cast.names();
+                Ok(roles) => {
+                    self.powers.extend(roles.powers());
+                    agents = roles.names();
                 }
                 Err(fault) => {
                     self.faults.push(if place.is_empty() { fault } else { fault.at(place) })
@@ -251,9 +258,9 @@ impl Planner<'_> {
             let roles = [&config.roles.implementer, &config.roles.critic].map(with_models);
             Lineup { agents: agents.into(), identity: digest(&(&pair.name, roles)) }
         };
-        self.sites
+        self.repositories
             .iter()
-            .map(|site| pairs.iter().map(|pair| lineup(site, pair)).collect())
+            .map(|repository| pairs.iter().map(|pair| lineup(repository, pair)).collect())
             .collect()
     }
 }

@@ -1,4 +1,4 @@
-//! A machine's side of a queue: claims orders, fills them, and sends back mail, branch and outcome.
+//! A machine's side of a queue: claims items, runs them, and sends back mail, branch and outcome.
 
 use std::{
     cell::{Cell, RefCell},
@@ -11,20 +11,17 @@ use std::{
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::{Order, Site};
+use super::item::{Item, Repository};
 use crate::{
     error::{Error, Result},
     inputs::{config::Config, text::headline},
-    journal::{
-        Entry,
-        outcome::{BatchOutcome, Outcome},
-        runs::State,
-    },
+    journal::Entry,
     lead::{Pool, Watch, Workspace},
+    model::outcome::{BatchOutcome, Outcome, State},
     queue::{self, Claim, Queue, Shelf},
 };
 
-/// An order that has lost this many machines may be what kills them.
+/// An item that has lost this many machines may be what kills them.
 const MAX_CLAIMS: i64 = 10;
 /// How long a machine that is stopping tries to send an outcome that it has.
 const LAST_WORDS: Duration = Duration::from_secs(5);
@@ -33,14 +30,14 @@ const REST: Duration = Duration::from_secs(15);
 const LONGEST_REST: Duration = Duration::from_mins(10);
 
 struct Server<'a> {
-    site: Site,
+    repository: Repository,
     queue: &'a Queue,
     pool: &'a Pool,
-    /// The keys of the orders under way here.
+    /// The keys of the items under way here.
     busy: RefCell<HashSet<String>>,
 }
 
-/// Serves `queue` until the user stops it. `ended` hears of each order that this machine filled.
+/// Serves `queue` until the user stops it. `ended` hears of each item that this machine run.
 pub async fn serve(
     workspace: Workspace,
     config: Config,
@@ -48,16 +45,21 @@ pub async fn serve(
     pool: &Rc<Pool>,
     mut ended: impl FnMut(Result<BatchOutcome>),
 ) -> Result<()> {
-    let server = Server { site: Site { workspace, config }, queue, pool, busy: RefCell::default() };
+    let server = Server {
+        repository: Repository { workspace, config },
+        queue,
+        pool,
+        busy: RefCell::default(),
+    };
     let mut served = Ok(());
     let (mut errors, rests_until) = (0, Cell::new(Instant::now()));
     let next = async || {
-        // Any order may need the agent that is at its limit, and another machine can take it sooner.
+        // Any item may need the agent that is at its limit, and another machine can take it sooner.
         if !pool.unavailable().is_empty() || Instant::now() < rests_until.get() {
             return Poll::Pending;
         }
         match queue.claim().await {
-            // After an outage, the broker may offer an order to the machine that is filling it.
+            // After an outage, the broker may offer an item to the machine that is running it.
             Ok(Some(claim)) if server.busy.borrow_mut().insert(claim.key().into()) => {
                 Poll::Ready(Some(claim))
             }
@@ -75,7 +77,7 @@ pub async fn serve(
     };
     let count = |taken: Option<Result<BatchOutcome>>| {
         let Some(taken) = taken else { return };
-        errors = if taken.as_ref().is_ok_and(|filled| filled.outcome.result != State::Error) {
+        errors = if taken.as_ref().is_ok_and(|result| result.outcome.result != State::Error) {
             0
         } else {
             errors + 1
@@ -100,7 +102,7 @@ impl Server<'_> {
             never = renew => never,
         };
         match &taken {
-            Ok(Some(filled)) if self.hands_back(filled) => claim.release().await,
+            Ok(Some(result)) if self.hands_back(result) => claim.release().await,
             Ok(_) => claim.close().await,
             // It lapses, so that this machine does not take it back in a tight loop.
             Err(_) => {}
@@ -109,22 +111,22 @@ impl Server<'_> {
     }
 
     /// A run that was stopped by itself is not handed back, since it would only be taken up again.
-    fn hands_back(&self, filled: &BatchOutcome) -> bool {
-        filled.outcome.result == State::Interrupted && self.pool.is_stopped()
+    fn hands_back(&self, result: &BatchOutcome) -> bool {
+        result.outcome.result == State::Interrupted && self.pool.is_stopped()
     }
 
     async fn has_outcome(&self, key: &str) -> Result<bool> {
         Ok(self.queue.place_of(Shelf::Outcomes, key).await?.is_some())
     }
 
-    /// Returns nothing if another machine has filled the order.
+    /// Returns nothing if another machine has run the item.
     async fn answer(&self, claim: &Claim, watch: Watch) -> Result<Option<BatchOutcome>> {
         let key = claim.key();
         if self.has_outcome(key).await? {
             return Ok(None);
         }
-        let order: Order = match serde_json::from_slice(claim.order()) {
-            Ok(order) => order,
+        let item: Item = match serde_json::from_slice(claim.item()) {
+            Ok(item) => item,
             Err(error) => {
                 let why =
                     format!("a machine cannot read the order, and may need a newer spar: {error}");
@@ -134,67 +136,67 @@ impl Server<'_> {
                 return Err(Error::failure(why));
             }
         };
-        let journal = &self.site.workspace.journal;
-        if order.is_fresh
-            && journal.run_of_order(&order.key)?.is_some_and(|run| run.started < claim.published())
+        let journal = &self.repository.workspace.journal;
+        if item.is_fresh
+            && journal.run_of_item(&item.key)?.is_some_and(|run| run.started < claim.published())
         {
-            journal.writer()?.write([Entry::forget_order(&order.key)]).await?;
+            journal.writer()?.write([Entry::forget_item(&item.key)]).await?;
         }
         let cancel = watch.cancel.clone();
-        let (repo, remote) = (&self.site.workspace.repo, self.site.config.remote());
-        let filled = if claim.count() > MAX_CLAIMS {
-            order.failed(Error::failure(format!(
+        let (repo, remote) = (&self.repository.workspace.repo, self.repository.config.remote());
+        let result = if claim.count() > MAX_CLAIMS {
+            item.failed(Error::failure(format!(
                 "it was claimed {MAX_CLAIMS} times, and never finished"
             )))
-        } else if let Err(error) = repo.obtain(remote, &order.base.commit.id).await {
-            order.failed(error)
+        } else if let Err(error) = repo.obtain(remote, &item.base.commit.id).await {
+            item.failed(error)
         } else {
-            self.fill(key, &order, watch).await
+            self.run_item(key, &item, watch).await
         };
-        if self.hands_back(&filled)
-            || (filled.outcome.result == State::Interrupted && self.has_outcome(key).await?)
+        if self.hands_back(&result)
+            || (result.outcome.result == State::Interrupted && self.has_outcome(key).await?)
         {
-            return Ok(Some(filled));
+            return Ok(Some(result));
         }
-        let mut filled = BatchOutcome { outcome: self.push(filled.outcome).await, ..filled };
-        let message = self.queue.encode(&filled).or_else(|_| {
-            abridge(&mut filled.outcome);
-            self.queue.encode(&filled)
+        let mut result = BatchOutcome { outcome: self.push(result.outcome).await, ..result };
+        let message = self.queue.encode(&result).or_else(|_| {
+            abridge(&mut result.outcome);
+            self.queue.encode(&result)
         })?;
         let too_late = async {
             cancel.cancelled().await;
             sleep(LAST_WORDS).await;
         };
         tokio::select! {
-            put = self.queue.put(Shelf::Outcomes, key, message) => put.map(|()| Some(filled)),
+            put = self.queue.put(Shelf::Outcomes, key, message) => put.map(|()| Some(result)),
             () = too_late => Err(Error::failure("stopped before an outcome was sent")),
         }
     }
 
-    /// Fills `order` while its mail is passed on. The run is stopped if another machine finishes first.
-    async fn fill(&self, key: &str, order: &Order, watch: Watch) -> BatchOutcome {
+    /// Runs `item` while its mail is passed on. The run is stopped if another machine finishes first.
+    async fn run_item(&self, key: &str, item: &Item, watch: Watch) -> BatchOutcome {
         let (cancel, mut sent) = (watch.cancel.clone(), 0);
         let accompany = async {
             loop {
                 sleep(queue::POLL).await;
-                let _ = self.forward_mail(order, &mut sent).await;
+                let _ = self.forward_mail(item, &mut sent).await;
                 if let Ok(true) = self.has_outcome(key).await {
                     cancel.cancel();
                 }
             }
         };
-        let filled = tokio::select! {
-            filled = self.site.fill(order, watch) => filled,
+        let result = tokio::select! {
+            result = self.repository.run_item(item, watch) => result,
             never = accompany => never,
         };
         // The journal here has the mail in any case.
-        let _ = cancel.run_until_cancelled(self.forward_mail(order, &mut sent)).await;
-        filled
+        let _ = cancel.run_until_cancelled(self.forward_mail(item, &mut sent)).await;
+        result
     }
 
-    async fn forward_mail(&self, order: &Order, sent: &mut i64) -> Result<()> {
-        let journal = &self.site.workspace.journal;
-        let Some(run) = journal.run_of_order(&order.key)? else { return Ok(()) };
+    async fn forward_mail(&self, item: &Item, sent: &mut i64) -> Result<()> {
+        let journal = &self.repository.workspace.journal;
+        let Some(run) = journal.run_of_item(&item.key)? else { return Ok(()) };
         loop {
             let page = journal.mail_after(Some(&run.id), *sent)?;
             if page.is_empty() {
@@ -210,7 +212,7 @@ impl Server<'_> {
 
     /// The name on the remote has the run's id, so that no two machines ever push to one branch.
     async fn push(&self, outcome: Outcome) -> Outcome {
-        let (repo, remote) = (&self.site.workspace.repo, self.site.config.remote());
+        let (repo, remote) = (&self.repository.workspace.repo, self.repository.config.remote());
         let Some(branch) = &outcome.branch else { return outcome };
         let name = format!("{branch}-{}", outcome.run);
         let push = async {

@@ -13,8 +13,9 @@ use crate::{
     model::{
         check::{Baseline, CheckKind, CheckRun},
         evidence::listed,
+        git::Commit,
     },
-    repo::{Commit, Repo},
+    repo::Repo,
     rules::obstacle::Obstacle,
 };
 

@@ -8,22 +8,19 @@ use serde::Serialize;
 use spar_actors::agents::{AgentKind, AgentSpec};
 use spar_mailbox_schemas::{Mode, Role};
 
-pub use checks::Depth;
-
 use super::Options;
 use crate::{
     error::{Error, Result},
     files,
     forge::Github,
-    inputs::{
-        cast::{Cast, Casting},
-        config::Config,
-        regex,
-        text::headline,
-    },
+    inputs::{config::Config, text::headline},
     journal::Journal,
+    macros::regex,
+    model::roles::{RoleAgent, Roles},
     repo::{Call, Repo, tool},
 };
+
+pub use checks::Depth;
 
 const OLDEST_GIT: (u32, u32) = (2, 31);
 /// For a program to say its version, or whether it is logged in.
@@ -111,16 +108,16 @@ impl Doctor {
 
     /// Each agent that is configured or installed. One that has a role must work.
     async fn agents(&mut self, config: &Config, folder: &Path) {
-        let cast = Cast::choose(config);
-        let needed = cast.as_ref().map(Cast::names).unwrap_or_default();
-        self.note("roles", Health::Error, cast.map(|cast| cast.pairing()));
+        let roles = Roles::choose(config);
+        let needed = roles.as_ref().map(Roles::names).unwrap_or_default();
+        self.note("roles", Health::Error, roles.map(|roles| roles.pairing()));
         let built_in = AgentKind::BUILT_IN.map(|kind| kind.to_string());
         let others = built_in
             .iter()
             .filter(|&name| !config.agents.contains_key(name) && which::which(name).is_ok());
         for name in config.agents.keys().chain(others) {
             let if_failed = if needed.contains(name) { Health::Error } else { Health::Warning };
-            let spec = Casting::new(config, name, Role::Implementer).map(|casting| casting.agent);
+            let spec = RoleAgent::new(config, name, Role::Implementer).map(|role| role.agent);
             let works = self.note(
                 name,
                 if_failed,

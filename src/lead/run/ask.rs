@@ -4,20 +4,20 @@ use std::cell::Cell;
 
 use serde::{Deserialize, Serialize};
 use spar_actors::{
-    briefing::{Briefing, Setback},
+    briefing::{Briefing, RetryReason},
     secrets::redact,
     turn::{Failure, Tier},
 };
 use spar_mailbox_schemas::{Address, Document, Message, Request, TaskAssignment};
 
-use super::{Done, Paper, Run, Seat};
+use super::{Attachment, Done, Run, WorktreeId};
 use crate::{
     error::Error,
-    journal::mail::Notice,
     lead::{
         Flow,
         progress::{Progress, Work},
     },
+    model::mail::Notice,
     rules::retry::{Remedy, Tries},
 };
 
@@ -26,20 +26,20 @@ use crate::{
 pub struct Ask {
     pub from: Address,
     pub to: Address,
-    pub seat: Seat,
-    pub reach: Reach,
+    pub seat: WorktreeId,
+    pub scope: WriteScope,
     pub tier: Tier,
     /// What the turn starts from.
     pub work: Work,
     /// Beside the brief, the spec and the plan.
-    pub papers: Vec<Paper>,
+    pub attachments: Vec<Attachment>,
     pub briefing: Briefing,
 }
 
 /// Which of a turn's edits count. The rest never reach the branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Reach {
+pub enum WriteScope {
     Nothing,
     Document(Document),
     Files,
@@ -47,7 +47,7 @@ pub enum Reach {
 
 impl Ask {
     /// From the lead, in the checkout where `to` normally works.
-    pub fn new(run: &Run, progress: &Progress, to: Address, reach: Reach) -> Self {
+    pub fn new(run: &Run, progress: &Progress, to: Address, scope: WriteScope) -> Self {
         let binding =
             run.job.binding_change(&progress.guidance).ok().flatten().map(|(name, files)| {
                 format!(
@@ -65,12 +65,12 @@ impl Ask {
         };
         Self {
             from: Address::Lead,
-            seat: if to.role().is_read_only() { Seat::Review(0) } else { Seat::Main },
+            seat: if to.role().is_read_only() { WorktreeId::Review(0) } else { WorktreeId::Main },
             to,
-            reach,
+            scope,
             tier: Tier::Standard,
             work: progress.work.clone(),
-            papers: Vec::new(),
+            attachments: Vec::new(),
             briefing,
         }
     }
@@ -118,7 +118,7 @@ impl Run {
                 Ok(answer) => return Ok(answer),
                 Err(why) => {
                     self.fresh_pair(&key, &why).await?;
-                    ask.briefing.setback = Some(Setback::Failed(why));
+                    ask.briefing.setback = Some(RetryReason::Failed(why));
                 }
             }
             pair += 1;
@@ -140,7 +140,7 @@ impl Run {
             {
                 Ok(answer) => return Ok(Ok(answer)),
                 Err(why) => {
-                    (ask.briefing.setback, last) = (Some(Setback::Failed(why.clone())), why)
+                    (ask.briefing.setback, last) = (Some(RetryReason::Failed(why.clone())), why)
                 }
             }
         }
@@ -186,7 +186,7 @@ impl Run {
             ask.briefing.setback =
                 Some(match (tries.remedy(&failure, taken.at, self.job.limits.reasks), failure) {
                     (Remedy::Reask, Failure::Malformed { raw, why }) => {
-                        Setback::Rejected { raw, why }
+                        RetryReason::Rejected { raw, why }
                     }
                     (Remedy::WaitUntil(until), _) => {
                         if !self.is_replayed(&id.key) {
@@ -195,7 +195,7 @@ impl Run {
                             }
                             self.wait(&key, &ask.to, until, &why).await?;
                         }
-                        Setback::Paused(why)
+                        RetryReason::Paused(why)
                     }
                     _ => return Ok(Err(why)),
                 });
@@ -204,7 +204,7 @@ impl Run {
     }
 
     fn fatal(&self, to: &Address, failure: &Failure) -> Error {
-        let agent = self.job.cast.as_ref().map(|cast| &cast.of(to.role()).agent);
+        let agent = self.job.roles.as_ref().map(|roles| &roles.of(to.role()).agent);
         let fix = match (failure, agent) {
             (Failure::Unauthorised(_), Some(agent)) => agent.kind.profile().login,
             _ => "put that right",

@@ -10,8 +10,8 @@ use serde::{
     de::{DeserializeOwned, IgnoredAny},
 };
 
-use super::{Done, Run, digest, replay::is_turn};
-use crate::{error::Result, journal::Entry, lead::Flow};
+use super::{Done, Run, replay::is_turn};
+use crate::{digest::digest, error::Result, journal::Entry, lead::Flow};
 
 #[derive(Serialize, Deserialize)]
 pub struct CheckStep<T> {
@@ -27,7 +27,7 @@ pub struct CheckStep<T> {
 }
 
 impl Run {
-    /// How long this leg's checks have run.
+    /// How long this segment's checks have run.
     pub(in crate::lead) fn check_time(&self) -> Duration {
         self.check_times.borrow().values().sum()
     }

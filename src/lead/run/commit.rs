@@ -1,12 +1,11 @@
 //! The step that commits the work, with the user's hooks.
 
-use super::{Done, Run, Seat};
+use super::{Done, Run, WorktreeId};
 use crate::{
     checks::Script,
     inputs::text::headline,
-    journal::mail::Notice,
     lead::{Flow, Halt, progress::Work},
-    repo::Snapshot,
+    model::{git::Snapshot, mail::Notice},
 };
 
 impl Run {
@@ -24,7 +23,7 @@ impl Run {
         // A refusal is not journaled, because a person may mend the hook and resume.
         let commit = self
             .step(&self.step_id(&format!("{key}/commit"), &work.files), async {
-                let worktree = self.ready(Seat::Main, work).await?;
+                let worktree = self.ready(WorktreeId::Main, work).await?;
                 let commit = async |files: &Snapshot| {
                     self.checker.execute(&worktree, "commit", Script::commit(message), files).await
                 };

@@ -1,9 +1,9 @@
 //! What workflows are written with: durable steps, and the turns, checks and commits built on them.
 
 mod ask;
+mod attachments;
 mod check;
 mod commit;
-mod papers;
 mod replay;
 mod seat;
 mod settle;
@@ -20,19 +20,12 @@ use std::{
 };
 
 use serde::{Serialize, de::DeserializeOwned};
-
 use spar_mailbox_schemas::{Address, Letter};
 use tokio_util::sync::CancellationToken;
 
-pub use ask::{Ask, Reach};
-pub use check::CheckStep;
-pub use papers::{Paper, file_name, path_of};
-pub use replay::Replay;
-pub use seat::{Seat, setup_failure};
-
 use super::{
     Flow, Halt, Job, Workspace,
-    pool::Berth,
+    pool::Permit,
     progress::Progress,
     team::{Member, Team},
 };
@@ -40,12 +33,19 @@ use crate::{
     checks::Checker,
     digest::digest,
     error::Result,
-    journal::{
-        Entry, Journal, Lease, Observer, Recorder,
+    journal::{Entry, Journal, Lease, Observer, Recorder},
+    model::{
+        git::Snapshot,
         mail::{Mail, Notice},
     },
-    repo::{Fingerprint, Repo, Snapshot},
+    repo::{Fingerprint, Repo},
 };
+
+pub use ask::{Ask, WriteScope};
+pub use attachments::{Attachment, file_name, path_of};
+pub use check::CheckStep;
+pub use replay::Replay;
+pub use seat::{WorktreeId, setup_failure};
 
 /// The look at a checkout that ended one turn also begins the next, if that follows within this.
 const RECENT: Duration = Duration::from_secs(1);
@@ -57,7 +57,7 @@ pub struct Watch {
     /// Stops the run cleanly.
     pub cancel: CancellationToken,
     /// Only if the lead has other teams.
-    pub berth: Option<Rc<Berth>>,
+    pub permit: Option<Rc<Permit>>,
 }
 
 pub struct Run {
@@ -71,17 +71,17 @@ pub struct Run {
     pub(super) base_checks: tokio::sync::Mutex<()>,
     /// The key of the last turn that was finished before this lead began, until the workflow has reached it.
     last_recorded_turn: RefCell<Option<String>>,
-    /// Where this leg starts.
+    /// Where this segment starts.
     pub(super) start: Progress,
     pub(super) cancel: CancellationToken,
-    pub(super) berth: Option<Rc<Berth>>,
+    pub(super) permit: Option<Rc<Permit>>,
     turns: Cell<u32>,
     pub(super) brief: String,
     /// The user's checkout as it was last seen, and when.
     last_look: RefCell<Option<(Instant, Fingerprint)>>,
     /// What each reader's checkout showed when its last turn ended, until anything may write.
-    left_clean: RefCell<HashMap<Seat, (Instant, Snapshot)>>,
-    /// How long each check of this leg took, by its step.
+    left_clean: RefCell<HashMap<WorktreeId, (Instant, Snapshot)>>,
+    /// How long each check of this segment took, by its step.
     check_times: RefCell<HashMap<String, Duration>>,
     /// The digests of the documents that this lead has put in a worktree.
     documents: RefCell<HashSet<String>>,
@@ -144,7 +144,7 @@ impl Run {
             checker: Checker::new(
                 repo.clone(),
                 job.check_settings(),
-                job.worktree(&repo, Seat::Check),
+                job.worktree(&repo, WorktreeId::Check),
                 journal.run_folder(&job.run),
                 Some(recorder.clone()),
                 watch.cancel.clone(),
@@ -158,7 +158,7 @@ impl Run {
             left_clean: RefCell::default(),
             documents: RefCell::default(),
             cancel: watch.cancel,
-            berth: watch.berth,
+            permit: watch.permit,
             pair: tokio::sync::Mutex::default(),
             _lease: lease,
             job,
@@ -179,10 +179,10 @@ impl Run {
     }
 
     pub(super) fn step_id(&self, key: &str, input: &impl Serialize) -> StepId {
-        StepId { key: format!("leg/{}/{key}", self.start.leg), digest: digest(input) }
+        StepId { key: format!("leg/{}/{key}", self.start.segment), digest: digest(input) }
     }
 
-    pub(super) fn step_id_for_all_legs(&self, key: &str, input: &impl Serialize) -> StepId {
+    pub(super) fn step_id_for_all_segments(&self, key: &str, input: &impl Serialize) -> StepId {
         StepId { key: key.into(), digest: digest(input) }
     }
 
@@ -190,12 +190,12 @@ impl Run {
         self.turns.get() > 0
     }
 
-    /// Notes how far this leg had come before.
+    /// Notes how far this segment had come before.
     pub(super) fn start_catching_up(&self) -> Result<()> {
-        let leg = self.step_id("", &()).key;
+        let segment = self.step_id("", &()).key;
         let mut steps = self.journal.step_ids(&self.job.run)?.into_iter().map(|(key, _)| key);
         self.last_recorded_turn
-            .replace(steps.rfind(|key| key.starts_with(&leg) && replay::is_turn(key)));
+            .replace(steps.rfind(|key| key.starts_with(&segment) && replay::is_turn(key)));
         Ok(())
     }
 

@@ -4,16 +4,19 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
-use super::{CheckStep, Run, StepId, digest, settle::Taken};
+use super::{CheckStep, Run, StepId, settle::Taken};
 use crate::{
+    digest::digest,
     error::{Error, Result},
-    inputs::{cast::Cast, config::Config, regex, specialists},
+    inputs::{config::Config, specialists},
     journal::{Entry, Journal, runs::RunRow},
     lead::{
         Flow, Halt, Job, Options, WORKFLOW, Workspace,
         job::new_place,
         progress::{Progress, Work},
     },
+    macros::regex,
+    model::roles::Roles,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,9 +46,9 @@ impl Workspace {
         job.options.replay = Some(Replay::of(&self.journal, &row.id, live_from)?);
         (job.run, job.home) = new_place(&self.repo, config)?;
         job.branch = None;
-        job.options = Options { pause_after: None, order: None, destination: None, ..job.options };
+        job.options = Options { pause_after: None, item: None, destination: None, ..job.options };
         if live_from.is_some() {
-            (job.cast, job.overrides) = (Some(Cast::choose(config)?), config.overrides()?);
+            (job.roles, job.overrides) = (Some(Roles::choose(config)?), config.overrides()?);
             job.specialists = specialists::load(self.repo.root())?;
         }
         Ok(job)
@@ -53,7 +56,7 @@ impl Workspace {
 }
 
 impl Replay {
-    /// `live_from` is the start of a step's key, with or without its leg, or the `seq` of a message.
+    /// `live_from` is the start of a step's key, with or without its segment, or the `seq` of a message.
     fn of(journal: &Journal, run: &str, live_from: Option<&str>) -> Result<Self> {
         let mut steps = journal.step_ids(run)?;
         // What follows a rebase depends on a remote, and a replay reaches none.
@@ -72,13 +75,13 @@ impl Replay {
         let by_seq = by_seq.and_then(|page| page.into_iter().next()?.mail.step);
         let prefix = format!("{}/", by_seq.as_deref().unwrap_or(wanted).trim_end_matches('/'));
         let matches = |key: &str| {
-            [key, without_leg(key)].iter().any(|key| format!("{key}/").starts_with(&prefix))
+            [key, without_segment(key)].iter().any(|key| format!("{key}/").starts_with(&prefix))
         };
         let Some(at) = steps.iter().position(|(key, _)| is_turn(key) && matches(key)) else {
             let turns: Vec<_> = steps
                 .iter()
                 .filter(|(key, _)| is_turn(key))
-                .map(|(key, _)| without_leg(key))
+                .map(|(key, _)| without_segment(key))
                 .take(40)
                 .collect();
             return Err(Error::usage(format!("run {run} has no turn at `{wanted}`"))
@@ -93,7 +96,7 @@ pub(super) fn is_turn(key: &str) -> bool {
     regex!(r"/try/\d+$").is_match(key)
 }
 
-fn without_leg(key: &str) -> &str {
+fn without_segment(key: &str) -> &str {
     key.splitn(3, '/').nth(2).unwrap_or(key)
 }
 
@@ -131,23 +134,23 @@ impl Run {
                 return Ok(Some(taken));
             }
         }
-        match self.is_live_leg(replay) && !self.is_replayed(&step.key) {
+        match self.is_live_segment(replay) && !self.is_replayed(&step.key) {
             true => Ok(None),
             false => Err(Halt::Interrupted(format!(
                 "the recording ends before {}",
-                without_leg(&step.key)
+                without_segment(&step.key)
             ))),
         }
     }
 
-    fn is_live_leg(&self, replay: &Replay) -> bool {
-        let leg = |key: &String| key.split('/').nth(1)?.parse::<u32>().ok();
-        replay.live_from.as_ref().and_then(leg).is_some_and(|live| self.start.leg >= live)
+    fn is_live_segment(&self, replay: &Replay) -> bool {
+        let segment = |key: &String| key.split('/').nth(1)?.parse::<u32>().ok();
+        replay.live_from.as_ref().and_then(segment).is_some_and(|live| self.start.segment >= live)
     }
 
-    /// When a replay's leg has ended: halts if it strayed from the recording, and otherwise moves
-    /// on to the next recorded leg, with what a person brought to it. Says whether there is one.
-    pub(in crate::lead) async fn replay_next_leg(&mut self) -> Flow<bool> {
+    /// When a replay's segment has ended: halts if it strayed from the recording, and otherwise moves
+    /// on to the next recorded segment, with what a person brought to it. Says whether there is one.
+    pub(in crate::lead) async fn replay_next_segment(&mut self) -> Flow<bool> {
         let Some(replay) = self.job.options.replay.as_ref().filter(|_| !self.cancel.is_cancelled())
         else {
             return Ok(false);
@@ -155,10 +158,11 @@ impl Run {
         if let Some(difference) = self.first_difference(replay)? {
             return Err(Halt::Stuck(format!("the replay differs at step {difference}")));
         }
-        let next: Option<Progress> = self.journal.leg_start(&replay.of, self.start.leg + 1)?;
-        let Some(next) = next.filter(|_| !self.is_live_leg(replay)) else { return Ok(false) };
+        let next: Option<Progress> =
+            self.journal.segment_start(&replay.of, self.start.segment + 1)?;
+        let Some(next) = next.filter(|_| !self.is_live_segment(replay)) else { return Ok(false) };
         self.recorder
-            .record(Vec::new(), vec![Entry::leg_start(&self.job.run, next.leg, &next)])
+            .record(Vec::new(), vec![Entry::segment_start(&self.job.run, next.segment, &next)])
             .await?;
         self.recorder.stamp().attempt = next.attempt;
         self.check_times.borrow_mut().clear();
@@ -169,9 +173,9 @@ impl Run {
     fn first_difference(&self, replay: &Replay) -> Result<Option<String>> {
         let taken: HashSet<_> =
             self.journal.step_ids(&self.job.run)?.into_iter().map(|(key, _)| key).collect();
-        let leg = format!("leg/{}/", self.start.leg);
-        for (key, digest) in replay.steps.iter().filter(|(key, _)| key.starts_with(&leg)) {
-            let name = without_leg(key);
+        let segment = format!("leg/{}/", self.start.segment);
+        for (key, digest) in replay.steps.iter().filter(|(key, _)| key.starts_with(&segment)) {
+            let name = without_segment(key);
             if is_turn(key) && !taken.contains(key) {
                 return Ok(Some(format!(
                     "{name}: this time the lead did not ask that of the same content"

@@ -9,21 +9,22 @@ use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use spar_actors::secrets::redact;
 
-use super::{RECENT, Run, digest, file_name, path_of};
+use super::{RECENT, Run, file_name, path_of};
 use crate::{
+    digest::digest,
     error::{Error, Result},
     inputs::plan::MAX_TASKS,
     lead::{
         Flow, Job,
         progress::{DOCUMENTS, Work},
     },
-    model::check::CheckRun,
-    repo::{Repo, Snapshot, Worktree},
+    model::{check::CheckRun, git::Snapshot},
+    repo::{Repo, Worktree},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Seat {
+pub enum WorktreeId {
     /// On the run's branch.
     Main,
     /// A throwaway checkout for one who only reads. The critic's is the first.
@@ -34,7 +35,7 @@ pub enum Seat {
     Check,
 }
 
-impl Seat {
+impl WorktreeId {
     pub fn is_read_only(self) -> bool {
         matches!(self, Self::Review(_))
     }
@@ -46,19 +47,25 @@ impl Seat {
 }
 
 impl Job {
-    pub(in crate::lead) fn worktree(&self, repo: &Repo, seat: Seat) -> Worktree {
+    pub(in crate::lead) fn worktree(&self, repo: &Repo, seat: WorktreeId) -> Worktree {
         match seat {
-            Seat::Main => repo.worktree(self.home.join("work"), self.branch.as_deref()),
-            Seat::Review(number) => {
+            WorktreeId::Main => repo.worktree(self.home.join("work"), self.branch.as_deref()),
+            WorktreeId::Review(number) => {
                 repo.worktree(self.home.join(format!("review-{number}")), None).without_hooks()
             }
-            Seat::Check => repo.worktree(self.home.join("check"), None),
-            Seat::Slot(number) => repo.worktree(self.home.join(format!("slot-{number}")), None),
+            WorktreeId::Check => repo.worktree(self.home.join("check"), None),
+            WorktreeId::Slot(number) => {
+                repo.worktree(self.home.join(format!("slot-{number}")), None)
+            }
         }
     }
 
     /// Removes the run's last worktree, with the ignored files that were moved out of it.
-    pub(in crate::lead) async fn remove_worktree(&self, repo: &Repo, seat: Seat) -> Result<()> {
+    pub(in crate::lead) async fn remove_worktree(
+        &self,
+        repo: &Repo,
+        seat: WorktreeId,
+    ) -> Result<()> {
         let worktree = self.worktree(repo, seat);
         worktree.remove().await?;
         // The folder stays if anything else is in it.
@@ -70,7 +77,7 @@ impl Job {
     pub(in crate::lead) async fn require_branch_free(&self, repo: &Repo) -> Result<()> {
         let Some(branch) = &self.branch else { return Ok(()) };
         match repo.holder(branch).await? {
-            Some(holder) if holder != self.worktree(repo, Seat::Main).path() => {
+            Some(holder) if holder != self.worktree(repo, WorktreeId::Main).path() => {
                 Err(Error::usage(format!("{branch} is checked out in {}", holder.display()))
                     .hint("commit what you have there, switch to another branch, and resume"))
             }
@@ -80,12 +87,12 @@ impl Job {
 }
 
 impl Run {
-    pub(in crate::lead) fn worktree(&self, seat: Seat) -> Worktree {
+    pub(in crate::lead) fn worktree(&self, seat: WorktreeId) -> Worktree {
         self.job.worktree(&self.repo, seat)
     }
 
-    /// The worktree at `seat`, showing exactly `work`. What else was there is saved under a ref first.
-    pub(in crate::lead) async fn hold(&self, seat: Seat, work: &Work) -> Result<Worktree> {
+    /// The worktree at `worktree`, showing exactly `work`. What else was there is saved under a ref first.
+    pub(in crate::lead) async fn hold(&self, seat: WorktreeId, work: &Work) -> Result<Worktree> {
         let worktree = self.worktree(seat);
         worktree.open(&work.files.head).await?;
         let was_seen = self.was_just_seen(seat, &work.files);
@@ -106,17 +113,17 @@ impl Run {
             ))
             .await?;
         }
-        worktree.put_paper("brief.md", Some(&self.brief))?;
+        worktree.attach("brief.md", Some(&self.brief))?;
         for document in DOCUMENTS {
-            worktree.put_paper(&file_name(document), work.document(document))?;
+            worktree.attach(&file_name(document), work.document(document))?;
             self.documents.borrow_mut().extend(work.document(document).map(|text| digest(&text)));
         }
-        work.reports.iter().try_for_each(|(name, text)| worktree.put_paper(name, Some(text)))?;
+        work.reports.iter().try_for_each(|(name, text)| worktree.attach(name, Some(text)))?;
         Ok(worktree)
     }
 
-    /// Whether a reader has only just left `files` at `seat`. Any use of a seat spends that knowledge.
-    fn was_just_seen(&self, seat: Seat, files: &Snapshot) -> bool {
+    /// Whether a reader has only just left `files` at `worktree`. Any use of a worktree spends that knowledge.
+    fn was_just_seen(&self, seat: WorktreeId, files: &Snapshot) -> bool {
         let mut left_clean = self.left_clean.borrow_mut();
         if !seat.is_read_only() {
             left_clean.clear();
@@ -130,8 +137,8 @@ impl Run {
     pub(in crate::lead) async fn remove_spare_worktrees(&self, work: &Work) -> Result<()> {
         let numbers = (0..self.job.limits.workers.get()).take(MAX_TASKS);
         for seat in numbers
-            .flat_map(|number| [Seat::Review(number), Seat::Slot(number)])
-            .chain([Seat::Check])
+            .flat_map(|number| [WorktreeId::Review(number), WorktreeId::Slot(number)])
+            .chain([WorktreeId::Check])
         {
             let worktree = self.worktree(seat);
             if seat.holds_work() && worktree.exists() {
@@ -145,7 +152,7 @@ impl Run {
         self.repo.worktree(self.job.home.join("proof"), None).remove().await
     }
 
-    /// Does `work` on all of `items`, at most `workers` at a time, each with a seat's number that no
+    /// Does `work` on all of `items`, at most `workers` at a time, each with a worktree's number that no
     /// other has just then. None is dropped when another halts: a turn that is paid for runs to its end.
     pub(in crate::lead) async fn side_by_side<I, T>(
         &self,
@@ -177,7 +184,7 @@ impl Run {
         let mut strays = vec![found.unwrap_or(&work.files).clone()];
         // Documents are only ever drafted in the branch's worktree.
         for document in DOCUMENTS.into_iter().filter(|_| worktree.branch().is_some()) {
-            let draft = worktree.paper(&file_name(document)).ok().flatten().map(redact);
+            let draft = worktree.attachment(&file_name(document)).ok().flatten().map(redact);
             let is_own = |text: &String| {
                 self.documents.borrow().contains(&digest(text))
                     || Some(text.as_str()) == work.document(document)
@@ -206,7 +213,7 @@ impl Run {
     }
 
     /// Like [`hold`](Self::hold), and set up for an agent.
-    pub(in crate::lead) async fn ready(&self, seat: Seat, work: &Work) -> Flow<Worktree> {
+    pub(in crate::lead) async fn ready(&self, seat: WorktreeId, work: &Work) -> Flow<Worktree> {
         let worktree = self.hold(seat, work).await?;
         if seat.is_read_only() {
             self.checker.prepare_for_reader(&worktree).await?;

@@ -12,16 +12,16 @@ use spar_actors::{
 };
 use spar_mailbox_schemas::{Address, Document, Letter, Message, Mode};
 
-use super::{Done, Reach, Run, Seat, StepId, file_name, path_of};
+use super::{Done, Run, StepId, WorktreeId, WriteScope, file_name, path_of};
 use crate::{
     error::Result,
-    journal::{
-        Entry,
-        mail::{Mail, Notice},
-        turns::Pending,
-    },
+    journal::{Entry, turns::Pending},
     lead::progress::{DOCUMENTS, Work},
-    repo::{Snapshot, Wear, Worktree},
+    model::{
+        git::Snapshot,
+        mail::{Mail, Notice},
+    },
+    repo::{Wear, Worktree},
 };
 
 const MAX_REPORT: usize = 256 << 10;
@@ -33,8 +33,9 @@ pub struct OpenTurn {
     pub pending: Pending,
     /// See [`Taken::shape`].
     pub shape: String,
-    pub seat: Seat,
-    pub reach: Reach,
+    pub seat: WorktreeId,
+    #[serde(rename = "reach")]
+    pub scope: WriteScope,
     pub work: Work,
     pub attempt: u32,
     pub gate: Option<Mode>,
@@ -122,7 +123,7 @@ impl Run {
         open: &OpenTurn,
         Report { reply, usage }: Report,
     ) -> Result<Done<Taken>> {
-        self.berth.iter().for_each(|berth| berth.pool.spend(usage.cost_usd));
+        self.permit.iter().for_each(|permit| permit.pool.spend(usage.cost_usd));
         let worktree = self.worktree(open.seat);
         let edits = match &reply {
             // What a failed turn left is put aside by the next step that needs the worktree.
@@ -169,7 +170,7 @@ impl Run {
 
     async fn warn_of_unknown_cost(&self, to: &Address) -> Result<()> {
         let has_cap = self.job.limits.cost_usd.is_some()
-            || self.berth.iter().any(|berth| berth.pool.has_cap());
+            || self.permit.iter().any(|permit| permit.pool.has_cap());
         let Some(name) = self.agent_of(to).filter(|_| has_cap) else { return Ok(()) };
         self.warn(format!("{name} reports no cost, so the cost cap does not count its turns."))
             .await
@@ -177,16 +178,16 @@ impl Run {
 
     /// The edits within the turn's reach. The inner error is the agent's fault, and goes back to it.
     async fn edits(&self, open: &OpenTurn, worktree: &Worktree) -> Result<Result<Edits, String>> {
-        match open.reach {
-            Reach::Nothing => Ok(Ok(Edits::None)),
-            Reach::Document(document) => match worktree.paper(&file_name(document)) {
+        match open.scope {
+            WriteScope::Nothing => Ok(Ok(Edits::None)),
+            WriteScope::Document(document) => match worktree.attachment(&file_name(document)) {
                 Ok(Some(text)) if !text.trim().is_empty() => {
                     Ok(Ok(Edits::Document(document, redact(text))))
                 }
                 Ok(_) => Ok(Err(format!("`{}` is missing or empty", path_of(document)))),
                 Err(error) => Ok(Err(error.message)),
             },
-            Reach::Files => {
+            WriteScope::Files => {
                 let before = &open.work.files.head;
                 worktree.open(before).await?;
                 let mut files = worktree.snapshot(before).await?;
@@ -217,7 +218,7 @@ impl Run {
         }
         let same = |&document| {
             worktree
-                .paper(&file_name(document))
+                .attachment(&file_name(document))
                 .is_ok_and(|text| text.as_deref() == open.work.document(document))
         };
         let head = &open.work.files.head;
@@ -234,7 +235,7 @@ impl Run {
 fn report(author: &Address, worktree: &Worktree) -> Option<(String, String)> {
     let Address::Worker(task) = author else { return None };
     let name = format!("report-{task}.md");
-    let mut text = redact(worktree.paper(&name).ok()??);
+    let mut text = redact(worktree.attachment(&name).ok()??);
     if text.len() > MAX_REPORT {
         text.truncate(text.floor_char_boundary(MAX_REPORT));
         text += "\n[spar: cut at 256 KiB]\n";

@@ -11,7 +11,7 @@ use spar_mailbox_schemas::{Address, Letter, Message, ReviewFindings, ReviewReque
 
 use super::{
     Ask, Done, RECENT, Run, StepId,
-    papers::papers,
+    attachments::attachments,
     replay::shape,
     settle::{OpenTurn, Taken},
 };
@@ -19,13 +19,12 @@ use crate::{
     checks::Environment,
     error::{Error, Result},
     inputs::text::headline,
-    journal::{
-        Entry,
+    journal::{Entry, turns::Pending},
+    lead::{Flow, Halt, progress::Work, team::Member},
+    model::{
         mail::{Mail, Notice},
         outcome::CAPPED,
-        turns::Pending,
     },
-    lead::{Flow, Halt, progress::Work, team::Member},
     repo::Fingerprint,
 };
 
@@ -42,7 +41,7 @@ impl Run {
             self.wait_for_pool(&ask.to).await?;
         }
         let (checkout, before, ()) =
-            tokio::join!(self.prepare(ask, &work), self.recent_look(), self.hire(&ask.to));
+            tokio::join!(self.prepare(ask, &work), self.recent_look(), self.start(&ask.to));
         let (checkout, before) = (checkout?, before?);
         let request = Letter::request(ask.from.clone(), ask.to.clone(), message.clone());
         let (request, sender, recipient) = match self.collect(request).await {
@@ -91,10 +90,10 @@ impl Run {
             work.files.head = ask.work.files.head.clone();
             return Ok((Source::Script(reply), work));
         }
-        let source = match self.job.cast.as_ref().filter(|_| !self.job.options.dry_run) {
-            Some(cast) => {
-                self.require_funds().map(|()| Source::Agent(cast.of(ask.to.role()).at(ask.tier)))?
-            }
+        let source = match self.job.roles.as_ref().filter(|_| !self.job.options.dry_run) {
+            Some(roles) => self
+                .require_funds()
+                .map(|()| Source::Agent(roles.of(ask.to.role()).at(ask.tier)))?,
             None => Source::Script(rehearsed(message)),
         };
         Ok((source, ask.work.clone()))
@@ -116,14 +115,14 @@ impl Run {
             return Ok(self.repo.root().into());
         }
         let worktree = self.ready(ask.seat, work).await?;
-        ask.papers
+        ask.attachments
             .iter()
-            .try_for_each(|paper| worktree.put_paper(&paper.name, Some(&paper.text)))?;
+            .try_for_each(|attachment| worktree.attach(&attachment.name, Some(&attachment.text)))?;
         Ok(worktree.path().into())
     }
 
     /// Starts the actors, while their checkout is prepared. One that fails is found out when it is asked.
-    async fn hire(&self, to: &Address) {
+    async fn start(&self, to: &Address) {
         // A team has its pair from its first turn, whoever takes that.
         let pair = self.job.options.subject.is_none().then_some(&Address::Implementer);
         for address in pair.into_iter().chain([to]) {
@@ -165,7 +164,7 @@ impl Run {
             pending: Pending { request, folder, sent: Timestamp::now(), agent },
             shape,
             seat: ask.seat,
-            reach: ask.reach,
+            scope: ask.scope,
             work: ask.work.clone(),
             attempt: stamp.attempt,
             gate: stamp.gate,
@@ -184,9 +183,12 @@ impl Run {
             }
             script => script,
         };
-        let papers = papers(&self.brief, &ask.work, role);
-        let exhibits =
-            papers.iter().chain(&ask.papers).map(|paper| paper.exhibit(job.handoff)).collect();
+        let attachments = attachments(&self.brief, &ask.work, role);
+        let exhibits = attachments
+            .iter()
+            .chain(&ask.attachments)
+            .map(|attachment| attachment.for_prompt(job.handoff))
+            .collect();
         Turn {
             run: job.run.clone(),
             ticket: job.ticket.id.clone(),

@@ -2,12 +2,14 @@
 
 use spar_mailbox_schemas::Mode;
 
-use super::{Done, Run, Seat};
+use super::{Done, Run, WorktreeId};
 use crate::{
     inputs::text::headline,
     lead::Flow,
-    model::check::{CheckKind, CheckRun},
-    repo::Snapshot,
+    model::{
+        check::{CheckKind, CheckRun},
+        git::Snapshot,
+    },
 };
 
 impl Run {
@@ -19,9 +21,9 @@ impl Run {
     ) -> Flow<Option<String>> {
         self.recorder.stamp().gate = Some(Mode::Diff);
         let check = async {
-            self.job.remove_worktree(&self.repo, Seat::Check).await?;
+            self.job.remove_worktree(&self.repo, WorktreeId::Check).await?;
             let failure = self.checker.verify(files, command).await;
-            self.job.remove_worktree(&self.repo, Seat::Check).await?;
+            self.job.remove_worktree(&self.repo, WorktreeId::Check).await?;
             Ok(Done::quiet(failure?.map(|failure| in_a_line(&failure.run))))
         };
         self.step(&self.step_id("verify", &(&files.tree, command)), check).await

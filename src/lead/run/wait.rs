@@ -7,12 +7,12 @@ use spar_mailbox_schemas::Address;
 
 use super::{Done, Run};
 use crate::{
-    journal::{
-        Entry,
-        mail::{Mail, Notice},
-        runs::State,
-    },
+    journal::Entry,
     lead::{Flow, Halt, pool::UsageLimit},
+    model::{
+        mail::{Mail, Notice},
+        outcome::State,
+    },
 };
 
 /// A timer stands still while a laptop sleeps, so a long wait is made of short ones.
@@ -32,31 +32,31 @@ impl Run {
 
     /// Tells the lead's other teams that the agent behind `to` is at its usage limit.
     pub(super) fn park(&self, to: &Address, until: Timestamp, why: &str) {
-        if let Some((berth, agent)) = self.berth.as_ref().zip(self.agent_of(to))
+        if let Some((permit, agent)) = self.permit.as_ref().zip(self.agent_of(to))
             && until > Timestamp::now()
         {
-            berth.park(agent, UsageLimit { until, why: why.into() });
+            permit.park(agent, UsageLimit { until, why: why.into() });
         }
     }
 
     /// Waits until the pool allows `to` a turn. It is no step, because it decides only when.
     pub(super) async fn wait_for_pool(&self, to: &Address) -> Flow<()> {
-        let Some((berth, agent)) = self.berth.as_ref().zip(self.agent_of(to)) else {
+        let Some((permit, agent)) = self.permit.as_ref().zip(self.agent_of(to)) else {
             return Ok(());
         };
         loop {
-            self.cancel.run_until_cancelled(berth.unpark()).await.ok_or_else(Halt::stopped)?;
-            if let Some(shortfall) = berth.pool.shortfall() {
+            self.cancel.run_until_cancelled(permit.unpark()).await.ok_or_else(Halt::stopped)?;
+            if let Some(shortfall) = permit.pool.shortfall() {
                 return Err(Halt::Interrupted(shortfall));
             }
-            let Some(limit) = berth.pool.limit_on(agent) else { return Ok(()) };
-            berth.park(agent, limit.clone());
+            let Some(limit) = permit.pool.limit_on(agent) else { return Ok(()) };
+            permit.park(agent, limit.clone());
             self.sleep_until(to, limit.until, &limit.why).await?;
         }
     }
 
     pub(super) fn agent_of(&self, address: &Address) -> Option<&str> {
-        Some(&self.job.cast.as_ref()?.of(address.role()).agent.name)
+        Some(&self.job.roles.as_ref()?.of(address.role()).agent.name)
     }
 
     async fn sleep_until(&self, to: &Address, until: Timestamp, why: &str) -> Flow<()> {

@@ -49,7 +49,7 @@ impl Team {
     /// The actor at `address`, which is started if need be, with its partner if it has one.
     pub async fn member(&self, address: &Address) -> Result<Member, String> {
         self.0
-            .ask(Hire(address.clone()))
+            .ask(Start(address.clone()))
             .await
             .ok()
             .flatten()
@@ -129,7 +129,7 @@ struct Supervisor {
 }
 
 impl Supervisor {
-    async fn hire(&mut self, me: &ActorRef<Self>, addresses: &[Address]) {
+    async fn start(&mut self, me: &ActorRef<Self>, addresses: &[Address]) {
         let fate = Fate::default();
         for address in addresses {
             if self.members.contains_key(address) {
@@ -176,14 +176,14 @@ impl Actor for Supervisor {
     }
 }
 
-struct Hire(Address);
+struct Start(Address);
 
-impl Message<Hire> for Supervisor {
+impl Message<Start> for Supervisor {
     type Reply = Option<Member>;
 
     async fn handle(
         &mut self,
-        Hire(address): Hire,
+        Start(address): Start,
         context: &mut Context<Self, Self::Reply>,
     ) -> Self::Reply {
         let hired = match &address {
@@ -191,7 +191,7 @@ impl Message<Hire> for Supervisor {
             one_of_pair if one_of_pair.in_pair() => &PAIR[..],
             other => std::slice::from_ref(other),
         };
-        self.hire(context.actor_ref(), hired).await;
+        self.start(context.actor_ref(), hired).await;
         self.members.get(&address).cloned()
     }
 }

@@ -22,9 +22,9 @@ use spar_mailbox_schemas::Address;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::journal::{
-    Entry, Recorder,
-    mail::{Mail, Notice},
+use crate::{
+    journal::{Entry, Recorder},
+    model::mail::{Mail, Notice},
 };
 
 /// Beats are counted, not timed, so that a lead that was suspended blames no one when it wakes.
@@ -35,7 +35,7 @@ const START_LIMIT: Duration = Duration::from_secs(10);
 /// How an actor was lost. The pair shares one, so both report whichever went first.
 pub type Fate = Arc<OnceLock<String>>;
 
-/// The place that an actor fills.
+/// The place that an actor runs.
 #[derive(Clone)]
 pub struct Post {
     pub address: Address,

@@ -7,22 +7,20 @@ use serde::{Deserialize, Serialize};
 
 use super::upgrade;
 use crate::{
-    checks::{Fault, Verdict},
     error::{Error, ErrorKind},
-    journal::{
-        Entry,
-        mail::{Mail, Notice},
-    },
+    journal::Entry,
     lead::{
         Flow, Halt, Job, Run,
         progress::Progress,
-        run::{Done, Seat, setup_failure},
+        run::{Done, WorktreeId, setup_failure},
     },
     model::{
         check::{Baseline, CheckKind, CheckRun},
         evidence::listed,
+        git::Commit,
+        judgement::{Fault, Verdict},
+        mail::{Mail, Notice},
     },
-    repo::Commit,
     rules::{failures::incomparable, obstacle::Obstacle},
 };
 
@@ -60,8 +58,8 @@ pub async fn start(run: &Run, progress: &mut Progress) -> Flow<()> {
         // The other checkouts are made meanwhile, since each takes seconds in a large repository.
         let (base, main, critics) = tokio::join!(
             results(run, &work.files.head),
-            run.hold(Seat::Main, work),
-            run.hold(Seat::Review(0), work)
+            run.hold(WorktreeId::Main, work),
+            run.hold(WorktreeId::Review(0), work)
         );
         let (base, main, _) = (base?, main?, critics?);
         let start = admit(run, base).await?;
@@ -195,7 +193,7 @@ pub async fn results(run: &Run, base: &Commit) -> Flow<Baseline> {
         return Ok(Baseline::default());
     }
     let _first = run.base_checks.lock().await;
-    let id = run.step_id_for_all_legs("base/results", &(&base.tree, run.job.reloads));
+    let id = run.step_id_for_all_segments("base/results", &(&base.tree, run.job.reloads));
     if let Some(results) = run.recorded(&id)? {
         run.checker.adopt(&results)?;
         return Ok(results);

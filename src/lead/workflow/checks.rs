@@ -4,19 +4,22 @@ use std::time::Duration;
 
 use super::{base, commit::commit, upgrade};
 use crate::{
-    checks::{Judgement, Terms, Verdict},
-    inputs::{limits::Limits, text::headline},
-    journal::{mail::TEST_FIRST, outcome::RED},
+    checks::Terms,
+    inputs::text::headline,
     lead::{
         Flow, Halt, Run,
         progress::{LastCheck, Progress, Work},
-        run::{CheckStep, Seat},
+        run::{CheckStep, WorktreeId},
     },
     model::{
         check::{Baseline, CheckKind},
         evidence::{Evidence, listed},
+        git::Snapshot,
+        judgement::{Judgement, Verdict},
+        limits::Limits,
+        mail::TEST_FIRST,
+        outcome::RED,
     },
-    repo::Snapshot,
 };
 
 /// How often the checks' changes are committed at one place. More would mean that a hook undoes them.
@@ -84,7 +87,7 @@ async fn judge_now(run: &Run, progress: &Progress) -> Flow<CheckStep<Judgement>>
         None => {
             let base = base::results(run, progress.base(job)).await?;
             let may_change = |path: &str| {
-                job.protection.touched(&[path.into()], &job.ticket.text).without_leave.is_empty()
+                job.protection.touched(&[path.into()], &job.ticket.text).forbidden.is_empty()
             };
             let terms = Terms { may_change: &may_change, ..terms(run, progress, &base) };
             let mut judgement =
@@ -111,7 +114,7 @@ async fn judge_now(run: &Run, progress: &Progress) -> Flow<CheckStep<Judgement>>
 
 /// The likeliest reason why a check passes for the agent and not for the lead.
 async fn only_in_agents_worktree(run: &Run) -> Flow<Option<String>> {
-    let (main, clean) = (run.worktree(Seat::Main), run.worktree(Seat::Check));
+    let (main, clean) = (run.worktree(WorktreeId::Main), run.worktree(WorktreeId::Check));
     let ignored = if main.exists() { main.ignored().await? } else { Vec::new() };
     let missing = ignored.iter().filter(|path| !clean.path().join(path).exists());
     let names = missing.map(|path| path.to_string_lossy()).filter(|name| !name.contains("cache"));
@@ -156,7 +159,7 @@ pub async fn accept(
     run: &Run,
     progress: &Progress,
     key: &str,
-    seat: Seat,
+    seat: WorktreeId,
     work: &Work,
     command: &str,
 ) -> Flow<Judgement> {
@@ -189,7 +192,7 @@ pub async fn fails_first(
     run: &Run,
     progress: &Progress,
     key: &str,
-    seat: Seat,
+    seat: WorktreeId,
     work: &Work,
     command: &str,
 ) -> Flow<Option<bool>> {
@@ -216,7 +219,7 @@ fn terms<'a>(run: &'a Run, progress: &'a Progress, base: &'a Baseline) -> Terms<
 /// runs a task and ten more, at twice the base's time.
 pub fn budget(run: &Run, progress: &Progress) -> (Duration, Duration) {
     let fitted =
-        progress.baseline.unwrap_or_default() * 2 * (10 + 3 * progress.board.cards.len() as u32);
+        progress.baseline.unwrap_or_default() * 2 * (10 + 3 * progress.graph.tasks.len() as u32);
     let budget =
         run.job.limits.check_budget.map_or(Limits::CHECK_BUDGET.max(fitted), |set| set.get());
     (budget, budget.saturating_sub(run.check_time()))

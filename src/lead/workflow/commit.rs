@@ -6,7 +6,7 @@ use super::{gate::artifact_ref, inspect::finding};
 use crate::lead::{
     Flow, Halt, Run,
     progress::Progress,
-    run::{Ask, Done, Reach},
+    run::{Ask, Done, WriteScope},
 };
 
 const REPAIRS: u32 = 2;
@@ -31,7 +31,7 @@ pub async fn commit(run: &Run, progress: &mut Progress, key: &str, message: &str
             artifact_ref: artifact_ref(run, progress, Mode::Diff),
             findings: vec![finding("commit hook", &refusal, suggestion)],
         };
-        let ask = Ask::new(run, progress, Address::Implementer, Reach::Files);
+        let ask = Ask::new(run, progress, Address::Implementer, WriteScope::Files);
         let (_, work) = run.ask(&format!("{key}/hook/{repair}"), ask, request).await?;
         if work.files == std::mem::replace(&mut progress.work, work.clone()).files {
             break;

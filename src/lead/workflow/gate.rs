@@ -1,6 +1,6 @@
 //! One gate: the critic reviews, and the implementer fixes or rebuts, until nothing blocks.
 
-use spar_actors::briefing::{Point, Round, Setback};
+use spar_actors::briefing::{Point, RetryReason, Round};
 use spar_mailbox_schemas::{
     Address, Finding, Mode, Rebut, ReviewFindings, ReviewRequest, ReviseRequest, Revision, Ruling,
 };
@@ -16,7 +16,7 @@ use crate::{
     lead::{
         Flow, Halt, Run,
         progress::{GateState, Progress, Work},
-        run::{Ask, Paper, Reach, file_name, path_of},
+        run::{Ask, Attachment, WriteScope, file_name, path_of},
     },
     rules::gate::{blocks, declined, examined_any, is_converging},
 };
@@ -57,7 +57,7 @@ impl<'a> Gate<'a> {
 
     pub async fn argue(mut self) -> Flow<()> {
         let mode = self.mode;
-        // A person has answered, so the findings that stopped the last leg go back first.
+        // A person has answered, so the findings that stopped the last segment go back first.
         if !self.state().open.is_empty() {
             self.answer_open("answer").await?;
         }
@@ -136,7 +136,7 @@ impl<'a> Gate<'a> {
         let work = &self.progress.work;
         let approved = match self.mode.document().and_then(|document| work.document(document)) {
             Some(text) => self.run.repo.blob(text).await?,
-            None => work.files.tree.clone(),
+            None => work.files.tree.to_string(),
         };
         self.state().result.approved = Some(approved);
         Ok(())
@@ -239,7 +239,7 @@ impl<'a> Gate<'a> {
         ask.briefing.facts.extend(facts);
         let (mut review, _) = self.run.ask(&key, ask.clone(), request.clone()).await?;
         if is_blind(&review) {
-            ask.briefing.setback = Some(Setback::Unexamined(format!("the {mode}")));
+            ask.briefing.setback = Some(RetryReason::Unexamined(format!("the {mode}")));
             let first = std::mem::take(&mut review.findings);
             (review, _) = self.run.ask(&format!("{key}/again"), ask, request).await?;
             review.findings.extend(first);
@@ -327,7 +327,7 @@ impl<'a> Gate<'a> {
             run,
             self.progress,
             Address::Implementer,
-            mode.document().map_or(Reach::Files, Reach::Document),
+            mode.document().map_or(WriteScope::Files, WriteScope::Document),
         );
         ask.briefing.facts.extend(proof::facts(self.progress, &findings));
         ask.briefing.history = self.state().history.clone();
@@ -346,21 +346,25 @@ impl<'a> Gate<'a> {
     /// Shows the critic `work`, the gate's history, and what has changed since its last review.
     async fn ask_critic(&mut self, work: &Work) -> Result<Ask> {
         let (run, mode) = (self.run, self.mode);
-        let mut ask = Ask::new(run, self.progress, Address::Critic, Reach::Nothing);
+        let mut ask = Ask::new(run, self.progress, Address::Critic, WriteScope::Nothing);
         (ask.from, ask.work) = (Address::Implementer, work.clone());
         ask.briefing.history = self.state().history.clone();
         ask.briefing.proof_command.take_if(|_| mode != Mode::Diff);
         if mode == Mode::Diff {
             let diff = run.repo.diff(&self.progress.base(&run.job).tree, &work.files.tree).await?;
-            ask.papers.push(Paper::new("The change", "change.diff", diff));
+            ask.attachments.push(Attachment::new("The change", "change.diff", diff));
         }
-        let last = self.state().reviewed.as_ref().and_then(|last| last.content(mode));
-        if let Some((last, now)) = last.zip(work.content(mode)).filter(|(last, now)| last != now) {
+        let last =
+            self.state().reviewed.as_ref().filter(|last| last.content(mode) != work.content(mode));
+        if let Some(last) = last {
+            let text = |work: &Work| work.content(mode).unwrap_or_default().to_owned();
             let diff = match mode {
-                Mode::Diff => run.repo.diff(last, now).await?,
-                _ => similar::TextDiff::from_lines(last, now).unified_diff().to_string(),
+                Mode::Diff => run.repo.diff(&last.files.tree, &work.files.tree).await?,
+                _ => {
+                    similar::TextDiff::from_lines(text(last), text(work)).unified_diff().to_string()
+                }
             };
-            ask.papers.push(Paper::new(
+            ask.attachments.push(Attachment::new(
                 "What has changed since your last review",
                 "since.diff",
                 diff,

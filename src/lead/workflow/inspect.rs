@@ -4,13 +4,13 @@ use spar_mailbox_schemas::{Confidence, Finding, Mode, Severity};
 
 use super::checks;
 use crate::{
-    checks::{Fault, Verdict},
     inputs::plan::Plan,
-    journal::outcome::{RED, WITHOUT_LEAVE},
     lead::{Flow, Halt, Run, progress::Progress},
     model::{
         check::CheckKind,
         evidence::{Status, listed},
+        judgement::{Fault, Verdict},
+        outcome::{FORBIDDEN, RED},
     },
 };
 
@@ -96,11 +96,11 @@ async fn change(run: &Run, progress: &mut Progress, key: &str) -> Flow<Inspectio
             Err(faults) => return Ok(Err(faults)),
         };
     }
-    let mut facts = progress.board.facts();
+    let mut facts = progress.graph.facts();
     facts.extend(super::panel::facts(&progress.panel));
     if !protected.is_empty() {
         let fact = format!(
-            "Protected paths were changed, with the leave of the ticket or the user: {}.",
+            "Protected paths were changed, with the permission of the ticket or the user: {}.",
             protected.join(", ")
         );
         run.warn(&fact).await?;
@@ -109,15 +109,15 @@ async fn change(run: &Run, progress: &mut Progress, key: &str) -> Flow<Inspectio
     Ok(Ok(facts))
 }
 
-/// Those that the work changes with leave.
+/// Those that the work changes with permission.
 async fn protected_paths(run: &Run, progress: &Progress) -> Flow<Result<Vec<String>, Faults>> {
     let (job, base) = (&run.job, progress.base(&run.job));
     let changed = run.repo.changed(&base.tree, &progress.work.files.tree).await?;
     let touched = job.protection.touched(&changed, &job.ticket.text);
-    if touched.without_leave.is_empty() {
-        return Ok(Ok(touched.with_leave));
+    if touched.forbidden.is_empty() {
+        return Ok(Ok(touched.permitted));
     }
-    let paths = touched.without_leave.join(", ");
+    let paths = touched.forbidden.join(", ");
     let issue = format!(
         "These paths are protected, and neither the ticket nor the user allows a change to them: \
          {paths}"
@@ -125,7 +125,7 @@ async fn protected_paths(run: &Run, progress: &Progress) -> Flow<Result<Vec<Stri
     let suggestion = format!("Put them back as they are in {}.", base.id);
     Ok(Err(Faults {
         findings: vec![finding("protected paths", &issue, &suggestion)],
-        reason: format!("{WITHOUT_LEAVE}{paths}; to accept that, resume with --allow PATH"),
+        reason: format!("{FORBIDDEN}{paths}; to accept that, resume with --allow PATH"),
         kind: FaultKind::Other,
     }))
 }

@@ -8,8 +8,8 @@ use spar_mailbox_schemas::Mode;
 use crate::{
     error::Context,
     files,
-    journal::{mail::Notice, outcome::GateResult},
     lead::{Flow, Halt, Run, progress::Progress, run::Done},
+    model::{mail::Notice, outcome::GateResult},
 };
 
 /// Passes `ended` on.

@@ -19,9 +19,9 @@ use self::gate::Gate;
 use super::{
     Flow, Halt, Run,
     progress::Progress,
-    run::{Ask, Reach, path_of},
+    run::{Ask, WriteScope, path_of},
 };
-use crate::journal::outcome::PAUSED;
+use crate::model::outcome::PAUSED;
 
 pub async fn run(run: &Run, progress: &mut Progress) -> Flow<()> {
     run.settle_open_turns().await?;
@@ -43,8 +43,7 @@ pub async fn run(run: &Run, progress: &mut Progress) -> Flow<()> {
     for mode in [Mode::Spec, Mode::Plan, Mode::Diff] {
         // An approval from before a reload or an upgrade stands, but the checks run again.
         let is_checked = mode != Mode::Diff || progress.has_passed(&run.job);
-        if !run.job.options.gates.contains(&mode)
-            || (progress.gate(mode).is_settled() && is_checked)
+        if !run.job.options.gates.contains(&mode) || (progress.gate(mode).is_passed() && is_checked)
         {
             continue;
         }
@@ -80,7 +79,7 @@ async fn pass(run: &Run, progress: &mut Progress, mode: Mode) -> Flow<()> {
 }
 
 async fn draft(run: &Run, progress: &mut Progress, document: Document) -> Flow<()> {
-    let ask = Ask::new(run, progress, Address::Implementer, Reach::Document(document));
+    let ask = Ask::new(run, progress, Address::Implementer, WriteScope::Document(document));
     let request = DraftRequest { mode: document, artifact_ref: path_of(document) };
     let (outcome, work) = run.ask(&format!("gate/{document}/draft"), ask, request).await?;
     if !outcome.status.is_done() {
@@ -97,7 +96,7 @@ async fn draft(run: &Run, progress: &mut Progress, document: Document) -> Flow<(
 async fn rehearse(run: &Run, progress: &mut Progress, mode: Mode) -> Flow<()> {
     let ask = Ask {
         from: Address::Implementer,
-        ..Ask::new(run, progress, Address::Critic, Reach::Nothing)
+        ..Ask::new(run, progress, Address::Critic, WriteScope::Nothing)
     };
     let request =
         ReviewRequest { mode, artifact_ref: gate::artifact_ref(run, progress, mode), round: 1 };

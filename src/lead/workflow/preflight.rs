@@ -8,10 +8,10 @@ use super::gate::Gate;
 use crate::{
     inputs::{
         plan::Plan,
-        regex,
         text::{counted, headline},
     },
     lead::{Flow, Halt, Run, progress::Progress},
+    macros::regex,
 };
 
 /// How many lines of the plan are quoted for each finding.
@@ -33,7 +33,7 @@ pub fn choose_change(run: &Run, progress: &Progress) -> Flow<()> {
 /// The critic reads the user's own plan once. It is theirs, so its faults go to them, and not to the implementer.
 pub async fn read_plan(run: &Run, progress: &mut Progress) -> Flow<()> {
     let state = progress.gate(Mode::Plan);
-    // Findings are still open at the start of a leg only if the user has answered them.
+    // Findings are still open at the start of a segment only if the user has answered them.
     if !state.open.is_empty() {
         let findings = std::mem::take(&mut state.open);
         state.notes.extend(findings.clone());

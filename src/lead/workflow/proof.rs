@@ -14,13 +14,17 @@ use crate::{
     checks::Held,
     digest::digest,
     inputs::text::headline,
-    journal::{mail::Notice, outcome::RED, review::Proved},
     lead::{
         Flow, Halt, Run,
         progress::{GateState, Progress, Reproduced, Work},
         run::{CheckStep, Done},
     },
-    repo::{Commit, Snapshot},
+    model::{
+        git::{Commit, Snapshot},
+        mail::Notice,
+        outcome::RED,
+        review::Proved,
+    },
     rules::proof::refusal,
 };
 

@@ -4,13 +4,12 @@ use spar_mailbox_schemas::Mode;
 
 use super::{gate::Gate, log};
 use crate::{
-    forge::Destination,
     lead::{
         Flow, Run,
         progress::{Progress, Work},
-        run::{Done, Seat},
+        run::{Done, WorktreeId},
     },
-    repo::Commit,
+    model::{forge::Destination, git::Commit},
 };
 
 pub async fn catch_up(run: &Run, progress: &mut Progress, to: &Destination) -> Flow<()> {
@@ -46,7 +45,7 @@ async fn rebase(run: &Run, work: &Work, to: &Destination) -> Flow<Option<(Commit
     if run.repo.is_ancestor(&new, &work.files.head).await? {
         return Ok(None);
     }
-    let worktree = run.hold(Seat::Main, work).await?;
+    let worktree = run.hold(WorktreeId::Main, work).await?;
     let head = worktree.rebase(old, &new).await?;
     match &head {
         Some(head) => {

@@ -10,18 +10,16 @@ use spar_actors::secrets::redact;
 use spar_mailbox_schemas::Proof;
 
 use crate::{
-    checks::{Fault, Judgement, Verdict},
     error::Result,
-    journal::{
-        mail::{CANARY, PROOF},
-        review::Proved,
-    },
     lead::{Run, run::CheckStep},
     model::{
         check::{Check, CheckKind, CheckRun, Ran},
         evidence::Evidence,
+        git::{Commit, TreeId},
+        judgement::{Fault, Judgement, Verdict},
+        mail::{CANARY, PROOF},
+        review::Proved,
     },
-    repo::Commit,
     rules::proof::BROKEN,
 };
 
@@ -30,7 +28,7 @@ struct Recorded {
     ran: Ran,
 }
 
-pub fn ran(run: &Run, name: &str, command: &str, tree: &str) -> Result<Option<Ran>> {
+pub fn ran(run: &Run, name: &str, command: &str, tree: &TreeId) -> Result<Option<Ran>> {
     let setup = run.job.first_checks().setup.clone().map(redact);
     let id = run.step_id(&format!("check/{name}"), &(tree, redact(command), setup));
     Ok(run.recorded::<Recorded>(&id)?.map(|recorded| recorded.ran))
@@ -41,7 +39,11 @@ pub fn step<T>(value: T) -> CheckStep<T> {
 }
 
 /// `None` unless each of `checks` has a result on `tree`.
-pub fn judgement(run: &Run, checks: &[Check], tree: &str) -> Result<Option<CheckStep<Judgement>>> {
+pub fn judgement(
+    run: &Run,
+    checks: &[Check],
+    tree: &TreeId,
+) -> Result<Option<CheckStep<Judgement>>> {
     let mut faults = Vec::new();
     for (kind, command) in checks {
         let Some(ran) = ran(run, &kind.to_string(), command, tree)? else { return Ok(None) };
@@ -52,7 +54,7 @@ pub fn judgement(run: &Run, checks: &[Check], tree: &str) -> Result<Option<Check
     }
     let verdict = if faults.is_empty() { Verdict::Passed } else { Verdict::Failed(faults) };
     let judgement = Judgement {
-        tree: tree.into(),
+        tree: tree.clone(),
         verdict,
         evidence: Evidence::default(),
         took: Duration::ZERO,

@@ -5,11 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{PAPERS, Worktree, papers::replace};
+use super::{ATTACHMENTS, Worktree, attachments::replace};
 use crate::{
     error::{Context, Error, Result},
     files,
-    inputs::{regex, user_config::user_folder},
+    inputs::user_config::user_folder,
+    macros::regex,
 };
 
 /// In the worktree's git folder: says that setup has run, and lists what it left for git to ignore.
@@ -54,7 +55,7 @@ impl Worktree {
     pub async fn ignored(&self) -> Result<Vec<PathBuf>> {
         let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
         let all = self.call(&list).paths().await?;
-        Ok(all.into_iter().filter(|path| !path.starts_with(PAPERS)).collect())
+        Ok(all.into_iter().filter(|path| !path.starts_with(ATTACHMENTS)).collect())
     }
 
     /// The same for all that git does not track, ignored or not.

@@ -1,7 +1,7 @@
 //! One of a run's worktrees. It remembers nothing: each call looks at what is really there.
 
+mod attachments;
 mod ignored;
-mod papers;
 mod snapshot;
 mod submodules;
 
@@ -10,11 +10,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use papers::PAPERS;
-
 use self::ignored::SET_UP;
 use super::{
-    Call, Commit, Repo, Snapshot,
+    Call, Repo,
     git::Git,
     head,
     status::{self, Status},
@@ -22,7 +20,10 @@ use super::{
 use crate::{
     error::{Context, Result},
     files,
+    model::git::{Commit, Snapshot, TreeId},
 };
+
+pub use attachments::ATTACHMENTS;
 
 /// In the worktree's git folder: says that its file system keeps the executable bit.
 const KEEPS_MODES: &str = "spar-keeps-modes";
@@ -147,9 +148,9 @@ impl Worktree {
             fs::write(&marker, "").cannot_at("write", &marker)?;
         }
         self.call(&["reset", "--quiet", "--hard"]).run().await?;
-        if path.join(PAPERS).join(".gitignore").exists() {
+        if path.join(ATTACHMENTS).join(".gitignore").exists() {
             // spar needs that file for its own use, and the project's copy must not change.
-            self.call(&["update-index", "--skip-worktree", &format!("{PAPERS}/.gitignore")])
+            self.call(&["update-index", "--skip-worktree", &format!("{ATTACHMENTS}/.gitignore")])
                 .maybe()
                 .await?;
         }
@@ -163,7 +164,7 @@ impl Worktree {
         }
         // It may fail for want of what setup has yet to install.
         let hook = ["hook", "run", "--ignore-missing", "post-checkout", "--"];
-        let from_nothing = [&"0".repeat(at.id.len()), &at.id, "1"];
+        let from_nothing = [&"0".repeat(at.id.len()), &*at.id, "1"];
         let ran = self.call(&[&hook[..], &from_nothing].concat()).unattended().attempt().await?;
         if ran.is_err() {
             // Before 2.36, git has no such command, and only a checkout runs the hook.
@@ -223,14 +224,14 @@ impl Worktree {
     async fn is(&self, status: &Status, files: &Snapshot) -> Result<bool> {
         Ok(match status.is_staged() && status.head == files.head.id {
             true if status.is_clean() => files.is_committed(),
-            true => self.call(&["write-tree"]).maybe().await?.as_ref() == Some(&files.tree),
+            true => self.write_tree().await? == files.tree,
             false => false,
         })
     }
 
     /// Whether exactly `files` are there. It stages nothing.
     pub async fn shows(&self, files: &Snapshot) -> Result<bool> {
-        if self.detached_at().is_some_and(|head| head != files.head.id) {
+        if self.detached_at().is_some_and(|head| head != *files.head.id) {
             return Ok(false);
         }
         self.is(&self.status().await?, files).await
@@ -295,9 +296,9 @@ impl Worktree {
     }
 
     /// The files of HEAD with the changes from `base` to `theirs`; `None` if the two conflict.
-    pub async fn merge(&self, base: &Commit, theirs: &Commit) -> Result<Option<String>> {
+    pub async fn merge(&self, base: &Commit, theirs: &Commit) -> Result<Option<TreeId>> {
         match self.call(&["merge-recursive", &base.id, "--", "HEAD", &theirs.id]).maybe().await? {
-            Some(_) => self.call(&["write-tree"]).text().await.map(Some),
+            Some(_) => self.write_tree().await.map(Some),
             None => Ok(None),
         }
     }

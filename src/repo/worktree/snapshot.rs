@@ -5,13 +5,13 @@ use std::fs;
 use super::Worktree;
 use crate::{
     error::Result,
-    repo::{Commit, Snapshot},
+    model::git::{Commit, Snapshot, TreeId},
 };
 
 impl Worktree {
     /// What is there now. HEAD counts as `fallback` if it names no commit.
     pub async fn snapshot(&self, fallback: &Commit) -> Result<Snapshot> {
-        self.papers_folder()?;
+        self.attachments_folder()?;
         let ((), unnormalised) = tokio::try_join!(self.uncover(), self.unnormalised())?;
         // In a sparse checkout, an agent may still write anywhere.
         let is_sparse = self.git_file("info/sparse-checkout").is_some();
@@ -19,12 +19,12 @@ impl Worktree {
             .run()
             .await?;
         self.update_index(&["--index-info"], &unnormalised).await?;
-        let (tree, head) = tokio::try_join!(self.call(&["write-tree"]).text(), self.head())?;
+        let (tree, head) = tokio::try_join!(self.write_tree(), self.head())?;
         Ok(Snapshot { head: head.unwrap_or_else(|| fallback.clone()), tree })
     }
 
     /// The tree of the tracked files, if that is no longer the one of `files`.
-    pub async fn tracked_changes(&self, files: &Snapshot) -> Result<Option<String>> {
+    pub async fn tracked_changes(&self, files: &Snapshot) -> Result<Option<TreeId>> {
         let status = self.status().await?;
         if status.changed.is_empty() && status.head == files.head.id && files.is_committed() {
             return Ok(None);
@@ -32,15 +32,19 @@ impl Worktree {
         let unnormalised = self.unnormalised().await?;
         self.call(&["add", "--update"]).run().await?;
         self.update_index(&["--index-info"], &unnormalised).await?;
-        Ok(Some(self.call(&["write-tree"]).text().await?).filter(|tree| *tree != files.tree))
+        Ok(Some(self.write_tree().await?).filter(|tree| *tree != files.tree))
     }
 
     /// The tree of the tracked files, with those new files that git does not ignore and `is_wanted` accepts.
-    pub async fn track_new(&self, is_wanted: impl Fn(&str) -> bool) -> Result<String> {
+    pub async fn track_new(&self, is_wanted: impl Fn(&str) -> bool) -> Result<TreeId> {
         let new = self.call(&["ls-files", "-z", "--others", "--exclude-standard"]).list().await?;
         let wanted = new.iter().filter(|path| is_wanted(path)).map(|path| format!("{path}\0"));
         self.update_index(&["--add", "--stdin"], &wanted.collect::<String>()).await?;
-        self.call(&["write-tree"]).text().await
+        self.write_tree().await
+    }
+
+    pub(super) async fn write_tree(&self) -> Result<TreeId> {
+        self.call(&["write-tree"]).text().await.map(TreeId::new)
     }
 
     /// Undoes what would hide files from `git add`.

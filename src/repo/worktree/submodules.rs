@@ -3,10 +3,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Git, Worktree};
+use super::Worktree;
 use crate::{
     error::{Error, Result},
-    repo::status::{self, Status},
+    repo::{
+        git::Git,
+        status::{self, Status},
+    },
 };
 
 impl Worktree {
@@ -47,7 +50,7 @@ impl Worktree {
                 own.call(status::ARGS.into_iter().chain(["--ignore-submodules", "-unormal"])),
             )
             .await?;
-            (was_edited, found) = (!status.is_clean(), status.head);
+            (was_edited, found) = (!status.is_clean(), status.head.to_string());
             if !was_edited && found == commit {
                 return Ok(false);
             }

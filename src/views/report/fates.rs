@@ -3,7 +3,7 @@
 use serde::Serialize;
 use spar_mailbox_schemas::{Address, Finding, Message, Mode};
 
-use crate::journal::{
+use crate::model::{
     mail::{Body, Envelope, Notice},
     outcome::Outcome,
     review::Proved,

@@ -10,23 +10,22 @@ use jiff::Timestamp;
 use serde::Serialize;
 use spar_mailbox_schemas::{Address, Role};
 
-pub use page::html;
-pub use text::{markdown, mermaid, pull_request};
-
 use self::fates::Fated;
 use super::terminal::{dollars, span};
 use crate::{
     error::Result,
-    journal::{
-        Journal,
+    journal::{Journal, runs::RunRow},
+    model::{
+        cost::Spend,
+        evidence::{CheckStatus, Evidence, Status, listed},
         mail::{Body, Envelope, Notice},
-        outcome::Outcome,
+        outcome::{Outcome, State},
         review::Proved,
-        runs::{RunRow, State},
-        turns::Spend,
     },
-    model::evidence::{CheckStatus, Evidence, Status, listed},
 };
+
+pub use page::html;
+pub use text::{markdown, mermaid, pull_request};
 
 /// Of a longer run, the end is told.
 const MAX_MAIL: i64 = 5000;
@@ -185,7 +184,7 @@ fn checks(mail: &[Envelope], outcome: Option<&Outcome>) -> Vec<CheckResult> {
     for notice in notices(mail).rev() {
         if let Notice::Check { name, command, tree, passed, .. } = notice
             && ["build", "test", "lint"].contains(&name.as_str())
-            && wanted.get_or_insert_with(|| tree.clone()) == tree
+            && wanted.get_or_insert_with(|| tree.to_string()) == &**tree
             && checks.iter().all(|known| known.name != *name)
         {
             let statuses = outcome.iter().filter(|outcome| outcome.tree.as_ref() == Some(tree));
@@ -196,7 +195,7 @@ fn checks(mail: &[Envelope], outcome: Option<&Outcome>) -> Vec<CheckResult> {
                 CheckResult {
                     name: name.clone(),
                     command: command.clone(),
-                    tree: tree.clone(),
+                    tree: tree.to_string(),
                     passed: status.map_or(*passed, |check| check.status != Status::Failed),
                     words: status
                         .map_or(if *passed { "passed" } else { "failed" }, CheckStatus::in_words),

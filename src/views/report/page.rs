@@ -7,7 +7,7 @@ use spar_mailbox_schemas::Address;
 use super::{Story, spent};
 use crate::{
     error::Result,
-    journal::mail::{Body, Envelope, Notice, TEST_FIRST},
+    model::mail::{Body, Envelope, Mail, Notice, TEST_FIRST},
     views::{
         mail::{body, gist, latency},
         page,
@@ -34,7 +34,7 @@ pub fn html(story: &Story, diff: &str) -> Result<String> {
             "actor": if let Address::Worker(_) | Address::Reviewer(_) = mail.actor() { Some(mail.actor()) } else { None },
             "latency": latency(mail), "route": format!("{} → {}", mail.from, mail.to),
             // The page is for passing on, so it leaves out where things are on this machine.
-            "body": shorten(&body(&crate::journal::mail::Mail { files: None, ..mail.clone() }), MAX_BODY),
+            "body": shorten(&body(&Mail { files: None, ..mail.clone() }), MAX_BODY),
         })
     };
     let values = context! {

@@ -5,8 +5,7 @@ use spar_mailbox_schemas::{Address, Mode};
 use super::{Story, spent};
 use crate::{
     inputs::text::{counted, headline},
-    journal::{mail::Body, runs::State},
-    repo::diff::FileDiff,
+    model::{diff::FileDiff, mail::Body, outcome::State},
     views::{
         mail::gist,
         markdown::{code_block, escape},

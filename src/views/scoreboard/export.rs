@@ -7,7 +7,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use super::verdict;
 use crate::{
     error::{Context, Result},
-    journal::runs::State,
+    model::outcome::State,
     rules::{
         scoreboard::{PairScore, Score, Scoreboard},
         stats::Rate,

@@ -11,7 +11,7 @@ use super::terminal::{Paint, Tone, dollars, span, table};
 use crate::{
     error::Result,
     inputs::text::headline,
-    journal::runs::State,
+    model::outcome::State,
     rules::{
         scoreboard::{PairScore, Score, Scoreboard},
         stats::{Mean, Rate},

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use minijinja::{context, value::Serde};
 use serde_json::{Value, json};
 
-use super::{cells, dollars, time, verdict};
+use super::{cells, time, verdict};
 use crate::{
     error::Result,
     rules::scoreboard::{PairScore, Scoreboard},
-    views::page,
+    views::{page, terminal::dollars},
 };
 
 const TICKS: u32 = 5;

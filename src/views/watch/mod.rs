@@ -9,10 +9,8 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use super::{mail, status::RunStatus, trail::Trail};
 use crate::{
     error::Result,
-    journal::{
-        Journal,
-        mail::{Body, Envelope, Notice},
-    },
+    journal::Journal,
+    model::mail::{Body, Envelope, Notice},
 };
 
 const MAX_TEAMS: usize = 200;

@@ -7,7 +7,8 @@ use crate::{
     error::Result,
     inputs::plan::Plan,
     lead::{Run, progress::Progress, run::path_of},
-    rules::{board::Card, footprint::owns},
+    model::task::TaskState,
+    rules::footprint::owns,
 };
 
 /// More pointers than this would be noise.
@@ -18,15 +19,15 @@ pub async fn assignment(
     run: &Run,
     progress: &Progress,
     plan: &Plan,
-    card: &Card,
-    rivals: &[&Card],
+    state: &TaskState,
+    rivals: &[&TaskState],
 ) -> Result<(TaskAssignment, Vec<String>)> {
-    let (job, board, task) = (&run.job, &progress.board, &card.task);
+    let (job, graph, task) = (&run.job, &progress.graph, &state.task);
     let mut objective = task.text.clone();
-    if !card.duplications.is_empty() {
+    if !state.duplications.is_empty() {
         objective += "\n\nRemove this duplication, which earlier tasks reported:";
         objective.extend(
-            card.duplications.iter().map(|found| format!("\n- {}: {}", found.path, found.note)),
+            state.duplications.iter().map(|found| format!("\n- {}: {}", found.path, found.note)),
         );
     }
 
@@ -34,8 +35,8 @@ pub async fn assignment(
         .needs
         .iter()
         .flatten()
-        .chain(&card.after)
-        .filter_map(|id| board.card(id))
+        .chain(&state.after)
+        .filter_map(|id| graph.state(id))
         .flat_map(|need| &need.wrote);
     let binding = job
         .binding_change(&progress.guidance)
@@ -44,7 +45,7 @@ pub async fn assignment(
         .into_iter()
         .flat_map(|(_, files)| files);
     let paths: Vec<_> = binding
-        .chain(board.helpers.iter().map(|helper| &helper.path))
+        .chain(graph.helpers.iter().map(|helper| &helper.path))
         .chain(needed)
         .take(MAX_REFS)
         .cloned()
@@ -70,7 +71,7 @@ pub async fn assignment(
         true => job.check_commands(),
         false => task.acceptance.iter().map(redact).collect(),
     };
-    let helpers = board.helpers.iter().map(|helper| {
+    let helpers = graph.helpers.iter().map(|helper| {
         format!(
             "An earlier task added a helper for you to use, in {}: {}",
             helper.path, helper.note
@@ -86,5 +87,5 @@ pub async fn assignment(
         acceptance,
         budget: Budget { timeout: job.limits.turn_timeout.into(), turns: None, tools: None },
     };
-    Ok((assignment, helpers.chain(card.advice.iter().cloned()).collect()))
+    Ok((assignment, helpers.chain(state.advice.iter().cloned()).collect()))
 }

@@ -6,18 +6,18 @@ use spar_mailbox_schemas::{Address, Pointer};
 
 use super::task::Finished;
 use crate::{
-    inputs::{
-        plan::{Plan, Task},
-        text::headline,
-    },
+    inputs::{plan::Plan, text::headline},
     lead::{
         Flow, Run,
         progress::{Progress, Work},
-        run::{Done, Seat},
+        run::{Done, WorktreeId},
         workflow::commit::commit,
     },
-    repo::{Commit, Snapshot},
-    rules::{board::Gap, escalation::is_last_try},
+    model::{
+        git::{Commit, Snapshot, TreeId},
+        task::{Gap, Task},
+    },
+    rules::escalation::is_last_try,
 };
 
 /// How many helpers, and how many duplications, one task may add to the ledger.
@@ -31,9 +31,9 @@ pub async fn land(
     at: usize,
     Finished { work, outcome }: Finished,
 ) -> Flow<()> {
-    let card = &progress.board.cards[at];
-    let key = format!("task/{}/land/{}", card.id(), card.tries);
-    let completed = progress.board.completed_by(at).map(|whole| &progress.board.cards[whole].task);
+    let state = &progress.graph.tasks[at];
+    let key = format!("task/{}/land/{}", state.id(), state.tries);
+    let completed = progress.graph.completed_by(at).map(|whole| &progress.graph.tasks[whole].task);
     let merge = async {
         let Some(mut files) = merge(run, &progress.work, start, &work.files).await? else {
             return Ok(Done::quiet(None));
@@ -60,22 +60,22 @@ pub async fn land(
         )
         .await;
     };
-    let message = card
+    let message = state
         .task
         .commit_message
         .clone()
-        .or(Some(card.task.title.clone()).filter(|title| !title.is_empty()));
-    let message = message.unwrap_or_else(|| format!("Do task {}", card.id()));
+        .or(Some(state.task.title.clone()).filter(|title| !title.is_empty()));
+    let message = message.unwrap_or_else(|| format!("Do task {}", state.id()));
     progress.work.files = files;
     progress.work.reports.extend(work.reports);
-    let board = &mut progress.board;
-    board.cards[at].risks = outcome.risks.unwrap_or_default();
-    if board.cards[at].wrote.is_empty() {
-        board.cards[at].risks.push("The lead saw that it changed no file.".into());
+    let graph = &mut progress.graph;
+    graph.tasks[at].risks = outcome.risks.unwrap_or_default();
+    if graph.tasks[at].wrote.is_empty() {
+        graph.tasks[at].risks.push("The lead saw that it changed no file.".into());
     }
-    board.helpers.extend(pointers(outcome.helpers));
-    board.duplications.extend(pointers(outcome.duplications));
-    board.finish(at);
+    graph.helpers.extend(pointers(outcome.helpers));
+    graph.duplications.extend(pointers(outcome.duplications));
+    graph.finish(at);
     commit(run, progress, &key, &message).await
 }
 
@@ -87,20 +87,20 @@ pub async fn defer(
     owners: Vec<String>,
     why: String,
 ) -> Flow<()> {
-    let card = &mut progress.board.cards[at];
-    card.wrote.clear();
-    if is_last_try(card.tries, card.part_of.is_some()) {
-        card.status = Some(spar_mailbox_schemas::Status::Conflict);
-        progress.board.give_up(at, Gap { why, is_fault: false });
+    let state = &mut progress.graph.tasks[at];
+    state.wrote.clear();
+    if is_last_try(state.tries, state.part_of.is_some()) {
+        state.status = Some(spar_mailbox_schemas::Status::Conflict);
+        progress.graph.give_up(at, Gap { why, is_fault: false });
         return Ok(());
     }
-    card.advice.push(format!(
+    state.advice.push(format!(
         "An earlier try ran beside other tasks, and was put aside because {why}. You start from \
          their finished work."
     ));
     let (key, worker) =
-        (format!("task/{}/defer/{}", card.id(), card.tries), Address::Worker(card.id().into()));
-    progress.board.defer(at, owners);
+        (format!("task/{}/defer/{}", state.id(), state.tries), Address::Worker(state.id().into()));
+    progress.graph.defer(at, owners);
     run.announce(&key, &worker, format!("will run again by itself: {why}")).await
 }
 
@@ -114,7 +114,7 @@ async fn merge(
         return Ok(Some(theirs.clone()));
     }
     let theirs = run.repo.seal_scratch(theirs, "A task's work").await?;
-    let worktree = run.hold(Seat::Main, onto).await?;
+    let worktree = run.hold(WorktreeId::Main, onto).await?;
     let tree = worktree.merge(start, &theirs).await?;
     if tree.is_none() {
         worktree.reset(&onto.files).await?;
@@ -123,7 +123,7 @@ async fn merge(
 }
 
 /// `tree` with `task` ticked, if it has a copy of the user's plan.
-async fn tick(run: &Run, tree: &str, task: Option<&Task>) -> Flow<Option<String>> {
+async fn tick(run: &Run, tree: &TreeId, task: Option<&Task>) -> Flow<Option<TreeId>> {
     let Some((path, task)) = run.job.plan_path().zip(task) else {
         return Ok(None);
     };

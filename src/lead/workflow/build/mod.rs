@@ -1,6 +1,6 @@
 //! Carrying out a plan, stage by stage.
 //!
-//! The tasks of a stage run at the same time and share nothing: each gets a copy of its card and
+//! The tasks of a stage run at the same time and share nothing: each gets a copy of its state and
 //! the work as the stage began. Their results then land in the plan's order, so nothing that
 //! matters depends on which finished first.
 
@@ -11,30 +11,32 @@ mod task;
 
 use spar_mailbox_schemas::{Address, Mode};
 
-use self::task::{Next, Shift};
+use self::task::{Attempts, Next};
 use super::{commit::commit, gate::Gate, panel};
 use crate::{
     error::Error,
     inputs::plan::Plan,
-    journal::outcome::RED,
-    lead::{Flow, Halt, Run, progress::Progress, run::Seat},
-    repo::Commit,
-    rules::board::{Card, Gap},
+    lead::{Flow, Halt, Run, progress::Progress, run::WorktreeId},
+    model::{
+        git::Commit,
+        outcome::RED,
+        task::{Gap, TaskState},
+    },
 };
 
 pub async fn tasks(run: &Run, progress: &mut Progress) -> Flow<()> {
     let plan = read_plan(run, progress)?;
-    progress.board.follow(plan.tasks.clone());
-    if !progress.board.is_filled_in
-        && !progress.board.is_small()
-        && progress.board.cards.iter().any(|card| card.is_open() && card.is_vague())
+    progress.graph.follow(plan.tasks.clone());
+    if !progress.graph.is_filled_in
+        && !progress.graph.is_small()
+        && progress.graph.tasks.iter().any(|state| state.is_open() && state.is_vague())
     {
         replan::fill_in(run, progress).await?;
     }
     let mut checked = progress.work.files.tree.clone();
     for number in 1.. {
-        progress.board.hand_out_duplications();
-        let Some(stage) = progress.board.stages().into_iter().next() else { break };
+        progress.graph.hand_out_duplications();
+        let Some(stage) = progress.graph.stages().into_iter().next() else { break };
         let key = format!("stage/{number}");
         commit(run, progress, &key, "Finish the work in progress").await?;
         // The last stage's checks are the diff gate's. On a red base, only those can be expected to pass.
@@ -67,25 +69,25 @@ async fn carry_out(
     key: &str,
     stage: &[usize],
 ) -> Flow<()> {
-    let ids: Vec<_> = stage.iter().map(|&at| progress.board.cards[at].id()).collect();
+    let ids: Vec<_> = stage.iter().map(|&at| progress.graph.tasks[at].id()).collect();
     if stage.len() > 1 {
         run.announce(key, &Address::Lead, format!("tasks {} run side by side", ids.join(", ")))
             .await?;
     }
     let is_sequence = stage.len() == 1 || run.job.limits.workers.get() == 1;
     let work_on = async |&at: &usize, number| {
-        let seat = if is_sequence { Seat::Main } else { Seat::Slot(number) };
-        (at, Shift::work(run, progress, plan, stage, at, seat).await)
+        let seat = if is_sequence { WorktreeId::Main } else { WorktreeId::Slot(number) };
+        (at, Attempts::work(run, progress, plan, stage, at, seat).await)
     };
-    let mut shifts = run.side_by_side(stage, work_on).await;
-    shifts.sort_by_key(|(at, _)| *at);
+    let mut results = run.side_by_side(stage, work_on).await;
+    results.sort_by_key(|(at, _)| *at);
 
     let start = progress.work.files.head.clone();
     let (mut halt, mut unsettled) = (Ok(()), Vec::new());
-    for (at, shift) in shifts {
-        match shift {
-            Ok(shift) => unsettled
-                .extend(settle(run, progress, &start, at, shift).await?.map(|next| (at, next))),
+    for (at, attempts) in results {
+        match attempts {
+            Ok(attempts) => unsettled
+                .extend(settle(run, progress, &start, at, attempts).await?.map(|next| (at, next))),
             Err(this) => halt = halt.and(Err(this)),
         }
     }
@@ -101,21 +103,21 @@ async fn carry_out(
     Ok(())
 }
 
-/// Puts a shift's result on the board. Returns what comes next, if that needs the implementer.
+/// Puts a shift's result on the task graph. Returns what comes next, if that needs the implementer.
 async fn settle(
     run: &Run,
     progress: &mut Progress,
     start: &Commit,
     at: usize,
-    shift: Shift,
+    attempts: Attempts,
 ) -> Flow<Option<Next>> {
-    let Shift { card, next } = shift;
-    let standing = progress.board.cards[at].standing.clone();
-    progress.board.cards[at] = Card { standing, ..card };
+    let Attempts { state, next } = attempts;
+    let standing = progress.graph.tasks[at].standing.clone();
+    progress.graph.tasks[at] = TaskState { standing, ..state };
     match next {
         Next::Done(finished) => land::land(run, progress, start, at, *finished).await?,
         Next::Redo { after, why } => land::defer(run, progress, at, after, why).await?,
-        Next::GiveUp(gap) => progress.board.give_up(at, gap),
+        Next::GiveUp(gap) => progress.graph.give_up(at, gap),
         other => return Ok(Some(other)),
     }
     Ok(None)
@@ -126,11 +128,11 @@ fn report_gaps(progress: &Progress) -> Flow<()> {
         Some(check) => format!("{RED}task {id}'s {check}"),
         None => format!("task {id} is not done: {}", gap.why),
     };
-    let mut gaps: Vec<_> = progress.board.gaps().map(describe).collect();
+    let mut gaps: Vec<_> = progress.graph.gaps().map(describe).collect();
     gaps.sort_by_key(|gap| !gap.starts_with(RED));
     match gaps.is_empty() {
         true => Ok(()),
-        false if progress.board.gaps().all(|(_, gap)| gap.is_fault) => {
+        false if progress.graph.gaps().all(|(_, gap)| gap.is_fault) => {
             Err(Error::failure(gaps.join("\n"))
                 .hint("resuming gives each of those tasks fresh tries")
                 .into())

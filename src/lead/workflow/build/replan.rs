@@ -3,14 +3,14 @@
 use spar_mailbox_schemas::{Address, ContextRequest, Mode};
 
 use crate::{
-    inputs::plan::{Plan, Task},
+    inputs::plan::Plan,
     lead::{
         Flow, Run,
         progress::Progress,
-        run::{Ask, Reach},
+        run::{Ask, WriteScope},
         workflow::{gate::Gate, inspect::finding},
     },
-    rules::board::{Card, Gap},
+    model::task::{Gap, Task, TaskState},
 };
 
 const PARTS: std::ops::RangeInclusive<usize> = 2..=5;
@@ -25,7 +25,7 @@ pub async fn consult(
     task: &str,
     question: &str,
 ) -> Flow<Result<String, String>> {
-    let ask = Ask::new(run, progress, Address::Implementer, Reach::Nothing);
+    let ask = Ask::new(run, progress, Address::Implementer, WriteScope::Nothing);
     let request = ContextRequest { task: task.into(), question: question.into() };
     let (outcome, _) = run.ask(&format!("{key}/context"), ask, request).await?;
     Ok(if outcome.status.is_done() { Ok(outcome.summary) } else { Err(outcome.summary) })
@@ -37,9 +37,9 @@ fn tasks_in(answer: Result<String, String>) -> Vec<Task> {
 
 /// One turn for all the files and dependencies that the plan leaves out.
 pub async fn fill_in(run: &Run, progress: &mut Progress) -> Flow<()> {
-    let open = progress.board.cards.iter().filter(|card| card.is_open());
+    let open = progress.graph.tasks.iter().filter(|state| state.is_open());
     let list: String =
-        open.map(|card| format!("- Task {}: {}\n", card.id(), card.task.title)).collect();
+        open.map(|state| format!("- Task {}: {}\n", state.id(), state.task.title)).collect();
     let question = format!(
         "Which of these tasks can safely run at the same time?\n\n{list}\n\
          For each, list every file that it will create or change, tests too, and which other tasks of \
@@ -47,29 +47,29 @@ pub async fn fill_in(run: &Run, progress: &mut Progress) -> Flow<()> {
          Leave out the files of a task that you cannot foresee. It will then run alone, in its place."
     );
     let answer = consult(run, progress, "plan/fill-in", "plan", &question).await?;
-    progress.board.fill_in(&tasks_in(answer));
+    progress.graph.fill_in(&tasks_in(answer));
     Ok(())
 }
 
 pub async fn split(run: &Run, progress: &mut Progress, at: usize, gap: Gap) -> Flow<()> {
-    let card = &progress.board.cards[at];
-    let (key, worker) = (format!("task/{}/split", card.id()), Address::Worker(card.id().into()));
+    let state = &progress.graph.tasks[at];
+    let (key, worker) = (format!("task/{}/split", state.id()), Address::Worker(state.id().into()));
     let question = format!(
         "Three workers have failed at this task:\n\n{}\n\nThe last ended with:\n\n{}\n\n\
          Split it into {} to {} smaller tasks that together do all of it. They will run in order, and \
          each gets one try. Number them from 1, put each one's steps below its heading, and use this form:\n\n{FORM}",
-        card.task.text,
+        state.task.text,
         gap.why,
         PARTS.start(),
         PARTS.end(),
     );
-    let parts = tasks_in(consult(run, progress, &key, card.id(), &question).await?);
+    let parts = tasks_in(consult(run, progress, &key, state.id(), &question).await?);
     if !PARTS.contains(&parts.len()) {
-        progress.board.give_up(at, gap);
+        progress.graph.give_up(at, gap);
         return Ok(());
     }
     let count = parts.len();
-    progress.board.split(at, parts);
+    progress.graph.split(at, parts);
     run.announce(&key, &worker, format!("its task is split into {count} parts")).await
 }
 
@@ -79,7 +79,7 @@ pub async fn correct(run: &Run, progress: &mut Progress, at: usize, issue: Strin
     let mut corrected = progress.clone();
     let why = match try_to_correct(run, &mut corrected, at, &issue).await? {
         Ok(task) => {
-            let old = &corrected.board.cards[at];
+            let old = &corrected.graph.tasks[at];
             run.warn(format!(
                 "Task {} of the plan was corrected, and the critic passed that: {issue}",
                 old.id()
@@ -90,8 +90,8 @@ pub async fn correct(run: &Run, progress: &mut Progress, at: usize, issue: Strin
                 needs: task.needs.or(old.task.needs.clone()),
                 ..task
             };
-            corrected.board.cards[at] = Card { task, ..old.clone() };
-            if corrected.board.stages().concat().len() == progress.board.stages().concat().len() {
+            corrected.graph.tasks[at] = TaskState { task, ..old.clone() };
+            if corrected.graph.stages().concat().len() == progress.graph.stages().concat().len() {
                 *progress = corrected;
                 return Ok(());
             }
@@ -99,7 +99,7 @@ pub async fn correct(run: &Run, progress: &mut Progress, at: usize, issue: Strin
         }
         Err(why) => why,
     };
-    progress.board.give_up(at, Gap { why: format!("{issue}; {why}"), is_fault: false });
+    progress.graph.give_up(at, Gap { why: format!("{issue}; {why}"), is_fault: false });
     Ok(())
 }
 
@@ -109,8 +109,8 @@ async fn try_to_correct(
     at: usize,
     issue: &str,
 ) -> Flow<Result<Task, String>> {
-    let card = progress.board.cards[at].clone();
-    let id = card.id();
+    let state = progress.graph.tasks[at].clone();
+    let id = state.id();
     let Some(Ok(before)) = progress.work.plan.as_deref().map(Plan::parse) else {
         return Ok(Err("the task is the ticket itself".into()));
     };
@@ -124,7 +124,7 @@ async fn try_to_correct(
         &suggestion,
     );
     let round = progress.gate(Mode::Plan).result.rounds + 1;
-    let key = format!("task/{id}/correct/{}", card.tries);
+    let key = format!("task/{id}/correct/{}", state.tries);
     let revision =
         Gate::new(run, progress, Mode::Plan).revise(&key, round, vec![finding], "").await?;
     let after =
@@ -137,7 +137,7 @@ async fn try_to_correct(
     let task = after
         .tasks
         .iter()
-        .find(|task| task.id == id && task.text != card.task.text && task.mark == card.task.mark);
+        .find(|task| task.id == id && task.text != state.task.text && task.mark == state.task.mark);
     let Some(task) = task.filter(|_| rest(&before) == rest(&after)) else {
         return Ok(Err(format!("no correction within the task was found: {}", revision.summary)));
     };

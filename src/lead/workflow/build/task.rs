@@ -1,29 +1,31 @@
 //! One task's tries within a stage, each verified by the lead.
 
-use spar_actors::briefing::Setback;
+use spar_actors::briefing::RetryReason;
 use spar_mailbox_schemas::{Address, Status, TaskOutcome};
 
 use super::{assignment::assignment, replan};
 use crate::{
     inputs::plan::Plan,
-    journal::outcome::RED,
     lead::{
         Flow, Run,
         progress::{Progress, Work},
-        run::{Ask, Reach, Seat},
+        run::{Ask, WorktreeId, WriteScope},
         workflow::checks,
     },
-    repo::Snapshot,
+    model::{
+        git::Snapshot,
+        outcome::RED,
+        task::{Gap, TaskState},
+    },
     rules::{
-        board::{Card, Gap},
         escalation::{Ended, Response, Rung, is_blocking, keeps_edits, respond},
         footprint::{is_test, owns},
     },
 };
 
-/// A task's card after its tries, and what should become of it.
-pub struct Shift {
-    pub card: Card,
+/// A task's state after its tries, and what should become of it.
+pub struct Attempts {
+    pub state: TaskState,
     pub next: Next,
 }
 
@@ -49,27 +51,27 @@ struct Attempt<'a> {
     /// As the stage began.
     progress: &'a Progress,
     plan: &'a Plan,
-    rivals: Vec<&'a Card>,
+    rivals: Vec<&'a TaskState>,
     ran_alone: bool,
-    seat: Seat,
-    card: Card,
+    seat: WorktreeId,
+    state: TaskState,
     work: Work,
-    setback: Option<Setback>,
+    setback: Option<RetryReason>,
 }
 
-impl Shift {
+impl Attempts {
     pub async fn work(
         run: &Run,
         progress: &Progress,
         plan: &Plan,
         stage: &[usize],
         at: usize,
-        seat: Seat,
+        seat: WorktreeId,
     ) -> Flow<Self> {
         let mut attempt = Attempt {
-            rivals: progress.board.rivals(at, stage),
+            rivals: progress.graph.rivals(at, stage),
             ran_alone: stage.len() == 1,
-            card: progress.board.cards[at].clone(),
+            state: progress.graph.tasks[at].clone(),
             work: progress.work.clone(),
             setback: None,
             run,
@@ -79,7 +81,7 @@ impl Shift {
         };
         loop {
             if let Some(next) = attempt.try_once().await? {
-                return Ok(Self { card: attempt.card, next });
+                return Ok(Self { state: attempt.state, next });
             }
         }
     }
@@ -88,16 +90,16 @@ impl Shift {
 impl Attempt<'_> {
     /// Returns nothing if the task is to be tried again at once.
     async fn try_once(&mut self) -> Flow<Option<Next>> {
-        self.card.tries += 1;
-        let (run, worker) = (self.run, Address::Worker(self.card.id().into()));
-        let key = format!("task/{}/worker/{}", self.card.id(), self.card.tries);
+        self.state.tries += 1;
+        let (run, worker) = (self.run, Address::Worker(self.state.id().into()));
+        let key = format!("task/{}/worker/{}", self.state.id(), self.state.tries);
         let (request, facts) =
-            assignment(run, self.progress, self.plan, &self.card, &self.rivals).await?;
+            assignment(run, self.progress, self.plan, &self.state, &self.rivals).await?;
         let mut ask = Ask {
             seat: self.seat,
-            tier: self.card.tier,
+            tier: self.state.tier,
             work: self.work.clone(),
-            ..Ask::new(run, self.progress, worker.clone(), Reach::Files)
+            ..Ask::new(run, self.progress, worker.clone(), WriteScope::Files)
         };
         ask.briefing.facts.extend(facts);
         ask.briefing.setback = self.setback.take();
@@ -105,7 +107,7 @@ impl Attempt<'_> {
         let (ended, said, finished) = match run.ask_once(&key, ask, request).await? {
             Err(why) => (Ended::Fault, why, None),
             Ok((outcome, work)) => {
-                self.card.wrote =
+                self.state.wrote =
                     run.repo.changed(&self.progress.work.files.tree, &work.files.tree).await?;
                 if let Some(trespass) = self.trespass().filter(|_| outcome.status.is_done()) {
                     return Ok(Some(trespass));
@@ -114,18 +116,18 @@ impl Attempt<'_> {
                 (ended, said, Some(Finished { work, outcome }))
             }
         };
-        self.card.status =
+        self.state.status =
             Some(finished.as_ref().map_or(Status::Failed, |finished| finished.outcome.status));
         let rung = Rung {
-            tries: self.card.tries,
-            tier: self.card.tier,
-            is_part: self.card.part_of.is_some(),
+            tries: self.state.tries,
+            tier: self.state.tier,
+            is_part: self.state.part_of.is_some(),
             ran_alone: self.ran_alone,
         };
         let gap = Gap { why: said.clone(), is_fault: ended == Ended::Fault };
         let plan = match (respond(ended, rung), &finished) {
             (Response::Accept, Some(Finished { work, .. })) => {
-                self.card.tests_failed_first = self.tests_fail_first(&key, work).await?;
+                self.state.tests_failed_first = self.tests_fail_first(&key, work).await?;
                 return Ok(finished.map(|finished| Next::Done(finished.into())));
             }
             (Response::Accept | Response::GiveUp, _) => return Ok(Some(Next::GiveUp(gap))),
@@ -141,9 +143,9 @@ impl Attempt<'_> {
                 }));
             }
             (Response::Advise, _) => {
-                match replan::consult(run, self.progress, &key, self.card.id(), &said).await? {
+                match replan::consult(run, self.progress, &key, self.state.id(), &said).await? {
                     Ok(answer) => {
-                        self.card.advice.push(format!(
+                        self.state.advice.push(format!(
                             "An earlier try ended with:\n{said}\nThe implementer \
                              answers:\n{answer}"
                         ));
@@ -158,10 +160,10 @@ impl Attempt<'_> {
                 }
             }
             (Response::Retry(tier), _) => {
-                self.card.tier = tier;
+                self.state.tier = tier;
                 match ended {
-                    Ended::Fault => self.setback = Some(Setback::Failed(said)),
-                    _ => self.card.advice.push(format!("An earlier try ended with:\n{said}")),
+                    Ended::Fault => self.setback = Some(RetryReason::Failed(said)),
+                    _ => self.state.advice.push(format!("An earlier try ended with:\n{said}")),
                 }
                 format!("on the {tier} tier")
             }
@@ -177,7 +179,7 @@ impl Attempt<'_> {
 
     /// What follows a try that wrote to files which another unfinished task owns.
     fn trespass(&self) -> Option<Next> {
-        let foreign = || self.card.wrote.iter().filter(|path| !owns(&self.card.task, path));
+        let foreign = || self.state.wrote.iter().filter(|path| !owns(&self.state.task, path));
         let owners: Vec<_> = self
             .rivals
             .iter()
@@ -204,11 +206,11 @@ impl Attempt<'_> {
                 format!("{}: {}", outcome.status, outcome.summary),
             ));
         }
-        for command in self.card.task.acceptance.iter().filter(|_| !self.run.job.options.confident)
+        for command in self.state.task.acceptance.iter().filter(|_| !self.run.job.options.confident)
         {
             let judgement =
                 checks::accept(self.run, self.progress, key, self.seat, work, command).await?;
-            self.card.flaky.extend(judgement.evidence.flaky);
+            self.state.flaky.extend(judgement.evidence.flaky);
             if let Some(fault) = judgement.verdict.faults().first() {
                 return Ok((Ended::Red, format!("{RED}{}", fault.text())));
             }
@@ -234,16 +236,16 @@ impl Attempt<'_> {
         // On a red base the whole suite fails anyway.
         let suite = job.checks.test.as_ref().filter(|_| !job.options.allow_failing_base);
         let command = self
-            .card
+            .state
             .task
             .acceptance
             .iter()
             .cloned()
             .reduce(|all, one| format!("({all}) && ({one})"))
             .or(suite.cloned());
-        let tests = self.card.wrote.iter().filter(|path| is_test(path)).count();
+        let tests = self.state.wrote.iter().filter(|path| is_test(path)).count();
         let Some(command) = command
-            .filter(|_| !job.options.confident && (1..self.card.wrote.len()).contains(&tests))
+            .filter(|_| !job.options.confident && (1..self.state.wrote.len()).contains(&tests))
         else {
             return Ok(None);
         };

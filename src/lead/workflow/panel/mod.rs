@@ -1,12 +1,12 @@
 //! The review panel: by itself for `spar review`, or before the diff gate, where workers fix what it finds.
 
-mod sitting;
+mod round;
 
 use std::collections::BTreeMap;
 
 use spar_mailbox_schemas::{Address, Mode, ReviseRequest};
 
-use self::sitting::Sitting;
+use self::round::ReviewRound;
 use super::{
     commit::commit,
     gate::{Gate, artifact_ref},
@@ -15,15 +15,18 @@ use super::{
 };
 use crate::{
     error::Error,
-    inputs::{config::When, text::counted},
-    journal::review::{Reported, Seating, Verdict},
+    inputs::text::counted,
     lead::{
         Flow, Halt, Run,
         progress::{PanelState, Progress},
-        run::{Ask, Reach},
+        run::{Ask, WriteScope},
     },
-    repo::Commit,
-    rules::board::Standing,
+    model::{
+        git::Commit,
+        review::{PanelTier, Reported, Verdict},
+        settings::When,
+        task::Standing,
+    },
 };
 
 const FIX_CYCLES: u32 = 2;
@@ -32,7 +35,7 @@ const SEAM_TASKS: usize = 3;
 const SEAM_FILES: usize = 5;
 
 pub async fn alone(run: &Run, progress: &mut Progress) -> Flow<()> {
-    let review = Sitting::new(run, progress, &run.job.base.commit, false)
+    let review = ReviewRound::new(run, progress, &run.job.base.commit, false)
         .await?
         .review("panel", 1, None)
         .await?;
@@ -57,13 +60,14 @@ pub async fn before_gate(run: &Run, progress: &mut Progress) -> Flow<()> {
         return Ok(());
     }
     require_change(run, progress, Mode::Diff).await?;
-    let tasks = progress.board.cards.iter().filter(|card| card.standing == Standing::Done).count();
+    let tasks =
+        progress.graph.tasks.iter().filter(|state| state.standing == Standing::Done).count();
     let has_seams = tasks >= SEAM_TASKS
         || run.repo.changed(&base.tree, &progress.work.files.tree).await?.len() >= SEAM_FILES;
     if when == When::Always
         || has_waiting
         || has_seams
-        || Sitting::new(run, progress, base, false).await?.route.tier >= Seating::Standard
+        || ReviewRound::new(run, progress, base, false).await?.route.tier >= PanelTier::Standard
     {
         review_and_fix(run, progress, "panel", base, has_seams).await?;
     }
@@ -91,16 +95,16 @@ async fn review_and_fix(
         (std::mem::take(&mut progress.panel.waiting), progress.work.files.clone());
     fix(run, progress, &format!("{key}/answered"), 1, &answered).await?;
     answered
-        .retain(|one| progress.work.files == before || progress.board.owner(&one.path).is_none());
+        .retain(|one| progress.work.files == before || progress.graph.owner(&one.path).is_none());
     keep(progress, answered);
     let mut recalled = None;
     for round in 1.. {
         let key = format!("{key}/round/{round}");
         Gate::new(run, progress, Mode::Diff).repair(&format!("{key}/repair")).await?;
-        if progress.board.stages().is_empty() && *base == run.job.base.commit {
+        if progress.graph.stages().is_empty() && *base == run.job.base.commit {
             progress.come_to_review();
         }
-        let review = Sitting::new(run, progress, base, has_seams)
+        let review = ReviewRound::new(run, progress, base, has_seams)
             .await?
             .review(&key, round, recalled.as_deref())
             .await?;
@@ -117,7 +121,7 @@ async fn review_and_fix(
         high.iter()
             .for_each(|one| proof::remember(progress, &one.finding, one.proof_result.as_ref()));
         let is_fixable =
-            |one: &Reported| round <= FIX_CYCLES && progress.board.owner(&one.path).is_some();
+            |one: &Reported| round <= FIX_CYCLES && progress.graph.owner(&one.path).is_some();
         let (fixable, unfixed): (Vec<_>, Vec<_>) = high.into_iter().partition(is_fixable);
         keep(progress, unfixed);
         let before = progress.work.files.clone();
@@ -174,18 +178,18 @@ async fn fix(
     round: u32,
     findings: &[Reported],
 ) -> Flow<()> {
-    let mut shares: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    let mut shards: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for one in findings {
-        if let Some(owner) = progress.board.owner(&one.path) {
-            shares
+        if let Some(owner) = progress.graph.owner(&one.path) {
+            shards
                 .entry((owner.id().to_owned(), owner.task.text.clone()))
                 .or_default()
                 .push(one.finding.clone());
         }
     }
-    for ((task, text), findings) in shares {
+    for ((task, text), findings) in shards {
         let key = format!("{key}/fix/{task}");
-        let mut ask = Ask::new(run, progress, Address::Worker(task.clone()), Reach::Files);
+        let mut ask = Ask::new(run, progress, Address::Worker(task.clone()), WriteScope::Files);
         ask.briefing.facts.push(format!("The task that this code came from:\n{text}"));
         ask.briefing.facts.extend(proof::facts(progress, &findings));
         let artifact_ref = artifact_ref(run, progress, Mode::Diff);

@@ -1,20 +1,24 @@
-//! One sitting of the panel: reviewers work apart, and code weighs what they found.
+//! One round of the panel: reviewers work apart, and code weighs what they found.
 
 use std::collections::{BTreeMap, HashSet};
 
-use spar_actors::{briefing::Setback, secrets::redact};
+use spar_actors::{briefing::RetryReason, secrets::redact};
 use spar_mailbox_schemas::{Address, ConsolidateRequest, Finding, Mode, ReviewRequest};
 
 use crate::{
-    inputs::{globs, plan::Plan, specialists::Specialist, text::headline},
-    journal::review::{Absence, Discarded, Reported, Review, Route, Seating, Why},
+    inputs::{globs, plan::Plan, text::headline},
     lead::{
         Flow, Run,
         progress::Progress,
-        run::{Ask, Paper, Reach, Seat},
+        run::{Ask, Attachment, WorktreeId, WriteScope},
         workflow::proof::{MAX_PROOFS, prove},
     },
-    repo::{Commit, diff::FileDiff},
+    model::{
+        diff::FileDiff,
+        git::Commit,
+        review::{Absence, Discarded, PanelTier, Reported, Review, Route, Why},
+        settings::Specialist,
+    },
     rules::{
         consolidate::{decide, locate, merge, objection, verdict},
         gate::{blocks, examined_any},
@@ -25,7 +29,7 @@ use crate::{
 /// The most lines that are quoted for one finding.
 const QUOTED: usize = 8;
 
-pub struct Sitting<'a> {
+pub struct ReviewRound<'a> {
     run: &'a Run,
     progress: &'a Progress,
     base: &'a Commit,
@@ -35,7 +39,7 @@ pub struct Sitting<'a> {
 }
 
 /// What one reviewer reads in one turn.
-struct Share<'a> {
+struct Shard<'a> {
     specialist: &'a Specialist,
     /// With the part's number, if the specialist's files take several turns.
     mailbox: String,
@@ -43,7 +47,7 @@ struct Share<'a> {
     patch: String,
 }
 
-impl<'a> Sitting<'a> {
+impl<'a> ReviewRound<'a> {
     pub async fn new(
         run: &'a Run,
         progress: &'a Progress,
@@ -71,18 +75,18 @@ impl<'a> Sitting<'a> {
 
     /// With `only`, just those specialists sit.
     pub async fn review(self, key: &str, round: u32, only: Option<&[String]>) -> Flow<Review> {
-        let shares = self.shares(only);
+        let shards = self.shards(only);
         let replies = self
             .run
-            .side_by_side(&shares, async |share, seat| self.ask(key, round, share, seat).await)
+            .side_by_side(&shards, async |shard, seat| self.ask(key, round, shard, seat).await)
             .await;
         let (mut reports, mut gaps) = (Vec::new(), Vec::from_iter(self.unassigned().await?));
-        for (share, reply) in shares.iter().zip(replies) {
+        for (shard, reply) in shards.iter().zip(replies) {
             match reply? {
                 Ok(findings) => {
-                    reports.extend(findings.into_iter().map(|finding| (share.specialist, finding)))
+                    reports.extend(findings.into_iter().map(|finding| (shard.specialist, finding)))
                 }
-                Err(reason) => gaps.push(Absence { reviewer: share.mailbox.clone(), reason }),
+                Err(reason) => gaps.push(Absence { reviewer: shard.mailbox.clone(), reason }),
             }
         }
         let (findings, mut discarded) = self.weigh(reports).await?;
@@ -118,28 +122,28 @@ impl<'a> Sitting<'a> {
         Ok(None)
     }
 
-    fn shares(&self, only: Option<&[String]>) -> Vec<Share<'a>> {
-        let seated = self
+    fn shards(&self, only: Option<&[String]>) -> Vec<Shard<'a>> {
+        let called = self
             .run
             .job
             .specialists
             .iter()
             .filter(|one| only.is_none_or(|only| only.contains(&one.name)));
-        let mut shares = Vec::new();
-        for specialist in seated {
+        let mut shards = Vec::new();
+        for specialist in called {
             let own: HashSet<_> =
                 self.route.file_map.get(&specialist.name).into_iter().flatten().collect();
             let parts = split(self.files.iter().filter(|file| own.contains(&file.path)));
-            shares.extend((1..).zip(parts).map(|(number, (paths, patch))| {
+            shards.extend((1..).zip(parts).map(|(number, (paths, patch))| {
                 let mailbox = if number == 1 {
                     specialist.name.clone()
                 } else {
                     format!("{}.{number}", specialist.name)
                 };
-                Share { specialist, mailbox, paths, patch }
+                Shard { specialist, mailbox, paths, patch }
             }));
         }
-        shares
+        shards
     }
 
     /// One reviewer's findings, or why there are none to be had.
@@ -147,25 +151,33 @@ impl<'a> Sitting<'a> {
         &self,
         key: &str,
         round: u32,
-        share: &Share<'_>,
+        shard: &Shard<'_>,
         seat: u32,
     ) -> Flow<Result<Vec<Finding>, String>> {
-        let (run, specialist) = (self.run, share.specialist);
-        let mut ask =
-            Ask::new(run, self.progress, Address::Reviewer(share.mailbox.clone()), Reach::Nothing);
-        (ask.seat, ask.tier) = (Seat::Review(seat), specialist.tier);
-        ask.papers.push(Paper::new("Your share of the change", "change.diff", &share.patch));
-        ask.briefing.specialty = Some(specialty(specialist, &share.paths));
+        let (run, specialist) = (self.run, shard.specialist);
+        let mut ask = Ask::new(
+            run,
+            self.progress,
+            Address::Reviewer(shard.mailbox.clone()),
+            WriteScope::Nothing,
+        );
+        (ask.seat, ask.tier) = (WorktreeId::Review(seat), specialist.tier);
+        ask.attachments.push(Attachment::new(
+            "Your share of the change",
+            "change.diff",
+            &shard.patch,
+        ));
+        ask.briefing.specialty = Some(specialty(specialist, &shard.paths));
         ask.briefing.constraints.clone_from(&self.plan.constraints);
-        if specialist.from == Seating::Build {
+        if specialist.from == PanelTier::Build {
             let goal = self.plan.goal.as_ref().unwrap_or(&run.job.ticket.title);
-            let tasks = self.progress.board.cards.iter().filter(|card| !card.wrote.is_empty());
-            let tasks = tasks.map(|card| {
+            let tasks = self.progress.graph.tasks.iter().filter(|state| !state.wrote.is_empty());
+            let tasks = tasks.map(|state| {
                 format!(
                     "Task {} ({}) changed {}",
-                    card.id(),
-                    card.task.title,
-                    card.wrote.join(", ")
+                    state.id(),
+                    state.task.title,
+                    state.wrote.join(", ")
                 )
             });
             ask.briefing
@@ -174,23 +186,23 @@ impl<'a> Sitting<'a> {
         }
         let request = ReviewRequest { mode: Mode::Diff, artifact_ref: self.range(), round };
         let mut findings = Vec::new();
-        for key in [format!("{key}/{}", share.mailbox), format!("{key}/{}/again", share.mailbox)] {
+        for key in [format!("{key}/{}", shard.mailbox), format!("{key}/{}/again", shard.mailbox)] {
             let review = match run.ask_alone(&key, ask.clone(), request.clone()).await? {
                 Ok((review, _)) => review,
                 Err(why) => return Ok(Err(why)),
             };
-            let has_evidence = examined_any(&review, &share.paths)
+            let has_evidence = examined_any(&review, &shard.paths)
                 || review.findings.iter().any(|one| blocks(one, run.job.limits.confidence));
             findings.extend(review.findings);
             if has_evidence {
                 return Ok(Ok(findings));
             }
-            ask.briefing.setback = Some(Setback::Unexamined("its share of the change".into()));
+            ask.briefing.setback = Some(RetryReason::Unexamined("its share of the change".into()));
         }
         run.warn(format!(
             "The {} reviewer passed the change twice without naming anything in it that it had \
              read.",
-            share.mailbox
+            shard.mailbox
         ))
         .await?;
         Ok(Ok(findings))
@@ -245,8 +257,8 @@ impl<'a> Sitting<'a> {
         if !self.run.job.review.coordinator || findings.is_empty() {
             return Ok((findings, Vec::new()));
         }
-        let mut ask = Ask::new(self.run, self.progress, Address::Coordinator, Reach::Nothing);
-        ask.papers.push(Paper::new(
+        let mut ask = Ask::new(self.run, self.progress, Address::Coordinator, WriteScope::Nothing);
+        ask.attachments.push(Attachment::new(
             "The change",
             "change.diff",
             self.files.iter().map(|file| file.patch.as_str()).collect::<String>(),

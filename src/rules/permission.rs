@@ -1,7 +1,7 @@
 //! Whether a ticket asks for a file to be changed. In doubt, it does not.
 
 use super::gate::mentions;
-use crate::inputs::regex;
+use crate::macros::regex;
 
 /// The sentences of a ticket that forbid nothing, and stand under nothing that does.
 pub struct Requests(Vec<String>);

@@ -12,27 +12,27 @@ use crate::{
 };
 
 /// The folder for the brief, the spec, the plan and reports. It ignores itself.
-pub const PAPERS: &str = ".spar";
+pub const ATTACHMENTS: &str = ".spar";
 
 /// Gemini CLI refuses to read an ignored file. It drops a line's leading space and git does not, so
 /// the second line lets it read these while git still ignores them.
 const IGNORE_ALL: &str = "*\n !*\n";
 
 impl Worktree {
-    /// The text of a file in [`PAPERS`]. A link is no file: it could point at anything.
-    pub fn paper(&self, name: &str) -> Result<Option<String>> {
-        let path = self.path().join(PAPERS).join(name);
+    /// The text of a file in [`ATTACHMENTS`]. A link is no file: it could point at anything.
+    pub fn attachment(&self, name: &str) -> Result<Option<String>> {
+        let path = self.path().join(ATTACHMENTS).join(name);
         let is_file = path.symlink_metadata().is_ok_and(|found| found.is_file());
         is_file.then(|| text::read_file("the file", &path)).transpose()
     }
 
-    /// Writes a file in [`PAPERS`], or removes it.
-    pub fn put_paper(&self, name: &str, text: Option<&str>) -> Result<()> {
-        replace(&self.papers_folder()?.join(name), text)
+    /// Writes a file in [`ATTACHMENTS`], or removes it.
+    pub fn attach(&self, name: &str, text: Option<&str>) -> Result<()> {
+        replace(&self.attachments_folder()?.join(name), text)
     }
 
-    pub fn papers_folder(&self) -> Result<PathBuf> {
-        let folder = self.path().join(PAPERS);
+    pub fn attachments_folder(&self) -> Result<PathBuf> {
+        let folder = self.path().join(ATTACHMENTS);
         if !folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
             replace(&folder, None)?;
             fs::create_dir(&folder).cannot_at("create", &folder)?;

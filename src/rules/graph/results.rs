@@ -2,14 +2,15 @@
 
 use spar_mailbox_schemas::Status;
 
-use super::{Board, Card, Standing};
 use crate::{
-    inputs::plan::Mark,
-    journal::outcome::{TaskResult, TaskStatus},
+    model::{
+        outcome::{TaskResult, TaskStatus},
+        task::{Mark, Standing, TaskGraph, TaskState},
+    },
     rules::footprint::owns,
 };
 
-impl Card {
+impl TaskState {
     fn gap(&self) -> Option<String> {
         match (&self.standing, self.task.mark) {
             (Standing::GivenUp(gap), _) => Some(gap.why.clone()),
@@ -20,45 +21,47 @@ impl Card {
     }
 }
 
-impl Board {
+impl TaskGraph {
     /// What the critic should know about how the work was done.
     pub fn facts(&self) -> Vec<String> {
-        let of_card = |card: &Card| {
-            let id = card.id();
-            let outside: Vec<_> = card
+        let of_task = |state: &TaskState| {
+            let id = state.id();
+            let outside: Vec<_> = state
                 .wrote
                 .iter()
-                .filter(|path| card.task.files.is_some() && !owns(&card.task, path))
+                .filter(|path| state.task.files.is_some() && !owns(&state.task, path))
                 .cloned()
                 .collect();
             let outside = (!outside.is_empty()).then(|| {
                 format!("Task {id} changed files that it did not list: {}.", outside.join(", "))
             });
-            let first = card.tests_failed_first.map(|failed| {
+            let first = state.tests_failed_first.map(|failed| {
                 format!(
                     "Task {id}'s tests {} without its other changes.",
                     if failed { "failed" } else { "already passed" }
                 )
             });
-            let unrun = (card.standing == Standing::Marked).then(|| {
+            let unrun = (state.standing == Standing::Marked).then(|| {
                 format!("Task {id} is marked in the plan, and is no part of this change.")
             });
-            let risks =
-                card.risks.iter().map(|risk| format!("There is a concern about task {id}: {risk}"));
+            let risks = state
+                .risks
+                .iter()
+                .map(|risk| format!("There is a concern about task {id}: {risk}"));
             [outside, first, unrun].into_iter().flatten().chain(risks).collect::<Vec<_>>()
         };
         let left = self
             .duplications
             .iter()
             .map(|left| format!("A duplication remains in {}: {}", left.path, left.note));
-        self.cards.iter().flat_map(of_card).chain(left).collect()
+        self.tasks.iter().flat_map(of_task).chain(left).collect()
     }
 
     pub fn results(&self) -> Vec<TaskResult> {
-        let result = |card: &Card| TaskResult {
-            id: card.id().into(),
-            title: card.task.title.clone(),
-            status: match (&card.standing, card.status) {
+        let result = |state: &TaskState| TaskResult {
+            id: state.id().into(),
+            title: state.task.title.clone(),
+            status: match (&state.standing, state.status) {
                 (Standing::Marked | Standing::Stranded(_), _) => TaskStatus::Skipped,
                 (Standing::Done, Some(status)) => TaskStatus::Reported(status),
                 // A worker's "done" counts only once its work has landed.
@@ -68,11 +71,11 @@ impl Board {
                 (_, Some(status)) if !status.is_done() => TaskStatus::Reported(status),
                 _ => TaskStatus::Pending,
             },
-            gap: card.gap(),
-            tries: card.tries,
-            tests_failed_first: card.tests_failed_first,
-            risks: card.risks.clone(),
+            gap: state.gap(),
+            tries: state.tries,
+            tests_failed_first: state.tests_failed_first,
+            risks: state.risks.clone(),
         };
-        self.cards.iter().map(result).collect()
+        self.tasks.iter().map(result).collect()
     }
 }

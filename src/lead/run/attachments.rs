@@ -2,13 +2,13 @@
 
 use std::fmt::Write;
 
-use spar_actors::{briefing::Exhibit, prompts::fenced, secrets::redact};
+use spar_actors::{briefing, prompts::fenced, secrets::redact};
 use spar_mailbox_schemas::{Document, Role};
 
 use crate::{
-    inputs::{config::Handoff, plan::Task},
     lead::{Job, progress::Work},
-    repo::PAPERS,
+    model::{settings::Handoff, task::Task},
+    repo::ATTACHMENTS,
 };
 
 /// With `handoff = "auto"`, a longer text goes by file.
@@ -17,7 +17,7 @@ const PASTE_LIMIT: usize = 32 << 10;
 const CONVENTIONS_LIMIT: usize = 8 << 10;
 
 #[derive(Clone)]
-pub struct Paper {
+pub struct Attachment {
     pub title: String,
     pub name: String,
     pub text: String,
@@ -31,40 +31,45 @@ pub fn file_name(document: Document) -> String {
 
 /// Where a document is, from any of the run's checkouts.
 pub fn path_of(document: Document) -> String {
-    format!("{PAPERS}/{}", file_name(document))
+    format!("{ATTACHMENTS}/{}", file_name(document))
 }
 
-impl Paper {
+impl Attachment {
     pub fn new(title: &str, name: &str, text: impl Into<String>) -> Self {
         Self { title: title.into(), name: name.into(), text: text.into(), is_background: false }
     }
 
-    pub fn exhibit(&self, handoff: Handoff) -> Exhibit {
+    pub fn for_prompt(&self, handoff: Handoff) -> briefing::Attachment {
         let pasted = match handoff {
             _ if self.is_background => false,
             Handoff::Auto => self.text.len() <= PASTE_LIMIT,
             Handoff::Inline => true,
             Handoff::Files => false,
         };
-        let path = format!("{PAPERS}/{}", self.name);
-        Exhibit { title: self.title.clone(), path, text: pasted.then(|| self.text.clone()) }
+        let path = format!("{ATTACHMENTS}/{}", self.name);
+        briefing::Attachment {
+            title: self.title.clone(),
+            path,
+            text: pasted.then(|| self.text.clone()),
+        }
     }
 }
 
 /// The brief, the documents that exist so far, and the workers' reports, as `reader` gets them.
-pub fn papers(brief: &str, work: &Work, reader: Role) -> Vec<Paper> {
-    let document =
-        |document, title| Some(Paper::new(title, &file_name(document), work.document(document)?));
+pub fn attachments(brief: &str, work: &Work, reader: Role) -> Vec<Attachment> {
+    let document = |document, title| {
+        Some(Attachment::new(title, &file_name(document), work.document(document)?))
+    };
     // A worker's task and a reviewer's constraints are pasted. The rest would only crowd them.
-    let plan = document(Document::Plan, "The plan").map(|plan| Paper {
+    let plan = document(Document::Plan, "The plan").map(|plan| Attachment {
         is_background: matches!(reader, Role::Worker | Role::Reviewer),
         ..plan
     });
-    let reports = work.reports.iter().map(|(name, text)| Paper {
+    let reports = work.reports.iter().map(|(name, text)| Attachment {
         is_background: true,
-        ..Paper::new("A worker's own report", name, text)
+        ..Attachment::new("A worker's own report", name, text)
     });
-    let brief = Paper::new("The brief", "brief.md", brief);
+    let brief = Attachment::new("The brief", "brief.md", brief);
     [Some(brief), document(Document::Spec, "The spec"), plan]
         .into_iter()
         .flatten()
@@ -106,7 +111,7 @@ impl Job {
         let ticket = &self.ticket;
         let text = match ticket.text.len() {
             ..=PASTE_LIMIT => ticket.text.trim().into(),
-            _ => format!("{}\n\nThe whole ticket is in `{PAPERS}/brief.md`.", ticket.title),
+            _ => format!("{}\n\nThe whole ticket is in `{ATTACHMENTS}/brief.md`.", ticket.title),
         };
         Task { id: "1".into(), title: ticket.title.clone(), text, ..Task::default() }
     }

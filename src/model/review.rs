@@ -5,6 +5,8 @@ use std::{collections::BTreeMap, fmt};
 use serde::{Deserialize, Serialize};
 use spar_mailbox_schemas::{Finding, display_as_json};
 
+use super::git::CommitId;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Review {
     pub verdict: Verdict,
@@ -14,8 +16,8 @@ pub struct Review {
     pub discarded: Vec<Discarded>,
     /// The reviews that are missing.
     pub gaps: Vec<Absence>,
-    pub base: String,
-    pub head: String,
+    pub base: CommitId,
+    pub head: CommitId,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,7 +32,7 @@ pub enum Verdict {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Route {
     /// How large the panel is. This is no tier of models.
-    pub tier: Seating,
+    pub tier: PanelTier,
     pub specialists: Vec<String>,
     pub file_map: BTreeMap<String, Vec<String>>,
     /// Without lock, generated and binary files.
@@ -42,7 +44,7 @@ pub struct Route {
 /// The smallest change that a specialist sits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Seating {
+pub enum PanelTier {
     Trivial,
     Lite,
     Standard,
@@ -113,7 +115,7 @@ pub enum Why {
     Coordinator,
 }
 
-display_as_json!(Seating, Verdict, Why);
+display_as_json!(PanelTier, Verdict, Why);
 
 /// A reviewer who gave no review.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -6,18 +6,19 @@ use serde::{Deserialize, Serialize};
 use spar_mailbox_schemas::{Finding, Mode, Status};
 
 use super::{
+    cost::Bill,
+    evidence::Evidence,
+    git::{CommitId, TreeId},
     review::{Proved, Review},
-    runs::State,
-    turns::Bill,
 };
-use crate::{error::Error, model::evidence::Evidence};
+use crate::error::Error;
 
 /// How the reason begins when a check stays red.
 pub const RED: &str = "quality-check failed: ";
 /// How it begins when a run has spent all that it may.
 pub const CAPPED: &str = "cost cap reached: ";
 /// When the work keeps changing a protected path.
-pub const WITHOUT_LEAVE: &str = "protected paths changed without leave: ";
+pub const FORBIDDEN: &str = "protected paths changed without leave: ";
 /// When the user has asked for a pause.
 pub const PAUSED: &str = "paused after ";
 
@@ -34,7 +35,7 @@ pub struct Outcome {
     pub usage: Bill,
     pub log_entries: Vec<String>,
     /// The commit that the work started from.
-    pub base: String,
+    pub base: CommitId,
     /// The commands that the lead ran on the work.
     pub checks: Vec<String>,
     #[serde(default)]
@@ -63,7 +64,7 @@ pub struct Outcome {
     /// How to go on after an error.
     pub hint: Option<String>,
     /// The id of the work's tree, which has no handover documents.
-    pub tree: Option<String>,
+    pub tree: Option<TreeId>,
     #[serde(default)]
     pub seconds: f64,
     /// Its address, with `--pr`.
@@ -160,4 +161,30 @@ pub struct Remark {
     pub proof_result: Option<Proved>,
     #[serde(flatten)]
     pub finding: Finding,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Running,
+    /// For a usage limit to lift, or a service to recover.
+    Waiting,
+    Interrupted,
+    Success,
+    Stuck,
+    #[default]
+    Error,
+}
+
+spar_mailbox_schemas::display_as_json!(State);
+
+impl State {
+    /// Whether going on would take a person, or be pointless.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Success | Self::Stuck)
+    }
+
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Running | Self::Waiting)
+    }
 }

@@ -1,42 +1,25 @@
-//! Which agent plays which role.
+//! Choosing each role's agent, from the configuration and `PATH`.
 
-use serde::{Deserialize, Serialize};
-use spar_actors::{
-    agents::{AgentKind, AgentSpec},
-    turn::Tier,
-};
+use spar_actors::agents::{AgentKind, AgentSpec};
 use spar_mailbox_schemas::Role;
 
 use super::{
-    config::{AgentEntry, Config, Models},
+    config::{AgentEntry, Config},
     nearest,
 };
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    model::roles::{RoleAgent, Roles},
+};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Cast {
-    pub implementer: Casting,
-    pub critic: Casting,
-    pub worker: Casting,
-    pub reviewer: Casting,
-    pub coordinator: Casting,
-}
-
-/// One role's agent.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Casting {
-    pub agent: AgentSpec,
-    models: Models,
-}
-
-impl Cast {
+impl Roles {
     /// Follows the configuration, and fills its gaps from `PATH` with two different agents if it can.
     pub fn choose(config: &Config) -> Result<Self> {
         let roles = &config.roles;
         let installed: Vec<_> = AgentKind::BUILT_IN
             .iter()
             .map(AgentKind::to_string)
-            .filter(|name| Casting::new(config, name, Role::Implementer).is_ok())
+            .filter(|name| RoleAgent::new(config, name, Role::Implementer).is_ok())
             .collect();
         let pick = |named: &Option<String>, other: Option<&String>| {
             let different = installed.iter().find(|&name| Some(name) != other);
@@ -52,61 +35,28 @@ impl Cast {
             pick(&roles.implementer, roles.critic.as_ref().or(roles.reviewer.as_ref()))?;
         let critic = pick(&roles.critic, Some(&implementer))?;
         Ok(Self {
-            implementer: Casting::new(config, &implementer, Role::Implementer)?,
-            critic: Casting::new(config, &critic, Role::Critic)?,
-            reviewer: Casting::new(
+            implementer: RoleAgent::new(config, &implementer, Role::Implementer)?,
+            critic: RoleAgent::new(config, &critic, Role::Critic)?,
+            reviewer: RoleAgent::new(
                 config,
                 roles.reviewer.as_ref().unwrap_or(&critic),
                 Role::Reviewer,
             )?,
-            coordinator: Casting::new(
+            coordinator: RoleAgent::new(
                 config,
                 roles.coordinator.as_ref().unwrap_or(&critic),
                 Role::Coordinator,
             )?,
-            worker: Casting::new(
+            worker: RoleAgent::new(
                 config,
                 roles.worker.as_ref().unwrap_or(&implementer),
                 Role::Worker,
             )?,
         })
     }
-
-    pub fn pairing(&self) -> String {
-        format!(
-            "{} implements, and {} reviews",
-            self.implementer.agent.name, self.critic.agent.name
-        )
-    }
-
-    /// What each agent that writes may do on the user's machine.
-    pub fn powers(&self) -> Vec<String> {
-        let writers = [&self.implementer.agent, &self.worker.agent];
-        let mut lines: Vec<_> =
-            writers.map(|agent| format!("{} {}", agent.name, agent.kind.profile().powers)).into();
-        lines.dedup();
-        lines
-    }
-
-    /// The name of each role's agent.
-    pub fn names(&self) -> Vec<String> {
-        let all =
-            [&self.implementer, &self.critic, &self.worker, &self.reviewer, &self.coordinator];
-        all.map(|casting| casting.agent.name.clone()).into()
-    }
-
-    pub fn of(&self, role: Role) -> &Casting {
-        match role {
-            Role::Lead | Role::Implementer => &self.implementer,
-            Role::Critic => &self.critic,
-            Role::Worker => &self.worker,
-            Role::Reviewer => &self.reviewer,
-            Role::Coordinator => &self.coordinator,
-        }
-    }
 }
 
-impl Casting {
+impl RoleAgent {
     pub fn new(config: &Config, name: &str, role: Role) -> Result<Self> {
         let built_in = AgentKind::BUILT_IN.into_iter().find(|kind| kind.to_string() == name);
         let entry = config.agents.get(name).cloned().or(built_in.map(|_| AgentEntry::default()));
@@ -148,16 +98,6 @@ impl Casting {
             model: None,
         };
         Ok(Self { agent, models: entry.models })
-    }
-
-    /// The agent with its model for `tier`. A tier without one gets the program's own default.
-    pub fn at(&self, tier: Tier) -> AgentSpec {
-        let model = match tier {
-            Tier::Fast => &self.models.fast,
-            Tier::Standard => &self.models.standard,
-            Tier::Strong => &self.models.strong,
-        };
-        AgentSpec { model: model.clone(), ..self.agent.clone() }
     }
 }
 

@@ -7,21 +7,21 @@ use serde::{Deserialize, Serialize};
 use crate::{
     digest::digest,
     error::{Error, Result},
-    inputs::{batch::Pair, config::Config, ticket::Ticket},
-    journal::{
-        outcome::{BatchOutcome, Outcome},
-        runs::State,
-    },
+    inputs::{batch::Pair, config::Config},
     lead::{
         Amendments, Halt, Job, Options, Run, Watch, Workspace,
         progress::{Progress, Stop},
     },
-    repo::Base,
+    model::{
+        git::Base,
+        outcome::{BatchOutcome, Outcome, State},
+        task::Ticket,
+    },
 };
 
 /// It travels through a queue as JSON, so it holds nothing of the machine that made it.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Order {
+pub struct Item {
     pub key: String,
     pub ticket: Rc<Ticket>,
     pub base: Rc<Base>,
@@ -37,13 +37,13 @@ pub struct Order {
     pub agents: Rc<[String]>,
 }
 
-/// A repository that orders are filled in.
-pub struct Site {
+/// A repository that items are run in.
+pub struct Repository {
     pub workspace: Workspace,
     pub config: Config,
 }
 
-impl Order {
+impl Item {
     /// Its key on a queue. Another hidden check needs another outcome, though not another run.
     pub fn subject(&self) -> String {
         digest(&(&self.key, &self.verify))
@@ -58,7 +58,7 @@ impl Order {
         }
     }
 
-    /// `outcome` as this order's, with no hidden check run.
+    /// `outcome` as this item's, with no hidden check run.
     pub fn unverified(&self, outcome: Outcome) -> BatchOutcome {
         BatchOutcome {
             outcome,
@@ -76,54 +76,53 @@ impl Order {
     }
 }
 
-impl Site {
+impl Repository {
     pub fn config_for(&self, pair: &Pair) -> Config {
         let mut config = self.config.clone();
-        config.recast(pair.implementer.clone(), pair.critic.clone());
+        config.choose_pair(pair.implementer.clone(), pair.critic.clone());
         config
     }
 
-    /// Whatever goes wrong is this order's outcome, and no other's.
-    pub async fn fill(&self, order: &Order, watch: Watch) -> BatchOutcome {
+    /// Whatever goes wrong is this item's outcome, and no other's.
+    pub async fn run_item(&self, item: &Item, watch: Watch) -> BatchOutcome {
         let options =
-            Options { branch_suffix: order.branch_suffix.clone(), ..(*order.options).clone() };
+            Options { branch_suffix: item.branch_suffix.clone(), ..(*item.options).clone() };
         let job = async {
-            let (ticket, base) = ((*order.ticket).clone(), (*order.base).clone());
-            Job::new(&self.workspace.repo, self.config_for(&order.pair), ticket, base, options)
-                .await
+            let (ticket, base) = ((*item.ticket).clone(), (*item.base).clone());
+            Job::new(&self.workspace.repo, self.config_for(&item.pair), ticket, base, options).await
         };
-        let mut filled =
-            match self.workspace.fill(&order.key, job, order.amendments(), watch.clone()).await {
-                Ok(outcome) => order.unverified(outcome),
-                Err(error) => return order.failed(error),
+        let mut result =
+            match self.workspace.run_item(&item.key, job, item.amendments(), watch.clone()).await {
+                Ok(outcome) => item.unverified(outcome),
+                Err(error) => return item.failed(error),
             };
         if let Some(command) =
-            order.verify.as_ref().filter(|_| filled.outcome.result != State::Interrupted)
-            && let Err(halt) = self.verify(&mut filled, command, watch).await
+            item.verify.as_ref().filter(|_| result.outcome.result != State::Interrupted)
+            && let Err(halt) = self.verify(&mut result, command, watch).await
         {
             // The next batch finds the run finished, and only verifies it.
-            (filled.outcome.result, filled.outcome.reason) = match halt {
+            (result.outcome.result, result.outcome.reason) = match halt {
                 Halt::Error(error) => {
                     (State::Error, Some(format!("cannot verify: {}", error.message)))
                 }
                 _ => (State::Interrupted, Some("stopped before it was verified".into())),
             };
         }
-        filled
+        result
     }
 
     async fn verify(
         &self,
-        filled: &mut BatchOutcome,
+        result: &mut BatchOutcome,
         command: &str,
         watch: Watch,
     ) -> Result<(), Halt> {
-        let (workspace, id) = (&self.workspace, &filled.outcome.run);
+        let (workspace, id) = (&self.workspace, &result.outcome.run);
         let lease = workspace
             .take_over(id)
             .await?
             .ok_or_else(|| Error::failure("the run has been resumed"))?;
-        let (start, stop) = workspace.journal.last_leg::<Progress, Stop>(id)?;
+        let (start, stop) = workspace.journal.last_segment::<Progress, Stop>(id)?;
         let progress = stop.map_or(start, |stop| stop.progress);
         let run = Run::new(
             workspace.clone(),
@@ -134,10 +133,10 @@ impl Site {
         )?;
         let _stoppable = run.listen_for_stop()?;
         if let Some(first) = &run.start.first_reviewed {
-            filled.first_verified = Some(run.verify(first, command).await?.is_none());
+            result.first_verified = Some(run.verify(first, command).await?.is_none());
         }
-        filled.verify_failure = run.verify(&run.start.work.files, command).await?;
-        filled.verified = Some(filled.verify_failure.is_none());
+        result.verify_failure = run.verify(&run.start.work.files, command).await?;
+        result.verified = Some(result.verify_failure.is_none());
         Ok(())
     }
 }

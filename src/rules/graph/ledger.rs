@@ -1,12 +1,14 @@
 //! Getting reported duplications removed.
 
-use super::{Board, Card};
-use crate::{inputs::plan::Task, rules::footprint::owns};
+use crate::{
+    model::task::{Task, TaskGraph, TaskState},
+    rules::footprint::owns,
+};
 
 /// The id of the task that removes the duplications that no other task owned.
 pub const CLOSING: &str = "closing";
 
-impl Board {
+impl TaskGraph {
     /// Hands each pending duplication to the next task that owns its file. When no task is left,
     /// the rest become a closing task.
     pub fn hand_out_duplications(&mut self) {
@@ -15,12 +17,12 @@ impl Board {
         }
         let order: Vec<_> = self.stages().concat().into_iter().map(|(at, _)| at).collect();
         for duplication in std::mem::take(&mut self.duplications) {
-            match order.iter().find(|&&at| owns(&self.cards[at].task, &duplication.path)) {
-                Some(&at) => self.cards[at].duplications.push(duplication),
+            match order.iter().find(|&&at| owns(&self.tasks[at].task, &duplication.path)) {
+                Some(&at) => self.tasks[at].duplications.push(duplication),
                 None => self.duplications.push(duplication),
             }
         }
-        if order.is_empty() && self.card(CLOSING).is_none() && !self.has_given_up() {
+        if order.is_empty() && self.state(CLOSING).is_none() && !self.has_given_up() {
             let task = Task {
                 id: CLOSING.into(),
                 title: "Remove duplicated code".into(),
@@ -33,9 +35,9 @@ impl Board {
                 needs: Some(Vec::new()),
                 ..Task::default()
             };
-            self.cards.push(Card {
+            self.tasks.push(TaskState {
                 duplications: std::mem::take(&mut self.duplications),
-                ..Card::new(task)
+                ..TaskState::new(task)
             });
         }
     }

@@ -1,0 +1,131 @@
+//! The parts of the configuration that a run stores.
+
+use serde::{Deserialize, Serialize};
+use spar_actors::turn::Tier;
+
+use super::{
+    check::{Check, CheckKind},
+    review::PanelTier,
+};
+
+/// Whether long texts are pasted into prompts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Handoff {
+    #[default]
+    Auto,
+    Inline,
+    Files,
+}
+
+/// Shell commands. In the configuration an empty one means "none", and a missing one "find it".
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Checks {
+    pub setup: Option<String>,
+    pub test: Option<String>,
+    pub lint: Option<String>,
+    /// Runs the one test file that stands in place of `{file}`.
+    pub test_file: Option<String>,
+    // Calibrations are named by a digest of this, so what follows is left out when unset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
+    /// Globs. Setup is run again only when one of these files changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setup_inputs: Option<Vec<String>>,
+    /// A glob of JUnit files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub report: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_new_failures: bool,
+}
+
+impl Checks {
+    /// These, with `found` for each command that they do not set. An empty one stays.
+    pub fn or(self, found: Self) -> Self {
+        Self {
+            setup: self.setup.or(found.setup),
+            build: self.build.or(found.build),
+            test: self.test.or(found.test),
+            lint: self.lint.or(found.lint),
+            ..self
+        }
+    }
+
+    pub fn without_blanks(mut self) -> Self {
+        let Self { setup, build, test, lint, test_file, report, .. } = &mut self;
+        for text in [setup, build, test, lint, test_file, report] {
+            text.take_if(|text| text.trim().is_empty());
+        }
+        self
+    }
+
+    /// Each command that judges work, in the order in which they run.
+    pub fn in_order(&self) -> Vec<Check> {
+        let all = [
+            (CheckKind::Build, &self.build),
+            (CheckKind::Test, &self.test),
+            (CheckKind::Lint, &self.lint),
+        ];
+        all.into_iter().filter_map(|(kind, command)| Some((kind, command.clone()?))).collect()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReviewSettings {
+    pub panel: When,
+    pub per_stage: bool,
+    /// Added to the built-in ones.
+    pub hot_paths: Vec<String>,
+    pub coordinator: bool,
+    pub proofs: bool,
+}
+
+impl Default for ReviewSettings {
+    fn default() -> Self {
+        Self {
+            panel: When::Auto,
+            per_stage: false,
+            hot_paths: Vec::new(),
+            coordinator: false,
+            proofs: true,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum When {
+    Auto,
+    Always,
+    Never,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Specialist {
+    pub name: String,
+    pub instructions: String,
+    pub from: PanelTier,
+    /// Its files. With none, it gets all.
+    pub globs: Vec<String>,
+    pub tier: Tier,
+    /// Whether it may cite a line that the change did not touch.
+    pub any_line: bool,
+    pub skills: Vec<Skill>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Skill {
+    pub name: String,
+    pub text: String,
+    /// The files that it is about. With none, it is about all.
+    pub globs: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Protection {
+    pub protected: Vec<String>,
+    /// The user's permission.
+    pub allowed: Vec<String>,
+}
