@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Address, FindingDrop, FindingHold, Kind, Message, Role};
+use crate::{Address, FindingDrop, FindingHold, Kind, Message, Request, Role, roles::Receives};
 
 /// A message on its way from one mailbox to another.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +61,11 @@ impl Letter {
     /// A new request.
     pub fn request(from: Address, to: Address, message: impl Into<Message>) -> Self {
         Self { id: Uuid::new_v4(), reply_to: None, from, to, message: message.into() }
+    }
+
+    /// A new request whose route is known to be right.
+    pub fn to<To: Receives<R>, R: Request>(recipient: &To, request: R) -> Self {
+        Self::request(To::SENDER, recipient.address(), request)
     }
 
     /// An answer to this letter.

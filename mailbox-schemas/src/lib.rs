@@ -15,6 +15,7 @@ mod address;
 mod letter;
 mod message;
 mod review;
+pub mod roles;
 mod schema;
 mod task;
 

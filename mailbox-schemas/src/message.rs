@@ -1,6 +1,6 @@
 //! The closed set of messages, and which reply answers which request.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, num::NonZeroU32, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
@@ -143,7 +143,24 @@ messages! {
 impl Message {
     /// Reads one message from JSON text.
     pub fn parse(text: &str) -> Result<Self, Invalid> {
-        Self::from_json(&serde_json::from_str(text)?)
+        #[derive(Deserialize)]
+        struct InRound {
+            #[serde(rename = "round")]
+            _round: NonZeroU32,
+        }
+
+        let json = serde_json::from_str(text)?;
+        let message = Self::from_json(&json)?;
+        // Not in `from_json`, which also reads the mail that older versions stored.
+        if let Self::ReviewRequest(_)
+        | Self::ReviewFindings(_)
+        | Self::ReviseRequest(_)
+        | Self::Rebut(_) = message
+        {
+            serde_path_to_error::deserialize::<_, InRound>(&json)
+                .map_err(|error| Invalid::Field(message.kind(), error))?;
+        }
+        Ok(message)
     }
 }
 
@@ -251,6 +268,15 @@ impl TryFrom<Message> for Ruling {
             Message::FindingDrop(drop) => Ok(Self::Drop(drop)),
             Message::FindingHold(hold) => Ok(Self::Hold(hold)),
             other => Err(other.kind()),
+        }
+    }
+}
+
+impl From<Ruling> for Message {
+    fn from(ruling: Ruling) -> Self {
+        match ruling {
+            Ruling::Drop(drop) => drop.into(),
+            Ruling::Hold(hold) => hold.into(),
         }
     }
 }

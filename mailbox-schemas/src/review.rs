@@ -107,6 +107,7 @@ pub struct ReviewRequest {
     /// A path in the recipient's checkout, or for a diff a range that `git diff` accepts there.
     pub artifact_ref: String,
     /// Counts from 1.
+    #[schemars(range(min = 1))]
     pub round: u32,
 }
 
@@ -116,6 +117,7 @@ pub struct ReviewFindings {
     /// The request's mode.
     pub mode: Mode,
     /// The request's round.
+    #[schemars(range(min = 1))]
     pub round: u32,
     /// Every fault found; empty if there is none.
     pub findings: Vec<Finding>,
@@ -131,6 +133,7 @@ pub struct ReviseRequest {
     /// What to revise.
     pub mode: Mode,
     /// Counts from 1.
+    #[schemars(range(min = 1))]
     pub round: u32,
     /// A path in the recipient's checkout, or for a diff a range that `git diff` accepts there.
     pub artifact_ref: String,
@@ -160,6 +163,7 @@ pub struct Rebuttal {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Rebut {
     /// Counts from 1.
+    #[schemars(range(min = 1))]
     pub round: u32,
     /// Counts from 0 in the round's list of blocking findings.
     pub finding_index: u32,

@@ -99,6 +99,14 @@ fn a_bad_value_fails_both_and_is_named_by_its_path() {
 }
 
 #[test]
+fn rounds_count_from_one() {
+    for kind in [Kind::ReviewRequest, Kind::ReviewFindings, Kind::ReviseRequest, Kind::Rebut] {
+        let error = Message::parse(&altered(kind, "/round", json!(0)).to_string()).unwrap_err();
+        assert!(error.to_string().contains("round: invalid value: integer `0`"), "{error}");
+    }
+}
+
+#[test]
 fn aliases_are_read_as_the_plain_types() {
     for kind in [Kind::ReviewFindings, Kind::FindingDrop, Kind::FindingHold] {
         let json = altered(kind, "/type", format!("anderson.{kind}").into());

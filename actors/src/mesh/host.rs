@@ -2,14 +2,14 @@
 
 use std::io;
 
+use futures_util::{StreamExt, stream::FuturesOrdered};
 use spar_mailbox_schemas::{Address, Role};
-use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::{FromActor, Link, PROTOCOL, ToActor};
 use crate::{
     process::Launcher,
-    roles::{Coordinator, Critic, Implementer, Part, Player, Reviewer, Worker},
+    roles::{self, Coordinator, Critic, Implementer, Reviewer, Taker, Worker},
 };
 
 /// Plays one role for the lead at the other end of stdin, until that end closes.
@@ -30,11 +30,14 @@ pub async fn host() -> io::Result<()> {
     }
 }
 
-async fn serve<P: Part>(mut link: Link<FromActor, ToActor>, address: Address) -> io::Result<()> {
+async fn serve<A: roles::Role>(
+    mut link: Link<FromActor, ToActor>,
+    address: Address,
+) -> io::Result<()> {
     let cancel = CancellationToken::new();
-    let (outbox, mut outgoing) = mpsc::channel(1);
-    let player = Player::<P>::start(Launcher::inherited()?, outbox, cancel.clone());
-    // The player takes turns in its own task, so this loop is always free to hear a ping or EOF.
+    let actor = A::start(Taker { launcher: Launcher::inherited()?, cancel: cancel.clone() });
+    let mut pending = FuturesOrdered::new();
+    // The actor takes turns in its own task, so this loop is always free to hear a ping or EOF.
     let relay = async {
         link.send(FromActor::Ready { protocol: PROTOCOL }).await?;
         loop {
@@ -42,14 +45,14 @@ async fn serve<P: Part>(mut link: Link<FromActor, ToActor>, address: Address) ->
                 frame = link.receive() => match frame? {
                     Some(ToActor::Ping) => link.send(FromActor::Pong).await?,
                     Some(ToActor::Cue(letter)) => link.queue(FromActor::Post(letter)).await?,
-                    Some(ToActor::Request(letter, turn)) => P::deliver(&player, letter, *turn)?,
+                    Some(ToActor::Request(letter, turn)) => pending.push_back(A::deliver(&actor, letter, *turn)?),
                     Some(ToActor::Reply(letter)) => {
                         tracing::trace!(%address, from = %letter.from, "answered");
                     }
                     Some(ToActor::Hello { .. }) => return Err(io::Error::other("a second hello")),
                     None => return Ok(()),
                 },
-                report = outgoing.recv() => match report {
+                Some(report) = pending.next() => match report {
                     Some(report) => link.send(FromActor::Finished(report)).await?,
                     None => return Err(io::Error::other("the role stopped")),
                 },
@@ -58,10 +61,8 @@ async fn serve<P: Part>(mut link: Link<FromActor, ToActor>, address: Address) ->
     };
     let result = relay.await;
     cancel.cancel();
-    drop(outgoing);
-    // It fails only if the player has stopped already.
-    let _ = player.stop_gracefully().await;
-    player.wait_for_shutdown().await;
+    // A turn that has its result by now still leaves its report.
+    while pending.next().await.is_some() {}
     result.or_else(|error| match error.kind() {
         io::ErrorKind::BrokenPipe => Ok(()),
         _ => Err(error),

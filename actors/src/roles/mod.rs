@@ -1,118 +1,101 @@
-//! The roles. Each is a kameo actor whose mailbox takes only that role's requests.
+//! The roles. Each is a kameo actor with a handler for each request that it may receive, and each
+//! handler has its own type of reply.
 
 mod take;
 
-use std::{io, marker::PhantomData};
+use std::io;
 
+use futures_util::{FutureExt, future::LocalBoxFuture};
 use kameo::{
     Actor,
     actor::{ActorRef, Spawn},
     error::Infallible,
     mailbox,
-    message::Context,
+    message::{Context, Message as Handles},
 };
 use spar_mailbox_schemas::{
-    ConsolidateRequest, ContextRequest, DraftRequest, Letter, Rebut, Request, ReviewRequest,
-    ReviseRequest, TaskAssignment,
+    ConsolidateRequest, ContextRequest, DraftRequest, Letter, Message, Rebut, Request,
+    ReviewRequest, ReviseRequest, TaskAssignment, roles,
 };
-use tokio::sync::mpsc;
-use tokio_util::sync::CancellationToken;
-use tracing::Instrument;
 
-use crate::{
-    process::Launcher,
-    turn::{Report, Turn},
-};
+pub use self::take::Taker;
+use self::take::{Answer, Asked};
+use crate::turn::{Report, Turn};
 
 /// The lead waits for each reply before it asks again, so even this is generous.
 const MAILBOX: usize = 8;
 
-/// What sets one role apart from another.
-pub trait Part: Sized + Send + 'static {
-    const TEMPLATE: &str;
+/// The report of a turn, unless it is cancelled before it has a result.
+pub type Pending = LocalBoxFuture<'static, Option<Report>>;
 
-    /// Puts a request in the player's mailbox, or refuses one that is not for this role.
-    fn deliver(player: &ActorRef<Player<Self>>, letter: Letter, turn: Turn) -> io::Result<()>;
+pub trait Role: Actor<Args = Taker> {
+    /// Puts the request in the actor's mailbox, or refuses one that is not for this role.
+    fn deliver(actor: &ActorRef<Self>, letter: Letter, turn: Turn) -> io::Result<Pending>;
+
+    fn start(taker: Taker) -> ActorRef<Self> {
+        Self::spawn_with_mailbox(taker, mailbox::bounded(MAILBOX))
+    }
 }
 
-/// Says that a role answers requests of type `R`.
-trait Answers<R: Request>: Part {}
+/// A handler compiles only if [`roles`] lets that role receive that request.
+macro_rules! role {
+    ($name:ident, $template:literal, handles $($request:ident),+) => {
+        pub struct $name(Taker);
 
-macro_rules! part {
-    ($name:ident, $template:literal,  answers $($request:ident),+) => {
-        pub struct $name;
+        impl Actor for $name {
+            type Args = Taker;
+            type Error = Infallible;
 
-        $(impl Answers<$request> for $name {})+
+            async fn on_start(taker: Taker, _: ActorRef<Self>) -> Result<Self, Infallible> {
+                Ok(Self(taker))
+            }
+        }
 
-        impl Part for $name {
-            const TEMPLATE: &str = $template;
+        $(impl Handles<Asked<$request>> for $name {
+            type Reply = Option<Answer<<$request as Request>::Reply>>;
 
+            async fn handle(
+                &mut self,
+                asked: Asked<$request>,
+                _: &mut Context<Self, Self::Reply>,
+            ) -> Self::Reply {
+                self.0.take::<roles::$name, _>($template, asked).await
+            }
+        })+
 
-            fn deliver(player: &ActorRef<Player<Self>>, letter: Letter, turn: Turn) -> io::Result<()> {
-                match letter.message.kind() {
-                    $(spar_mailbox_schemas::Kind::$request => player
-                        .tell(Take::<$request> { letter, turn, request: PhantomData })
-                        .try_send()
-                        .map_err(|error| io::Error::other(error.to_string())),)+
-                    other => Err(io::Error::other(format!("{} does not take {other}", letter.to))),
+        impl Role for $name {
+            fn deliver(actor: &ActorRef<Self>, letter: Letter, turn: Turn) -> io::Result<Pending> {
+                match letter.message.clone() {
+                    $(Message::$request(request) => Ok(ask(actor, letter, request, turn)),)+
+                    other => Err(io::Error::other(format!("{} does not take {}", letter.to, other.kind()))),
                 }
             }
         }
     };
 }
 
-part!(Implementer, "implementer.md", answers DraftRequest, ReviseRequest, ContextRequest);
-part!(Critic, "critic.md", answers ReviewRequest, Rebut);
-part!(Worker, "worker.md", answers TaskAssignment, ReviseRequest);
-part!(Reviewer, "reviewer.md", answers ReviewRequest);
-part!(Coordinator, "coordinator.md", answers ConsolidateRequest);
+role!(Implementer, "implementer.md", handles DraftRequest, ReviseRequest, ContextRequest);
+role!(Critic, "critic.md", handles ReviewRequest, Rebut);
+role!(Worker, "worker.md", handles TaskAssignment, ReviseRequest);
+role!(Reviewer, "reviewer.md", handles ReviewRequest);
+role!(Coordinator, "coordinator.md", handles ConsolidateRequest);
 
-/// The actor that plays part `P`, one turn at a time.
-pub struct Player<P> {
-    launcher: Launcher,
-    outbox: mpsc::Sender<Report>,
-    cancel: CancellationToken,
-    part: PhantomData<P>,
-}
-
-impl<P: Part> Player<P> {
-    pub fn start(
-        launcher: Launcher,
-        outbox: mpsc::Sender<Report>,
-        cancel: CancellationToken,
-    ) -> ActorRef<Self> {
-        let player = Self { launcher, outbox, cancel, part: PhantomData };
-        Self::spawn_with_mailbox(player, mailbox::bounded(MAILBOX))
-    }
-}
-
-impl<P: Part> Actor for Player<P> {
-    type Args = Self;
-    type Error = Infallible;
-
-    async fn on_start(player: Self, _: ActorRef<Self>) -> Result<Self, Infallible> {
-        Ok(player)
-    }
-}
-
-/// A letter that holds a request of type `R`, with its turn.
-struct Take<R> {
-    letter: Letter,
-    turn: Turn,
-    request: PhantomData<R>,
-}
-
-impl<P: Answers<R>, R: Request> kameo::message::Message<Take<R>> for Player<P> {
-    type Reply = ();
-
-    async fn handle(&mut self, Take { letter, turn, .. }: Take<R>, _: &mut Context<Self, ()>) {
-        let run = tracing::info_span!("run", id = turn.run);
-        let span = tracing::info_span!(parent: &run, "actor", name = %letter.to);
-        if let Some(report) =
-            take::take::<P>(&letter, &turn, &self.launcher, &self.cancel).instrument(span).await
-        {
-            // If the lead is gone, the next one finds the report in the turn's folder.
-            let _ = self.outbox.send(report).await;
+/// Asks `actor`, and addresses its reply to the sender of `letter`.
+fn ask<A, R>(actor: &ActorRef<A>, letter: Letter, request: R, turn: Turn) -> Pending
+where
+    A: Handles<Asked<R>, Reply = Option<Answer<R::Reply>>>,
+    R: Request<Reply: Into<Message> + Send>,
+{
+    let (actor, folder) = (actor.clone(), turn.folder.clone());
+    let asked = Asked { from: letter.from.clone(), to: letter.to.clone(), request, turn };
+    let report = async move {
+        let Answer { reply, usage } = actor.ask(asked).await.ok()??;
+        let report = Report { reply: reply.map(|reply| letter.reply(reply)), usage };
+        // If the lead is gone, the next one finds it there.
+        if let Err(error) = report.save(&folder) {
+            tracing::warn!(%error, "cannot keep a copy of the report");
         }
-    }
+        Some(report)
+    };
+    report.boxed_local()
 }

@@ -2,49 +2,76 @@
 
 use std::{fs, io};
 
-use spar_mailbox_schemas::Letter;
+use spar_mailbox_schemas::{Address, Letter, Message, Refusal, Request, roles::Receives};
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
-use super::Part;
 use crate::{
     agents::{Agent, AgentSpec, Call, extract, mask::Mask},
     process::{Activity, Ending, Launcher, Log, Stream, Tail, Watcher},
     prompts::Prompts,
     secrets::redact,
-    turn::{Failure, Report, Source, Turn, Usage, files},
+    turn::{Failure, Source, Turn, Usage, files},
 };
 
 /// How much of an agent's stderr a failure quotes.
 const STDERR_QUOTED: usize = 1000;
 
-/// Answers `letter`. Returns nothing if the turn was cancelled before it had a result.
-pub async fn take<P: Part>(
-    letter: &Letter,
-    turn: &Turn,
-    launcher: &Launcher,
-    cancel: &CancellationToken,
-) -> Option<Report> {
-    let report = match answer::<P>(letter, turn, launcher, cancel).await {
-        Ok(report) => report?,
-        Err(error) => {
-            let why = format!("cannot take the turn in {}: {error}", turn.folder.display());
-            return Some(Report { reply: Err(Failure::Broken(why)), usage: Usage::default() });
-        }
-    };
-    if let Err(error) = report.save(&turn.folder) {
-        tracing::warn!(%error, "cannot keep a copy of the report");
-    }
-    Some(report)
+/// A request in a role's mailbox.
+pub struct Asked<R> {
+    pub from: Address,
+    pub to: Address,
+    pub request: R,
+    pub turn: Turn,
 }
 
-async fn answer<P: Part>(
+pub struct Answer<Reply> {
+    pub reply: Result<Reply, Failure>,
+    pub usage: Usage,
+}
+
+/// What every role takes its turns with.
+pub struct Taker {
+    pub launcher: Launcher,
+    pub cancel: CancellationToken,
+}
+
+impl Taker {
+    /// Returns nothing if the turn was cancelled before it had a result.
+    pub async fn take<Role: Receives<R>, R: Request>(
+        &self,
+        template: &str,
+        Asked { from, to, request, turn }: Asked<R>,
+    ) -> Option<Answer<R::Reply>> {
+        let run = tracing::info_span!("run", id = turn.run);
+        let span = tracing::info_span!(parent: &run, "actor", name = %to);
+        let letter = Letter::request(from, to, request);
+        let Answer { reply, usage } =
+            match answer(self, template, &letter, &turn).instrument(span).await {
+                Ok(answer) => answer?,
+                Err(error) => {
+                    let why = format!("cannot take the turn in {}: {error}", turn.folder.display());
+                    Answer { reply: Err(Failure::Broken(why)), usage: Usage::default() }
+                }
+            };
+        let typed = |message: Message| {
+            message.clone().try_into().map_err(|kind| Failure::Malformed {
+                raw: serde_json::json!(message).to_string(),
+                why: Refusal::WrongType(kind, letter.message.kind()).to_string(),
+            })
+        };
+        Some(Answer { reply: reply.and_then(typed), usage })
+    }
+}
+
+async fn answer(
+    Taker { launcher, cancel }: &Taker,
+    template: &str,
     letter: &Letter,
     turn: &Turn,
-    launcher: &Launcher,
-    cancel: &CancellationToken,
-) -> io::Result<Option<Report>> {
+) -> io::Result<Option<Answer<Message>>> {
     let prompt = Prompts::new(&turn.overrides)
-        .and_then(|prompts| prompts.render(P::TEMPLATE, &letter.message, &turn.briefing))
+        .and_then(|prompts| prompts.render(template, &letter.message, &turn.briefing))
         .map(redact)
         .map_err(io::Error::other)?;
     fs::create_dir_all(&turn.folder)?;
@@ -52,8 +79,7 @@ async fn answer<P: Part>(
     let spec = match &turn.source {
         Source::Agent(spec) => spec,
         Source::Script(reply) => {
-            let reply = reply.clone().map(|message| letter.reply(message));
-            return Ok(Some(Report { reply, usage: Usage::default() }));
+            return Ok(Some(Answer { reply: reply.clone(), usage: Usage::default() }));
         }
     };
     tracing::debug!(agent = spec.name, request = %letter.message.kind(), "starting a turn");
@@ -75,8 +101,8 @@ async fn answer<P: Part>(
         Some(Err(failure)) => Err(failure),
         None => Err(unexplained(spec, &ending, &session.complaints.text())),
     };
-    let reply = said.and_then(|text| extract::reply(&text)).map(|message| letter.reply(message));
-    Ok(Some(Report { reply, usage: session.agent.usage() }))
+    let reply = said.and_then(|text| extract::reply(&text));
+    Ok(Some(Answer { reply, usage: session.agent.usage() }))
 }
 
 /// The failure of an agent that ended without a result, and without saying why in its own format.
