@@ -65,8 +65,9 @@ pub fn ending(path: &Path) -> String {
 pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     let listed = std::fs::read_dir(folder)
         .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> = listed
-        .map_err(|error| Error::usage(format!("cannot read {}: {error}", folder.display())))?;
+    let mut paths: Vec<PathBuf> = listed.map_err(|error| {
+        Error::usage(format!("cannot read {}: {error}", folder.display())).caused_by(error)
+    })?;
     paths.retain(|path| !path.is_dir());
     paths.sort();
     Ok(paths)

@@ -1,6 +1,6 @@
 //! Keeps the values of secret environment variables out of everything that spar stores or shows.
 
-use std::{cmp::Reverse, path::Path, sync::LazyLock};
+use std::{borrow::Cow, cmp::Reverse, path::Path, sync::LazyLock};
 
 use regex_lite::Regex;
 use serde_json::Value;
@@ -28,6 +28,13 @@ static OURS: LazyLock<Secrets> = LazyLock::new(|| {
 /// Replaces each secret in `text` with `[secret:NAME]`.
 pub fn redact(text: impl Into<String>) -> String {
     OURS.redact(text.into())
+}
+
+/// The same as [`redact`], with no copy made of a text that has no secret.
+pub fn redacted(text: &str) -> Cow<'_, str> {
+    let is_in =
+        |(secret, _): &(String, String)| secret.len() <= text.len() && text.contains(secret);
+    if OURS.0.iter().any(is_in) { redact(text).into() } else { text.into() }
 }
 
 /// Redacts every string in `json`.

@@ -79,7 +79,7 @@ impl Checker {
         let changed = self.repo.written(from, to).await?;
         let mut source: Vec<_> = changed.iter().filter(|path| is_source(path)).cloned().collect();
         for path in changed.iter().filter(|path| may_be_script(path)).take(MAX_SCRIPTS) {
-            let text = self.repo.raw_file(to, path).await;
+            let text = self.repo.raw_file(to, path).await?;
             source.extend(text.filter(|text| is_script(text)).map(|_| path.clone()));
         }
         Ok(source)

@@ -210,7 +210,7 @@ impl Checker {
         for id in
             flake.iter().flat_map(|run| run.failed_tests()).filter(|id| evidence.flaky.contains(id))
         {
-            if self.is_touched(id, &diff, &files.tree).await || evidence.added.contains(id) {
+            if self.is_touched(id, &diff, &files.tree).await? || evidence.added.contains(id) {
                 own.push(id.clone());
             }
         }
@@ -243,14 +243,14 @@ impl Checker {
         Ok(Judgement { tree: files.tree.clone(), verdict, evidence, took })
     }
 
-    async fn is_touched(&self, id: &str, diff: &[FileDiff], tree: &TreeId) -> bool {
+    async fn is_touched(&self, id: &str, diff: &[FileDiff], tree: &TreeId) -> Result<bool> {
         for file in diff.iter().filter(|file| is_code(&file.path)) {
-            let text = self.repo.raw_file(tree, &file.path).await.unwrap_or_default();
+            let text = self.repo.raw_file(tree, &file.path).await?.unwrap_or_default();
             if touches_test(id, &file.path, &text, &file.touched().new) {
-                return true;
+                return Ok(true);
             }
         }
-        false
+        Ok(false)
     }
 }
 

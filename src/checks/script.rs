@@ -1,10 +1,10 @@
 //! Running one of a project's commands under a keeper: a check, or a commit with its hooks.
 
-use std::{path::PathBuf, time::Instant};
+use std::{path::PathBuf, sync::LazyLock};
 
 use spar_actors::{
-    process::{Ending, Launch, Log, Tail, Timeouts},
-    secrets::redact,
+    process::{Ending, Launch, Log, Stream, Tail, Timeouts, Watcher, time_awake},
+    secrets::redacted,
 };
 use uuid::Uuid;
 
@@ -12,7 +12,6 @@ use super::{Aborted, Checked, Checker, environment::Environment, runners};
 use crate::{
     error::{Context, Error},
     files,
-    macros::regex,
     model::{check::Ran, git::Snapshot},
     repo::{Worktree, fixed_args},
 };
@@ -21,6 +20,13 @@ use crate::{
 pub const STARTS: usize = 3;
 /// No runner's line about one test is longer.
 const MAX_LINE: usize = 2000;
+
+/// Every line of output meets this, so it takes the fast engine.
+static FAILURE: LazyLock<regex::Regex> = LazyLock::new(|| {
+    let words =
+        r"(?-u)FAIL|(?i:\berror\b|\bfailed\b|panicked|assertion|traceback|not ok|not found$)";
+    regex::Regex::new(words).expect("a valid pattern")
+});
 
 /// A command, and all its input.
 #[derive(Clone)]
@@ -81,36 +87,50 @@ impl Checker {
         name: &str,
         launch: Launch,
         timeouts: Timeouts,
-        mut read: impl FnMut(&str),
+        read: impl FnMut(&str),
     ) -> Checked<Option<(Ran, PathBuf)>> {
         let folder = self.folder.join("checks");
         files::private_folder(&folder)?;
         let log = folder.join(format!("{name}-{}.log", &Uuid::new_v4().simple().to_string()[..8]));
-        let mut file = Log::create(&log).cannot_at("create", &log)?;
-        let mut excerpt = Excerpt::default();
-        let mut watcher = |line: &str| {
-            file.push(line);
-            let line = redact(line);
-            let line = console::strip_ansi_codes(&line[..line.floor_char_boundary(MAX_LINE)]);
-            read(&line);
-            if !runners::is_noise(&line) {
-                excerpt.push(&line);
-            }
-        };
-        let started = Instant::now();
-        let ending = self.repo.launcher().run(launch, timeouts, &self.cancel, &mut watcher).await;
+        let file = Log::create(&log).cannot_at("create", &log)?;
+        let mut output = Output { file, excerpt: Excerpt::default(), read };
+        let started = time_awake();
+        let ending = self.repo.launcher().run(launch, timeouts, &self.cancel, &mut output).await;
+        let (took, excerpt) = (time_awake() - started, output.excerpt.text());
         match ending.cannot("start a keeper")? {
             Ending::Cancelled => Err(Aborted::Cancelled),
             Ending::Lost => Ok(None),
-            ending => {
-                Ok(Some((Ran { ending, took: started.elapsed(), excerpt: excerpt.text() }, log)))
-            }
+            ending => Ok(Some((Ran { ending, took, excerpt }, log))),
         }
     }
 }
 
 pub fn killed(name: &str) -> Aborted {
     Error::failure(format!("the keeper of `{name}` was killed {STARTS} times")).into()
+}
+
+struct Output<F> {
+    file: Log,
+    excerpt: Excerpt,
+    read: F,
+}
+
+impl<F: FnMut(&str)> Watcher for Output<F> {
+    fn line(&mut self, _: Stream, line: &str) {
+        self.file.queue(line);
+        let line = redacted(line);
+        let line = &line[..line.floor_char_boundary(MAX_LINE)];
+        let line =
+            if line.contains('\x1b') { console::strip_ansi_codes(line) } else { line.into() };
+        (self.read)(&line);
+        if !runners::is_noise(&line) {
+            self.excerpt.push(&line);
+        }
+    }
+
+    fn caught_up(&mut self) {
+        self.file.flush();
+    }
 }
 
 /// The end of some output, and the first lines before that which speak of a failure.
@@ -137,9 +157,7 @@ impl Excerpt {
         if self.first_failures.len() == Self::FAILURE_LINES {
             return;
         }
-        if regex!(r"FAIL|(?i:\berror\b|\bfailed\b|panicked|assertion|traceback|not ok|not found$)")
-            .is_match(line)
-        {
+        if FAILURE.is_match(line) {
             self.following = 6;
         }
         if let Some(left) = self.following.checked_sub(1) {

@@ -82,7 +82,7 @@ impl Destination {
         let tip = destination
             .fetch_base(repo)
             .await
-            .map_err(|error| Error::usage(error.message).at(&place).hint(hint))?;
+            .map_err(|error| error.into_usage().at(&place).hint(hint))?;
         if !repo.is_ancestor(&base.commit, &tip).await? {
             let base = base.commit.short();
             return Err(Error::usage(format!(

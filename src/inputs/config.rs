@@ -140,8 +140,9 @@ impl Checks {
             ("setup_inputs", self.setup_inputs.as_deref().unwrap_or_default()),
             ("report", &report),
         ] {
-            super::globs(patterns)
-                .map_err(|error| Error::usage(format!("`{key}` under [checks]: {error}")))?;
+            super::globs(patterns).map_err(|error| {
+                Error::usage(format!("`{key}` under [checks]: {error}")).caused_by(error)
+            })?;
         }
         Ok(())
     }
@@ -169,8 +170,10 @@ impl Config {
         if let Some(file) = &file {
             user_config::merge(&mut table, user_config::read(file)?);
         }
-        let config: Self =
-            table.clone().try_into().map_err(|error| Error::usage(format!("{error}")))?;
+        let config: Self = table
+            .clone()
+            .try_into()
+            .map_err(|error| Error::usage(format!("{error}")).caused_by(error))?;
         if let Some(limits) = table.get_mut("limits").and_then(toml::Value::as_table_mut) {
             limits.retain(|key, _| !Limits::REFRESHED.contains(&key));
         }
@@ -248,8 +251,9 @@ impl Config {
             return Err(Error::usage(format!("{} holds no prompt template", folder.display()))
                 .hint(format!("their names are {}", names().collect::<Vec<_>>().join(", "))));
         }
-        Prompts::new(&overrides)
-            .map_err(|error| Error::usage(format!("{}: {error}", folder.display())))?;
+        Prompts::new(&overrides).map_err(|error| {
+            Error::usage(format!("{}: {error}", folder.display())).caused_by(error)
+        })?;
         Ok(overrides)
     }
 }

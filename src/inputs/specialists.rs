@@ -134,7 +134,7 @@ fn own_globs(front: &FrontMatter) -> Result<Option<Vec<String>>> {
         .into_iter()
         .map(|glob| if glob.contains('/') { glob } else { format!("**/{glob}") })
         .collect();
-    globs(&listed).map_err(|error| Error::usage(error.to_string()))?;
+    globs(&listed).map_err(|error| Error::usage(error.to_string()).caused_by(error))?;
     Ok(Some(listed))
 }
 

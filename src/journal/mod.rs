@@ -152,7 +152,7 @@ fn fault(path: &Path, error: rusqlite::Error) -> Error {
         Error::failure(format!("the journal {} {problem}: {error}", path.display()))
     };
     let unreadable = matches!(error, rusqlite::Error::FromSqlConversionFailure(..));
-    match error.sqlite_error_code() {
+    let fault = match error.sqlite_error_code() {
         code if unreadable || matches!(code, Some(DatabaseCorrupt | NotADatabase)) => failure(
             &"is damaged",
         )
@@ -166,7 +166,8 @@ fn fault(path: &Path, error: rusqlite::Error) -> Error {
             failure(&"stayed locked").hint("another spar process may be suspended")
         }
         _ => failure(&"cannot be used"),
-    }
+    };
+    fault.caused_by(error)
 }
 
 fn to_json(value: &impl Serialize) -> String {

@@ -29,7 +29,8 @@ impl Workspace {
             .ok_or_else(|| Error::failure(format!("the id {} is taken", job.run)))?;
         if !job.options.dry_run {
             files::private_folder(&job.home).map_err(|error| {
-                Error::usage(error.message)
+                error
+                    .into_usage()
                     .hint("set `worktrees` under [paths] to a folder that you can write to")
             })?;
             // Git reports a worktree by its real path.

@@ -226,7 +226,7 @@ async fn apply(source: &Repo, patch: Patch) -> Result<Case> {
     for Defect { path, first, .. } in &defects {
         if source
             .raw_file(&after, path)
-            .await
+            .await?
             .is_none_or(|text| text.lines().count() + 1 < *first as usize)
         {
             return Err(Error::usage(format!(

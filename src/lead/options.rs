@@ -80,8 +80,8 @@ impl Options {
         }
         config.checks.check_globs()?;
         globs(&config.review.hot_paths)
-            .map_err(|error| Error::usage(format!("hot_paths: {error}")))?;
+            .map_err(|error| Error::usage(format!("hot_paths: {error}")).caused_by(error))?;
         Protection::new(config.paths.protected.clone(), self.allow.clone())
-            .map_err(|error| Error::usage(error.to_string()))
+            .map_err(|error| Error::usage(error.to_string()).caused_by(error))
     }
 }

@@ -51,7 +51,7 @@ impl Job {
         let (old, new) =
             (self.limits.clone(), Limits { cost_usd: self.limits.cost_usd, ..config.limits });
         let protection = Protection::new(config.paths.protected, self.protection.allowed.clone())
-            .map_err(|error| Error::usage(error.to_string()))?;
+            .map_err(|error| Error::usage(error.to_string()).caused_by(error))?;
         if at_new_segment {
             if self.specialists.is_empty() {
                 self.specialists = crate::inputs::specialists::load(repo.root())?;

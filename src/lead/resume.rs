@@ -163,7 +163,7 @@ fn amend(job: &mut Job, repo: &Repo, amendments: Amendments) -> Result<Option<Co
     job.limits.cost_usd = amendments.cost_usd.or(job.limits.cost_usd);
     let Protection { protected, allowed, .. } = job.protection.clone();
     job.protection = Protection::new(Some(protected), [allowed, amendments.allow].concat())
-        .map_err(|error| Error::usage(error.to_string()))?;
+        .map_err(|error| Error::usage(error.to_string()).caused_by(error))?;
     Ok(config)
 }
 
@@ -177,7 +177,7 @@ async fn persons_work(repo: &Repo, job: &mut Job, stop: &Stop) -> Result<Work> {
     for document in DOCUMENTS {
         let name = file_name(document);
         let committed = match &tip {
-            Some(tip) => repo.file(&tip.tree, &format!("{}/{name}", handover::folder(job))).await,
+            Some(tip) => repo.file(&tip.tree, &format!("{}/{name}", handover::folder(job))).await?,
             None => None,
         };
         let mut copies = [committed, worktree.attachment(&name)?].into_iter().flatten().map(redact);

@@ -56,6 +56,7 @@ impl Address {
         if let Some(file) = path(&files.credentials) {
             options = options.credentials_file(&file).await.map_err(|error| {
                 Error::usage(format!("cannot use the credentials {}: {error}", file.display()))
+                    .caused_by(error)
             })?;
         }
         if let Some(authority) = path(&files.ca) {

@@ -82,6 +82,7 @@ impl Queue {
         let open = async |shelf: Shelf| {
             context.get_or_create_stream(shelf.config(&address.name)).await.map_err(|error| {
                 Error::failure(format!("cannot open the queue at {address}: {error}"))
+                    .caused_by(error)
                     .hint("the server needs JetStream, which `nats-server --jetstream` turns on")
             })
         };
@@ -107,7 +108,7 @@ impl Queue {
     }
 
     /// Tries `call` until the broker answers it.
-    async fn persist<T, E: std::fmt::Display>(
+    async fn persist<T, E: std::fmt::Display + Into<Box<dyn std::error::Error + Send + Sync>>>(
         &self,
         call: impl AsyncFn() -> Result<T, E>,
     ) -> Result<T> {

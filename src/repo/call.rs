@@ -2,10 +2,10 @@
 
 use std::{
     ffi::OsStr,
-    io,
+    fmt, io,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
-    process::Stdio,
+    process::{ExitStatus, Stdio},
     time::Duration,
 };
 
@@ -29,11 +29,21 @@ pub struct Call {
     input: String,
 }
 
-/// What a command printed before it failed.
+/// How a command failed, and what it printed.
+#[derive(Debug)]
 pub struct Refusal {
+    pub code: i32,
     pub stdout: String,
     pub stderr: String,
 }
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.stderr)
+    }
+}
+
+impl std::error::Error for Refusal {}
 
 impl Call {
     pub(super) fn new(command: Command, hidden: usize) -> Self {
@@ -88,9 +98,18 @@ impl Call {
         Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
     }
 
-    /// The output, or `None` if the command says no.
+    /// The output, or `None` if git says no, which is exit code 1. Any other is a failure, and no answer.
     pub async fn maybe(mut self) -> Result<Option<String>> {
-        Ok(self.attempt().await?.ok().map(|text| text.trim_end().into()))
+        match self.attempt().await? {
+            Ok(text) => Ok(Some(text.trim_end().into())),
+            Err(Refusal { code: 1, .. }) => Ok(None),
+            Err(refusal) => Err(self.failure(refusal)),
+        }
+    }
+
+    /// For a command whose failure, whatever the cause, has a remedy or does no harm.
+    pub async fn succeeds(mut self) -> Result<bool> {
+        Ok(self.attempt().await?.is_ok())
     }
 
     pub async fn exact(self) -> Result<String> {
@@ -99,9 +118,11 @@ impl Call {
 
     async fn bytes(mut self) -> Result<Vec<u8>> {
         let output = self.output().await?;
-        output.map_err(|refusal| {
-            Error::failure(format!("{} failed: {}", self.name(), refusal.stderr))
-        })
+        output.map_err(|refusal| self.failure(refusal))
+    }
+
+    fn failure(&self, refusal: Refusal) -> Error {
+        Error::failure(format!("{} failed: {refusal}", self.name())).caused_by(refusal)
     }
 
     /// The outer error is a command that did not run; the inner one, a command that refused.
@@ -114,16 +135,23 @@ impl Call {
         let collected = tokio::time::timeout(TIME_LIMIT, self.collect()).await;
         let program = self.command.as_std().get_program();
         match collected {
-            Ok(Ok((true, stdout, _))) => Ok(Ok(stdout)),
-            Ok(Ok((false, stdout, stderr))) => {
-                Ok(Err(Refusal { stdout: lossy(&stdout), stderr: redact(lossy(&stderr).trim()) }))
-            }
+            Ok(Ok((status, stdout, stderr))) => match status.code() {
+                Some(0) => Ok(Ok(stdout)),
+                Some(code) => Ok(Err(Refusal {
+                    code,
+                    stdout: lossy(&stdout),
+                    stderr: redact(lossy(&stderr).trim()),
+                })),
+                None => Err(Error::failure(format!("{} was killed: {status}", self.name()))),
+            },
             Ok(Err(_)) if which::which(program).is_err() => {
                 let program = program.display();
                 Err(Error::usage(format!("{program} is not on PATH"))
                     .hint(format!("install {program}, or add its folder to PATH")))
             }
-            Ok(Err(error)) => Err(Error::failure(format!("cannot run {}: {error}", self.name()))),
+            Ok(Err(error)) => {
+                Err(Error::failure(format!("cannot run {}: {error}", self.name())).caused_by(error))
+            }
             Err(_) => Err(Error::failure(format!("{} did not end in 10 minutes", self.name()))),
         }
     }
@@ -138,7 +166,7 @@ impl Call {
         ))
     }
 
-    async fn collect(&mut self) -> io::Result<(bool, Vec<u8>, Vec<u8>)> {
+    async fn collect(&mut self) -> io::Result<(ExitStatus, Vec<u8>, Vec<u8>)> {
         self.command
             .stdin(if self.input.is_empty() { Stdio::null() } else { Stdio::piped() })
             .stdout(Stdio::piped())
@@ -153,7 +181,7 @@ impl Call {
         };
         let (_, out, err) =
             tokio::join!(feed, read(child.stdout.take()), read(child.stderr.take()));
-        Ok((child.wait().await?.success(), out?, err?))
+        Ok((child.wait().await?, out?, err?))
     }
 }
 

@@ -20,7 +20,7 @@ use std::{
 
 use spar_actors::process::Launcher;
 
-use self::git::Git;
+use self::{call::Refusal, git::Git};
 use crate::{
     error::{Context, Error, Result},
     inputs::text,
@@ -58,12 +58,14 @@ impl Repo {
             "--git-common-dir",
         ]);
         let found = found.in_english().text().await.map_err(|error| {
-            match error.message.split_once("fatal: ") {
+            match error.cause::<Refusal>().and_then(|refusal| refusal.stderr.split_once("fatal: "))
+            {
                 Some((_, why)) => Error::usage(format!(
                     "{} is not in a git checkout that spar can use: {why}",
                     folder.display()
                 ))
-                .hint("run spar inside the repository that it should work on"),
+                .hint("run spar inside the repository that it should work on")
+                .caused_by(error),
                 None => error,
             }
         })?;
@@ -106,12 +108,16 @@ impl Repo {
     pub async fn base(&self, name: &str) -> Result<Base> {
         let full = self.git.call([
             "rev-parse",
+            "--quiet",
             "--symbolic-full-name",
             "--verify",
             "--end-of-options",
             name,
         ]);
-        let (Some(commit), full) = tokio::try_join!(self.commit(name), full.maybe())? else {
+        // Git also fails for a name such as `@{upstream}` that means nothing here.
+        let found = tokio::try_join!(self.commit(name), full.maybe())
+            .map_err(|error| if name.contains("@{") { error.into_usage() } else { error });
+        let (Some(commit), full) = found? else {
             return Err(match name {
                 "HEAD" => Error::usage("this repository has no commits")
                     .hint("make one for spar to start from"),
@@ -127,13 +133,17 @@ impl Repo {
 
     /// Fails unless git could commit on top of `base`, with a signature if the user's settings ask for one.
     pub async fn require_committer(&self, base: &Commit) -> Result<()> {
-        let probe = self.git.call(["commit-tree", &base.tree, "-m", "Probe"]).maybe();
-        let (probe, signs) = tokio::try_join!(probe, self.signs())?;
-        probe.ok_or_else(|| {
-            Error::usage("git does not know who you are, so spar could not commit")
-                .hint("set user.name and user.email with `git config`")
+        let probe = self.git.call(["commit-tree", &base.tree, "-m", "Probe"]).in_english().run();
+        let (probe, signs) = tokio::join!(probe, self.signs());
+        probe.map_err(|error| match error.cause::<Refusal>() {
+            Some(refusal) if refusal.stderr.contains("ident") => {
+                Error::usage("git does not know who you are, so spar could not commit")
+                    .hint("set user.name and user.email with `git config`")
+                    .caused_by(error)
+            }
+            _ => error,
         })?;
-        if signs
+        if signs?
             && let Err(refusal) = self
                 .git
                 .call(["commit-tree", "-S", &base.tree, "-m", "Probe"])
@@ -173,13 +183,23 @@ impl Repo {
     }
 
     /// The text of one file in `tree`, with its line endings as they are.
-    pub async fn raw_file(&self, tree: &TreeId, path: &str) -> Option<String> {
-        self.git.call(["cat-file", "blob", &format!("{tree}:{path}")]).exact().await.ok()
+    pub async fn raw_file(&self, tree: &TreeId, path: &str) -> Result<Option<String>> {
+        let error =
+            match self.git.call(["cat-file", "blob", &format!("{tree}:{path}")]).exact().await {
+                Ok(text) => return Ok(Some(text)),
+                Err(error) => error,
+            };
+        // The path may come from an agent, and be none that git takes, so it is looked for here.
+        let all = self.git.call(["ls-tree", "-r", "-z", tree]).list().await?;
+        let is_file = |entry: &String| {
+            entry.split_once('\t').is_some_and(|(kind, own)| own == path && kind.contains(" blob "))
+        };
+        if all.iter().any(is_file) { Err(error) } else { Ok(None) }
     }
 
     /// The text of one file in `tree`.
-    pub async fn file(&self, tree: &TreeId, path: &str) -> Option<String> {
-        self.raw_file(tree, path).await.map(|text| text::normalise(&text))
+    pub async fn file(&self, tree: &TreeId, path: &str) -> Result<Option<String>> {
+        Ok(self.raw_file(tree, path).await?.map(|text| text::normalise(&text)))
     }
 
     /// Creates `spar/<slug>`, or `spar/<slug>-2` and so on if that is taken here or `elsewhere`.
@@ -223,7 +243,7 @@ impl Repo {
 
     /// Deletes one of spar's own branches, unless it has moved from `at`.
     pub async fn delete_branch(&self, branch: &str, at: &Commit) -> Result<()> {
-        self.git.call(["update-ref", "-d", &head(branch), &at.id]).maybe().await.map(drop)
+        self.git.call(["update-ref", "-d", &head(branch), &at.id]).succeeds().await.map(drop)
     }
 
     /// The checkout that has `branch` checked out.

@@ -17,9 +17,17 @@ const STEPS: &str = "steps";
 impl Commit {
     /// The commit that `name` means in `git`'s folder.
     pub(super) async fn named(git: &Git, name: &str) -> Result<Option<Self>> {
+        // `rev-list` fails alike for a name that means nothing and for a damaged repository.
         let name = format!("{name}^{{commit}}");
         let call = git.call(["rev-list", "-1", "--format=%T", "--end-of-options", &name, "--"]);
-        let found = call.maybe().await?.unwrap_or_default();
+        let found = match call.text().await {
+            Ok(found) => found,
+            Err(error) => {
+                let exists =
+                    git.call(["rev-parse", "--quiet", "--verify", "--end-of-options", &name]);
+                return exists.maybe().await?.map_or(Ok(None), |_| Err(error));
+            }
+        };
         let ids = found.strip_prefix("commit ").and_then(|ids| ids.split_once('\n'));
         Ok(ids.map(|(id, tree)| Self { id: CommitId::new(id), tree: TreeId::new(tree) }))
     }
@@ -65,9 +73,9 @@ impl Repo {
                 .call(["commit-tree", flag, tree, "-m", message].into_iter().chain(parents))
                 .unattended()
         };
-        let signed = if self.signs().await? { call("-S").maybe().await? } else { None };
+        let signed = if self.signs().await? { call("-S").attempt().await?.ok() } else { None };
         let id = match signed {
-            Some(id) => id,
+            Some(id) => id.trim_end().into(),
             None => call("--no-gpg-sign").text().await?,
         };
         Ok(Commit { id: CommitId::new(id), tree: tree.clone() })
@@ -128,7 +136,7 @@ impl Repo {
             "--remotes",
             "--tags",
         ]);
-        Ok(rest.maybe().await?.is_some_and(|rest| rest.is_empty()))
+        Ok(self.commit(&commit.id).await?.is_some() && rest.text().await?.is_empty())
     }
 
     pub async fn is_ancestor(&self, ancestor: &Commit, of: &Commit) -> Result<bool> {

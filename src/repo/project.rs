@@ -27,7 +27,7 @@ impl Repo {
         let mut files = BTreeMap::new();
         for name in names {
             let text =
-                if Project::reads(&name) { self.file(&commit.tree, &name).await } else { None };
+                if Project::reads(&name) { self.file(&commit.tree, &name).await? } else { None };
             files.insert(name, text.unwrap_or_default());
         }
         self.with_test_imports(Project::new(files), Some(&commit.tree)).await

@@ -73,7 +73,7 @@ impl Repo {
             .cannot("copy the index")?;
         let call = |args: &[&str]| self.git.call(args).env("GIT_INDEX_FILE", &copy);
         // A file outside a sparse checkout's cone needs a flag that older gits lack.
-        if with_unstaged && call(&["add", "--all"]).maybe().await?.is_none() {
+        if with_unstaged && !call(&["add", "--all"]).succeeds().await? {
             call(&["add", "--all", "--sparse"]).run().await?;
         }
         let tree = TreeId::new(call(&["write-tree"]).text().await?);

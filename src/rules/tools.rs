@@ -66,15 +66,10 @@ pub fn needs(command: &str) -> Vec<Need> {
 
 /// The program or module that a line from a shell, make, uv, Python or Cargo says is not there.
 pub fn not_found(line: &str) -> Option<String> {
-    let signs = [
-        "not found",
-        "No such file",
-        "No module named",
-        "Failed to spawn",
-        "no such command",
-        "not installed",
-    ];
-    if !signs.iter().any(|sign| line.contains(sign)) {
+    let signs =
+        ["not found", "No such file", "No module", "to spawn", "such command", "not installed"];
+    // Every line of output comes here.
+    if line.len() < "sh: x: not found".len() || !signs.iter().any(|sign| line.contains(sign)) {
         return None;
     }
     let patterns = [

@@ -99,3 +99,21 @@ fn a_project_s_own_ignore_file_in_the_papers_folder_stays_as_it_is() {
     assert_eq!(sandbox.run("", 0)["warnings"].to_string(), "[]");
     assert_eq!(sandbox.git("diff --name-only main spar/app-1"), "1.txt");
 }
+
+/// A git that fails has said neither that a file is missing nor that the critic changed one.
+#[test]
+fn a_failing_git_is_never_taken_for_an_answer() {
+    let git = which::which("git").unwrap();
+    for (when, words) in [("true", "blob"), ("[ -f \"$HOME/reviewed\" ]", "status")] {
+        let sandbox = Sandbox::new(r#"review*) touch "$HOME/reviewed" ;;"#);
+        sandbox.commit("AGENTS.md", "Rules.\n");
+        std::fs::remove_file(sandbox.folder.join("bin/git")).unwrap();
+        let fails = format!(
+            r#"case "$PWD $*" in */repo*" status "*) ;; *" {words} "*) {when} && echo "fatal: no disk" >&2 && exit 128 ;; esac"#
+        );
+        sandbox.script("bin/git", &format!("{fails}\nexec {} \"$@\"", git.display()));
+        let ended = sandbox.spar("run ../app-1.md --gates diff").expect(3);
+        assert_has(ended.stdout + &ended.stderr, "fatal: no disk");
+        assert!(sandbox.inputs("review diff 1").len() <= 1);
+    }
+}

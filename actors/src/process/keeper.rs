@@ -49,7 +49,7 @@ pub async fn keep() -> io::Result<()> {
     }
     let entry = Launcher::inherited()?.entry();
     let grace = LEFTOVER_GRACE.min(deadline.saturating_duration_since(Instant::now()));
-    sweep::end_all(grace, || {
+    sweep::end_all(grace, || async {
         while reap().is_ok_and(|status| status != WaitStatus::StillAlive) {}
         let childless = reap() == Err(Errno::ECHILD);
         if adopts_orphans && childless { Vec::new() } else { sweep::family(&entry, true) }

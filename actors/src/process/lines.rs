@@ -22,6 +22,10 @@ pub struct Lines {
 impl Lines {
     pub fn push(&mut self, bytes: &[u8], mut each: impl FnMut(&str)) {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            if self.partial.is_empty() && piece.ends_with(b"\n") && piece.len() <= MAX_LINE {
+                each(String::from_utf8_lossy(piece).trim_end_matches(['\r', '\n']));
+                continue;
+            }
             let room = MAX_LINE - self.partial.len();
             self.overflowed |= piece.len() > room;
             self.partial.extend_from_slice(&piece[..piece.len().min(room)]);
@@ -61,14 +65,16 @@ impl Tail {
     pub fn push(&mut self, line: &str) {
         let kept = &line[line.ceil_char_boundary(line.len().saturating_sub(self.limit))..];
         self.cut |= kept.len() < line.len();
+        let mut spare = String::new();
         while self.size + kept.len() > self.limit
             && let Some(oldest) = self.lines.pop_front()
         {
             self.size -= oldest.len() + 1;
-            self.cut = true;
+            (self.cut, spare) = (true, oldest);
         }
         self.size += kept.len() + 1;
-        self.lines.push_back(kept.into());
+        kept.clone_into(&mut spare);
+        self.lines.push_back(spare);
     }
 
     /// Whether anything was forgotten.
@@ -86,23 +92,36 @@ impl Tail {
 /// A file of output, without secrets, and cut with a mark at 64 MiB.
 pub struct Log {
     file: File,
+    unwritten: String,
     size: usize,
 }
 
 impl Log {
     /// Creates or empties the file.
     pub fn create(path: &Path) -> io::Result<Self> {
-        Ok(Self { file: File::create(path)?, size: 0 })
+        Ok(Self { file: File::create(path)?, unwritten: String::new(), size: 0 })
     }
 
-    /// Appends a line. A log that cannot be written is no reason to stop paid work.
+    /// Appends a line.
     pub fn push(&mut self, line: &str) {
-        if self.size > MAX_LOG {
-            return;
+        self.queue(line);
+        self.flush();
+    }
+
+    /// The same, but nothing is written before [`flush`](Self::flush).
+    pub fn queue(&mut self, line: &str) {
+        if self.size <= MAX_LOG {
+            self.size += line.len() + 1;
+            self.unwritten += if self.size > MAX_LOG { "[spar: log cut at 64 MiB]" } else { line };
+            self.unwritten.push('\n');
         }
-        self.size += line.len() + 1;
-        let line = if self.size > MAX_LOG { "[spar: log cut at 64 MiB]" } else { line };
-        if let Err(error) = self.file.write_all((redact(line) + "\n").as_bytes()) {
+    }
+
+    /// Writes the lines that are queued. A log that cannot be written is no reason to stop paid work.
+    pub fn flush(&mut self) {
+        if let Err(error) =
+            self.file.write_all(redact(std::mem::take(&mut self.unwritten)).as_bytes())
+        {
             tracing::warn!(%error, "cannot write a log");
             self.size = usize::MAX;
         }

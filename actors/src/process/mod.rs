@@ -5,6 +5,7 @@
 //! ends, or when the keeper's own parent does. If the keeper itself is killed, a sweep finds the
 //! processes by a mark in their environment.
 
+mod awake;
 mod keeper;
 mod launcher;
 mod lines;
@@ -15,6 +16,7 @@ use std::{fmt, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
+pub use awake::time_awake;
 pub use keeper::keep;
 pub use launcher::Launcher;
 pub use lines::{Log, Tail};

@@ -7,7 +7,10 @@ use nix::{
     unistd::Pid,
 };
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
-use tokio::time::{Instant, sleep};
+use tokio::{
+    task::spawn_blocking,
+    time::{Instant, sleep},
+};
 
 use super::GRACE;
 
@@ -16,15 +19,21 @@ const POLL: Duration = Duration::from_millis(20);
 const KILL_LIMIT: Duration = Duration::from_secs(2);
 
 pub async fn sweep(entry: &str) -> usize {
-    end_all(GRACE, || family(entry, false)).await
+    // Reading every process's environment takes a while, and a lead's teams share one thread.
+    let find = || {
+        let entry = entry.to_owned();
+        let found = spawn_blocking(move || family(&entry, false));
+        async { found.await.unwrap_or_default() }
+    };
+    end_all(GRACE, find).await
 }
 
 /// Sends SIGTERM to all that `find` lists, and after `grace` SIGKILL, until it lists none.
-pub async fn end_all(grace: Duration, find: impl Fn() -> Vec<Pid>) -> usize {
+pub async fn end_all<F: Future<Output = Vec<Pid>>>(grace: Duration, find: impl Fn() -> F) -> usize {
     let deadline = Instant::now() + grace;
     let mut warned = HashSet::new();
     loop {
-        let alive = find();
+        let alive = find().await;
         if alive.is_empty() || Instant::now() > deadline + KILL_LIMIT {
             return warned.len();
         }

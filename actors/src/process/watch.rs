@@ -4,11 +4,15 @@ use std::{io, process::Stdio, time::Duration};
 
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
-    time::{Instant, sleep_until, timeout},
+    time::{Instant, sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Ending, Launch, Launcher, STOP_LIMIT, SUBCOMMAND, Timeouts, ToKeeper, lines::Lines};
+use super::{
+    Ending, Launch, Launcher, STOP_LIMIT, SUBCOMMAND, Timeouts, ToKeeper,
+    awake::{TICK, time_awake},
+    lines::Lines,
+};
 
 /// How long a program may stay after its result.
 const LINGER: Duration = Duration::from_secs(5);
@@ -49,6 +53,9 @@ impl Activity {
 pub trait Watcher {
     /// Takes one line, without its ending.
     fn line(&mut self, stream: Stream, line: &str);
+
+    /// Says that it has had all the lines that there are for now.
+    fn caught_up(&mut self) {}
 
     /// Asked only when the program has gone quiet, so it may be slow.
     fn activity(&self) -> Activity {
@@ -93,7 +100,8 @@ impl Launcher {
                 () = err.fill(), if err.is_open() => clock.heard(err.pass_on(watcher)),
                 ending = link.receive() => break ending.ok().flatten(),
                 () = cancel.cancelled(), if stopped_as.is_none() => stop = Some(Ending::Cancelled),
-                () = sleep_until(clock.next_check()) => match stopped_as {
+                () = sleep(clock.left().min(TICK)) => match stopped_as {
+                    _ if !clock.left().is_zero() => {}
                     None => stop = clock.check(watcher.activity()),
                     Some(_) => break None,
                 },
@@ -101,7 +109,7 @@ impl Launcher {
             let stop = stop.or(watcher.is_hopeless().then_some(Ending::Reaped));
             if stopped_as.is_none() && stop.is_some() {
                 stopped_as = stop;
-                clock.stop_by = Some(Instant::now() + STOP_LIMIT);
+                clock.stop_by = Some(time_awake() + STOP_LIMIT);
                 let _ = timeout(DRAIN, link.send(ToKeeper::Stop)).await;
             }
         };
@@ -120,36 +128,41 @@ impl Launcher {
     }
 }
 
+/// Its times are those of [`time_awake`].
 struct Clock {
     timeouts: Timeouts,
-    started: Instant,
-    last_heard: Instant,
+    started: Duration,
+    last_heard: Duration,
     /// When to ask whether the program has finished, unless it prints more to stdout first.
-    linger_until: Option<Instant>,
-    stop_by: Option<Instant>,
+    linger_until: Option<Duration>,
+    stop_by: Option<Duration>,
 }
 
 impl Clock {
     fn start(timeouts: Timeouts) -> Self {
-        let now = Instant::now();
+        let now = time_awake();
         Self { timeouts, started: now, last_heard: now, linger_until: None, stop_by: None }
     }
 
     fn heard(&mut self, stream: Stream) {
-        self.last_heard = Instant::now();
+        self.last_heard = time_awake();
         if stream == Stream::Out {
             self.linger_until = Some(self.last_heard + LINGER);
         }
     }
 
-    fn next_check(&self) -> Instant {
-        let limit =
-            (self.started + self.timeouts.total).min(self.last_heard + self.timeouts.silence);
-        self.stop_by.unwrap_or(self.linger_until.map_or(limit, |linger| linger.min(limit)))
+    /// Until the next deadline.
+    fn left(&self) -> Duration {
+        let limit = self
+            .started
+            .saturating_add(self.timeouts.total)
+            .min(self.last_heard.saturating_add(self.timeouts.silence));
+        let next = self.linger_until.map_or(limit, |linger| linger.min(limit));
+        self.stop_by.unwrap_or(next).saturating_sub(time_awake())
     }
 
     fn check(&mut self, activity: Activity) -> Option<Ending> {
-        let (now, Timeouts { silence, total }) = (Instant::now(), self.timeouts);
+        let (now, Timeouts { silence, total }) = (time_awake(), self.timeouts);
         self.linger_until = self.linger_until.filter(|&until| until > now);
         match activity {
             Activity::Finished => Some(Ending::Reaped),
@@ -174,7 +187,7 @@ struct Pipe<R> {
 
 impl<R: AsyncRead + Unpin> Pipe<R> {
     fn new(stream: Stream, reader: Option<R>) -> Self {
-        Self { stream, reader, chunk: Vec::with_capacity(16 << 10), lines: Lines::default() }
+        Self { stream, reader, chunk: Vec::with_capacity(64 << 10), lines: Lines::default() }
     }
 
     fn is_open(&self) -> bool {
@@ -191,6 +204,7 @@ impl<R: AsyncRead + Unpin> Pipe<R> {
 
     fn pass_on(&mut self, watcher: &mut impl Watcher) -> Stream {
         self.lines.push(&self.chunk, |line| watcher.line(self.stream, line));
+        watcher.caught_up();
         self.chunk.clear();
         self.stream
     }
@@ -204,5 +218,6 @@ impl<R: AsyncRead + Unpin> Pipe<R> {
             self.pass_on(watcher);
         }
         self.lines.flush(|line| watcher.line(self.stream, line));
+        watcher.caught_up();
     }
 }

@@ -119,9 +119,9 @@ impl Collector {
 
     pub fn read(&mut self, line: &str) {
         self.stops_early = self.stops_early || wrapper::stops_early(&self.context, line);
-        let label = line
-            .split_once(": ")
-            .filter(|(label, _)| label.len() < 200 && label.contains("test") && is_label(label));
+        let start = &line[..line.floor_char_boundary(200)];
+        let label = (start.contains(':') && start.contains("test")).then(|| line.split_once(": "));
+        let label = label.flatten().filter(|(label, _)| label.len() < 200 && is_label(label));
         let (label, line) = match label {
             Some((label, rest)) if self.streams.len() < MAX_STREAMS => (format!("{label}: "), rest),
             _ => (String::new(), line),

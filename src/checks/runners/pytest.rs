@@ -52,7 +52,7 @@ impl Runner for Pytest {
             self.has_stopped |= regex!("^!+ .*(stopping after|Interrupt|Exit)").is_match(line);
         }
         let summary = regex!(r"^(=+ )?(\d+ [a-z ]+(, )?|no tests ran )+in [\d.]+s");
-        if line.contains(" in ") && summary.is_match(line) {
+        if line.ends_with(['s', '=', ')']) && line.contains(" in ") && summary.is_match(line) {
             self.totals = Some(self.totals.unwrap_or_default().plus(totals(line)));
             // The command may call pytest again, which would write over this report.
             let number = reports_in(&context.scratch, FINISHED).len();

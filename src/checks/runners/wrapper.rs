@@ -37,7 +37,9 @@ pub fn is_failure(line: &str) -> bool {
 pub(super) fn stops_early(context: &Context, line: &str) -> bool {
     if !line.starts_with("make") {
         // npm and pnpm print a script before they run it.
-        let script = line.strip_prefix("> ").or_else(|| Some(line.split_once(" test$ ")?.1));
+        let script = line.strip_prefix("> ").or_else(|| {
+            Some(line.split_once('$').filter(|(label, _)| label.ends_with(" test"))?.1)
+        });
         return script.is_some_and(goes_on_after_tests);
     }
     let read = |name: &str| fs::read_to_string(context.worktree.join(name)).unwrap_or_default();

@@ -195,7 +195,7 @@ async fn version(spec: &AgentSpec, folder: &Path) -> Result<String> {
 }
 
 async fn login(spec: &AgentSpec, check: &[&str], folder: &Path) -> Result<String> {
-    let answer = call(spec, check, folder).maybe().await?.map(|_| "has a login".into());
+    let answer = call(spec, check, folder).succeeds().await?.then(|| "has a login".into());
     answer.ok_or_else(|| {
         Error::usage(
             "says that it is not logged in, which is fine if it has a key or provider of its own",

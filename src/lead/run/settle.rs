@@ -222,7 +222,8 @@ impl Run {
                 .is_ok_and(|text| text.as_deref() == open.work.document(document))
         };
         let head = &open.work.files.head;
-        let wear = worktree.wear(head).await.unwrap_or(Wear::Edits);
+        // An agent that has removed its checkout's `.git` has changed it.
+        let wear = if worktree.exists() { worktree.wear(head).await? } else { Wear::Edits };
         if wear == Wear::None {
             self.left_clean.borrow_mut().insert(open.seat, (Instant::now(), head.clone().into()));
         }

@@ -199,7 +199,7 @@ pub async fn enforce(run: &Run, progress: &mut Progress, key: &str) -> Flow<Enfo
     let mut files = Vec::new();
     for Reproduced { finding, may_be_tidied, .. } in &progress.proofs {
         let Some(proof) = &finding.proof else { continue };
-        if !may_be_tidied || run.repo.raw_file(&head.tree, &proof.path).await.is_none() {
+        if !may_be_tidied || run.repo.raw_file(&head.tree, &proof.path).await?.is_none() {
             files.push((proof.path.clone(), Some(proof.content.as_str())));
         }
     }
@@ -218,7 +218,7 @@ pub async fn enforce(run: &Run, progress: &mut Progress, key: &str) -> Flow<Enfo
         .map_err(super::commit::stuck)?;
     // A hook may have reformatted them. That version is the one to guard from now on.
     for proof in progress.proofs.iter_mut().filter_map(|one| one.finding.proof.as_mut()) {
-        proof.content = run.repo.raw_file(&work.files.tree, &proof.path).await.unwrap_or_default();
+        proof.content = run.repo.raw_file(&work.files.tree, &proof.path).await?.unwrap_or_default();
     }
     progress.work = work;
     Ok(Enforced::Installed)

@@ -151,7 +151,7 @@ impl Worktree {
         if path.join(ATTACHMENTS).join(".gitignore").exists() {
             // spar needs that file for its own use, and the project's copy must not change.
             self.call(&["update-index", "--skip-worktree", &format!("{ATTACHMENTS}/.gitignore")])
-                .maybe()
+                .succeeds()
                 .await?;
         }
         self.run_checkout_hook(at).await
@@ -170,7 +170,7 @@ impl Worktree {
             // Before 2.36, git has no such command, and only a checkout runs the hook.
             let commands = self.call(&["--list-cmds=builtins"]).text().await?;
             if !commands.lines().any(|name| name == "hook") {
-                self.call(&["checkout", "--quiet", "--force"]).unattended().maybe().await?;
+                self.call(&["checkout", "--quiet", "--force"]).unattended().succeeds().await?;
             }
         }
         Ok(())
@@ -194,7 +194,7 @@ impl Worktree {
         };
         let _lock = self.repo.lock().await?;
         match &self.branch {
-            Some(branch) if add(&[branch]).maybe().await?.is_some() => Ok(()),
+            Some(branch) if add(&[branch]).succeeds().await? => Ok(()),
             // Forced twice, git reuses the name of a worktree whose folder is gone.
             _ => add(&["--force", "--force", "--detach", &at.id]).run().await,
         }
@@ -316,7 +316,7 @@ impl Worktree {
         let rebase = ["rebase", "--quiet", "--merge", "--onto", &new.id, &old.id, "HEAD^0"];
         match self.call(&[&settings[..], &rebase].concat()).unattended().maybe().await? {
             Some(_) => self.head().await,
-            None => self.call(&["rebase", "--abort"]).maybe().await.map(|_| None),
+            None => self.call(&["rebase", "--abort"]).succeeds().await.map(|_| None),
         }
     }
 

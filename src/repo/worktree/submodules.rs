@@ -61,9 +61,8 @@ impl Worktree {
                 .git
                 .at(self.repo.root().join(path))
                 .call(["cat-file", "-e", &found])
-                .maybe()
-                .await?
-                .is_some();
+                .succeeds()
+                .await?;
             self.move_out(
                 path,
                 &if is_known && !was_edited { self.aside() } else { self.rescued() },
@@ -73,9 +72,9 @@ impl Worktree {
         let clone = ["clone", "--quiet", "--shared", "--no-checkout", "--"].map(Path::new);
         self.git.call(clone.into_iter().chain([source.as_path(), &own.folder])).run().await?;
         own.call(["checkout", "--quiet", "--detach", commit])
-            .maybe()
+            .succeeds()
             .await?
-            .map(|_| was_edited)
+            .then_some(was_edited)
             .ok_or_else(|| {
                 Error::usage(format!(
                     "the submodule {} needs the commit {commit:.12}, which your copy of it lacks",

@@ -131,7 +131,7 @@ async fn tick(run: &Run, tree: &TreeId, task: Option<&Task>) -> Flow<Option<Tree
     let text = run
         .repo
         .raw_file(tree, path)
-        .await
+        .await?
         .filter(|text| !text.contains(char::REPLACEMENT_CHARACTER));
     let Some(ticked) = text.and_then(|text| Plan::tick(&text, task)) else { return Ok(None) };
     Ok(Some(run.repo.edit_tree(tree, &[(path.clone(), Some(&ticked))]).await?))

@@ -92,7 +92,7 @@ impl<'a> ReviewRound<'a> {
         let (findings, mut discarded) = self.weigh(reports).await?;
         let (mut findings, dropped) = self.coordinate(key, findings).await?;
         discarded.extend(dropped);
-        self.quote(&mut findings).await;
+        self.quote(&mut findings).await?;
         let (base, head) = (self.base.id.clone(), self.head().id.clone());
         Ok(Review {
             verdict: verdict(&findings, !gaps.is_empty()),
@@ -290,7 +290,7 @@ impl<'a> ReviewRound<'a> {
     }
 
     /// Adds the lines that each finding cites, read from the repository and not from the reviewer.
-    async fn quote(&self, findings: &mut [Reported]) {
+    async fn quote(&self, findings: &mut [Reported]) -> Flow<()> {
         let mut by_file: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for Reported { path, lines, code, .. } in findings {
             by_file.entry(path.as_str()).or_default().extend(lines.map(|lines| (lines, code)));
@@ -298,7 +298,7 @@ impl<'a> ReviewRound<'a> {
         for (path, citations) in by_file {
             let is_gone = self.files.iter().any(|file| file.path == path && file.is_deleted());
             let tree = if is_gone { &self.base.tree } else { &self.head().tree };
-            let text = self.run.repo.raw_file(tree, path).await.unwrap_or_default();
+            let text = self.run.repo.raw_file(tree, path).await?.unwrap_or_default();
             let lines: Vec<_> = text.lines().collect();
             for ((first, last), code) in citations {
                 let cited = (first..=last).zip(lines.iter().skip(first as usize - 1)).take(QUOTED);
@@ -307,6 +307,7 @@ impl<'a> ReviewRound<'a> {
                     .collect();
             }
         }
+        Ok(())
     }
 }
 
