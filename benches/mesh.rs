@@ -15,7 +15,10 @@ use std::{
 };
 
 use futures_util::{StreamExt, stream};
-use spar::internals::{Entry, Journal, Member, Recorder, RunRow, State, Team};
+use spar::{
+    State,
+    internals::{Entry, Journal, Member, Recorder, RunRow, Team},
+};
 use spar_actors::process::Launcher;
 use spar_mailbox_schemas::{Address, FindingHold, Letter, Rebut};
 
@@ -120,7 +123,7 @@ fn rebuttal() -> Letter {
 
 impl Mesh {
     async fn start(folder: &std::path::Path) -> (Team, Self) {
-        let writer = Journal::open(folder).await.unwrap().writer().unwrap();
+        let journal = Journal::open(folder).await.unwrap();
         let run = RunRow {
             id: "bench".into(),
             ticket: String::new(),
@@ -129,8 +132,8 @@ impl Mesh {
             started: jiff::Timestamp::now(),
             state: State::Running,
         };
-        writer.write([Entry::run(&run)]).await.unwrap();
-        let recorder = Recorder::new(&run.id, writer, Arc::new(|_| {}));
+        journal.writer().unwrap().write([Entry::run(&run)]).await.unwrap();
+        let recorder = Recorder::new(&journal, &run.id, Arc::new(|_| {})).unwrap();
         let launcher = Launcher::for_run(
             env!("CARGO_BIN_EXE_spar").into(),
             &format!("bench{}", std::process::id()),

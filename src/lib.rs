@@ -1,27 +1,54 @@
-//! spar takes a ticket to a reviewed git branch. `docs/architecture.md` maps the code.
+//! spar takes a ticket to a reviewed git branch, with an implementer and an adversarial critic.
+//!
+//! The `spar` program is a client of this library. Open a [`Workspace`], start a [`NewRun`], and
+//! follow its [`Mail`] until it has an [`Outcome`]:
+//!
+//! ```no_run
+#![doc = include_str!("../examples/follow.rs")]
+//! ```
+//!
+//! A lead's futures are not `Send`: run them on a current-thread Tokio runtime, or in a `LocalSet`.
+//! `docs/architecture.md` maps the code.
 
+#[warn(missing_docs)]
+mod api;
+mod batch;
 mod checks;
 pub mod cli;
 mod digest;
+mod engine;
 mod error;
 mod files;
 mod forge;
 mod inputs;
 mod journal;
-mod lead;
 mod macros;
 mod model;
 mod queue;
 mod repo;
 mod rules;
+mod team;
 mod views;
+mod workflows;
+mod worktrees;
 
-/// For spar's own benchmarks. Any release may change it.
+pub use api::{Control, NewRun, ResumeOptions, Resumed, Run, Workspace, run_helper};
+pub use error::{Error, ErrorKind, Result};
+pub use model::{
+    evidence::Evidence,
+    limits::Dollars,
+    mail::{Body, Envelope, Mail, Notice},
+    outcome::{Outcome, State},
+    stop::StopReason,
+};
+pub use spar_mailbox_schemas::{Document, Mode};
+
+/// For spar's own tests and benchmarks. Any release may change it.
 #[doc(hidden)]
 pub mod internals {
     pub use crate::{
+        inputs::config::Config,
         journal::{Entry, Journal, Recorder, runs::RunRow},
-        lead::team::{Member, Team},
-        model::outcome::State,
+        team::{Member, ScriptedTurn, Team, TurnContext},
     };
 }

@@ -15,6 +15,7 @@ use super::{
     runners::{Collector, Context as RunnerContext, wrapper},
     script::{STARTS, killed},
     tools,
+    trial::Trial,
 };
 use crate::{
     error::{Context, Result},
@@ -30,21 +31,6 @@ use crate::{
 
 const MAX_COMPLAINTS: usize = 20_000;
 
-/// What to run, on which files.
-#[derive(Clone, Copy)]
-pub struct Trial<'a> {
-    pub files: &'a Snapshot,
-    pub checks: &'a [Check],
-    /// In place of the clean worktree. It shows the files already.
-    pub agents_worktree: Option<&'a Worktree>,
-    /// The name of a trial that only asks whether anything fails, on files that spar has altered.
-    pub probe: Option<&'a str>,
-    /// Whether the tests run although the build fails, and go on after a failure.
-    pub keeps_going: bool,
-    /// For all of its checks together.
-    pub budget: Duration,
-}
-
 pub struct Attempt {
     /// Setup's too, if that ran.
     pub runs: Vec<CheckRun>,
@@ -52,19 +38,6 @@ pub struct Attempt {
     pub rewritten: Option<TreeId>,
     /// Whether another check of the repository ran meanwhile.
     pub overlapped: bool,
-}
-
-impl<'a> Trial<'a> {
-    pub fn new(files: &'a Snapshot, checks: &'a [Check]) -> Self {
-        Self {
-            files,
-            checks,
-            agents_worktree: None,
-            probe: None,
-            keeps_going: false,
-            budget: Duration::MAX,
-        }
-    }
 }
 
 impl Attempt {
@@ -90,7 +63,7 @@ impl Checker {
         let worktree = trial.agents_worktree.unwrap_or(&self.clean);
         let Prepared { setup, files: prepared } = match trial.agents_worktree {
             Some(worktree) => Prepared {
-                setup: self.prepare_for_agent(worktree, trial.files).await?,
+                setup: self.prepare_for_writer(worktree, trial.files).await?,
                 files: trial.files.clone(),
             },
             None => self.prepare_clean(trial).await?,

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{Checked, Checker, attempt::Trial, environment, python::Recipe};
+use super::{Checked, Checker, environment, python::Recipe, trial::Trial};
 use crate::{
     digest::digest,
     inputs::project::Project,

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Checked, Checker, attempt::Trial};
+use super::{Checked, Checker, trial::Trial};
 use crate::{
     error::Result,
     model::{

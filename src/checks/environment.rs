@@ -9,12 +9,10 @@ use std::{
 
 use spar_actors::agents::AgentSpec;
 
-use super::python::Venvs;
+use super::venv::{Venvs, resolved};
 use crate::{
-    digest::digest,
-    inputs::user_config::user_folder,
-    macros::regex,
-    repo::{ATTACHMENTS, Worktree},
+    digest::digest, inputs::user_config::user_folder, macros::regex, model::work::ATTACHMENTS,
+    repo::Worktree,
 };
 
 const CARGO_FOLDERS: [&str; 3] =
@@ -160,15 +158,6 @@ pub fn fingerprint() -> String {
 fn inherited() -> impl Iterator<Item = (String, String)> {
     std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-}
-
-/// `path` through its links, as far as it exists.
-pub fn resolved(path: &Path) -> PathBuf {
-    let real = |start: &Path| {
-        let rest = path.strip_prefix(start).ok()?;
-        Some(start.canonicalize().ok()?.join(rest).components().collect())
-    };
-    path.ancestors().find_map(real).unwrap_or_else(|| path.into())
 }
 
 fn repointed(name: &str, entry: &str, checkout: &Path, worktree: &Path) -> String {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Checked, Checker, attempt::Trial, rerun::Confirmed};
+use super::{Checked, Checker, rerun::Confirmed, trial::Trial};
 use crate::{
     error::Result,
     model::{
@@ -14,7 +14,8 @@ use crate::{
     },
     repo::Worktree,
     rules::{
-        failures::{self, Failure},
+        failures,
+        failures::Failure,
         obstacle::Obstacle,
         source::{is_code, touches_test},
         tools::may_lose,

@@ -8,7 +8,7 @@ use std::{
 use walkdir::WalkDir;
 
 use super::layout::{holds_dependencies, is_cargo_cache, is_cargo_target, is_self_validating};
-use crate::repo::ATTACHMENTS;
+use crate::model::work::ATTACHMENTS;
 
 /// Caches that validate themselves always stay.
 #[derive(Clone, Copy, PartialEq)]

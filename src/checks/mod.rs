@@ -18,27 +18,30 @@ mod rerun;
 mod runners;
 mod script;
 mod tools;
+mod trial;
+mod venv;
 
 use std::{
     cell::{Cell, RefCell},
     path::PathBuf,
 };
 
+pub use environment::Environment;
+pub use judge::Terms;
+pub use prepare::setup_failure;
+pub use proof::Held;
+pub use script::Script;
 use spar_actors::process::Timeouts;
+use spar_mailbox_schemas::Role;
 use tokio_util::sync::CancellationToken;
+pub use tools::missing as missing_tool;
 
 use crate::{
     error::{Error, Result},
     journal::Recorder,
-    model::{check::CheckRun, git::TreeId, mail::Mail, settings::Checks},
+    model::{check::CheckRun, git::TreeId, job::Job, mail::Mail, settings::Checks, stop::Halt},
     repo::{Repo, Worktree},
 };
-
-pub use environment::Environment;
-pub use judge::Terms;
-pub use proof::Held;
-pub use script::Script;
-pub use tools::missing as missing_tool;
 
 /// What to run, and within which limits.
 #[derive(Clone)]
@@ -79,6 +82,27 @@ pub type Checked<T> = Result<T, Aborted>;
 impl From<Error> for Aborted {
     fn from(error: Error) -> Self {
         Self::Error(error)
+    }
+}
+
+impl From<Aborted> for Halt {
+    fn from(aborted: Aborted) -> Self {
+        match aborted {
+            Aborted::Cancelled => Self::stopped(),
+            Aborted::Error(error) => Self::Error(error),
+        }
+    }
+}
+
+impl Settings {
+    pub fn of(job: &Job) -> Self {
+        Self {
+            checks: job.checks.clone(),
+            finds_setup: job.finds_setup,
+            copies: job.copies.clone(),
+            no_new_failures: job.no_new_failures(),
+            timeouts: job.timeouts(Role::Lead),
+        }
     }
 }
 

@@ -7,21 +7,23 @@ use spar_actors::secrets::redact;
 
 use super::{
     Checked, Checker,
-    attempt::Trial,
     layout::holds_dependencies,
     leftovers::{Keep, inventory, leftovers},
-    python::{Recipe, Venvs},
+    python::Recipe,
+    trial::Trial,
+    venv::Venvs,
 };
 use crate::{
-    error::{Context, Result},
+    error::{Context, Error, Result},
     files,
     inputs::{globs, project::Project},
     model::{
         check::{CheckKind, CheckRun},
-        git::{Snapshot, TreeId},
+        git::{Commit, Snapshot, TreeId},
     },
     repo::Worktree,
     rules::source::{copied_packages, is_manifest},
+    worktrees::WorktreeId,
 };
 
 /// In the worktree's git folder. It is taken away before setup runs, so a kill leaves none.
@@ -98,9 +100,27 @@ impl Checker {
         Ok(Prepared { setup: run, files: Snapshot { head: files.head.clone(), tree } })
     }
 
-    /// Sets up an agent's worktree, which shows `files`: once, and again if the dependencies have
+    /// Makes `worktree`, which shows `files`, fit for an agent of a run that began at `base`.
+    pub async fn prepare(
+        &self,
+        worktree: &Worktree,
+        id: WorktreeId,
+        files: &Snapshot,
+        base: &Commit,
+    ) -> Checked<()> {
+        if id.is_read_only() {
+            return Ok(self.prepare_for_reader(worktree).await?);
+        }
+        match self.prepare_for_writer(worktree, files).await? {
+            // On any other files, the team may have broken it, and then has to mend it.
+            Some(setup) if files.tree == base.tree => Err(setup_failure(&setup).into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Sets up a writer's worktree, which shows `files`: once, and again if the dependencies have
     /// changed. Returns setup's run if that failed, which may be for the agent to mend.
-    pub async fn prepare_for_agent(
+    pub(super) async fn prepare_for_writer(
         &self,
         worktree: &Worktree,
         files: &Snapshot,
@@ -149,7 +169,7 @@ impl Checker {
     }
 
     /// A reader installs nothing, but its Python must not be the user's either.
-    pub async fn prepare_for_reader(&self, worktree: &Worktree) -> Result<()> {
+    async fn prepare_for_reader(&self, worktree: &Worktree) -> Result<()> {
         let Venvs { users, own } = Venvs::of(worktree);
         match users.is_some() && !own.exists() {
             true => self.make_venv(worktree, Recipe::Borrowing, false).await,
@@ -319,4 +339,10 @@ impl Record {
         (record.made, record.copied) = survey.await.cannot("list a worktree's files")?;
         Ok(record)
     }
+}
+
+pub fn setup_failure(setup: &CheckRun) -> Error {
+    let CheckRun { command, ran, .. } = setup;
+    Error::usage(format!("the setup command `{command}` {}:\n{}", ran.ending, ran.excerpt))
+        .hint("fix it, or set `setup` under [checks] in spar.toml")
 }

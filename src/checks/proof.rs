@@ -4,7 +4,7 @@ use std::{cell::Cell, time::Duration};
 
 use spar_mailbox_schemas::Proof;
 
-use super::{Checked, Checker, attempt::Trial, rerun::Confirmed};
+use super::{Checked, Checker, rerun::Confirmed, trial::Trial};
 use crate::{
     model::{
         check::{Baseline, CheckKind},

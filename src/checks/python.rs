@@ -1,11 +1,8 @@
 //! A worktree's own virtual environment, since the user's may import the user's checkout.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{fs, path::Path};
 
-use super::{Checker, environment::resolved};
+use super::{Checker, venv::Venvs};
 use crate::{
     error::{Context, Error, Result},
     files,
@@ -17,12 +14,6 @@ use crate::{
 /// In a run's folder: says that the base passes only with the user's own packages.
 const BORROWS: &str = "borrows-python-packages";
 
-pub struct Venvs {
-    /// The one that is activated, or else the one in the checkout.
-    pub users: Option<PathBuf>,
-    pub own: PathBuf,
-}
-
 /// How a worktree's environment is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -31,31 +22,6 @@ pub enum Recipe {
     Isolated,
     /// With the user's packages in reach, after its own.
     Borrowing,
-}
-
-impl Venvs {
-    pub fn of(worktree: &Worktree) -> Self {
-        let checkout = worktree.checkout();
-        let active = std::env::var_os("VIRTUAL_ENV").map(PathBuf::from);
-        let on_path = || Some(which::which("python3").ok()?.parent()?.parent()?.to_owned());
-        let candidates = active.into_iter().chain(std::iter::once_with(on_path).flatten());
-        let mut candidates = candidates.chain([".venv", "venv"].map(|name| checkout.join(name)));
-        let users = candidates.find(|folder| folder.join("pyvenv.cfg").exists());
-        // Scripts may name its place in the checkout, though that is a link to somewhere else.
-        let place = users.as_ref().and_then(|users| {
-            let real = resolved(users.parent()?).join(users.file_name()?);
-            Some(real.strip_prefix(checkout).ok()?.to_owned())
-                .filter(|place| *place != Path::new(""))
-        });
-        // uv makes that one by itself, and so may `setup`.
-        let usual =
-            Some(worktree.path().join(".venv")).filter(|usual| usual.join("pyvenv.cfg").exists());
-        let inside = place.map(|place| worktree.path().join(place)).or(usual);
-        Self {
-            own: inside.unwrap_or_else(|| worktree.environment_folder().join("venv")),
-            users: users.map(|users| resolved(&users)),
-        }
-    }
 }
 
 impl Checker {

@@ -2,11 +2,7 @@
 
 use std::time::Duration;
 
-use super::{
-    Checked, Checker,
-    attempt::{Attempt, Trial},
-    lock,
-};
+use super::{Checked, Checker, attempt::Attempt, lock, trial::Trial};
 use crate::{
     model::{
         check::{Baseline, CheckRun},

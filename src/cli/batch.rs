@@ -17,6 +17,7 @@ use super::{
     summary::Files,
 };
 use crate::{
+    batch::{Batch, Ended, Settings},
     error::{Error, Result},
     forge::{Github, fetch_ticket},
     inputs::{
@@ -24,7 +25,6 @@ use crate::{
         text::counted,
         ticket::slug,
     },
-    lead::batch::{Batch, Ended, Settings},
     model::limits::Dollars,
     queue::Address,
     rules::{
@@ -32,7 +32,8 @@ use crate::{
         shard::Shard,
     },
     views::{
-        scoreboard::{self, Format},
+        scoreboard,
+        scoreboard::Format,
         terminal::{Paint, plain, say},
     },
 };
@@ -134,8 +135,10 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
             printed.clone().and(console.announce(&outcome, is_earlier, batch.is_matrix, global));
     };
     let led = match &address {
-        Some(address) => batch.dispatch(address, &console.pool, &console.cancel, ended).await,
-        None => batch.lead(&console.pool, ended).await,
+        Some(address) => {
+            batch.dispatch(address, &console.scheduler.pool, &console.cancel, ended).await
+        }
+        None => batch.lead(&console.scheduler, ended).await,
     };
     console.progress.finish();
     led.and(printed)?;

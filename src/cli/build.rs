@@ -14,8 +14,11 @@ use super::{
 use crate::{
     error::{Error, Result},
     inputs::{plan::Plan, text::headline},
-    lead::Options,
-    model::task::{TaskGraph, TaskState, Ticket},
+    model::{
+        job::JobKind,
+        options::Options,
+        task::{TaskGraph, TaskState, Ticket},
+    },
     views::stages,
 };
 
@@ -62,9 +65,9 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let (repo, config) = project(global).await?;
     let options = Options {
         gates: vec![Mode::Plan, Mode::Diff],
-        has_plan,
         source: repo.locate(&args.plan),
         ..Options::default()
     };
-    conclude(&args.team.lead(repo, config, ticket, options).await?, global)
+    let kind = if has_plan { JobKind::Plan(ticket) } else { JobKind::Ticket(ticket) };
+    conclude(&args.team.lead(repo, config, kind, options).await?, global)
 }

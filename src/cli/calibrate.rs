@@ -14,9 +14,9 @@ use super::{
     project_root,
 };
 use crate::{
+    batch::calibrate::{Calibrator, Examination},
     error::{Context, Result},
     inputs::{cases::Patches, config::Config, text::counted},
-    lead::calibrate::{Calibrator, Examination},
     model::{limits::Dollars, roles::Roles},
     repo::Repo,
     rules::calibration::{Trial, calibrate},
@@ -91,7 +91,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         });
         reviews[agent].push(review);
     };
-    let examined = calibrator.examine(&exam, &console.pool, ended).await;
+    let examined = calibrator.examine(&exam, &console.scheduler, ended).await;
     console.progress.finish();
     examined?;
 

@@ -9,9 +9,9 @@ use super::{
     output::{Exit, print, print_json},
 };
 use crate::{
+    api::{Cleanup, Workspace},
     error::Result,
     inputs::text::{counted, headline},
-    lead::{Cleanup, Workspace},
     views::terminal::{Paint, Tone, say, table},
 };
 

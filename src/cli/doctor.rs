@@ -6,8 +6,8 @@ use super::{
     signals,
 };
 use crate::{
+    api::doctor::{Depth, Diagnosis, Health, diagnose},
     error::Result,
-    lead::doctor::{Depth, Diagnosis, Health, diagnose},
     views::terminal::{Paint, Tone, say},
 };
 

@@ -15,9 +15,9 @@ use super::{
     signals,
 };
 use crate::{
+    api::{Control, ResumeOptions, Resumed, Run, Workspace},
     error::Result,
-    lead::{Amendments, Job, Resumed, Run, Watch, Workspace},
-    model::{check::CheckKind, outcome::Outcome},
+    model::{check::CheckKind, job::Job, outcome::Outcome},
     views::{
         live::Live,
         summary::summary,
@@ -39,29 +39,22 @@ impl Console {
         Ok(Self { live, cancel: signals::listen(move || shown.finish())? })
     }
 
-    pub fn watch(&self) -> Watch {
+    pub fn control(&self) -> Control {
         let live = self.live.clone();
-        Watch {
-            observer: Arc::new(move |mail| live.show(mail)),
-            cancel: self.cancel.clone(),
-            permit: None,
-        }
+        Control { cancel: self.cancel.clone(), ..Control::new(move |mail| live.show(mail)) }
     }
 
     /// Shows `run` until it ends. At a terminal, a question is put to the user and the run goes on.
-    pub async fn follow(self, mut run: Run) -> Result<Outcome> {
-        introduce(&run.job);
-        let repo = run.repo.clone();
+    pub async fn follow(self, workspace: &Workspace, mut run: Run) -> Result<Outcome> {
+        introduce(&run.services.job);
         loop {
-            self.live.start(run.cost()?);
+            self.live.start(workspace.journal.bill(run.id())?.total.cost_usd);
             let outcome = run.lead().await;
             self.live.finish();
             let outcome = outcome?;
             let Some(answer) = self.put_question(&outcome).await else { return Ok(outcome) };
-            let workspace = Workspace::open(repo.clone()).await?;
-            let row = workspace.journal.find_run(Some(&outcome.run))?;
-            let amendments = Amendments { answer: Some(answer), ..Amendments::default() };
-            run = match workspace.resume(&row, amendments, self.watch()).await? {
+            let options = ResumeOptions { answer: Some(answer), ..ResumeOptions::default() };
+            run = match workspace.resume(&outcome.run, options, self.control()).await? {
                 Resumed::Running(run) => *run,
                 Resumed::Finished(outcome) => return Ok(*outcome),
             };
@@ -88,7 +81,7 @@ impl Console {
 fn introduce(job: &Job) {
     let paint = Paint::Stderr;
     let mut agents = Vec::new();
-    let proofs = job.options.subject.as_ref().map(|subject| subject.prove);
+    let proofs = job.kind.subject().map(|subject| subject.prove);
     if job.options.replay.as_ref().is_some_and(|replay| replay.live_from.is_none()) {
         agents.push("none: the replies are recorded".into());
     } else if let Some((roles, _)) = job.roles.as_ref().zip(proofs) {
@@ -112,7 +105,7 @@ fn introduce(job: &Job) {
         .iter()
         .map(|branch| format!("{branch}, from {}", job.base.commit.short()))
         .collect();
-    say(&paint.text(Tone::Strong, format!("{}: {}", job.ticket.id, job.ticket.title)));
+    say(&paint.text(Tone::Strong, format!("{}: {}", job.kind.id(), job.kind.title())));
     for (label, lines) in
         [("run", vec![job.run.clone()]), ("branch", branch), ("agents", agents), ("checks", checks)]
     {

@@ -1,6 +1,6 @@
 //! What the commands that lead many teams share.
 
-use std::{num::NonZeroU32, rc::Rc, sync::Arc};
+use std::{num::NonZeroU32, sync::Arc};
 
 use tokio_util::sync::CancellationToken;
 
@@ -10,14 +10,16 @@ use super::{
     signals,
 };
 use crate::{
+    api::Control,
+    batch::Scheduler,
     error::Result,
     inputs::text::counted,
-    lead::{Pool, Watch},
     model::{
         limits::{Dollars, Limits},
         outcome::BatchOutcome,
     },
     rules::scoreboard::Score,
+    team::Pool,
     views::{
         progress::Bar,
         scoreboard,
@@ -27,7 +29,7 @@ use crate::{
 
 /// The user's view of a pool of teams.
 pub struct PoolConsole {
-    pub pool: Rc<Pool>,
+    pub scheduler: Scheduler,
     pub progress: Arc<Bar>,
     pub cancel: CancellationToken,
 }
@@ -51,17 +53,14 @@ impl PoolConsole {
         let progress = Arc::new(Bar::new(total));
         let (cleared, shown) = (progress.clone(), progress.clone());
         let cancel = signals::listen(move || cleared.finish())?;
-        let watch = Watch {
-            observer: Arc::new(move |mail| shown.show(mail)),
-            cancel: cancel.clone(),
-            permit: None,
-        };
-        Ok(Self { pool: Pool::new(teams, cap, watch), progress, cancel })
+        let control =
+            Control { cancel: cancel.clone(), ..Control::new(move |mail| shown.show(mail)) };
+        Ok(Self { scheduler: Scheduler { pool: Pool::new(teams, cap), control }, progress, cancel })
     }
 
     /// `count` of `noun` are left, and the command must be repeated with some `change`.
     pub fn say_how_to_go_on(&self, count: usize, noun: &str, change: &str) {
-        let (cause, cap) = match self.pool.shortfall() {
+        let (cause, cap) = match self.scheduler.pool.shortfall() {
             Some(shortfall) => (format!(", and {shortfall}"), ", with a higher --cost-usd"),
             None => (String::new(), ""),
         };

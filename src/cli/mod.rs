@@ -30,15 +30,15 @@ mod watch;
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::{ArgAction, Parser, Subcommand};
-use spar_actors::{agents::acp, mesh, process};
+use spar_actors::mesh;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
 use self::output::Exit;
 use crate::{
+    api::{Workspace, run_helper},
     error::{Context, Result},
     inputs::config::Config,
     journal::runs::{RunRow, no_runs},
-    lead::Workspace,
     repo::Repo,
 };
 
@@ -127,6 +127,7 @@ enum Command {
     Completions(completions::Args),
 }
 
+/// The `spar` program.
 pub fn main() -> ExitCode {
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().cannot("start");
@@ -137,21 +138,15 @@ pub fn main() -> ExitCode {
 /// spar's own processes are told apart before the parser is built, to keep them small and quick.
 async fn start() -> Result<Exit> {
     let mut args = std::env::args_os().skip(1);
-    let first = args.next().unwrap_or_default();
-    let served = match first.to_str().unwrap_or_default() {
-        mesh::SUBCOMMAND => {
-            start_diagnostics(args.count() as u8);
-            Box::pin(mesh::host()).await.cannot("serve as an actor")
-        }
-        process::SUBCOMMAND => Box::pin(process::keep()).await.cannot("keep a program"),
-        acp::SUBCOMMAND => Box::pin(acp::bridge()).await.cannot("talk to an agent"),
-        _ => {
-            let Cli { command, global } = Cli::parse();
-            start_diagnostics(global.verbose);
-            return Box::pin(dispatch(command, &global)).await;
-        }
-    };
-    served.map(|()| Exit::Success)
+    if args.next().is_some_and(|first| first == mesh::SUBCOMMAND) {
+        start_diagnostics(args.count() as u8);
+    }
+    if let Some(served) = run_helper().await {
+        return served.map(|()| Exit::Success);
+    }
+    let Cli { command, global } = Cli::parse();
+    start_diagnostics(global.verbose);
+    Box::pin(dispatch(command, &global)).await
 }
 
 async fn dispatch(command: Command, global: &Global) -> Result<Exit> {

@@ -34,6 +34,6 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     config.choose_pair(args.implementer, args.critic);
     let job = workspace.replay_job(&row, &config, args.live_from.as_deref())?;
     let console = Console::gather()?;
-    let run = workspace.begin(job, console.watch()).await?;
-    conclude(&console.follow(run).await?, global)
+    let run = workspace.begin(job, console.control()).await?;
+    conclude(&console.follow(&workspace, run).await?, global)
 }

@@ -6,8 +6,8 @@ use super::{
     output::Exit,
 };
 use crate::{
+    api::{ResumeOptions, Resumed},
     error::Result,
-    lead::{Amendments, Resumed},
     model::limits::Dollars,
 };
 
@@ -48,10 +48,10 @@ pub async fn run(
     let row =
         if run.is_none() { workspace.journal.latest_to_resume()?.unwrap_or(row) } else { row };
     let console = Console::gather()?;
-    let amendments =
-        Amendments { answer, cost_usd, allow, pr, reload, config_file: global.config.clone() };
-    let outcome = match workspace.resume(&row, amendments, console.watch()).await? {
-        Resumed::Running(run) => console.follow(*run).await?,
+    let options =
+        ResumeOptions { answer, cost_usd, allow, pr, reload, config: global.config.clone() };
+    let outcome = match workspace.resume(&row.id, options, console.control()).await? {
+        Resumed::Running(run) => console.follow(&workspace, *run).await?,
         Resumed::Finished(outcome) => *outcome,
     };
     conclude(&outcome, global)

@@ -6,17 +6,25 @@ use serde_json::json;
 use spar_actors::secrets::redact;
 
 use super::{
-    Global,
-    leading::{self, Console},
+    Global, leading,
+    leading::Console,
     output::{Exit, print, print_json},
     project,
 };
 use crate::{
+    api::Workspace,
     error::{Error, Result},
     forge::{PullRequest, Reference},
     inputs::{specialists, text},
-    lead::{Job, Options, Subject, Workspace},
-    model::{limits::Dollars, outcome::Outcome, review::Review, task::Ticket},
+    model::{
+        job::{Job, JobKind, Subject},
+        limits::Dollars,
+        options::Options,
+        outcome::Outcome,
+        review::Review,
+        stop::StopReason,
+        task::Ticket,
+    },
     repo::Target,
     rules::route::route,
     views,
@@ -111,22 +119,31 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         Some(text) => text,
         None => repo.messages(&base, &head).await?,
     };
-    let ticket = Ticket::parse(&description, None)
+    let Ticket { title, text, .. } = Ticket::parse(&description, None)
         .or_else(|_| Ticket::parse("A change with no description", None))?;
     let plan = args.plan.map(|file| text::read_file("the plan", &file).map(redact)).transpose()?;
-    let subject = Subject { head, plan, prove: args.prove, by_critic: false, keeps_apart: false };
-    let options = Options { cost_usd: args.cost_usd, ..Options::review(subject) };
+    let kind = JobKind::Review(Subject {
+        id: "review".into(),
+        title,
+        text,
+        head,
+        plan,
+        prove: args.prove,
+        by_critic: false,
+        keeps_apart: false,
+        post_to: pull.filter(|_| args.post).map(|pull| pull.place),
+    });
+    let options = Options { cost_usd: args.cost_usd, ..Options::for_review() };
     config.roles.reviewer = args.reviewer.or(config.roles.reviewer);
-    let job =
-        Job::new(&repo, config, Ticket { id: "review".into(), ..ticket }, base.into(), options)
-            .await?;
+    let job = Job::new(&repo, config, kind, base.into(), options).await?;
     if args.prove && job.checks.test.is_none() {
         return Err(Error::usage("--prove needs a test command, and none was found")
             .hint("set `test` under [checks] in spar.toml"));
     }
     let console = Console::gather()?;
-    let run = Workspace::open(repo.clone()).await?.begin(job, console.watch()).await?;
-    let outcome = console.follow(run).await?;
+    let workspace = Workspace::of(repo).await?;
+    let run = workspace.begin(job, console.control()).await?;
+    let outcome = console.follow(&workspace, run).await?;
     let Some(review) = &outcome.review else {
         if matches!(args.format, Format::Terminal) {
             return leading::conclude(&outcome, global);
@@ -135,14 +152,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         views::terminal::say(&views::summary::summary(&outcome));
         return Ok(outcome.result.into());
     };
-    let exit = conclude(review, &outcome, args.format, global)?;
-    if let Some(pull) = pull.filter(|_| args.post) {
-        pull.post(&repo, &views::review::markdown(review, &outcome))
-            .await
-            .map_err(|error| error.at("the report was not posted"))?;
-        views::terminal::say("Posted the report on the pull request.");
-    }
-    Ok(exit)
+    conclude(review, &outcome, args.format, global)
 }
 
 pub fn conclude(
@@ -162,5 +172,13 @@ pub fn conclude(
         Format::Markdown => print(&views::review::markdown(review, outcome)),
         Format::Sarif => print_json(&views::sarif::sarif(review)),
     }?;
+    if let Some(reason @ StopReason::NotPosted(_)) = &outcome.reason {
+        let again = format!("`spar resume {}` posts it, with no new review", outcome.run);
+        let hint = outcome.hint.iter().fold(again, |again, hint| format!("{hint}; then {again}"));
+        return Err(Error::failure(reason.clone()).hint(hint));
+    }
+    if outcome.pull_request.is_some() {
+        views::terminal::say("Posted the report on the pull request.");
+    }
     Ok(outcome.result.into())
 }

@@ -11,11 +11,11 @@ use super::{
     project,
 };
 use crate::{
+    api::{NewRun, Workspace},
     error::Result,
     forge::fetch_ticket,
     inputs::{config::Config, word},
-    lead::{Job, Options, Workspace},
-    model::{forge::Destination, limits::Dollars, outcome::Outcome, task::Ticket},
+    model::{job::JobKind, limits::Dollars, options::Options, outcome::Outcome, task::Ticket},
     repo::Repo,
 };
 
@@ -113,10 +113,10 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let options = Options {
         source: args.ticket.and_then(|file| repo.locate(&file)),
         pause_after: args.pause_after,
-        dry_run: args.dry_run,
         ..args.gates.options()
     };
-    conclude(&args.team.lead(repo, config, ticket, options).await?, global)
+    let kind = if args.dry_run { JobKind::DryRun(ticket) } else { JobKind::Ticket(ticket) };
+    conclude(&args.team.lead(repo, config, kind, options).await?, global)
 }
 
 impl Gates {
@@ -143,32 +143,21 @@ impl WorkArgs {
 }
 
 impl TeamArgs {
-    /// Starts a team on `ticket`, and follows it to the end.
+    /// Starts a team, and follows it to the end.
     pub async fn lead(
         self,
         repo: Repo,
-        mut config: Config,
-        ticket: Ticket,
+        config: Config,
+        kind: JobKind,
         options: Options,
     ) -> Result<Outcome> {
-        config.choose_pair(self.work.implementer.clone(), self.work.critic.clone());
         let options =
             Options { cost_usd: self.cost_usd, change: self.change, ..self.work.options(options) };
-        let base = repo.base(self.work.base()).await?;
-        let remote = config.remote().to_owned();
-        let (job, workspace) = tokio::join!(
-            Job::new(&repo, config, ticket, base, options),
-            Workspace::open(repo.clone())
-        );
-        let (mut job, workspace) = (job?, workspace?);
-        if self.work.pr {
-            job.options.destination = Some(Destination::find(&repo, &remote, &job.base).await?);
-        }
-        if !self.fresh && !job.options.dry_run {
-            workspace.refuse_if_interrupted(&job.ticket.id)?;
-        }
-        let console = Console::gather()?;
-        let run = workspace.begin(job, console.watch()).await?;
-        console.follow(run).await
+        let (base, WorkArgs { implementer, critic, pr, .. }) = (self.work.base().into(), self.work);
+        let pair = [implementer, critic];
+        let new = NewRun { kind, options, base, pair, config: Some(config), pr, fresh: self.fresh };
+        let (workspace, console) = (Workspace::of(repo).await?, Console::gather()?);
+        let run = workspace.start(new, console.control()).await?;
+        console.follow(&workspace, run).await
     }
 }

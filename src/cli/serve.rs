@@ -7,8 +7,9 @@ use super::{
     project,
 };
 use crate::{
+    api::Workspace,
+    batch,
     error::Result,
-    lead::{Workspace, batch},
     model::roles::Roles,
     queue::{Address, Queue},
     views::terminal::{plain, say},
@@ -33,12 +34,12 @@ pub struct Args {
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let address = Address::parse(&args.queue)?;
     let (repo, config) = project(global).await?;
-    // A machine that can fill no order must not take any.
+    // A machine that can run no item must not take any.
     Roles::choose(&config)?;
     repo.require_committer(&repo.base("HEAD").await?.commit).await?;
     repo.remote_url(config.remote()).await?;
     let (workspace, queue) =
-        (Workspace::open(repo).await?, Queue::open(&address, &config, say).await?);
+        (Workspace::of(repo).await?, Queue::open(&address, &config, say).await?);
     let teams = args.teams.count(&config.limits);
     say(&plain(&format!(
         "Serving {address}, {teams} at a time. Branches go to {}.\n",
@@ -52,7 +53,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
             report(&error);
         }
     };
-    let served = batch::serve(workspace, config, &queue, &console.pool, ended).await;
+    let served = batch::serve(workspace, config, &queue, &console.scheduler, ended).await;
     console.progress.finish();
     served.map(|()| Exit::Interrupted)
 }

@@ -5,9 +5,9 @@ use super::{
     output::{Exit, print, print_json},
 };
 use crate::{
+    api::Workspace,
     error::Result,
-    lead::Workspace,
-    views::status::{self, RunStatus},
+    views::{status, status::RunStatus},
 };
 
 pub async fn run(global: &Global) -> Result<Exit> {

@@ -11,12 +11,13 @@ use super::{
     project_root,
 };
 use crate::{
+    api::Workspace,
     error::Result,
     inputs::{config::Config, word},
     journal::Journal,
-    lead::Workspace,
     model::mail::Envelope,
-    queue::{self, Queue, Shelf},
+    queue,
+    queue::{Queue, Shelf},
     views::{
         mail::{body, line},
         terminal::{plain, say},

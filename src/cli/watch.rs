@@ -10,9 +10,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::{here, output::Exit};
 use crate::{
+    api::Workspace,
     error::{Context, Error, Result},
-    lead::Workspace,
-    repo::Repo,
     views::watch::Screen,
 };
 
@@ -25,7 +24,7 @@ pub async fn run() -> Result<Exit> {
         return Err(Error::usage("spar watch needs a terminal")
             .hint("`spar tail --follow` prints plain lines"));
     }
-    let workspace = Workspace::open(Repo::discover(&here()?).await?).await?;
+    let workspace = Workspace::open(here()?).await?;
     let listen = |kind| signal(kind).cannot("listen for signals");
     let (mut interrupt, mut terminate, mut hangup) = (
         listen(SignalKind::interrupt())?,

@@ -8,8 +8,8 @@ use crate::{
     error::{Error, Result},
     macros::regex,
     model::{
-        forge::{Destination, Project},
-        git::{Base, Commit},
+        forge::{Destination, PullRef},
+        git::{Base, Commit, CommitId},
     },
     repo::Repo,
 };
@@ -19,11 +19,9 @@ const MAX_BODY: usize = 64_000;
 
 /// A pull request that is to be reviewed.
 pub struct PullRequest {
-    project: Project,
-    number: u64,
+    pub place: PullRef,
     /// From the commit that it is for to its own, for `git`.
     pub range: String,
-    head: Commit,
     pub description: String,
 }
 
@@ -144,29 +142,42 @@ impl PullRequest {
     /// Fetches its commits. No branch of the user's is made or moved.
     pub async fn fetch(repo: &Repo, reference: &Reference) -> Result<Self> {
         let github = Github::for_reference(repo, reference).await?;
-        let Pull { number, title, body, base, .. } =
+        let Pull { number, html_url, title, body, base, .. } =
             github.get(&format!("pulls/{}", reference.number)).await?;
         let source = github.remote().await?.unwrap_or(base.repo.clone_url);
         let head = repo.fetch_commit(&source, &format!("refs/pull/{number}/head")).await?;
         let base = repo.obtain(&source, &base.sha).await?;
         let description = format!("{title}\n\n{}", body.unwrap_or_default());
         Ok(Self {
-            project: github.project,
-            number,
+            place: PullRef { project: github.project, number, address: html_url },
             range: format!("{}..{}", base.id, head.id),
-            head,
             description,
         })
     }
+}
 
+impl PullRef {
     /// Adds a comment on the commit that was reviewed. It neither approves nor blocks.
-    pub async fn post(&self, repo: &Repo, report: &str) -> Result<()> {
-        let review = json!({"commit_id": self.head.id, "event": "COMMENT", "body": fit(report)});
+    pub async fn post(&self, repo: &Repo, head: &CommitId, report: &str, mark: &str) -> Result<()> {
+        let body = format!("{}\n{mark}\n", fit(report));
+        let review = json!({"commit_id": head, "event": "COMMENT", "body": body});
         let github = Github { repo, project: self.project.clone() };
         github
             .send::<IgnoredAny>("POST", &format!("pulls/{}/reviews", self.number), &review)
             .await
             .map(drop)
+    }
+
+    /// Whether a review with `mark` has been posted.
+    pub async fn has_review(&self, repo: &Repo, mark: &str) -> Result<bool> {
+        let github = Github { repo, project: self.project.clone() };
+        let pages: Vec<Vec<serde_json::Value>> =
+            github.pages(&format!("pulls/{}/reviews", self.number), &[]).await?;
+        Ok(pages
+            .iter()
+            .flatten()
+            .filter_map(|review| review["body"].as_str())
+            .any(|body| body.contains(mark)))
     }
 }
 

@@ -3,6 +3,8 @@
 //! Each table has a module that holds its reads, as methods of [`Journal`], and its writes, as
 //! constructors of [`Entry`]. Only the [`Writer`] writes.
 
+mod inputs;
+mod jobs;
 mod lease;
 mod mail;
 mod recorder;
@@ -18,11 +20,10 @@ use std::{
     time::Duration,
 };
 
+pub use lease::Lease;
+pub use recorder::{Done, Observer, Recorder};
 use rusqlite::{Connection, OpenFlags, Params, Row, types::Type};
 use serde::{Serialize, de::DeserializeOwned};
-
-pub use lease::Lease;
-pub use recorder::{Observer, Recorder};
 pub use writer::{Entry, Writer};
 
 use crate::{

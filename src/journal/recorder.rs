@@ -1,11 +1,21 @@
 //! One run's way into the journal.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex, PoisonError},
+};
 
+use serde::Serialize;
 use spar_mailbox_schemas::Mode;
 
-use super::{Entry, Writer};
-use crate::{error::Result, model::mail::Mail};
+use super::{Entry, Journal, Writer};
+use crate::{
+    error::Result,
+    model::{
+        mail::{Mail, Notice},
+        step::StepId,
+    },
+};
 
 /// Sees each piece of mail once it is in the journal.
 pub type Observer = Arc<dyn Fn(&Mail) + Send + Sync>;
@@ -16,6 +26,7 @@ pub struct Recorder {
     writer: Writer,
     observer: Observer,
     stamp: Arc<Mutex<Stamp>>,
+    warnings: Arc<Mutex<HashSet<String>>>,
 }
 
 /// Where the run stands, which all of its mail records.
@@ -25,10 +36,47 @@ pub struct Stamp {
     pub gate: Option<Mode>,
 }
 
+/// A step's result, with what else must enter the journal in the same commit.
+pub struct Done<T> {
+    pub value: T,
+    pub mail: Vec<Mail>,
+    pub entries: Vec<Entry>,
+}
+
+impl<T> Done<T> {
+    pub fn new(value: T, mail: impl Into<Mail>) -> Self {
+        Self { mail: vec![mail.into()], ..Self::quiet(value) }
+    }
+
+    pub fn quiet(value: T) -> Self {
+        Self { value, mail: Vec::new(), entries: Vec::new() }
+    }
+}
+
 impl Recorder {
-    pub fn new(run: &str, writer: Writer, observer: Observer) -> Self {
-        let stamp = Arc::new(Mutex::new(Stamp { attempt: 1, gate: None }));
-        Self { run: run.into(), writer, observer, stamp }
+    pub fn new(journal: &Journal, run: &str, observer: Observer) -> Result<Self> {
+        Ok(Self {
+            run: run.into(),
+            writer: journal.writer()?,
+            observer,
+            stamp: Arc::new(Mutex::new(Stamp { attempt: 1, gate: None })),
+            warnings: Arc::new(Mutex::new(journal.warnings(run)?.into_iter().collect())),
+        })
+    }
+
+    /// Adds a warning to the outcome, unless it is there already.
+    pub async fn warn(&self, text: impl Into<String>) -> Result<()> {
+        let text = text.into();
+        let is_new =
+            self.warnings.lock().unwrap_or_else(PoisonError::into_inner).insert(text.clone());
+        if is_new { self.post(Notice::Warning { text }).await } else { Ok(()) }
+    }
+
+    /// Commits the result of a step.
+    pub async fn commit<T: Serialize>(&self, id: &StepId, done: Done<T>) -> Result<T> {
+        let Done { value, mail, mut entries } = done;
+        entries.push(Entry::step(&self.run, id, &value));
+        self.record(mail, entries).await.map(|()| value)
     }
 
     pub fn stamp(&self) -> std::sync::MutexGuard<'_, Stamp> {

@@ -1,8 +1,8 @@
-//! Runs, with their jobs, segments and live actors.
+//! Runs, with their segments and live actors.
 
 use jiff::Timestamp;
 use rusqlite::Row;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
 use spar_mailbox_schemas::Address;
 
 use super::{Entry, Journal, from_json, to_json, writer::entry};
@@ -11,6 +11,7 @@ use crate::{
     model::{
         outcome::{Outcome, State},
         review::Verdict,
+        state::{RunState, Stop},
     },
 };
 
@@ -72,7 +73,7 @@ impl Journal {
         Ok(self.runs_where(rest, [ticket])?.pop())
     }
 
-    /// The run that runs the item `key` of a batch.
+    /// The run for the item `key` of a batch.
     pub fn run_of_item(&self, key: &str) -> Result<Option<RunRow>> {
         Ok(self.runs_where("WHERE order_key = ? ORDER BY number DESC LIMIT 1", [key])?.pop())
     }
@@ -117,31 +118,17 @@ impl Journal {
         Ok(!self.runs_where("WHERE id = ? AND order_key IS NOT NULL", [run])?.is_empty())
     }
 
-    pub fn job<T: DeserializeOwned>(&self, run: &str) -> Result<T> {
-        self.one("SELECT job FROM jobs WHERE run = ?", [run], |row| from_json(row, 0))?
-            .ok_or_else(no_runs)
-    }
-
     /// Where the run's last segment starts, and where it stopped if its lead lived to say.
-    pub fn last_segment<A: DeserializeOwned, B: DeserializeOwned>(
-        &self,
-        run: &str,
-    ) -> Result<(A, Option<B>)> {
+    pub fn last_segment(&self, run: &str) -> Result<(RunState, Option<Stop>)> {
         let sql = "SELECT start, stop FROM legs WHERE run = ? ORDER BY number DESC LIMIT 1";
         self.one(sql, [run], |row| Ok((from_json(row, 0)?, from_json(row, 1)?)))?
             .ok_or_else(no_runs)
     }
 
-    pub fn segment_start<T: DeserializeOwned>(&self, run: &str, number: u32) -> Result<Option<T>> {
+    pub fn segment_start(&self, run: &str, number: u32) -> Result<Option<RunState>> {
         self.one("SELECT start FROM legs WHERE run = ? AND number = ?", (run, number), |row| {
             from_json(row, 0)
         })
-    }
-
-    /// The title of the run's ticket.
-    pub fn title(&self, run: &str) -> Result<String> {
-        let sql = "SELECT job ->> '$.ticket.title' FROM jobs WHERE run = ?";
-        Ok(self.one(sql, [run], |row| row.get(0))?.unwrap_or_default())
     }
 
     pub fn actors(&self, run: &str) -> Result<Vec<ActorRow>> {
@@ -200,16 +187,18 @@ impl Entry {
         entry!(sql, outcome.result.to_string(), to_json(outcome), outcome.run).synced()
     }
 
-    pub fn job(run: &str, job: &impl Serialize) -> Self {
-        entry!("REPLACE INTO jobs VALUES (?, ?)", run, to_json(job))
+    pub fn segment_start(run: &str, start: &RunState) -> Self {
+        entry!("REPLACE INTO legs VALUES (?, ?, ?, NULL)", run, start.segment, to_json(start))
+            .synced()
     }
 
-    pub fn segment_start(run: &str, number: u32, start: &impl Serialize) -> Self {
-        entry!("REPLACE INTO legs VALUES (?, ?, ?, NULL)", run, number, to_json(start)).synced()
-    }
-
-    pub fn segment_stop(run: &str, number: u32, stop: &impl Serialize) -> Self {
-        entry!("UPDATE legs SET stop = ? WHERE run = ? AND number = ?", to_json(stop), run, number)
+    pub fn segment_stop(run: &str, stop: &Stop) -> Self {
+        entry!(
+            "UPDATE legs SET stop = ? WHERE run = ? AND number = ?",
+            to_json(stop),
+            run,
+            stop.run.segment
+        )
     }
 
     pub fn actor(run: &str, name: &Address, pid: u32) -> Self {

@@ -4,27 +4,22 @@ use jiff::Timestamp;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Entry, Journal, from_json, to_json, writer::entry};
-use crate::error::Result;
+use crate::{error::Result, model::step::StepId};
 
 /// In seconds. The world outside a tree changes too.
 const BASELINE_LIFE: i64 = 24 * 60 * 60;
 
 impl Journal {
-    /// The result of the step `key`, if it was finished with the same input.
-    pub fn step<T: DeserializeOwned>(
-        &self,
-        run: &str,
-        key: &str,
-        digest: &str,
-    ) -> Result<Option<T>> {
+    /// The result of a step, if it was finished with the same input.
+    pub fn step<T: DeserializeOwned>(&self, run: &str, id: &StepId) -> Result<Option<T>> {
         let sql = "SELECT result FROM steps WHERE run = ? AND key = ? AND digest = ?";
-        self.one(sql, [run, key, digest], |row| from_json(row, 0))
+        self.one(sql, [run, &id.key.to_string(), &id.digest], |row| from_json(row, 0))
     }
 
-    /// The key and digest of each of a run's steps, in the order in which they finished.
-    pub fn step_ids(&self, run: &str) -> Result<Vec<(String, String)>> {
+    /// A run's steps, in the order in which they finished.
+    pub fn step_ids(&self, run: &str) -> Result<Vec<StepId>> {
         self.all("SELECT key, digest FROM steps WHERE run = ? ORDER BY rowid", [run], |row| {
-            Ok((row.get(0)?, row.get(1)?))
+            Ok(StepId { key: row.get::<_, String>(0)?.into(), digest: row.get(1)? })
         })
     }
 
@@ -36,12 +31,24 @@ impl Journal {
 }
 
 impl Entry {
-    pub fn step(run: &str, key: &str, digest: &str, result: &impl Serialize) -> Self {
-        entry!("REPLACE INTO steps VALUES (?, ?, ?, ?)", run, key, digest, to_json(result)).synced()
+    pub(super) fn step(run: &str, id: &StepId, result: &impl Serialize) -> Self {
+        entry!(
+            "REPLACE INTO steps VALUES (?, ?, ?, ?)",
+            run,
+            id.key.to_string(),
+            id.digest,
+            to_json(result)
+        )
+        .synced()
     }
 
-    pub fn forget_step(run: &str, key: &str, digest: &str) -> Self {
-        entry!("DELETE FROM steps WHERE run = ? AND key = ? AND digest = ?", run, key, digest)
+    pub fn forget_step(run: &str, id: &StepId) -> Self {
+        entry!(
+            "DELETE FROM steps WHERE run = ? AND key = ? AND digest = ?",
+            run,
+            id.key.to_string(),
+            id.digest
+        )
     }
 
     /// It also clears out those that are too old to be used.

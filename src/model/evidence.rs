@@ -6,6 +6,7 @@ use super::results::Counts;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Evidence {
     #[serde(flatten)]
     pub canary: Canary,

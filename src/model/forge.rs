@@ -22,3 +22,11 @@ pub struct Destination {
     pub remote: String,
     pub owner: String,
 }
+
+/// A pull request that exists.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PullRef {
+    pub project: Project,
+    pub number: u64,
+    pub address: String,
+}

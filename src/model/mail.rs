@@ -12,6 +12,7 @@ use super::{
     git::{CommitId, TreeId},
     outcome::State,
     review::Proved,
+    stop::StopReason,
 };
 
 /// The name of the check that runs tests without the change that they test.
@@ -25,6 +26,7 @@ pub const CANARY: &str = "canary";
 
 /// Journaled mail, as `spar tail --json` prints it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Envelope {
     /// Orders the mail of all runs.
     #[serde(skip)]
@@ -37,7 +39,9 @@ pub struct Envelope {
     pub mail: Mail,
 }
 
+/// One event of a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Mail {
     pub id: Uuid,
     pub reply_to: Option<Uuid>,
@@ -60,6 +64,7 @@ pub struct Mail {
     pub message: Body,
 }
 
+/// A message between actors, or a notice from the lead.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Body {
@@ -67,8 +72,10 @@ pub enum Body {
     Notice(Notice),
 }
 
+/// What the lead did or saw.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type")]
+#[non_exhaustive]
 pub enum Notice {
     #[serde(rename = "supervision.start")]
     Start { pid: u32 },
@@ -103,14 +110,14 @@ pub enum Notice {
     #[serde(rename = "supervision.warning")]
     Warning { text: String },
     #[serde(rename = "supervision.end")]
-    End { result: State, reason: Option<String> },
+    End { result: State, reason: Option<StopReason> },
     #[serde(rename = "mail.rejected")]
     Rejected { raw: String, error: String },
 }
 
 impl Envelope {
     /// Its place, as the journal counts them.
-    pub fn place(&self, run: Option<&str>) -> i64 {
+    pub(crate) fn place(&self, run: Option<&str>) -> i64 {
         if run.is_some() { self.seq } else { self.number }
     }
 }
@@ -122,7 +129,7 @@ impl Body {
     }
 
     /// Whether it is one of the several runs that a proof or the canary takes.
-    pub fn is_trial(&self) -> bool {
+    pub(crate) fn is_trial(&self) -> bool {
         matches!(self, Self::Notice(Notice::Check { name, .. } | Notice::CheckStart { name, .. }) if name == PROOF || name == CANARY)
     }
 
@@ -156,7 +163,7 @@ impl Mail {
         }
     }
 
-    pub fn about(to: &Address, notice: Notice) -> Self {
+    pub(crate) fn about(to: &Address, notice: Notice) -> Self {
         Self::new(to.clone(), Body::Notice(notice))
     }
 
@@ -166,7 +173,7 @@ impl Mail {
     }
 
     /// A notice that stands where the reply to `request` would be.
-    pub fn instead_of_reply(request: &Letter, notice: Notice) -> Self {
+    pub(crate) fn instead_of_reply(request: &Letter, notice: Notice) -> Self {
         let from =
             if matches!(notice, Notice::Rejected { .. }) { &request.to } else { &Address::Lead };
         let to = if *from == Address::Lead { &request.to } else { &request.from };

@@ -10,24 +10,18 @@ use super::{
     evidence::Evidence,
     git::{CommitId, TreeId},
     review::{Proved, Review},
+    stop::StopReason,
 };
 use crate::error::Error;
 
-/// How the reason begins when a check stays red.
-pub const RED: &str = "quality-check failed: ";
-/// How it begins when a run has spent all that it may.
-pub const CAPPED: &str = "cost cap reached: ";
-/// When the work keeps changing a protected path.
-pub const FORBIDDEN: &str = "protected paths changed without leave: ";
-/// When the user has asked for a pause.
-pub const PAUSED: &str = "paused after ";
-
+/// How a run ended. `--json` prints this.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Outcome {
     pub run: String,
     pub ticket: String,
     pub result: State,
-    pub reason: Option<String>,
+    pub reason: Option<StopReason>,
     pub branch: Option<String>,
     pub attempts: u32,
     pub gates: Vec<GateResult>,
@@ -67,7 +61,7 @@ pub struct Outcome {
     pub tree: Option<TreeId>,
     #[serde(default)]
     pub seconds: f64,
-    /// Its address, with `--pr`.
+    /// Its address, with `--pr` or `--post`.
     pub pull_request: Option<String>,
 }
 
@@ -87,20 +81,16 @@ pub struct BatchOutcome {
 }
 
 impl Outcome {
-    /// Whether its reason begins with `opening`.
-    pub fn ended_as(&self, opening: &str) -> bool {
-        self.reason.as_ref().is_some_and(|reason| reason.starts_with(opening))
-    }
-
     /// A run gets past a gate with no approval only if the user rules on their own plan.
-    pub fn is_overruled(&self, gate: &GateResult) -> bool {
+    pub(crate) fn is_overruled(&self, gate: &GateResult) -> bool {
         self.result == State::Success && !self.dry_run && gate.approved.is_none()
     }
+
     /// For a run that `error` kept from beginning, or from recording its own end.
-    pub fn failed(ticket: &str, error: Error) -> Self {
+    pub(crate) fn failed(ticket: &str, error: Error) -> Self {
         Self {
             ticket: ticket.into(),
-            reason: Some(error.message),
+            reason: Some(StopReason::Other(error.message)),
             hint: error.hint,
             ..Self::default()
         }
@@ -163,8 +153,10 @@ pub struct Remark {
     pub finding: Finding,
 }
 
+/// Where a run stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum State {
     Running,
     /// For a usage limit to lift, or a service to recover.

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 use spar_actors::turn::Tier;
 use spar_mailbox_schemas::{Pointer, Status};
 
+use super::stop::StopReason;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ticket {
     pub id: String,
@@ -94,7 +96,7 @@ pub enum Standing {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gap {
-    pub why: String,
+    pub why: StopReason,
     /// Whether the agent broke down, rather than the work.
     pub is_fault: bool,
 }

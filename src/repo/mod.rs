@@ -18,7 +18,13 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+pub use call::Call;
+pub use fingerprint::Fingerprint;
+pub use git::fixed_args;
+pub use history::Change;
+pub use range::Target;
 use spar_actors::process::Launcher;
+pub use worktree::{Wear, Worktree};
 
 use self::{call::Refusal, git::Git};
 use crate::{
@@ -26,13 +32,6 @@ use crate::{
     inputs::text,
     model::git::{Base, Commit, TreeId},
 };
-
-pub use call::Call;
-pub use fingerprint::Fingerprint;
-pub use git::fixed_args;
-pub use history::Change;
-pub use range::Target;
-pub use worktree::{ATTACHMENTS, Wear, Worktree};
 
 #[derive(Clone)]
 pub struct Repo {
@@ -90,6 +89,10 @@ impl Repo {
             last_changed: Arc::default(),
             ..self.clone()
         }
+    }
+
+    pub fn with_program(self, spar: PathBuf) -> Self {
+        Self { spar, ..self }
     }
 
     pub fn launcher(&self) -> &Launcher {

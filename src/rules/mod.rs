@@ -1,5 +1,6 @@
 //! Decisions. Nothing here does I/O or reads a clock.
 
+pub mod brief;
 pub mod calibration;
 pub mod consolidate;
 pub mod escalation;
@@ -7,11 +8,14 @@ pub mod failures;
 pub mod footprint;
 pub mod gate;
 pub mod graph;
+pub mod input;
 pub mod obstacle;
 pub mod openspec;
 mod permission;
 pub mod proof;
 pub mod protect;
+pub mod question;
+pub mod request;
 pub mod retry;
 pub mod route;
 pub mod scoreboard;

@@ -10,6 +10,7 @@ use crate::{
     model::{
         git::{CommitId, TreeId},
         outcome::{BatchOutcome, State},
+        stop::StopReason,
     },
 };
 
@@ -89,8 +90,9 @@ impl From<&BatchOutcome> for Score {
             reason: outcome
                 .reason
                 .as_ref()
-                .or(verify_failure.as_ref())
-                .map(|reason| headline(reason, 300)),
+                .map(StopReason::to_string)
+                .or(verify_failure.clone())
+                .map(|reason| headline(&reason, 300)),
             branch: outcome.branch.clone(),
             pull_request: outcome.pull_request.clone(),
             verified: *verified,

@@ -8,8 +8,9 @@ use crate::{
     inputs::text::{counted, headline},
     model::{
         cost::Spend,
-        outcome::{CAPPED, FORBIDDEN, Outcome, PAUSED, RED, Remark, State, TaskResult},
+        outcome::{Outcome, Remark, State, TaskResult},
         review::Proved,
+        stop::StopReason,
     },
 };
 
@@ -17,12 +18,14 @@ const PAINT: Paint = Paint::Stdout;
 
 pub fn summary(outcome: &Outcome) -> String {
     let plain = |text: String| PAINT.text(Tone::Plain, text);
+    let why = outcome.reason.as_ref().map(StopReason::to_string).unwrap_or_default();
     let (mark, verdict) = match (outcome.result, &outcome.branch) {
         (State::Success, Some(branch)) => ("✓", format!("is ready on {branch}")),
-        (State::Success, None) => ("✓", "went through a dry run".into()),
+        (State::Success, None) if outcome.dry_run => ("✓", "went through a dry run".into()),
+        (State::Success, None) => ("✓", "passed, and has no branch".into()),
         (State::Stuck, _) => ("■", "is stuck".into()),
         (State::Error, _) => ("✗", "ended in an error".into()),
-        _ if outcome.ended_as(PAUSED) => ("■", "is paused".into()),
+        _ if matches!(outcome.reason, Some(StopReason::Paused(_))) => ("■", "is paused".into()),
         _ => ("■", "was interrupted".into()),
     };
     let mut text = format!(
@@ -59,15 +62,7 @@ pub fn summary(outcome: &Outcome) -> String {
             outcome.pull_request.iter().map(|address| PAINT.text(Tone::Accent, address)).collect(),
         ),
         ("replay", replayed.collect()),
-        (
-            "why",
-            outcome
-                .reason
-                .iter()
-                .flat_map(|reason| reason.lines())
-                .map(|line| plain(line.into()))
-                .collect(),
-        ),
+        ("why", why.lines().map(|line| plain(line.into())).collect()),
         (
             "question",
             outcome
@@ -200,11 +195,13 @@ fn next(outcome: &Outcome) -> Vec<String> {
         State::Success => {
             vec![format!("git diff {base:.12}..{branch}"), format!("git switch {branch}")]
         }
-        State::Stuck if outcome.ended_as(CAPPED) => vec![format!("{resume} --cost-usd DOLLARS")],
-        State::Stuck if outcome.ended_as(FORBIDDEN) => {
+        State::Stuck if matches!(outcome.reason, Some(StopReason::CostCap(_))) => {
+            vec![format!("{resume} --cost-usd DOLLARS")]
+        }
+        State::Stuck if matches!(outcome.reason, Some(StopReason::ProtectedPaths(_))) => {
             note.chain([format!("{resume} --allow PATH")]).collect()
         }
-        State::Stuck if outcome.ended_as(RED) => {
+        State::Stuck if matches!(outcome.reason, Some(StopReason::ChecksFailed(_))) => {
             let reload = format!("{resume} --reload    after correcting spar.toml");
             note.chain([format!("{resume} --answer \"...\""), reload]).collect()
         }

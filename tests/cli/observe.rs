@@ -112,7 +112,7 @@ fn diagnostics_carry_the_run_and_the_actor_from_child_processes() {
     let run = sandbox.spar("run ../app-1.md --gates diff --json -v").expect(0);
     let id = serde_json::from_str::<Value>(&run.stdout).unwrap()["run"].take();
     assert_has(&run.stderr, &format!("run{{id={id}}}:actor{{name=critic}}: spar_actors::"));
-    assert_has(&run.stderr, &format!("run{{id={id}}}: spar::lead"));
+    assert_has(&run.stderr, &format!("run{{id={id}}}: spar::engine"));
 }
 
 fn tree(sandbox: &Sandbox, outcome: &Value) -> String {

@@ -93,7 +93,7 @@ fn submodules_come_from_the_checkout_and_an_edit_in_one_cannot_pass_a_check() {
 }
 
 #[test]
-fn a_project_s_own_ignore_file_in_the_papers_folder_stays_as_it_is() {
+fn a_project_s_own_ignore_file_among_the_attachments_stays_as_it_is() {
     let sandbox = Sandbox::new("");
     sandbox.commit(".spar/.gitignore", "cache\n");
     assert_eq!(sandbox.run("", 0)["warnings"].to_string(), "[]");
@@ -104,7 +104,7 @@ fn a_project_s_own_ignore_file_in_the_papers_folder_stays_as_it_is() {
 #[test]
 fn a_failing_git_is_never_taken_for_an_answer() {
     let git = which::which("git").unwrap();
-    for (when, words) in [("true", "blob"), ("[ -f \"$HOME/reviewed\" ]", "status")] {
+    for (when, words) in [("true", "cat-file"), ("[ -f \"$HOME/reviewed\" ]", "status")] {
         let sandbox = Sandbox::new(r#"review*) touch "$HOME/reviewed" ;;"#);
         sandbox.commit("AGENTS.md", "Rules.\n");
         std::fs::remove_file(sandbox.folder.join("bin/git")).unwrap();

@@ -8,8 +8,7 @@ use super::{Global, leading::conclude, output::Exit, run::TeamArgs};
 use crate::{
     error::{Context, Result},
     inputs::config::Config,
-    lead::Options,
-    model::task::Ticket,
+    model::{job::JobKind, options::Options, task::Ticket},
     repo::Repo,
     views::terminal::{Paint, Tone, say},
 };
@@ -40,8 +39,9 @@ pub async fn run(global: &Global) -> Result<Exit> {
     ));
     let config = Config::load(repo.root(), Some(&folder.join("spar.toml")))?;
     let options = Options { gates: vec![Mode::Spec, Mode::Plan, Mode::Diff], ..Options::default() };
-    let outcome =
-        TeamArgs::default().lead(repo, config, Ticket::parse(TICKET, None)?, options).await?;
+    let outcome = TeamArgs::default()
+        .lead(repo, config, JobKind::Ticket(Ticket::parse(TICKET, None)?), options)
+        .await?;
     let exit = conclude(&outcome, global)?;
     say(&farewell(&project));
     Ok(exit)

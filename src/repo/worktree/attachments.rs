@@ -9,10 +9,8 @@ use super::Worktree;
 use crate::{
     error::{Context, Result},
     inputs::text,
+    model::work::ATTACHMENTS,
 };
-
-/// The folder for the brief, the spec, the plan and reports. It ignores itself.
-pub const ATTACHMENTS: &str = ".spar";
 
 /// Gemini CLI refuses to read an ignored file. It drops a line's leading space and git does not, so
 /// the second line lets it read these while git still ignores them.

@@ -5,12 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{ATTACHMENTS, Worktree, attachments::replace};
+use super::{Worktree, attachments::replace};
 use crate::{
     error::{Context, Error, Result},
     files,
     inputs::user_config::user_folder,
     macros::regex,
+    model::work::ATTACHMENTS,
 };
 
 /// In the worktree's git folder: says that setup has run, and lists what it left for git to ignore.

@@ -11,19 +11,15 @@ use std::{
 };
 
 use self::ignored::SET_UP;
-use super::{
-    Call, Repo,
-    git::Git,
-    head,
-    status::{self, Status},
-};
+use super::{Call, Repo, git::Git, head, status, status::Status};
 use crate::{
     error::{Context, Result},
     files,
-    model::git::{Commit, Snapshot, TreeId},
+    model::{
+        git::{Commit, Snapshot, TreeId},
+        work::ATTACHMENTS,
+    },
 };
-
-pub use attachments::ATTACHMENTS;
 
 /// In the worktree's git folder: says that its file system keeps the executable bit.
 const KEEPS_MODES: &str = "spar-keeps-modes";

@@ -13,7 +13,7 @@ use crate::{
 impl TaskState {
     fn gap(&self) -> Option<String> {
         match (&self.standing, self.task.mark) {
-            (Standing::GivenUp(gap), _) => Some(gap.why.clone()),
+            (Standing::GivenUp(gap), _) => Some(gap.why.to_string()),
             (Standing::Stranded(need), _) => Some(format!("it needs task {need}")),
             (Standing::Marked, Mark::Other(mark)) => Some(format!("the plan marks it [{mark}]")),
             _ => None,

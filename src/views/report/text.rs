@@ -5,7 +5,7 @@ use spar_mailbox_schemas::{Address, Mode};
 use super::{Story, spent};
 use crate::{
     inputs::text::{counted, headline},
-    model::{diff::FileDiff, mail::Body, outcome::State},
+    model::{diff::FileDiff, mail::Body, outcome::State, stop::StopReason},
     views::{
         mail::gist,
         markdown::{code_block, escape},
@@ -67,8 +67,10 @@ fn tell(story: &Story, more: Vec<String>) -> String {
     blocks.extend(
         outcome
             .clone()
-            .flat_map(|outcome| outcome.reason.iter().chain(&outcome.question))
-            .map(|text| code_block(text)),
+            .flat_map(|outcome| {
+                outcome.reason.iter().map(StopReason::to_string).chain(outcome.question.clone())
+            })
+            .map(|text| code_block(&text)),
     );
     blocks.extend(outcome.clone().filter_map(|outcome| {
         let of = outcome.replay_of.as_ref()?;

@@ -1,0 +1,61 @@
+//! Giving a new job its branch and its record.
+
+use jiff::Timestamp;
+
+use super::{Control, Run, Workspace};
+use crate::{
+    engine::WORKFLOW,
+    error::{Context, Error, Result},
+    files,
+    journal::{Entry, Lease, runs::RunRow},
+    model::{
+        job::{Job, JobKind},
+        outcome::State,
+        state::RunState,
+    },
+};
+
+impl Workspace {
+    /// Makes the job's branch and records the run.
+    pub(crate) async fn begin(&self, mut job: Job, control: Control) -> Result<Run> {
+        let lease = Lease::take(&self.journal.run_folder(&job.run))?
+            .ok_or_else(|| Error::failure(format!("the id {} is taken", job.run)))?;
+        if !matches!(job.kind, JobKind::DryRun(_)) {
+            files::private_folder(&job.home).map_err(|error| {
+                error
+                    .into_usage()
+                    .hint("set `worktrees` under [paths] to a folder that you can write to")
+            })?;
+            // Git reports a worktree by its real path.
+            job.home = job.home.canonicalize().cannot_at("resolve", &job.home)?;
+        }
+        if let Some(subject) = job.kind.subject() {
+            self.repo.pin_step(&job.run, &subject.head.clone().into()).await?;
+        } else if let Some(ticket) = job.kind.ticket() {
+            let suffix = job.options.branch_suffix.iter().map(|suffix| format!("-{suffix}"));
+            let slug = ticket.slug() + &suffix.collect::<String>();
+            let elsewhere = match &job.options.destination {
+                Some(to) => self.repo.remote_branches(&to.remote).await?,
+                None => Vec::new(),
+            };
+            job.branch = Some(self.repo.create_branch(&slug, &job.base.commit, &elsewhere).await?);
+        }
+        let row = RunRow {
+            id: job.run.clone(),
+            ticket: job.kind.id().into(),
+            branch: job.branch.clone(),
+            workflow: WORKFLOW,
+            started: Timestamp::now(),
+            state: State::Running,
+        };
+        let recorded =
+            job.options.replay.as_ref().map(|replay| self.journal.segment_start(&replay.of, 1));
+        let start = recorded.transpose()?.flatten().unwrap_or_else(|| RunState::new(&job));
+        let mut entries =
+            vec![Entry::run(&row), Entry::job(&job)?, Entry::segment_start(&job.run, &start)];
+        entries.extend(job.options.item.iter().map(|key| Entry::item(&job.run, key)));
+        let run = Run::new(self, job, start, lease, control)?;
+        run.services.recorder.record(Vec::new(), entries).await?;
+        Ok(run)
+    }
+}

@@ -1,0 +1,200 @@
+//! The project's checks, tried in a fresh worktree as a run would try them on its base.
+
+use spar_actors::{process::Timeouts, secrets::redact};
+use tokio_util::sync::CancellationToken;
+
+use super::{Doctor, Health};
+use crate::{
+    api::job::new_place,
+    checks::{Aborted, Checker, Settings, missing_tool},
+    error::{Context, Error, Result},
+    files,
+    inputs::{config::Config, text::headline},
+    model::{
+        check::{Baseline, CheckKind, CheckRun},
+        evidence::listed,
+        git::Commit,
+        job::Job,
+    },
+    repo::Repo,
+    rules::obstacle::Obstacle,
+};
+
+/// How far to go.
+pub enum Depth {
+    /// Look for the programs, and run nothing.
+    Quick,
+    Full(CancellationToken),
+}
+
+impl Doctor {
+    pub(super) async fn checks(
+        &mut self,
+        repo: &Repo,
+        config: &Config,
+        depth: &Depth,
+    ) -> Result<()> {
+        let Some(head) = repo.commit("HEAD").await? else { return Ok(()) };
+        let project = repo.project(&head).await?;
+        let settings = Settings {
+            checks: project.checks(&config.checks),
+            finds_setup: Job::finds_setup(&project, &config.checks),
+            copies: config.copies(repo.root())?,
+            no_new_failures: config.checks.no_new_failures,
+            timeouts: Timeouts {
+                silence: config.limits.idle_timeout.get(),
+                total: config.limits.turn_timeout.get(),
+            },
+        };
+        let untested = || {
+            Error::usage("there is no test command, so nothing would test the work")
+                .hint("set `test` under [checks] in spar.toml")
+        };
+        let commands: Vec<_> =
+            settings.checks.in_order().into_iter().map(|(_, command)| command).collect();
+        let found =
+            settings.checks.test.as_ref().map(|_| redact(commands.join("; "))).ok_or_else(untested);
+        let at = self.0.len();
+        self.note("checks", Health::Warning, found);
+        match depth {
+            Depth::Quick => self.look_for_tools(repo, &settings).await,
+            Depth::Full(cancel) => {
+                let may_fail = settings.no_new_failures;
+                let base = run(repo, config, settings, &head, cancel).await?;
+                base.runs.iter().for_each(|check| self.note_run(check, may_fail));
+                self.note_doubts(&base);
+            }
+        }
+        // The list of commands earns no tick if one of them cannot run.
+        if self.0[at + 1..].iter().any(|one| one.health == Health::Error)
+            && self.0[at].health == Health::Ok
+        {
+            self.0.remove(at);
+        }
+        Ok(())
+    }
+
+    async fn look_for_tools(&mut self, repo: &Repo, settings: &Settings) {
+        let setup = settings.checks.setup.clone().map(|setup| (CheckKind::Setup, setup));
+        let checkout = repo.worktree(repo.root().into(), None);
+        for (kind, command) in setup.iter().cloned().chain(settings.checks.in_order()) {
+            let Some(tool) = missing_tool(&checkout, &command).await else { continue };
+            let command = redact(command);
+            match setup.is_some() && kind != CheckKind::Setup {
+                true => {
+                    let doubt = Error::usage(format!(
+                        "`{command}` needs `{tool}`, which is not here unless setup installs it"
+                    ));
+                    self.note(
+                        &kind.to_string(),
+                        Health::Warning,
+                        Err(doubt.hint("leave out --quick to find out")),
+                    )
+                }
+                false => {
+                    let fault =
+                        Error::usage(format!("`{command}` needs `{tool}`, which is not installed"));
+                    let fix =
+                        format!("install it, or correct `{kind}` under [checks] in spar.toml");
+                    self.note(&kind.to_string(), Health::Error, Err(fault.hint(fix)))
+                }
+            };
+        }
+    }
+
+    fn note_run(&mut self, check: &CheckRun, may_fail: bool) {
+        let CheckRun { kind, command, ran, tests, .. } = check;
+        let last_words = ran.excerpt.lines().rfind(|line| !line.trim().is_empty());
+        let last_words =
+            last_words.map(|line| format!(": {}", headline(line, 200))).unwrap_or_default();
+        let failure =
+            |fix: &str| Error::usage(format!("`{command}` {}{last_words}", ran.ending)).hint(fix);
+        let (health, result) = match Obstacle::of(check, None, |_| false) {
+            _ if ran.passed() => {
+                (Health::Ok, Ok(format!("`{command}` passed in {:.1}s", ran.took.as_secs_f64())))
+            }
+            Some(obstacle) => (
+                Health::Error,
+                Err(Error::usage(obstacle.cause(check)).hint(obstacle.remedy(check))),
+            ),
+            None if *kind == CheckKind::Setup => {
+                (Health::Error, Err(failure("fix it, or set `setup` under [checks] in spar.toml")))
+            }
+            None if may_fail => {
+                (Health::Warning, Err(failure("runs will block only on new failures")))
+            }
+            None => (
+                Health::Warning,
+                Err(failure(
+                    "fix that, or start runs with --no-new-failures or --allow-failing-base",
+                )),
+            ),
+        };
+        self.note(&kind.to_string(), health, result);
+        if *kind == CheckKind::Test && check.missing_tool.is_none() && !ran.timed_out() {
+            let read = tests.as_ref().map(|tests| {
+                format!("read per test from {}: {}", tests.runners.join(" and "), tests.counts())
+            });
+            let unread = || {
+                Error::usage(
+                    "spar cannot read results per test, so a pass rests on the exit code alone",
+                )
+                .hint(
+                    "if the runner can write JUnit files, set `report` under [checks] in spar.toml",
+                )
+            };
+            self.note("results", Health::Warning, read.ok_or_else(unread));
+        }
+    }
+
+    fn note_doubts(&mut self, base: &Baseline) {
+        let mut doubt = |text: String, fix| {
+            self.note("checks", Health::Warning, Err(Error::usage(text).hint(fix)))
+        };
+        if !base.flaky.is_empty() {
+            doubt(
+                format!("these failed and then passed: {}", listed(&base.flaky)),
+                "a run will call them flaky, and go on",
+            );
+        }
+        if !base.rewritten.is_empty() {
+            doubt(
+                format!("they rewrite tracked files: {}", listed(&base.rewritten)),
+                "commit those changes, or every run's branch will have them",
+            );
+        }
+        if base.borrows {
+            doubt(
+                "they need packages that only your own Python environment has".into(),
+                "declare those in the project",
+            );
+        }
+    }
+}
+
+async fn run(
+    repo: &Repo,
+    config: &Config,
+    settings: Settings,
+    head: &Commit,
+    cancel: &CancellationToken,
+) -> Result<Baseline> {
+    let checks = settings.checks.in_order();
+    if checks.is_empty() && settings.checks.setup.is_none() {
+        return Ok(Baseline::default());
+    }
+    let (name, home) = new_place(repo, config)?;
+    files::private_folder(&home)?;
+    let home = home.canonicalize().cannot_at("resolve", &home)?;
+    let repo = repo.for_run(&name);
+    let worktree = || repo.worktree(home.join("check"), None);
+    let checker =
+        Checker::new(repo.clone(), settings, worktree(), home.join("logs"), None, cancel.clone());
+    let base = checker.baseline(&head.clone().into(), &checks).await;
+    worktree().remove().await?;
+    files::remove_all(vec![home.clone()]).await?;
+    base.map_err(|aborted| match aborted {
+        Aborted::Cancelled => Error::failure("they were stopped").hint("--quick leaves them out"),
+        Aborted::Error(error) => error,
+    })
+}

@@ -1,0 +1,166 @@
+//! Ending a run, and leaving the repository and the journal in order.
+
+use std::fs;
+
+use spar_mailbox_schemas::Mode;
+
+use super::{handover, publish};
+use crate::{
+    error::{Error, Result},
+    files,
+    journal::Entry,
+    model::{
+        gate::GateState,
+        git::Commit,
+        job::JobKind,
+        mail::Notice,
+        outcome::{Outcome, State},
+        state::{RunState, Stop},
+        step::StepKey,
+        stop::{Flow, Halt, StopReason},
+    },
+    repo::Worktree,
+    workflows::Services,
+    worktrees,
+    worktrees::WorktreeId,
+};
+
+/// A run that `is_pooled` gives up its worktree, since a batch would fill the disk otherwise.
+pub async fn finish(
+    cx: &Services,
+    mut run: RunState,
+    ended: Flow<()>,
+    is_pooled: bool,
+) -> Result<Outcome> {
+    run.attempt = cx.recorder.stamp().attempt;
+    let ending = |result, reason| Outcome { result, reason, ..Outcome::default() };
+    let mut end = match ended {
+        Ok(()) => ending(State::Success, None),
+        Err(Halt::Stuck(reason)) => ending(State::Stuck, Some(reason)),
+        Err(Halt::Question { reason, question }) => Outcome {
+            question: Some(question),
+            ..ending(State::Stuck, Some(StopReason::Other(reason)))
+        },
+        Err(Halt::Interrupted(reason)) => ending(State::Interrupted, Some(reason)),
+        Err(Halt::Error(error)) => Outcome::failed("", error),
+        Err(Halt::Refused(error)) => return forget(cx).await.and(Err(error)),
+    };
+    let left = release_branch(cx, &run, &mut end, is_pooled).await;
+    let stop = left.clone().map(|tip| Stop { run: run.clone(), tip });
+    match &stop {
+        // Before any push, so that a lead that dies in one knows the tip for its own.
+        Ok(stop) => {
+            cx.recorder.record(Vec::new(), vec![Entry::segment_stop(&cx.job.run, stop)]).await?
+        }
+        // With no stop on record, a resume treats this like a crash and loses nothing.
+        Err(error) if end.result == State::Error => tracing::warn!(%error, "cannot tidy up"),
+        Err(error) => {
+            end = Outcome { question: end.question, ..Outcome::failed("", error.clone()) }
+        }
+    }
+    let segment = run.segment;
+    let mut outcome = outcome(cx, run, end)?;
+    if let Ok(tip) = left {
+        outcome = publish::publish(cx, segment, outcome, &tip).await?;
+    }
+    let end = Notice::End { result: outcome.result, reason: outcome.reason.clone() };
+    cx.recorder.record(vec![end.into()], vec![Entry::outcome(&outcome)]).await?;
+    Ok(outcome)
+}
+
+/// Puts the branch at the team's work, whatever else has moved or deleted it, and lets go of it.
+async fn release_branch(
+    cx: &Services,
+    run: &RunState,
+    end: &mut Outcome,
+    is_pooled: bool,
+) -> Result<Commit> {
+    let Services { job, repo, .. } = cx;
+    cx.turns.recover().await?;
+    let mut tip = run.work.files.head.clone();
+    // An interrupted run will want its worktrees again, set up as they are.
+    let is_over = end.result != State::Interrupted;
+    let spares =
+        async { if is_over { cx.worktrees.remove_spares(&run.work).await } else { Ok(()) } };
+    let Some(branch) = &job.branch else {
+        spares.await?;
+        // It stays if anything is in it.
+        let _ = fs::remove_dir(&job.home);
+        return Ok(tip);
+    };
+    let release =
+        async { cx.worktrees.check_out(WorktreeId::Main, &run.work).await?.release(&tip).await };
+    let (spares, released) = tokio::join!(spares, release);
+    spares.and(released)?;
+    let why = end.reason.iter().map(StopReason::to_string).chain(end.question.clone());
+    let why = why.reduce(|reason, question| format!("{reason}\n\n{question}")).filter(|_| is_over);
+    if let Some(why) = &why {
+        tip = handover::add(repo, job, run, why).await?;
+    }
+    tip = publish::join_pushed(cx, tip).await?;
+    if tip != run.work.files.head {
+        repo.pin_step(&job.run, &tip.clone().into()).await?;
+    }
+    repo.set_tip(branch, &tip).await?;
+    if end.result == State::Success {
+        let lacks =
+            |what| Err(Error::failure(format!("{branch} does not hold a tree that {what}")));
+        if run.approved(Mode::Diff) != Some(&*tip.tree) {
+            return lacks("the critic approved");
+        } else if !run.has_passed(job) {
+            return lacks("passed the checks");
+        }
+    }
+    if is_pooled && is_over {
+        worktrees::remove(repo, job, WorktreeId::Main).await?;
+    }
+    end.handover = why.map(|_| handover::folder(job));
+    Ok(tip)
+}
+
+/// Removes every trace of a run that no agent has worked on.
+async fn forget(cx: &Services) -> Result<()> {
+    for id in [WorktreeId::Main, WorktreeId::Review(0), WorktreeId::Check] {
+        cx.worktrees.get(id).remove().await?;
+    }
+    if let Some(branch) = &cx.job.branch {
+        cx.repo.delete_branch(branch, &cx.job.base.commit).await?;
+    }
+    cx.recorder.record(Vec::new(), vec![Entry::forget_run(&cx.job.run)]).await?;
+    // These folders do no harm if they stay.
+    let _ = fs::remove_dir(&cx.job.home);
+    let _ = files::remove_all(vec![cx.journal.run_folder(&cx.job.run)]).await;
+    Ok(())
+}
+
+/// `end`, with all else that is known of the run.
+fn outcome(cx: &Services, run: RunState, end: Outcome) -> Result<Outcome> {
+    let (job, journal, evidence) = (&cx.job, &cx.journal, run.evidence());
+    let (dry_run, replay) = (matches!(job.kind, JobKind::DryRun(_)), job.options.replay.as_ref());
+    let main = Some(cx.worktrees.get(WorktreeId::Main)).filter(Worktree::exists);
+    Ok(Outcome {
+        base: run.base(job).id.clone(),
+        run: job.run.clone(),
+        ticket: job.kind.id().into(),
+        branch: job.branch.clone(),
+        attempts: run.attempt,
+        findings: run.remarks(),
+        review: job.kind.subject().and(run.panel.review),
+        gates: run.gates.iter().map(GateState::result).collect(),
+        tasks: run.graph.results(),
+        usage: journal.bill(&job.run)?,
+        log_entries: run.log_entries,
+        checks: if dry_run { Vec::new() } else { job.check_commands() },
+        warnings: [journal.warnings(&job.run)?, evidence.warnings()].concat(),
+        evidence,
+        confident: job.options.confident,
+        dry_run,
+        worktree: main.map(|main| main.path().into()),
+        tree: Some(run.work.files.tree),
+        seconds: journal.seconds(&job.run)?,
+        replay_of: replay.map(|replay| replay.of.clone()),
+        live_from: replay.and_then(|replay| replay.live_from.as_ref()).map(StepKey::to_string),
+        not_found: job.not_found(),
+        ..end
+    })
+}

@@ -1,0 +1,209 @@
+//! Making a job from the user's checkout and configuration.
+
+use std::path::PathBuf;
+
+use spar_mailbox_schemas::Mode;
+use uuid::Uuid;
+
+use crate::{
+    error::{Error, Result},
+    inputs::{config::Config, globs, project::Project, specialists, text::counted},
+    model::{
+        git::Base,
+        input::Reloaded,
+        job::{Job, JobKind},
+        limits::Limits,
+        options::Options,
+        roles::Roles,
+        settings::{Checks, Protection, When},
+    },
+    repo::{Fingerprint, Repo},
+};
+
+impl Job {
+    /// Checks all that can be checked for free, and changes nothing.
+    pub(crate) async fn new(
+        repo: &Repo,
+        config: Config,
+        kind: JobKind,
+        base: Base,
+        options: Options,
+    ) -> Result<Self> {
+        let roles = Roles::choose(&config);
+        let mut job = Self::without_agents(repo, config, kind, base, options).await?;
+        match roles {
+            Err(error) if matches!(job.kind, JobKind::DryRun(_)) => {
+                job.warnings.push(format!("A real run could not start: {}.", error.message));
+            }
+            roles => job.roles = Some(roles?),
+        }
+        Ok(job)
+    }
+
+    pub(super) async fn without_agents(
+        repo: &Repo,
+        config: Config,
+        kind: JobKind,
+        base: Base,
+        options: Options,
+    ) -> Result<Self> {
+        let (protection, is_review) = (options.check(&config)?, kind.subject().is_some());
+        let (project, checkout, ()) =
+            tokio::try_join!(repo.project(&base.commit), repo.fingerprint(&base), async {
+                if is_review { Ok(()) } else { repo.require_committer(&base.commit).await }
+            })?;
+
+        let checks = project.checks(&config.checks);
+        let warnings =
+            if is_review { Vec::new() } else { warnings(&kind, &options, &checks, &checkout) };
+        let has_panel = is_review || config.review.panel != When::Never || config.review.per_stage;
+        let specialists = if has_panel { specialists::load(repo.root())? } else { Vec::new() };
+
+        let openspec = project.openspec_changes();
+        if let Some(name) =
+            options.change.as_ref().filter(|&name| name != "none" && !openspec.contains_key(name))
+        {
+            return Err(Error::usage(format!(
+                "the base has no active OpenSpec change called `{name}`"
+            )));
+        }
+        let (run, home) = new_place(repo, &config)?;
+        Ok(Self {
+            home,
+            overrides: config.overrides()?,
+            conventions: project.conventions(),
+            copies: config.copies(repo.root())?,
+            openspec,
+            finds_setup: Self::finds_setup(&project, &config.checks),
+            reloads: 0,
+            first_checks: None,
+            config_digest: Some(config.digest),
+            named_agents: Some(config.named),
+            branch: None,
+            limits: Limits {
+                cost_usd: options.cost_usd.or(config.limits.cost_usd),
+                ..config.limits.clone()
+            },
+            configured_limits: config.limits,
+            handoff: config.handoff,
+            config_file: config.file,
+            review: config.review,
+            specialists,
+            run,
+            kind,
+            options,
+            base,
+            roles: None,
+            checks,
+            protection,
+            warnings,
+        })
+    }
+
+    /// What `config` gives this job now, for `resume --reload`.
+    pub(super) async fn reloaded(&self, repo: &Repo, mut config: Config) -> Result<Reloaded> {
+        let protected = self.options.check(&config)?.protected;
+        let project = repo.project(&self.base.commit).await?;
+        if let Some(roles) = &self.roles {
+            let kept =
+                [&roles.implementer, &roles.critic].map(|role| Some(role.agent.name.clone()));
+            let [implementer, critic] = self.named_agents.clone().unwrap_or(kept);
+            config.choose_pair(implementer, critic);
+        }
+        Ok(Reloaded {
+            checks: project.checks(&config.checks),
+            finds_setup: Self::finds_setup(&project, &config.checks),
+            copies: config.copies(repo.root())?,
+            roles: self.roles.as_ref().map(|_| Roles::choose(&config)).transpose()?,
+            overrides: config.overrides()?,
+            specialists: match self.specialists.is_empty() {
+                true => specialists::load(repo.root())?,
+                false => self.specialists.clone(),
+            },
+            handoff: config.handoff,
+            config_file: config.file,
+            config_digest: config.digest,
+            limits: config.limits,
+            review: config.review,
+            protected,
+        })
+    }
+
+    /// Whether `config` says something that only a reload would take.
+    pub(super) fn differs_from(&self, config: &Config) -> bool {
+        match &self.config_digest {
+            Some(digest) => *digest != config.digest,
+            // An older spar did not note it.
+            None => config.checks.clone().or(self.checks.clone()).without_blanks() != self.checks,
+        }
+    }
+
+    /// Whether `setup` is spar's own choice. So it is too if `spar init` wrote it, and then it
+    /// goes on following the project's files.
+    pub(super) fn finds_setup(project: &Project, configured: &Checks) -> bool {
+        configured.setup.is_none() || configured.setup == project.setup(&project.checks(configured))
+    }
+}
+
+impl Options {
+    /// Refuses what no ticket could be run with, and says which paths are protected.
+    pub(crate) fn check(&self, config: &Config) -> Result<Protection> {
+        if !self.gates.contains(&Mode::Diff) {
+            return Err(Error::usage(
+                "--gates must include diff: spar returns no unreviewed change",
+            ));
+        }
+        if let Some(pause) = self.pause_after
+            && !self.gates.iter().any(|gate| gate.document() == Some(pause))
+        {
+            return Err(Error::usage(format!(
+                "--pause-after {pause} needs the {pause} gate, which --gates leaves out"
+            )));
+        }
+        config.checks.check_globs()?;
+        globs(&config.review.hot_paths)
+            .map_err(|error| Error::usage(format!("hot_paths: {error}")).caused_by(error))?;
+        Protection::new(config.paths.protected.clone(), self.allow.clone())
+            .map_err(|error| Error::usage(error.to_string()).caused_by(error))
+    }
+}
+
+/// A new run's id, and the folder for its worktrees.
+pub(super) fn new_place(repo: &Repo, config: &Config) -> Result<(String, PathBuf)> {
+    let run = Uuid::new_v4().simple().to_string()[..12].to_owned();
+    let name = repo.root().file_name().unwrap_or_default().to_string_lossy();
+    let home = config.worktrees()?.join(format!("{name}-{run}"));
+    Ok((run, home))
+}
+
+fn warnings(
+    kind: &JobKind,
+    options: &Options,
+    checks: &Checks,
+    checkout: &Fingerprint,
+) -> Vec<String> {
+    // These two are read from the checkout, so they are not left out.
+    let is_read = |path: &String| path == "spar.toml" || Some(path) == options.source.as_ref();
+    let left_out: Vec<_> = checkout.uncommitted().filter(|path| !is_read(path)).collect();
+    let left_out = left_out.first().map(|first| {
+        let more = if left_out.len() > 1 {
+            format!(" and {}", counted(left_out.len() - 1, "other file"))
+        } else {
+            String::new()
+        };
+        format!("Uncommitted changes in your checkout are left out: {first}{more}.")
+    });
+    let untested = match (&checks.test, &checks.lint) {
+        _ if matches!(kind, JobKind::DryRun(_)) => {
+            Some("This is a dry run: its replies are scripted, and no agent or check runs.")
+        }
+        _ if options.confident => Some("--confident: the tests are not run on this work."),
+        (None, None) => Some(
+            "This project has no checks, so nothing tests the work. Set them under [checks] in \
+             spar.toml.",
+        ),
+        (None, Some(_)) => Some("This project has no test command, so only lint checks the work."),
+        (Some(_), _) => None,
+    };
+    left_out.into_iter().chain(untested.map(Into::into)).collect()
+}

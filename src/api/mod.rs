@@ -1,0 +1,28 @@
+//! A run's life, for the command line and for other programs: start it, follow it, resume it, end it.
+//!
+//! The lead is plain code that supervises a team. It never writes or reviews code, and never asks a
+//! model what to do next.
+
+mod begin;
+mod clean;
+mod control;
+pub(crate) mod doctor;
+mod finish;
+mod handover;
+mod helper;
+mod job;
+mod new_run;
+mod publish;
+mod replay;
+mod resume;
+mod run;
+mod stop;
+mod workspace;
+
+pub(crate) use clean::Cleanup;
+pub use control::Control;
+pub use helper::run_helper;
+pub use new_run::NewRun;
+pub use resume::{ResumeOptions, Resumed};
+pub use run::Run;
+pub use workspace::Workspace;

@@ -1,0 +1,44 @@
+//! Replay: the same workflow, with another run's recorded turns in place of agents.
+
+use super::{job::new_place, workspace::Workspace};
+use crate::{
+    engine::{WORKFLOW, replay},
+    error::{Error, Result},
+    inputs::{config::Config, specialists},
+    journal::runs::RunRow,
+    model::{
+        job::{Job, JobKind},
+        options::Options,
+        roles::Roles,
+    },
+};
+
+impl Workspace {
+    /// The job of `row` again, to be answered from its recording. From the step `live_from` on, the
+    /// agents and templates that `config` names take over.
+    pub(crate) fn replay_job(
+        &self,
+        row: &RunRow,
+        config: &Config,
+        live_from: Option<&str>,
+    ) -> Result<Job> {
+        if row.state.is_live() {
+            return Err(Error::usage(format!("run {} is still running", row.id))
+                .hint("replay it when it has ended"));
+        }
+        row.require_workflow(WORKFLOW)?;
+        let mut job = self.journal.job(&row.id)?;
+        job.options.replay = Some(replay::plan(&self.journal, &row.id, live_from)?);
+        (job.run, job.home) = new_place(&self.repo, config)?;
+        job.branch = None;
+        if let JobKind::Review(subject) = &mut job.kind {
+            subject.post_to = None;
+        }
+        job.options = Options { pause_after: None, item: None, destination: None, ..job.options };
+        if live_from.is_some() {
+            (job.roles, job.overrides) = (Some(Roles::choose(config)?), config.overrides()?);
+            job.specialists = specialists::load(self.repo.root())?;
+        }
+        Ok(job)
+    }
+}

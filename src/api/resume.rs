@@ -1,0 +1,239 @@
+//! Taking up a run again. What a person brings becomes inputs, which are journaled and then applied.
+
+use std::path::PathBuf;
+
+use spar_actors::secrets::redact;
+
+use super::{control::Control, handover, run::Run, workspace::Workspace};
+use crate::{
+    engine::{WORKFLOW, forget_last_checks},
+    error::{Error, Result},
+    inputs::{config::Config, globs},
+    journal::Entry,
+    model::{
+        forge::Destination,
+        input::Input,
+        job::Job,
+        limits::Dollars,
+        mail::{Mail, Notice},
+        outcome::{Outcome, State},
+        state::Stop,
+        work::{DOCUMENTS, file_name},
+    },
+    repo::Repo,
+    rules::{
+        input,
+        input::{Resumption, Stopped},
+    },
+    worktrees,
+    worktrees::WorktreeId,
+};
+
+/// What a person brings to a run. Each field is the flag of `spar resume` that has its name.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct ResumeOptions {
+    /// Guidance for a stuck run, which also gets a fresh set of rounds.
+    pub answer: Option<String>,
+    /// A new cap on the cost of the whole run.
+    pub cost_usd: Option<Dollars>,
+    /// Globs of protected paths that the work may change.
+    pub allow: Vec<String>,
+    /// Whether to open a draft pull request, if the run began without one.
+    pub pr: bool,
+    /// Whether to read the configuration again.
+    pub reload: bool,
+    /// A file to read in place of the run's own `spar.toml`.
+    pub config: Option<PathBuf>,
+}
+
+/// What became of a request to resume.
+#[must_use]
+pub enum Resumed {
+    /// It is ready for [`Run::lead`].
+    Running(Box<Run>),
+    /// It had succeeded already.
+    Finished(Box<Outcome>),
+}
+
+impl Resumed {
+    /// Takes the run to its outcome, unless it has one.
+    pub async fn lead(self) -> Result<Outcome> {
+        match self {
+            Self::Running(run) => run.lead().await,
+            Self::Finished(outcome) => Ok(*outcome),
+        }
+    }
+}
+
+impl Workspace {
+    /// Becomes the lead of an interrupted, stuck or failed run. No finished turn is taken again.
+    pub async fn resume(
+        &self,
+        run: &str,
+        options: ResumeOptions,
+        control: Control,
+    ) -> Result<Resumed> {
+        let row = self.journal.find_run(Some(run))?;
+        let id = &row.id;
+        row.require_workflow(WORKFLOW)?;
+        let lease = self.take_over(id).await?.ok_or_else(|| {
+            Error::usage(format!("run {id} is still running")).hint(format!(
+                "follow it with `spar tail {id} --follow`, or end it with `spar stop {id}`"
+            ))
+        })?;
+        let (outcome, (start, stop)) = (self.journal.outcome(id)?, self.journal.last_segment(id)?);
+        let result = outcome.as_ref().map(|outcome| outcome.result);
+        if options.answer.is_some()
+            && (stop.is_none() || row.branch.is_none() || result == Some(State::Success))
+        {
+            let hint = match result {
+                Some(State::Success) => "it has succeeded; start a new run for more work",
+                _ => "resume it without --answer",
+            };
+            return Err(Error::usage(format!("run {id} is not waiting for an answer")).hint(hint));
+        }
+        let has_question = outcome.as_ref().is_some_and(|outcome| outcome.question.is_some());
+        let is_done = |outcome: &Outcome| {
+            outcome.result == State::Success && (!options.pr || outcome.pull_request.is_some())
+        };
+        if let Some(outcome) = outcome.filter(is_done) {
+            return Ok(Resumed::Finished(self.as_it_stands(outcome).await?.into()));
+        }
+
+        let (repo, job) = (self.repo.for_run(id), self.journal.job(id)?);
+        let config = configuration(&repo, &job, &options)?;
+        let is_stale =
+            !options.reload && config.as_ref().is_some_and(|config| job.differs_from(config));
+        let inputs = inputs(&repo, &job, stop.as_ref(), options, config).await?;
+        let entries: Result<Vec<_>> = inputs.iter().map(|input| Entry::input(id, input)).collect();
+        self.journal.writer()?.write(entries?).await?;
+
+        // With any that a lead was killed too soon to take up.
+        let (numbers, inputs): (Vec<_>, Vec<_>) =
+            self.journal.waiting_inputs(id)?.into_iter().unzip();
+        let stop = stop.map(|stop| Stopped { run: stop.run, result, has_question });
+        let Resumption { job, start, held_back } = input::resume(job, start, stop, &inputs);
+        let mut entries = vec![
+            Entry::workflow(id, WORKFLOW),
+            Entry::job(&job)?,
+            Entry::segment_start(id, &start),
+            Entry::state(id, State::Running),
+            Entry::actors_gone(id),
+        ];
+        entries.extend(numbers.into_iter().map(|number| Entry::input_taken(number, start.segment)));
+        let is_reload = inputs.iter().any(|input| matches!(input, Input::Reload(_)));
+        if is_reload || result == Some(State::Stuck) {
+            entries.extend(forget_last_checks(&self.journal, id, start.segment, is_reload)?);
+        }
+        let run = Run::new(self, job, start, lease, control)?;
+        run.services.recorder.record(notices(inputs, &held_back, is_stale), entries).await?;
+        Ok(Resumed::Running(run.into()))
+    }
+
+    /// An earlier `outcome`, without its branch if that is gone.
+    pub(crate) async fn as_it_stands(&self, mut outcome: Outcome) -> Result<Outcome> {
+        if let Some(branch) = &outcome.branch
+            && self.repo.tip(branch).await?.is_none()
+        {
+            outcome.warnings.push(format!("{branch} has since been deleted."));
+            outcome.branch = None;
+        }
+        Ok(outcome)
+    }
+}
+
+/// As it is now, unless its file has gone.
+fn configuration(repo: &Repo, job: &Job, options: &ResumeOptions) -> Result<Option<Config>> {
+    let file = options.config.as_deref().or(job.config_file.as_deref());
+    match options.config.is_some() || file.is_none_or(|file| file.exists()) {
+        // A scripted run has read no file, not even the user's.
+        _ if job.roles.is_none() && file.is_none() && !options.reload && !options.pr => Ok(None),
+        true => Config::load(repo.root(), file).map(Some),
+        false => {
+            (options.reload || options.pr).then(|| Config::load(repo.root(), None)).transpose()
+        }
+    }
+}
+
+/// All that has reached the run since it stopped. Whatever is refused is refused here, before the journal has it.
+async fn inputs(
+    repo: &Repo,
+    job: &Job,
+    stop: Option<&Stop>,
+    options: ResumeOptions,
+    config: Option<Config>,
+) -> Result<Vec<Input>> {
+    let ResumeOptions { answer, cost_usd, allow, pr, reload, .. } = options;
+    let mut inputs = Vec::from_iter(answer.map(redact).map(Input::Answer));
+    if let Some(config) = config {
+        if pr && job.options.destination.is_none() {
+            if job.branch.is_none() {
+                return Err(Error::usage(format!("run {} has no branch to push", job.run)));
+            }
+            inputs.push(Input::PullRequest(
+                Destination::find(repo, config.remote(), &job.base).await?,
+            ));
+        }
+        // Raising a timeout or the cap is a common reason to resume, so those need no reload.
+        if config.limits != job.configured_limits {
+            inputs.push(Input::Limits(config.limits.clone()));
+        }
+        if reload {
+            inputs.push(Input::Reload(job.reloaded(repo, config).await?.into()));
+        }
+    }
+    inputs.extend(cost_usd.map(Input::CostCap));
+    if !allow.is_empty() {
+        globs(&allow).map_err(|error| Error::usage(error.to_string()).caused_by(error))?;
+        inputs.push(Input::Permission(allow));
+    }
+    worktrees::require_branch_free(repo, job).await?;
+    if let Some(stop) = stop {
+        inputs.extend(edits(repo, job, stop).await?);
+    }
+    Ok(inputs)
+}
+
+/// What a person has done since `stop`: their commits, and their edits to the documents.
+async fn edits(repo: &Repo, job: &Job, stop: &Stop) -> Result<Option<Input>> {
+    let Some(branch) = &job.branch else { return Ok(None) };
+    let before = &stop.run.work;
+    let (mut work, mut paths) = (before.clone(), Vec::new());
+    let worktree = worktrees::worktree(repo, job, WorktreeId::Main);
+    let tip = repo.tip(branch).await?.filter(|tip| *tip != stop.tip);
+    for document in DOCUMENTS {
+        let name = file_name(document);
+        let committed = match &tip {
+            Some(tip) => repo.file(&tip.tree, &format!("{}/{name}", handover::folder(job))).await?,
+            None => None,
+        };
+        let mut copies = [committed, worktree.attachment(&name)?].into_iter().flatten().map(redact);
+        if let Some(edited) = copies.find(|text| Some(text.as_str()) != before.document(document)) {
+            work = work.with_document(document, edited);
+        }
+    }
+    if let Some(tip) = tip {
+        paths = repo.changed(&stop.tip.tree, &tip.tree).await?;
+        work.files = handover::remove(repo, job, tip).await?.into();
+        repo.pin_step(&job.run, &work.files).await?;
+    }
+    Ok((work != *before).then_some(Input::Edits { work, paths }))
+}
+
+fn notices(inputs: Vec<Input>, held_back: &[&str], is_stale: bool) -> Vec<Mail> {
+    let answer = inputs
+        .into_iter()
+        .rev()
+        .find_map(|input| if let Input::Answer(text) = input { Some(text) } else { None });
+    let held_back = (!held_back.is_empty()).then(|| {
+        let names = held_back.join(", ");
+        format!(
+            "{names}: not reloaded, since finished turns depend on it. With --answer too, it is"
+        )
+    });
+    let stale = "the configuration differs from the one that this run stored; to use it, resume \
+                 with --reload";
+    let notes = held_back.or(is_stale.then(|| stale.into())).map(|text| Notice::Schedule { text });
+    [Notice::Resume { answer }].into_iter().chain(notes).map(Mail::from).collect()
+}

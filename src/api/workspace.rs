@@ -1,0 +1,127 @@
+//! A repository with its journal, cleared of what dead leads left behind.
+
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use nix::unistd::Pid;
+use spar_actors::secrets::redact;
+
+use crate::{
+    error::Result,
+    files,
+    journal::{Entry, Journal, Lease},
+    model::{
+        mail::Envelope,
+        outcome::{Outcome, State},
+    },
+    repo::Repo,
+};
+
+/// A repository, and the runs that spar has made in it.
+#[derive(Clone)]
+pub struct Workspace {
+    pub(crate) repo: Repo,
+    pub(crate) journal: Rc<Journal>,
+}
+
+impl Workspace {
+    /// Opens the repository that `folder` is in, and ends the processes of any lead that has died.
+    pub async fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        Self::of(Repo::discover(folder.as_ref()).await?).await
+    }
+
+    /// Has `spar`, a program of this library's version, serve as the actors and keepers. Without
+    /// that they are this program, which must call [`run_helper`](crate::run_helper).
+    #[must_use]
+    pub fn with_program(self, spar: impl Into<PathBuf>) -> Self {
+        Self { repo: self.repo.with_program(spar.into()), ..self }
+    }
+
+    /// The id and state of each run, newest first.
+    pub fn runs(&self) -> Result<Vec<(String, State)>> {
+        Ok(self.journal.runs()?.into_iter().map(|row| (row.id, row.state)).collect())
+    }
+
+    /// How `run` ended, if it has. Here and elsewhere, a ticket's id names its latest run.
+    pub fn outcome(&self, run: &str) -> Result<Option<Outcome>> {
+        self.journal.outcome(&self.journal.find_run(Some(run))?.id)
+    }
+
+    /// The next page of the mail of `run` after the message `seq`, whoever leads it. 0 is the start.
+    pub fn mail_after(&self, run: &str, seq: i64) -> Result<Vec<Envelope>> {
+        self.journal.mail_after(Some(&self.journal.find_run(Some(run))?.id), seq)
+    }
+
+    pub(crate) async fn of(repo: Repo) -> Result<Self> {
+        let workspace = Self { journal: Journal::open(&repo.state_folder()).await?.into(), repo };
+        workspace.sweep().await?;
+        Ok(workspace)
+    }
+
+    /// For commands that only look: a repository that has no journal does not get one.
+    pub(crate) async fn existing(folder: &Path) -> Result<Option<Self>> {
+        let repo = Repo::discover(folder).await?;
+        if !Journal::exists(&repo.state_folder()) {
+            return Ok(None);
+        }
+        Self::of(repo).await.map(Some)
+    }
+
+    /// The diff of the work that a run has left, without its handover documents.
+    pub(crate) async fn diff_of(&self, run: &str) -> Result<String> {
+        let job = self.journal.job(run)?;
+        let (start, stop) = self.journal.last_segment(run)?;
+        let state = stop.as_ref().map_or(&start, |stop| &stop.run);
+        let tip = match job.branch.as_ref().filter(|_| stop.is_none()) {
+            Some(branch) => self.repo.tip(branch).await?.map(|tip| tip.tree),
+            None => None,
+        };
+        let diff = self
+            .repo
+            .diff(&state.base(&job).tree, tip.as_ref().unwrap_or(&state.work.files.tree))
+            .await;
+        Ok(diff.map_or_else(|error| format!("[spar: {}]", error.message), redact))
+    }
+
+    /// The process that leads `run`.
+    pub(crate) fn lead_of(&self, run: &str) -> Result<Option<Pid>> {
+        Lease::holder(&self.journal.run_folder(run))
+    }
+
+    /// Ends the processes of every run whose lead died, and marks those runs as interrupted.
+    pub(crate) async fn sweep(&self) -> Result<()> {
+        for run in self.journal.live_runs()? {
+            if self.lead_of(&run.id)?.is_some() {
+                continue;
+            }
+            let _lock = self.sweep_lock(&run.id).await?;
+            if self.lead_of(&run.id)?.is_none() {
+                let ended = self.repo.for_run(&run.id).launcher().sweep().await;
+                tracing::debug!(run = run.id, ended, "swept up after a dead lead");
+                self.journal
+                    .writer()?
+                    .write([Entry::leaderless(&run.id), Entry::actors_gone(&run.id)])
+                    .await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes this process the lead of `run`, unless it has one.
+    pub(crate) async fn take_over(&self, run: &str) -> Result<Option<Lease>> {
+        let _lock = self.sweep_lock(run).await?;
+        let lease = Lease::take(&self.journal.run_folder(run))?;
+        if lease.is_some() {
+            self.repo.for_run(run).launcher().sweep().await;
+        }
+        Ok(lease)
+    }
+
+    /// Keeps a sweep from ending the processes of a lead that has just taken over.
+    async fn sweep_lock(&self, run: &str) -> Result<File> {
+        files::lock(&self.journal.run_folder(run).join("sweep.lock")).await
+    }
+}

@@ -1,0 +1,140 @@
+//! One run of a batch: a ticket, a pair and a trial.
+
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    api::{Control, ResumeOptions, Run, Workspace},
+    digest::digest,
+    error::{Error, Result},
+    inputs::{batch::Pair, config::Config},
+    model::{
+        git::Base,
+        job::{Job, JobKind},
+        options::Options,
+        outcome::{BatchOutcome, Outcome, State},
+        stop::{Halt, StopReason},
+        task::Ticket,
+    },
+    workflows::verify,
+};
+
+/// It travels through a queue as JSON, so it holds nothing of the machine that made it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Item {
+    pub key: String,
+    pub ticket: Rc<Ticket>,
+    pub base: Rc<Base>,
+    pub verify: Option<Rc<str>>,
+    pub pair: Rc<Pair>,
+    pub trial: u32,
+    pub branch_suffix: Option<String>,
+    pub options: Rc<Options>,
+    /// Whether earlier runs do not count.
+    pub is_fresh: bool,
+    /// The names of all that the pair has on this machine.
+    #[serde(skip)]
+    pub agents: Rc<[String]>,
+}
+
+/// A repository that items are run in.
+pub struct Repository {
+    pub workspace: Workspace,
+    pub config: Config,
+}
+
+impl Item {
+    /// Its key on a queue. Another hidden check needs another outcome, though not another run.
+    pub fn subject(&self) -> String {
+        digest(&(&self.key, &self.verify))
+    }
+
+    /// What it brings to a run that an earlier batch began.
+    pub fn resume_options(&self) -> ResumeOptions {
+        ResumeOptions {
+            pr: self.options.destination.is_some(),
+            allow: self.options.allow.clone(),
+            ..ResumeOptions::default()
+        }
+    }
+
+    /// `outcome` as this item's, with no hidden check run.
+    pub fn unverified(&self, outcome: Outcome) -> BatchOutcome {
+        BatchOutcome {
+            outcome,
+            pair: self.pair.name.clone(),
+            trial: self.trial,
+            verified: None,
+            first_verified: None,
+            verify_failure: None,
+        }
+    }
+
+    pub fn failed(&self, error: Error) -> BatchOutcome {
+        let verified = self.verify.as_ref().map(|_| false);
+        BatchOutcome { verified, ..self.unverified(Outcome::failed(&self.ticket.id, error)) }
+    }
+}
+
+impl Repository {
+    pub fn config_for(&self, pair: &Pair) -> Config {
+        let mut config = self.config.clone();
+        config.choose_pair(pair.implementer.clone(), pair.critic.clone());
+        config
+    }
+
+    /// Whatever goes wrong is this item's outcome, and no other's.
+    pub async fn run_item(&self, item: &Item, control: Control) -> BatchOutcome {
+        let options =
+            Options { branch_suffix: item.branch_suffix.clone(), ..(*item.options).clone() };
+        let job = async {
+            let (kind, base) = (JobKind::Ticket((*item.ticket).clone()), (*item.base).clone());
+            Job::new(&self.workspace.repo, self.config_for(&item.pair), kind, base, options).await
+        };
+        let mut result = match self
+            .workspace
+            .run_item(&item.key, job, item.resume_options(), control.clone())
+            .await
+        {
+            Ok(outcome) => item.unverified(outcome),
+            Err(error) => return item.failed(error),
+        };
+        if let Some(command) =
+            item.verify.as_ref().filter(|_| result.outcome.result != State::Interrupted)
+            && let Err(halt) = self.verify(&mut result, command, control).await
+        {
+            // The next batch finds the run finished, and only verifies it.
+            let (state, reason) = match halt {
+                Halt::Error(error) => (State::Error, format!("cannot verify: {}", error.message)),
+                _ => (State::Interrupted, "stopped before it was verified".into()),
+            };
+            (result.outcome.result, result.outcome.reason) =
+                (state, Some(StopReason::Other(reason)));
+        }
+        result
+    }
+
+    async fn verify(
+        &self,
+        result: &mut BatchOutcome,
+        command: &str,
+        control: Control,
+    ) -> Result<(), Halt> {
+        let (workspace, id) = (&self.workspace, &result.outcome.run);
+        let lease = workspace
+            .take_over(id)
+            .await?
+            .ok_or_else(|| Error::failure("the run has been resumed"))?;
+        let (start, stop) = workspace.journal.last_segment(id)?;
+        let state = stop.map_or(start, |stop| stop.run);
+        let run = Run::new(workspace, workspace.journal.job(id)?, state, lease, control)?;
+        let (_stoppable, cx) = (run.listen_for_stop()?, &run.services);
+        if let Some(first) = &run.start.first_reviewed {
+            result.first_verified = Some(verify(cx, first, command).await?.is_none());
+        }
+        result.verify_failure = verify(cx, &run.start.work.files, command).await?;
+        result.verified = Some(result.verify_failure.is_none());
+        Ok(())
+    }
+}

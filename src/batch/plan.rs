@@ -1,0 +1,266 @@
+//! From a backlog to its items, with all that can be checked before the first run.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    num::NonZeroU32,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use super::{
+    Batch,
+    item::{Item, Repository},
+};
+use crate::{
+    api::Workspace,
+    digest::digest,
+    error::{Error, Result},
+    inputs::{
+        batch::{Backlog, MAX_RUNS, Pair, TicketEntry},
+        config::Config,
+        ticket::slug,
+    },
+    model::{forge::Destination, git::Base, options::Options, roles::Roles, task::Ticket},
+    repo::Repo,
+    rules::shard::Shard,
+};
+
+/// What the command line says about all of a batch.
+pub struct Settings {
+    /// For the tickets that name none.
+    pub repo: PathBuf,
+    pub base: String,
+    pub config_file: Option<PathBuf>,
+    /// For a backlog that has no pairs.
+    pub pair: Pair,
+    pub trials: Option<NonZeroU32>,
+    pub shard: Option<Shard>,
+    pub options: Options,
+    /// Whether the agents are on other machines.
+    pub is_remote: bool,
+    pub pr: bool,
+    /// Whether earlier runs do not count.
+    pub fresh: bool,
+}
+
+/// What the runs on one base share.
+type Start = (Rc<Base>, Rc<Options>);
+
+struct Planner<'a> {
+    settings: &'a Settings,
+    repositories: Vec<Repository>,
+    /// `None` stands for a folder whose fault has been reported.
+    repository_at: HashMap<PathBuf, Option<usize>>,
+    bases: HashMap<(usize, String), Result<Start>>,
+    faults: Vec<Error>,
+    powers: BTreeSet<String>,
+}
+
+impl Batch {
+    pub async fn plan(mut backlog: Backlog, settings: &Settings) -> Result<Self> {
+        backlog.check_names();
+        let Backlog { items: entries, mut pairs, trials, faults } = backlog;
+        if !pairs.is_empty()
+            && (settings.pair.implementer.is_some() || settings.pair.critic.is_some())
+        {
+            return Err(Error::usage(
+                "--implementer and --critic cannot replace a batch file's [[pairs]]",
+            ));
+        }
+        if pairs.is_empty() {
+            pairs.push((settings.pair.clone(), String::new()));
+        }
+        let trials = settings.trials.or(trials).map_or(1, NonZeroU32::get);
+        let size = entries.len().saturating_mul(pairs.len()).saturating_mul(trials as usize);
+        if size > MAX_RUNS {
+            return Err(Error::usage(format!(
+                "that makes {size} runs, and a batch has at most {MAX_RUNS}"
+            )));
+        }
+        let mut planner = Planner {
+            settings,
+            repositories: Vec::new(),
+            repository_at: HashMap::new(),
+            bases: HashMap::new(),
+            faults,
+            powers: BTreeSet::new(),
+        };
+        let mut placed = Vec::new();
+        for entry in entries {
+            placed.extend(planner.place(entry).await);
+        }
+        let lineups = planner.roles(&pairs);
+        Error::gather(planner.faults)?;
+        if placed.is_empty() {
+            return Err(Error::usage("the batch has no tickets"));
+        }
+
+        let pairs: Vec<_> = pairs.into_iter().map(|(pair, _)| Rc::new(pair)).collect();
+        let mut items = Vec::with_capacity(size);
+        // Trial by trial, so that a batch that is cut short has treated all pairs alike.
+        for trial in 1..=trials {
+            for Placed { repository, ticket, start: (base, options), identity, verify } in &placed {
+                for (pair, lineup) in pairs.iter().zip(&lineups[*repository]) {
+                    let suffix = [
+                        (pairs.len() > 1).then(|| slug(&pair.name)),
+                        (trials > 1).then(|| format!("t{trial}")),
+                    ];
+                    let item = Item {
+                        key: digest(&(
+                            identity,
+                            &lineup.identity,
+                            trial,
+                            &options.gates,
+                            options.confident,
+                        )),
+                        ticket: ticket.clone(),
+                        base: base.clone(),
+                        verify: verify.clone(),
+                        pair: pair.clone(),
+                        trial,
+                        branch_suffix: suffix
+                            .into_iter()
+                            .flatten()
+                            .reduce(|pair, trial| format!("{pair}-{trial}")),
+                        options: options.clone(),
+                        agents: lineup.agents.clone(),
+                        is_fresh: settings.fresh,
+                    };
+                    items.push((*repository, item));
+                }
+            }
+        }
+        if let Some(shard) = settings.shard {
+            items = shard
+                .take(items, |(_, item)| digest(&(&item.ticket.id, &item.pair.name, item.trial)));
+        }
+        let is_matrix = pairs.len() > 1 || trials > 1;
+        Ok(Self { repositories: planner.repositories, items, powers: planner.powers, is_matrix })
+    }
+}
+
+/// A ticket whose repository and base have been found.
+struct Placed {
+    repository: usize,
+    ticket: Rc<Ticket>,
+    start: Start,
+    /// What makes it the same work as in an earlier batch.
+    identity: String,
+    verify: Option<Rc<str>>,
+}
+
+/// A pair, as one repository's configuration fills its roles.
+struct Lineup {
+    agents: Rc<[String]>,
+    identity: String,
+}
+
+impl Planner<'_> {
+    async fn place(&mut self, entry: TicketEntry) -> Option<Placed> {
+        let folder = entry.repo.as_ref().unwrap_or(&self.settings.repo);
+        if !self.repository_at.contains_key(folder) {
+            let repository = self.open(folder).await;
+            let repository = repository
+                .map_err(|error| if entry.repo.is_some() { error.at(&entry.place) } else { error });
+            self.repository_at
+                .insert(folder.clone(), repository.map_err(|fault| self.faults.push(fault)).ok());
+        }
+        let repository = self.repository_at[folder]?;
+        let base_name = entry.base.clone().unwrap_or_else(|| self.settings.base.clone());
+        let key = (repository, base_name.clone());
+        if !self.bases.contains_key(&key) {
+            let base = self.find_start(&self.repositories[repository], &base_name).await;
+            self.faults.extend(base.clone().err().filter(|_| entry.base.is_none()));
+            self.bases.insert(key.clone(), base);
+        }
+        let base = self.bases[&key].clone();
+        self.faults.extend(
+            base.clone().err().filter(|_| entry.base.is_some()).map(|fault| fault.at(&entry.place)),
+        );
+        let start = base.ok()?;
+        // A base that has moved, or an issue with a new comment, does not make finished work new.
+        let Base { commit, branch, name } = &*start.0;
+        let base = branch.as_deref().unwrap_or(if name == "HEAD" { &commit.id } else { name });
+        let identity = digest(&(
+            &entry.ticket.id,
+            Some(&entry.ticket.text).filter(|_| !entry.is_tracked),
+            base,
+        ));
+        Some(Placed {
+            repository,
+            ticket: entry.ticket.into(),
+            start,
+            identity,
+            verify: entry.verify.map(Into::into),
+        })
+    }
+
+    async fn open(&mut self, folder: &Path) -> Result<usize> {
+        if !folder.is_dir() {
+            return Err(Error::usage(format!("the repository {} is no folder", folder.display())));
+        }
+        let repo = Repo::discover(folder).await?;
+        if let Some(known) = self
+            .repositories
+            .iter()
+            .position(|repository| repository.workspace.repo.root() == repo.root())
+        {
+            return Ok(known);
+        }
+        let config = Config::load(repo.root(), self.settings.config_file.as_deref())?;
+        self.settings.options.check(&config)?;
+        if !self.settings.is_remote {
+            config.check_files(repo.root())?;
+        } else if !self.repositories.is_empty() {
+            return Err(Error::usage("a queue serves one repository")
+                .hint("give each its own batch and queue"));
+        }
+        self.repositories.push(Repository { workspace: Workspace::of(repo).await?, config });
+        Ok(self.repositories.len() - 1)
+    }
+
+    async fn find_start(&self, repository: &Repository, name: &str) -> Result<Start> {
+        let (repo, remote) = (&repository.workspace.repo, repository.config.remote());
+        let base = repo.base(name).await?;
+        match self.settings.is_remote {
+            true => repo.require_pushed(remote, &base.commit).await?,
+            false => repo.require_committer(&base.commit).await?,
+        }
+        let destination = if self.settings.pr {
+            Some(Destination::find(repo, remote, &base).await?)
+        } else {
+            None
+        };
+        Ok((base.into(), Options { destination, ..self.settings.options.clone() }.into()))
+    }
+
+    /// Each pair's lineup, repository by repository.
+    fn roles(&mut self, pairs: &[(Pair, String)]) -> Vec<Vec<Lineup>> {
+        let mut lineup = |repository: &Repository, (pair, place): &(Pair, String)| {
+            let config = repository.config_for(pair);
+            let mut agents = Vec::new();
+            match Roles::choose(&config) {
+                _ if self.settings.is_remote => {}
+                Ok(roles) => {
+                    self.powers.extend(roles.powers());
+                    agents = roles.names();
+                }
+                Err(fault) => {
+                    self.faults.push(if place.is_empty() { fault } else { fault.at(place) })
+                }
+            }
+            let with_models = |name: &Option<String>| {
+                (
+                    name.clone(),
+                    name.as_ref().and_then(|name| Some(&config.agents.get(name)?.models)),
+                )
+            };
+            let roles = [&config.roles.implementer, &config.roles.critic].map(with_models);
+            Lineup { agents: agents.into(), identity: digest(&(&pair.name, roles)) }
+        };
+        self.repositories
+            .iter()
+            .map(|repository| pairs.iter().map(|pair| lineup(repository, pair)).collect())
+            .collect()
+    }
+}

@@ -1,0 +1,36 @@
+//! What one attempt at the checks is to run.
+
+use std::time::Duration;
+
+use crate::{
+    model::{check::Check, git::Snapshot},
+    repo::Worktree,
+};
+
+/// What to run, on which files.
+#[derive(Clone, Copy)]
+pub struct Trial<'a> {
+    pub files: &'a Snapshot,
+    pub checks: &'a [Check],
+    /// In place of the clean worktree. It shows the files already.
+    pub agents_worktree: Option<&'a Worktree>,
+    /// The name of a trial that only asks whether anything fails, on files that spar has altered.
+    pub probe: Option<&'a str>,
+    /// Whether the tests run although the build fails, and go on after a failure.
+    pub keeps_going: bool,
+    /// For all of its checks together.
+    pub budget: Duration,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(files: &'a Snapshot, checks: &'a [Check]) -> Self {
+        Self {
+            files,
+            checks,
+            agents_worktree: None,
+            probe: None,
+            keeps_going: false,
+            budget: Duration::MAX,
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! Durable steps, which make a workflow safe to kill and to run again.
+
+mod allowance;
+mod check;
+pub mod replay;
+mod steps;
+
+pub use allowance::Allowance;
+pub use check::{CheckStep, forget_last_checks};
+pub use steps::Steps;
+
+/// The version of the workflows. It rises when the lead's own steps change. An older run keeps its
+/// turns and does those steps again, as `workflows/upgrade.rs` says; an older spar refuses a newer run.
+pub const WORKFLOW: u32 = 2;

@@ -1,0 +1,86 @@
+//! Doing each effect of a workflow once.
+
+use std::{cell::RefCell, rc::Rc};
+
+use serde::{Serialize, de::DeserializeOwned};
+use spar_mailbox_schemas::Address;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    error::Result,
+    journal::{Done, Journal, Recorder},
+    model::{
+        mail::{Mail, Notice},
+        step::{Step, StepId, StepKey, StepPath},
+        stop::{Flow, Halt},
+    },
+};
+
+/// The steps of one segment of a run.
+pub struct Steps {
+    journal: Rc<Journal>,
+    recorder: Recorder,
+    segment: u32,
+    cancel: CancellationToken,
+    /// The last turn that was finished before this lead began, until the workflow has reached it.
+    last_recorded_turn: RefCell<Option<StepKey>>,
+}
+
+impl Steps {
+    pub fn new(
+        journal: Rc<Journal>,
+        recorder: Recorder,
+        segment: u32,
+        cancel: CancellationToken,
+    ) -> Result<Self> {
+        let mut steps = journal.step_ids(&recorder.run)?.into_iter();
+        let last = steps.rfind(|id| id.key.segment == Some(segment) && id.is_turn());
+        Ok(Self {
+            last_recorded_turn: last.map(|id| id.key).into(),
+            journal,
+            recorder,
+            segment,
+            cancel,
+        })
+    }
+
+    pub fn id(&self, step: impl Into<Step>, input: &impl Serialize) -> StepId {
+        StepId::new(Some(self.segment), step, input)
+    }
+
+    /// The journaled result of the step `id`. If there is none, does `work` and commits its result
+    /// before returning it. Every effect goes through here, unless repeating it changes nothing.
+    pub async fn run<T>(&self, id: &StepId, work: impl Future<Output = Flow<Done<T>>>) -> Flow<T>
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        self.last_recorded_turn.borrow_mut().take_if(|key| *key == id.key);
+        if let Some(result) = self.recorded(id)? {
+            return Ok(result);
+        }
+        if self.cancel.is_cancelled() {
+            return Err(Halt::stopped());
+        }
+        tracing::debug!(key = %id.key, "step");
+        Ok(self.recorder.commit(id, Box::pin(work).await?).await?)
+    }
+
+    pub fn recorded<T: DeserializeOwned>(&self, id: &StepId) -> Result<Option<T>> {
+        self.journal.step(&self.recorder.run, id)
+    }
+
+    /// Says what the lead has decided, once however often the run is resumed.
+    pub async fn announce(&self, path: &StepPath, to: &Address, text: String) -> Flow<()> {
+        let id = self.id(path.join("schedule"), &text);
+        self.run(&id, async { Ok(Done::new((), Mail::about(to, Notice::Schedule { text }))) }).await
+    }
+
+    /// Whether a turn that was finished before lies ahead.
+    pub fn is_catching_up(&self) -> bool {
+        self.last_recorded_turn.borrow().is_some()
+    }
+
+    pub fn stop_catching_up(&self) {
+        self.last_recorded_turn.take();
+    }
+}

@@ -1,0 +1,152 @@
+//! Where one gate stands.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use spar_actors::briefing::Round;
+use spar_mailbox_schemas::{Finding, Mode};
+
+use super::{finding::FindingId, outcome::GateResult, work::Work};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum GateStatus {
+    /// It needs a review.
+    #[default]
+    Pending,
+    /// By these findings of the last review. There is at least one.
+    Blocked(Vec<Finding>),
+    /// The critic has nothing left against what it last saw, and the lead has yet to approve.
+    Cleared,
+    /// With the id of the blob or tree.
+    Approved(String),
+    /// The user has ruled on a plan of their own, in place of the critic.
+    Overruled,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "Stored", from = "Stored")]
+pub struct GateState {
+    pub mode: Mode,
+    pub status: GateStatus,
+    pub rounds: u32,
+    /// Blocking findings, over all rounds.
+    pub high: usize,
+    /// Whether the last review named nothing that it had read.
+    pub unexamined: bool,
+    /// What the critic last saw.
+    pub reviewed: Option<Work>,
+    pub record: GateRecord,
+}
+
+/// What has been said at a gate.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct GateRecord {
+    /// The findings that never blocked.
+    pub notes: Vec<Finding>,
+    /// The findings whose own proofs passed.
+    pub refuted: Vec<Finding>,
+    /// For each of those, the job's count of reloads then, unless an older workflow ran it.
+    #[serde(default)]
+    pub refuted_at: BTreeMap<FindingId, u32>,
+    pub history: Vec<Round>,
+}
+
+impl GateStatus {
+    /// After a review, or a ruling, that leaves `open`.
+    pub fn with_open(open: Vec<Finding>) -> Self {
+        if open.is_empty() { Self::Cleared } else { Self::Blocked(open) }
+    }
+}
+
+impl GateState {
+    pub fn new(mode: Mode) -> Self {
+        let (status, rounds, high, unexamined, reviewed, record) = Default::default();
+        Self { mode, status, rounds, high, unexamined, reviewed, record }
+    }
+
+    pub fn open(&self) -> &[Finding] {
+        if let GateStatus::Blocked(open) = &self.status { open } else { &[] }
+    }
+
+    pub fn approved(&self) -> Option<&str> {
+        if let GateStatus::Approved(id) = &self.status { Some(id) } else { None }
+    }
+
+    pub fn is_passed(&self) -> bool {
+        matches!(self.status, GateStatus::Approved(_) | GateStatus::Overruled)
+    }
+
+    /// Whether nothing blocks, and the critic saw exactly this content.
+    pub fn has_cleared(&self, work: &Work) -> bool {
+        let seen = self.reviewed.as_ref().and_then(|seen| seen.content(self.mode));
+        matches!(self.status, GateStatus::Cleared | GateStatus::Approved(_))
+            && seen.is_some()
+            && seen == work.content(self.mode)
+    }
+
+    pub fn result(&self) -> GateResult {
+        let Self { mode, rounds, high, unexamined, .. } = *self;
+        GateResult {
+            gate: mode,
+            rounds,
+            high,
+            approved: self.approved().map(Into::into),
+            unexamined,
+        }
+    }
+}
+
+/// The released form, which spreads the status over four fields.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    result: GateResult,
+    reviewed: Option<Work>,
+    open: Vec<Finding>,
+    cleared: bool,
+    overruled: bool,
+    #[serde(flatten)]
+    record: GateRecord,
+}
+
+impl From<GateState> for Stored {
+    fn from(gate: GateState) -> Self {
+        Self {
+            result: gate.result(),
+            open: gate.open().into(),
+            cleared: matches!(gate.status, GateStatus::Cleared | GateStatus::Approved(_)),
+            overruled: gate.status == GateStatus::Overruled,
+            reviewed: gate.reviewed,
+            record: gate.record,
+        }
+    }
+}
+
+impl From<Stored> for GateState {
+    fn from(Stored { result, reviewed, open, cleared, overruled, record }: Stored) -> Self {
+        let GateResult { gate: mode, rounds, high, approved, unexamined } = result;
+        let status = match approved {
+            _ if !open.is_empty() => GateStatus::Blocked(open),
+            Some(id) => GateStatus::Approved(id),
+            None if overruled => GateStatus::Overruled,
+            None if cleared => GateStatus::Cleared,
+            None => GateStatus::Pending,
+        };
+        Self { mode, status, rounds, high, unexamined, reviewed, record }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{GateStatus::*, *};
+    use crate::model::finding::lead_finding;
+
+    #[test]
+    fn each_status_outlasts_the_journal() {
+        let blocked = Blocked(vec![lead_finding("test", "It fails.", "Fix it.")]);
+        for status in [Pending, blocked, Cleared, Approved("abc".into()), Overruled] {
+            let gate = GateState { status: status.clone(), ..GateState::new(Mode::Plan) };
+            let stored = serde_json::to_string(&gate).unwrap();
+            assert_eq!(serde_json::from_str::<GateState>(&stored).unwrap().status, status);
+        }
+    }
+}

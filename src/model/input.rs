@@ -1,0 +1,52 @@
+//! What reaches a run from outside.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use spar_actors::prompts::Overrides;
+
+use super::{
+    forge::Destination,
+    limits::{Dollars, Limits},
+    roles::Roles,
+    settings::{Checks, Handoff, ReviewSettings, Specialist},
+    work::Work,
+};
+
+/// It is journaled first, and taken up between turns. `rules::input` says what each one does.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Input {
+    Answer(String),
+    /// Globs of protected paths that may change.
+    Permission(Vec<String>),
+    /// The work as a person has left it, and the paths that they changed.
+    Edits {
+        work: Work,
+        paths: Vec<String>,
+    },
+    /// A new cap on the cost of the whole run.
+    CostCap(Dollars),
+    /// The limits as the configuration now gives them. Only timeouts and the cost cap are taken.
+    Limits(Limits),
+    /// All of the configuration, read again.
+    Reload(Box<Reloaded>),
+    PullRequest(Destination),
+}
+
+/// The parts of a job that `resume --reload` reads again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reloaded {
+    pub checks: Checks,
+    pub finds_setup: bool,
+    pub copies: Vec<PathBuf>,
+    pub roles: Option<Roles>,
+    pub overrides: Overrides,
+    pub handoff: Handoff,
+    pub config_file: Option<PathBuf>,
+    pub config_digest: String,
+    pub limits: Limits,
+    pub review: ReviewSettings,
+    pub protected: Vec<String>,
+    pub specialists: Vec<Specialist>,
+}

@@ -1,0 +1,187 @@
+//! What a run is to do. It is read once from the user's checkout and stored with the run, so
+//! nothing that an agent writes can change it.
+
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use spar_actors::{process::Timeouts, prompts::Overrides};
+use spar_mailbox_schemas::Role;
+
+use super::{
+    check::{Check, CheckKind},
+    forge::PullRef,
+    git::{Base, Commit},
+    limits::Limits,
+    options::Options,
+    roles::Roles,
+    settings::{Checks, Handoff, Protection, ReviewSettings, Specialist},
+    task::Ticket,
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    pub run: String,
+    pub kind: JobKind,
+    pub options: Options,
+    pub base: Base,
+    /// Only a ticket or a plan has one.
+    pub branch: Option<String>,
+    /// `None` if every turn is scripted.
+    #[serde(rename = "cast")]
+    pub roles: Option<Roles>,
+    pub checks: Checks,
+    /// Whether `setup` is spar's own choice.
+    #[serde(default)]
+    pub finds_setup: bool,
+    /// How often a reload has changed the checks, and what they were before the first time.
+    #[serde(default)]
+    pub reloads: u32,
+    pub first_checks: Option<Checks>,
+    /// The name and text of each of the project's files of conventions.
+    pub conventions: Vec<(String, String)>,
+    pub limits: Limits,
+    /// The limits as the file last gave them, to tell what the user has changed since.
+    pub configured_limits: Limits,
+    pub handoff: Handoff,
+    pub protection: Protection,
+    pub overrides: Overrides,
+    pub review: ReviewSettings,
+    pub specialists: Vec<Specialist>,
+    /// Ignored files that each worktree gets a copy of.
+    pub copies: Vec<PathBuf>,
+    /// The files of each OpenSpec change that might be binding.
+    pub openspec: BTreeMap<String, Vec<String>>,
+    pub config_file: Option<PathBuf>,
+    pub config_digest: Option<String>,
+    /// The implementer and critic that the command line named, which outlast a reload.
+    pub named_agents: Option<[Option<String>; 2]>,
+    /// The folder that holds this run's worktrees.
+    pub home: PathBuf,
+    /// What the user should know from the start.
+    pub warnings: Vec<String>,
+}
+
+/// Each has a workflow of its own.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobKind {
+    Ticket(Ticket),
+    /// The ticket's text is the user's own plan.
+    Plan(Ticket),
+    DryRun(Ticket),
+    Review(Subject),
+}
+
+/// A change that is only to be reviewed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Subject {
+    /// What the run is listed as.
+    pub id: String,
+    pub title: String,
+    /// What the change is for.
+    pub text: String,
+    pub head: Commit,
+    pub plan: Option<String>,
+    pub prove: bool,
+    /// Whether the critic reviews it, in place of the panel.
+    #[serde(default)]
+    pub by_critic: bool,
+    /// Whether like findings stay unmerged, so that each can be scored by its own confidence.
+    #[serde(default)]
+    pub keeps_apart: bool,
+    /// Where the report is to be posted.
+    pub post_to: Option<PullRef>,
+}
+
+impl JobKind {
+    /// The id, the title and the text of what is asked for.
+    fn parts(&self) -> [&str; 3] {
+        match self {
+            Self::Ticket(ticket) | Self::Plan(ticket) | Self::DryRun(ticket) => {
+                [&ticket.id, &ticket.title, &ticket.text]
+            }
+            Self::Review(subject) => [&subject.id, &subject.title, &subject.text],
+        }
+    }
+
+    pub fn id(&self) -> &str {
+        self.parts()[0]
+    }
+
+    pub fn title(&self) -> &str {
+        self.parts()[1]
+    }
+
+    pub fn text(&self) -> &str {
+        self.parts()[2]
+    }
+
+    /// The ticket, if a team is to do it on a branch.
+    pub fn ticket(&self) -> Option<&Ticket> {
+        match self {
+            Self::Ticket(ticket) | Self::Plan(ticket) => Some(ticket),
+            Self::DryRun(_) | Self::Review(_) => None,
+        }
+    }
+
+    pub fn subject(&self) -> Option<&Subject> {
+        if let Self::Review(subject) = self { Some(subject) } else { None }
+    }
+}
+
+impl Job {
+    /// Each check that the work must pass.
+    pub fn required_checks(&self) -> Vec<Check> {
+        self.checks_of(&self.checks)
+    }
+
+    pub fn checks_of(&self, checks: &Checks) -> Vec<Check> {
+        let mut checks = checks.in_order();
+        checks.retain(|(kind, _)| !(self.options.confident && *kind == CheckKind::Test));
+        checks
+    }
+
+    /// As they were when the run began.
+    pub fn first_checks(&self) -> &Checks {
+        self.first_checks.as_ref().unwrap_or(&self.checks)
+    }
+
+    pub fn no_new_failures(&self) -> bool {
+        self.options.no_new_failures || self.checks.no_new_failures
+    }
+
+    /// The command that runs the tests for a proof, unless proofs are not to be run.
+    pub fn proof_command(&self) -> Option<&str> {
+        let wanted = self.kind.subject().map_or(self.review.proofs, |subject| subject.prove);
+        self.checks.test.as_deref().filter(|_| wanted && !self.options.confident)
+    }
+
+    /// Where the user's own plan is in the repository, if the run has one and it is there.
+    pub fn plan_path(&self) -> Option<&String> {
+        self.options.source.as_ref().filter(|_| matches!(self.kind, JobKind::Plan(_)))
+    }
+
+    pub fn not_found(&self) -> Vec<String> {
+        let missing = [
+            (self.checks.test.is_none(), "a test command"),
+            (self.checks.lint.is_none(), "a lint command"),
+            (self.conventions.is_empty(), "conventions (AGENTS.md, CLAUDE.md or CONTRIBUTING.md)"),
+        ];
+        missing.into_iter().filter(|(missing, _)| *missing).map(|(_, what)| what.into()).collect()
+    }
+
+    /// How long `role` may be silent, and take in all. The lead's are for its checks.
+    pub fn timeouts(&self, role: Role) -> Timeouts {
+        let limits = &self.limits;
+        let thinking = self
+            .roles
+            .as_ref()
+            .and_then(|roles| roles.of(role).agent.kind.profile().thinks_silently_for);
+        let silence: Duration = match (role.is_read_only(), limits.critic_timeout) {
+            (true, Some(set)) => set.get(),
+            (true, None) => thinking.unwrap_or(Limits::CRITIC_TIMEOUT),
+            _ => limits.idle_timeout.get(),
+        };
+        Timeouts { silence, total: limits.turn_timeout.get() }
+    }
+}

@@ -1,0 +1,70 @@
+//! What the command line adds to a job.
+
+use serde::{Deserialize, Serialize};
+use spar_mailbox_schemas::{Document, Mode};
+
+use super::{
+    step::{StepId, StepKey},
+    stop::{Flow, Halt, StopReason},
+};
+use crate::model::{forge::Destination, limits::Dollars};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    pub gates: Vec<Mode>,
+    pub pause_after: Option<Document>,
+    pub confident: bool,
+    pub allow_failing_base: bool,
+    pub no_new_failures: bool,
+    /// Globs of protected paths that may change.
+    pub allow: Vec<String>,
+    pub cost_usd: Option<Dollars>,
+    /// Where the ticket's file is in the repository.
+    pub source: Option<String>,
+    pub replay: Option<Replay>,
+    /// The OpenSpec change that the user named, or `none`.
+    pub change: Option<String>,
+    /// The key of the batch's item that this run is for.
+    #[serde(rename = "order")]
+    pub item: Option<String>,
+    /// Follows the ticket's id in the branch's name.
+    pub branch_suffix: Option<String>,
+    /// For `--pr`.
+    pub destination: Option<Destination>,
+}
+
+/// Has a run take its turns from another run's journal.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Replay {
+    pub of: String,
+    /// The recorded turns and checks, up to the turn at which agents take over.
+    pub steps: Vec<StepId>,
+    pub live_from: Option<StepKey>,
+}
+
+impl Replay {
+    pub fn has(&self, key: &StepKey) -> bool {
+        self.steps.iter().any(|step| step.key == *key)
+    }
+
+    /// Whether agents take over in `segment`, or have done so before it.
+    pub fn goes_live(&self, segment: Option<u32>) -> bool {
+        self.live_from.as_ref().is_some_and(|live| segment >= live.segment)
+    }
+}
+
+impl Options {
+    /// For a run that only reviews.
+    pub fn for_review() -> Self {
+        Self { gates: vec![Mode::Diff], change: Some("none".into()), ..Self::default() }
+    }
+
+    /// Halts if the user asked for a pause after the gate `mode`.
+    pub fn pause_at(&self, mode: Mode) -> Flow<()> {
+        match self.pause_after.filter(|&document| mode.document() == Some(document)) {
+            Some(document) => Err(Halt::Interrupted(StopReason::Paused(document))),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! How far a run has come. A workflow builds this up again from its recorded steps on each resume.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+use spar_mailbox_schemas::{Finding, Mode};
+
+use super::{
+    finding::FindingId,
+    gate::GateState,
+    job::{Job, JobKind},
+    work::{Work, path_of},
+};
+use crate::model::{
+    evidence::Evidence,
+    git::{Commit, Snapshot, TreeId},
+    judgement::{Judgement, Verdict},
+    outcome::Remark,
+    review::{Proved, Reported, Review},
+    task::TaskGraph,
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunState {
+    /// Counts from 1, and rises whenever a person answers or changes the work.
+    #[serde(rename = "leg")]
+    pub segment: u32,
+    /// The number of the current pair, and of the last that may be started.
+    pub attempt: u32,
+    pub last_attempt: u32,
+    /// How long the checks took on the base, once they have run there.
+    pub baseline: Option<Duration>,
+    pub work: Work,
+    pub gates: Vec<GateState>,
+    #[serde(rename = "board")]
+    pub graph: TaskGraph,
+    /// The findings that a proof has reproduced. No gate passes until their tests do.
+    pub proofs: Vec<Reproduced>,
+    pub panel: PanelState,
+    /// The user's answers.
+    pub guidance: Vec<String>,
+    pub log_entries: Vec<String>,
+    /// The files as they first came to review, having passed the checks.
+    pub first_reviewed: Option<Snapshot>,
+    /// The newer base that the work was moved to, for a pull request.
+    pub rebased_on: Option<Commit>,
+    /// What every agent is told of the checks that fail on the base.
+    #[serde(default)]
+    pub base_failures: Vec<String>,
+    pub last_check: Option<LastCheck>,
+    /// Of that check, with the flakes of all the earlier ones.
+    #[serde(default)]
+    pub evidence: Evidence,
+    /// Whether the segment began with an answer that no check has followed yet.
+    #[serde(default)]
+    pub is_just_answered: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LastCheck {
+    pub judgement: Judgement,
+    /// The job's count then; `None` if an older workflow ran it.
+    pub reloads: Option<u32>,
+    /// Whether this lead ran it.
+    #[serde(skip)]
+    pub is_fresh: bool,
+}
+
+impl LastCheck {
+    /// Whether it is what `job`'s present checks say of `tree`.
+    pub fn is_on(&self, tree: &TreeId, job: &Job) -> bool {
+        self.judgement.tree == *tree && self.reloads == Some(job.reloads)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reproduced {
+    pub finding: Finding,
+    /// What its test printed.
+    pub output: String,
+    /// The ids that failed.
+    #[serde(default)]
+    pub tests: Vec<String>,
+    /// Whether the branch's copy may differ, because the original fails another check, such as lint.
+    pub may_be_tidied: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PanelState {
+    pub is_done: bool,
+    /// Its last review.
+    pub review: Option<Review>,
+    /// What no worker fixed, for the critic and the user.
+    pub remaining: Vec<Reported>,
+    /// Blocking findings that waited while the user was asked about the plan's part in them.
+    pub waiting: Vec<Reported>,
+    /// The plan's words that the user has been asked about.
+    #[serde(default)]
+    pub asked_about: Vec<String>,
+    /// What else the critic should know.
+    pub facts: Vec<String>,
+}
+
+/// Where a lead left a run.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Stop {
+    #[serde(rename = "progress")]
+    pub run: RunState,
+    /// The branch's tip then. Anything on top of it is a person's.
+    pub tip: Commit,
+}
+
+impl RunState {
+    pub fn new(job: &Job) -> Self {
+        let (head, plan) = match &job.kind {
+            JobKind::Ticket(_) | JobKind::DryRun(_) => (&job.base.commit, None),
+            JobKind::Plan(plan) => (&job.base.commit, Some(plan.text.clone())),
+            JobKind::Review(subject) => (&subject.head, subject.plan.clone()),
+        };
+        Self {
+            segment: 1,
+            attempt: 1,
+            last_attempt: 1 + u32::from(job.limits.retries),
+            baseline: None,
+            work: Work { files: head.clone().into(), spec: None, plan, reports: BTreeMap::new() },
+            gates: Vec::new(),
+            graph: TaskGraph::default(),
+            proofs: Vec::new(),
+            panel: PanelState::default(),
+            guidance: Vec::new(),
+            log_entries: Vec::new(),
+            first_reviewed: None,
+            rebased_on: None,
+            base_failures: Vec::new(),
+            last_check: None,
+            evidence: Evidence::default(),
+            is_just_answered: false,
+        }
+    }
+
+    /// The state of a gate, which begins when it is first asked for.
+    pub fn gate(&mut self, mode: Mode) -> &mut GateState {
+        let at = self.gates.iter().position(|gate| gate.mode == mode).unwrap_or_else(|| {
+            self.gates.push(GateState::new(mode));
+            self.gates.len() - 1
+        });
+        &mut self.gates[at]
+    }
+
+    /// The id of the blob or tree that has passed the gate `mode`.
+    pub fn approved(&self, mode: Mode) -> Option<&str> {
+        self.gates.iter().find(|gate| gate.mode == mode)?.approved()
+    }
+
+    /// How a request names what the gate `mode` judges.
+    pub fn artifact_ref(&self, job: &Job, mode: Mode) -> String {
+        let range = || format!("{}..{}", self.base(job).id, self.work.files.head.id);
+        mode.document().map_or_else(range, path_of)
+    }
+
+    pub fn reproduced(&self, finding: &Finding) -> Option<&Reproduced> {
+        let id = FindingId::of(finding);
+        self.proofs.iter().find(|proof| id.is(&proof.finding))
+    }
+
+    /// The commit that the work lies on.
+    pub fn base<'a>(&'a self, job: &'a Job) -> &'a Commit {
+        self.rebased_on.as_ref().unwrap_or(&job.base.commit)
+    }
+
+    pub fn note_check(&mut self, check: LastCheck) {
+        let earlier = std::mem::replace(&mut self.evidence, check.judgement.evidence.clone());
+        self.evidence.flaky.extend(earlier.flaky);
+        self.last_check = Some(check);
+    }
+
+    /// Whether the work as it is has passed the checks as they are, in this run.
+    pub fn has_passed(&self, job: &Job) -> bool {
+        self.last_check.as_ref().is_some_and(|last| {
+            last.is_on(&self.work.files.tree, job)
+                && matches!(last.judgement.verdict, Verdict::Passed)
+        })
+    }
+
+    /// What is known of the work as it is.
+    pub fn evidence(&self) -> Evidence {
+        let is_current = self
+            .last_check
+            .as_ref()
+            .is_some_and(|last| last.judgement.tree == self.work.files.tree);
+        let of_tasks = self.graph.tasks.iter().flat_map(|state| &state.flaky);
+        let flaky: BTreeSet<_> = self.evidence.flaky.iter().chain(of_tasks).cloned().collect();
+        let evidence = if is_current { self.evidence.clone() } else { Evidence::default() };
+        Evidence { flaky: flaky.into_iter().collect(), ..evidence }
+    }
+
+    /// Notes that the whole change is about to be reviewed.
+    pub fn come_to_review(&mut self) {
+        self.first_reviewed.get_or_insert_with(|| self.work.files.clone());
+    }
+
+    /// Every finding that the user should hear of.
+    pub fn remarks(&self) -> Vec<Remark> {
+        let remark = |gate, finding: &Finding, blocking, proof_result| Remark {
+            gate,
+            blocking,
+            reviewers: Vec::new(),
+            proof_result,
+            finding: finding.clone(),
+        };
+        let mut remarks = Vec::new();
+        for state in &self.gates {
+            let (gate, record) = (state.mode, &state.record);
+            let unproved = state.open().iter().filter(|open| self.reproduced(open).is_none());
+            remarks.extend(unproved.map(|finding| remark(gate, finding, true, None)));
+            remarks.extend(record.notes.iter().map(|finding| remark(gate, finding, false, None)));
+            let refuted = |finding| remark(gate, finding, false, Some(Proved::Refuted));
+            remarks.extend(record.refuted.iter().map(refuted));
+        }
+        let is_fixed = self.approved(Mode::Diff).is_some();
+        remarks.extend(self.proofs.iter().map(|Reproduced { finding, output, tests, .. }| {
+            remark(
+                Mode::Diff,
+                finding,
+                !is_fixed,
+                Some(Proved::Reproduced {
+                    is_regression: false,
+                    output: output.clone(),
+                    tests: tests.clone(),
+                }),
+            )
+        }));
+        let panel = self.panel.remaining.iter().filter(|left| {
+            !matches!(left.proof_result, Some(Proved::Reproduced { .. })) || !left.finding.is_high()
+        });
+        let waiting = self.panel.waiting.iter().map(|one| (one, true));
+        remarks.extend(waiting.chain(panel.map(|one| (one, false))).map(|(one, blocking)| {
+            Remark {
+                reviewers: one.reviewers.clone(),
+                ..remark(Mode::Diff, &one.finding, blocking, one.proof_result.clone())
+            }
+        }));
+        remarks
+    }
+}
+
+impl PanelState {
+    /// What the critic should know of the panel's work.
+    pub fn all_facts(&self) -> Vec<String> {
+        let left = self.remaining.iter().map(|Reported { finding, reviewers, .. }| {
+            format!(
+                "A panel ({}) left this {} finding at {}: {}",
+                reviewers.join(", "),
+                finding.severity,
+                finding.location,
+                finding.issue
+            )
+        });
+        left.chain(self.facts.iter().cloned()).collect()
+    }
+}

@@ -1,0 +1,82 @@
+//! What every agent is told of a job.
+
+use std::fmt::Write;
+
+use spar_actors::{prompts::fenced, secrets::redact};
+use spar_mailbox_schemas::Document;
+
+use super::openspec;
+use crate::model::{
+    job::{Job, JobKind},
+    settings::Checks,
+    task::Task,
+    work::{ATTACHMENTS, path_of},
+};
+
+/// With `handoff = "auto"`, a longer text goes by file.
+pub const PASTE_LIMIT: usize = 32 << 10;
+/// A longer file of conventions is named in the brief, not copied into it.
+const CONVENTIONS_LIMIT: usize = 8 << 10;
+
+impl Job {
+    /// The ticket, the project's conventions and its checks.
+    pub fn brief(&self) -> String {
+        let ticket = match self.kind {
+            JobKind::Plan(_) => format!("Carry out the plan in `{}`.", path_of(Document::Plan)),
+            _ => fenced(self.kind.text()),
+        };
+        let mut brief =
+            format!("# Brief for {}\n\n## Ticket\n\n{ticket}\n\n## Checks\n\n", self.kind.id());
+        let checks = self.required_checks();
+        for (name, command) in &checks {
+            let _ = writeln!(brief, "- {name}: `{command}`");
+        }
+        if checks.is_empty() {
+            brief += "The lead runs none.\n";
+        }
+        brief += "\n## Conventions\n";
+        for (name, text) in &self.conventions {
+            let _ = match text.len() {
+                ..=CONVENTIONS_LIMIT => write!(brief, "\nFrom `{name}`:\n\n{}\n", fenced(text)),
+                _ => write!(brief, "\nRead `{name}`.\n"),
+            };
+        }
+        if self.conventions.is_empty() {
+            brief += "\nThe project states none, so follow the code that is there.\n";
+        }
+        redact(brief)
+    }
+
+    /// The ticket as a task, for a run that has no plan.
+    pub fn as_task(&self) -> Task {
+        let (title, text) = (self.kind.title(), self.kind.text());
+        let text = match text.len() {
+            ..=PASTE_LIMIT => text.trim().into(),
+            _ => format!("{}\n\nThe whole ticket is in `{ATTACHMENTS}/brief.md`.", title),
+        };
+        Task { id: "1".into(), title: title.into(), text, ..Task::default() }
+    }
+
+    /// The OpenSpec change that binds the work, or the names to choose from.
+    pub fn binding_change(
+        &self,
+        guidance: &[String],
+    ) -> Result<Option<(&String, &Vec<String>)>, Vec<&String>> {
+        let names: Vec<_> = self.openspec.keys().collect();
+        let source = self.options.source.as_deref().unwrap_or_default();
+        let chosen = openspec::binding(
+            &names,
+            [source, self.kind.text()],
+            self.options.change.as_ref().or(guidance.first()),
+        );
+        Ok(chosen.ok_or(names.clone())?.and_then(|name| self.openspec.get_key_value(name)))
+    }
+
+    pub fn check_commands(&self) -> Vec<String> {
+        self.commands_of(&self.checks)
+    }
+
+    pub fn commands_of(&self, checks: &Checks) -> Vec<String> {
+        self.checks_of(checks).into_iter().map(|(_, command)| redact(command)).collect()
+    }
+}

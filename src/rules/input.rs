@@ -1,0 +1,174 @@
+//! What each input does to a run.
+//!
+//! With nothing new, the last segment runs again and finds its finished steps in the journal. An
+//! input that changes what the team is asked begins a new segment, from where the last one stopped.
+
+use spar_actors::briefing::{Point, Round};
+use spar_mailbox_schemas::Finding;
+
+use crate::{
+    digest::digest,
+    model::{
+        gate::{GateState, GateStatus},
+        input::{Input, Reloaded},
+        job::Job,
+        limits::Limits,
+        outcome::State,
+        state::RunState,
+    },
+};
+
+/// How a lead left its segment, if it lived to say.
+pub struct Stopped {
+    pub run: RunState,
+    /// `None` if it died before it had written the outcome.
+    pub result: Option<State>,
+    pub has_question: bool,
+}
+
+pub struct Resumption {
+    pub job: Job,
+    /// Where the next lead starts.
+    pub start: RunState,
+    /// The settings that a reload had to leave as they are.
+    pub held_back: Vec<&'static str>,
+}
+
+/// What becomes of a run whose last segment began at `start`.
+pub fn resume(
+    mut job: Job,
+    start: RunState,
+    stop: Option<Stopped>,
+    inputs: &[Input],
+) -> Resumption {
+    let is_new = stop.as_ref().is_some_and(|stop| {
+        (stop.result == Some(State::Error) && stop.run.graph.has_failures())
+            || inputs.iter().any(|input| begins_segment(input, stop))
+    });
+    let held_back = inputs.iter().flat_map(|input| amend(&mut job, input, is_new)).collect();
+    let Some(Stopped { mut run, result, .. }) = stop else {
+        return Resumption { job, start, held_back };
+    };
+    let is_reached =
+        |gate: &GateState, pause| gate.mode.document() == Some(pause) && gate.approved().is_some();
+    job.options
+        .pause_after
+        .take_if(|&mut pause| run.gates.iter().any(|gate| is_reached(gate, pause)));
+    // A run that used up its pairs gets a new set. A review's reviewers are counted by them too.
+    if result == Some(State::Error)
+        && (job.kind.subject().is_some() || run.attempt >= run.last_attempt)
+    {
+        run.attempt = run.attempt.max(run.last_attempt) + 1;
+        run.last_attempt = run.attempt + u32::from(job.limits.retries);
+    }
+    if !is_new {
+        return Resumption {
+            job,
+            start: RunState { last_attempt: run.last_attempt, ..start },
+            held_back,
+        };
+    }
+    let next = RunState { segment: run.segment + 1, is_just_answered: false, ..run };
+    let mut start = inputs.iter().fold(next, apply);
+    // With no change to show for it, the workers said that they were done and were not.
+    start.graph.reopen(start.work.files.tree == job.base.commit.tree);
+    Resumption { job, start, held_back }
+}
+
+fn begins_segment(input: &Input, stop: &Stopped) -> bool {
+    match input {
+        Input::Answer(_) | Input::Edits { .. } => true,
+        // A new segment would take a question for answered, and permission does not answer one.
+        Input::Permission(_) => !stop.has_question,
+        Input::CostCap(_) | Input::Limits(_) | Input::Reload(_) | Input::PullRequest(_) => false,
+    }
+}
+
+/// What `input` does to the state that a new segment starts from.
+pub fn apply(mut run: RunState, input: &Input) -> RunState {
+    match input {
+        Input::Answer(text) => {
+            run.guidance.push(text.clone());
+            run.is_just_answered = true;
+        }
+        Input::Edits { work, .. } => {
+            let mut is_void = false;
+            for gate in &mut run.gates {
+                // A plan was judged against its spec, and a diff against both.
+                is_void |= work.content(gate.mode) != run.work.content(gate.mode);
+                gate.status = match std::mem::take(&mut gate.status) {
+                    // With no answer to act on, the edits are the answer to the open findings.
+                    GateStatus::Blocked(open) if !run.is_just_answered => {
+                        gate.record.history.push(edited_round(gate.rounds, open));
+                        GateStatus::Pending
+                    }
+                    blocked @ GateStatus::Blocked(_) => blocked,
+                    _ if is_void => GateStatus::Pending,
+                    status => status,
+                };
+            }
+            run.work = work.clone();
+        }
+        Input::Permission(_)
+        | Input::CostCap(_)
+        | Input::Limits(_)
+        | Input::Reload(_)
+        | Input::PullRequest(_) => {}
+    }
+    run
+}
+
+fn edited_round(number: u32, open: Vec<Finding>) -> Round {
+    let points = open.into_iter().map(|finding| Point { finding, dispute: None }).collect();
+    Round { number, points, summary: "The run stopped here, and a person edited the work.".into() }
+}
+
+/// What `input` does to the job. Returns the names of the settings that had to stay as they are.
+fn amend(job: &mut Job, input: &Input, at_new_segment: bool) -> Vec<&'static str> {
+    match input {
+        Input::Answer(_) => {}
+        Input::Permission(globs) => job.protection.allowed.extend_from_slice(globs),
+        // What a person changed has their permission.
+        Input::Edits { paths, .. } => {
+            let protected = job.protection.touched(paths, "").forbidden;
+            job.protection.allowed.extend(protected.iter().map(|path| globset::escape(path)));
+        }
+        Input::CostCap(cap) => job.limits.cost_usd = Some(*cap),
+        Input::Limits(fresh) => {
+            job.limits.refresh(&job.configured_limits, fresh);
+            job.configured_limits = fresh.clone();
+        }
+        Input::Reload(new) => return reload(job, (**new).clone(), at_new_segment),
+        Input::PullRequest(to) => job.options.destination = Some(to.clone()),
+    }
+    Vec::new()
+}
+
+/// Some settings decide which turns are asked for, and so can change only `at_new_segment`.
+fn reload(job: &mut Job, new: Reloaded, at_new_segment: bool) -> Vec<&'static str> {
+    if (&new.checks, new.finds_setup, &new.copies) != (&job.checks, job.finds_setup, &job.copies) {
+        let before = std::mem::replace(&mut job.checks, new.checks);
+        job.first_checks.get_or_insert(before);
+        (job.finds_setup, job.copies) = (new.finds_setup, new.copies);
+        job.reloads += 1;
+    }
+    (job.roles, job.overrides, job.handoff) = (new.roles, new.overrides, new.handoff);
+    (job.config_file, job.config_digest) = (new.config_file, Some(new.config_digest));
+    let (old, limits) =
+        (job.limits.clone(), Limits { cost_usd: job.limits.cost_usd, ..new.limits });
+    if at_new_segment {
+        (job.limits, job.review, job.specialists) = (limits, new.review, new.specialists);
+        job.protection.protected = new.protected;
+        return Vec::new();
+    }
+    let held_back = [
+        ("rounds", limits.rounds < old.rounds),
+        ("reasks", limits.reasks != old.reasks),
+        ("confidence", limits.confidence != old.confidence),
+        ("[review]", digest(&new.review) != digest(&job.review)),
+        ("protected", new.protected != job.protection.protected),
+    ];
+    let rounds = limits.rounds.max(old.rounds);
+    job.limits = Limits { rounds, reasks: old.reasks, confidence: old.confidence, ..limits };
+    held_back.into_iter().filter_map(|(name, differs)| differs.then_some(name)).collect()
+}

@@ -1,0 +1,121 @@
+//! What goes with a request: where the turn is taken, on what, and what the agent is told.
+
+use serde::{Deserialize, Serialize};
+use spar_actors::{briefing, briefing::Briefing, secrets::redact, turn::Tier};
+use spar_mailbox_schemas::{Document, Role};
+
+use crate::{
+    model::{
+        job::Job,
+        settings::Handoff,
+        state::RunState,
+        work::{ATTACHMENTS, Work, file_name},
+    },
+    rules::brief::PASTE_LIMIT,
+    worktrees::WorktreeId,
+};
+
+#[derive(Clone)]
+pub struct TurnContext {
+    pub worktree: WorktreeId,
+    pub scope: WriteScope,
+    pub tier: Tier,
+    /// What the turn starts from.
+    pub work: Work,
+    /// Beside the brief, the spec and the plan.
+    pub attachments: Vec<Attachment>,
+    pub briefing: Briefing,
+}
+
+/// Which of a turn's edits count. The rest never reach the branch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WriteScope {
+    Nothing,
+    Document(Document),
+    Files,
+}
+
+/// A text that an agent works from. It is a file in the checkout, and a small one is pasted too.
+#[derive(Clone)]
+pub struct Attachment {
+    pub title: String,
+    pub name: String,
+    pub text: String,
+    /// Whether it is only pointed to, however short it is.
+    pub is_background: bool,
+}
+
+impl TurnContext {
+    /// For a turn in the branch's worktree.
+    pub fn writer(job: &Job, run: &RunState, scope: WriteScope) -> Self {
+        let binding = job.binding_change(&run.guidance).ok().flatten().map(|(name, files)| {
+            let files = files.join("`, `");
+            format!("The OpenSpec change `{name}` is binding on this work. It is in `{files}`.")
+        });
+        let briefing = Briefing {
+            checks: job.check_commands(),
+            protected: job.protection.protected.clone(),
+            guidance: run.guidance.clone(),
+            proof_command: job.proof_command().map(redact),
+            facts: binding.into_iter().chain(run.base_failures.clone()).collect(),
+            ..Briefing::default()
+        };
+        Self {
+            worktree: WorktreeId::Main,
+            scope,
+            tier: Tier::Standard,
+            work: run.work.clone(),
+            attachments: Vec::new(),
+            briefing,
+        }
+    }
+
+    /// For one in the critic's.
+    pub fn reader(job: &Job, run: &RunState) -> Self {
+        Self { worktree: WorktreeId::Review(0), ..Self::writer(job, run, WriteScope::Nothing) }
+    }
+}
+
+impl Attachment {
+    pub fn new(title: &str, name: &str, text: impl Into<String>) -> Self {
+        Self { title: title.into(), name: name.into(), text: text.into(), is_background: false }
+    }
+
+    pub(super) fn for_prompt(&self, handoff: Handoff) -> briefing::Attachment {
+        let pasted = match handoff {
+            _ if self.is_background => false,
+            Handoff::Auto => self.text.len() <= PASTE_LIMIT,
+            Handoff::Inline => true,
+            Handoff::Files => false,
+        };
+        let path = format!("{ATTACHMENTS}/{}", self.name);
+        briefing::Attachment {
+            title: self.title.clone(),
+            path,
+            text: pasted.then(|| self.text.clone()),
+        }
+    }
+}
+
+/// The brief, the documents that exist so far, and the workers' reports, as `reader` gets them.
+pub fn attachments(brief: &str, work: &Work, reader: Role) -> Vec<Attachment> {
+    let document = |document, title| {
+        Some(Attachment::new(title, &file_name(document), work.document(document)?))
+    };
+    // A worker's task and a reviewer's constraints are pasted. The rest would only crowd them.
+    let plan = document(Document::Plan, "The plan").map(|plan| Attachment {
+        is_background: matches!(reader, Role::Worker | Role::Reviewer),
+        ..plan
+    });
+    let reports = work.reports.iter().map(|(name, text)| Attachment {
+        is_background: true,
+        ..Attachment::new("A worker's own report", name, text)
+    });
+    let brief = Attachment::new("The brief", "brief.md", brief);
+    [Some(brief), document(Document::Spec, "The spec"), plan]
+        .into_iter()
+        .flatten()
+        .chain(reports)
+        .collect()
+}

@@ -1,0 +1,223 @@
+//! Closing a turn: its reply is checked against its request, and its edits are pinned.
+//!
+//! The same code closes a turn that has just ended, and one that ended while no lead was alive.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use spar_actors::{
+    secrets::redact,
+    turn::{Failure, Report, Usage},
+};
+use spar_mailbox_schemas::{Address, Letter, Message, Mode};
+
+use super::{Parts, Turns};
+use crate::{
+    error::Result,
+    journal::{Done, Entry, turns::Pending},
+    model::{
+        mail::{Mail, Notice},
+        step::StepId,
+        work::{Work, file_name, path_of},
+    },
+    repo::Worktree,
+    team::{
+        context::WriteScope,
+        taken::{Edits, Taken},
+    },
+    worktrees::WorktreeId,
+};
+
+const MAX_REPORT: usize = 256 << 10;
+
+/// A turn whose request has been delivered.
+#[derive(Serialize, Deserialize)]
+pub struct OpenTurn {
+    pub step: StepId,
+    pub pending: Pending,
+    /// See [`Taken::shape`].
+    pub shape: String,
+    #[serde(rename = "seat")]
+    pub worktree: WorktreeId,
+    #[serde(rename = "reach")]
+    pub scope: WriteScope,
+    pub work: Work,
+    pub attempt: u32,
+    pub gate: Option<Mode>,
+}
+
+impl OpenTurn {
+    /// The mail and the entry that close this turn.
+    fn close(&self, run: &str, mail: Mail, usage: Usage) -> (Mail, Entry) {
+        let mail = Mail {
+            attempt: self.attempt,
+            gate: self.gate,
+            files: Some(self.pending.folder.clone()),
+            usage: Some(usage),
+            latency_ms: Timestamp::now()
+                .duration_since(self.pending.sent)
+                .as_millis()
+                .try_into()
+                .ok(),
+            step: Some(self.step.key.to_string()),
+            ..mail
+        };
+        (mail, Entry::close_turn(run, &self.pending.request, &usage))
+    }
+}
+
+impl Turns {
+    /// Keeps the result of each turn that finished unseen, and writes off the rest.
+    pub async fn recover(&self) -> Result<()> {
+        let Parts { job, journal, recorder, worktrees, .. } = &self.parts;
+        for open in journal.open_turns::<OpenTurn>(&job.run)? {
+            // A turn that no agent took costs nothing to take again.
+            let has_edits = open.pending.agent.is_some() && worktrees.get(open.worktree).exists();
+            match Report::recover(&open.pending.folder).filter(|_| has_edits) {
+                Some(report) => {
+                    _ = recorder.commit(&open.step, self.close(&open, report, None).await?).await?
+                }
+                None => {
+                    let notice = Mail::instead_of_reply(&open.pending.request, Notice::Abandoned);
+                    let (mail, entry) = open.close(&job.run, notice, Usage::default());
+                    recorder.record(vec![mail], vec![entry]).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `given` are the edits of a turn that no agent took.
+    pub(super) async fn close(
+        &self,
+        open: &OpenTurn,
+        Report { reply, usage }: Report,
+        given: Option<Edits>,
+    ) -> Result<Done<Taken>> {
+        let Parts { job, repo, permit, .. } = &self.parts;
+        permit.iter().for_each(|permit| permit.pool.spend(usage.cost_usd));
+        let edits = match (&reply, given) {
+            // What a failed turn left is put aside by the next step that needs the worktree.
+            (Err(Failure::Crashed(_) | Failure::TimedOut(_)), _) => Ok(Edits::None),
+            (_, Some(given)) => Ok(given),
+            (_, None) => self.edits(open).await?,
+        };
+        if let Ok(Edits::Files(files, _)) = &edits {
+            repo.pin_step(&job.run, files).await?;
+        }
+        let reply = reply.and_then(|letter| match objection(open, &letter, &edits) {
+            Some(why) => {
+                Err(Failure::Malformed { raw: serde_json::json!(letter.message).to_string(), why })
+            }
+            None => Ok(letter),
+        });
+        let mut mail = vec![match &reply {
+            Ok(letter) => letter.clone().into(),
+            Err(failure) => Mail::instead_of_reply(&open.pending.request, notice_of(failure)),
+        }];
+        let reply = match reply {
+            Ok(letter) => match self.void(open, &letter.message).await? {
+                Some(why) => {
+                    mail.push(Mail::about(
+                        &open.pending.request.to,
+                        Notice::Failure { why: why.clone() },
+                    ));
+                    Err(Failure::Crashed(why))
+                }
+                None => Ok(letter.message),
+            },
+            Err(failure) => Err(failure),
+        };
+        if reply.is_ok() && usage.cost_usd.is_none() && open.pending.agent.is_some() {
+            self.warn_of_unknown_cost(&open.pending.request.to).await?;
+        }
+        let (closing, entry) = open.close(&job.run, mail.remove(0), usage);
+        mail.insert(0, closing);
+        let value = Taken {
+            reply,
+            edits: edits.unwrap_or(Edits::None),
+            at: Timestamp::now(),
+            shape: open.shape.clone(),
+        };
+        Ok(Done { value, mail, entries: vec![entry] })
+    }
+
+    async fn warn_of_unknown_cost(&self, to: &Address) -> Result<()> {
+        let has_cap = self.parts.job.limits.cost_usd.is_some()
+            || self.parts.permit.iter().any(|permit| permit.pool.has_cap());
+        let Some(name) = self.agent_of(to).filter(|_| has_cap) else { return Ok(()) };
+        self.parts
+            .recorder
+            .warn(format!("{name} reports no cost, so the cost cap does not count its turns."))
+            .await
+    }
+
+    /// The edits within the turn's scope. The inner error is the agent's fault, and goes back to it.
+    async fn edits(&self, open: &OpenTurn) -> Result<Result<Edits, String>> {
+        let worktree = &self.parts.worktrees.get(open.worktree);
+        match open.scope {
+            WriteScope::Nothing => Ok(Ok(Edits::None)),
+            WriteScope::Document(document) => match worktree.attachment(&file_name(document)) {
+                Ok(Some(text)) if !text.trim().is_empty() => {
+                    Ok(Ok(Edits::Document(document, redact(text))))
+                }
+                Ok(_) => Ok(Err(format!("`{}` is missing or empty", path_of(document)))),
+                Err(error) => Ok(Err(error.message)),
+            },
+            WriteScope::Files => {
+                let before = &open.work.files.head;
+                worktree.open(before).await?;
+                let mut files = worktree.snapshot(before).await?;
+                // An agent's own commits stay, but not in place of the branch's history.
+                if files.head != *before
+                    && !self.parts.repo.is_ancestor(before, &files.head).await?
+                {
+                    files.head = before.clone();
+                }
+                Ok(Ok(Edits::Files(files, report(&open.pending.request.to, worktree))))
+            }
+        }
+    }
+
+    /// Why a valid reply from the critic is worth nothing.
+    async fn void(&self, open: &OpenTurn, reply: &Message) -> Result<Option<String>> {
+        if let Message::ReviewFindings(review) = reply
+            && let Some(why) = review.unable.as_ref().filter(|why| !why.trim().is_empty())
+        {
+            return Ok(Some(format!("it was unable to review: {why}")));
+        }
+        let intact = !open.worktree.is_read_only()
+            || open.pending.agent.is_none()
+            || self.parts.worktrees.is_intact(open.worktree, &open.work).await?;
+        Ok((!intact)
+            .then(|| "it changed the files that it was reviewing, so its verdict is void".into()))
+    }
+}
+
+fn report(author: &Address, worktree: &Worktree) -> Option<(String, String)> {
+    let Address::Worker(task) = author else { return None };
+    let name = format!("report-{task}.md");
+    let mut text = redact(worktree.attachment(&name).ok()??);
+    if text.len() > MAX_REPORT {
+        text.truncate(text.floor_char_boundary(MAX_REPORT));
+        text += "\n[spar: cut at 256 KiB]\n";
+    }
+    Some((name, text))
+}
+
+/// Why a reply that fits its schema is still no answer.
+fn objection(open: &OpenTurn, reply: &Letter, edits: &Result<Edits, String>) -> Option<String> {
+    let gave_up =
+        matches!(&reply.message, Message::TaskOutcome(outcome) if !outcome.status.is_done());
+    let refusal = open.pending.request.check_reply(reply).err().map(|refusal| refusal.to_string());
+    refusal.or_else(|| edits.as_ref().err().filter(|_| !gave_up).cloned())
+}
+
+fn notice_of(failure: &Failure) -> Notice {
+    match failure {
+        Failure::Malformed { raw, why } => {
+            Notice::Rejected { raw: raw.clone(), error: why.clone() }
+        }
+        Failure::TimedOut(why) => Notice::Timeout { why: why.clone() },
+        other => Notice::Failure { why: other.to_string() },
+    }
+}

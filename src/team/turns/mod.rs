@@ -1,0 +1,310 @@
+//! Taking one turn: the checkout is prepared, and the request is checked, journaled and delivered.
+
+mod close;
+mod wait;
+
+use std::{
+    cell::{Cell, RefCell},
+    path::PathBuf,
+    rc::Rc,
+    time::Instant,
+};
+
+use jiff::Timestamp;
+use spar_actors::{
+    agents::AgentSpec,
+    briefing::Briefing,
+    turn::{Failure, Report, Source, Turn, Usage},
+};
+use spar_mailbox_schemas::{Address, Letter};
+use tokio::sync::{Mutex, MutexGuard};
+use tokio_util::sync::CancellationToken;
+
+use self::close::OpenTurn;
+use super::{
+    context::{TurnContext, attachments},
+    pool::Permit,
+    source::{Answerer, TurnSource, Wanted},
+    supervisor::{Member, Team},
+    taken::Taken,
+};
+use crate::{
+    checks::{Checker, Environment},
+    error::{Error, Result},
+    inputs::text::headline,
+    journal::{Done, Entry, Journal, Recorder, turns::Pending},
+    model::{
+        job::Job,
+        mail::{Mail, Notice},
+        step::StepId,
+        stop::{Flow, Halt, StopReason},
+    },
+    repo::{Fingerprint, Repo},
+    rules::request::{essence, shape},
+    worktrees::{RECENT, Worktrees},
+};
+
+pub struct Turns {
+    parts: Parts,
+    team: Team,
+    count: Cell<u32>,
+    /// The user's checkout as it was last seen, and when.
+    last_look: RefCell<Option<(Instant, Fingerprint)>>,
+    pair: Mutex<()>,
+}
+
+/// What turns are taken with.
+pub struct Parts {
+    pub job: Rc<Job>,
+    pub repo: Repo,
+    pub journal: Rc<Journal>,
+    pub recorder: Recorder,
+    pub worktrees: Rc<Worktrees>,
+    pub checker: Rc<Checker>,
+    pub source: TurnSource,
+    pub cancel: CancellationToken,
+    /// Only if the lead has other teams.
+    pub permit: Option<Rc<Permit>>,
+}
+
+/// A reply for the actor that asked. It is passed on once it is in the journal.
+pub struct Forward(Member, Letter);
+
+impl Forward {
+    pub async fn send(self) {
+        self.0.answer(self.1).await;
+    }
+}
+
+impl Turns {
+    pub fn new(parts: Parts) -> Result<Self> {
+        let Parts { job, repo, journal, recorder, .. } = &parts;
+        let patience = job.limits.heartbeat_timeout.get();
+        Ok(Self {
+            team: Team::new(repo.launcher().clone(), recorder.clone(), patience),
+            count: Cell::new(journal.bill(&job.run)?.total.turns),
+            last_look: RefCell::default(),
+            pair: Mutex::default(),
+            parts,
+        })
+    }
+
+    pub fn team(&self) -> &Team {
+        &self.team
+    }
+
+    pub fn source(&self) -> &TurnSource {
+        &self.parts.source
+    }
+
+    /// How many the run has begun.
+    pub fn count(&self) -> u32 {
+        self.count.get()
+    }
+
+    /// The pair, and the branch's worktree with it, serve one request at a time.
+    pub async fn lock_pair(&self) -> MutexGuard<'_, ()> {
+        self.pair.lock().await
+    }
+
+    pub async fn take(
+        &self,
+        step: &StepId,
+        request: Letter,
+        context: &TurnContext,
+    ) -> Flow<(Done<Taken>, Option<Forward>)> {
+        let Parts { job, repo, journal, source, cancel, .. } = &self.parts;
+        let (to, shape) =
+            (&request.to.clone(), shape(&essence(job, &request.message), &context.work));
+        let wanted = Wanted { key: &step.key, shape: &shape, request: &request, context };
+        let answerer = source.answerer(journal, repo, wanted).await?;
+        let is_live = matches!(answerer, Answerer::Agent(_));
+        if is_live {
+            self.require_funds()?;
+            self.wait_for_pool(to).await?;
+        }
+        let (checkout, before, ()) =
+            tokio::join!(self.prepare(context, is_live), self.look(is_live), self.start(to));
+        let (checkout, before) = (checkout?, before?);
+        let (request, sender, recipient) = match self.collect(request).await {
+            Ok(collected) => collected,
+            Err(why) => {
+                self.dismiss_unless_paired(to).await;
+                let notice = Mail::about(to, Notice::Failure { why: why.clone() });
+                return Ok((Done::new(Taken::failed(Failure::Crashed(why), shape), notice), None));
+            }
+        };
+        request.check_route().map_err(|refusal| Error::failure(refusal.to_string()))?;
+        let open = self.open(step, context, request, shape, &answerer).await?;
+        let (source, given) = match answerer {
+            Answerer::Agent(agent) => (Source::Agent(self.launch(agent, &open).await?), None),
+            Answerer::Given(reply, edits) => (Source::Script(reply), Some(edits)),
+        };
+        let turn = self.turn(context, &open, source, checkout);
+        let Pending { request, folder, .. } = &open.pending;
+
+        let delivered = cancel.run_until_cancelled(recipient.request(request.clone(), turn)).await;
+        match &delivered {
+            Some(_) => self.dismiss_unless_paired(to).await,
+            None => self.team.dismiss(to).await,
+        }
+        // An agent may have finished just before its actor went.
+        let report = match delivered {
+            Some(Ok(report)) => report,
+            Some(Err(why)) => Report::recover(folder)
+                .unwrap_or(Report { reply: Err(Failure::Crashed(why)), usage: Usage::default() }),
+            None => Report::recover(folder).ok_or_else(Halt::stopped)?,
+        };
+        let reply = report.reply.clone().ok();
+        let (warned, done) =
+            tokio::join!(self.warn_of_stray_writes(to, before), self.close(&open, report, given));
+        let done = warned.and(done)?;
+        let forward = sender.zip(reply).filter(|_| done.value.reply.is_ok());
+        Ok((done, forward.map(|(sender, reply)| Forward(sender, reply))))
+    }
+
+    fn require_funds(&self) -> Flow<()> {
+        let Parts { job, journal, .. } = &self.parts;
+        let Some(cap) = job.limits.cost_usd else { return Ok(()) };
+        match journal.bill(&job.run)?.total.cost_usd {
+            Some(cost) if cost >= cap.get() => Err(Halt::Stuck(StopReason::CostCap(format!(
+                "${cost:.2} spent, and the cap is {cap}; resume with a higher --cost-usd"
+            )))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Returns the folder that the turn is taken in.
+    async fn prepare(&self, context: &TurnContext, is_live: bool) -> Flow<PathBuf> {
+        let Parts { job, repo, worktrees, checker, .. } = &self.parts;
+        if !is_live {
+            return Ok(repo.root().into());
+        }
+        let TurnContext { worktree: id, work, attachments, .. } = context;
+        let worktree = worktrees.check_out(*id, work).await?;
+        checker.prepare(&worktree, *id, &work.files, &job.base.commit).await?;
+        attachments.iter().try_for_each(|one| worktree.attach(&one.name, Some(&one.text)))?;
+        Ok(worktree.path().into())
+    }
+
+    /// Journals the request, with all that it takes to close the turn if this lead dies.
+    async fn open(
+        &self,
+        step: &StepId,
+        context: &TurnContext,
+        request: Letter,
+        shape: String,
+        answerer: &Answerer,
+    ) -> Result<OpenTurn> {
+        let Parts { job, journal, recorder, .. } = &self.parts;
+        self.count.set(self.count() + 1);
+        let name = format!("turns/{:03}-{}", self.count(), request.to.role());
+        let folder = journal.run_folder(&job.run).join(name);
+        let (files, key) = (Some(folder.clone()), Some(step.key.to_string()));
+        let mail = Mail { files, step: key, ..request.clone().into() };
+        let agent = if let Answerer::Agent(agent) = answerer { Some(agent.kind) } else { None };
+        let stamp = *recorder.stamp();
+        let open = OpenTurn {
+            step: step.clone(),
+            pending: Pending { request, folder, sent: Timestamp::now(), agent },
+            shape,
+            worktree: context.worktree,
+            scope: context.scope,
+            work: context.work.clone(),
+            attempt: stamp.attempt,
+            gate: stamp.gate,
+        };
+        let entry = Entry::open_turn(&job.run, &open.pending.request, &open);
+        recorder.record(vec![mail], vec![entry]).await.map(|()| open)
+    }
+
+    /// `agent`, as it is to be started for this turn.
+    async fn launch(&self, agent: AgentSpec, open: &OpenTurn) -> Result<AgentSpec> {
+        Ok(Environment::of(&self.parts.worktrees.get(open.worktree)).apply_to(agent))
+    }
+
+    fn turn(
+        &self,
+        context: &TurnContext,
+        open: &OpenTurn,
+        source: Source,
+        checkout: PathBuf,
+    ) -> Turn {
+        let (job, role) = (&self.parts.job, open.pending.request.to.role());
+        let usual = attachments(&job.brief(), &context.work, role);
+        let all = usual.iter().chain(&context.attachments);
+        let exhibits = all.map(|attachment| attachment.for_prompt(job.handoff)).collect();
+        Turn {
+            run: job.run.clone(),
+            ticket: job.kind.id().into(),
+            attempt: open.attempt,
+            tier: context.tier,
+            timeouts: job.timeouts(role),
+            overrides: job.overrides.clone(),
+            folder: open.pending.folder.clone(),
+            briefing: Briefing { exhibits, ..context.briefing.clone() },
+            source,
+            checkout,
+        }
+    }
+
+    /// Starts the actors, while their checkout is prepared. One that fails is found out when it is asked.
+    async fn start(&self, to: &Address) {
+        // A team has its pair from its first turn, whoever takes that.
+        let pair = self.parts.job.kind.subject().is_none().then_some(&Address::Implementer);
+        for address in pair.into_iter().chain([to]) {
+            let _ = self.team.member(address).await;
+        }
+    }
+
+    /// The request as its sender posts it, the sender unless that is the lead, and the recipient.
+    async fn collect(&self, request: Letter) -> Result<(Letter, Option<Member>, Member), String> {
+        let recipient = self.team.member(&request.to).await?;
+        recipient.require_alive()?;
+        if request.from == Address::Lead {
+            return Ok((request, None, recipient));
+        }
+        let sender = self.team.member(&request.from).await?;
+        Ok((sender.cue(request).await?, Some(sender), recipient))
+    }
+
+    /// Anyone but the pair is a fresh process for every turn.
+    async fn dismiss_unless_paired(&self, address: &Address) {
+        if !address.in_pair() {
+            self.team.dismiss(address).await;
+        }
+    }
+
+    /// The user's checkout, if an agent is about to run.
+    async fn look(&self, is_live: bool) -> Result<Option<Fingerprint>> {
+        let last = self.last_look.borrow().clone().filter(|(when, _)| when.elapsed() < RECENT);
+        match last {
+            _ if !is_live => Ok(None),
+            Some((_, look)) => Ok(Some(look)),
+            None => self.parts.repo.fingerprint(&self.parts.job.base).await.map(Some),
+        }
+    }
+
+    /// Only a warning, because the user may be working there.
+    async fn warn_of_stray_writes(
+        &self,
+        agent: &Address,
+        before: Option<Fingerprint>,
+    ) -> Result<()> {
+        let Some(before) = before else { return Ok(()) };
+        let after = self.parts.repo.fingerprint(&self.parts.job.base).await?;
+        self.last_look.replace(Some((Instant::now(), after.clone())));
+        let changes = before.changes(&after);
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let changes = headline(&changes.join(", "), 200);
+        self.parts
+            .recorder
+            .warn(format!(
+                "Your checkout or base branch changed during a turn of the {agent}: {changes}. If \
+             that was not you, look there."
+            ))
+            .await
+    }
+}

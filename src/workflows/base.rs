@@ -1,0 +1,245 @@
+//! The checks on the base: before any agent is paid, and as what the work is measured against.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{services::Services, upgrade};
+use crate::{
+    checks::setup_failure,
+    error::{Error, ErrorKind},
+    journal::{Done, Entry},
+    model::{
+        check::{Baseline, CheckKind, CheckRun},
+        evidence::listed,
+        git::Commit,
+        job::Job,
+        judgement::{Fault, Verdict},
+        mail::{Mail, Notice},
+        state::RunState,
+        step::{StepId, StepPath},
+        stop::{Flow, Halt},
+    },
+    rules::{failures::incomparable, obstacle::Obstacle},
+    worktrees::WorktreeId,
+};
+
+#[derive(Default, Serialize, Deserialize)]
+struct Start {
+    took: Duration,
+    /// What agents are told of the failures.
+    failures: Vec<String>,
+    flaky: Vec<String>,
+}
+
+/// Refuses the run if its base is not fit to start from, and sets up its first worktrees.
+pub async fn start(cx: &Services, run: &mut RunState) -> Flow<()> {
+    if run.baseline.is_some() {
+        return Ok(());
+    }
+    let work = &run.work;
+    let check = async {
+        // Only a run of an older workflow has turns by now, and paid work is never refused.
+        if cx.turns.count() > 0 {
+            let ran = |(kind, command): &(CheckKind, String)| {
+                upgrade::ran(cx, &kind.to_string(), command, &work.files.tree)
+            };
+            let runs = cx
+                .job
+                .checks_of(cx.job.first_checks())
+                .iter()
+                .map(ran)
+                .collect::<Result<Vec<_>, _>>()?;
+            return Ok(Done::quiet(Start {
+                took: runs.iter().flatten().map(|ran| ran.took).sum(),
+                ..Start::default()
+            }));
+        }
+        // The other checkouts are made meanwhile, since each takes seconds in a large repository.
+        let (base, main, critics) = tokio::join!(
+            results(cx, &work.files.head),
+            cx.worktrees.check_out(WorktreeId::Main, work),
+            cx.worktrees.check_out(WorktreeId::Review(0), work)
+        );
+        let (base, main, _) = (base?, main?, critics?);
+        let start = admit(cx, base).await?;
+        cx.checker.prepare(&main, WorktreeId::Main, &work.files, &work.files.head).await?;
+        if let Some(folder) = main.missing_hooks().await? {
+            cx.recorder.warn(format!(
+                "Your hooks are in {folder}, which a new worktree lacks, so they will not run on \
+                 these commits. Have `setup` under [checks] install them."
+            ))
+            .await?;
+        }
+        Ok(Done::quiet(start))
+    };
+    let start =
+        cx.steps.run(&cx.steps.id(StepPath::new("base").join("start"), &()), check).await.map_err(
+            |halt| match halt {
+                Halt::Error(error) if error.kind == ErrorKind::Usage => Halt::Refused(error),
+                other => other,
+            },
+        )?;
+    run.baseline = Some(start.took);
+    run.base_failures = start.failures;
+    run.evidence.flaky = start.flaky;
+    Ok(())
+}
+
+async fn admit(cx: &Services, base: Baseline) -> Flow<Start> {
+    let (job, mut failures) = (&cx.job, Vec::new());
+    for check in base
+        .runs
+        .iter()
+        .filter(|check| !check.ran.passed() || check.failed_tests().next().is_some())
+    {
+        if let Some(error) = refusal(check, job.options.allow_failing_base, job.no_new_failures()) {
+            return Err(Halt::Refused(error));
+        }
+        let tests: Vec<_> = check.failed_tests().cloned().collect();
+        let (what, detail) = match tests.is_empty() {
+            true => (check.summary(), format!("\n{}", check.ran.excerpt)),
+            false => (
+                format!("{}, and these tests fail: {}", check.summary(), listed(&tests)),
+                String::new(),
+            ),
+        };
+        cx.recorder.warn(format!("On the base, {what}.")).await?;
+        let duty = match check.ran.passed()
+            || (job.no_new_failures() && incomparable(check).is_none())
+        {
+            true => {
+                "That may stay so, and is no part of this work unless the ticket says so. Nothing else may fail."
+            }
+            false => "It must pass when the work is done.",
+        };
+        failures.push(format!("Before this work began, {what}. {duty}{detail}").trim_end().into());
+        if job.no_new_failures() && check.kind == CheckKind::Lint && check.command.contains("&&") {
+            cx.recorder.warn(format!(
+                "What follows a failing part of `{}` is never run, so its failures are not seen.",
+                check.command
+            ))
+            .await?;
+        }
+    }
+    if base.borrows {
+        cx.recorder
+            .warn(
+                "The base's checks need packages that only your own Python environment has, so the \
+             worktrees can import all of those. Declare them in the project to rule that out.",
+            )
+            .await?;
+    }
+    let checks = base.runs.iter().filter(|check| check.kind != CheckKind::Setup);
+    Ok(Start { took: checks.map(|check| check.ran.took).sum(), failures, flaky: base.flaky })
+}
+
+/// A fault of the work's that `base` has too, if that would have kept the run from starting. It
+/// has come with other checks, or with another base.
+pub fn shared_fault(job: &Job, base: &Baseline, verdict: &Verdict) -> Option<Fault> {
+    let Verdict::Failed(faults) = verdict else { return None };
+    faults.iter().find_map(|fault| {
+        let check = base.run_for(fault.check)?;
+        refusal(check, job.options.allow_failing_base, job.no_new_failures())?;
+        let why = incomparable(check).filter(|_| job.no_new_failures());
+        let why =
+            why.map(|why| format!(", and a new failure cannot be told from that because {why}"));
+        let summary = format!(
+            "{}; it fails on the base too{}. Correct `{}` under [checks] in spar.toml and resume \
+             with --reload, or have the implementer fix it with --answer",
+            fault.summary,
+            why.unwrap_or_default(),
+            fault.check
+        );
+        Some(Fault::new(fault.check, summary, fault.detail.clone()))
+    })
+}
+
+fn refusal(check: &CheckRun, allow_failing_base: bool, no_new_failures: bool) -> Option<Error> {
+    let failure = |hint: String| {
+        let message = format!(
+            "the checks already fail on the base: {}\n{}",
+            check.summary(),
+            check.ran.excerpt
+        );
+        Some(Error::usage(message).hint(hint))
+    };
+    // A script of the project's may be what the ticket is to add.
+    let obstacle = Obstacle::of(check, None, |tool| tool.contains('/'));
+    match (obstacle, incomparable(check)) {
+        _ if check.ran.passed() => None,
+        (Some(missing @ Obstacle::MissingTool(_)), _) => {
+            Some(Error::usage(missing.cause(check)).hint(missing.remedy(check)))
+        }
+        _ if check.kind == CheckKind::Setup => Some(setup_failure(check)),
+        _ if allow_failing_base => None,
+        (Some(obstacle), _) => failure(obstacle.remedy(check)),
+        (None, None) if no_new_failures => None,
+        (None, Some(why)) if no_new_failures => failure(format!(
+            "--no-new-failures could not tell a new failure from this one, because {why}. If the \
+             ticket is to fix it, pass --allow-failing-base"
+        )),
+        (None, _) => failure(format!(
+            "to work beside these failures, pass --no-new-failures; if the ticket is to fix them, \
+             pass --allow-failing-base; if the command is wrong, set `{}` under [checks] in spar.toml",
+            check.kind
+        )),
+    }
+}
+
+/// The results on `base`. They hold for all of a run, until its checks are changed.
+pub async fn results(cx: &Services, base: &Commit) -> Flow<Baseline> {
+    let checks = cx.job.required_checks();
+    if checks.is_empty() {
+        return Ok(Baseline::default());
+    }
+    let _first = cx.base_lock.lock().await;
+    let id =
+        StepId::new(None, StepPath::new("base").join("results"), &(&base.tree, cx.job.reloads));
+    if let Some(results) = cx.steps.recorded(&id)? {
+        cx.checker.adopt(&results)?;
+        return Ok(results);
+    }
+    let (key, now) = (cx.checker.baseline_key(&base.tree, &checks), Timestamp::now());
+    // A replay is there to show what happens now.
+    let shared: Option<Baseline> =
+        cx.journal.baseline(&key, now)?.filter(|_| cx.job.options.replay.is_none());
+    let done = match shared {
+        Some(results) => {
+            cx.checker.adopt(&results)?;
+            let notice = |check: &CheckRun| {
+                Mail::from(Notice::Check {
+                    name: check.kind.to_string(),
+                    command: check.command.clone(),
+                    tree: base.tree.clone(),
+                    passed: true,
+                    cached: true,
+                    seconds: check.ran.took.as_secs_f64(),
+                })
+            };
+            let checks = results.runs.iter().filter(|check| check.kind != CheckKind::Setup);
+            let mail = checks.map(notice).collect();
+            Done { mail, ..Done::quiet(Baseline { flaky: Vec::new(), ..results }) }
+        }
+        None => {
+            let results = cx.checker.baseline(&base.clone().into(), &checks).await?;
+            // These say nothing of the base, and may be mended by the next time.
+            if results
+                .failures()
+                .any(|check| check.missing_tool.is_some() || check.kind == CheckKind::Setup)
+            {
+                return Ok(results);
+            }
+            // The cause of a failure may be outside the tree, and gone by the next run.
+            let is_green = results
+                .runs
+                .iter()
+                .all(|check| check.ran.passed() && check.failed_tests().next().is_none());
+            let entries =
+                if is_green { Entry::baseline(&key, now, &results).into() } else { Vec::new() };
+            Done { entries, ..Done::quiet(results) }
+        }
+    };
+    cx.steps.run(&id, async { Ok(done) }).await
+}

@@ -1,0 +1,150 @@
+//! Bringing a finished task onto the branch.
+
+use std::path::{Component, Path};
+
+use spar_mailbox_schemas::{Address, Pointer};
+
+use super::task::Finished;
+use crate::{
+    inputs::{plan::Plan, text::headline},
+    journal::Done,
+    model::{
+        git::{Commit, Snapshot, TreeId},
+        state::RunState,
+        step::StepPath,
+        stop::{Flow, StopReason},
+        task::{Gap, Task},
+        work::Work,
+    },
+    rules::escalation::is_last_try,
+    workflows::{commit::commit, services::Services},
+    worktrees::WorktreeId,
+};
+
+/// How many helpers, and how many duplications, one task may add to the ledger.
+const MAX_POINTERS: usize = 20;
+
+/// Merges a task that began at `start`, ticks its boxes and commits it.
+pub async fn land(
+    cx: &Services,
+    run: &mut RunState,
+    start: &Commit,
+    at: usize,
+    Finished { work, outcome }: Finished,
+) -> Flow<()> {
+    let state = &run.graph.tasks[at];
+    let path = StepPath::new("task").join(state.id()).join("land").join(state.tries);
+    let completed = run.graph.completed_by(at).map(|whole| &run.graph.tasks[whole].task);
+    let merge = async {
+        let Some(mut files) = merge(cx, &run.work, start, &work.files).await? else {
+            return Ok(Done::quiet(None));
+        };
+        // The worktree holds the merge, which must not later be taken for stray edits.
+        if files != work.files {
+            cx.repo.pin_step(&cx.job.run, &files).await?;
+        }
+        if let Some(ticked) = tick(cx, &files.tree, completed).await? {
+            files.tree = ticked;
+            cx.repo.pin_step(&cx.job.run, &files).await?;
+        }
+        Ok(Done::quiet(Some(files)))
+    };
+    let Some(files) =
+        cx.steps.run(&cx.steps.id(path.clone(), &(&run.work.files, &work.files)), merge).await?
+    else {
+        return defer(cx, run, at, Vec::new(), "its changes conflict with another task's".into())
+            .await;
+    };
+    let message = state
+        .task
+        .commit_message
+        .clone()
+        .or(Some(state.task.title.clone()).filter(|title| !title.is_empty()));
+    let message = message.unwrap_or_else(|| format!("Do task {}", state.id()));
+    run.work.files = files;
+    run.work.reports.extend(work.reports);
+    let graph = &mut run.graph;
+    graph.tasks[at].risks = outcome.risks.unwrap_or_default();
+    if graph.tasks[at].wrote.is_empty() {
+        graph.tasks[at].risks.push("The lead saw that it changed no file.".into());
+    }
+    graph.helpers.extend(pointers(outcome.helpers));
+    graph.duplications.extend(pointers(outcome.duplications));
+    graph.finish(at);
+    commit(cx, run, &path, &message).await
+}
+
+/// Sends a task whose work cannot land back to run by itself, after `owners`.
+pub async fn defer(
+    cx: &Services,
+    run: &mut RunState,
+    at: usize,
+    owners: Vec<String>,
+    why: String,
+) -> Flow<()> {
+    let state = &mut run.graph.tasks[at];
+    state.wrote.clear();
+    if is_last_try(state.tries, state.part_of.is_some()) {
+        state.status = Some(spar_mailbox_schemas::Status::Conflict);
+        run.graph.give_up(at, Gap { why: StopReason::Other(why), is_fault: false });
+        return Ok(());
+    }
+    state.advice.push(format!(
+        "An earlier try ran beside other tasks, and was put aside because {why}. You start from \
+         their finished work."
+    ));
+    let (path, worker) = (
+        StepPath::new("task").join(state.id()).join("defer").join(state.tries),
+        Address::Worker(state.id().into()),
+    );
+    run.graph.defer(at, owners);
+    cx.steps.announce(&path, &worker, format!("will run again by itself: {why}")).await
+}
+
+async fn merge(
+    cx: &Services,
+    onto: &Work,
+    start: &Commit,
+    theirs: &Snapshot,
+) -> Flow<Option<Snapshot>> {
+    if onto.files.head == *start {
+        return Ok(Some(theirs.clone()));
+    }
+    let theirs = cx.repo.seal_scratch(theirs, "A task's work").await?;
+    let worktree = cx.worktrees.check_out(WorktreeId::Main, onto).await?;
+    let tree = worktree.merge(start, &theirs).await?;
+    if tree.is_none() {
+        worktree.reset(&onto.files).await?;
+    }
+    Ok(tree.map(|tree| Snapshot { head: onto.files.head.clone(), tree }))
+}
+
+/// `tree` with `task` ticked, if it has a copy of the user's plan.
+async fn tick(cx: &Services, tree: &TreeId, task: Option<&Task>) -> Flow<Option<TreeId>> {
+    let Some((path, task)) = cx.job.plan_path().zip(task) else {
+        return Ok(None);
+    };
+    // Text that was not UTF-8 would be damaged by writing it back.
+    let text = cx
+        .repo
+        .raw_file(tree, path)
+        .await?
+        .filter(|text| !text.contains(char::REPLACEMENT_CHARACTER));
+    let Some(ticked) = text.and_then(|text| Plan::tick(&text, task)) else { return Ok(None) };
+    Ok(Some(cx.repo.edit_tree(tree, &[(path.clone(), Some(&ticked))]).await?))
+}
+
+/// What a worker reported, as short entries with paths inside the checkout.
+fn pointers(reported: Option<Vec<Pointer>>) -> impl Iterator<Item = Pointer> {
+    let tidy = |pointer: Pointer| Pointer {
+        path: headline(pointer.path.trim_start_matches("./"), 300),
+        note: headline(&pointer.note, 300),
+    };
+    let is_inside = |pointer: &Pointer| {
+        !pointer.path.is_empty()
+            && Path::new(&pointer.path)
+                .components()
+                .all(|part| matches!(part, Component::Normal(_)))
+    };
+    reported.into_iter().flatten().map(tidy).filter(is_inside).take(MAX_POINTERS)
+}

@@ -1,0 +1,258 @@
+//! One task's tries within a stage, each verified by the lead.
+
+use spar_actors::briefing::RetryReason;
+use spar_mailbox_schemas::{
+    Status, TaskOutcome,
+    roles::{Recipient, Worker},
+};
+
+use super::{assignment::assignment, replan};
+use crate::{
+    inputs::plan::Plan,
+    model::{
+        git::Snapshot,
+        state::RunState,
+        step::StepPath,
+        stop::{Flow, StopReason},
+        task::{Gap, TaskState},
+        work::Work,
+    },
+    rules::{
+        escalation::{Ended, Response, Rung, is_blocking, keeps_edits, respond},
+        footprint::{is_test, owns},
+    },
+    team::{TurnContext, WriteScope},
+    workflows::{ask::ask_once, checks, services::Services},
+    worktrees::WorktreeId,
+};
+
+/// A task's state after its tries, and what should become of it.
+pub struct Attempts {
+    pub state: TaskState,
+    pub next: Next,
+}
+
+pub enum Next {
+    Done(Box<Finished>),
+    /// Run it again by itself, after these tasks.
+    Redo {
+        after: Vec<String>,
+        why: String,
+    },
+    PlanIssue(String),
+    Split(Gap),
+    GiveUp(Gap),
+}
+
+pub struct Finished {
+    pub work: Work,
+    pub outcome: TaskOutcome,
+}
+
+struct Attempt<'a> {
+    cx: &'a Services,
+    /// As the stage began.
+    run: &'a RunState,
+    plan: &'a Plan,
+    rivals: Vec<&'a TaskState>,
+    ran_alone: bool,
+    worktree: WorktreeId,
+    state: TaskState,
+    work: Work,
+    retry_reason: Option<RetryReason>,
+}
+
+impl Attempts {
+    pub async fn work(
+        cx: &Services,
+        run: &RunState,
+        plan: &Plan,
+        stage: &[usize],
+        at: usize,
+        worktree: WorktreeId,
+    ) -> Flow<Self> {
+        let mut attempt = Attempt {
+            rivals: run.graph.rivals(at, stage),
+            ran_alone: stage.len() == 1,
+            state: run.graph.tasks[at].clone(),
+            work: run.work.clone(),
+            retry_reason: None,
+            cx,
+            run,
+            plan,
+            worktree,
+        };
+        loop {
+            if let Some(next) = attempt.try_once().await? {
+                return Ok(Self { state: attempt.state, next });
+            }
+        }
+    }
+}
+
+impl Attempt<'_> {
+    /// Returns nothing if the task is to be tried again at once.
+    async fn try_once(&mut self) -> Flow<Option<Next>> {
+        self.state.tries += 1;
+        let (cx, worker) = (self.cx, Worker(self.state.id().into()));
+        let path =
+            StepPath::new("task").join(self.state.id()).join("worker").join(self.state.tries);
+        let (request, facts) =
+            assignment(cx, self.run, self.plan, &self.state, &self.rivals).await?;
+        let mut context = TurnContext {
+            worktree: self.worktree,
+            tier: self.state.tier,
+            work: self.work.clone(),
+            ..TurnContext::writer(&cx.job, self.run, WriteScope::Files)
+        };
+        context.briefing.facts.extend(facts);
+        context.briefing.setback = self.retry_reason.take();
+
+        let (ended, why, finished) = match ask_once(cx, &path, &worker, context, request).await? {
+            Err(why) => (Ended::Fault, StopReason::Other(why), None),
+            Ok((outcome, work)) => {
+                self.state.wrote =
+                    cx.repo.changed(&self.run.work.files.tree, &work.files.tree).await?;
+                if let Some(trespass) = self.trespass().filter(|_| outcome.status.is_done()) {
+                    return Ok(Some(trespass));
+                }
+                let (ended, why) = self.judge(&path, &outcome, &work).await?;
+                (ended, why, Some(Finished { work, outcome }))
+            }
+        };
+        self.state.status =
+            Some(finished.as_ref().map_or(Status::Failed, |finished| finished.outcome.status));
+        let rung = Rung {
+            tries: self.state.tries,
+            tier: self.state.tier,
+            is_part: self.state.part_of.is_some(),
+            ran_alone: self.ran_alone,
+        };
+        let (said, gap) = (why.to_string(), Gap { why, is_fault: ended == Ended::Fault });
+        let plan = match (respond(ended, rung), &finished) {
+            (Response::Accept, Some(Finished { work, .. })) => {
+                self.state.tests_failed_first = self.tests_fail_first(&path, work).await?;
+                return Ok(finished.map(|finished| Next::Done(finished.into())));
+            }
+            (Response::Accept | Response::GiveUp, _) => return Ok(Some(Next::GiveUp(gap))),
+            (Response::Split, _) => return Ok(Some(Next::Split(gap))),
+            (Response::CorrectPlan, _) => return Ok(Some(Next::PlanIssue(said))),
+            (Response::RedoAlone, _) => {
+                let named = self.rivals.iter().filter(|rival| {
+                    rival.task.files.iter().flatten().any(|file| said.contains(file))
+                });
+                return Ok(Some(Next::Redo {
+                    after: named.map(|rival| rival.id().into()).collect(),
+                    why: said,
+                }));
+            }
+            (Response::Advise, _) => {
+                match replan::consult(cx, self.run, &path, self.state.id(), &said).await? {
+                    Ok(answer) => {
+                        self.state.advice.push(format!(
+                            "An earlier try ended with:\n{said}\nThe implementer \
+                             answers:\n{answer}"
+                        ));
+                        "with the implementer's advice".to_owned()
+                    }
+                    Err(question) => {
+                        return Ok(Some(Next::GiveUp(Gap {
+                            why: gap
+                                .why
+                                .map(|why| format!("{why}; the implementer asks: {question}")),
+                            is_fault: false,
+                        })));
+                    }
+                }
+            }
+            (Response::Retry(tier), _) => {
+                self.state.tier = tier;
+                match ended {
+                    Ended::Fault => self.retry_reason = Some(RetryReason::Failed(said)),
+                    _ => self.state.advice.push(format!("An earlier try ended with:\n{said}")),
+                }
+                format!("on the {tier} tier")
+            }
+        };
+        self.work = match finished.filter(|_| keeps_edits(ended)) {
+            Some(finished) => finished.work,
+            None if ended == Ended::Fault => self.work.clone(),
+            None => self.run.work.clone(),
+        };
+        cx.steps.announce(&path, &worker.address(), format!("tries again, {plan}")).await?;
+        Ok(None)
+    }
+
+    /// What follows a try that wrote to files which another unfinished task owns.
+    fn trespass(&self) -> Option<Next> {
+        let foreign = || self.state.wrote.iter().filter(|path| !owns(&self.state.task, path));
+        let owners: Vec<_> = self
+            .rivals
+            .iter()
+            .filter(|rival| foreign().any(|path| owns(&rival.task, path)))
+            .collect();
+        let path = foreign().find(|path| owners.iter().any(|owner| owns(&owner.task, path)))?;
+        let after: Vec<String> = owners.iter().map(|owner| owner.id().into()).collect();
+        Some(Next::Redo {
+            why: format!("it wrote to {path}, which belongs to task {}", after.join(" or ")),
+            after,
+        })
+    }
+
+    /// How a try really ended, and the words for it.
+    async fn judge(
+        &mut self,
+        path: &StepPath,
+        outcome: &TaskOutcome,
+        work: &Work,
+    ) -> Flow<(Ended, StopReason)> {
+        if !outcome.status.is_done() {
+            return Ok((
+                Ended::Reported(outcome.status),
+                StopReason::Other(format!("{}: {}", outcome.status, outcome.summary)),
+            ));
+        }
+        for command in self.state.task.acceptance.iter().filter(|_| !self.cx.job.options.confident)
+        {
+            let judgement =
+                checks::accept(self.cx, self.run, path, self.worktree, work, command).await?;
+            self.state.flaky.extend(judgement.evidence.flaky);
+            if let Some(fault) = judgement.verdict.faults().first() {
+                return Ok((Ended::Red, StopReason::ChecksFailed(fault.text())));
+            }
+        }
+        let concerns = outcome.risks.iter().flatten().filter(|risk| is_blocking(risk));
+        Ok(match concerns.cloned().reduce(|all, one| all + "\n" + &one) {
+            Some(concerns) => (Ended::Concerned, StopReason::Other(concerns)),
+            None => (Ended::Reported(outcome.status), StopReason::Other(outcome.summary.clone())),
+        })
+    }
+
+    /// Runs the task's test files without its other changes, if it has both.
+    async fn tests_fail_first(&self, path: &StepPath, work: &Work) -> Flow<Option<bool>> {
+        let (cx, job, start) = (self.cx, &self.cx.job, &self.run.work.files);
+        // On a red base the whole suite fails anyway.
+        let suite = job.checks.test.as_ref().filter(|_| !job.options.allow_failing_base);
+        let command = self
+            .state
+            .task
+            .acceptance
+            .iter()
+            .cloned()
+            .reduce(|all, one| format!("({all}) && ({one})"))
+            .or(suite.cloned());
+        let tests = self.state.wrote.iter().filter(|path| is_test(path)).count();
+        let Some(command) = command
+            .filter(|_| !job.options.confident && (1..self.state.wrote.len()).contains(&tests))
+        else {
+            return Ok(None);
+        };
+        let files = Snapshot {
+            head: start.head.clone(),
+            tree: cx.repo.blend(&start.tree, &work.files.tree, is_test).await?,
+        };
+        cx.repo.pin_step(&job.run, &files).await?;
+        let tests_only = Work { files, ..work.clone() };
+        checks::fails_first(cx, self.run, path, self.worktree, &tests_only, &command).await
+    }
+}

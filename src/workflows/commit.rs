@@ -1,0 +1,102 @@
+//! Committing the work. What a hook refuses goes back to the implementer, like a failing check.
+
+use spar_mailbox_schemas::{Mode, ReviseRequest, roles::Implementer};
+
+use super::{ask::ask, services::Services};
+use crate::{
+    checks::Script,
+    inputs::text::headline,
+    journal::Done,
+    model::{
+        finding::lead_finding,
+        git::{Commit, Snapshot},
+        mail::Notice,
+        state::RunState,
+        step::StepPath,
+        stop::{Flow, Halt},
+        work::Work,
+    },
+    team::{TurnContext, WriteScope},
+    worktrees::WorktreeId,
+};
+
+const REPAIRS: u32 = 2;
+
+pub async fn commit(cx: &Services, run: &mut RunState, path: &StepPath, message: &str) -> Flow<()> {
+    for repair in 1..=REPAIRS {
+        // A refusal that was answered is journaled, so that the answer is not paid for in vain.
+        let id = cx.steps.id(path.join("hook").join(repair).join("refused"), &run.work.files);
+        let refusal: String = match cx.steps.recorded(&id)? {
+            Some(refusal) => refusal,
+            None => match try_commit(cx, path, &mut run.work, message).await? {
+                Ok(()) => return Ok(()),
+                Err(refusal) => cx.steps.run(&id, async { Ok(Done::quiet(refusal)) }).await?,
+            },
+        };
+        let suggestion = "The refused work is staged in your checkout. Fix what the hook \
+                          complains of. If the fault is not in the files, change nothing; never \
+                          alter or bypass a hook.";
+        let request = ReviseRequest {
+            mode: Mode::Diff,
+            round: run.gate(Mode::Diff).rounds + 1,
+            artifact_ref: run.artifact_ref(&cx.job, Mode::Diff),
+            findings: vec![lead_finding("commit hook", &refusal, suggestion)],
+        };
+        let context = TurnContext::writer(&cx.job, run, WriteScope::Files);
+        let (_, work) =
+            ask(cx, &path.join("hook").join(repair), &Implementer, context, request).await?;
+        if work.files == std::mem::replace(&mut run.work, work.clone()).files {
+            break;
+        }
+    }
+    try_commit(cx, path, &mut run.work, message).await?.map_err(stuck)
+}
+
+pub fn stuck(refusal: String) -> Halt {
+    Halt::stuck(format!(
+        "{refusal}\nIf a hook refused it, change the hook or commit a fix yourself, then resume."
+    ))
+}
+
+/// Commits whatever is uncommitted in `work` to the branch. The user's hooks apply, and the inner
+/// error is their refusal.
+pub async fn try_commit(
+    cx: &Services,
+    path: &StepPath,
+    work: &mut Work,
+    message: &str,
+) -> Flow<Result<(), String>> {
+    if work.files.is_committed() {
+        return Ok(Ok(()));
+    }
+    let id = cx.steps.id(path.join("commit"), &work.files);
+    // A refusal halts the step, and so is not journaled: a person may mend the hook and resume.
+    match cx.steps.run(&id, run_git_commit(cx, work, message)).await {
+        Err(Halt::Stuck(refusal)) => Ok(Err(refusal.to_string())),
+        commit => {
+            work.files = commit?.into();
+            Ok(Ok(()))
+        }
+    }
+}
+
+async fn run_git_commit(cx: &Services, work: &Work, message: &str) -> Flow<Done<Commit>> {
+    let worktree = cx.worktrees.check_out(WorktreeId::Main, work).await?;
+    cx.checker.prepare(&worktree, WorktreeId::Main, &work.files, &cx.job.base.commit).await?;
+    let commit = async |files: &Snapshot| {
+        cx.checker.execute(&worktree, "commit", Script::commit(message), files).await
+    };
+    let mut ran = commit(&work.files).await?;
+    // Formatters fix the files and then refuse the commit, to have it made again.
+    if !ran.passed()
+        && let Some(fixed) = worktree.unlike(&work.files).await?
+    {
+        ran = commit(&fixed).await?;
+    }
+    let Some(commit) = worktree.head().await?.filter(|_| ran.passed()) else {
+        return Err(Halt::stuck(format!("`git commit` {}:\n{}", ran.ending, ran.excerpt)));
+    };
+    cx.repo.pin_step(&cx.job.run, &commit.clone().into()).await?;
+    let notice = Notice::Commit { commit: commit.id.clone(), subject: headline(message, 72) };
+    Ok(Done::new(commit, notice))
+}

@@ -1,0 +1,87 @@
+//! Before each review: work that fails the lead's own inspection goes back.
+
+use spar_mailbox_schemas::Finding;
+
+use super::Gate;
+use crate::{
+    model::{
+        finding::Source,
+        step::StepPath,
+        stop::{Flow, Halt, StopReason},
+    },
+    rules::gate::declined,
+    workflows::{commit::commit, inspect, inspect::FaultKind, proof, proof::Enforced},
+};
+
+/// How often work that fails the lead's own inspection goes back.
+const REPAIRS: u32 = 3;
+
+impl Gate<'_> {
+    /// Sends the work back until it passes the lead's own inspection. Returns what the lead saw.
+    pub async fn repair(&mut self, path: &StepPath) -> Flow<Vec<String>> {
+        let (mut installed, mut refusal) = (false, None::<(Vec<Finding>, String)>);
+        loop {
+            let path = path.join(self.repairs);
+            commit(self.cx, self.run, &path, "Finish the work in progress").await?;
+            let just_installed = std::mem::take(&mut installed);
+            let faults = match inspect::work(self.cx, self.run, self.mode, &path).await? {
+                Err(faults) => {
+                    self.run
+                        .proofs
+                        .iter_mut()
+                        .for_each(|proof| proof.may_be_tidied |= just_installed);
+                    faults
+                }
+                // Not enforced again, or a hook that alters the proofs would never let this end.
+                Ok(facts) if just_installed => return Ok(facts),
+                Ok(facts) => match proof::enforce(self.cx, self.run, &path).await? {
+                    Enforced::Held => return Ok(facts),
+                    Enforced::Installed => {
+                        installed = true;
+                        continue;
+                    }
+                    Enforced::Broken(faults) => faults,
+                },
+            };
+            let reloads = self.run.last_check.as_ref().and_then(|last| last.reloads);
+            if reloads.unwrap_or(0) != self.reloads {
+                (self.reloads, self.repairs_before_reload, refusal) =
+                    (reloads.unwrap_or(0), self.repairs, None);
+            }
+            let still_fails = |old: &Finding| {
+                faults.findings.iter().any(|new| Source::of(new) == Source::of(old))
+            };
+            if let Some((_, why)) =
+                refusal.take().filter(|(findings, _)| findings.iter().any(still_fails))
+            {
+                return Err(Halt::Stuck(with_answer(faults.reason, &why)));
+            }
+            if self.repairs - self.repairs_before_reload == REPAIRS
+                || faults.kind == FaultKind::Final
+            {
+                return Err(Halt::Stuck(faults.reason));
+            }
+            self.repairs += 1;
+            // A proof can be wrong, so the critic rules on a rebuttal of one.
+            if faults.findings.iter().any(|finding| finding.proof.is_some()) {
+                self.answer_findings(&path, faults.findings).await?;
+            } else {
+                let round = self.state().rounds + 1;
+                let revision = self
+                    .revise(&path, round, faults.findings.clone(), "Fix what the checks found")
+                    .await?;
+                // An older workflow went on after such an answer, and its turns are kept.
+                let may_decline = faults.kind == FaultKind::Checks && reloads.is_some();
+                refusal = declined(&faults.findings, &revision).filter(|_| may_decline);
+            }
+        }
+    }
+}
+
+/// `reason`, with why the implementer says that it cannot fix that.
+fn with_answer(reason: StopReason, why: &str) -> StopReason {
+    reason.map(|text| {
+        let (summary, output) = text.split_once('\n').unwrap_or((&text, ""));
+        format!("{summary}, and the implementer answers: {why}\n{output}").trim_end().into()
+    })
+}

@@ -1,0 +1,186 @@
+//! The turns of one round: a review, the implementer's answer, and rulings on its rebuttals.
+
+use spar_actors::briefing::{Point, Round};
+use spar_mailbox_schemas::{
+    Finding, Mode, Rebut, ReviewRequest, ReviseRequest, Revision, Ruling,
+    roles::{Critic, Implementer},
+};
+
+use super::Gate;
+use crate::{
+    error::Result,
+    model::{
+        finding::FindingId,
+        gate::GateStatus,
+        step::StepPath,
+        stop::Flow,
+        work::{Work, file_name},
+    },
+    rules::gate::blocks,
+    team::{Attachment, TurnContext, WriteScope},
+    workflows::{
+        ask,
+        ask::{Reviewed, ask, out_of_pairs},
+        commit::commit,
+        proof,
+    },
+};
+
+impl Gate<'_> {
+    pub(super) async fn review(&mut self, facts: Vec<String>) -> Flow<()> {
+        let (mode, work) = (self.mode, self.run.work.clone());
+        let round = self.state().rounds + 1;
+        let path = StepPath::new("gate").join(mode).join("round").join(round).join("review");
+        let request =
+            ReviewRequest { mode, artifact_ref: self.run.artifact_ref(&self.cx.job, mode), round };
+        let paths = match mode.document() {
+            Some(document) => vec![file_name(document)],
+            None => {
+                self.cx.repo.changed(&self.run.base(&self.cx.job).tree, &work.files.tree).await?
+            }
+        };
+        let threshold = self.cx.job.limits.confidence;
+        let mut context = self.for_critic(&work).await?;
+        context.briefing.facts.extend(facts);
+        let reviewed = ask::review(
+            self.cx,
+            &path,
+            &Critic,
+            context,
+            request,
+            (&format!("the {mode}"), &paths),
+        )
+        .await?;
+        let Reviewed { findings, is_unexamined } =
+            reviewed.map_err(|why| out_of_pairs(self.cx, why))?;
+        let (open, notes): (Vec<_>, Vec<_>) =
+            findings.into_iter().partition(|finding| blocks(finding, threshold));
+        let open = match mode {
+            Mode::Diff => proof::sift(self.cx, self.run, &StepPath::new("proof"), open).await?,
+            _ => open,
+        };
+        let state = self.state();
+        for note in notes {
+            let id = FindingId::of(&note);
+            state.record.notes.retain(|old| !id.is(old));
+            state.record.notes.push(note);
+        }
+        (state.rounds, state.high, state.unexamined) =
+            (round, state.high + open.len(), is_unexamined);
+        (state.status, state.reviewed) = (GateStatus::with_open(open), Some(work));
+        if is_unexamined {
+            self.cx
+                .recorder
+                .warn(format!(
+                    "The critic passed the {mode} twice without naming anything in it that it had \
+                     read."
+                ))
+                .await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn answer_open(&mut self, path: &StepPath) -> Flow<()> {
+        let open = self.state().open().to_vec();
+        let standing = self.answer_findings(&path.join("answer"), open).await?;
+        self.state().status = GateStatus::with_open(standing);
+        Ok(())
+    }
+
+    /// The implementer fixes or rebuts each finding, and the critic rules on each rebuttal.
+    /// Returns those that were not dropped.
+    pub(super) async fn answer_findings(
+        &mut self,
+        path: &StepPath,
+        findings: Vec<Finding>,
+    ) -> Flow<Vec<Finding>> {
+        // The panel's proofs can come back before the first round.
+        let round = self.state().rounds.max(1);
+        let revision =
+            self.revise(path, round, findings.clone(), "Address the review's findings").await?;
+        let mut points: Vec<_> = findings
+            .iter()
+            .map(|finding| Point { finding: finding.clone(), dispute: None })
+            .collect();
+        let reviewed = self.state().reviewed.clone().unwrap_or_else(|| self.run.work.clone());
+        for rebuttal in revision.rebuttals {
+            let (finding_index, reasoning) = (rebuttal.finding_index, rebuttal.reasoning);
+            let mut context = self.for_critic(&reviewed).await?;
+            context.briefing.findings = findings.clone();
+            let path = path.join("rebut").join(finding_index);
+            let rebut = Rebut { round, finding_index, reasoning: reasoning.clone() };
+            let (ruling, _) = ask(self.cx, &path, &Critic, context, rebut).await?;
+            if let Some(point) = points.get_mut(finding_index as usize) {
+                point.dispute = Some((reasoning, ruling));
+            }
+        }
+        let is_dropped = |point: &&Point| matches!(point.dispute, Some((_, Ruling::Drop(_))));
+        let dropped: Vec<_> =
+            points.iter().filter(is_dropped).map(|point| FindingId::of(&point.finding)).collect();
+        let stands = |finding: &Finding| !dropped.contains(&FindingId::of(finding));
+        self.run.proofs.retain(|proof| stands(&proof.finding));
+        let state = self.state();
+        if let GateStatus::Blocked(open) = &mut state.status {
+            open.retain(stands);
+            if open.is_empty() {
+                state.status = GateStatus::Pending;
+            }
+        }
+        state.record.history.push(Round { number: round, points, summary: revision.summary });
+        Ok(findings.into_iter().filter(stands).collect())
+    }
+
+    pub async fn revise(
+        &mut self,
+        path: &StepPath,
+        round: u32,
+        findings: Vec<Finding>,
+        message: &str,
+    ) -> Flow<Revision> {
+        let (cx, mode) = (self.cx, self.mode);
+        let scope = mode.document().map_or(WriteScope::Files, WriteScope::Document);
+        let mut context = TurnContext::writer(&cx.job, self.run, scope);
+        context.briefing.facts.extend(proof::facts(self.run, &findings));
+        context.briefing.history = self.state().record.history.clone();
+        let request = ReviseRequest {
+            mode,
+            round,
+            artifact_ref: self.run.artifact_ref(&cx.job, mode),
+            findings,
+        };
+        let (revision, work) = ask(cx, path, &Implementer, context, request).await?;
+        self.run.work = work;
+        commit(cx, self.run, path, message).await?;
+        Ok(revision)
+    }
+
+    /// Shows the critic `work`, the gate's history, and what has changed since its last review.
+    async fn for_critic(&mut self, work: &Work) -> Result<TurnContext> {
+        let (cx, mode) = (self.cx, self.mode);
+        let mut context =
+            TurnContext { work: work.clone(), ..TurnContext::reader(&cx.job, self.run) };
+        context.briefing.history = self.state().record.history.clone();
+        context.briefing.proof_command.take_if(|_| mode != Mode::Diff);
+        if mode == Mode::Diff {
+            let diff = cx.repo.diff(&self.run.base(&cx.job).tree, &work.files.tree).await?;
+            context.attachments.push(Attachment::new("The change", "change.diff", diff));
+        }
+        let last =
+            self.state().reviewed.as_ref().filter(|last| last.content(mode) != work.content(mode));
+        if let Some(last) = last {
+            let text = |work: &Work| work.content(mode).unwrap_or_default().to_owned();
+            let diff = match mode {
+                Mode::Diff => cx.repo.diff(&last.files.tree, &work.files.tree).await?,
+                _ => {
+                    similar::TextDiff::from_lines(text(last), text(work)).unified_diff().to_string()
+                }
+            };
+            context.attachments.push(Attachment::new(
+                "What has changed since your last review",
+                "since.diff",
+                diff,
+            ));
+        }
+        Ok(context)
+    }
+}

@@ -1,0 +1,171 @@
+//! What the lead sees for itself in the work, before each review.
+
+use spar_mailbox_schemas::{Finding, Mode};
+
+use super::{checks, services::Services};
+use crate::{
+    inputs::plan::Plan,
+    model::{
+        check::CheckKind,
+        evidence::{Status, listed},
+        finding::lead_finding,
+        judgement::{Fault, Verdict},
+        state::RunState,
+        step::StepPath,
+        stop::{Flow, Halt, StopReason},
+    },
+};
+
+/// Why the work is not fit for review.
+pub struct Faults {
+    /// For the implementer.
+    pub findings: Vec<Finding>,
+    /// For the user, if it stays so.
+    pub reason: StopReason,
+    pub kind: FaultKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FaultKind {
+    /// The implementer may answer that it cannot fix these.
+    Checks,
+    /// Sending it back is pointless.
+    Final,
+    Other,
+}
+
+/// Facts for the critic, or else faults.
+type Inspection = Result<Vec<String>, Faults>;
+
+pub async fn work(
+    cx: &Services,
+    run: &mut RunState,
+    mode: Mode,
+    path: &StepPath,
+) -> Flow<Inspection> {
+    match mode {
+        Mode::Spec => Ok(Ok(Vec::new())),
+        Mode::Plan => Ok(plan(run.work.plan.as_deref().unwrap_or_default())),
+        Mode::Diff => change(cx, run, path).await,
+    }
+}
+
+/// Ticking a plan's boxes is no change.
+pub async fn require_change(cx: &Services, run: &RunState, mode: Mode) -> Flow<()> {
+    if mode != Mode::Diff {
+        return Ok(());
+    }
+    let changed = cx.repo.changed(&run.base(&cx.job).tree, &run.work.files.tree).await?;
+    let plan = cx.job.plan_path();
+    match changed.iter().all(|path| Some(path) == plan) {
+        true => Err(Halt::stuck("no change: the branch is the same as its base")),
+        false => Ok(()),
+    }
+}
+
+fn plan(text: &str) -> Inspection {
+    let why = match Plan::parse(text) {
+        Ok(plan) if plan.tasks.is_empty() => "it has no tasks".into(),
+        Ok(_) => return Ok(Vec::new()),
+        Err(flaw) => flaw.to_string(),
+    };
+    let form = "Give each task a heading such as `### Task 1: Title`, a `**Files:**` list, and \
+                `**Depends on:**` with earlier tasks or None.";
+    let reason = format!("the plan does not parse: {why}");
+    Err(Faults {
+        findings: vec![lead_finding("plan", &reason, form)],
+        reason: StopReason::Other(reason),
+        kind: FaultKind::Other,
+    })
+}
+
+async fn change(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<Inspection> {
+    let checked = run.work.files.tree.clone();
+    let mut protected = match protected_paths(cx, run).await? {
+        Ok(paths) => paths,
+        Err(faults) => return Ok(Err(faults)),
+    };
+    let verdict = checks::judge(cx, run, path).await?;
+    // A person who has seen why the checks stopped, and answered, wants the implementer to look.
+    let is_answered = std::mem::take(&mut run.is_just_answered);
+    if let Some(first) = verdict.faults().first() {
+        let as_finding = |fault: &Fault| {
+            let issue = format!("{}:\n{}", fault.summary, fault.detail);
+            lead_finding(
+                &fault.check.to_string(),
+                &issue,
+                "Find the cause, and make the command pass.",
+            )
+        };
+        let is_final = matches!(verdict, Verdict::Blocked(_)) && !is_answered;
+        return Ok(Err(Faults {
+            findings: verdict.faults().iter().map(as_finding).collect(),
+            reason: StopReason::ChecksFailed(first.text()),
+            kind: if is_final { FaultKind::Final } else { FaultKind::Checks },
+        }));
+    }
+    if run.work.files.tree != checked {
+        protected = match protected_paths(cx, run).await? {
+            Ok(paths) => paths,
+            Err(faults) => return Ok(Err(faults)),
+        };
+    }
+    let mut facts = run.graph.facts();
+    facts.extend(run.panel.all_facts());
+    if !protected.is_empty() {
+        let fact = format!(
+            "Protected paths were changed, with the permission of the ticket or the user: {}.",
+            protected.join(", ")
+        );
+        cx.recorder.warn(&fact).await?;
+        facts.push(fact);
+    }
+    Ok(Ok(facts))
+}
+
+/// Those that the work changes with permission.
+async fn protected_paths(cx: &Services, run: &RunState) -> Flow<Result<Vec<String>, Faults>> {
+    let (job, base) = (&cx.job, run.base(&cx.job));
+    let changed = cx.repo.changed(&base.tree, &run.work.files.tree).await?;
+    let touched = job.protection.touched(&changed, job.kind.text());
+    if touched.forbidden.is_empty() {
+        return Ok(Ok(touched.permitted));
+    }
+    let paths = touched.forbidden.join(", ");
+    let issue = format!(
+        "These paths are protected, and neither the ticket nor the user allows a change to them: \
+         {paths}"
+    );
+    let suggestion = format!("Put them back as they are in {}.", base.id);
+    Ok(Err(Faults {
+        findings: vec![lead_finding("protected paths", &issue, &suggestion)],
+        reason: StopReason::ProtectedPaths(format!(
+            "{paths}; to accept that, resume with --allow PATH"
+        )),
+        kind: FaultKind::Other,
+    }))
+}
+
+/// What the critic should know of the checks, which the work has passed.
+pub async fn evidence(cx: &Services, run: &mut RunState) -> Flow<Vec<String>> {
+    checks::canary(cx, run).await?;
+    let (evidence, mut facts) = (run.evidence(), Vec::new());
+    for check in &evidence.checks {
+        let how = if check.status == Status::Passed { "passes" } else { "has no new failures" };
+        facts.push(format!("`{}` {how} on this exact tree.", check.command));
+    }
+    if !cx.job.required_checks().iter().any(|(kind, _)| *kind == CheckKind::Test) {
+        facts.push("No tests were run on this tree.".into());
+    }
+    facts.extend(evidence.tests.map(|counts| match evidence.added.is_empty() {
+        true => format!("Tests: {counts}."),
+        false => format!("Tests: {counts}. These are new: {}.", listed(&evidence.added)),
+    }));
+    if let undecided @ [_, ..] = &evidence.canary.undecided[..] {
+        facts.push(format!(
+            "Whether any check loads these files is not known: {}.",
+            listed(undecided)
+        ));
+    }
+    Ok([facts, evidence.warnings()].concat())
+}

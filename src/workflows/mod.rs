@@ -1,0 +1,40 @@
+//! What each kind of job does, as straight code. Running it again is how a run resumes.
+
+mod ask;
+mod base;
+mod build;
+mod checks;
+mod commit;
+mod dry_run;
+mod gate;
+mod inspect;
+mod log;
+mod panel;
+mod parallel;
+mod preflight;
+mod proof;
+mod rebase;
+mod review;
+mod services;
+mod ticket;
+mod upgrade;
+mod verify;
+
+pub use services::Services;
+pub use verify::verify;
+
+use crate::model::{job::JobKind, state::RunState, stop::Flow};
+
+/// Takes `run` as far as it can go in one segment.
+pub async fn advance(cx: &Services, run: &mut RunState) -> Flow<()> {
+    cx.turns.recover().await?;
+    for warning in &cx.job.warnings {
+        cx.recorder.warn(warning).await?;
+    }
+    match &cx.job.kind {
+        JobKind::Ticket(_) => ticket::from_ticket(cx, run).await,
+        JobKind::Plan(_) => ticket::from_plan(cx, run).await,
+        JobKind::Review(subject) => review::review(cx, run, subject).await,
+        JobKind::DryRun(_) => dry_run::rehearse(cx, run).await,
+    }
+}

@@ -1,0 +1,202 @@
+//! The review panel: by itself for `spar review`, or before the diff gate, where workers fix what it finds.
+
+mod round;
+
+use std::collections::BTreeMap;
+
+use spar_mailbox_schemas::{Mode, ReviseRequest, roles::Worker};
+
+use self::round::ReviewRound;
+use super::{
+    ask::try_ask, commit::commit, gate::Gate, inspect::require_change, proof, services::Services,
+};
+use crate::{
+    error::Error,
+    inputs::text::counted,
+    model::{
+        git::Commit,
+        review::{PanelTier, Reported, Verdict},
+        settings::When,
+        state::RunState,
+        step::StepPath,
+        stop::{Flow, Halt},
+        task::Standing,
+    },
+    rules::question::{is_in, question},
+    team::{TurnContext, WriteScope},
+};
+
+const FIX_CYCLES: u32 = 2;
+/// A build with this many tasks, or this many files, has seams to review.
+const SEAM_TASKS: usize = 3;
+const SEAM_FILES: usize = 5;
+
+pub async fn alone(cx: &Services, run: &mut RunState) -> Flow<()> {
+    let review = ReviewRound::new(cx, run, &cx.job.base.commit, false)
+        .await?
+        .review(&StepPath::new("panel"), 1, None)
+        .await?;
+    let (verdict, missing) = (review.verdict, counted(review.gaps.len(), "reviewer"));
+    run.panel.review = Some(review);
+    match verdict {
+        Verdict::Approved => Ok(()),
+        Verdict::Incomplete => {
+            Err(Error::failure(format!("the review is incomplete: {missing} failed")).into())
+        }
+        Verdict::NeedsChanges | Verdict::CriticalIssues => {
+            Err(Halt::stuck(format!("the verdict is {verdict}")))
+        }
+    }
+}
+
+pub async fn before_gate(cx: &Services, run: &mut RunState) -> Flow<()> {
+    let (when, base) = (cx.job.review.panel, &cx.job.base.commit);
+    // A question in the last stage leaves findings that no later stage will take up.
+    let has_waiting = !run.panel.waiting.is_empty();
+    if run.panel.is_done || (when == When::Never && !has_waiting) {
+        return Ok(());
+    }
+    require_change(cx, run, Mode::Diff).await?;
+    let tasks = run.graph.tasks.iter().filter(|state| state.standing == Standing::Done).count();
+    let has_seams = tasks >= SEAM_TASKS
+        || cx.repo.changed(&base.tree, &run.work.files.tree).await?.len() >= SEAM_FILES;
+    if when == When::Always
+        || has_waiting
+        || has_seams
+        || ReviewRound::new(cx, run, base, false).await?.route.tier >= PanelTier::Standard
+    {
+        review_and_fix(cx, run, &StepPath::new("panel"), base, has_seams).await?;
+    }
+    run.panel.is_done = true;
+    Ok(())
+}
+
+pub async fn after_stage(
+    cx: &Services,
+    run: &mut RunState,
+    path: &StepPath,
+    start: &Commit,
+) -> Flow<()> {
+    review_and_fix(cx, run, &path.join("panel"), start, false).await
+}
+
+async fn review_and_fix(
+    cx: &Services,
+    run: &mut RunState,
+    path: &StepPath,
+    base: &Commit,
+    has_seams: bool,
+) -> Flow<()> {
+    let (mut answered, before) = (std::mem::take(&mut run.panel.waiting), run.work.files.clone());
+    fix(cx, run, &path.join("answered"), 1, &answered).await?;
+    answered.retain(|one| run.work.files == before || run.graph.owner(&one.path).is_none());
+    keep(run, answered);
+    let mut recalled = None;
+    for round in 1.. {
+        let path = path.join("round").join(round);
+        Gate::new(cx, run, Mode::Diff).repair(&path.join("repair")).await?;
+        if run.graph.stages().is_empty() && *base == cx.job.base.commit {
+            run.come_to_review();
+        }
+        let review = ReviewRound::new(cx, run, base, has_seams)
+            .await?
+            .review(&path, round, recalled.as_deref())
+            .await?;
+        for gap in &review.gaps {
+            let fact =
+                format!("The panel's {} reviewer gave no review: {}", gap.reviewer, gap.reason);
+            cx.recorder.warn(&fact).await?;
+            run.panel.facts.push(fact);
+        }
+        let (high, rest): (Vec<_>, Vec<_>) =
+            review.findings.into_iter().partition(|one| one.finding.is_high());
+        keep(run, rest);
+        ask_about_plan(run, &high)?;
+        high.iter().for_each(|one| proof::remember(run, &one.finding, one.proof_result.as_ref()));
+        let is_fixable =
+            |one: &Reported| round <= FIX_CYCLES && run.graph.owner(&one.path).is_some();
+        let (fixable, unfixed): (Vec<_>, Vec<_>) = high.into_iter().partition(is_fixable);
+        keep(run, unfixed);
+        let before = run.work.files.clone();
+        fix(cx, run, &path, round, &fixable).await?;
+        if run.work.files == before {
+            keep(run, fixable);
+            break;
+        }
+        // Only those who found something need to look again.
+        recalled = Some(fixable.into_iter().flat_map(|one| one.reviewers).collect::<Vec<_>>());
+    }
+    Ok(())
+}
+
+fn keep(run: &mut RunState, findings: Vec<Reported>) {
+    let remaining = &mut run.panel.remaining;
+    for one in findings {
+        // A later round may find it again on another line.
+        remaining.retain(|old| (&old.path, &old.finding.issue) != (&one.path, &one.finding.issue));
+        remaining.push(one);
+    }
+}
+
+/// A worker cannot fix a fault that the plan demands, so each such goes to the user, once.
+fn ask_about_plan(run: &mut RunState, high: &[Reported]) -> Flow<()> {
+    let plan = run.work.plan.as_deref().unwrap_or_default();
+    let asked = &run.panel.asked_about;
+    let is_new = |quote: &String| !asked.iter().any(|old| is_in(old, quote) || is_in(quote, old));
+    let is_mandated = |one: &&Reported| {
+        one.finding.plan_quote.as_ref().is_some_and(|quote| is_in(plan, quote) && is_new(quote))
+    };
+    let mandated: Vec<_> = high.iter().filter(is_mandated).map(|one| one.finding.clone()).collect();
+    if mandated.is_empty() {
+        return Ok(());
+    }
+    run.panel.asked_about.extend(mandated.iter().filter_map(|finding| finding.plan_quote.clone()));
+    run.panel.waiting = high.into();
+    let reason = format!("the plan itself demands {}", counted(mandated.len(), "defect"));
+    Err(Halt::Question { reason, question: question(plan, &mandated) })
+}
+
+/// Sends each finding to a worker for the task that owns its file, and to no other.
+async fn fix(
+    cx: &Services,
+    run: &mut RunState,
+    path: &StepPath,
+    round: u32,
+    findings: &[Reported],
+) -> Flow<()> {
+    let mut shards: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for one in findings {
+        if let Some(owner) = run.graph.owner(&one.path) {
+            shards
+                .entry((owner.id().to_owned(), owner.task.text.clone()))
+                .or_default()
+                .push(one.finding.clone());
+        }
+    }
+    for ((task, text), findings) in shards {
+        let path = path.join("fix").join(&task);
+        let mut context = TurnContext::writer(&cx.job, run, WriteScope::Files);
+        context.briefing.facts.push(format!("The task that this code came from:\n{text}"));
+        context.briefing.facts.extend(proof::facts(run, &findings));
+        let artifact_ref = run.artifact_ref(&cx.job, Mode::Diff);
+        let request =
+            ReviseRequest { mode: Mode::Diff, round, artifact_ref, findings: findings.clone() };
+        // If the worker fails, its findings remain for the critic.
+        let Ok((revision, work)) =
+            try_ask(cx, &path, &Worker(task.clone()), context, request).await?
+        else {
+            continue;
+        };
+        for rebuttal in revision.rebuttals {
+            let issue =
+                findings.get(rebuttal.finding_index as usize).map_or("", |finding| &finding.issue);
+            run.panel.facts.push(format!(
+                "The panel found: {issue}\nA worker objects: {}",
+                rebuttal.reasoning
+            ));
+        }
+        run.work = work;
+        commit(cx, run, &path, &format!("Fix what the panel found in task {task}")).await?;
+    }
+    Ok(())
+}

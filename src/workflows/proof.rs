@@ -1,0 +1,234 @@
+//! Proofs: a reviewer's test decides whether its finding is real, and then whether it is fixed.
+
+use std::{collections::HashSet, time::Duration};
+
+use spar_mailbox_schemas::{Finding, Mode, Proof};
+
+use super::{
+    base,
+    checks::{budget, check_step, step},
+    commit::try_commit,
+    inspect::{FaultKind, Faults},
+    services::Services,
+    upgrade,
+};
+use crate::{
+    checks::Held,
+    engine::CheckStep,
+    inputs::text::headline,
+    journal::Done,
+    model::{
+        finding::FindingId,
+        gate::GateRecord,
+        git::{Commit, Snapshot},
+        mail::Notice,
+        review::Proved,
+        state::{Reproduced, RunState},
+        step::StepPath,
+        stop::{Flow, Halt, StopReason},
+        work::Work,
+    },
+    rules::proof::refusal,
+};
+
+/// How many proofs of one review are run. The findings of the rest stand unproved.
+const MAX_PROOFS: usize = 10;
+
+pub enum Enforced {
+    /// Every reproduced finding's test is on the branch, unedited, and passes.
+    Held,
+    /// They pass, and some have just been committed.
+    Installed,
+    Broken(Faults),
+}
+
+/// The different proofs of one review that have been run.
+#[derive(Default)]
+pub struct Tried(HashSet<(String, String)>);
+
+impl Tried {
+    fn admits(&mut self, proof: &Proof) -> bool {
+        let identity = (proof.path.clone(), proof.content.clone());
+        self.0.contains(&identity) || (self.0.len() < MAX_PROOFS && self.0.insert(identity))
+    }
+}
+
+/// Tries a finding's proof on the work, and on `base` to see whether the work is to blame.
+pub async fn prove(
+    cx: &Services,
+    run: &RunState,
+    path: &StepPath,
+    finding: &Finding,
+    base: &Commit,
+    tried: &mut Tried,
+) -> Flow<CheckStep<Option<Proved>>> {
+    let Some(proof) = finding.proof.as_ref().filter(|proof| tried.admits(proof)) else {
+        return Ok(step(cx, Duration::ZERO, None));
+    };
+    let head = &run.work.files.head;
+    let check = async {
+        let Some(suite) = cx.job.proof_command() else {
+            return Ok(step(cx, Duration::ZERO, None));
+        };
+        if let Some(why) = refusal(proof, &cx.job.protection) {
+            return Ok(step(cx, Duration::ZERO, Some(Proved::Unproved { why: why.into() })));
+        }
+        if cx.steps.is_catching_up()
+            && let Some(result) = upgrade::proved(cx, proof, head, base).await?
+        {
+            return Ok(upgrade::step(Some(result)));
+        }
+        let prover = cx.checker.prover(proof, suite, budget(cx, run));
+        let result = prover.prove(head, base, &finding.location).await?;
+        let failure = (result != Proved::Refuted).then(|| format!("the proof was {result}"));
+        Ok(CheckStep { failure, ..step(cx, prover.took(), Some(result)) })
+    };
+    let input = (proof, &finding.location, &head.tree, &base.tree);
+    let proved = check_step(cx, path.clone(), &input, check).await?;
+    if let Some(result) = proved.value.clone() {
+        let notice = Notice::Proof { path: proof.path.clone(), result };
+        cx.steps
+            .run(&cx.steps.id(path.clone(), &(proof, &head.tree)), async {
+                Ok(Done::new((), notice))
+            })
+            .await?;
+    }
+    Ok(proved)
+}
+
+/// Whether a reproduced finding's test passes on the work.
+async fn holds(
+    cx: &Services,
+    run: &RunState,
+    path: &StepPath,
+    proof: &Proof,
+    tests: &[String],
+) -> Flow<bool> {
+    let head = &run.work.files.head;
+    let check = async {
+        if cx.steps.is_catching_up()
+            && let Some(result) = upgrade::proved_on(cx, proof, head).await?
+        {
+            return Ok(upgrade::step(result == Proved::Refuted));
+        }
+        let base = base::results(cx, run.base(&cx.job)).await?;
+        let suite = cx.job.checks.test.as_deref().unwrap_or_default();
+        let prover = cx.checker.prover(proof, suite, budget(cx, run));
+        let holds = match prover.holds(head, &base, tests).await? {
+            Held::Yes => true,
+            Held::No => false,
+            Held::Unknown(why) => {
+                return Err(Halt::Stuck(StopReason::ChecksFailed(format!(
+                    "with the proof {}, {why}",
+                    proof.path
+                ))));
+            }
+        };
+        let failure = (!holds).then(|| format!("the proof {} failed", proof.path));
+        Ok(CheckStep { failure, ..step(cx, prover.took(), holds) })
+    };
+    Ok(check_step(cx, path.join("proof"), &(proof, &head.tree), check).await?.value)
+}
+
+/// Runs the proofs of the critic's blocking findings. Returns those that stand.
+pub async fn sift(
+    cx: &Services,
+    run: &mut RunState,
+    path: &StepPath,
+    findings: Vec<Finding>,
+) -> Flow<Vec<Finding>> {
+    let (mut standing, mut tried) = (Vec::new(), Tried::default());
+    for finding in findings {
+        let CheckStep { value: result, reloads, .. } =
+            prove(cx, run, path, &finding, run.base(&cx.job), &mut tried).await?;
+        remember(run, &finding, result.as_ref());
+        let gate = &mut run.gate(Mode::Diff).record;
+        if result == Some(Proved::Refuted) {
+            gate.refuted_at.extend(reloads.map(|reloads| (FindingId::of(&finding), reloads)));
+            gate.refuted.push(finding);
+        } else {
+            standing.push(finding);
+        }
+    }
+    Ok(standing)
+}
+
+/// Takes back the refutations that rest on other checks than the run has now.
+pub fn outdated(cx: &Services, run: &mut RunState) -> Vec<Finding> {
+    let GateRecord { refuted, refuted_at, .. } = &mut run.gate(Mode::Diff).record;
+    let is_outdated =
+        |finding: &mut Finding| refuted_at.get(&FindingId::of(finding)) != Some(&cx.job.reloads);
+    refuted.extract_if(.., is_outdated).collect()
+}
+
+/// From now on, the test of a reproduced finding must pass.
+pub fn remember(run: &mut RunState, finding: &Finding, result: Option<&Proved>) {
+    let path = |finding: &Finding| finding.proof.as_ref().map(|proof| proof.path.clone());
+    // One path holds one test. A second finding that names it stands on its words alone.
+    if let Some(Proved::Reproduced { output, tests, .. }) = result
+        && !run.proofs.iter().any(|known| path(&known.finding) == path(finding))
+    {
+        run.proofs.push(Reproduced {
+            finding: finding.clone(),
+            output: output.clone(),
+            tests: tests.clone(),
+            may_be_tidied: false,
+        });
+    }
+}
+
+/// What whoever must fix `findings` should know of their proofs.
+pub fn facts(run: &RunState, findings: &[Finding]) -> Vec<String> {
+    let fact = |(index, finding): (usize, &Finding)| {
+        let Reproduced { output, .. } = run.reproduced(finding)?;
+        Some(format!(
+            "Finding {index} is reproduced. Its test must pass unedited, and the lead will then \
+             add it to the branch. It printed:\n{output}"
+        ))
+    };
+    findings.iter().enumerate().filter_map(fact).collect()
+}
+
+/// Tries the tests of the reproduced findings on the work, and commits them once all pass.
+pub async fn enforce(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<Enforced> {
+    let head = run.work.files.head.clone();
+    let mut failing = Vec::new();
+    for Reproduced { finding, tests, .. } in &run.proofs {
+        if let Some(proof) = &finding.proof
+            && !holds(cx, run, path, proof, tests).await?
+        {
+            failing.push(finding.clone());
+        }
+    }
+    if let Some(first) = failing.first() {
+        let issue = headline(&first.issue, 200);
+        let reason = StopReason::Other(format!("a reproduced finding is not fixed: {issue}"));
+        return Ok(Enforced::Broken(Faults { findings: failing, reason, kind: FaultKind::Other }));
+    }
+    let mut files = Vec::new();
+    for Reproduced { finding, may_be_tidied, .. } in &run.proofs {
+        let Some(proof) = &finding.proof else { continue };
+        if !may_be_tidied || cx.repo.raw_file(&head.tree, &proof.path).await?.is_none() {
+            files.push((proof.path.clone(), Some(proof.content.as_str())));
+        }
+    }
+    let tree = if files.is_empty() {
+        head.tree.clone()
+    } else {
+        cx.repo.edit_tree(&head.tree, &files).await?
+    };
+    if tree == head.tree {
+        return Ok(Enforced::Held);
+    }
+    let mut work = Work { files: Snapshot { head, tree }, ..run.work.clone() };
+    cx.repo.pin_step(&cx.job.run, &work.files).await?;
+    try_commit(cx, &path.join("proofs"), &mut work, "Keep the review's proofs as regression tests")
+        .await?
+        .map_err(super::commit::stuck)?;
+    // A hook may have reformatted them. That version is the one to guard from now on.
+    for proof in run.proofs.iter_mut().filter_map(|one| one.finding.proof.as_mut()) {
+        proof.content = cx.repo.raw_file(&work.files.tree, &proof.path).await?.unwrap_or_default();
+    }
+    run.work = work;
+    Ok(Enforced::Installed)
+}

@@ -1,0 +1,82 @@
+//! From a ticket, or from the user's own plan, to an approved branch.
+
+use spar_mailbox_schemas::{DraftRequest, Mode, TaskOutcome, roles::Implementer};
+
+use super::{Services, ask::ask, base, build, gate::Gate, log, panel, preflight, rebase};
+use crate::{
+    model::{
+        state::RunState,
+        step::StepPath,
+        stop::{Flow, Halt},
+        work::path_of,
+    },
+    team::{TurnContext, WriteScope},
+};
+
+pub async fn from_ticket(cx: &Services, run: &mut RunState) -> Flow<()> {
+    start(cx, run).await?;
+    pass(cx, run, Mode::Spec, async |run| write(cx, run, Mode::Spec).await).await?;
+    pass(cx, run, Mode::Plan, async |run| write(cx, run, Mode::Plan).await).await?;
+    implement(cx, run).await
+}
+
+pub async fn from_plan(cx: &Services, run: &mut RunState) -> Flow<()> {
+    start(cx, run).await?;
+    pass(cx, run, Mode::Plan, async |run| preflight::read_plan(cx, run).await).await?;
+    implement(cx, run).await
+}
+
+async fn start(cx: &Services, run: &mut RunState) -> Flow<()> {
+    preflight::choose_change(cx, run)?;
+    base::start(cx, run).await
+}
+
+async fn write(cx: &Services, run: &mut RunState, mode: Mode) -> Flow<()> {
+    if let Some(document) =
+        mode.document().filter(|&document| run.work.document(document).is_none())
+    {
+        let path = StepPath::new("gate").join(document).join("draft");
+        let context = TurnContext::writer(&cx.job, run, WriteScope::Document(document));
+        let request = DraftRequest { mode: document, artifact_ref: path_of(document) };
+        let (outcome, work) = ask(cx, &path, &Implementer, context, request).await?;
+        if !outcome.status.is_done() {
+            let TaskOutcome { status, summary, .. } = outcome;
+            return Err(Halt::stuck(format!(
+                "the {document} was not written ({status}): {summary}"
+            )));
+        }
+        run.work = work;
+    }
+    Gate::new(cx, run, mode).argue().await
+}
+
+async fn implement(cx: &Services, run: &mut RunState) -> Flow<()> {
+    let build = async |run: &mut RunState| {
+        build::tasks(cx, run).await?;
+        panel::before_gate(cx, run).await?;
+        Gate::new(cx, run, Mode::Diff).argue().await
+    };
+    pass(cx, run, Mode::Diff, build).await?;
+    match &cx.job.options.destination {
+        Some(to) => rebase::catch_up(cx, run, to).await,
+        None => Ok(()),
+    }
+}
+
+/// Does `work` to pass the gate `mode`, unless the job leaves that out or it is passed.
+async fn pass(
+    cx: &Services,
+    run: &mut RunState,
+    mode: Mode,
+    work: impl AsyncFnOnce(&mut RunState) -> Flow<()>,
+) -> Flow<()> {
+    // An approval from before a reload or an upgrade stands, but the checks run again.
+    let is_checked = mode != Mode::Diff || run.has_passed(&cx.job);
+    if !cx.job.options.gates.contains(&mode) || (run.gate(mode).is_passed() && is_checked) {
+        return Ok(());
+    }
+    cx.recorder.stamp().gate = Some(mode);
+    let passed = work(run).await;
+    log::gate(cx, run, mode, passed).await?;
+    cx.job.options.pause_at(mode)
+}
