@@ -89,13 +89,7 @@ pub async fn remove_all(mut paths: Vec<PathBuf>) -> Result<()> {
     }
     let remove = |path: &PathBuf| match path.symlink_metadata() {
         Ok(found) if found.is_dir() => {
-            // Go, for one, makes its folders read-only.
-            let entries = walkdir::WalkDir::new(path).into_iter();
-            let open = |entry: &walkdir::DirEntry| {
-                entry.file_type().is_dir()
-                    && fs::set_permissions(entry.path(), fs::Permissions::from_mode(0o700)).is_ok()
-            };
-            entries.filter_entry(open).for_each(drop);
+            open_folders(path);
             fs::remove_dir_all(path).cannot_at("remove", path)
         }
         Ok(_) => fs::remove_file(path).cannot_at("remove", path),
@@ -103,4 +97,25 @@ pub async fn remove_all(mut paths: Vec<PathBuf>) -> Result<()> {
     };
     let removal = tokio::task::spawn_blocking(move || paths.iter().try_for_each(remove));
     removal.await.cannot("remove files")?
+}
+
+/// Lets this user change every folder in `folder`, off the lead's own thread.
+pub async fn make_writable(folder: PathBuf) -> Result<()> {
+    tokio::task::spawn_blocking(move || open_folders(&folder)).await.cannot("make folders writable")
+}
+
+/// Go, for one, makes its folders read-only.
+fn open_folders(folder: &Path) {
+    let open = |entry: &walkdir::DirEntry| {
+        let mode = entry
+            .path()
+            .symlink_metadata()
+            .ok()
+            .filter(fs::Metadata::is_dir)
+            .map(|found| found.mode());
+        mode.is_some_and(|mode| {
+            fs::set_permissions(entry.path(), fs::Permissions::from_mode(mode | 0o700)).is_ok()
+        })
+    };
+    walkdir::WalkDir::new(folder).into_iter().filter_entry(open).for_each(drop);
 }

@@ -196,7 +196,7 @@ fn an_interrupt_or_the_cost_cap_takes_back_the_runs_that_have_not_begun() {
     assert_eq!(batch.wait(), 130);
     farm.sandbox.write("go-t0", "");
     until("the first run", || farm.sandbox.git("-C ../origin branch").contains("spar/t0"));
-    // An order that was still there would hang this.
+    // An item that was still there would hang this.
     let outcomes = farm.sandbox.lines(&farm.batch("--cost-usd 1"), 1);
     assert_eq!(
         fields(&outcomes, "result"),

@@ -85,9 +85,9 @@ mod tests {
 
     fn review(overrides: &Overrides, ticket: &str) -> String {
         let request = ReviewRequest { mode: Mode::Spec, artifact_ref: "s.md".into(), round: 1 };
-        let exhibit =
+        let attachment =
             Attachment { title: "T".into(), path: "t.md".into(), text: Some(ticket.into()) };
-        let briefing = Briefing { exhibits: vec![exhibit], ..Briefing::default() };
+        let briefing = Briefing { exhibits: vec![attachment], ..Briefing::default() };
         Prompts::new(overrides).unwrap().render("critic.md", &request.into(), &briefing).unwrap()
     }
 

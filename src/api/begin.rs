@@ -13,10 +13,12 @@ use crate::{
         outcome::State,
         state::RunState,
     },
+    rules::branch::free_branch,
+    workflows::Services,
 };
 
 impl Workspace {
-    /// Makes the job's branch and records the run.
+    /// Records the run, and makes its branch.
     pub(crate) async fn begin(&self, mut job: Job, control: Control) -> Result<Run> {
         let lease = Lease::take(&self.journal.run_folder(&job.run))?
             .ok_or_else(|| Error::failure(format!("the id {} is taken", job.run)))?;
@@ -31,14 +33,20 @@ impl Workspace {
         }
         if let Some(subject) = job.kind.subject() {
             self.repo.pin_step(&job.run, &subject.head.clone().into()).await?;
-        } else if let Some(ticket) = job.kind.ticket() {
+        }
+        let elsewhere = match &job.options.destination {
+            Some(to) => self.repo.remote_branches(&to.remote).await?,
+            None => Vec::new(),
+        };
+        // The name is journaled before the branch is made, so a kill between the two leaves no stray
+        // branch. Until then, the lock keeps the name from other teams.
+        let _lock = self.repo.lock().await?;
+        if let Some(ticket) = job.kind.ticket() {
             let suffix = job.options.branch_suffix.iter().map(|suffix| format!("-{suffix}"));
             let slug = ticket.slug() + &suffix.collect::<String>();
-            let elsewhere = match &job.options.destination {
-                Some(to) => self.repo.remote_branches(&to.remote).await?,
-                None => Vec::new(),
-            };
-            job.branch = Some(self.repo.create_branch(&slug, &job.base.commit, &elsewhere).await?);
+            let taken =
+                [elsewhere, self.repo.branches().await?, self.journal.unfinished_branches()?];
+            job.branch = Some(free_branch(&slug, &taken.concat()));
         }
         let row = RunRow {
             id: job.run.clone(),
@@ -55,7 +63,16 @@ impl Workspace {
             vec![Entry::run(&row), Entry::job(&job)?, Entry::segment_start(&job.run, &start)];
         entries.extend(job.options.item.iter().map(|key| Entry::item(&job.run, key)));
         let run = Run::new(self, job, start, lease, control)?;
-        run.services.recorder.record(Vec::new(), entries).await?;
+        let Services { job, repo, recorder, .. } = &run.services;
+        recorder.record(Vec::new(), entries).await?;
+        if let Some(branch) = &job.branch
+            && let Err(error) = repo.create_branch(branch, &job.base.commit).await
+        {
+            return recorder
+                .record(Vec::new(), vec![Entry::forget_run(&job.run)])
+                .await
+                .and(Err(error));
+        }
         Ok(run)
     }
 }

@@ -7,7 +7,10 @@ use uuid::Uuid;
 
 use crate::{
     error::{Error, Result},
-    inputs::{config::Config, globs, project::Project, specialists, text::counted},
+    inputs::{
+        config::Config, front_matter::FrontMatter, globs, project::Project, specialists,
+        text::counted,
+    },
     model::{
         git::Base,
         input::Reloaded,
@@ -47,7 +50,17 @@ impl Job {
         base: Base,
         options: Options,
     ) -> Result<Self> {
-        let (protection, is_review) = (options.check(&config)?, kind.subject().is_some());
+        let (mut protection, is_review) = (options.check(&config)?, kind.subject().is_some());
+        if let Some(allow) =
+            kind.ticket().and_then(|ticket| FrontMatter::split(&ticket.text).0.list("allow"))
+        {
+            let fault = |error: globset::Error| {
+                Error::usage(format!("`allow` in the ticket's front matter: {error}"))
+                    .caused_by(error)
+            };
+            globs(&allow).map_err(fault)?;
+            protection.allowed.extend(allow);
+        }
         let (project, checkout, ()) =
             tokio::try_join!(repo.project(&base.commit), repo.fingerprint(&base), async {
                 if is_review { Ok(()) } else { repo.require_committer(&base.commit).await }
@@ -168,9 +181,13 @@ impl Options {
     }
 }
 
+pub(super) fn new_id() -> String {
+    Uuid::new_v4().simple().to_string()[..12].into()
+}
+
 /// A new run's id, and the folder for its worktrees.
 pub(super) fn new_place(repo: &Repo, config: &Config) -> Result<(String, PathBuf)> {
-    let run = Uuid::new_v4().simple().to_string()[..12].to_owned();
+    let run = new_id();
     let name = repo.root().file_name().unwrap_or_default().to_string_lossy();
     let home = config.worktrees()?.join(format!("{name}-{run}"));
     Ok((run, home))

@@ -13,6 +13,7 @@ mod helper;
 mod job;
 mod new_run;
 mod publish;
+mod relocate;
 mod replay;
 mod resume;
 mod run;

@@ -128,6 +128,14 @@ impl Workspace {
         }
         let run = Run::new(self, job, start, lease, control)?;
         run.services.recorder.record(notices(inputs, &held_back, is_stale), entries).await?;
+        if let Some(branch) = run.branch().filter(|_| result.is_some())
+            && repo.tip(branch).await?.is_none()
+        {
+            run.services
+                .recorder
+                .warn(format!("{branch} had been deleted, and was made again."))
+                .await?;
+        }
         Ok(Resumed::Running(run.into()))
     }
 

@@ -9,6 +9,7 @@ use std::{
 use nix::unistd::Pid;
 use spar_actors::secrets::redact;
 
+use super::relocate::relocate;
 use crate::{
     error::Result,
     files,
@@ -57,6 +58,7 @@ impl Workspace {
 
     pub(crate) async fn of(repo: Repo) -> Result<Self> {
         let workspace = Self { journal: Journal::open(&repo.state_folder()).await?.into(), repo };
+        relocate(&workspace.repo, &workspace.journal).await?;
         workspace.sweep().await?;
         Ok(workspace)
     }

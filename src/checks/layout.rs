@@ -14,7 +14,7 @@ pub fn holds_dependencies(folder: &Path) -> bool {
 
 /// Whether this is a cache that its own tool brings up to date: Cargo's, or tox's.
 pub fn is_self_validating(folder: &Path) -> bool {
-    is_cargo_target(folder) || folder.ends_with(".tox")
+    is_cargo_target(folder) || folder.file_name() == Some(".tox".as_ref())
 }
 
 pub fn is_cargo_target(folder: &Path) -> bool {

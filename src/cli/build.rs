@@ -6,7 +6,7 @@ use spar_mailbox_schemas::Mode;
 
 use super::{
     Global,
-    leading::conclude,
+    outcome::conclude,
     output::{Exit, print, print_json},
     project,
     run::TeamArgs,

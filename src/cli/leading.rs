@@ -1,4 +1,4 @@
-//! What the commands that lead a run share: signals, live progress and the outcome.
+//! What the commands that lead a run share: signals, live progress and questions.
 
 use std::{
     io::{IsTerminal, stderr, stdin},
@@ -8,19 +8,13 @@ use std::{
 use spar_actors::secrets::redact;
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Global,
-    output::{Exit, print, print_json},
-    review::Format,
-    signals,
-};
+use super::signals;
 use crate::{
     api::{Control, ResumeOptions, Resumed, Run, Workspace},
     error::Result,
     model::{check::CheckKind, job::Job, outcome::Outcome},
     views::{
         live::Live,
-        summary::summary,
         terminal::{Paint, Tone, rows_of, say},
     },
 };
@@ -113,12 +107,4 @@ fn introduce(job: &Job) {
         rows_of(paint, label, &lines).for_each(|row| say(&row));
     }
     say("");
-}
-
-pub fn conclude(outcome: &Outcome, global: &Global) -> Result<Exit> {
-    if let Some(review) = &outcome.review {
-        return super::review::conclude(review, outcome, Format::Terminal, global);
-    }
-    if global.json { print_json(outcome) } else { print(&summary(outcome)) }?;
-    Ok(outcome.result.into())
 }

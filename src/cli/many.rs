@@ -43,7 +43,15 @@ pub struct Teams {
 
 impl Teams {
     pub fn count(&self, limits: &Limits) -> NonZeroU32 {
-        self.teams.unwrap_or(limits.teams)
+        let wanted = self.teams.unwrap_or(limits.teams);
+        let teams = Pool::make_room(wanted);
+        if teams < wanted {
+            say(&format!(
+                "The limit on open files leaves room for {}, not {wanted}. `ulimit -n` raises it.",
+                counted(teams.get(), "team")
+            ));
+        }
+        teams
     }
 }
 

@@ -10,6 +10,7 @@ mod doctor;
 mod init;
 mod leading;
 mod many;
+mod outcome;
 mod output;
 mod replay;
 mod report;

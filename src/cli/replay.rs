@@ -1,10 +1,6 @@
 //! `spar replay`
 
-use super::{
-    Global, find_run,
-    leading::{Console, conclude},
-    output::Exit,
-};
+use super::{Global, find_run, leading::Console, outcome::conclude, output::Exit};
 use crate::{error::Result, inputs::config::Config};
 
 const EXAMPLES: &str = "\

@@ -1,10 +1,6 @@
 //! `spar resume`
 
-use super::{
-    Global, find_run,
-    leading::{Console, conclude},
-    output::Exit,
-};
+use super::{Global, find_run, leading::Console, outcome::conclude, output::Exit};
 use crate::{
     api::{ResumeOptions, Resumed},
     error::Result,

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use serde_json::json;
 use spar_actors::secrets::redact;
 
 use super::{
-    Global, leading,
+    Global,
     leading::Console,
+    outcome::{Format, conclude, conclude_review},
     output::{Exit, print, print_json},
     project,
 };
@@ -20,9 +20,6 @@ use crate::{
         job::{Job, JobKind, Subject},
         limits::Dollars,
         options::Options,
-        outcome::Outcome,
-        review::Review,
-        stop::StopReason,
         task::Ticket,
     },
     repo::Target,
@@ -74,13 +71,6 @@ pub struct Args {
     /// How to print the review
     #[arg(long, default_value = "terminal", conflicts_with = "json", ignore_case = true)]
     format: Format,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
-    Terminal,
-    Markdown,
-    Sarif,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
@@ -146,39 +136,11 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let outcome = console.follow(&workspace, run).await?;
     let Some(review) = &outcome.review else {
         if matches!(args.format, Format::Terminal) {
-            return leading::conclude(&outcome, global);
+            return conclude(&outcome, global);
         }
         // Stdout is for the format that was asked for.
         views::terminal::say(&views::summary::summary(&outcome));
         return Ok(outcome.result.into());
     };
-    conclude(review, &outcome, args.format, global)
-}
-
-pub fn conclude(
-    review: &Review,
-    outcome: &Outcome,
-    format: Format,
-    global: &Global,
-) -> Result<Exit> {
-    match format {
-        _ if global.json => {
-            let mut report = json!(review);
-            (report["run"], report["usage"], report["warnings"]) =
-                (json!(outcome.run), json!(outcome.usage), json!(outcome.warnings));
-            print_json(&report)
-        }
-        Format::Terminal => print(&views::review::terminal(review, outcome)),
-        Format::Markdown => print(&views::review::markdown(review, outcome)),
-        Format::Sarif => print_json(&views::sarif::sarif(review)),
-    }?;
-    if let Some(reason @ StopReason::NotPosted(_)) = &outcome.reason {
-        let again = format!("`spar resume {}` posts it, with no new review", outcome.run);
-        let hint = outcome.hint.iter().fold(again, |again, hint| format!("{hint}; then {again}"));
-        return Err(Error::failure(reason.clone()).hint(hint));
-    }
-    if outcome.pull_request.is_some() {
-        views::terminal::say("Posted the report on the pull request.");
-    }
-    Ok(outcome.result.into())
+    conclude_review(review, &outcome, args.format, global)
 }

@@ -4,12 +4,7 @@ use std::path::PathBuf;
 
 use spar_mailbox_schemas::{Document, Mode};
 
-use super::{
-    Global,
-    leading::{Console, conclude},
-    output::Exit,
-    project,
-};
+use super::{Global, leading::Console, outcome::conclude, output::Exit, project};
 use crate::{
     api::{NewRun, Workspace},
     error::Result,

@@ -2,6 +2,7 @@
 
 use std::{cell::RefCell, rc::Rc};
 
+use futures_util::future::LocalBoxFuture;
 use serde::{Serialize, de::DeserializeOwned};
 use spar_mailbox_schemas::Address;
 use tokio_util::sync::CancellationToken;
@@ -50,7 +51,19 @@ impl Steps {
 
     /// The journaled result of the step `id`. If there is none, does `work` and commits its result
     /// before returning it. Every effect goes through here, unless repeating it changes nothing.
-    pub async fn run<T>(&self, id: &StepId, work: impl Future<Output = Flow<Done<T>>>) -> Flow<T>
+    pub fn run<'a, T>(
+        &'a self,
+        id: &'a StepId,
+        work: impl Future<Output = Flow<Done<T>>> + 'a,
+    ) -> impl Future<Output = Flow<T>>
+    where
+        T: Serialize + DeserializeOwned + 'a,
+    {
+        // On the heap at once, or every workflow's future would hold all of its steps.
+        self.run_boxed(id, Box::pin(work))
+    }
+
+    async fn run_boxed<T>(&self, id: &StepId, work: LocalBoxFuture<'_, Flow<Done<T>>>) -> Flow<T>
     where
         T: Serialize + DeserializeOwned,
     {
@@ -62,7 +75,7 @@ impl Steps {
             return Err(Halt::stopped());
         }
         tracing::debug!(key = %id.key, "step");
-        Ok(self.recorder.commit(id, Box::pin(work).await?).await?)
+        Ok(self.recorder.commit(id, work.await?).await?)
     }
 
     pub fn recorded<T: DeserializeOwned>(&self, id: &StepId) -> Result<Option<T>> {

@@ -165,10 +165,13 @@ impl Config {
 
     fn layered(root: &Path, file: Option<PathBuf>) -> Result<Self> {
         let user_file = user_config::file();
-        let mut table =
-            user_file.as_deref().map(user_config::read_anchored).transpose()?.unwrap_or_default();
+        let mut table = user_file
+            .as_deref()
+            .map(user_config::read_anchored::<Self>)
+            .transpose()?
+            .unwrap_or_default();
         if let Some(file) = &file {
-            user_config::merge(&mut table, user_config::read(file)?);
+            user_config::merge(&mut table, user_config::read::<Self>(file)?);
         }
         let config: Self = table
             .clone()

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
-use super::{config::Config, text, toml_file};
+use super::{text, toml_file};
 use crate::error::Result;
 
 /// The keys whose values are paths from the file's folder.
@@ -29,15 +30,15 @@ pub fn file() -> Option<PathBuf> {
 }
 
 /// One file's keys. It is checked by itself, so that a mistake is named with its own line.
-pub fn read(file: &Path) -> Result<Table> {
+pub fn read<Schema: DeserializeOwned>(file: &Path) -> Result<Table> {
     let source = text::read_file("the configuration", file)?;
-    toml_file::parse::<Config>(file, &source)?;
+    toml_file::parse::<Schema>(file, &source)?;
     toml_file::parse(file, &source)
 }
 
 /// The user's keys, with paths that mean the same from any project.
-pub fn read_anchored(file: &Path) -> Result<Table> {
-    let (mut table, folder) = (read(file)?, file.parent().unwrap_or(file));
+pub fn read_anchored<Schema: DeserializeOwned>(file: &Path) -> Result<Table> {
+    let (mut table, folder) = (read::<Schema>(file)?, file.parent().unwrap_or(file));
     let anchor = |value: &mut Value| {
         if let Some(path) = value.as_str().filter(|path| !path.starts_with('~')) {
             *value = folder.join(path).to_string_lossy().as_ref().into();

@@ -14,12 +14,14 @@ impl Journal {
             &format!("SELECT seq, json_quote(at), run, mail, number FROM mail {rest}"),
             params,
             |row| {
+                let (run, mut mail): (String, Mail) = (row.get(2)?, from_json(row, 3)?);
+                mail.files = mail.files.map(|stored| self.own_path(&run, &stored));
                 Ok(Envelope {
                     seq: row.get(0)?,
                     at: from_json(row, 1)?,
-                    run: row.get(2)?,
-                    mail: from_json(row, 3)?,
                     number: row.get(4)?,
+                    run,
+                    mail,
                 })
             },
         )

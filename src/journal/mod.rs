@@ -90,6 +90,13 @@ impl Journal {
         self.folder.join("runs").join(run)
     }
 
+    /// Where a stored path in `run`'s folder is now, since the repository may have been moved or copied.
+    pub fn own_path(&self, run: &str, stored: &Path) -> PathBuf {
+        let folder = stored.ancestors().find(|folder| folder.ends_with(run));
+        let rest = folder.and_then(|folder| stored.strip_prefix(folder).ok());
+        rest.map_or_else(|| stored.into(), |rest| self.run_folder(run).join(rest))
+    }
+
     /// The plain log of gate results.
     pub fn log_file(&self) -> PathBuf {
         self.folder.join("pipeline.log")
@@ -181,3 +188,6 @@ fn from_json<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<
         |error| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error.into()),
     )
 }
+
+#[cfg(test)]
+mod tests;

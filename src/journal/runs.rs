@@ -67,6 +67,12 @@ impl Journal {
         self.runs_where("WHERE state IN ('running', 'waiting') ORDER BY number DESC", [])
     }
 
+    /// The branches of the runs that will go on by themselves or with a plain resume.
+    pub fn unfinished_branches(&self) -> Result<Vec<String>> {
+        let rest = "WHERE state IN ('running', 'waiting', 'interrupted')";
+        Ok(self.runs_where(rest, [])?.into_iter().filter_map(|run| run.branch).collect())
+    }
+
     /// The latest run on `ticket` that made a branch.
     pub fn latest_run_on(&self, ticket: &str) -> Result<Option<RunRow>> {
         let rest = "WHERE ticket = ? AND branch IS NOT NULL ORDER BY number DESC LIMIT 1";

@@ -5,6 +5,8 @@ pub mod cost;
 pub mod diff;
 pub mod evidence;
 pub mod finding;
+#[cfg(test)]
+pub mod fixtures;
 pub mod forge;
 pub mod gate;
 pub mod git;

@@ -34,7 +34,7 @@ pub struct Outcome {
     pub checks: Vec<String>,
     #[serde(default)]
     pub evidence: Evidence,
-    /// The findings that still stand, whether or not they block, and those that a proof settled.
+    /// The findings that still stand, whether or not they block, and those that a proof decided.
     pub findings: Vec<Remark>,
     /// What makes the result less certain than it looks.
     pub warnings: Vec<String>,

@@ -41,7 +41,7 @@ pub struct Route {
     pub hot_paths: Vec<String>,
 }
 
-/// The smallest change that a specialist sits for.
+/// The smallest change that a specialist reviews.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PanelTier {

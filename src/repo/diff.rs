@@ -9,6 +9,33 @@ use crate::{
 };
 
 impl Repo {
+    /// With the attributes of `from`, so that the change cannot hide its own files.
+    pub async fn diff(&self, from: &TreeId, to: &TreeId) -> Result<String> {
+        let call = self.git.diff_tree(&["-p", "-M"], from, to).env(ATTRIBUTES_FROM, &**from);
+        self.last_diff.get(from, to, call.exact()).await
+    }
+
+    /// If the diff is over the limit, its largest files.
+    pub async fn oversized(&self, from: &TreeId, to: &TreeId) -> Result<Option<Vec<String>>> {
+        if !self.diff(from, to).await?.ends_with(CUT) {
+            return Ok(None);
+        }
+        let changed: BTreeSet<_> = self.changed(from, to).await?.into_iter().collect();
+        let mut sizes = Vec::new();
+        for tree in [from, to] {
+            let entries = self.git.call(["ls-tree", "-r", "-l", "-z", tree]).list().await?;
+            sizes.extend(entries.iter().filter_map(|entry| {
+                let (fields, path) =
+                    entry.split_once('\t').filter(|(_, path)| changed.contains(*path))?;
+                Some((fields.rsplit(' ').next()?.parse::<u64>().ok()?, path.to_owned()))
+            }));
+        }
+        sizes.sort();
+        let largest =
+            sizes.iter().rev().take(5).map(|(size, path)| format!("{path} ({} KiB)", size >> 10));
+        Ok(Some(largest.collect()))
+    }
+
     pub async fn file_diffs(&self, from: &TreeId, to: &TreeId) -> Result<Vec<FileDiff>> {
         let counts = self
             .git

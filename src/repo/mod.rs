@@ -5,17 +5,20 @@ mod diff;
 mod fingerprint;
 mod git;
 mod history;
+mod links;
+mod memo;
 mod objects;
 mod project;
 mod range;
 mod remote;
 mod scratch;
+mod shared;
 mod status;
 mod worktree;
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
 pub use call::Call;
@@ -23,10 +26,11 @@ pub use fingerprint::Fingerprint;
 pub use git::fixed_args;
 pub use history::Change;
 pub use range::Target;
+pub use shared::{Shared, Stash};
 use spar_actors::process::Launcher;
 pub use worktree::{Wear, Worktree};
 
-use self::{call::Refusal, git::Git};
+use self::{call::Refusal, git::Git, memo::Memo};
 use crate::{
     error::{Context, Error, Result},
     inputs::text,
@@ -41,8 +45,8 @@ pub struct Repo {
     spar: PathBuf,
     /// Of the teams of this lead that want the lock, only the first polls it.
     queue: Arc<tokio::sync::Mutex<()>>,
-    /// The last answer of [`changed`](Self::changed), which is asked the same many times.
-    last_changed: Arc<Mutex<([TreeId; 2], Vec<String>)>>,
+    last_changed: Memo<Vec<String>>,
+    last_diff: Memo<String>,
 }
 
 impl Repo {
@@ -74,7 +78,8 @@ impl Repo {
                 common: common.into(),
                 spar,
                 queue: Arc::default(),
-                last_changed: Arc::default(),
+                last_changed: Memo::default(),
+                last_diff: Memo::default(),
             }),
             _ => Err(Error::usage(format!("cannot use the repository at {}", folder.display()))
                 .hint("spar needs git 2.31 or later, and a path that is UTF-8 and on one line")),
@@ -83,10 +88,11 @@ impl Repo {
 
     /// The same repository, with every process marked as belonging to `run`.
     pub fn for_run(&self, run: &str) -> Self {
-        let launcher = Launcher::for_run(self.spar.clone(), run);
+        let launcher = Launcher::for_run(self.spar.clone(), &self.mark(run));
         Self {
             git: Git { folder: self.git.folder.clone(), launcher },
-            last_changed: Arc::default(),
+            last_changed: Memo::default(),
+            last_diff: Memo::default(),
             ..self.clone()
         }
     }
@@ -205,34 +211,14 @@ impl Repo {
         Ok(self.raw_file(tree, path).await?.map(|text| text::normalise(&text)))
     }
 
-    /// Creates `spar/<slug>`, or `spar/<slug>-2` and so on if that is taken here or `elsewhere`.
-    pub async fn create_branch(
-        &self,
-        slug: &str,
-        at: &Commit,
-        elsewhere: &[String],
-    ) -> Result<String> {
-        let mut stem = format!("spar/{slug}");
-        let mut number = 1;
-        loop {
-            let name = if number == 1 { stem.clone() } else { format!("{stem}-{number}") };
-            if elsewhere.contains(&name) {
-                number += 1;
-                continue;
-            }
-            let Err(error) = self.git.call(["update-ref", &head(&name), &at.id, ""]).run().await
-            else {
-                return Ok(name);
-            };
-            if self.tip(&name).await?.is_some() {
-                number += 1;
-            // Git cannot have both `spar` and `spar/x`.
-            } else if stem.starts_with("spar/") && self.tip("spar").await?.is_some() {
-                stem = format!("spar-{slug}");
-            } else {
-                return Err(error);
-            }
-        }
+    pub async fn branches(&self) -> Result<Vec<String>> {
+        let list = self.git.call(["for-each-ref", "--format=%(refname:strip=2)", "refs/heads"]);
+        Ok(list.text().await?.lines().map(Into::into).collect())
+    }
+
+    /// Fails if there is one of that name.
+    pub async fn create_branch(&self, branch: &str, at: &Commit) -> Result<()> {
+        self.git.call(["update-ref", &head(branch), &at.id, ""]).run().await
     }
 
     pub async fn tip(&self, branch: &str) -> Result<Option<Commit>> {
@@ -259,7 +245,7 @@ impl Repo {
     }
 
     /// Git fails if it lists worktrees while another is half made, so spar's teams take turns.
-    async fn lock(&self) -> Result<(std::fs::File, tokio::sync::MutexGuard<'_, ()>)> {
+    pub async fn lock(&self) -> Result<(std::fs::File, tokio::sync::MutexGuard<'_, ()>)> {
         let first = self.queue.lock().await;
         Ok((crate::files::lock(&self.state_folder().join("git.lock")).await?, first))
     }

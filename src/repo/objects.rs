@@ -1,7 +1,5 @@
 //! Commits, trees and diffs, handled without any checkout.
 
-use std::sync::PoisonError;
-
 use super::{Repo, git::Git};
 use crate::{
     error::{Context, Result},
@@ -253,18 +251,9 @@ impl Repo {
 
     /// Every path that differs between two trees. A renamed file counts under both names.
     pub async fn changed(&self, from: &TreeId, to: &TreeId) -> Result<Vec<String>> {
-        let last = || self.last_changed.lock().unwrap_or_else(PoisonError::into_inner);
-        let trees = [from.clone(), to.clone()];
-        if last().0 != trees {
-            let paths = self.git.diff_tree(&["--name-only", "-z"], from, to).list().await?;
-            *last() = (trees, paths);
-        }
-        Ok(last().1.clone())
-    }
-
-    /// With the attributes of `from`, so that the change cannot hide its own files.
-    pub async fn diff(&self, from: &TreeId, to: &TreeId) -> Result<String> {
-        self.git.diff_tree(&["-p", "-M"], from, to).env(ATTRIBUTES_FROM, &**from).exact().await
+        self.last_changed
+            .get(from, to, self.git.diff_tree(&["--name-only", "-z"], from, to).list())
+            .await
     }
 }
 

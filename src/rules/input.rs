@@ -172,3 +172,104 @@ fn reload(job: &mut Job, new: Reloaded, at_new_segment: bool) -> Vec<&'static st
     job.limits = Limits { rounds, reasks: old.reasks, confidence: old.confidence, ..limits };
     held_back.into_iter().filter_map(|(name, differs)| differs.then_some(name)).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use spar_mailbox_schemas::Mode;
+
+    use super::*;
+    use crate::model::{finding::lead_finding, fixtures::job, git::TreeId, work::Work};
+
+    /// Its spec and plan have passed, and a finding blocks its diff.
+    fn stuck() -> RunState {
+        let mut run = RunState::new(&job());
+        run.gate(Mode::Spec).status = GateStatus::Approved("s".into());
+        run.gate(Mode::Plan).status = GateStatus::Overruled;
+        run.gate(Mode::Diff).status = GateStatus::Blocked(vec![lead_finding("a", "b", "c")]);
+        run
+    }
+
+    fn edits(edit: impl FnOnce(&mut Work)) -> Input {
+        let mut work = stuck().work;
+        edit(&mut work);
+        Input::Edits { work, paths: vec!["ci.yml".into(), "a.rs".into()] }
+    }
+
+    fn resumed(run: RunState, result: State, has_question: bool, inputs: &[Input]) -> Resumption {
+        let stop = Stopped { run, result: Some(result), has_question };
+        resume(job(), RunState::new(&job()), Some(stop), inputs)
+    }
+
+    #[test]
+    fn what_each_input_does() {
+        let answer = || Input::Answer("Yes.".into());
+        let permission = || Input::Permission(vec!["*.yml".into()]);
+        let commit = || edits(|work| work.files.tree = TreeId::new("t1"));
+        let spec = || edits(|work| work.spec = Some("Mine.".into()));
+        for (inputs, has_question, expected) in [
+            (vec![], false, "1 [] [] []"),
+            (vec![Input::CostCap("5".parse().unwrap())], false, "1 [] [] []"),
+            (vec![answer()], true, "2 [Appr, Over, Bloc] [Yes.] []"),
+            (vec![permission()], false, "2 [Appr, Over, Bloc] [] [*.yml]"),
+            (vec![permission()], true, "1 [] [] [*.yml]"),
+            (vec![commit()], false, "2 [Appr, Over, Pend] [] [ci.yml]"),
+            (vec![answer(), commit()], false, "2 [Appr, Over, Bloc] [Yes.] [ci.yml]"),
+            (vec![spec()], false, "2 [Pend, Pend, Pend] [] [ci.yml]"),
+        ] {
+            let Resumption { job, start, .. } =
+                resumed(stuck(), State::Stuck, has_question, &inputs);
+            let gates: Vec<_> = start
+                .gates
+                .iter()
+                .map(|gate| format!("{:?}", gate.status)[..4].to_owned())
+                .collect();
+            let found = format!(
+                "{} {gates:?} {:?} {:?}",
+                start.segment, start.guidance, job.protection.allowed
+            );
+            assert_eq!(found.replace('"', ""), expected, "{inputs:?}");
+        }
+    }
+
+    #[test]
+    fn only_a_run_that_used_up_its_pairs_gets_more() {
+        for (attempt, result, last) in
+            [(1, State::Error, 2), (2, State::Stuck, 2), (2, State::Error, 4), (3, State::Error, 5)]
+        {
+            let start = resumed(RunState { attempt, ..stuck() }, result, false, &[]).start;
+            assert_eq!((start.attempt, start.last_attempt), (1, last));
+        }
+    }
+
+    #[test]
+    fn a_reload_takes_what_decides_turns_only_with_a_new_segment() {
+        let Job { mut checks, limits, review, handoff, overrides, .. } = job();
+        checks.test = Some("make check".into());
+        let (copies, roles, config_file, config_digest, protected, specialists) =
+            Default::default();
+        let limits = Limits { reasks: 5, ..limits };
+        let new = Reloaded {
+            checks,
+            finds_setup: false,
+            copies,
+            roles,
+            overrides,
+            handoff,
+            config_file,
+            config_digest,
+            limits,
+            review,
+            protected,
+            specialists,
+        };
+        let inputs = [Input::Reload(new.into()), Input::Answer("Go on.".into())];
+        for (count, reasks, held_back) in [(1, 1, &["reasks", "protected"][..]), (2, 5, &[])] {
+            let found = resumed(stuck(), State::Stuck, false, &inputs[..count]);
+            assert_eq!(
+                (found.job.reloads, found.job.limits.reasks, &*found.held_back),
+                (1, reasks, held_back)
+            );
+            assert_eq!(found.job.first_checks().test.as_deref(), Some("make test"));
+        }
+    }
+}

@@ -1,5 +1,6 @@
 //! Decisions. Nothing here does I/O or reads a clock.
 
+pub mod branch;
 pub mod brief;
 pub mod calibration;
 pub mod consolidate;
@@ -7,6 +8,7 @@ pub mod escalation;
 pub mod failures;
 pub mod footprint;
 pub mod gate;
+pub mod git_trace;
 pub mod graph;
 pub mod input;
 pub mod obstacle;

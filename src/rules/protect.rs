@@ -48,7 +48,7 @@ impl Protection {
         globs(&protected).and(globs(&allowed)).map(|_| Self { protected, allowed })
     }
 
-    /// A ticket gives permission by naming the file, or a folder below the top one that holds it.
+    /// A ticket gives permission by asking for a change to the file, or a folder below the top one that holds it.
     pub fn touched(&self, changed: &[String], ticket: &str) -> Touched {
         let (protected, allowed) =
             (globs(&self.protected).unwrap_or_default(), globs(&self.allowed).unwrap_or_default());
@@ -58,7 +58,7 @@ impl Protection {
                 let folders = path.match_indices('/').skip(1).map(|(at, _)| &path[..at]);
                 allowed.is_match(path)
                     || self.allowed.contains(path)
-                    || folders.chain([path.as_str()]).any(|name| requests.name(name))
+                    || folders.chain([path.as_str()]).any(|name| requests.ask_to_change(name))
             });
         Touched { permitted, forbidden }
     }

@@ -20,7 +20,7 @@ const LOCK_SIZE: usize = 16 << 10;
 const HOT_PATHS: [&str; 3] =
     ["**/{auth,crypto,secrets,migrations,migration,migrate}/*", "**/*.env*", "**/.gitattributes"];
 
-/// `after_build` seats the specialists who sit only then.
+/// `after_build` adds the specialists who review only then.
 pub fn route(
     files: &[FileDiff],
     specialists: &[Specialist],
@@ -43,11 +43,11 @@ pub fn route(
         (..=500, ..=20) => PanelTier::Standard,
         _ => PanelTier::Full,
     };
-    let seated = specialists
+    let chosen = specialists
         .iter()
         .filter(|one| one.from <= tier || (after_build && one.from == PanelTier::Build));
     let is_counted: HashSet<_> = counted.iter().map(|file| &file.path).collect();
-    let shares: Vec<_> = seated
+    let shards: Vec<_> = chosen
         .map(|specialist| {
             let own = globs(&specialist.globs).unwrap_or_default();
             let is_own = |file: &&FileDiff| match specialist.from {
@@ -63,11 +63,11 @@ pub fn route(
         })
         .filter(|(_, paths)| !paths.is_empty())
         .collect();
-    let specialists = shares.iter().map(|(name, _)| name.clone()).collect();
+    let specialists = shards.iter().map(|(name, _)| name.clone()).collect();
     Route {
         tier,
         specialists,
-        file_map: shares.into_iter().collect(),
+        file_map: shards.into_iter().collect(),
         lines,
         files: counted.len(),
         hot_paths,

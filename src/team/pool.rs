@@ -50,12 +50,18 @@ enum Stand {
 }
 
 impl Pool {
-    pub fn new(teams: NonZeroU32, cap: Option<Dollars>) -> Rc<Self> {
+    /// Raises the limit on open files for `teams`, as far as it goes, and says how many fit.
+    pub fn make_room(teams: NonZeroU32) -> NonZeroU32 {
+        let limits = || getrlimit(Resource::RLIMIT_NOFILE).unwrap_or((u64::MAX, u64::MAX));
+        let (soft, hard) = limits();
         let wanted = FILES_PER_TEAM * u64::from(teams.get());
-        if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
-            // If it is refused, the run that cannot open a file says so.
-            let _ = setrlimit(Resource::RLIMIT_NOFILE, wanted.clamp(soft, hard), hard);
-        }
+        // The limit is read again, in case this is refused.
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, wanted.clamp(soft, hard), hard);
+        let room = u32::try_from(limits().0 / FILES_PER_TEAM).unwrap_or(u32::MAX);
+        teams.min(NonZeroU32::new(room).unwrap_or(NonZeroU32::MIN))
+    }
+
+    pub fn new(teams: NonZeroU32, cap: Option<Dollars>) -> Rc<Self> {
         let places = Arc::new(Semaphore::new(teams.get() as usize));
         Rc::new(Self { places, limits: RefCell::default(), spent: Cell::new(0.0), cap })
     }

@@ -42,6 +42,7 @@ pub enum TurnSource {
 }
 
 /// Who answers one request.
+#[expect(clippy::large_enum_variant, reason = "there is one at a time")]
 pub enum Answerer {
     Agent(AgentSpec),
     /// No one. The reply still goes through the actor, and the edits need no worktree.

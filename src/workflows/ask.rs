@@ -50,7 +50,7 @@ pub async fn try_ask<R: Request>(
     context: TurnContext,
     request: R,
 ) -> Flow<Answer<R::Reply>> {
-    typed(path, with_retries(cx, path, &Letter::to(to, request), context).await?)
+    typed(path, Box::pin(with_retries(cx, path, &Letter::to(to, request), context)).await?)
 }
 
 /// Asks one actor, with re-asks and waits, and replaces no one.
@@ -61,7 +61,7 @@ pub async fn ask_once<R: Request>(
     context: TurnContext,
     request: R,
 ) -> Flow<Answer<R::Reply>> {
-    typed(path, with_remedies(cx, path, &Letter::to(to, request), context).await?)
+    typed(path, Box::pin(with_remedies(cx, path, &Letter::to(to, request), context)).await?)
 }
 
 pub fn out_of_pairs(cx: &Services, why: String) -> Halt {

@@ -81,6 +81,9 @@ fn plan(text: &str) -> Inspection {
 
 async fn change(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<Inspection> {
     let checked = run.work.files.tree.clone();
+    if let Some(faults) = size(cx, run).await? {
+        return Ok(Err(faults));
+    }
     let mut protected = match protected_paths(cx, run).await? {
         Ok(paths) => paths,
         Err(faults) => return Ok(Err(faults)),
@@ -121,6 +124,18 @@ async fn change(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<Insp
         facts.push(fact);
     }
     Ok(Ok(facts))
+}
+
+/// No one could review a change whose diff is over the limit.
+pub async fn size(cx: &Services, run: &RunState) -> Flow<Option<Faults>> {
+    let largest = cx.repo.oversized(&run.base(&cx.job).tree, &run.work.files.tree).await?;
+    Ok(largest.map(|largest| {
+        let issue = format!("the diff is larger than 32 MiB, and its largest files are {}", largest.join(", "));
+        let suggestion = "Remove what does not belong on the branch, such as logs and build output. \
+                          If a file must be generated, commit what generates it.";
+        let findings = vec![lead_finding("size", &issue, suggestion)];
+        Faults { findings, reason: StopReason::Other(issue), kind: FaultKind::Other }
+    }))
 }
 
 /// Those that the work changes with permission.

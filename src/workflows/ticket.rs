@@ -76,7 +76,7 @@ async fn pass(
         return Ok(());
     }
     cx.recorder.stamp().gate = Some(mode);
-    let passed = work(run).await;
+    let passed = Box::pin(work(run)).await;
     log::gate(cx, run, mode, passed).await?;
     cx.job.options.pause_at(mode)
 }

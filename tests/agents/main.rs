@@ -143,7 +143,7 @@ fn edits_reviews_and_argues(agent: &str) {
     assert_eq!(outcome["usage"]["cost_complete"], ["claude", "opencode"].contains(&agent));
     let copies =
         |request: usize| requests[request].to_string().matches("The spec's own words").count();
-    assert!(copies(3) > copies(2), "it could not read a paper: {}", requests[3]);
+    assert!(copies(3) > copies(2), "it could not read an attachment: {}", requests[3]);
     assert_has(&requests[7], r"\n@@ -0,0 +1 @@\n+hello");
     assert!(!json!(requests).to_string().contains("not for the model"));
     assert!(

@@ -1,13 +1,17 @@
-//! Kills and freezes processes at random, resumes, and compares with an undisturbed run.
+//! Kills and freezes processes at random, resumes, and compares with an undisturbed run: of a
+//! ticket, of one with `--pr`, and of a batch.
 //!
 //! `SPAR_CHAOS_FAULTS` sets the number of faults, `SPAR_CHAOS_SEED` their choice, and
-//! `SPAR_CHAOS_THREADS` how many tickets run at once. Some strike
+//! `SPAR_CHAOS_THREADS` how many of those run at once. Some strike
 //! at a random time. The others strike while the lead is suspended on one side of a journal commit,
 //! and work through those places in a shuffled order, so a long run covers every one.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::Mutex,
+    sync::{
+        Mutex,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -35,6 +39,59 @@ const VICTIMS: [(&str, &str); 5] = [
     ("all of spar", env!("CARGO_BIN_EXE_spar")),
 ];
 
+#[derive(Clone, Copy, PartialEq)]
+enum Scenario {
+    Ticket,
+    PullRequest,
+    /// Of two tickets at once, with pull requests.
+    Batch,
+}
+
+impl Scenario {
+    const ALL: [Self; 3] = [Self::Ticket, Self::PullRequest, Self::Batch];
+
+    /// What starts it, or takes it up again.
+    fn command(self, sandbox: &Sandbox) -> &'static str {
+        match self {
+            Self::Batch => "batch ../tickets --pr --json",
+            _ if sandbox.json("status", 0)[0].is_object() => "resume --json",
+            Self::Ticket => "run ../app-1.md --json",
+            Self::PullRequest => "run ../app-1.md --pr --json",
+        }
+    }
+
+    /// The outcome of each of its runs.
+    fn finish(self, sandbox: &Sandbox) -> Vec<Value> {
+        let printed = sandbox.spar(self.command(sandbox)).expect(0).stdout;
+        serde_json::Deserializer::from_str(&printed).into_iter().map(Result::unwrap).collect()
+    }
+}
+
+/// An undisturbed run of one scenario.
+struct Calm {
+    scenario: Scenario,
+    duration: Duration,
+    result: Vec<String>,
+    turns: usize,
+    /// Two for each commit to the journal.
+    edges: u64,
+}
+
+impl Calm {
+    fn of(scenario: Scenario) -> Self {
+        let (mut sandbox, started) = (sandbox(), std::time::Instant::now());
+        sandbox.env.push(("SPAR_LOG".into(), "spar::journal=trace".into()));
+        let log = sandbox.spar(scenario.command(&sandbox)).expect(0).stderr;
+        Self {
+            scenario,
+            duration: started.elapsed(),
+            result: result(&sandbox, &scenario.finish(&sandbox)),
+            turns: sandbox.turns().len(),
+            edges: 2 * log.matches("journal commit").count() as u64,
+        }
+    }
+}
+
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new(RULES);
     sandbox.config(CONFIG);
@@ -45,6 +102,8 @@ fn sandbox() -> Sandbox {
         ("4", "4.txt", "Task 1"),
     ];
     sandbox.write("plan.md", &plan(&tasks));
+    sandbox.tickets(2);
+    sandbox.add_remote();
     sandbox
 }
 
@@ -53,21 +112,30 @@ fn setting(name: &str, default: u64) -> u64 {
 }
 
 /// What must not depend on the faults.
-fn result(sandbox: &Sandbox, outcome: &Value) -> [String; 3] {
-    let branch = text(&outcome["branch"]);
-    [
-        sandbox.git(&format!("rev-parse {branch}^{{tree}}")),
-        sandbox.git(&format!("log --format=%s {branch}")),
-        gates(outcome),
-    ]
+fn result(sandbox: &Sandbox, outcomes: &[Value]) -> Vec<String> {
+    let of_run = |outcome: &Value| {
+        let branch = text(&outcome["branch"]);
+        let [tree, log] = ["rev-parse {}^{tree}", "log --format=%s {}"]
+            .map(|args| sandbox.git(&args.replace("{}", branch)));
+        format!("{branch} {tree} {log} {} {}", gates(outcome), outcome["pull_request"])
+    };
+    let (log, pulls) = (sandbox.read("repo/.git/spar/pipeline.log"), sandbox.read("home/pulls"));
+    let branches = ["", "-C ../o/app.git "].map(|place| {
+        sandbox.git(&format!("{place}for-each-ref --format=%(refname)%(tree) refs/heads"))
+    });
+    // Without the time.
+    let lines = log.lines().map(|line| &line[20..]).chain(pulls.lines()).map(String::from);
+    let mut all: Vec<_> = outcomes.iter().map(of_run).chain(lines).chain(branches).collect();
+    all.sort();
+    all
 }
 
 /// What the threads share.
 #[derive(Default)]
 struct Tally {
-    /// The sides of journal commits that are still to be visited.
-    edges: Vec<u64>,
-    visited: BTreeSet<u64>,
+    /// The sides of journal commits that are still to be visited, for each scenario.
+    edges: [Vec<u64>; 3],
+    visited: BTreeSet<(usize, u64)>,
     faults: BTreeMap<String, u64>,
     tickets: u64,
     /// Turns whose agent had printed its reply when it was struck, and that were taken again.
@@ -76,16 +144,15 @@ struct Tally {
 
 struct Chaos<'a> {
     random: Rng,
-    edge_count: u64,
-    duration: Duration,
+    calm: &'a Calm,
     tally: &'a Mutex<Tally>,
 }
 
 impl Chaos<'_> {
     fn next_edge(&mut self) -> u64 {
-        let edges = &mut self.tally.lock().unwrap().edges;
+        let edges = &mut self.tally.lock().unwrap().edges[self.calm.scenario as usize];
         if edges.is_empty() {
-            edges.extend(1..=self.edge_count);
+            edges.extend(1..=self.calm.edges);
             self.random.shuffle(edges);
         }
         edges.pop().unwrap()
@@ -139,40 +206,41 @@ impl Chaos<'_> {
                 if edge % 2 == 1 { "before a commit" } else { "after a commit" }
             }
             None => {
-                std::thread::sleep(self.duration.mul_f64(self.random.f64() * 0.7));
+                std::thread::sleep(self.calm.duration.mul_f64(self.random.f64() * 0.7));
                 "at a random time"
             }
         };
         if lead.code().is_none() && self.strike(sandbox, &lead, when) {
-            self.tally.lock().unwrap().visited.extend(edge);
+            self.tally
+                .lock()
+                .unwrap()
+                .visited
+                .extend(edge.map(|edge| (self.calm.scenario as usize, edge)));
             lead.signal(SIGCONT);
         }
         lead.wait()
     }
 
-    fn ticket(&mut self) -> (Sandbox, Value) {
-        let sandbox = sandbox();
+    fn play(&mut self) -> (Sandbox, Vec<Value>) {
+        let (sandbox, scenario) = (sandbox(), self.calm.scenario);
         let mut edge = (self.random.u8(..3) > 0).then(|| self.next_edge());
         for _ in 0..4 {
-            let began = sandbox.json("status", 0)[0].is_object();
-            match self.disturb(
-                &sandbox,
-                if began { "resume --json" } else { "run ../app-1.md --json" },
-                edge.take(),
-            ) {
+            match self.disturb(&sandbox, scenario.command(&sandbox), edge.take()) {
                 0 => break,
-                code => assert_eq!(code, -1, "a lead gave up:\n{}", sandbox.spar("tail").stdout),
+                code => {
+                    assert_eq!(code, -1, "a lead gave up:\n{}", sandbox.spar("tail --all").stdout)
+                }
             }
         }
-        let began = sandbox.json("status", 0)[0].is_object();
-        let outcome = if began { sandbox.json("resume", 0) } else { sandbox.run("", 0) };
-        (sandbox, outcome)
+        let outcomes = scenario.finish(&sandbox);
+        (sandbox, outcomes)
     }
 }
 
 /// The mail has no gaps, every request is closed exactly once, and none that was answered came again.
-fn check_mail(sandbox: &Sandbox, turns: usize) {
-    let mail = sandbox.mail("");
+/// Returns how many requests there were.
+fn check_mail(sandbox: &Sandbox, run: &str, turns: usize) -> usize {
+    let mail = sandbox.mail(run);
     assert!(mail.iter().zip(1..).all(|(mail, seq)| mail["seq"] == seq));
     let is_message = |mail: &Value| !text(&mail["message"]["type"]).starts_with("supervision.");
     let requests: Vec<_> =
@@ -191,30 +259,39 @@ fn check_mail(sandbox: &Sandbox, turns: usize) {
         answered.extend(is_message(ends[0]).then_some(name));
     }
     assert_eq!(answered.len(), turns);
-    assert!(sandbox.turns().len() <= requests.len(), "an agent ran with no request in the journal");
+    requests.len()
 }
 
 #[test]
 fn faults_change_nothing() {
-    let calm = sandbox();
-    let started = std::time::Instant::now();
-    let outcome = calm.run("", 0);
-    let (duration, expected, turns) =
-        (started.elapsed(), result(&calm, &outcome), calm.turns().len());
-    let edge_count = count_edges();
-    let tally = Mutex::new(Tally::default());
+    let calm = Scenario::ALL.map(Calm::of);
+    let (tally, played) = (Mutex::new(Tally::default()), AtomicUsize::new(0));
     let struck = || tally.lock().unwrap().faults.values().sum::<u64>();
     let disturb = |seed| {
-        let mut chaos = Chaos { random: Rng::with_seed(seed), edge_count, duration, tally: &tally };
-        while struck() < setting("SPAR_CHAOS_FAULTS", 12) {
-            let (sandbox, outcome) = chaos.ticket();
-            assert_eq!(result(&sandbox, &outcome), expected, "{}", sandbox.spar("tail").stdout);
-            check_mail(&sandbox, turns);
+        let mut chaos = Chaos { random: Rng::with_seed(seed), calm: &calm[0], tally: &tally };
+        while struck() < setting("SPAR_CHAOS_FAULTS", 10) || played.load(Relaxed) < calm.len() {
+            let calm = &calm[played.fetch_add(1, Relaxed) % calm.len()];
+            chaos.calm = calm;
+            let (sandbox, outcomes) = chaos.play();
+            assert_eq!(
+                result(&sandbox, &outcomes),
+                calm.result,
+                "{}",
+                sandbox.spar("tail --all").stdout
+            );
+            let check = |outcome: &Value| {
+                check_mail(&sandbox, text(&outcome["run"]), calm.turns / outcomes.len())
+            };
+            let requests: usize = outcomes.iter().map(check).sum();
+            assert!(
+                sandbox.turns().len() <= requests,
+                "an agent ran with no request in the journal"
+            );
             sandbox.assert_no_process();
             sandbox.git("fsck --no-dangling");
             let mut tally = tally.lock().unwrap();
-            tally.tickets += 1;
-            tally.repeated += sandbox.calls("end").len() - turns;
+            tally.tickets += outcomes.len() as u64;
+            tally.repeated += sandbox.calls("end").len() - calm.turns;
         }
     };
     let mut seeds = Rng::with_seed(setting("SPAR_CHAOS_SEED", 1));
@@ -225,18 +302,12 @@ fn faults_change_nothing() {
             scope.spawn(move || disturb(seed));
         }
     });
-    let total = struck();
+    let (total, turns, edge_count) =
+        (struck(), calm[0].turns, calm.iter().map(|calm| calm.edges).sum::<u64>());
     let Tally { visited, faults, tickets, repeated, .. } = tally.into_inner().unwrap();
     println!(
         "{total} faults in {tickets} tickets of {turns} turns, at {} of {edge_count} edges",
         visited.len()
     );
     println!("{repeated} turns were repeated after their agent had printed its reply\n{faults:#?}");
-}
-
-/// Two for each commit to the journal in an undisturbed run.
-fn count_edges() -> u64 {
-    let mut sandbox = sandbox();
-    sandbox.env.push(("SPAR_LOG".into(), "spar::journal=trace".into()));
-    2 * sandbox.spar("run ../app-1.md").expect(0).stderr.matches("journal commit").count() as u64
 }

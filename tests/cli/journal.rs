@@ -95,6 +95,30 @@ fn a_run_of_workflow_1_keeps_its_turns_and_not_its_passes() {
     assert_eq!(oldest, Ok(2), "an older spar must refuse these runs now");
 }
 
+/// Three leads were killed: of a plan with a split, a panel, a proof and a rebase, in its last
+/// review; of a review; and of a batch, in its second run.
+#[test]
+fn every_kind_of_released_run_goes_on_from_its_last_turn() {
+    let sandbox = Sandbox::new("");
+    restore(&sandbox, "journal-v2-whole");
+    sandbox.add_remote();
+    let outcome = sandbox.json("resume whole", 0);
+    assert_eq!(sandbox.turns(), ["review diff 2"]);
+    assert_eq!(statuses(&outcome), "1 done, 2 done, 3 done, 3-1 done, 3-2 done");
+    assert!(
+        ["tests/test_fixed.sh", "theirs.txt"]
+            .iter()
+            .all(|file| sandbox.files_on(&outcome).contains(&file.to_string()))
+    );
+    assert_eq!(sandbox.read("home/pulls"), "spar/whole\n");
+
+    sandbox.tickets(2);
+    let batch = sandbox.lines("batch ../tickets --gates diff", 0);
+    assert_eq!(fields(&batch, "branch result"), ["spar/t0 success", "spar/t1 success"]);
+    assert_eq!(sandbox.turns()[1..], ["review diff 1"]);
+    assert_eq!(sandbox.json("resume review", 0)["verdict"], "approved");
+}
+
 #[test]
 fn a_run_of_a_newer_workflow_is_refused() {
     let sandbox = Sandbox::new("");

@@ -53,14 +53,17 @@ fn at_most_workers_run_at_once_in_reused_worktrees_that_are_set_up() {
     // The first two can only finish if they run together.
     let sandbox = Sandbox::new(
         r#"task*) test -f .env && test -f deps || exit 1
-           echo "$PWD" >"$FOLDER/seat-$task"; until [ -f "$FOLDER/seat-1" ] && [ -f "$FOLDER/seat-2" ]; do sleep 0.01; done ;;"#,
+           echo "$PWD" >"$FOLDER/worktree-$task"; until [ -f "$FOLDER/worktree-1" ] && [ -f "$FOLDER/worktree-2" ]; do sleep 0.01; done ;;"#,
     );
     sandbox.write("repo/.env", "A=1\n");
     sandbox.commit(".gitignore", ".env\n");
     sandbox.config("[checks]\nsetup = 'cp .env deps; echo >>\"$HOME/setups\"'\n[paths]\ncopy = ['.env']\n[limits]\nworkers = 2");
     let outcome = sandbox.build(&THREE, 0);
-    let seats = ["1", "2", "3"].map(|task| sandbox.read(&format!("seat-{task}")));
-    assert!(seats[0] != seats[1] && seats[..2].contains(&seats[2]), "{seats:?}");
+    let worktrees = ["1", "2", "3"].map(|task| sandbox.read(&format!("worktree-{task}")));
+    assert!(
+        worktrees[0] != worktrees[1] && worktrees[..2].contains(&worktrees[2]),
+        "{worktrees:?}"
+    );
     assert_eq!(sandbox.read("home/setups").len(), 3);
     assert_eq!(sandbox.files_on(&outcome), [".gitignore", "1.txt", "2.txt", "3.txt", "README.md"]);
     assert_eq!(sandbox.git("log --format=%s main..spar/plan"), "Part 3\nPart 2\nPart 1");

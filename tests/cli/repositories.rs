@@ -109,7 +109,7 @@ fn a_failing_git_is_never_taken_for_an_answer() {
         sandbox.commit("AGENTS.md", "Rules.\n");
         std::fs::remove_file(sandbox.folder.join("bin/git")).unwrap();
         let fails = format!(
-            r#"case "$PWD $*" in */repo*" status "*) ;; *" {words} "*) {when} && echo "fatal: no disk" >&2 && exit 128 ;; esac"#
+            r#"case "$PWD $*" in */repo" "*" status "*) ;; *" {words} "*) {when} && echo "fatal: no disk" >&2 && exit 128 ;; esac"#
         );
         sandbox.script("bin/git", &format!("{fails}\nexec {} \"$@\"", git.display()));
         let ended = sandbox.spar("run ../app-1.md --gates diff").expect(3);

@@ -199,3 +199,23 @@ fn a_pull_request_is_reviewed_and_the_report_posted_only_when_asked() {
     assert_eq!(sandbox.git("branch -a"), "* main");
     assert_has(sandbox.spar("doctor").expect(0).stdout, "logged in, for o/app");
 }
+
+#[test]
+#[ignore = "needs gh"]
+fn a_report_is_posted_once_after_a_kill_and_a_lost_answer() {
+    let (sandbox, github) = with_github("panel*) once hang && hang ;;");
+    sandbox.write("other/theirs.txt", "theirs\n");
+    for args in ["add .", "commit -qm Theirs", "push -q origin HEAD:refs/pull/1/head"] {
+        sandbox.git(&format!("-C ../other {args}"));
+    }
+    github.state().pulls = vec![pull(1, &sandbox.git("rev-parse main"))];
+    let mut lead = sandbox.start("review '#1' --post");
+    until("the reviewer", || !sandbox.read("hanging").is_empty());
+    lead.kill();
+    github.state().drops_answers = true;
+    assert_has(sandbox.spar("resume").expect(3).stderr, "the report was not posted");
+    let paid = sandbox.turns().len();
+    github.state().drops_answers = false;
+    assert_has(sandbox.spar("resume").expect(0).stderr, "Posted the report");
+    assert_eq!((github.state().reviews.len(), sandbox.turns().len()), (1, paid));
+}

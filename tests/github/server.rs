@@ -17,7 +17,7 @@ pub struct State {
     pub reviews: Vec<Value>,
     /// Each request's method and decoded address.
     pub requests: Vec<String>,
-    /// Makes a pull request, and then answers as if it had not.
+    /// Makes a pull request or a review, and then answers as if it had not.
     pub drops_answers: bool,
 }
 
@@ -141,8 +141,9 @@ impl State {
             }
             ("POST", ["pulls", _, "reviews"]) => {
                 self.reviews.push(body);
-                one(self.reviews.last())
+                if self.drops_answers { (502, json!({}), None) } else { one(self.reviews.last()) }
             }
+            ("GET", ["pulls", _, "reviews"]) => list(&self.reviews),
             _ => one(None),
         }
     }

@@ -189,6 +189,14 @@ impl Sandbox {
             .for_each(|number| _ = self.write(&format!("tickets/t{number}.md"), "Add 1.txt.\n"));
     }
 
+    /// Adds `origin`, and a scripted `gh` for it.
+    pub fn add_remote(&self) {
+        self.script("bin/gh", include_str!("gh.sh"));
+        self.write("home/pulls", "");
+        self.git("clone -q --bare . ../o/app.git");
+        self.git("remote add origin ../o/app.git");
+    }
+
     pub fn start(&self, args: &str) -> Lead {
         Lead::start(self.spar_command(args))
     }

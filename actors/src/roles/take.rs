@@ -38,6 +38,7 @@ pub struct Taker {
 
 impl Taker {
     /// Returns nothing if the turn was cancelled before it had a result.
+    #[expect(clippy::extra_unused_type_parameters, reason = "the bound refuses a wrong route")]
     pub async fn take<Role: Receives<R>, R: Request>(
         &self,
         template: &str,

@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use spar_mailbox_schemas::Mode;
 
-use super::{Global, leading::conclude, output::Exit, run::TeamArgs};
+use super::{Global, outcome::conclude, output::Exit, run::TeamArgs};
 use crate::{
     error::{Context, Result},
     inputs::config::Config,

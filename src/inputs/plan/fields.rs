@@ -1,9 +1,6 @@
 //! What one task's section declares: its files, its commands, and the words that name its needs.
 
-use super::{
-    outline::{Kind, Line},
-    sections::Section,
-};
+use super::outline::{Kind, Line, Section};
 use crate::{
     inputs::text::headline,
     macros::regex,

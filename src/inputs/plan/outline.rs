@@ -138,3 +138,14 @@ pub fn section_end(lines: &[Line], source_end: usize) -> usize {
     let closes = |line: &&Line| line.level().is_some() && line.level() <= lines[0].level();
     lines[1..].iter().find(closes).map_or(source_end, |line| line.span.start)
 }
+
+/// The part of a plan that is one task.
+pub struct Section<'a> {
+    /// `None` for an item that has no id of its own.
+    pub id: Option<&'a str>,
+    pub title: &'a str,
+    pub lines: &'a [Line],
+    pub span: Range<usize>,
+    /// The line of the last heading before it.
+    pub under: usize,
+}

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{
     fields,
-    outline::{Kind, Line, section_end},
+    outline::{Kind, Line, Section, section_end},
 };
 use crate::macros::regex;
 
@@ -13,17 +13,6 @@ pub const TASK_WORDS: &str = "tasks?|tareas?|tarefas?|t[âa]ches?|aufgaben?|atti
     görev|tugas|uppgift|nhiệm vụ|[Зз]адач[аиу]?|[Зз]авдання|任务|任務|タスク|태스크|작업";
 /// `3`, `2.1`, `4b`, `T012` or `A1`.
 pub const ID: &str = r"[a-z]{0,2}\d{1,6}(?:\.\d{1,4})*[a-z]?";
-
-/// The part of a plan that is one task.
-pub struct Section<'a> {
-    /// `None` for an item that has no id of its own.
-    pub id: Option<&'a str>,
-    pub title: &'a str,
-    pub lines: &'a [Line],
-    pub span: Range<usize>,
-    /// The line of the last heading before it.
-    pub under: usize,
-}
 
 pub fn find(lines: &[Line], source_end: usize) -> Vec<Section<'_>> {
     let named = regex!(format!(

@@ -11,7 +11,7 @@ use std::{
 };
 
 use self::ignored::SET_UP;
-use super::{Call, Repo, git::Git, head, status, status::Status};
+use super::{Call, Repo, git::Git, head, links::git_folder_of, status, status::Status};
 use crate::{
     error::{Context, Result},
     files,
@@ -81,9 +81,7 @@ impl Worktree {
     }
 
     fn git_folder(&self) -> Option<PathBuf> {
-        let link = fs::read_to_string(self.path().join(".git")).ok()?;
-        Some(self.path().join(link.strip_prefix("gitdir: ")?.trim_end()))
-            .filter(|folder| folder.join("HEAD").exists())
+        git_folder_of(self.path()).filter(|folder| folder.join("HEAD").exists())
     }
 
     /// A file in the worktree's git folder, if it is there.
@@ -124,7 +122,7 @@ impl Worktree {
             for lock in own.map(|name| folder.join(name)).into_iter().chain(branch) {
                 let _ = fs::remove_file(lock);
             }
-            let _ = fs::remove_dir_all(folder.join("rebase-merge"));
+            files::remove_all(vec![folder.join("rebase-merge")]).await?;
             if folder.join("index").exists() {
                 return Ok(());
             }
@@ -142,6 +140,12 @@ impl Worktree {
             && files::keeps_modes(&path.join(".git"))
         {
             fs::write(&marker, "").cannot_at("write", &marker)?;
+        }
+        // git-crypt looks for its keys in the worktree's own git folder.
+        let keys = self.repo.common.join("git-crypt");
+        if let Some(link) = self.note("git-crypt").filter(|link| keys.is_dir() && !link.exists()) {
+            let target = Path::new("../../git-crypt");
+            std::os::unix::fs::symlink(target, &link).cannot_at("create", &link)?;
         }
         self.call(&["reset", "--quiet", "--hard"]).run().await?;
         if path.join(ATTACHMENTS).join(".gitignore").exists() {
@@ -198,15 +202,19 @@ impl Worktree {
 
     pub async fn remove(&self) -> Result<()> {
         files::remove_all(vec![self.environment_folder()]).await?;
-        if !self.exists() {
-            return Ok(());
+        let Some(entry) = self.git_folder() else { return Ok(()) };
+        let remove = ["worktree", "remove", "--force", "--force", &self.path().to_string_lossy()];
+        let lock = self.repo.lock().await?;
+        if !self.repo.git.call(remove).succeeds().await? {
+            // Git stops at a read-only folder, and may or may not have forgotten the worktree by then.
+            let is_own = entry
+                .canonicalize()
+                .is_ok_and(|entry| entry.parent() == Some(&self.repo.common.join("worktrees")));
+            files::remove_all(Vec::from_iter(is_own.then_some(entry))).await?;
+            drop(lock);
+            files::remove_all(vec![self.path().into()]).await?;
         }
-        let _lock = self.repo.lock().await?;
-        self.repo
-            .git
-            .call(["worktree", "remove", "--force", "--force", &self.path().to_string_lossy()])
-            .run()
-            .await
+        Ok(())
     }
 
     async fn status(&self) -> Result<Status> {
@@ -274,7 +282,7 @@ impl Worktree {
     /// Makes the worktree, and its branch, show `files`. All else goes, except ignored files.
     pub async fn reset(&self, files: &Snapshot) -> Result<()> {
         self.reset_tracked(files).await?;
-        self.call(&["clean", "--quiet", "-ffd"]).run().await
+        self.overwrite(&["clean", "--quiet", "-ffd"]).await
     }
 
     /// The same, but every file that git does not track stays.
@@ -284,11 +292,20 @@ impl Worktree {
             None if self.detached_at().is_some() => {}
             None => self.release(&files.head).await?,
         }
-        self.call(&["reset", "--quiet", "--hard", &files.head.id]).run().await?;
+        self.overwrite(&["reset", "--quiet", "--hard", &files.head.id]).await?;
         if !files.is_committed() {
-            self.call(&["read-tree", "--reset", "-u", &files.tree]).run().await?;
+            self.overwrite(&["read-tree", "--reset", "-u", &files.tree]).await?;
         }
         Ok(())
+    }
+
+    /// Runs a command that replaces or removes files, which a read-only folder would make it refuse.
+    async fn overwrite(&self, args: &[&str]) -> Result<()> {
+        if self.call(args).succeeds().await? {
+            return Ok(());
+        }
+        files::make_writable(self.path().into()).await?;
+        self.call(args).run().await
     }
 
     /// The files of HEAD with the changes from `base` to `theirs`; `None` if the two conflict.

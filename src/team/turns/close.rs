@@ -15,6 +15,7 @@ use crate::{
     error::Result,
     journal::{Done, Entry, turns::Pending},
     model::{
+        git::Snapshot,
         mail::{Mail, Notice},
         step::StepId,
         work::{Work, file_name, path_of},
@@ -22,6 +23,8 @@ use crate::{
     repo::Worktree,
     team::{
         context::WriteScope,
+        guard,
+        guard::Unstashed,
         taken::{Edits, Taken},
     },
     worktrees::WorktreeId,
@@ -69,7 +72,8 @@ impl Turns {
     /// Keeps the result of each turn that finished unseen, and writes off the rest.
     pub async fn recover(&self) -> Result<()> {
         let Parts { job, journal, recorder, worktrees, .. } = &self.parts;
-        for open in journal.open_turns::<OpenTurn>(&job.run)? {
+        for mut open in journal.open_turns::<OpenTurn>(&job.run)? {
+            open.pending.folder = journal.own_path(&job.run, &open.pending.folder);
             // A turn that no agent took costs nothing to take again.
             let has_edits = open.pending.agent.is_some() && worktrees.get(open.worktree).exists();
             match Report::recover(&open.pending.folder).filter(|_| has_edits) {
@@ -77,6 +81,7 @@ impl Turns {
                     _ = recorder.commit(&open.step, self.close(&open, report, None).await?).await?
                 }
                 None => {
+                    self.end_guard(&open).await?;
                     let notice = Mail::instead_of_reply(&open.pending.request, Notice::Abandoned);
                     let (mail, entry) = open.close(&job.run, notice, Usage::default());
                     recorder.record(vec![mail], vec![entry]).await?;
@@ -93,16 +98,33 @@ impl Turns {
         Report { reply, usage }: Report,
         given: Option<Edits>,
     ) -> Result<Done<Taken>> {
-        let Parts { job, repo, permit, .. } = &self.parts;
+        let Parts { job, repo, permit, recorder, .. } = &self.parts;
         permit.iter().for_each(|permit| permit.pool.spend(usage.cost_usd));
-        let edits = match (&reply, given) {
+        let unstashed = self.end_guard(open).await?;
+        let (mut reply, mut edits) = match (reply, given) {
             // What a failed turn left is put aside by the next step that needs the worktree.
-            (Err(Failure::Crashed(_) | Failure::TimedOut(_)), _) => Ok(Edits::None),
-            (_, Some(given)) => Ok(given),
-            (_, None) => self.edits(open).await?,
+            (failed @ Err(Failure::Crashed(_) | Failure::TimedOut(_)), _) => {
+                (failed, Ok(Edits::None))
+            }
+            (reply, Some(given)) => (reply, Ok(given)),
+            (reply, None) => (reply, self.edits(open).await?),
         };
-        if let Ok(Edits::Files(files, _)) = &edits {
-            repo.pin_step(&job.run, files).await?;
+        if let Ok(Edits::Files(files, _)) = &mut edits {
+            let start = &open.work.files;
+            match unstashed.take_out(repo, &start.tree, &files.tree).await? {
+                Some(tree) => {
+                    if tree != files.tree {
+                        // The agent's own commits may hold those changes too.
+                        *files = Snapshot { head: start.head.clone(), tree };
+                        recorder.warn("Changes from your stash were among an agent's edits, and were kept off the branch.").await?;
+                    }
+                    repo.pin_step(&job.run, files).await?;
+                }
+                None => {
+                    let why = "it mixed the user's stash with its own edits, so those are void";
+                    (reply, edits) = (Err(Failure::Crashed(why.into())), Ok(Edits::None));
+                }
+            }
         }
         let reply = reply.and_then(|letter| match objection(open, &letter, &edits) {
             Some(why) => {
@@ -139,6 +161,11 @@ impl Turns {
             shape: open.shape.clone(),
         };
         Ok(Done { value, mail, entries: vec![entry] })
+    }
+
+    async fn end_guard(&self, OpenTurn { pending, .. }: &OpenTurn) -> Result<Unstashed> {
+        guard::end(&self.parts.repo, &self.parts.recorder, &pending.folder, &pending.request.to)
+            .await
     }
 
     async fn warn_of_unknown_cost(&self, to: &Address) -> Result<()> {

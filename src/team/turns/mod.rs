@@ -23,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 use self::close::OpenTurn;
 use super::{
     context::{TurnContext, attachments},
+    guard,
     pool::Permit,
     source::{Answerer, TurnSource, Wanted},
     supervisor::{Member, Team},
@@ -220,7 +221,9 @@ impl Turns {
 
     /// `agent`, as it is to be started for this turn.
     async fn launch(&self, agent: AgentSpec, open: &OpenTurn) -> Result<AgentSpec> {
-        Ok(Environment::of(&self.parts.worktrees.get(open.worktree)).apply_to(agent))
+        let mut environment = Environment::of(&self.parts.worktrees.get(open.worktree));
+        guard::begin(&self.parts.repo, &open.pending.folder, &mut environment).await?;
+        Ok(environment.apply_to(agent))
     }
 
     fn turn(

@@ -19,7 +19,7 @@ pub struct Fated {
     #[serde(flatten)]
     pub finding: Finding,
     pub fate: Fate,
-    /// The words that settled it.
+    /// The words that decided it.
     pub because: Option<String>,
 }
 
@@ -43,14 +43,15 @@ pub fn trace(mail: &[Envelope], outcome: Option<&Outcome>) -> Vec<Fated> {
     let mut all: Vec<Fated> = Vec::new();
     // The list that a ruling's index points into.
     let mut sent: &[Finding] = &[];
-    let settle = |all: &mut [Fated], finding: Option<&Finding>, fate, because: Option<&String>| {
-        for one in all
-            .iter_mut()
-            .filter(|one| finding.is_some_and(|finding| is_same(&one.finding, finding)))
-        {
-            (one.fate, one.because) = (fate, because.cloned());
-        }
-    };
+    let set_fate =
+        |all: &mut [Fated], finding: Option<&Finding>, fate, because: Option<&String>| {
+            for one in all
+                .iter_mut()
+                .filter(|one| finding.is_some_and(|finding| is_same(&one.finding, finding)))
+            {
+                (one.fate, one.because) = (fate, because.cloned());
+            }
+        };
     for Envelope { seq, mail, .. } in mail {
         match &mail.message {
             Body::Message(Message::ReviewFindings(review)) => {
@@ -86,15 +87,15 @@ pub fn trace(mail: &[Envelope], outcome: Option<&Outcome>) -> Vec<Fated> {
             }
             Body::Message(Message::ReviseRequest(request)) => {
                 sent = &request.findings;
-                sent.iter().for_each(|finding| settle(&mut all, Some(finding), Fate::Open, None));
+                sent.iter().for_each(|finding| set_fate(&mut all, Some(finding), Fate::Open, None));
             }
-            Body::Message(Message::FindingDrop(drop)) => settle(
+            Body::Message(Message::FindingDrop(drop)) => set_fate(
                 &mut all,
                 sent.get(drop.finding_index as usize),
                 Fate::Dropped,
                 Some(&drop.reason),
             ),
-            Body::Message(Message::FindingHold(hold)) => settle(
+            Body::Message(Message::FindingHold(hold)) => set_fate(
                 &mut all,
                 sent.get(hold.finding_index as usize),
                 Fate::Held,
@@ -117,7 +118,7 @@ pub fn trace(mail: &[Envelope], outcome: Option<&Outcome>) -> Vec<Fated> {
     for remark in outcome.findings.iter().filter(|remark| remark.blocking) {
         let was_held =
             all.iter().any(|one| one.fate == Fate::Held && is_same(&one.finding, &remark.finding));
-        settle(&mut all, Some(&remark.finding).filter(|_| !was_held), Fate::Open, None);
+        set_fate(&mut all, Some(&remark.finding).filter(|_| !was_held), Fate::Open, None);
     }
     for remark in outcome.findings.iter().filter(|remark| {
         !remark.blocking && remark.finding.is_high() && remark.reviewers.is_empty()
@@ -125,7 +126,7 @@ pub fn trace(mail: &[Envelope], outcome: Option<&Outcome>) -> Vec<Fated> {
         if let (Some(Proved::Reproduced { .. }), Some(proof)) =
             (&remark.proof_result, &remark.finding.proof)
         {
-            settle(
+            set_fate(
                 &mut all,
                 Some(&remark.finding),
                 Fate::Fixed,
@@ -135,7 +136,7 @@ pub fn trace(mail: &[Envelope], outcome: Option<&Outcome>) -> Vec<Fated> {
     }
     if let Some(review) = &outcome.review {
         for one in &review.discarded {
-            settle(
+            set_fate(
                 &mut all,
                 Some(&one.reported.finding),
                 Fate::Discarded,
@@ -146,7 +147,7 @@ pub fn trace(mail: &[Envelope], outcome: Option<&Outcome>) -> Vec<Fated> {
             .findings
             .iter()
             .filter(|one| one.finding.is_high())
-            .for_each(|one| settle(&mut all, Some(&one.finding), Fate::Open, None));
+            .for_each(|one| set_fate(&mut all, Some(&one.finding), Fate::Open, None));
     }
     all
 }

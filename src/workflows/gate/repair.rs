@@ -24,7 +24,7 @@ impl Gate<'_> {
             let path = path.join(self.repairs);
             commit(self.cx, self.run, &path, "Finish the work in progress").await?;
             let just_installed = std::mem::take(&mut installed);
-            let faults = match inspect::work(self.cx, self.run, self.mode, &path).await? {
+            let faults = match Box::pin(inspect::work(self.cx, self.run, self.mode, &path)).await? {
                 Err(faults) => {
                     self.run
                         .proofs

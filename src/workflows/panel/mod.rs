@@ -8,7 +8,8 @@ use spar_mailbox_schemas::{Mode, ReviseRequest, roles::Worker};
 
 use self::round::ReviewRound;
 use super::{
-    ask::try_ask, commit::commit, gate::Gate, inspect::require_change, proof, services::Services,
+    ask::try_ask, commit::commit, gate::Gate, inspect, inspect::require_change, proof,
+    services::Services,
 };
 use crate::{
     error::Error,
@@ -55,6 +56,10 @@ pub async fn before_gate(cx: &Services, run: &mut RunState) -> Flow<()> {
     let has_waiting = !run.panel.waiting.is_empty();
     if run.panel.is_done || (when == When::Never && !has_waiting) {
         return Ok(());
+    }
+    // Choosing the panel takes the whole diff.
+    if inspect::size(cx, run).await?.is_some() {
+        Gate::new(cx, run, Mode::Diff).repair(&StepPath::new("panel").join("size")).await?;
     }
     require_change(cx, run, Mode::Diff).await?;
     let tasks = run.graph.tasks.iter().filter(|state| state.standing == Standing::Done).count();
