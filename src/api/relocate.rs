@@ -20,15 +20,21 @@ pub async fn relocate(repo: &Repo, journal: &Journal) -> Result<()> {
             continue;
         };
         let mut job = journal.job(&row.id)?;
-        if link.is_taken && job.home == home {
+        let inside = link.inside.as_ref().and_then(|worktree| worktree.parent());
+        if job.home == home && (link.is_taken || inside.is_some()) {
             let (mark, name) = (new_id(), repo.root().file_name().unwrap_or_default().display());
-            repo.set_mark(&row.id, &mark)?;
-            job.home.set_file_name(format!("{name}-{mark}-{}", row.id));
-            job.warnings.push(format!(
+            if link.is_taken {
+                repo.set_mark(&row.id, &mark)?;
+            }
+            job.home = inside.map_or_else(
+                || home.with_file_name(format!("{name}-{mark}-{}", row.id)),
+                Into::into,
+            );
+            job.warnings.extend(inside.is_none().then(|| format!(
                 "This repository is a copy, so the run has new worktrees. Edits that were no part \
                  of a finished turn stay with the original, in {}.",
                 home.display()
-            ));
+            )));
             journal.writer()?.write([Entry::job(&job)?]).await?;
         }
         repo.mend(link).await?;

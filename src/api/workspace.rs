@@ -19,6 +19,7 @@ use crate::{
         outcome::{Outcome, State},
     },
     repo::Repo,
+    team::guard,
 };
 
 /// A repository, and the runs that spar has made in it.
@@ -103,6 +104,10 @@ impl Workspace {
             if self.lead_of(&run.id)?.is_none() {
                 let ended = self.repo.for_run(&run.id).launcher().sweep().await;
                 tracing::debug!(run = run.id, ended, "swept up after a dead lead");
+                // A resume tries again, and reports the failure.
+                if let Err(error) = guard::end_orphaned(&self.repo, &self.journal, &run.id).await {
+                    tracing::warn!(%error, "cannot restore the stash and settings");
+                }
                 self.journal
                     .writer()?
                     .write([Entry::leaderless(&run.id), Entry::actors_gone(&run.id)])

@@ -17,7 +17,7 @@ use crate::{
         stop::{Halt, StopReason},
         task::Ticket,
     },
-    workflows::verify,
+    workflows::hidden_check,
 };
 
 /// It travels through a queue as JSON, so it holds nothing of the machine that made it.
@@ -131,9 +131,9 @@ impl Repository {
         let run = Run::new(workspace, workspace.journal.job(id)?, state, lease, control)?;
         let (_stoppable, cx) = (run.listen_for_stop()?, &run.services);
         if let Some(first) = &run.start.first_reviewed {
-            result.first_verified = Some(verify(cx, first, command).await?.is_none());
+            result.first_verified = Some(hidden_check(cx, first, command).await?.is_none());
         }
-        result.verify_failure = verify(cx, &run.start.work.files, command).await?;
+        result.verify_failure = hidden_check(cx, &run.start.work.files, command).await?;
         result.verified = Some(result.verify_failure.is_none());
         Ok(())
     }

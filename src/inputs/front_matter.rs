@@ -38,7 +38,7 @@ impl<'a> FrontMatter<'a> {
         let inline = regex!(r"(?:\{[^}]*\}|[^,])+").find_iter(inline).map(|item| item.as_str());
         let below = lines
             .filter(|line| !line.trim().is_empty())
-            .map_while(|line| line.trim().strip_prefix("- "));
+            .map_while(|line| line.trim().strip_prefix('-')?.strip_prefix(char::is_whitespace));
         Some(
             inline
                 .chain(below)
@@ -65,7 +65,7 @@ mod tests {
         for list in [
             r#"["*.{a,b}", 'c'] # two"#,
             "*.{a,b}, c",
-            "\n  - \"*.{a,b}\"\n\n  - c # last",
+            "\n  - \"*.{a,b}\"\n\n  -\u{a0}c # last",
             r#""*.{a,b}", "c""#,
         ] {
             let text =

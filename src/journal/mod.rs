@@ -1,6 +1,6 @@
 //! The journal: one SQLite file for a repository's runs, their mail and their finished steps.
 //!
-//! Each table has a module that holds its reads, as methods of [`Journal`], and its writes, as
+//! Each subject has a module that holds its reads, as methods of [`Journal`], and its writes, as
 //! constructors of [`Entry`]. Only the [`Writer`] writes.
 
 mod inputs;

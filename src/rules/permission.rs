@@ -1,6 +1,6 @@
 //! Whether a ticket asks for a file to be changed. In doubt, it does not.
 
-use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::gate::mention_at;
 use crate::macros::regex;
@@ -68,13 +68,16 @@ impl Requests {
     pub fn ask_to_change(&self, path: &str) -> bool {
         self.0.iter().any(|Sentence { text, is_listed }| {
             mention_at(text, path).any(|at| {
-                // The rest of a longer path is no word.
-                let before =
-                    text[..at].trim_end_matches(|c: char| !c.is_whitespace()).to_lowercase();
+                let before = text[..at].trim_end_matches("./").to_lowercase();
+                // The end of a longer path names another file.
+                if before.ends_with('/') {
+                    return false;
+                }
+                let before = before.trim_end_matches(|c: char| !c.is_whitespace());
                 let after = text[at + path.len()..].to_lowercase();
-                (*is_listed && is_only_files(&before))
-                    || commands(&before)
-                    || must_change(&before, &after)
+                (*is_listed && is_only_files(before))
+                    || commands(before, &after)
+                    || must_change(before, &after)
             })
         })
     }
@@ -84,7 +87,7 @@ impl Lead {
     fn of_heading(text: &str) -> Self {
         // Only at the start, because a heading such as "Why CI does not run" forbids nothing.
         let bans = regex!(
-            r"(?i)^\W*(do not|don[’']t|never|not|non.goals?|out of scope|off.limits|forbidden)\b"
+            r"(?i)^\W*(do not|don[’']t|never\b|not\b|non.goals?|out of scope|off.limits|forbidden|future|later|follow.up)|\bnot to\b"
         );
         if bans.is_match(text) { Self::Forbids } else { Self::of_label(text) }
     }
@@ -102,7 +105,7 @@ impl Lead {
 }
 
 fn forbids(sentence: &str) -> bool {
-    regex!(r"(?i)\b(not|never|no|nor|cannot|without|avoid|except|alone|unchanged|untouched|out of scope|off.limits|forbidden|instead of|rather than|as (it )?is)\b|n[’']t\b|\?")
+    regex!(r"(?i)\b(not|never|no|nor|cannot|without|avoid|except|alone|unchanged|untouched|out of scope|off.limits|forbidden|prohibited|nobody|tried|later|future|follow.up|instead of|rather than|as (it )?is)\b|n[’']t\b|\?|^\W*(error|fatal|warning)\b\S*:")
         .is_match(sentence)
 }
 
@@ -117,9 +120,9 @@ fn is_only_files(words: &str) -> bool {
 }
 
 /// Whether `before` ends in a request to change the file that comes next, or something in it.
-fn commands(before: &str) -> bool {
+fn commands(before: &str, after: &str) -> bool {
     let request = regex!(&format!(
-        r"(?:^\W*|[,;:] |\b(?:please|and|then|also|to|should|must|let[’']s) )({CHANGE})\b:?|^\W*(files):"
+        r"(?:^\W*|[,;:] |\b(?:please|and|then|also|(?:needs?|have|has|want|like|sure|remember|is) to|(?:we|you) (?:should|must)|let[’']s) )({CHANGE})\b:?|^\W*(files):"
     ));
     let Some(last) = request.captures_iter(before).last() else { return false };
     let (verb, object) = (
@@ -130,12 +133,21 @@ fn commands(before: &str) -> bool {
     let refers = regex!(
         r"\b(that|which|because|since|so|when|where|while|if|but|as|like|see|per|is|are|was|keep|leave|read|check|similar|according|based|(match|follow|mirror|us|link|point|mention)(e|es|s|ing|er)?|refer(s|ence)?)\b|;|\b(\w+ed|shown|given|written|found|set|seen) (in|at|under)\b"
     );
-    let inside = regex!(r"\b(in|into|inside|to|under|at|of|from) ").find_iter(object).last();
-    is_only_files(object)
+    let inside = regex!(r"\b(in|into|inside|to|under|at|from) ").find_iter(object).last();
+    // A second link in the chain leads away from the file, unless it only gives a new number.
+    let is_chain = |words: &str| {
+        regex!(r"\b(in|into|to|of|with|against|from) ")
+            .is_match(&regex!(r"\b(from|to) \S*\d\S*").replace_all(words, ""))
+    };
+    let goes_in_other_file = regex!(r"^/? (to|into|from) (the )?\S*[./]\w").is_match(after)
+        && !["move", "rename"].contains(&verb)
+        && !regex!(r"^/? \w+ \d").is_match(after);
+    (is_only_files(object) && !goes_in_other_file)
         || inside.is_some_and(|place| {
             let is_source =
                 place.as_str() == "from " && !["remove", "delete", "drop"].contains(&verb);
             !is_source
+                && !is_chain(&object[..place.start()])
                 && !refers.is_match(&object[..place.end()])
                 && is_only_files(&object[place.end()..])
         })
@@ -152,14 +164,17 @@ fn must_change(before: &str, after: &str) -> bool {
 
 /// The ticket's own prose: no code block, quotation or comment.
 fn blocks(ticket: &str) -> Vec<Block> {
+    let ticket = ticket.replace('\u{a0}', " ");
+    // A line in bold leads in what follows it, as one with a colon does.
+    let ticket = regex!(r"(?m)^\*\*([^*\n]*[^*:.\n])\*\*[ \t]*$").replace_all(&ticket, "$1:");
     let (mut blocks, mut depth, mut skipped) = (vec![Block::default()], 0, 0);
-    for event in Parser::new(ticket) {
+    for event in Parser::new_ext(&ticket, Options::ENABLE_STRIKETHROUGH) {
         let text = match event {
-            Event::Start(Tag::CodeBlock(_) | Tag::BlockQuote(_)) => {
+            Event::Start(Tag::CodeBlock(_) | Tag::BlockQuote(_) | Tag::Strikethrough) => {
                 skipped += 1;
                 continue;
             }
-            Event::End(TagEnd::CodeBlock | TagEnd::BlockQuote(_)) => {
+            Event::End(TagEnd::CodeBlock | TagEnd::BlockQuote(_) | TagEnd::Strikethrough) => {
                 skipped -= 1;
                 continue;
             }
@@ -237,6 +252,19 @@ mod tests {
             "Keep `AGENTS.md` as it is.",
             "The style is in `AGENTS.md`.",
             "See AGENTS.md.",
+            "Nobody should edit AGENTS.md.",
+            "It is a mistake to edit AGENTS.md.",
+            "Last week someone tried to fix it and update AGENTS.md.",
+            "error: failed to write AGENTS.md",
+            "Fix the code to conform to AGENTS.md.",
+            "Write tests in the style of AGENTS.md.",
+            "Fix the violations of the rules in AGENTS.md.",
+            "**Out of scope**\n- Update AGENTS.md",
+            "## Future work\n- Update AGENTS.md",
+            "## What not to do\n- Edit AGENTS.md",
+            "~~Update AGENTS.md~~",
+            "Update docs/AGENTS.md.",
+            "Add AGENTS.md to .gitignore.",
             "Fix the parser; see AGENTS.md.",
             "Fix the parser as described in AGENTS.md.",
             "Fix the bug reported in AGENTS.md.",
@@ -272,8 +300,12 @@ mod tests {
             "Fix the parser, and update README.md and AGENTS.md.",
             "We need to change the AGENTS.md file.",
             "AGENTS.md must be updated.",
+            "Bump the version from 3.12 to 3.13 in AGENTS.md.",
+            "Update AGENTS.md to 2.0.",
+            "The task is to update AGENTS.md.",
             "In AGENTS.md, add a rule.",
             "- [ ] Update AGENTS.md",
+            "Update\u{a0}AGENTS.md.",
             "**Files:**\n- Modify: `AGENTS.md`",
             "**Files:** `a.rs`, `AGENTS.md`",
         ] {

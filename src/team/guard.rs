@@ -2,7 +2,7 @@
 //!
 //! The user may be at work too, so a change is undone only if git's own trace shows that the agent made it.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use spar_actors::secrets::redact;
@@ -13,13 +13,13 @@ use crate::{
     error::{Context, Result},
     files,
     inputs::text::headline,
-    journal::Recorder,
+    journal::{Journal, Recorder, turns::Pending},
     model::git::TreeId,
     repo::{Repo, Shared, Stash},
-    rules::git_trace::{GitTrace, may_be_an_agents},
+    rules::git_trace::{GitTrace, StashUse, may_be_an_agents},
 };
 
-/// In a turn's folder. Both may hold secrets, and so go when the turn ends.
+/// In a turn's folder. What may hold secrets in them goes when the turn ends.
 const RECORD: &str = "shared.json";
 const TRACE: &str = "git.trace";
 
@@ -32,10 +32,7 @@ struct Record {
 
 /// The user's entries whose changes may be among a turn's edits.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Unstashed {
-    dropped: Vec<Stash>,
-    applied: Vec<Stash>,
-}
+pub struct Unstashed(Vec<Stash>);
 
 /// Notes how things are before a turn, and has the agent's git leave a trace.
 pub async fn begin(repo: &Repo, folder: &Path, environment: &mut Environment) -> Result<()> {
@@ -55,38 +52,46 @@ pub async fn end(
     let json = fs::read(folder.join(RECORD)).unwrap_or_default();
     let mut record: Record = serde_json::from_slice(&json).unwrap_or_default();
     let Some(before) = &record.before else { return Ok(record.unstashed) };
-    let trace = GitTrace::parse(&String::from_utf8_lossy(
-        &fs::read(folder.join(TRACE)).unwrap_or_default(),
-    ));
+    let trace = fs::read(folder.join(TRACE)).unwrap_or_default();
+    let trace = GitTrace::parse(&String::from_utf8_lossy(&trace), |checkout| {
+        repo.has_checkout(checkout.as_ref())
+    });
     restore_settings(repo, recorder, before, &trace, agent).await?;
-    if trace.may_have_stashed() {
-        let (before, after) = (before.stash.clone(), repo.stash().await?);
-        let is_lost = |entry: &&Stash| trace.may_have_dropped() && !after.contains(entry);
-        let lost: Vec<_> = before.iter().rev().filter(is_lost).collect();
-        record.unstashed.dropped.extend(lost.iter().copied().cloned());
-        record.unstashed.applied =
-            if trace.may_have_applied() { before.clone() } else { Vec::new() };
-        record.write(folder)?;
-        for entry in
-            after.iter().filter(|entry| !before.contains(entry) && may_be_an_agents(&entry.subject))
-        {
+    let used = trace.stash_use();
+    if used != StashUse::default() {
+        let (before, after) = (&before.stash, repo.stash().await?);
+        let is_new = |entry: &&Stash| !before.contains(entry) && may_be_an_agents(&entry.subject);
+        for entry in after.iter().filter(is_new).take(used.left) {
             let name = repo.put_stash_aside(&recorder.run, entry).await?;
             recorder
                 .warn(format!("The {agent} left edits in your stash. They were moved to {name}."))
                 .await?;
         }
-        for entry in lost {
+        for entry in before.iter().rev().filter(|entry| used.has_dropped && !after.contains(entry))
+        {
             repo.restore_stash(entry).await?;
             let subject = headline(&entry.subject, 80);
             recorder
-                .warn(format!("The {agent} took \"{subject}\" from your stash. It was put back."))
+                .warn(format!(
+                    "The {agent} took \"{subject}\" from your stash. It was put back, on top."
+                ))
                 .await?;
         }
+        record.unstashed = Unstashed(before.iter().take(used.read).cloned().collect());
     }
     record.before = None;
     record.write(folder)?;
     files::remove_all(vec![folder.join(TRACE)]).await?;
     Ok(record.unstashed)
+}
+
+/// The same for the turns that a dead lead left open, since the run may never be resumed.
+pub async fn end_orphaned(repo: &Repo, journal: &Journal, run: &str) -> Result<()> {
+    for Pending { folder, request, .. } in journal.pending(run)? {
+        let recorder = Recorder::new(journal, run, Arc::new(|_| {}))?;
+        end(repo, &recorder, &journal.own_path(run, &folder), &request.to).await?;
+    }
+    Ok(())
 }
 
 async fn restore_settings(
@@ -141,18 +146,14 @@ impl Unstashed {
         edited: &TreeId,
     ) -> Result<Option<TreeId>> {
         let mut tree = edited.clone();
-        for entry in self.dropped.iter().chain(&self.applied) {
+        for entry in &self.0 {
             for change in repo.stashed_changes(entry).await? {
-                if repo.undo(start, &change).await?.is_some() {
-                    continue;
-                }
-                if let Some(undone) = repo.undo(&tree, &change).await? {
+                let stashed = repo.changed(&change.0, &change.1).await?;
+                let overlaps =
+                    repo.changed(start, &tree).await?.iter().any(|path| stashed.contains(path));
+                if overlaps && repo.undo(start, &change).await?.is_none() {
+                    let Some(undone) = repo.undo(&tree, &change).await? else { return Ok(None) };
                     tree = undone;
-                } else if self.dropped.contains(entry) {
-                    let stashed = repo.changed(&change.0, &change.1).await?;
-                    if repo.changed(start, &tree).await?.iter().any(|path| stashed.contains(path)) {
-                        return Ok(None);
-                    }
                 }
             }
         }

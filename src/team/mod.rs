@@ -1,7 +1,7 @@
 //! A run's actors: supervising them, and having them take turns.
 
 mod context;
-mod guard;
+pub mod guard;
 mod pool;
 mod proxy;
 mod source;

@@ -7,6 +7,7 @@ mod checks;
 mod commit;
 mod dry_run;
 mod gate;
+mod hidden_check;
 mod inspect;
 mod log;
 mod panel;
@@ -18,10 +19,9 @@ mod review;
 mod services;
 mod ticket;
 mod upgrade;
-mod verify;
 
+pub use hidden_check::hidden_check;
 pub use services::Services;
-pub use verify::verify;
 
 use crate::model::{job::JobKind, state::RunState, stop::Flow};
 

@@ -33,11 +33,37 @@ fn the_users_stash_stays_theirs_and_off_the_branch() {
 
 #[test]
 fn a_turn_that_builds_on_the_users_stash_is_void() {
-    let sandbox = with_stash("task*) once && git stash pop >&2 && echo Mixed >README.md ;;");
+    for action in ["git stash pop", "git stash apply", "git checkout stash@{0} -- ."] {
+        let sandbox =
+            with_stash(&format!("task*) once && {action} >&2 && echo Mixed >>README.md ;;"));
+        sandbox.run("--gates diff", 0);
+        assert_has(sandbox.prompt("task 1"), "mixed the user's stash");
+        assert_eq!(sandbox.git("diff --name-only main spar/app-1"), "1.txt");
+        assert_eq!(sandbox.git("stash list --format=%gs"), "On main: Draft");
+    }
+}
+
+#[test]
+fn a_pop_that_conflicts_keeps_the_entry_and_is_void_too() {
+    let sandbox = with_stash("task*) once && (git stash; git stash pop) >&2 ;;");
+    sandbox.commit("README.md", "Newer\n");
     sandbox.run("--gates diff", 0);
-    assert_has(sandbox.prompt("task 1"), "mixed the user's stash");
     assert_eq!(sandbox.git("diff --name-only main spar/app-1"), "1.txt");
-    assert_eq!(sandbox.git("stash list --format=%gs"), "On main: Draft");
+}
+
+#[test]
+fn one_workers_turn_leaves_anothers_entry_alone() {
+    let sandbox = with_stash(
+        r#""task 1") echo x >1.txt; git stash -qu; touch "$FOLDER/stashed"
+                     until [ -d "$FOLDER/once-3" ]; do sleep 0.01; done; git stash pop -q; outcome ;;
+           "task 2") until [ -f "$FOLDER/stashed" ]; do sleep 0.01; done; git stash list >&2 ;;
+           "task 3") once 3 ;;"#,
+    );
+    sandbox.config("[checks]\ntest = 'true'\n[limits]\nworkers = 2");
+    let outcome =
+        sandbox.build(&[("1", "1.txt", "None"), ("2", "2.txt", "None"), ("3", "3.txt", "None")], 0);
+    assert_eq!(outcome["warnings"].to_string(), "[]");
+    assert_eq!(sandbox.files_on(&outcome), ["1.txt", "2.txt", "3.txt", "README.md"]);
 }
 
 #[test]
@@ -56,6 +82,8 @@ fn after_a_kill_an_agents_settings_are_undone_and_the_users_own_stay() {
     let mut lead = sandbox.start_and_hang("--gates diff");
     sandbox.git("config pull.rebase true");
     lead.kill();
+    sandbox.json("status", 0);
+    assert_eq!(sandbox.git("stash list --format=%gs"), "On main: Draft");
     let warnings = sandbox.json("resume", 0)["warnings"].to_string();
     assert_has(&warnings, "undone: remote.theirs.fetch, remote.theirs.url, user.email, user.name.");
     assert_has(&warnings, "during a turn of the worker:1: pull.rebase.");
@@ -74,16 +102,22 @@ fn after_a_kill_an_agents_settings_are_undone_and_the_users_own_stay() {
 
 #[test]
 fn a_moved_repository_keeps_its_worktrees_and_their_edits() {
-    let mut sandbox = Sandbox::new("task*) once && { echo half >half.txt; hang; } ;;");
-    sandbox.start_and_hang("--gates diff").kill();
-    fs::rename(&sandbox.repo, sandbox.folder.join("moved")).unwrap();
-    sandbox.repo = sandbox.folder.join("moved");
-    let outcome = sandbox.json("resume", 0);
-    assert_has(&outcome["warnings"], "were put aside as");
-    let saved = sandbox.git("for-each-ref --format=%(refname) refs/spar/*/saved/*");
-    assert_eq!(sandbox.git(&format!("show {saved}:half.txt")), "half");
-    let first = &sandbox.mail("--type task.assignment")[0]["seq"];
-    assert_has(sandbox.spar(&format!("show {first} --prompt")).expect(0).stdout, "Add 1.txt.");
+    for config in ["", "[paths]\nworktrees = '.git/inside'"] {
+        let mut sandbox = Sandbox::new("task*) once && { echo half >half.txt; hang; } ;;");
+        sandbox.config(config);
+        sandbox.start_and_hang("--gates diff").kill();
+        let old = std::mem::replace(&mut sandbox.repo, sandbox.folder.join("moved"));
+        fs::rename(&old, &sandbox.repo).unwrap();
+        let outcome = sandbox.json("resume", 0);
+        assert_has(&outcome["warnings"], "were put aside as");
+        let saved = sandbox.git("for-each-ref --format=%(refname) refs/spar/*/saved/*");
+        assert_eq!(
+            (sandbox.git(&format!("show {saved}:half.txt")).as_str(), old.exists()),
+            ("half", false)
+        );
+        let first = &sandbox.mail("--type task.assignment")[0]["seq"];
+        assert_has(sandbox.spar(&format!("show {first} --prompt")).expect(0).stdout, "Add 1.txt.");
+    }
 }
 
 #[test]

@@ -210,7 +210,7 @@ fn evidence(evidence: &Evidence) -> impl Iterator<Item = (&'static str, String)>
     let list = |names: &[String]| (!names.is_empty()).then(|| listed(names));
     let rows = [
         ("tests", evidence.tests_in_words()),
-        ("canary", evidence.canary.in_words().map(Into::into)),
+        ("canary", evidence.canary.in_words()),
         ("new tests", list(&evidence.added)),
         ("known failures", list(&evidence.known_failures)),
         ("flaky", list(&evidence.flaky)),

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// How `command` fails in a new checkout of `files`; `None` if it passes.
-pub async fn verify(cx: &Services, files: &Snapshot, command: &str) -> Flow<Option<String>> {
+pub async fn hidden_check(cx: &Services, files: &Snapshot, command: &str) -> Flow<Option<String>> {
     cx.recorder.stamp().gate = Some(Mode::Diff);
     let check = async {
         worktrees::remove(&cx.repo, &cx.job, WorktreeId::Check).await?;
