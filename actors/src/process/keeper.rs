@@ -52,7 +52,7 @@ pub async fn keep() -> io::Result<()> {
     sweep::end_all(grace, || async {
         while reap().is_ok_and(|status| status != WaitStatus::StillAlive) {}
         let childless = reap() == Err(Errno::ECHILD);
-        if adopts_orphans && childless { Vec::new() } else { sweep::family(&entry, true) }
+        (!(adopts_orphans && childless)).then(|| sweep::family(&entry, true))
     })
     .await;
     // The parent may be gone, and then no one needs to know.

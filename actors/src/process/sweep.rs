@@ -15,37 +15,46 @@ use tokio::{
 use super::GRACE;
 
 const POLL: Duration = Duration::from_millis(20);
-/// A process stuck in the kernel outlives SIGKILL, and must not hang spar too.
-const KILL_LIMIT: Duration = Duration::from_secs(2);
+/// A process stuck in the kernel outlives SIGKILL, and must not hang spar too. Rounds are counted,
+/// not timed, so that a sweep that was frozen does not give up before it has tried.
+const KILL_ROUNDS: u32 = 100;
 
 pub async fn sweep(entry: &str) -> usize {
     // Reading every process's environment takes a while, and a lead's teams share one thread.
     let find = || {
         let entry = entry.to_owned();
         let found = spawn_blocking(move || family(&entry, false));
-        async { found.await.unwrap_or_default() }
+        async { found.await.ok() }
     };
     end_all(GRACE, find).await
 }
 
-/// Sends SIGTERM to all that `find` lists, and after `grace` SIGKILL, until it lists none.
-pub async fn end_all<F: Future<Output = Vec<Pid>>>(grace: Duration, find: impl Fn() -> F) -> usize {
+/// Sends SIGTERM to all that `find` lists, and after `grace` SIGKILL, until none is left. `find`
+/// returns `None` if it knows that without a search.
+pub async fn end_all<F>(grace: Duration, find: impl Fn() -> F) -> usize
+where
+    F: Future<Output = Option<Vec<Pid>>>,
+{
     let deadline = Instant::now() + grace;
-    let mut warned = HashSet::new();
-    loop {
-        let alive = find().await;
-        if alive.is_empty() || Instant::now() > deadline + KILL_LIMIT {
-            return warned.len();
+    let (mut warned, mut was_empty, mut kills) = (HashSet::new(), false, 0);
+    while let Some(alive) = find().await {
+        // One search can miss a process that is just being forked, or is starting its program.
+        if (alive.is_empty() && was_empty) || kills == KILL_ROUNDS {
+            break;
         }
+        was_empty = alive.is_empty();
+        let is_late = Instant::now() >= deadline;
+        kills += u32::from(is_late);
         for pid in alive {
             if warned.insert(pid) {
                 terminate(pid);
-            } else if Instant::now() >= deadline {
+            } else if is_late {
                 let _ = kill(pid, Signal::SIGKILL);
             }
         }
         sleep(POLL).await;
     }
+    warned.len()
 }
 
 /// Asks `pid` to end, and wakes it in case it is stopped. It may be gone already.
@@ -80,4 +89,23 @@ pub fn family(entry: &str, with_ours: bool) -> Vec<Pid> {
         .filter(|(pid, _)| lineage(**pid).any(|ancestor| roots.contains(&ancestor)))
         .map(|(pid, _)| Pid::from_raw(pid.as_u32().cast_signed()))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{cell::Cell, os::unix::process::ExitStatusExt, process::Command};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_process_that_one_search_misses_is_still_ended() {
+        let mut child = Command::new("sleep").arg("20").spawn().unwrap();
+        let (pid, searches) = (Pid::from_raw(child.id().cast_signed()), Cell::new(0));
+        let find = || async {
+            searches.set(searches.get() + 1);
+            Some(if searches.get() == 2 { vec![pid] } else { Vec::new() })
+        };
+        assert_eq!(end_all(GRACE, find).await, 1);
+        assert_eq!(child.wait().unwrap().signal(), Some(Signal::SIGTERM as i32));
+    }
 }
