@@ -13,7 +13,9 @@ repo*) echo https://github.localhost/o/app ;;
     echo "]"
     ;;
 *POST*)
-    body=$(cat) && body=${body##*\"head\":\"o:}
+    # As GitHub does, it refuses the half of a request that a killed lead leaves.
+    body=$(cat) && [ "${body%'"draft":true}'}" != "$body" ] || exit 1
+    body=${body##*\"head\":\"o:}
     echo "${body%%\"*}" >>"$HOME/pulls"
     # A lead may be killed here, with its pull request open and no word of that.
     sleep 0.05
