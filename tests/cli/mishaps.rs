@@ -236,7 +236,7 @@ fn files_under_git_crypt_are_plain_in_worktrees_and_encrypted_on_the_branch() {
     sandbox.commit("secret.txt", "plain\n");
     sandbox.config("[checks]\ntest = 'grep -q plain secret.txt'");
     sandbox.run("--gates diff", 0);
-    assert_eq!(sandbox.git("show --textconv spar/app-1:secret.txt"), "plain\nmore");
+    assert_eq!(sandbox.git("cat-file --filters spar/app-1:secret.txt"), "plain\nmore");
     assert_ne!(sandbox.git("cat-file -s spar/app-1:secret.txt"), "11");
     sandbox.spar("clean --yes").expect(0);
     sandbox.git("switch spar/app-1");

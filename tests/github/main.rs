@@ -114,7 +114,8 @@ fn an_answer_that_is_lost_never_makes_a_second_and_nor_does_closing_it() {
 #[ignore = "needs gh"]
 fn a_base_that_moved_is_rebased_on_once_and_checked_and_reviewed_again() {
     let (sandbox, _github) = with_github(&format!("task*) {} ;;", lands("theirs.txt")));
-    sandbox.config("[checks]\ntest = 'test ! -e theirs.txt || grep -q Revised 1.txt'");
+    // Each side passes alone.
+    sandbox.config("checks.test = 'test ! -e theirs.txt || test ! -e 1.txt || grep Revised 1.txt'");
     let main = sandbox.git("rev-parse main");
     let outcome = sandbox.run("--gates diff --pr", 0);
     assert_eq!(sandbox.turns(), ["task 1", "review diff 1", "revise diff 2", "review diff 2"]);
@@ -124,6 +125,17 @@ fn a_base_that_moved_is_rebased_on_once_and_checked_and_reviewed_again() {
     assert_eq!(remote(&sandbox, "rev-parse spar/app-1^{tree}"), outcome["gates"][0]["approved"]);
     assert_eq!(sandbox.git("rev-parse main"), main);
     sandbox.json("replay", 0);
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn a_base_that_moved_and_now_fails_buys_no_turn_until_the_user_says_so() {
+    let (sandbox, _github) = with_github(&format!("task*) {} ;;", lands("theirs.txt")));
+    sandbox.config("checks.test = 'test ! -e theirs.txt || grep Revised 1.txt'");
+    assert_has(&sandbox.run("--gates diff --pr", 1)["reason"], "it fails on the base too");
+    assert_eq!(sandbox.turns(), ["task 1", "review diff 1"]);
+    let outcome = sandbox.json("resume --answer 'Mend it'", 0);
+    assert_eq!(remote(&sandbox, "rev-parse spar/app-1^{tree}"), outcome["gates"][0]["approved"]);
 }
 
 #[test]
