@@ -21,6 +21,7 @@ pub const BUILT_IN: &[(&str, &str)] = templates![
     "worker.md",
     "reviewer.md",
     "coordinator.md",
+    "parts/blind-tests.md",
     "parts/confidence.md",
     "parts/context.md",
     "parts/findings.md",

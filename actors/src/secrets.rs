@@ -37,6 +37,27 @@ pub fn redacted(text: &str) -> Cow<'_, str> {
     if OURS.0.iter().any(is_in) { redact(text).into() } else { text.into() }
 }
 
+/// Looks for the secrets of the environment, and those among the `more` names and values. It gives
+/// the name and the value of the first that a line holds.
+pub fn finder(more: Vec<(String, String)>) -> impl Fn(&str) -> Option<(String, String)> {
+    let name = |label: &str| label["[secret:".len()..label.len() - 1].to_owned();
+    let more = Secrets::among(more.into_iter());
+    let all = OURS.0.iter().chain(&more.0).map(|(value, label)| (name(label), value.clone()));
+    let all: Vec<_> = all.filter(|(name, value)| !is_about_a_secret(name, value)).collect();
+    move |line| all.iter().find(|(_, value)| line.contains(value)).cloned()
+}
+
+/// As `AUTH_URL` is, or the first line of a key. Hiding that costs nothing, but it may be in any file.
+fn is_about_a_secret(name: &str, value: &str) -> bool {
+    const ENDINGS: [&str; 13] = [
+        "URL", "URI", "ENDPOINT", "HOST", "DOMAIN", "PATH", "FILE", "DIR", "USER", "NAME", "TYPE",
+        "PROVIDER", "HEADER",
+    ];
+    let name = name.to_uppercase();
+    value.starts_with("-----")
+        || (is_secret(&name) && ENDINGS.iter().any(|ending| name.ends_with(ending)))
+}
+
 /// Redacts every string in `json`.
 pub fn redact_json(json: &mut Value) {
     map_strings(json, &redact);
@@ -112,6 +133,19 @@ fn is_secret(name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_secret_itself_is_found_in_a_file() {
+        let variables = [
+            ("AUTH_URL", "https://login.example.org"),
+            ("SIGNING_KEY", "-----BEGIN KEY-----\nMIIEvQIBADAN"),
+            ("DATABASE_URL", "postgres://app:hunter2222@db/app"),
+        ];
+        let find = finder(variables.map(|(name, value)| (name.into(), value.into())).into());
+        assert_eq!(find("https://login.example.org -----BEGIN KEY-----"), None);
+        assert_eq!(find("a = 'MIIEvQIBADAN'").unwrap().0, "SIGNING_KEY");
+        assert_eq!(find("hunter2222").unwrap().0, "DATABASE_URL");
+    }
 
     #[test]
     fn secrets_go_and_ordinary_values_stay() {

@@ -65,7 +65,7 @@ impl Letter {
 
     /// A new request whose route is known to be right.
     pub fn to<To: Receives<R>, R: Request>(recipient: &To, request: R) -> Self {
-        Self::request(To::SENDER, recipient.address(), request)
+        Self::request(To::FROM, recipient.address(), request)
     }
 
     /// An answer to this letter.
@@ -87,6 +87,7 @@ impl Letter {
             | (Lead, Kind::ReviseRequest, Implementer | Worker)
             | (Lead, Kind::TaskAssignment, Worker)
             | (Lead | Implementer, Kind::ReviewRequest, Critic)
+            | (Lead, Kind::TestsRequest, Critic)
             | (Lead, Kind::ReviewRequest, Reviewer)
             | (Lead, Kind::ConsolidateRequest, Coordinator)
             | (Implementer, Kind::Rebut, Critic) => Ok(()),

@@ -12,6 +12,7 @@
 #![warn(missing_docs)]
 
 mod address;
+mod blind;
 mod letter;
 mod message;
 mod review;
@@ -20,6 +21,7 @@ mod schema;
 mod task;
 
 pub use address::{Address, Role};
+pub use blind::{ProposedTest, TestsProposal, TestsRequest};
 pub use letter::{Letter, Refusal};
 pub use message::{Invalid, Kind, Message, Request, Ruling};
 pub use review::{

@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::{
     ConsolidateRequest, Consolidation, ContextRequest, DraftRequest, FindingDrop, FindingHold,
     Rebut, ReviewFindings, ReviewRequest, ReviseRequest, Revision, TaskAssignment, TaskOutcome,
+    TestsProposal, TestsRequest,
 };
 
 /// Why some JSON is not a message.
@@ -138,6 +139,8 @@ messages! {
     TaskOutcome = "task.outcome",
     ConsolidateRequest = "consolidate.request",
     Consolidation = "consolidation",
+    TestsRequest = "tests.request",
+    TestsProposal = "tests.proposal",
 }
 
 impl Message {
@@ -195,7 +198,9 @@ impl Kind {
             Self::ReviseRequest => &[Self::Revision],
             Self::Rebut => &[Self::FindingDrop, Self::FindingHold],
             Self::ConsolidateRequest => &[Self::Consolidation],
+            Self::TestsRequest => &[Self::TestsProposal],
             Self::Consolidation
+            | Self::TestsProposal
             | Self::ReviewFindings
             | Self::Revision
             | Self::FindingDrop
@@ -248,6 +253,10 @@ impl Request for ContextRequest {
 
 impl Request for ConsolidateRequest {
     type Reply = Consolidation;
+}
+
+impl Request for TestsRequest {
+    type Reply = TestsProposal;
 }
 
 /// The critic's answer to a rebuttal.

@@ -16,12 +16,12 @@
 
 use crate::{
     Address, ConsolidateRequest, ContextRequest, DraftRequest, Rebut, Request, ReviewRequest,
-    ReviseRequest, TaskAssignment,
+    ReviseRequest, TaskAssignment, TestsRequest,
 };
 
 /// A role that takes requests.
 pub trait Recipient {
-    /// The role whose requests it takes.
+    /// The role that most of its requests come from.
     const SENDER: Address = Address::Lead;
 
     /// Its mailbox.
@@ -29,7 +29,10 @@ pub trait Recipient {
 }
 
 /// Says that a role takes requests of type `R`.
-pub trait Receives<R: Request>: Recipient {}
+pub trait Receives<R: Request>: Recipient {
+    /// Who sends it those.
+    const FROM: Address = Self::SENDER;
+}
 
 /// Drafts the spec and the plan, and answers findings.
 #[derive(Clone, Copy, Debug)]
@@ -56,6 +59,9 @@ impl Receives<ReviseRequest> for Implementer {}
 impl Receives<ContextRequest> for Implementer {}
 impl Receives<ReviewRequest> for Critic {}
 impl Receives<Rebut> for Critic {}
+impl Receives<TestsRequest> for Critic {
+    const FROM: Address = Address::Lead;
+}
 impl Receives<TaskAssignment> for Worker {}
 impl Receives<ReviseRequest> for Worker {}
 impl Receives<ReviewRequest> for Reviewer {}

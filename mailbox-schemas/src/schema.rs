@@ -33,7 +33,7 @@ impl Kind {
             let tag = json!({"type": "string", "enum": [self.tag()]});
             properties.shift_insert(0, "type".into(), tag);
         }
-        if let Some(Value::Array(required)) = object.get_mut("required") {
+        if let Value::Array(required) = object.entry("required").or_insert(json!([])) {
             required.insert(0, "type".into());
         }
         object

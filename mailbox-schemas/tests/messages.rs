@@ -33,6 +33,10 @@ fn sample(kind: Kind) -> Value {
         Kind::Consolidation => {
             json!({"decisions": [{"finding_index": 0, "same_as": null, "severity": "low", "reason": "r"}]})
         }
+        Kind::TestsRequest => json!({"artifact_ref": "s.md"}),
+        Kind::TestsProposal => {
+            json!({"tests": [{"path": "t.rs", "content": "c", "requirement": "r"}]})
+        }
         Kind::FindingDrop => json!({"finding_index": 0, "reason": "r"}),
         Kind::FindingHold => json!({"finding_index": 0, "counter": "c"}),
         Kind::TaskOutcome => {
@@ -129,6 +133,7 @@ fn only_the_listed_routes_are_open() {
             "lead revise.request implementer",
             "lead context.request implementer",
             "lead review.request critic",
+            "lead tests.request critic",
             "lead revise.request worker:1",
             "lead task.assignment worker:1",
             "lead review.request reviewer:a",

@@ -146,6 +146,7 @@ fn outcome(cx: &Services, run: RunState, end: Outcome) -> Result<Outcome> {
         attempts: run.attempt,
         findings: run.remarks(),
         review: job.kind.subject().and(run.panel.review),
+        head: matches!(job.kind, JobKind::Verify(_)).then(|| run.work.files.head.id.clone()),
         gates: run.gates.iter().map(GateState::result).collect(),
         tasks: run.graph.results(),
         usage: journal.bill(&job.run)?,

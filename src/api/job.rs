@@ -43,7 +43,7 @@ impl Job {
         Ok(job)
     }
 
-    pub(super) async fn without_agents(
+    pub(crate) async fn without_agents(
         repo: &Repo,
         config: Config,
         kind: JobKind,
@@ -67,9 +67,14 @@ impl Job {
             })?;
 
         let checks = project.checks(&config.checks);
+        let options = options.with_evidence_of(&checks, is_review)?;
         let warnings =
             if is_review { Vec::new() } else { warnings(&kind, &options, &checks, &checkout) };
-        let has_panel = is_review || config.review.panel != When::Never || config.review.per_stage;
+        let has_panel = match kind {
+            JobKind::Review(_) => true,
+            JobKind::Verify(_) => false,
+            _ => config.review.panel != When::Never || config.review.per_stage,
+        };
         let specialists = if has_panel { specialists::load(repo.root())? } else { Vec::new() };
 
         let openspec = project.openspec_changes();
@@ -85,6 +90,7 @@ impl Job {
             home,
             overrides: config.overrides()?,
             conventions: project.conventions(),
+            lint_files: project.lint_files(),
             copies: config.copies(repo.root())?,
             openspec,
             finds_setup: Self::finds_setup(&project, &config.checks),
@@ -159,6 +165,24 @@ impl Job {
 }
 
 impl Options {
+    /// With the evidence that `checks` ask for too. A flag for it is refused if no test is to run.
+    fn with_evidence_of(mut self, checks: &Checks, is_review: bool) -> Result<Self> {
+        let has_tests = checks.test.is_some() && !self.confident;
+        for (flag, is_set) in [("--mutate", self.mutate), ("--blind-tests", self.blind_tests)] {
+            if is_set && !has_tests {
+                return Err(Error::usage(format!("{flag} needs tests to run")).hint(
+                    match self.confident {
+                        true => "leave out --confident",
+                        false => "set `test` under [checks] in spar.toml",
+                    },
+                ));
+            }
+        }
+        // Fixed for the whole run, since it decides which turns are asked for.
+        self.blind_tests |= checks.blind_tests && has_tests && !is_review;
+        Ok(self)
+    }
+
     /// Refuses what no ticket could be run with, and says which paths are protected.
     pub(crate) fn check(&self, config: &Config) -> Result<Protection> {
         if !self.gates.contains(&Mode::Diff) {

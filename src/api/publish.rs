@@ -9,6 +9,7 @@ use crate::{
     model::{
         forge::{Destination, PullRef},
         git::Commit,
+        leftover::{Leftover, LeftoverKind},
         outcome::{Outcome, State},
         review::Review,
         step::StepPath,
@@ -108,6 +109,16 @@ async fn open_pull_request(
 ) -> Result<String> {
     let Services { job, repo, journal, .. } = cx;
     let branch = outcome.branch.as_deref().unwrap_or_default();
+    let base = repo.base(&outcome.base).await?.commit;
+    // A run can be stuck before anything has looked. Only a diff over the limit cannot be searched.
+    if repo.oversized(&base.tree, &tip.tree).await?.is_none() {
+        let leftovers = cx.checker.leftovers(&base.tree, &tip.tree, &job.protection).await?;
+        let is_secret =
+            |one: &&Leftover| !one.allowed && matches!(one.kind, LeftoverKind::Secret { .. });
+        if let Some(secret) = leftovers.iter().find(is_secret) {
+            return Err(Error::failure(format!("nothing was pushed, because {secret}")));
+        }
+    }
     repo.mark_pushed(&job.run, tip).await?;
     repo.push(&to.remote, tip, branch).await.map_err(|error: Error| {
         error.hint(format!(
@@ -115,7 +126,6 @@ async fn open_pull_request(
              forces a push"
         ))
     })?;
-    let base = repo.base(&outcome.base).await?.commit;
     let files = repo.file_diffs(&base.tree, outcome.tree.as_ref().unwrap_or(&tip.tree)).await;
     let story = Story::read(journal, &journal.find_run(Some(&job.run))?, Some(outcome.clone()))?;
     let issue = job.kind.ticket().and_then(|ticket| ticket.issue.as_deref());

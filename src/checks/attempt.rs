@@ -241,6 +241,7 @@ impl Checker {
                 started: scratch.path().metadata()?.modified()?,
                 report: self.settings.checks.report.clone(),
                 keeps_going: trial.keeps_going || self.settings.no_new_failures,
+                only: trial.only.map(Into::into),
             });
             collector.request(environment).map(|()| (collector, scratch))
         };

@@ -150,29 +150,6 @@ impl Checker {
         Ok(self.conclude(files, confirmed, terms).await?)
     }
 
-    /// Whether `command` fails on `files` in a worker's worktree, unless it was stopped; and how long that took.
-    pub async fn fails(
-        &self,
-        worktree: &Worktree,
-        files: &Snapshot,
-        name: &str,
-        command: &str,
-        terms: Terms<'_>,
-    ) -> Checked<(Option<bool>, Duration)> {
-        let checks = self.after_build(CheckKind::Acceptance, command);
-        let trial = Trial {
-            agents_worktree: Some(worktree),
-            probe: Some(name),
-            budget: terms.left,
-            ..Trial::new(files, &checks)
-        };
-        let Confirmed { failures, took, .. } = self.undisturbed(trial, Some(terms.base)).await?;
-        let is_known = failures
-            .iter()
-            .all(|Failure { run, .. }| !run.ran.timed_out() && run.kind != CheckKind::Setup);
-        Ok((is_known.then_some(!failures.is_empty()), took))
-    }
-
     /// How a batch's hidden `command` fails on `files`, if it does.
     pub async fn verify(&self, files: &Snapshot, command: &str) -> Checked<Option<Failure>> {
         let checks = self.after_build(CheckKind::Verify, command);
@@ -192,8 +169,14 @@ impl Checker {
         terms: Terms<'_>,
     ) -> Result<Judgement> {
         let Confirmed { attempt, failures, flaky, flake, took } = confirmed;
-        let evidence =
+        let mut evidence =
             Evidence { flaky, ..failures::evidence(&attempt.runs, &failures, terms.base) };
+        // A failure may keep other tests from running, and that loses none.
+        if failures.iter().all(|failure| failure.run.kind != CheckKind::Test)
+            && let Some(run) = attempt.runs.iter().find(|run| run.kind == CheckKind::Test)
+        {
+            evidence.losses = self.losses(&files.tree, run, terms).await?;
+        }
         let needs_diff =
             flake.is_some() || failures.iter().any(|failure| failure.run.missing_tool.is_some());
         let diff = match needs_diff {

@@ -1,95 +1,96 @@
-//! Which of the files that are on no branch stay in the clean worktree, from one tree to the next.
+//! Looking through a change for what belongs on no branch.
 
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
+use spar_actors::secrets;
+
+use super::Checker;
+use crate::{
+    error::Result,
+    inputs::text,
+    macros::regex,
+    model::{
+        diff::FileDiff,
+        git::TreeId,
+        leftover::{Leftover, LeftoverKind},
+        settings::Protection,
+    },
+    rules::leftovers::{MAX_FILE, conflict_marker, has_conflict_marker, leaves, may_be_large},
 };
 
-use walkdir::WalkDir;
-
-use super::layout::{holds_dependencies, is_cargo_cache, is_cargo_target, is_self_validating};
-use crate::model::work::ATTACHMENTS;
-
-/// Caches that validate themselves always stay.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Keep {
-    /// Setup need not run.
-    AllThatSetupMade,
-    /// It runs again, and has less to do.
-    Dependencies,
-    /// A dependency that has been dropped must not linger.
-    Nothing,
-}
-
-/// Each of the `untracked` paths and all that is in them, but only the top of a folder of dependencies.
-pub fn inventory(root: &Path, untracked: Vec<PathBuf>) -> BTreeSet<String> {
-    let mut made = BTreeSet::new();
-    walk(root, untracked, |path, name| {
-        if is_cargo_target(path) {
-            made.extend(cargo_outputs(path).map(|output| name_in(root, &output)));
+impl Checker {
+    /// Only those that the change from `base` to `tree` brings.
+    pub async fn leftovers(
+        &self,
+        base: &TreeId,
+        tree: &TreeId,
+        protection: &Protection,
+    ) -> Result<Vec<Leftover>> {
+        let files = self.repo.file_diffs(base, tree).await?;
+        let mut found = self.secrets_in(base, &files).await?;
+        for file in &files {
+            if let Some(line) = conflict_marker(file) {
+                // A file that shows markers on purpose may show more.
+                let old = self.repo.raw_file(base, file.old_path.as_ref().unwrap_or(&file.path));
+                if !old.await?.is_some_and(|old| has_conflict_marker(&old)) {
+                    found.push((file.path.clone(), Some(line), LeftoverKind::ConflictMarker));
+                }
+            }
+            let target = file.added_lines().next().filter(|_| file.is_link());
+            if let Some((_, target)) = target.filter(|(_, target)| leaves(&file.path, target)) {
+                found.push((
+                    file.path.clone(),
+                    None,
+                    LeftoverKind::Link { target: text::headline(target, 200) },
+                ));
+            }
         }
-        let is_own = !Path::new(name).starts_with(ATTACHMENTS) && !is_self_validating(path);
-        made.extend(is_own.then(|| name.into()));
-        name == ATTACHMENTS || (is_own && !is_dependency(root, path))
-    });
-    made
-}
+        let suspects = files.iter().filter(|file| may_be_large(file)).map(|file| file.path.clone());
+        let sizes = self.repo.sizes(tree, &suspects.collect()).await?.into_iter();
+        let large = sizes.filter(|(bytes, _)| *bytes > MAX_FILE);
+        found.extend(large.map(|(bytes, path)| (path, None, LeftoverKind::LargeFile { bytes })));
+        let leftover = |(path, line, kind): (String, _, _)| Leftover {
+            allowed: protection.allows(&path),
+            path,
+            line,
+            kind,
+        };
+        Ok(found.into_iter().map(leftover).collect())
+    }
 
-/// Those of the `untracked` paths, or of what is in them, that are not to stay. Setup has `made` some.
-pub fn leftovers(
-    root: &Path,
-    untracked: Vec<PathBuf>,
-    keep: Keep,
-    made: &BTreeSet<String>,
-) -> Vec<PathBuf> {
-    let mut doomed = Vec::new();
-    walk(root, untracked, |path, name| {
-        let was_made = made.contains(name);
-        if is_cargo_target(path) {
-            let stays = |output: &PathBuf| {
-                keep == Keep::AllThatSetupMade && made.contains(&name_in(root, output))
-            };
-            doomed.extend(cargo_outputs(path).filter(|output| !stays(output)));
+    /// The first in each file. A value that the base has too is no secret.
+    async fn secrets_in(
+        &self,
+        base: &TreeId,
+        files: &[FileDiff],
+    ) -> Result<Vec<(String, Option<u32>, LeftoverKind)>> {
+        let (find, mut public, mut found) =
+            (secrets::finder(self.copied_variables()), Vec::new(), Vec::new());
+        for file in files {
+            for (number, line) in file.added_lines() {
+                let Some((variable, value)) =
+                    find(line).filter(|(_, value)| !public.contains(value))
+                else {
+                    continue;
+                };
+                if !self.repo.has_text(base, &value).await? {
+                    found.push((
+                        file.path.clone(),
+                        Some(number),
+                        LeftoverKind::Secret { variable },
+                    ));
+                    break;
+                }
+                public.push(value);
+            }
         }
-        if is_self_validating(path) || (was_made && is_dependency(root, path)) {
-            return false;
-        }
-        // What a check has since put in such a folder still goes.
-        let stays = name == ATTACHMENTS
-            || match keep {
-                Keep::AllThatSetupMade => was_made,
-                Keep::Dependencies => was_made && holds_dependencies(path),
-                Keep::Nothing => false,
-            };
-        doomed.extend((!stays).then(|| path.to_owned()));
-        stays
-    });
-    doomed
-}
+        Ok(found)
+    }
 
-fn name_in(root: &Path, path: &Path) -> String {
-    path.strip_prefix(root).unwrap_or(path).to_string_lossy().into()
-}
-
-fn is_dependency(root: &Path, path: &Path) -> bool {
-    path.parent().is_some_and(|folder| folder != root && holds_dependencies(folder))
-}
-
-/// Such as `debug/app`, which outlives its source. Cargo links it again if it still has one.
-fn cargo_outputs(target: &Path) -> impl Iterator<Item = PathBuf> {
-    let entries = WalkDir::new(target).min_depth(1).into_iter();
-    let entries = entries.filter_entry(|entry| !is_cargo_cache(entry.path())).flatten();
-    entries.filter(|entry| !entry.file_type().is_dir()).map(|entry| entry.path().to_owned())
-}
-
-/// Gives `visit` each path and its name from `root`, and goes into a folder if that says so.
-fn walk(root: &Path, starts: Vec<PathBuf>, mut visit: impl FnMut(&Path, &str) -> bool) {
-    for start in starts {
-        // Without the slash that git puts after a folder, which would lead through a link.
-        let start = root.join(start.components().as_path());
-        let entries = WalkDir::new(start).follow_root_links(false).into_iter();
-        entries
-            .filter_entry(|entry| visit(entry.path(), &name_in(root, entry.path())))
-            .for_each(drop);
+    /// Those that files such as `.env` set, which agents get a copy of.
+    fn copied_variables(&self) -> Vec<(String, String)> {
+        let paths = self.settings.copies.iter().map(|path| self.repo.root().join(path));
+        let texts: Vec<_> = paths.flat_map(|path| text::read_file("the file", &path)).collect();
+        let setting = regex!(r#"(?m)^(?:export )?(\w+) *= *["']?([^\s"']+)"#);
+        let settings = texts.iter().flat_map(|text| setting.captures_iter(text));
+        settings.map(|found| (found[1].into(), found[2].into())).collect()
     }
 }

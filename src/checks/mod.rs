@@ -7,10 +7,13 @@ mod attempt;
 mod baseline;
 mod canary;
 mod environment;
+mod expectations;
+mod ignored;
 mod judge;
 mod layout;
 mod leftovers;
 mod lock;
+mod mutants;
 mod prepare;
 mod proof;
 mod python;
@@ -19,7 +22,9 @@ mod runners;
 mod script;
 mod tools;
 mod trial;
+mod untracked;
 mod venv;
+mod versions;
 
 use std::{
     cell::{Cell, RefCell},
@@ -35,6 +40,7 @@ use spar_actors::process::Timeouts;
 use spar_mailbox_schemas::Role;
 use tokio_util::sync::CancellationToken;
 pub use tools::missing as missing_tool;
+pub use versions::Tests;
 
 use crate::{
     error::{Error, Result},

@@ -8,9 +8,9 @@ use spar_actors::secrets::redact;
 use super::{
     Checked, Checker,
     layout::holds_dependencies,
-    leftovers::{Keep, inventory, leftovers},
     python::Recipe,
     trial::Trial,
+    untracked::{Keep, inventory, to_remove},
     venv::Venvs,
 };
 use crate::{
@@ -20,6 +20,7 @@ use crate::{
     model::{
         check::{CheckKind, CheckRun},
         git::{Commit, Snapshot, TreeId},
+        mail::PROOF,
     },
     repo::Worktree,
     rules::source::{copied_packages, is_manifest},
@@ -98,6 +99,12 @@ impl Checker {
         }
         let tree = edited.unwrap_or_else(|| files.tree.clone());
         Ok(Prepared { setup: run, files: Snapshot { head: files.head.clone(), tree } })
+    }
+
+    /// Takes out of the clean worktree whatever the last trial added to `files`.
+    pub async fn tidy(&self, files: &Snapshot) -> Checked<()> {
+        let trial = Trial { probe: Some(PROOF), ..Trial::new(files, &[]) };
+        self.prepare_clean(&trial).await.map(drop)
     }
 
     /// Makes `worktree`, which shows `files`, fit for an agent of a run that began at `base`.
@@ -247,7 +254,7 @@ impl Checker {
         if let Some((keep, made)) = used {
             let (root, untracked) = (worktree.path().to_owned(), worktree.untracked().await?);
             let doomed =
-                tokio::task::spawn_blocking(move || leftovers(&root, untracked, keep, &made));
+                tokio::task::spawn_blocking(move || to_remove(&root, untracked, keep, &made));
             files::remove_all(doomed.await.cannot("list a worktree's files")?).await?;
             if keep == Keep::Nothing {
                 files::remove_all(vec![worktree.environment_folder()]).await?;

@@ -16,8 +16,9 @@ use crate::{
     rules::{
         failures::{Failure, incomparable},
         obstacle::Obstacle,
-        proof::{BROKEN, have_passed},
-        source::is_sibling_test,
+        proof::{BROKEN, Own, have_passed, own_result},
+        source::{has_word, is_sibling_test, test_name},
+        test_files::is_group,
     },
 };
 
@@ -52,8 +53,25 @@ impl Checker {
     }
 }
 
-fn unproved(why: impl Into<String>) -> Proved {
-    Proved::Unproved { why: why.into() }
+/// One run of a proof on one commit.
+pub struct Tried {
+    pub proved: Proved,
+    /// The ids of its own tests, if all passed and the runner names them.
+    pub passed: Vec<String>,
+    scope: Scope,
+}
+
+/// Which tests a run with the proof takes in.
+#[derive(Clone, Copy, PartialEq)]
+enum Scope {
+    OwnFile,
+    Suite,
+}
+
+impl From<Proved> for Tried {
+    fn from(proved: Proved) -> Self {
+        Self { proved, passed: Vec::new(), scope: Scope::Suite }
+    }
 }
 
 impl Prover<'_> {
@@ -64,33 +82,50 @@ impl Prover<'_> {
     /// Tries it on `head`, and on `base` to see whether the change is to blame. `location` is the finding's.
     pub async fn prove(&self, head: &Commit, base: &Commit, location: &str) -> Checked<Proved> {
         if !self.only_adds(head).await? {
-            return Ok(unproved("a file is already there"));
+            return Ok(Proved::unproved("a file is already there"));
         }
         let Some(without) = self.without(head).await? else {
-            return Ok(unproved("the tests fail without it"));
+            return Ok(Proved::unproved("the tests fail without it"));
         };
-        Ok(match self.on(head, &without).await? {
-            (Proved::Reproduced { output, tests, .. }, _) => Proved::Reproduced {
-                is_regression: self.on(base, &without).await?.0 == Proved::Refuted,
-                output,
-                tests,
-            },
-            (Proved::Refuted, results) => {
-                self.weigh_pass(head, base, location, &without, results).await?
+        let tried = self.on(head, &without).await?;
+        let passes_on_base =
+            async || Checked::Ok(self.on(base, &without).await?.proved == Proved::Refuted);
+        Ok(match tried.proved {
+            Proved::Reproduced { output, tests, .. } => {
+                Proved::Reproduced { is_regression: passes_on_base().await?, output, tests }
             }
-            (other, _) => other,
+            // Then it is the change that keeps it from loading.
+            Proved::Unproved { load_error: Some(output), .. } if passes_on_base().await? => {
+                Proved::Reproduced { is_regression: true, output, tests: Vec::new() }
+            }
+            Proved::Refuted => self.weigh_pass(head, base, location, &without, &tried).await?,
+            other => other,
         })
+    }
+
+    /// Tries it on `commit` alone. `without` are the results there, if those are at hand.
+    pub async fn try_on(&self, commit: &Commit, without: Option<Baseline>) -> Checked<Tried> {
+        if !self.only_adds(commit).await? {
+            return Ok(Proved::unproved("a file is already there").into());
+        }
+        match if without.is_some() { without } else { self.without(commit).await? } {
+            Some(without) => self.on(commit, &without).await,
+            None => Ok(Proved::unproved("the tests fail without it").into()),
+        }
     }
 
     /// Whether it passes on `head`, whose own tests are known to. `failed` are the tests that
     /// reproduced the finding. One that is no longer run has not passed.
     pub async fn holds(&self, head: &Commit, base: &Baseline, failed: &[String]) -> Checked<Held> {
         let files = self.with(head, &self.proof.content).await?;
-        let mut with = self.run(&files, PROOF, base).await?;
+        if let Some(held) = self.holds_alone(&files, base, failed).await? {
+            return Ok(held);
+        }
+        let mut with = self.run(&files, PROOF, base, Scope::Suite).await?;
         let is_own_flake = with.flaky.iter().any(|id| failed.contains(id));
         if with.flake.is_some() && failed.is_empty() {
             // There is no telling whose flake that was, but it must not come again.
-            with = self.run(&files, PROOF, base).await?;
+            with = self.run(&files, PROOF, base, Scope::Suite).await?;
         }
         if let Some(Failure { run, .. }) = with.failures.first() {
             let spent = (self.took() >= self.left).then_some(self.budget);
@@ -108,9 +143,42 @@ impl Prover<'_> {
         Ok(if holds { Held::Yes } else { Held::No })
     }
 
+    /// The same from a run of its own file, if the tests' ids settle it.
+    async fn holds_alone(
+        &self,
+        files: &Snapshot,
+        base: &Baseline,
+        failed: &[String],
+    ) -> Checked<Option<Held>> {
+        if failed.is_empty() || self.narrowest(base) == Scope::Suite {
+            return Ok(None);
+        }
+        let with = self.run(files, PROOF, base, Scope::OwnFile).await?;
+        let Some(results) = with.attempt.runs.last().and_then(|run| run.tests.as_ref()) else {
+            return Ok(None);
+        };
+        let fails = |id: &String| results.is(id, TestOutcome::Failed) || with.flaky.contains(id);
+        let passes = |id: &String| results.is(id, TestOutcome::Passed) && !is_group(id, results);
+        Ok(match failed.iter().any(fails) {
+            true => Some(Held::No),
+            false => (with.failures.is_empty() && failed.iter().all(passes)).then_some(Held::Yes),
+        })
+    }
+
+    /// Leaving out the other files is safe only if the results then show that this one ran.
+    fn narrowest(&self, without: &Baseline) -> Scope {
+        let is_named = without.tests().is_some_and(TestResults::is_named);
+        if is_named && self.checker.settings.checks.test_file.is_none() {
+            Scope::OwnFile
+        } else {
+            Scope::Suite
+        }
+    }
+
     /// Whether the tests notice it being broken.
     async fn is_run(&self, commit: &Commit, without: &Baseline) -> Checked<bool> {
-        Ok(!self.run(&self.with(commit, BROKEN).await?, CANARY, without).await?.failures.is_empty())
+        let files = self.with(commit, BROKEN).await?;
+        Ok(!self.run(&files, CANARY, without, Scope::Suite).await?.failures.is_empty())
     }
 
     /// The tests' results with no proof, unless those would hide its own.
@@ -131,35 +199,64 @@ impl Prover<'_> {
         Ok(is_usable.then_some(baseline))
     }
 
-    async fn on(
-        &self,
-        commit: &Commit,
-        without: &Baseline,
-    ) -> Checked<(Proved, Option<TestResults>)> {
-        let with = self.run(&self.with(commit, &self.proof.content).await?, PROOF, without).await?;
-        let results = with.attempt.runs.last().and_then(|run| run.tests.clone());
-        let proved = match with.failures.first().map(|failure| &failure.run) {
-            Some(run) if run.ran.timed_out() => unproved(format!("its run {}", run.ran.ending)),
-            Some(run) if run.kind.is_preparation() || run.missing_tool.is_some() => {
-                unproved(format!("with it, {}", run.summary()))
+    async fn on(&self, commit: &Commit, without: &Baseline) -> Checked<Tried> {
+        let files = self.with(commit, &self.proof.content).await?;
+        let is_own =
+            |id: &str| files.tree == commit.tree && has_word(&self.proof.content, test_name(id));
+        let mut scope = self.narrowest(without);
+        let (with, own) = loop {
+            let with = self.run(&files, PROOF, without, scope).await?;
+            let Some(run) = with.attempt.runs.last() else {
+                return Ok(Proved::unproved("nothing ran").into());
+            };
+            if run.ran.timed_out() {
+                return Ok(Proved::unproved(format!("its run {}", run.ran.ending)).into());
+            } else if run.kind == CheckKind::Setup || run.missing_tool.is_some() {
+                return Ok(Proved::unproved(format!("with it, {}", run.summary())).into());
             }
-            Some(run) => Proved::Reproduced {
-                is_regression: false,
-                output: run.ran.excerpt.clone(),
-                tests: with.failures.iter().flat_map(|failure| failure.tests.clone()).collect(),
-            },
-            None if self.is_flaky(&with, without) => unproved("it failed, and then passed"),
-            None if !self.is_run(commit, without).await? => {
-                unproved("the tests never run a file at that path")
+            // The command for one file may give no results, though the suite does.
+            let before =
+                without.tests().filter(|_| run.tests.is_some() || self.command() == self.suite);
+            let own = own_result(run, !with.failures.is_empty(), before, is_own);
+            let is_settled = match own {
+                Own::Failed(_) | Own::Skipped => true,
+                Own::NotLoaded => run.tests.is_some() || run.kind == CheckKind::Build,
+                // A floor on coverage fails a run of one file, and a command may have several parts.
+                Own::Passed(_) => with.failures.is_empty(),
+                Own::NotCollected | Own::Unnamed => false,
+            };
+            if is_settled || scope == Scope::Suite {
+                break (with, own);
             }
-            None => Proved::Refuted,
+            scope = Scope::Suite;
         };
-        Ok((proved, results))
+        let output =
+            with.attempt.runs.last().map(|run| run.ran.excerpt.clone()).unwrap_or_default();
+        let proved = match (own, with.failures.first()) {
+            (Own::NotLoaded, _) => Proved::Unproved {
+                why: "it does not compile or load".into(),
+                load_error: Some(output),
+            },
+            (Own::NotCollected, _) => Proved::unproved("no test in it was run"),
+            (Own::Skipped, _) => Proved::unproved("a test in it was skipped"),
+            (Own::Failed(tests), _) => Proved::Reproduced { is_regression: false, output, tests },
+            (Own::Unnamed, Some(failure)) => {
+                Proved::Reproduced { is_regression: false, output, tests: failure.tests.clone() }
+            }
+            (Own::Passed(_), Some(_)) => Proved::unproved("its own tests pass, and the run fails"),
+            _ if self.is_flaky(&with, without) => Proved::unproved("it failed, and then passed"),
+            (Own::Passed(passed), None) => {
+                return Ok(Tried { proved: Proved::Refuted, passed, scope });
+            }
+            (Own::Unnamed, None) if self.is_run(commit, without).await? => Proved::Refuted,
+            (Own::Unnamed, None) => Proved::unproved("the tests never run a file at that path"),
+        };
+        Ok(proved.into())
     }
 
     /// Whether the flake may be its own, and not that of a test which the project had.
     fn is_flaky(&self, with: &Confirmed, without: &Baseline) -> bool {
-        let known = without.run_for(CheckKind::Test).and_then(|run| run.tests.as_ref());
+        let known = without.tests();
         let is_old = |id: &String| known.is_some_and(|known| known.tests.contains_key(id));
         with.flake.as_ref().is_some_and(|run| run.kind.runs_tests())
             && !with.flaky.iter().all(is_old)
@@ -172,23 +269,9 @@ impl Prover<'_> {
         base: &Commit,
         location: &str,
         without: &Baseline,
-        with: Option<TestResults>,
+        Tried { passed, scope, .. }: &Tried,
     ) -> Checked<Proved> {
         let checker = self.checker;
-        let before = without.run_for(CheckKind::Test).and_then(|run| run.tests.as_ref());
-        let own = with.as_ref().zip(before).and_then(|(with, before)| {
-            let mut own = with.added_since(before)?;
-            own.retain(|id| with.is(id, TestOutcome::Passed));
-            Some(own)
-        });
-        let was_there = !checker
-            .repo
-            .existing(&head.tree, std::slice::from_ref(&self.proof.path))
-            .await?
-            .is_empty();
-        if own.as_ref().is_some_and(Vec::is_empty) && !was_there {
-            return Ok(unproved("no test in it was run"));
-        }
         let mut source = checker.changed_source(&base.tree, &head.tree).await?;
         let cited = location.split(':').next().unwrap_or_default().trim().trim_start_matches("./");
         if source.iter().any(|path| path == cited) {
@@ -199,7 +282,7 @@ impl Prover<'_> {
         }
         let mut files =
             checker.with_broken(&self.with(head, &self.proof.content).await?, &source).await?;
-        if with.is_none() {
+        if without.tests().is_none() {
             // An exit code cannot say whose failure it is, so the tests beside it are emptied.
             let folder = self.proof.path.rfind('/').map_or("./", |at| &self.proof.path[..=at]);
             let mut others = checker.repo.existing(&head.tree, &[folder.into()]).await?;
@@ -208,12 +291,11 @@ impl Prover<'_> {
             });
             files.tree = checker.repo.overwrite(&files.tree, &others, "").await?;
         }
-        let broken = self.run(&files, CANARY, without).await?;
+        let broken = self.run(&files, CANARY, without, *scope).await?;
         let results = broken.attempt.runs.last().and_then(|run| run.tests.as_ref());
-        let still_passes = own
-            .filter(|own| !own.is_empty())
-            .zip(results)
-            .is_some_and(|(own, results)| own.iter().all(|id| results.is(id, TestOutcome::Passed)));
+        let still_passes = !passed.is_empty()
+            && results
+                .is_some_and(|results| passed.iter().all(|id| results.is(id, TestOutcome::Passed)));
         // A build fails on broken source whatever the proof loads.
         let is_noticed = broken
             .failures
@@ -221,7 +303,7 @@ impl Prover<'_> {
             .any(|Failure { run, .. }| run.kind.runs_tests() && !run.ran.timed_out());
         Ok(match is_noticed && !still_passes {
             true => Proved::Refuted,
-            false => unproved("it passes even with the changed source broken"),
+            false => Proved::unproved("it passes even with the changed source broken"),
         })
     }
 
@@ -251,12 +333,19 @@ impl Prover<'_> {
         )
     }
 
-    async fn run(&self, files: &Snapshot, name: &str, without: &Baseline) -> Checked<Confirmed> {
+    async fn run(
+        &self,
+        files: &Snapshot,
+        name: &str,
+        without: &Baseline,
+        scope: Scope,
+    ) -> Checked<Confirmed> {
         let checks = self.checker.after_build(CheckKind::Test, &self.command());
         let budget = self.left.saturating_sub(self.took());
         let trial = Trial {
             probe: Some(name),
             keeps_going: name == CANARY,
+            only: (scope == Scope::OwnFile).then_some(&self.proof.path),
             budget,
             ..Trial::new(files, &checks)
         };

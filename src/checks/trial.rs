@@ -18,6 +18,8 @@ pub struct Trial<'a> {
     pub probe: Option<&'a str>,
     /// Whether the tests run although the build fails, and go on after a failure.
     pub keeps_going: bool,
+    /// The one test file to run, with a runner that can be told so.
+    pub only: Option<&'a str>,
     /// For all of its checks together.
     pub budget: Duration,
 }
@@ -30,6 +32,7 @@ impl<'a> Trial<'a> {
             agents_worktree: None,
             probe: None,
             keeps_going: false,
+            only: None,
             budget: Duration::MAX,
         }
     }

@@ -12,7 +12,11 @@ use super::signals;
 use crate::{
     api::{Control, ResumeOptions, Resumed, Run, Workspace},
     error::Result,
-    model::{check::CheckKind, job::Job, outcome::Outcome},
+    model::{
+        check::CheckKind,
+        job::{Job, JobKind},
+        outcome::Outcome,
+    },
     views::{
         live::Live,
         terminal::{Paint, Tone, rows_of, say},
@@ -75,7 +79,7 @@ impl Console {
 fn introduce(job: &Job) {
     let paint = Paint::Stderr;
     let mut agents = Vec::new();
-    let proofs = job.kind.subject().map(|subject| subject.prove);
+    let proofs = if let JobKind::Review(subject) = &job.kind { Some(subject.prove) } else { None };
     if job.options.replay.as_ref().is_some_and(|replay| replay.live_from.is_none()) {
         agents.push("none: the replies are recorded".into());
     } else if let Some((roles, _)) = job.roles.as_ref().zip(proofs) {

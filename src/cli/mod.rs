@@ -3,6 +3,7 @@
 mod batch;
 mod build;
 mod calibrate;
+mod change;
 mod clean;
 mod completions;
 mod demo;
@@ -26,6 +27,7 @@ mod stop;
 mod summary;
 mod tail;
 mod validate;
+mod verify;
 mod watch;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -85,6 +87,8 @@ enum Command {
     Build(build::Args),
     /// Have a panel review a range of commits, or your uncommitted changes
     Review(review::Args),
+    /// Check any branch for failing, lost or rewritten tests, with no agent
+    Verify(verify::Args),
     /// Run many tickets, with one pair of agents or several
     Batch(batch::Args),
     /// Merge the outcomes of batches or shards, and compare the pairs
@@ -160,6 +164,7 @@ async fn dispatch(command: Command, global: &Global) -> Result<Exit> {
         Command::Run(args) => Box::pin(run::run(args, global)).await,
         Command::Build(args) => Box::pin(build::run(args, global)).await,
         Command::Review(args) => Box::pin(review::run(args, global)).await,
+        Command::Verify(args) => Box::pin(verify::run(args, global)).await,
         Command::Batch(args) => Box::pin(batch::run(args, global)).await,
         Command::Summary(args) => summary::run(&args, global),
         Command::Serve(args) => Box::pin(serve::run(args, global)).await,

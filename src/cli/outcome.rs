@@ -24,7 +24,11 @@ pub fn conclude(outcome: &Outcome, global: &Global) -> Result<Exit> {
     if let Some(review) = &outcome.review {
         return conclude_review(review, outcome, Format::Terminal, global);
     }
-    if global.json { print_json(outcome) } else { print(&summary(outcome)) }?;
+    match outcome.head {
+        _ if global.json => print_json(outcome),
+        Some(_) => print(&views::verify::terminal(outcome)),
+        None => print(&summary(outcome)),
+    }?;
     Ok(outcome.result.into())
 }
 

@@ -6,6 +6,7 @@ use spar_actors::secrets::redact;
 
 use super::{
     Global,
+    change::{Change, ChangeArgs},
     leading::Console,
     outcome::{Format, conclude, conclude_review},
     output::{Exit, print, print_json},
@@ -14,15 +15,12 @@ use super::{
 use crate::{
     api::Workspace,
     error::{Error, Result},
-    forge::{PullRequest, Reference},
     inputs::{specialists, text},
     model::{
         job::{Job, JobKind, Subject},
         limits::Dollars,
         options::Options,
-        task::Ticket,
     },
-    repo::Target,
     rules::route::route,
     views,
 };
@@ -38,15 +36,8 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A..B, the name of a base for HEAD, or a pull request [default: the default branch]
-    #[arg(group = "target")]
-    range: Option<String>,
-    /// Review what is staged
-    #[arg(long, group = "target")]
-    staged: bool,
-    /// Review all that is not committed, new files too
-    #[arg(long, group = "target")]
-    uncommitted: bool,
+    #[command(flatten)]
+    change: ChangeArgs,
     /// Post the report on the pull request
     #[arg(long, conflicts_with = "route")]
     post: bool,
@@ -75,53 +66,26 @@ pub struct Args {
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let (repo, mut config) = project(global).await?;
-    let pull = match args.range.as_deref().and_then(Reference::parse) {
-        Some(reference) => Some(PullRequest::fetch(&repo, &reference).await?),
-        None if args.post => {
-            return Err(Error::usage("--post needs a pull request")
-                .hint("name one, as in `spar review '#45' --post`"));
-        }
-        None => None,
-    };
-    let target = match pull.as_ref().map(|pull| &pull.range).or(args.range.as_ref()) {
-        Some(range) => Target::Range(range),
-        None if args.staged => Target::Staged,
-        None if args.uncommitted => Target::Uncommitted,
-        None => Target::Branch,
-    };
-    let (base, head) = repo.resolve(&target).await?;
-    let files = repo.file_diffs(&base.tree, &head.tree).await?;
-    if files.is_empty() {
-        return Err(Error::usage("there is no change to review").hint(match target {
-            Target::Staged => "nothing is staged",
-            Target::Uncommitted => "all is committed; name a range such as HEAD~1..HEAD",
-            _ => "name a range such as HEAD~1..HEAD, or pass --staged or --uncommitted",
-        }));
+    if args.post && args.change.pull_request().is_none() {
+        return Err(Error::usage("--post needs a pull request")
+            .hint("name one, as in `spar review '#45' --post`"));
     }
+    let change = args.change.resolve(&repo, "review").await?;
     if args.route {
         let route =
-            route(&files, &specialists::load(repo.root())?, &config.review.hot_paths, false);
+            route(&change.files, &specialists::load(repo.root())?, &config.review.hot_paths, false);
         if global.json { print_json(&route) } else { print(&views::review::route(&route)) }?;
         return Ok(Exit::Success);
     }
 
-    let description = match args.message.or(pull.as_ref().map(|pull| pull.description.clone())) {
-        Some(text) => text,
-        None => repo.messages(&base, &head).await?,
-    };
-    let Ticket { title, text, .. } = Ticket::parse(&description, None)
-        .or_else(|_| Ticket::parse("A change with no description", None))?;
+    let ticket = change.describe(&repo, args.message).await?;
+    let Change { base, head, pull, .. } = change;
     let plan = args.plan.map(|file| text::read_file("the plan", &file).map(redact)).transpose()?;
     let kind = JobKind::Review(Subject {
-        id: "review".into(),
-        title,
-        text,
-        head,
         plan,
         prove: args.prove,
-        by_critic: false,
-        keeps_apart: false,
         post_to: pull.filter(|_| args.post).map(|pull| pull.place),
+        ..Subject::new("review", ticket, head)
     });
     let options = Options { cost_usd: args.cost_usd, ..Options::for_review() };
     config.roles.reviewer = args.reviewer.or(config.roles.reviewer);

@@ -72,7 +72,13 @@ pub struct WorkArgs {
     /// Start even though tests fail on the base; those may go on failing
     #[arg(long)]
     no_new_failures: bool,
-    /// Let the work change protected paths that match this glob
+    /// Have the critic write acceptance tests first, which no writing agent sees
+    #[arg(long)]
+    blind_tests: bool,
+    /// Undo each hunk of the source in turn, and list those that no test misses
+    #[arg(long)]
+    mutate: bool,
+    /// Permit a change to protected paths, or a leftover, where this glob matches
     #[arg(long, value_name = "GLOB")]
     allow: Vec<String>,
     /// Push the branch and open a draft pull request
@@ -126,11 +132,14 @@ impl WorkArgs {
     }
 
     pub fn options(&self, rest: Options) -> Options {
-        let Self { confident, allow_failing_base, no_new_failures, .. } = *self;
+        let Self { confident, allow_failing_base, no_new_failures, mutate, blind_tests, .. } =
+            *self;
         Options {
             confident,
             allow_failing_base,
             no_new_failures,
+            mutate,
+            blind_tests,
             allow: self.allow.clone(),
             ..rest
         }

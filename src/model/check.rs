@@ -104,6 +104,10 @@ impl Baseline {
         self.runs.iter().find(|run| run.kind == kind)
     }
 
+    pub fn tests(&self) -> Option<&TestResults> {
+        self.run_for(CheckKind::Test)?.tests.as_ref()
+    }
+
     pub fn failures(&self) -> impl Iterator<Item = &CheckRun> {
         self.runs.iter().filter(|run| !run.ran.passed())
     }

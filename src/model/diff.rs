@@ -25,7 +25,39 @@ pub struct Touched {
     pub removed: BTreeSet<u32>,
 }
 
+/// A changed file's whole text, before and after. It is empty where there is no such file.
+#[derive(Clone, Debug, Default)]
+pub struct Versions {
+    pub old_path: String,
+    pub path: String,
+    pub old: String,
+    pub new: String,
+}
+
 impl FileDiff {
+    pub fn is_new(&self) -> bool {
+        self.patch.lines().nth(1).is_some_and(|line| line.starts_with("new file"))
+    }
+
+    /// Whether it is now a symbolic link, with a new target.
+    pub fn is_link(&self) -> bool {
+        regex!(r"(?m)^(new file mode|index \S+) 120000$").is_match(&self.patch)
+    }
+
+    /// The lines that it adds, by number.
+    pub fn added_lines(&self) -> impl Iterator<Item = (u32, &str)> {
+        let mut next = None;
+        self.patch.lines().filter_map(move |line| {
+            let Some(number) = next.filter(|_| line.starts_with(['+', '-', ' ', '\\'])) else {
+                let header = regex!(r"^@@ -\S+ \+(\d+)").captures(line);
+                next = header.and_then(|found| found[1].parse::<u32>().ok());
+                return None;
+            };
+            next = Some(number + u32::from(line.starts_with(['+', ' '])));
+            Some((number, line.strip_prefix('+')?))
+        })
+    }
+
     pub fn is_deleted(&self) -> bool {
         self.patch.lines().nth(1).is_some_and(|line| line.starts_with("deleted file"))
             && !self.patch.contains("\nnew file mode")
@@ -78,7 +110,9 @@ mod tests {
     fn additions_changes_and_removals_touch_their_own_lines() {
         let patch = "diff --git a/x b/x\n--- a/x\n+++ b/x\n@@ -1,6 +1,6 @@ fn\n a\n-b\n+++B\n \
                      c\n+d\n e\n--- f\n g\n@@ -20 +20 @@\n-y\n\\ No newline\n+z\n";
-        let touched = FileDiff { patch: patch.into(), ..FileDiff::default() }.read_hunks();
+        let file = FileDiff { patch: patch.into(), ..FileDiff::default() };
+        assert_eq!(Vec::from_iter(file.added_lines()), [(2, "++B"), (4, "d"), (20, "z")]);
+        let touched = file.read_hunks();
         assert_eq!(touched, Touched { new: [2, 4, 5, 6, 20].into(), removed: [2, 5, 20].into() });
     }
 }

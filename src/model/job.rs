@@ -39,6 +39,9 @@ pub struct Job {
     pub first_checks: Option<Checks>,
     /// The name and text of each of the project's files of conventions.
     pub conventions: Vec<(String, String)>,
+    /// The files that configure its linters and its CI.
+    #[serde(default)]
+    pub lint_files: Vec<String>,
     pub limits: Limits,
     /// The limits as the file last gave them, to tell what the user has changed since.
     pub configured_limits: Limits,
@@ -70,9 +73,11 @@ pub enum JobKind {
     Plan(Ticket),
     DryRun(Ticket),
     Review(Subject),
+    /// The evidence for a change, with no agent.
+    Verify(Subject),
 }
 
-/// A change that is only to be reviewed.
+/// A change that is only to be judged.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Subject {
     /// What the run is listed as.
@@ -93,6 +98,14 @@ pub struct Subject {
     pub post_to: Option<PullRef>,
 }
 
+impl Subject {
+    /// With nothing but the change, and what `ticket` says of it.
+    pub fn new(id: &str, Ticket { title, text, .. }: Ticket, head: Commit) -> Self {
+        let (plan, prove, by_critic, keeps_apart, post_to) = Default::default();
+        Self { id: id.into(), title, text, head, plan, prove, by_critic, keeps_apart, post_to }
+    }
+}
+
 impl JobKind {
     /// The id, the title and the text of what is asked for.
     fn parts(&self) -> [&str; 3] {
@@ -100,7 +113,9 @@ impl JobKind {
             Self::Ticket(ticket) | Self::Plan(ticket) | Self::DryRun(ticket) => {
                 [&ticket.id, &ticket.title, &ticket.text]
             }
-            Self::Review(subject) => [&subject.id, &subject.title, &subject.text],
+            Self::Review(subject) | Self::Verify(subject) => {
+                [&subject.id, &subject.title, &subject.text]
+            }
         }
     }
 
@@ -120,12 +135,12 @@ impl JobKind {
     pub fn ticket(&self) -> Option<&Ticket> {
         match self {
             Self::Ticket(ticket) | Self::Plan(ticket) => Some(ticket),
-            Self::DryRun(_) | Self::Review(_) => None,
+            Self::DryRun(_) | Self::Review(_) | Self::Verify(_) => None,
         }
     }
 
     pub fn subject(&self) -> Option<&Subject> {
-        if let Self::Review(subject) = self { Some(subject) } else { None }
+        if let Self::Review(subject) | Self::Verify(subject) = self { Some(subject) } else { None }
     }
 }
 
@@ -150,10 +165,20 @@ impl Job {
         self.options.no_new_failures || self.checks.no_new_failures
     }
 
+    /// The command for all the tests, unless they are not to be run.
+    pub fn suite(&self) -> Option<&str> {
+        self.checks.test.as_deref().filter(|_| !self.options.confident)
+    }
+
     /// The command that runs the tests for a proof, unless proofs are not to be run.
     pub fn proof_command(&self) -> Option<&str> {
         let wanted = self.kind.subject().map_or(self.review.proofs, |subject| subject.prove);
-        self.checks.test.as_deref().filter(|_| wanted && !self.options.confident)
+        self.suite().filter(|_| wanted)
+    }
+
+    /// What runs a reviewer's test file, whose path takes the place of any `{file}`.
+    pub fn one_file_command(&self) -> &str {
+        self.checks.test_file.as_deref().or(self.suite()).unwrap_or_default()
     }
 
     /// Where the user's own plan is in the repository, if the run has one and it is there.

@@ -18,6 +18,8 @@ pub struct Limits {
     pub heartbeat_timeout: Span,
     /// Unset, it depends on how long the checks take.
     pub check_budget: Option<Span>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mutate_budget: Option<Span>,
     pub confidence: Confidence,
     pub workers: NonZeroU32,
     pub teams: NonZeroU32,
@@ -27,6 +29,7 @@ pub struct Limits {
 impl Limits {
     pub const CRITIC_TIMEOUT: Duration = Duration::from_secs(120);
     pub const CHECK_BUDGET: Duration = Duration::from_mins(45);
+    pub const MUTATE_BUDGET: Duration = Duration::from_mins(10);
     /// The keys that [`refresh`](Self::refresh) takes.
     pub const REFRESHED: [&str; 5] =
         ["critic_timeout", "idle_timeout", "turn_timeout", "heartbeat_timeout", "cost_usd"];
@@ -56,6 +59,7 @@ impl Default for Limits {
             turn_timeout: Span(Duration::from_mins(45)),
             heartbeat_timeout: Span(Duration::from_secs(10)),
             check_budget: None,
+            mutate_budget: None,
             confidence: Confidence::STRONG,
             workers: count(5),
             teams: count(2),

@@ -24,6 +24,12 @@ pub const PROOF: &str = "proof";
 /// The name of the checks that run with a file broken on purpose, to see that it is loaded.
 pub const CANARY: &str = "canary";
 
+/// The name of the check that runs the base's version of the tests on the work.
+pub const BASE_TESTS: &str = "base-tests";
+
+/// The name of the checks that run with one hunk undone.
+pub const MUTANT: &str = "mutant";
+
 /// Journaled mail, as `spar tail --json` prints it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -128,9 +134,9 @@ impl Body {
         matches!(self, Self::Notice(Notice::Start { .. } | Notice::Exit { expected: true, .. }))
     }
 
-    /// Whether it is one of the several runs that a proof or the canary takes.
+    /// Whether it is one of the runs on files that spar has altered, which may well fail.
     pub(crate) fn is_trial(&self) -> bool {
-        matches!(self, Self::Notice(Notice::Check { name, .. } | Notice::CheckStart { name, .. }) if name == PROOF || name == CANARY)
+        matches!(self, Self::Notice(Notice::Check { name, .. } | Notice::CheckStart { name, .. }) if [PROOF, CANARY, BASE_TESTS, MUTANT].contains(&name.as_str()))
     }
 
     /// The value of the `type` field.

@@ -1,5 +1,6 @@
 //! Plain data that several parts share. Nothing here does I/O or reads a clock.
 
+pub mod blind;
 pub mod check;
 pub mod cost;
 pub mod diff;
@@ -13,6 +14,7 @@ pub mod git;
 pub mod input;
 pub mod job;
 pub mod judgement;
+pub mod leftover;
 pub mod limits;
 pub mod mail;
 pub mod options;

@@ -17,6 +17,10 @@ pub struct Options {
     pub confident: bool,
     pub allow_failing_base: bool,
     pub no_new_failures: bool,
+    pub mutate: bool,
+    pub blind_tests: bool,
+    /// Whether `spar verify` passes a change that loses tests.
+    pub allow_lost: bool,
     /// Globs of protected paths that may change.
     pub allow: Vec<String>,
     pub cost_usd: Option<Dollars>,

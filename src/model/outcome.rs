@@ -55,6 +55,9 @@ pub struct Outcome {
     /// What `spar review` found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub review: Option<Review>,
+    /// The commit that `spar verify` looked at.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub head: Option<CommitId>,
     /// How to go on after an error.
     pub hint: Option<String>,
     /// The id of the work's tree, which has no handover documents.

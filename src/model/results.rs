@@ -113,6 +113,11 @@ impl TestResults {
         self.tests.get(id) == Some(&outcome)
     }
 
+    /// Whether each test that ran has an id.
+    pub fn is_named(&self) -> bool {
+        self.unnamed.passed + self.unnamed.failed == 0
+    }
+
     pub fn counts(&self) -> Counts {
         self.unnamed.plus(Counts {
             passed: self.with(TestOutcome::Passed).count(),
@@ -123,9 +128,24 @@ impl TestResults {
 
     /// The ids that `earlier` lacks; `None` if either has tests with no name.
     pub fn added_since(&self, earlier: &Self) -> Option<Vec<String>> {
-        let is_named = |results: &Self| results.unnamed.passed + results.unnamed.failed == 0;
         let added = self.tests.keys().filter(|id| !earlier.tests.contains_key(*id));
-        (is_named(self) && is_named(earlier)).then(|| added.cloned().collect())
+        (self.is_named() && earlier.is_named()).then(|| added.cloned().collect())
+    }
+}
+
+#[cfg(test)]
+impl TestResults {
+    /// From ids with `, ` between them. `-` before one fails it, and `~` skips it.
+    pub fn of(ids: &str) -> Self {
+        let mut results = Self::default();
+        for id in ids.split(", ").filter(|id| !id.is_empty()) {
+            match id.split_at(1) {
+                ("-", id) => results.add(id.into(), TestOutcome::Failed),
+                ("~", id) => results.add(id.into(), TestOutcome::Skipped),
+                _ => results.add(id.into(), TestOutcome::Passed),
+            }
+        }
+        results
     }
 }
 

@@ -83,7 +83,20 @@ pub enum Proved {
     Refuted,
     Unproved {
         why: String,
+        /// What the runner printed, if the proof does not compile or load.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        load_error: Option<String>,
     },
+}
+
+impl Proved {
+    pub fn unproved(why: impl Into<String>) -> Self {
+        Self::Unproved { why: why.into(), load_error: None }
+    }
+
+    pub fn load_error(&self) -> Option<&str> {
+        if let Self::Unproved { load_error, .. } = self { load_error.as_deref() } else { None }
+    }
 }
 
 impl fmt::Display for Proved {
@@ -94,7 +107,7 @@ impl fmt::Display for Proved {
             }
             Self::Reproduced { .. } => f.write_str("reproduced"),
             Self::Refuted => f.write_str("refuted, because it passes"),
-            Self::Unproved { why } => write!(f, "unproved, because {why}"),
+            Self::Unproved { why, .. } => write!(f, "unproved, because {why}"),
         }
     }
 }

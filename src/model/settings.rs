@@ -38,6 +38,10 @@ pub struct Checks {
     pub report: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub no_new_failures: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub mutate: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub blind_tests: bool,
 }
 
 impl Checks {

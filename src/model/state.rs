@@ -15,9 +15,11 @@ use super::{
     work::{Work, path_of},
 };
 use crate::model::{
+    blind::{BlindResult, BlindStatus, BlindTest},
     evidence::Evidence,
     git::{Commit, Snapshot, TreeId},
     judgement::{Judgement, Verdict},
+    leftover::Leftover,
     outcome::Remark,
     review::{Proved, Reported, Review},
     task::TaskGraph,
@@ -57,6 +59,14 @@ pub struct RunState {
     /// Whether the segment began with an answer that no check has followed yet.
     #[serde(default)]
     pub is_just_answered: bool,
+    /// The lost tests that the critic has agreed to do without.
+    #[serde(default)]
+    pub accepted_losses: BTreeSet<String>,
+    /// Those of the work as it was last inspected.
+    #[serde(default)]
+    pub leftovers: Vec<Leftover>,
+    /// `None` until the critic has been asked for them.
+    pub blind: Option<Vec<BlindTest>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -86,6 +96,25 @@ pub struct Reproduced {
     pub tests: Vec<String>,
     /// Whether the branch's copy may differ, because the original fails another check, such as lint.
     pub may_be_tidied: bool,
+    #[serde(default)]
+    pub status: ProofStatus,
+}
+
+/// How a guarding test did when it was last run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProofStatus {
+    #[default]
+    Fails,
+    Holds,
+    /// A blind test that the work passed at once. It is guarded in the same way, but is no finding.
+    NeverFailed,
+}
+
+impl Reproduced {
+    pub fn is_at(&self, path: &str) -> bool {
+        self.finding.proof.as_ref().is_some_and(|proof| proof.path == path)
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -118,14 +147,22 @@ impl RunState {
         let (head, plan) = match &job.kind {
             JobKind::Ticket(_) | JobKind::DryRun(_) => (&job.base.commit, None),
             JobKind::Plan(plan) => (&job.base.commit, Some(plan.text.clone())),
-            JobKind::Review(subject) => (&subject.head, subject.plan.clone()),
+            JobKind::Review(subject) | JobKind::Verify(subject) => {
+                (&subject.head, subject.plan.clone())
+            }
         };
         Self {
             segment: 1,
             attempt: 1,
             last_attempt: 1 + u32::from(job.limits.retries),
             baseline: None,
-            work: Work { files: head.clone().into(), spec: None, plan, reports: BTreeMap::new() },
+            work: Work {
+                files: head.clone().into(),
+                spec: None,
+                plan,
+                reports: BTreeMap::new(),
+                ignored: BTreeMap::new(),
+            },
             gates: Vec::new(),
             graph: TaskGraph::default(),
             proofs: Vec::new(),
@@ -138,6 +175,9 @@ impl RunState {
             last_check: None,
             evidence: Evidence::default(),
             is_just_answered: false,
+            accepted_losses: BTreeSet::new(),
+            leftovers: Vec::new(),
+            blind: None,
         }
     }
 
@@ -174,11 +214,26 @@ impl RunState {
     pub fn note_check(&mut self, check: LastCheck) {
         let earlier = std::mem::replace(&mut self.evidence, check.judgement.evidence.clone());
         self.evidence.flaky.extend(earlier.flaky);
+        // One that came back and then goes again needs a new ruling.
+        if matches!(check.judgement.verdict, Verdict::Passed) {
+            let lost: BTreeSet<_> = self.evidence.losses.lost.iter().collect();
+            self.accepted_losses.retain(|id| lost.contains(id));
+        }
         self.last_check = Some(check);
     }
 
-    /// Whether the work as it is has passed the checks as they are, in this run.
+    /// The same as [`is_green`](Self::is_green), with no test lost that the critic has not ruled on.
     pub fn has_passed(&self, job: &Job) -> bool {
+        self.is_green(job) && self.unaccepted_losses().is_empty()
+    }
+
+    pub fn unaccepted_losses(&self) -> Vec<String> {
+        let lost = self.evidence.losses.lost.iter();
+        lost.filter(|id| !self.accepted_losses.contains(*id)).cloned().collect()
+    }
+
+    /// Whether the work as it is has passed the checks as they are, in this run.
+    pub fn is_green(&self, job: &Job) -> bool {
         self.last_check.as_ref().is_some_and(|last| {
             last.is_on(&self.work.files.tree, job)
                 && matches!(last.judgement.verdict, Verdict::Passed)
@@ -193,8 +248,28 @@ impl RunState {
             .is_some_and(|last| last.judgement.tree == self.work.files.tree);
         let of_tasks = self.graph.tasks.iter().flat_map(|state| &state.flaky);
         let flaky: BTreeSet<_> = self.evidence.flaky.iter().chain(of_tasks).cloned().collect();
+        let blind =
+            self.blind.as_ref().map(|all| all.iter().map(|one| self.blind_result(one)).collect());
         let evidence = if is_current { self.evidence.clone() } else { Evidence::default() };
-        Evidence { flaky: flaky.into_iter().collect(), ..evidence }
+        Evidence {
+            flaky: flaky.into_iter().collect(),
+            leftovers: self.leftovers.clone(),
+            blind,
+            ..evidence
+        }
+    }
+
+    fn blind_result(&self, BlindTest { requirement, file, status }: &BlindTest) -> BlindResult {
+        let status = match (status, self.proofs.iter().find(|proof| proof.is_at(&file.path))) {
+            (BlindStatus::Passed | BlindStatus::Failed, None) => BlindStatus::Dropped,
+            (BlindStatus::Passed | BlindStatus::Failed, Some(proof)) => match proof.status {
+                ProofStatus::NeverFailed => BlindStatus::Passed,
+                ProofStatus::Fails => BlindStatus::Failed,
+                ProofStatus::Holds => BlindStatus::Fixed,
+            },
+            (other, _) => other.clone(),
+        };
+        BlindResult { requirement: requirement.clone(), path: file.path.clone(), status }
     }
 
     /// Notes that the whole change is about to be reviewed.
@@ -221,7 +296,9 @@ impl RunState {
             remarks.extend(record.refuted.iter().map(refuted));
         }
         let is_fixed = self.approved(Mode::Diff).is_some();
-        remarks.extend(self.proofs.iter().map(|Reproduced { finding, output, tests, .. }| {
+        let reproduced =
+            self.proofs.iter().filter(|proof| proof.status != ProofStatus::NeverFailed);
+        remarks.extend(reproduced.map(|Reproduced { finding, output, tests, .. }| {
             remark(
                 Mode::Diff,
                 finding,

@@ -18,6 +18,10 @@ pub enum StopReason {
     CostCap(String),
     /// The work keeps changing a protected path without permission.
     ProtectedPaths(String),
+    /// The work keeps something that belongs on no branch, such as a secret.
+    Leftovers(String),
+    /// Tests of the base's no longer run, and the critic has not agreed to that.
+    LostTests(String),
     /// The user asked to read this document first.
     Paused(Document),
     /// A review has a verdict, which did not reach its pull request.
@@ -33,6 +37,8 @@ impl StopReason {
             Self::ChecksFailed(text) => Self::ChecksFailed(reword(text)),
             Self::CostCap(text) => Self::CostCap(reword(text)),
             Self::ProtectedPaths(text) => Self::ProtectedPaths(reword(text)),
+            Self::Leftovers(text) => Self::Leftovers(reword(text)),
+            Self::LostTests(text) => Self::LostTests(reword(text)),
             Self::NotPosted(text) => Self::NotPosted(reword(text)),
             Self::Other(text) => Self::Other(reword(text)),
             Self::Paused(_) => self,
@@ -49,6 +55,8 @@ impl fmt::Display for StopReason {
             Self::ProtectedPaths(detail) => {
                 write!(f, "protected paths changed without leave: {detail}")
             }
+            Self::Leftovers(detail) => write!(f, "leftovers in the change: {detail}"),
+            Self::LostTests(detail) => write!(f, "tests no longer run: {detail}"),
             Self::Paused(document) => write!(f, "paused after the {document} gate"),
             Self::NotPosted(detail) => write!(f, "the report was not posted: {detail}"),
             Self::Other(text) => f.write_str(text),
@@ -67,7 +75,14 @@ impl From<String> for StopReason {
     fn from(text: String) -> Self {
         let paused = [Document::Spec, Document::Plan].map(Self::Paused);
         let paused = paused.into_iter().find(|reason| reason.to_string() == text);
-        let detailed = [Self::ChecksFailed, Self::CostCap, Self::ProtectedPaths, Self::NotPosted];
+        let detailed = [
+            Self::ChecksFailed,
+            Self::CostCap,
+            Self::ProtectedPaths,
+            Self::Leftovers,
+            Self::LostTests,
+            Self::NotPosted,
+        ];
         let detailed = detailed.iter().find_map(|variant| {
             Some(variant(text.strip_prefix(&variant(String::new()).to_string())?.into()))
         });

@@ -19,6 +19,9 @@ pub struct Work {
     pub plan: Option<String>,
     /// Workers' long reports, by file name.
     pub reports: BTreeMap<String, String>,
+    /// The source files that agents wrote and git ignores, each with the ref that keeps a copy.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub ignored: BTreeMap<String, String>,
 }
 
 impl Work {

@@ -21,22 +21,43 @@ impl Repo {
             return Ok(None);
         }
         let changed: BTreeSet<_> = self.changed(from, to).await?.into_iter().collect();
-        let mut sizes = Vec::new();
-        for tree in [from, to] {
-            let entries = self.git.call(["ls-tree", "-r", "-l", "-z", tree]).list().await?;
-            sizes.extend(entries.iter().filter_map(|entry| {
-                let (fields, path) =
-                    entry.split_once('\t').filter(|(_, path)| changed.contains(*path))?;
-                Some((fields.rsplit(' ').next()?.parse::<u64>().ok()?, path.to_owned()))
-            }));
-        }
+        let mut sizes =
+            [self.sizes(from, &changed).await?, self.sizes(to, &changed).await?].concat();
         sizes.sort();
         let largest =
             sizes.iter().rev().take(5).map(|(size, path)| format!("{path} ({} KiB)", size >> 10));
         Ok(Some(largest.collect()))
     }
 
+    /// The bytes of each of `paths` that `tree` has.
+    pub async fn sizes(
+        &self,
+        tree: &TreeId,
+        paths: &BTreeSet<String>,
+    ) -> Result<Vec<(u64, String)>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let entries = self.git.call(["ls-tree", "-r", "-l", "-z", tree]).list().await?;
+        let size = |entry: &String| {
+            let (fields, path) =
+                entry.split_once('\t').filter(|(_, path)| paths.contains(*path))?;
+            Some((fields.rsplit(' ').next()?.parse().ok()?, path.into()))
+        };
+        Ok(entries.iter().filter_map(size).collect())
+    }
+
+    /// Whether any file of `tree` holds `text`, which is one line and may be a secret.
+    pub async fn has_text(&self, tree: &TreeId, text: &str) -> Result<bool> {
+        let grep = self.git.call(["grep", "--quiet", "--fixed-strings", "-f", "-", tree]);
+        Ok(grep.input(text).maybe().await?.is_some())
+    }
+
     pub async fn file_diffs(&self, from: &TreeId, to: &TreeId) -> Result<Vec<FileDiff>> {
+        self.last_files.get(from, to, self.read_file_diffs(from, to)).await
+    }
+
+    async fn read_file_diffs(&self, from: &TreeId, to: &TreeId) -> Result<Vec<FileDiff>> {
         let counts = self
             .git
             .diff_tree(&["-M", "-z", "--numstat"], from, to)

@@ -34,7 +34,10 @@ use self::{call::Refusal, git::Git, memo::Memo};
 use crate::{
     error::{Context, Error, Result},
     inputs::text,
-    model::git::{Base, Commit, TreeId},
+    model::{
+        diff::FileDiff,
+        git::{Base, Commit, TreeId},
+    },
 };
 
 #[derive(Clone)]
@@ -47,6 +50,7 @@ pub struct Repo {
     queue: Arc<tokio::sync::Mutex<()>>,
     last_changed: Memo<Vec<String>>,
     last_diff: Memo<String>,
+    last_files: Memo<Vec<FileDiff>>,
 }
 
 impl Repo {
@@ -80,6 +84,7 @@ impl Repo {
                 queue: Arc::default(),
                 last_changed: Memo::default(),
                 last_diff: Memo::default(),
+                last_files: Memo::default(),
             }),
             _ => Err(Error::usage(format!("cannot use the repository at {}", folder.display()))
                 .hint("spar needs git 2.31 or later, and a path that is UTF-8 and on one line")),
@@ -93,6 +98,7 @@ impl Repo {
             git: Git { folder: self.git.folder.clone(), launcher },
             last_changed: Memo::default(),
             last_diff: Memo::default(),
+            last_files: Memo::default(),
             ..self.clone()
         }
     }

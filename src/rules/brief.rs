@@ -41,8 +41,12 @@ impl Job {
                 _ => write!(brief, "\nRead `{name}`.\n"),
             };
         }
-        if self.conventions.is_empty() {
-            brief += "\nThe project states none, so follow the code that is there.\n";
+        if !self.lint_files.is_empty() {
+            let names = self.lint_files.join("`, `");
+            let _ =
+                write!(brief, "\nThe rules that its linters and CI enforce are in `{names}`.\n");
+        } else if self.conventions.is_empty() {
+            brief += "\nNo guide, lint configuration or CI was found, so follow the code that is there.\n";
         }
         redact(brief)
     }

@@ -202,6 +202,7 @@ pub fn evidence(runs: &[CheckRun], failures: &[Failure], base: &Baseline) -> Evi
     let shown = runs.iter().filter(|run| run.kind != CheckKind::Setup || !run.ran.passed());
     Evidence {
         tests: tests.map(|tests| tests.counts()),
+        failed: failures.iter().flat_map(|failure| failure.tests.clone()).collect(),
         known_failures: runs.iter().flat_map(known).collect(),
         added: tests
             .zip(before)
@@ -215,6 +216,19 @@ pub fn evidence(runs: &[CheckRun], failures: &[Failure], base: &Baseline) -> Evi
             })
             .collect(),
         ..Evidence::default()
+    }
+}
+
+#[cfg(test)]
+impl Failure {
+    /// Of the tests, with results as for `TestResults::of`.
+    pub fn of(results: Option<&str>) -> Self {
+        use crate::model::{check::Ran, results::TestResults};
+        let ran =
+            Ran { ending: Ending::Exited(1), took: Default::default(), excerpt: String::new() };
+        let tests = results.map(TestResults::of);
+        let run = CheckRun { tests, ..CheckRun::new(CheckKind::Test, "t".into(), ran) };
+        Self { tests: run.failed_tests().cloned().collect(), run }
     }
 }
 

@@ -1,16 +1,23 @@
 //! Decisions. Nothing here does I/O or reads a clock.
 
+pub mod blind;
 pub mod branch;
 pub mod brief;
 pub mod calibration;
 pub mod consolidate;
+pub mod definitions;
 pub mod escalation;
+pub mod expectations;
 pub mod failures;
 pub mod footprint;
 pub mod gate;
 pub mod git_trace;
 pub mod graph;
+pub mod inline_tests;
 pub mod input;
+pub mod leftovers;
+pub mod lost;
+pub mod mutants;
 pub mod obstacle;
 pub mod openspec;
 mod permission;
@@ -25,4 +32,5 @@ pub mod shard;
 pub mod source;
 pub mod stages;
 pub mod stats;
+pub mod test_files;
 pub mod tools;

@@ -1,15 +1,18 @@
-//! What a proof may be. It is a reviewer's code that the lead will run, so it can only add a test.
+//! What a proof may be, and what a run of it shows. It is a reviewer's code that the lead will run,
+//! so it can only add a test.
 
 use spar_mailbox_schemas::Proof;
 
 use super::{
     footprint::is_test,
     source::{has_word, test_name},
+    test_files::is_group,
 };
 use crate::{
     inputs::globs,
     macros::regex,
     model::{
+        check::{CheckKind, CheckRun},
         results::{TestOutcome, TestResults},
         settings::Protection,
     },
@@ -45,6 +48,63 @@ pub fn refusal(proof: &Proof, protection: &Protection) -> Option<&'static str> {
     }
 }
 
+/// What became of a proof's own tests in one run.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Own {
+    Passed(Vec<String>),
+    Failed(Vec<String>),
+    Skipped,
+    NotCollected,
+    NotLoaded,
+    /// The runner names no test, so the exit code is all there is.
+    Unnamed,
+}
+
+/// `before` are the results without the proof, and `is_own` picks its tests from those if they have
+/// them already. `has_failed` is whether `run` fails in a way that the one before did not.
+pub fn own_result(
+    run: &CheckRun,
+    has_failed: bool,
+    before: Option<&TestResults>,
+    is_own: impl Fn(&str) -> bool,
+) -> Own {
+    // A test that has begun may still fail only for want of what it needs.
+    let lacks = regex!(r"fixture '\w+' not found|ModuleNotFoundError|Cannot find module");
+    let is_rejected = regex!(
+        r"(?m)SyntaxError|IndentationError|ImportError|LoadError|[Ss]yntax error|Parse error|error\[E\d+\]|error TS\d+|: undefined: |: (fatal )?error: "
+    );
+    let says = |sign: &regex_lite::Regex| has_failed && sign.is_match(&run.ran.excerpt);
+    let (before, now) = match before.zip(run.tests.as_ref()) {
+        _ if run.kind == CheckKind::Build || says(lacks) => return Own::NotLoaded,
+        Some(both) => both,
+        None if says(is_rejected) || (has_failed && before.is_some()) => return Own::NotLoaded,
+        None if before.is_some() => return Own::NotCollected,
+        None => return Own::Unnamed,
+    };
+    let with = |outcome| {
+        let is_wanted =
+            |id: &&String| !is_group(id, now) && (!before.tests.contains_key(*id) || is_own(id));
+        now.with(outcome).filter(is_wanted).cloned().collect::<Vec<_>>()
+    };
+    let is_broken = |id: &String| is_group(id, now) && !before.is(id, TestOutcome::Failed);
+    let (passed, failed) = (with(TestOutcome::Passed), with(TestOutcome::Failed));
+    let (counts, earlier) = (now.counts(), before.counts());
+    match () {
+        () if !failed.is_empty() => Own::Failed(failed),
+        () if now.with(TestOutcome::Failed).any(is_broken) => Own::NotLoaded,
+        () if !(now.is_named() && before.is_named()) => match has_failed {
+            true if counts.failed == 0 => Own::NotLoaded,
+            false if counts.passed == 0 || counts.passed == earlier.passed => Own::NotCollected,
+            false if counts.skipped > earlier.skipped => Own::Skipped,
+            _ => Own::Unnamed,
+        },
+        () if !with(TestOutcome::Skipped).is_empty() => Own::Skipped,
+        () if !passed.is_empty() => Own::Passed(passed),
+        () if says(is_rejected) => Own::NotLoaded,
+        () => Own::NotCollected,
+    }
+}
+
 /// Whether each test of `proof` that once `failed` is among those that pass now.
 pub fn have_passed(failed: &[String], proof: &Proof, now: &TestResults) -> bool {
     // The failure may have been the whole file's, which has an id only while it does not load.
@@ -67,6 +127,33 @@ pub fn have_passed(failed: &[String], proof: &Proof, now: &TestResults) -> bool 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_proof_decides_only_if_its_own_test_ran() {
+        let own = || vec!["p::t".to_owned()];
+        for (before, now, output, expected) in [
+            (Some("a"), Some("a, p::t"), "", Own::Passed(own())),
+            (Some("a"), Some("-p::t"), "SyntaxError", Own::Failed(own())),
+            (Some("a"), Some("-a, p::t"), "fails", Own::Passed(own())),
+            (Some("a"), Some("p::t, ~p::u"), "", Own::Skipped),
+            (Some("a"), Some("a, p.test.js"), "", Own::NotCollected),
+            (Some("a"), Some(""), "no tests ran", Own::NotCollected),
+            (Some("a, -old.py"), Some("a, -old.py"), "", Own::NotCollected),
+            (Some("a"), Some("-p.py"), "fails", Own::NotLoaded),
+            (Some("a"), Some("-p::t"), "fixture 'db' not found", Own::NotLoaded),
+            (Some("a"), None, "could not compile", Own::NotLoaded),
+            (None, None, "p.sh: 1: Syntax error", Own::NotLoaded),
+            (None, None, "expected 2", Own::Unnamed),
+        ] {
+            let mut run = crate::rules::failures::Failure::of(now).run;
+            run.ran.excerpt = output.into();
+            let found =
+                own_result(&run, !output.is_empty(), before.map(TestResults::of).as_ref(), |_| {
+                    false
+                });
+            assert_eq!(found, expected, "{now:?} {output}");
+        }
+    }
 
     #[test]
     fn a_test_that_is_skipped_or_left_out_has_not_passed() {

@@ -48,6 +48,12 @@ impl Protection {
         globs(&protected).and(globs(&allowed)).map(|_| Self { protected, allowed })
     }
 
+    /// Whether the user permits what would otherwise be refused at `path`.
+    pub fn allows(&self, path: &str) -> bool {
+        self.allowed.iter().any(|allowed| allowed == path)
+            || globs(&self.allowed).is_ok_and(|allowed| allowed.is_match(path))
+    }
+
     /// A ticket gives permission by asking for a change to the file, or a folder below the top one that holds it.
     pub fn touched(&self, changed: &[String], ticket: &str) -> Touched {
         let (protected, allowed) =

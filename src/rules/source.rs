@@ -1,6 +1,6 @@
 //! Which files are source, which say what is installed, and which lines belong to a test.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::Range};
 
 use super::{footprint::is_test, gate::mentions};
 use crate::macros::regex;
@@ -107,22 +107,24 @@ pub fn touches_test(id: &str, path: &str, text: &str, touched: &BTreeSet<u32>) -
                 && line[at + own.len()..].starts_with(['(', '"', '\'', '`', '<'])
         })
     };
-    let indent = |line: &str| line.len() - line.trim_start().len();
     let lines: Vec<_> = text.lines().collect();
-    let heads = (0..lines.len()).filter(|&at| !own.is_empty() && names_it(lines[at]));
-    heads.into_iter().any(|at| {
-        let above =
-            lines[..at].iter().rev().take_while(|line| regex!(r"^\s*(@|#\[)").is_match(line));
-        let inside = |line: &&&str| {
-            line.trim().is_empty()
-                || indent(line) > indent(lines[at])
-                || line.trim().starts_with(')')
-        };
-        let body: Vec<_> = lines[at + 1..].iter().take_while(inside).collect();
-        let length =
-            body.iter().rposition(|line| !line.trim().is_empty()).map_or(0, |last| last + 1);
-        touched.range((at + 1 - above.count()) as u32..=(at + 1 + length) as u32).next().is_some()
+    let mut heads = (0..lines.len()).filter(|&at| !own.is_empty() && names_it(lines[at]));
+    heads.any(|at| {
+        let extent = extent(&lines, at);
+        touched.range(extent.start as u32 + 1..=extent.end as u32).next().is_some()
     })
+}
+
+/// The indexes of the lines that belong to the head at `at`.
+pub fn extent(lines: &[&str], at: usize) -> Range<usize> {
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let above = lines[..at].iter().rev().take_while(|line| regex!(r"^\s*(@|#\[)").is_match(line));
+    let inside = |line: &&&str| {
+        line.trim().is_empty() || indent(line) > indent(lines[at]) || line.trim().starts_with(')')
+    };
+    let body: Vec<_> = lines[at + 1..].iter().take_while(inside).collect();
+    let length = body.iter().rposition(|line| !line.trim().is_empty()).map_or(0, |last| last + 1);
+    at - above.count()..at + 1 + length
 }
 
 /// A test's own name in its id, without its file, its groups or its parameters.

@@ -57,7 +57,7 @@ impl TurnContext {
             checks: job.check_commands(),
             protected: job.protection.protected.clone(),
             guidance: run.guidance.clone(),
-            proof_command: job.proof_command().map(redact),
+            proof_command: job.proof_command().map(|_| redact(job.one_file_command())),
             facts: binding.into_iter().chain(run.base_failures.clone()).collect(),
             ..Briefing::default()
         };

@@ -64,7 +64,10 @@ impl TurnSource {
         Ok(match (&job.options.replay, script, roles) {
             (Some(replay), _, roles) => Self::Recorded(replay.clone(), roles),
             (_, Some(script), _) => Self::Scripted(script),
-            _ if matches!(job.kind, JobKind::DryRun(_)) => Self::Scripted(Rc::new(rehearse)),
+            // The second asks no one.
+            _ if matches!(job.kind, JobKind::DryRun(_) | JobKind::Verify(_)) => {
+                Self::Scripted(Rc::new(rehearse))
+            }
             (_, _, Some(roles)) => Self::Live(roles),
             _ => {
                 return Err(Error::usage(format!(

@@ -1,5 +1,7 @@
 //! The journaled result of a turn.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use spar_actors::turn::Failure;
@@ -11,6 +13,9 @@ use crate::model::{git::Snapshot, work::Work};
 pub struct Taken {
     pub reply: Result<Message, Failure>,
     pub edits: Edits,
+    /// See [`Work::ignored`].
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub ignored: BTreeMap<String, String>,
     pub at: Timestamp,
     /// A digest of what was asked, without the ids of commits, which differ in a replay.
     pub shape: String,
@@ -27,7 +32,13 @@ pub enum Edits {
 
 impl Taken {
     pub fn failed(failure: Failure, shape: String) -> Self {
-        Self { reply: Err(failure), edits: Edits::None, at: Timestamp::now(), shape }
+        Self {
+            reply: Err(failure),
+            edits: Edits::None,
+            ignored: BTreeMap::new(),
+            at: Timestamp::now(),
+            shape,
+        }
     }
 }
 

@@ -167,6 +167,7 @@ fn activity(body: &Body) -> Option<String> {
         Body::Message(Message::Rebut(_)) => "is ruling on a rebuttal".into(),
         Body::Message(Message::TaskAssignment(_)) => "is working".into(),
         Body::Message(Message::ConsolidateRequest(_)) => "is weighing the findings".into(),
+        Body::Message(Message::TestsRequest(_)) => "is writing blind tests".into(),
         Body::Message(Message::ContextRequest(_)) => "is answering a worker".into(),
         Body::Notice(Notice::CheckStart { name, .. }) => format!("is running {name}"),
         Body::Notice(Notice::Wait { until, .. }) => {

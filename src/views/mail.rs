@@ -9,7 +9,7 @@ use spar_mailbox_schemas::{Finding, Message};
 use super::terminal::{Paint, Tone, local, plain, span};
 use crate::{
     inputs::text::{counted, headline},
-    model::mail::{Body, CANARY, Envelope, Mail, Notice, PROOF, TEST_FIRST},
+    model::mail::{BASE_TESTS, Body, CANARY, Envelope, MUTANT, Mail, Notice, PROOF, TEST_FIRST},
 };
 
 const WIDTH: usize = 160;
@@ -140,6 +140,8 @@ fn of_message(message: &Message) -> (Tone, String) {
             (Tone::Plain, format!("weigh {}", counted(request.findings.len(), "finding")))
         }
         Message::Consolidation(reply) => (Tone::Plain, counted(reply.decisions.len(), "decision")),
+        Message::TestsRequest(_) => (Tone::Plain, "write blind tests".into()),
+        Message::TestsProposal(reply) => (Tone::Plain, counted(reply.tests.len(), "test file")),
         Message::Revision(revision) => (Tone::Plain, revision.summary.clone()),
         Message::FindingDrop(drop) => {
             (Tone::Good, format!("drops finding {}: {}", drop.finding_index, drop.reason))
@@ -174,14 +176,19 @@ fn of_notice(notice: &Notice) -> (Tone, String) {
         Notice::CheckStart { name, command } => (Tone::Quiet, format!("running {name}: {command}")),
         Notice::Check { name, passed, .. } if name == TEST_FIRST => match passed {
             true => (Tone::Doubt, "the task's tests pass without its other changes".into()),
-            false => (
-                Tone::Good,
-                "the task's tests fail without its other changes, as they should".into(),
-            ),
+            false => (Tone::Plain, "the task's tests fail without its other changes".into()),
         },
         Notice::Check { name, passed, .. } if name == PROOF => (
             Tone::Quiet,
             format!("with the proof added, the tests {}", if *passed { "pass" } else { "fail" }),
+        ),
+        Notice::Check { name, passed, .. } if name == BASE_TESTS => (
+            Tone::Quiet,
+            format!("the base's version of the tests {}", if *passed { "passes" } else { "fails" }),
+        ),
+        Notice::Check { name, passed, .. } if name == MUTANT => (
+            Tone::Quiet,
+            format!("with one hunk undone, the tests {}", if *passed { "pass" } else { "fail" }),
         ),
         Notice::Check { name, passed, .. } if name == CANARY => (
             Tone::Quiet,

@@ -15,4 +15,5 @@ pub mod status;
 pub mod summary;
 pub mod terminal;
 pub mod trail;
+pub mod verify;
 pub mod watch;

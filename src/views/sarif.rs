@@ -1,4 +1,4 @@
-//! A panel's review as SARIF 2.1.0, for code scanning.
+//! SARIF 2.1.0, for code scanning, and a panel's review in that form.
 
 use std::collections::BTreeSet;
 
@@ -12,40 +12,52 @@ const NOT_IN_PATH: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 pub fn sarif(review: &Review) -> Value {
-    let rule = |name: &String| {
-        let about = message(&format!("Found by the {name} reviewer"));
-        let help = message("A model reported this. Read the code that it cites before you act.");
-        json!({"id": name, "shortDescription": about, "fullDescription": about, "help": help})
-    };
+    let help = "A model reported this. Read the code that it cites before you act.";
+    let rules = review
+        .route
+        .specialists
+        .iter()
+        .map(|name| rule(name, &format!("Found by the {name} reviewer"), help));
     let changed: BTreeSet<_> = review.route.file_map.values().flatten().collect();
-    let gaps =
-        review.gaps.iter().map(|gap| json!({"level": "error", "message": message(&gap.reason)}));
+    let gaps: Vec<_> = review.gaps.iter().map(|gap| gap.reason.clone()).collect();
+    log(rules.collect(), review.findings.iter().map(|one| result(one, &changed)).collect(), &gaps)
+}
+
+/// `errors` say why the results are incomplete, if they are.
+pub(super) fn log(rules: Vec<Value>, results: Vec<Value>, errors: &[String]) -> Value {
+    let errors: Vec<_> =
+        errors.iter().map(|why| json!({"level": "error", "message": message(why)})).collect();
     json!({
         "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
-            "tool": {"driver": {
-                "name": "spar",
-                "version": env!("CARGO_PKG_VERSION"),
-                "rules": review.route.specialists.iter().map(rule).collect::<Vec<_>>(),
-            }},
-            "invocations": [{"executionSuccessful": review.gaps.is_empty(), "toolExecutionNotifications": gaps.collect::<Vec<_>>()}],
-            "results": review.findings.iter().map(|one| result(one, &changed)).collect::<Vec<_>>(),
+            "tool": {"driver": {"name": "spar", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
+            "invocations": [{"executionSuccessful": errors.is_empty(), "toolExecutionNotifications": errors}],
+            "results": results,
         }],
     })
+}
+
+pub(super) fn rule(id: &str, about: &str, help: &str) -> Value {
+    let about = message(about);
+    json!({"id": id, "shortDescription": about, "fullDescription": about, "help": message(help)})
+}
+
+pub(super) fn locations(path: &str, (first, last): (u32, u32)) -> Value {
+    let uri = utf8_percent_encode(path, NOT_IN_PATH).to_string();
+    json!([{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": first, "endLine": last}}}])
 }
 
 /// Code scanning shows no result without a line, and refuses a whole file for one bad path. So a
 /// finding that names no file of the repository is put on the first that changed.
 fn result(reported: &Reported, changed: &BTreeSet<&String>) -> Value {
     let Reported { finding, path, lines, code, .. } = reported;
-    let (path, (first, last), place) = match changed.first() {
+    let (path, lines, place) = match changed.first() {
         Some(&other) if code.is_empty() && !changed.contains(path) => {
             (other, (1, 1), format!("At {}: ", finding.location))
         }
         _ => (path, lines.unwrap_or((1, 1)), String::new()),
     };
-    let uri = utf8_percent_encode(path, NOT_IN_PATH).to_string();
     json!({
         "ruleId": reported.reviewers.first(),
         "level": match finding.severity {
@@ -54,12 +66,12 @@ fn result(reported: &Reported, changed: &BTreeSet<&String>) -> Value {
             Severity::Low => "note",
         },
         "message": message(&format!("{place}{}\nSuggestion: {}", finding.issue, finding.suggestion)),
-        "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": first, "endLine": last}}}],
+        "locations": locations(path, lines),
         "properties": {"severity": finding.severity, "confidence": finding.confidence, "reviewers": reported.reviewers},
     })
 }
 
 /// In SARIF's plain text, braces mark placeholders and `[text](target)` is a link.
-fn message(text: &str) -> Value {
+pub(super) fn message(text: &str) -> Value {
     json!({"text": text.replace('{', "{{").replace('}', "}}").replace("](", "] (")})
 }

@@ -56,7 +56,7 @@ pub fn summary(outcome: &Outcome) -> String {
     };
     let replayed =
         outcome.replay_of.iter().map(|of| plain(format!("of run {of}, {}", replies(outcome))));
-    let rows: [(&str, Vec<String>); 16] = [
+    let rows: [(&str, Vec<String>); 17] = [
         (
             "draft",
             outcome.pull_request.iter().map(|address| PAINT.text(Tone::Accent, address)).collect(),
@@ -76,6 +76,10 @@ pub fn summary(outcome: &Outcome) -> String {
         ("tasks", tasks(&outcome.tasks)),
         ("checks", checks(outcome).into_iter().map(plain).collect()),
         ("tests", outcome.evidence.in_words().into_iter().map(plain).collect()),
+        (
+            "blind",
+            outcome.evidence.blind.iter().flatten().map(|one| plain(one.to_string())).collect(),
+        ),
         ("open", findings(|remark| remark.blocking)),
         ("proofs", findings(|remark| !remark.blocking && remark.proof_result.is_some())),
         ("notes", findings(|remark| !remark.blocking && remark.proof_result.is_none())),
@@ -198,7 +202,12 @@ fn next(outcome: &Outcome) -> Vec<String> {
         State::Stuck if matches!(outcome.reason, Some(StopReason::CostCap(_))) => {
             vec![format!("{resume} --cost-usd DOLLARS")]
         }
-        State::Stuck if matches!(outcome.reason, Some(StopReason::ProtectedPaths(_))) => {
+        State::Stuck
+            if matches!(
+                outcome.reason,
+                Some(StopReason::ProtectedPaths(_) | StopReason::Leftovers(_))
+            ) =>
+        {
             note.chain([format!("{resume} --allow PATH")]).collect()
         }
         State::Stuck if matches!(outcome.reason, Some(StopReason::ChecksFailed(_))) => {

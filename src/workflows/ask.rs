@@ -86,6 +86,7 @@ pub async fn review(
     (what, files): (&str, &[String]),
 ) -> Flow<Result<Reviewed, String>> {
     let mut findings = Vec::new();
+    context.briefing.facts.push(threshold(cx));
     for path in [path.clone(), path.join("again")] {
         let review = match try_ask(cx, &path, to, context.clone(), request.clone()).await? {
             Ok((review, _)) => review,
@@ -100,6 +101,24 @@ pub async fn review(
         context.briefing.setback = Some(RetryReason::Unexamined(what.into()));
     }
     Ok(Ok(Reviewed { findings, is_unexamined: true }))
+}
+
+/// Asks for the review at `path` once more, with `fact`. If that fails, there are no more findings.
+pub async fn review_again(
+    cx: &Services,
+    path: &StepPath,
+    to: &impl Receives<ReviewRequest>,
+    mut context: TurnContext,
+    request: ReviewRequest,
+    fact: String,
+) -> Flow<Vec<Finding>> {
+    context.briefing.facts.extend([threshold(cx), fact]);
+    let answer = try_ask(cx, &path.join("proofs"), to, context, request).await?;
+    Ok(answer.map(|(review, _)| review.findings).unwrap_or_default())
+}
+
+fn threshold(cx: &Services) -> String {
+    format!("A `high` or `critical` finding blocks from confidence {}.", cx.job.limits.confidence)
 }
 
 fn typed<Reply: TryFrom<Message, Error: Display>>(
@@ -170,6 +189,7 @@ async fn with_remedies(
         let is_recorded = cx.turns.source().is_recorded(&id.key);
         let (taken, is_new) = take_turn(cx, &id, request, &context).await?;
         context.work = taken.edits.apply(context.work);
+        context.work.ignored.extend(taken.ignored);
         let failure = match taken.reply {
             Ok(reply) => return Ok(Ok((reply, context.work))),
             // A person must act on these. If they come from a journal, one has, and resumed.

@@ -1,4 +1,4 @@
-//! The checks on the work, as steps: the verdict before a review, the canary, and a task's own.
+//! The checks on the work, as steps: the verdict before a review, and a task's own.
 
 use std::time::Duration;
 
@@ -80,7 +80,7 @@ async fn judge_now(cx: &Services, run: &RunState) -> Flow<CheckStep<Judgement>> 
                 Verdict::Blocked(_) => false,
             }
     });
-    let judgement = match known {
+    let mut judgement = match known {
         Some(last) => Judgement { took: Duration::ZERO, ..last.judgement.clone() },
         None if checks.is_empty() => Judgement {
             tree: files.tree.clone(),
@@ -113,6 +113,8 @@ async fn judge_now(cx: &Services, run: &RunState) -> Flow<CheckStep<Judgement>> 
             judgement
         }
     };
+    judgement.evidence.ignored =
+        cx.checker.still_ignored(&judgement.tree, run.work.ignored.clone()).await?;
     Ok(verdict_step(cx, judgement))
 }
 
@@ -126,7 +128,7 @@ async fn only_in_agents_worktree(cx: &Services) -> Flow<Option<String>> {
     Ok((!names.is_empty()).then(|| format!("\n[spar: git ignores these, so they are on no branch, and the checks did not have them: {names}]")))
 }
 
-fn verdict_step(cx: &Services, judgement: Judgement) -> CheckStep<Judgement> {
+pub fn verdict_step(cx: &Services, judgement: Judgement) -> CheckStep<Judgement> {
     let failure = judgement.verdict.faults().first().map(|fault| fault.summary.clone());
     CheckStep {
         failure,
@@ -150,26 +152,6 @@ pub async fn check_step<T: Serialize + DeserializeOwned>(
 
 pub fn step<T>(cx: &Services, took: Duration, value: T) -> CheckStep<T> {
     CheckStep { value, took, reloads: Some(cx.job.reloads), failure: None, is_final: false }
-}
-
-/// Sees whether the checks that have just passed look at the work at all.
-pub async fn canary(cx: &Services, run: &mut RunState) -> Flow<()> {
-    if !run.has_passed(&cx.job) {
-        return Ok(());
-    }
-    let (files, start) = (&run.work.files, run.base(&cx.job));
-    let probe = async {
-        let base = base::results(cx, start).await?;
-        let canary =
-            cx.checker.canary(files, &cx.job.required_checks(), &start.tree, &base).await?;
-        // It has a bound of its own, and must not use up the time for the checks that decide.
-        Ok(step(cx, Duration::ZERO, canary))
-    };
-    let canary =
-        check_step(cx, StepPath::new("canary"), &(&files.tree, &start.tree, cx.job.reloads), probe)
-            .await?;
-    run.evidence.canary = canary.value;
-    Ok(())
 }
 
 /// Runs one of a task's acceptance commands in its worker's worktree.
@@ -200,7 +182,7 @@ pub async fn accept(
     Ok(check_step(cx, path.join("acceptance"), &(&work.files.tree, command), check).await?.value)
 }
 
-/// Whether `command` fails on `work`, which has a task's tests and none of its other changes.
+/// Whether a new test fails in `command` on `work`, which has a task's tests and none of its other changes.
 pub async fn fails_first(
     cx: &Services,
     run: &RunState,
@@ -216,14 +198,16 @@ pub async fn fails_first(
         let base = base::results(cx, run.base(&cx.job)).await?;
         let worktree = cx.worktrees.check_out(worktree, work).await?;
         let terms = terms(cx, run, &base);
-        let (fails, took) =
-            cx.checker.fails(&worktree, &work.files, TEST_FIRST, command, terms).await?;
+        let (fails, took) = cx
+            .checker
+            .fails_first(Some(&worktree), &run.work.files.tree, &work.files, command, terms)
+            .await?;
         Ok(step(cx, took, fails))
     };
     Ok(check_step(cx, path.join(TEST_FIRST), &work.files.tree, check).await?.value)
 }
 
-fn terms<'a>(cx: &'a Services, run: &'a RunState, base: &'a Baseline) -> Terms<'a> {
+pub fn terms<'a>(cx: &'a Services, run: &'a RunState, base: &'a Baseline) -> Terms<'a> {
     let (budget, left) = budget(cx, run);
     Terms { base_tree: &run.base(&cx.job).tree, base, may_change: &|_| true, budget, left }
 }

@@ -1,20 +1,23 @@
 //! What the lead sees for itself in the work, before each review.
 
-use spar_mailbox_schemas::{Finding, Mode};
+use spar_mailbox_schemas::{Address, Finding, Mode};
 
-use super::{checks, services::Services};
+use super::{checks, leftovers, services::Services};
 use crate::{
-    inputs::plan::Plan,
+    inputs::{plan::Plan, text::counted},
     model::{
-        check::CheckKind,
-        evidence::{Status, listed},
+        evidence::listed,
         finding::lead_finding,
         judgement::{Fault, Verdict},
+        leftover::Leftover,
         state::RunState,
         step::StepPath,
         stop::{Flow, Halt, StopReason},
     },
 };
+
+/// How many lost tests, or leftovers, the implementer is shown at once.
+const MAX_LISTED: usize = 200;
 
 /// Why the work is not fit for review.
 pub struct Faults {
@@ -29,6 +32,10 @@ pub struct Faults {
 pub enum FaultKind {
     /// The implementer may answer that it cannot fix these.
     Checks,
+    /// So it may for these, which the user can then permit.
+    Leftovers,
+    /// The implementer may argue that these tests should go, and the critic rules.
+    LostTests,
     /// Sending it back is pointless.
     Final,
     Other,
@@ -84,6 +91,10 @@ async fn change(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<Insp
     if let Some(faults) = size(cx, run).await? {
         return Ok(Err(faults));
     }
+    leftovers::find(cx, run, path).await?;
+    if let Some(faults) = forbidden_leftovers(run) {
+        return Ok(Err(faults));
+    }
     let mut protected = match protected_paths(cx, run).await? {
         Ok(paths) => paths,
         Err(faults) => return Ok(Err(faults)),
@@ -112,6 +123,9 @@ async fn change(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<Insp
             Ok(paths) => paths,
             Err(faults) => return Ok(Err(faults)),
         };
+    }
+    if let Some(faults) = lost_tests(cx, run, path).await? {
+        return Ok(Err(faults));
     }
     let mut facts = run.graph.facts();
     facts.extend(run.panel.all_facts());
@@ -161,26 +175,51 @@ async fn protected_paths(cx: &Services, run: &RunState) -> Flow<Result<Vec<Strin
     }))
 }
 
-/// What the critic should know of the checks, which the work has passed.
-pub async fn evidence(cx: &Services, run: &mut RunState) -> Flow<Vec<String>> {
-    checks::canary(cx, run).await?;
-    let (evidence, mut facts) = (run.evidence(), Vec::new());
-    for check in &evidence.checks {
-        let how = if check.status == Status::Passed { "passes" } else { "has no new failures" };
-        facts.push(format!("`{}` {how} on this exact tree.", check.command));
+fn forbidden_leftovers(run: &RunState) -> Option<Faults> {
+    let forbidden: Vec<_> =
+        run.leftovers.iter().filter(|one| !one.allowed).take(MAX_LISTED).collect();
+    let finding = |one: &&Leftover| lead_finding("leftovers", &format!("{one}."), one.remedy());
+    let all: Vec<_> = forbidden.iter().map(ToString::to_string).collect();
+    (!all.is_empty()).then(|| Faults {
+        findings: forbidden.iter().map(finding).collect(),
+        reason: StopReason::Leftovers(format!(
+            "{}\nTo accept one, resume with --allow PATH.",
+            listed(&all)
+        )),
+        kind: FaultKind::Leftovers,
+    })
+}
+
+async fn lost_tests(cx: &Services, run: &RunState, path: &StepPath) -> Flow<Option<Faults>> {
+    let lost = run.unaccepted_losses();
+    // A later task may bring back what an earlier one has moved away.
+    if lost.is_empty() || !run.graph.stages().is_empty() {
+        return Ok(None);
     }
-    if !cx.job.required_checks().iter().any(|(kind, _)| *kind == CheckKind::Test) {
-        facts.push("No tests were run on this tree.".into());
-    }
-    facts.extend(evidence.tests.map(|counts| match evidence.added.is_empty() {
-        true => format!("Tests: {counts}."),
-        false => format!("Tests: {counts}. These are new: {}.", listed(&evidence.added)),
-    }));
-    if let undecided @ [_, ..] = &evidence.canary.undecided[..] {
-        facts.push(format!(
-            "Whether any check loads these files is not known: {}.",
-            listed(undecided)
-        ));
-    }
-    Ok([facts, evidence.warnings()].concat())
+    let names = listed(&lost);
+    cx.steps
+        .announce(
+            path,
+            &Address::Lead,
+            format!("tests that passed on the base no longer run: {names}"),
+        )
+        .await?;
+    let (shown, rest) = lost.split_at(lost.len().min(MAX_LISTED));
+    let more = if rest.is_empty() {
+        String::new()
+    } else {
+        format!("\nand {}", counted(rest.len(), "other"))
+    };
+    let issue = format!(
+        "These tests passed on the base and no longer run. They were deleted, skipped or \
+         deselected, or the runner stops before them:\n{}{more}",
+        shown.join("\n")
+    );
+    let suggestion = "Make them run again, and fix the code if they then fail. If the ticket means \
+                      that some should go, restore the others and rebut this finding, saying why for each.";
+    Ok(Some(Faults {
+        findings: vec![lead_finding("lost tests", &issue, suggestion)],
+        reason: StopReason::LostTests(names),
+        kind: FaultKind::LostTests,
+    }))
 }

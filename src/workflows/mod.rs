@@ -2,13 +2,16 @@
 
 mod ask;
 mod base;
+mod blind;
 mod build;
 mod checks;
 mod commit;
 mod dry_run;
+mod evidence;
 mod gate;
 mod hidden_check;
 mod inspect;
+mod leftovers;
 mod log;
 mod panel;
 mod parallel;
@@ -19,6 +22,7 @@ mod review;
 mod services;
 mod ticket;
 mod upgrade;
+mod verify;
 
 pub use hidden_check::hidden_check;
 pub use services::Services;
@@ -35,6 +39,7 @@ pub async fn advance(cx: &Services, run: &mut RunState) -> Flow<()> {
         JobKind::Ticket(_) => ticket::from_ticket(cx, run).await,
         JobKind::Plan(_) => ticket::from_plan(cx, run).await,
         JobKind::Review(subject) => review::review(cx, run, subject).await,
+        JobKind::Verify(_) => verify::verify(cx, run).await,
         JobKind::DryRun(_) => dry_run::rehearse(cx, run).await,
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
+use spar_actors::prompts::fenced;
 use spar_mailbox_schemas::{Finding, Mode, Proof};
 
 use super::{
@@ -23,16 +24,16 @@ use crate::{
         git::{Commit, Snapshot},
         mail::Notice,
         review::Proved,
-        state::{Reproduced, RunState},
+        state::{ProofStatus, Reproduced, RunState},
         step::StepPath,
         stop::{Flow, Halt, StopReason},
         work::Work,
     },
-    rules::proof::refusal,
+    rules::{gate::blocks, proof::refusal},
 };
 
 /// How many proofs of one review are run. The findings of the rest stand unproved.
-const MAX_PROOFS: usize = 10;
+pub const MAX_PROOFS: usize = 10;
 
 pub enum Enforced {
     /// Every reproduced finding's test is on the branch, unedited, and passes.
@@ -71,7 +72,7 @@ pub async fn prove(
             return Ok(step(cx, Duration::ZERO, None));
         };
         if let Some(why) = refusal(proof, &cx.job.protection) {
-            return Ok(step(cx, Duration::ZERO, Some(Proved::Unproved { why: why.into() })));
+            return Ok(step(cx, Duration::ZERO, Some(Proved::unproved(why))));
         }
         if cx.steps.is_catching_up()
             && let Some(result) = upgrade::proved(cx, proof, head, base).await?
@@ -94,6 +95,54 @@ pub async fn prove(
             .await?;
     }
     Ok(proved)
+}
+
+/// `findings`, after their author has had one chance to correct each proof that does not load.
+/// `again` asks for the same review with one more fact. No finding is withdrawn that way.
+pub async fn mend(
+    cx: &Services,
+    run: &RunState,
+    mut findings: Vec<Finding>,
+    base: &Commit,
+    again: impl AsyncFnOnce(String) -> Flow<Vec<Finding>>,
+) -> Flow<Vec<Finding>> {
+    let (mut broken, mut tried) = (Vec::new(), Tried::default());
+    let is_blocking = |finding: &Finding| blocks(finding, cx.job.limits.confidence);
+    for (at, finding) in findings.iter().enumerate().filter(|(_, finding)| is_blocking(finding)) {
+        let proved =
+            prove(cx, run, &StepPath::new("proof"), finding, base, &mut tried).await?.value;
+        let Some((proof, error)) =
+            finding.proof.as_ref().zip(proved.as_ref().and_then(Proved::load_error))
+        else {
+            continue;
+        };
+        let (claim, path) = (format!("{}: {}", finding.location, finding.issue), &proof.path);
+        let [claim, content, error] = [&claim, &proof.content, error].map(fenced);
+        broken.push((at, format!("You found:\n{claim}\nIts proof, `{path}`, was:\n{content}\nRunning it gave:\n{error}")));
+    }
+    if broken.is_empty() {
+        return Ok(findings);
+    }
+    let (broken, texts): (Vec<_>, Vec<_>) = broken.into_iter().unzip();
+    let mut second = again(format!(
+        "You have reviewed this work already, and your findings stand. But the proofs below do not \
+         compile or load, so they show nothing. Reply with just these findings, each with the same \
+         `location` and a corrected proof. This is the only further try.\n{}",
+        texts.join("\n")
+    ))
+    .await?;
+    for at in broken {
+        let path = |finding: &Finding| finding.proof.as_ref().map(|proof| proof.path.clone());
+        let old = &findings[at];
+        let likeness = |new: &Finding| (new.location == old.location, path(new) == path(old));
+        let best = (0..second.len()).rev().max_by_key(|&new| likeness(&second[new]));
+        if let Some(new) = best.filter(|&new| likeness(&second[new]) != (false, false)) {
+            findings[at].proof = second.remove(new).proof;
+        }
+    }
+    second
+        .retain(|new| is_blocking(new) && findings.iter().all(|old| old.location != new.location));
+    Ok([findings, second].concat())
 }
 
 /// Whether a reproduced finding's test passes on the work.
@@ -173,6 +222,7 @@ pub fn remember(run: &mut RunState, finding: &Finding, result: Option<&Proved>) 
             output: output.clone(),
             tests: tests.clone(),
             may_be_tidied: false,
+            status: ProofStatus::Fails,
         });
     }
 }
@@ -193,12 +243,17 @@ pub fn facts(run: &RunState, findings: &[Finding]) -> Vec<String> {
 pub async fn enforce(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<Enforced> {
     let head = run.work.files.head.clone();
     let mut failing = Vec::new();
-    for Reproduced { finding, tests, .. } in &run.proofs {
-        if let Some(proof) = &finding.proof
-            && !holds(cx, run, path, proof, tests).await?
-        {
-            failing.push(finding.clone());
-        }
+    for at in 0..run.proofs.len() {
+        let Reproduced { finding, tests, status, .. } = &run.proofs[at];
+        let Some(proof) = &finding.proof else { continue };
+        run.proofs[at].status = match holds(cx, run, path, proof, tests).await? {
+            true if *status == ProofStatus::NeverFailed => ProofStatus::NeverFailed,
+            true => ProofStatus::Holds,
+            false => {
+                failing.push(finding.clone());
+                ProofStatus::Fails
+            }
+        };
     }
     if let Some(first) = failing.first() {
         let issue = headline(&first.issue, 200);
@@ -222,7 +277,11 @@ pub async fn enforce(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow
     }
     let mut work = Work { files: Snapshot { head, tree }, ..run.work.clone() };
     cx.repo.pin_step(&cx.job.run, &work.files).await?;
-    try_commit(cx, &path.join("proofs"), &mut work, "Keep the review's proofs as regression tests")
+    let message = match run.blind {
+        Some(_) => "Keep the critic's tests",
+        None => "Keep the review's proofs as regression tests",
+    };
+    try_commit(cx, &path.join("proofs"), &mut work, message)
         .await?
         .map_err(super::commit::stuck)?;
     // A hook may have reformatted them. That version is the one to guard from now on.

@@ -2,7 +2,7 @@
 
 use spar_mailbox_schemas::{DraftRequest, Mode, TaskOutcome, roles::Implementer};
 
-use super::{Services, ask::ask, base, build, gate::Gate, log, panel, preflight, rebase};
+use super::{Services, ask::ask, base, blind, build, gate::Gate, log, panel, preflight, rebase};
 use crate::{
     model::{
         state::RunState,
@@ -52,6 +52,7 @@ async fn write(cx: &Services, run: &mut RunState, mode: Mode) -> Flow<()> {
 
 async fn implement(cx: &Services, run: &mut RunState) -> Flow<()> {
     let build = async |run: &mut RunState| {
+        blind::write(cx, run).await?;
         build::tasks(cx, run).await?;
         panel::before_gate(cx, run).await?;
         Gate::new(cx, run, Mode::Diff).argue().await

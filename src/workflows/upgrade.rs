@@ -72,7 +72,7 @@ pub async fn proved(
 ) -> Result<Option<Proved>> {
     let suite = cx.job.first_checks().test.as_deref().unwrap_or_default();
     if ran(cx, &CheckKind::Test.to_string(), suite, &head.tree)?.is_some_and(|ran| !ran.passed()) {
-        return Ok(Some(Proved::Unproved { why: "the tests fail without it".into() }));
+        return Ok(Some(Proved::unproved("the tests fail without it")));
     }
     Ok(match proved_on(cx, proof, head).await? {
         Some(Proved::Reproduced { output, tests, .. }) => {
@@ -94,12 +94,10 @@ pub async fn proved_on(cx: &Services, proof: &Proof, commit: &Commit) -> Result<
     let Some(ran) = with(PROOF, &proof.content).await? else { return Ok(None) };
     Ok(match ran.passed() {
         true => with(CANARY, BROKEN).await?.map(|broken| match broken.passed() {
-            true => Proved::Unproved { why: "the tests never run a file at that path".into() },
+            true => Proved::unproved("the tests never run a file at that path"),
             false => Proved::Refuted,
         }),
-        false if ran.timed_out() => {
-            Some(Proved::Unproved { why: format!("its run {}", ran.ending) })
-        }
+        false if ran.timed_out() => Some(Proved::unproved(format!("its run {}", ran.ending))),
         false => Some(Proved::Reproduced {
             is_regression: false,
             output: ran.excerpt,

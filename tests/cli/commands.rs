@@ -20,6 +20,7 @@ fn the_demo_needs_only_git_and_sh_and_its_critic_catches_a_real_bug() {
     for said in [
         "are scripted",
         "drops finding 0",
+        "no longer run: month 2 of 2023 has 28 days",
         "1900 gets 29 days",
         "century_test.sh: reproduced",
         "spar tail",

@@ -32,8 +32,11 @@ fn a_flake_is_named_and_costs_no_turn_unless_the_change_wrote_that_test() {
     assert_has(old.prompt("review diff 1"), "These are flaky");
     assert_eq!(old.turns().len(), 2);
 
-    for cases in ["a() true\n", "b() true\n"] {
-        let own = with_cases(&format!("task*) echo 'b() {ONCE}' >cases.sh ;;"), cases);
+    for cases in ["a() true\n", "a() true\nb() true\n"] {
+        let own = with_cases(
+            &format!("task*) printf '%s\\n' 'a() true' 'b() {ONCE}' >cases.sh ;;"),
+            cases,
+        );
         own.run("--gates diff", 0);
         assert_has(
             own.prompt("revise diff 1"),

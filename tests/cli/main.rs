@@ -1,12 +1,14 @@
 //! spar from the outside, through real processes, git and SQLite, with a scripted agent.
 
 mod batch;
+mod blind;
 mod calibrate;
 mod chaos;
 mod checks;
 mod clean_worktree;
 mod commands;
 mod escalation;
+mod evidence;
 mod failures;
 mod false_failures;
 mod gates;
@@ -14,6 +16,7 @@ mod git_settings;
 mod input;
 mod journal;
 mod layers;
+mod leftovers;
 mod manual;
 mod mishaps;
 mod observe;
@@ -27,3 +30,4 @@ mod safety;
 mod setup;
 #[path = "../support/mod.rs"]
 mod support;
+mod verify;

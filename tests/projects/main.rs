@@ -1,5 +1,6 @@
 //! Small projects of each kind, with their real tools and no `[checks]`. `.ci/projects` runs these.
 
+mod bent;
 mod compiled;
 mod node;
 mod python;

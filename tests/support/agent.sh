@@ -22,6 +22,7 @@ case $(field type) in
 draft.request) turn="draft $mode" ;;
 review.request) case $name in reviewer:*) turn="panel ${name#*:} $round" ;; *) turn="review $mode $round" ;; esac ;;
 consolidate.request) turn=consolidate ;;
+tests.request) turn=tests ;;
 revise.request) turn="revise $mode $round" ;;
 rebut) turn="rebut $round" ;;
 task.assignment) turn="task $task" ;;

@@ -15,7 +15,7 @@ use kameo::{
 };
 use spar_mailbox_schemas::{
     ConsolidateRequest, ContextRequest, DraftRequest, Letter, Message, Rebut, Request,
-    ReviewRequest, ReviseRequest, TaskAssignment, roles,
+    ReviewRequest, ReviseRequest, TaskAssignment, TestsRequest, roles,
 };
 
 pub use self::take::Taker;
@@ -75,7 +75,7 @@ macro_rules! role {
 }
 
 role!(Implementer, "implementer.md", handles DraftRequest, ReviseRequest, ContextRequest);
-role!(Critic, "critic.md", handles ReviewRequest, Rebut);
+role!(Critic, "critic.md", handles ReviewRequest, Rebut, TestsRequest);
 role!(Worker, "worker.md", handles TaskAssignment, ReviseRequest);
 role!(Reviewer, "reviewer.md", handles ReviewRequest);
 role!(Coordinator, "coordinator.md", handles ConsolidateRequest);

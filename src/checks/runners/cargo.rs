@@ -31,9 +31,14 @@ impl Runner for Cargo {
         "cargo test"
     }
 
-    /// No variable keeps Cargo going after a failure, so a script of that name adds the flag.
+    /// No variable keeps Cargo going after a failure, or picks a test, so a script of that name adds the flags.
     fn request(&self, context: &Context, environment: &mut Environment) -> io::Result<()> {
-        if context.keeps_going && environment.which("cargo", &context.worktree).is_some() {
+        let only = context.only.as_deref().unwrap_or_default();
+        let only = regex!(r"(?:^|/)tests/([\w-]+)\.rs$").captures(only);
+        environment.set("SPAR_ONLY_CARGO", only.as_ref().map_or("", |found| &found[1]));
+        if (context.keeps_going || only.is_some())
+            && environment.which("cargo", &context.worktree).is_some()
+        {
             let folder = install(context, "bin", "cargo", include_str!("cargo.sh"))?;
             fs::set_permissions(folder.join("cargo"), fs::Permissions::from_mode(0o755))?;
             environment.prepend_path("PATH", &folder);

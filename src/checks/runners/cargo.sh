@@ -1,5 +1,6 @@
 #!/bin/sh
-# Stands first on PATH as `cargo`, and has the real one run every test although some fail.
+# Stands first on PATH as `cargo`, and has the real one run every test although some fail,
+# or only the test program that SPAR_ONLY_CARGO names.
 here=${0%/*}
 case $PATH in
 *"$here:"*) PATH=${PATH%%"$here:"*}${PATH#*"$here:"} ;;
@@ -9,5 +10,10 @@ case " $* " in
 *fail-fast\ * | *\ --max-fail* | *\ --no-run\ *) ;;
 " test "*) shift && set -- test --no-fail-fast "$@" ;;
 " nextest run "*) shift 2 && set -- nextest run --no-fail-fast "$@" ;;
+esac
+only=${SPAR_ONLY_CARGO-}
+case "${only:+only} $* " in
+"only test "*) shift && set -- test --test "$only" "$@" ;;
+"only nextest run "*) shift 2 && set -- nextest run --test "$only" "$@" ;;
 esac
 exec cargo "$@"

@@ -31,13 +31,19 @@ impl Runner for Go {
         "go test"
     }
 
-    fn request(&self, _: &Context, environment: &mut Environment) -> io::Result<()> {
+    fn request(&self, context: &Context, environment: &mut Environment) -> io::Result<()> {
         if environment.get("GOFLAGS").is_none() {
             // The variable takes the place of what `go env -w` saved.
             environment.set("GOFLAGS", saved_flags().unwrap_or_default());
         }
         // Spelled so, only `go test` heeds them. The second keeps it from remembering a pass.
         environment.prepend("GOFLAGS", "-test.v=true -test.count=1");
+        let file = context.only.iter().filter(|path| path.ends_with(".go"));
+        for text in file.flat_map(|path| fs::read_to_string(context.worktree.join(path))) {
+            let heads = regex!(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(").captures_iter(&text);
+            let names: Vec<_> = heads.map(|found| found[1].to_owned()).collect();
+            environment.append("GOFLAGS", &format!("-test.run=^({})$", names.join("|")));
+        }
         Ok(())
     }
 

@@ -50,9 +50,17 @@ pub struct Context {
     pub report: Option<String>,
     /// Whether runners should go on after a failure.
     pub keeps_going: bool,
+    /// The one test file that they should run. It has a plain path, and no character to escape.
+    pub only: Option<String>,
 }
 
 impl Context {
+    /// That file's name, if it has one of these endings.
+    fn only_name(&self, endings: &[&str]) -> Option<&str> {
+        let name = self.only.as_ref()?.rsplit('/').next()?;
+        endings.iter().any(|ending| name.ends_with(ending)).then_some(name)
+    }
+
     /// Whether the root, or a folder in it, has one of `names`. It saves searching the whole worktree.
     fn has_in_root_or_below(&self, names: &[&str]) -> bool {
         let below = fs::read_dir(&self.worktree).into_iter().flatten().flatten();

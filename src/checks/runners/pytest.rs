@@ -41,6 +41,9 @@ impl Runner for Pytest {
             environment
                 .append("PYTEST_ADDOPTS", &shlex::try_quote(&flag).map_err(io::Error::other)?);
         }
+        if let Some(name) = context.only_name(&[".py"]) {
+            environment.append("PYTEST_ADDOPTS", &format!("-k {name}"));
+        }
         if context.keeps_going {
             environment.append("PYTEST_ADDOPTS", "--continue-on-collection-errors --maxfail=0");
         }

@@ -6,6 +6,9 @@ const path = require("path");
 
 // Set for a runner's children, so that a suite which a test starts is not taken for the project's.
 const RUNNING = "SPAR_NODE_TESTS_RUNNING";
+// The name of the one file whose tests are to run.
+const ONLY = "SPAR_ONLY_NODE";
+const only = process.env[ONLY];
 
 /**
  * @param {string} script
@@ -31,6 +34,15 @@ function flagsFor(script, args) {
 const flags = process.env[RUNNING] ? undefined : flagsFor(process.argv[1] || "", process.argv.slice(2));
 if (flags) {
   process.env[RUNNING] = "1";
+  if (only && flags.length > 0) {
+    const allowsNone = process.argv.some((arg) => /^--pass-?with-?no-?tests/i.test(arg));
+    flags.push(only, ...(allowsNone ? [] : ["--passWithNoTests"]));
+  }
   const end = process.argv.indexOf("--", 2);
   process.argv.splice(end < 0 ? process.argv.length : end, 0, ...flags);
+  delete process.env[ONLY];
+} else if (only && process.env.NODE_TEST_CONTEXT && process.argv[1]) {
+  // `node --test` starts a process for each file. Those that a test starts must not end here.
+  delete process.env[ONLY];
+  if (path.basename(process.argv[1]) !== only) process.exit(0);
 }

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 HERE = os.path.dirname(__file__)
 # Set while tests run, so that a suite which a test starts is not taken for the project's.
 RUNNING = "SPAR_UNITTEST_RUNNING"
+# The name of the one file whose tests are to run.
+ONLY = "SPAR_ONLY_PYTHON"
 
 
 def write_report(result: Any, started: list[str]) -> None:
@@ -36,6 +38,12 @@ def write_report(result: Any, started: list[str]) -> None:
         json.dump(report, file)
 
 
+def cases_in(suite: Any, module: str) -> list[Any]:
+    if hasattr(suite, "id"):
+        return [suite] if module in suite.id().split(".") else []
+    return [case for part in suite for case in cases_in(part, module)]
+
+
 def patch(runner: Any) -> None:
     run, start_test = runner.TextTestRunner.run, runner.TextTestResult.startTest
 
@@ -47,6 +55,8 @@ def patch(runner: Any) -> None:
         if RUNNING in os.environ or "PYTEST_CURRENT_TEST" in os.environ:
             return run(self, test)
         os.environ[RUNNING] = "1"
+        if os.environ.get(ONLY):
+            test = sys.modules["unittest"].TestSuite(cases_in(test, os.environ[ONLY][: -len(".py")]))
         try:
             result = run(self, test)
         finally:

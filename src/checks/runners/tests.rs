@@ -21,8 +21,15 @@ fn read_with(files: &[(&str, &str)], report: Option<&str>, output: &str) -> Stri
     let started = SystemTime::UNIX_EPOCH + std::time::Duration::from_secs(1);
     let report = report.map(Into::into);
     let command = String::new();
-    let mut collector =
-        Collector::new(Context { command, worktree, scratch, started, report, keeps_going: false });
+    let mut collector = Collector::new(Context {
+        only: None,
+        command,
+        worktree,
+        scratch,
+        started,
+        report,
+        keeps_going: false,
+    });
     output.lines().for_each(|line| collector.read(line));
     let Some(results) = collector.finish() else { return "none".into() };
     let mark = |outcome: &TestOutcome| ["+", "-", "~"][*outcome as usize];

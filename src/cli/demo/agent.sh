@@ -26,6 +26,11 @@ calendar() {
         "    2) echo \$((28 + ($1))) ;;" '    4 | 6 | 9 | 11) echo 30 ;;' '    *) echo 31 ;;' '    esac' '}' >calendar.sh
 }
 
+# Writes days_test.sh, with this verb for the February of a common year.
+tests() {
+    printf '%s\n' '# shellcheck shell=sh' 'expect 1 2023 31' "$1 2 2023 28" 'expect 4 2023 30' 'expect 2 2024 29' >days_test.sh
+}
+
 case $turn in
 *'"type":"draft.request","mode":"spec"'*)
     printf '%s\n' '# Spec (scripted)' '' \
@@ -46,7 +51,7 @@ case $turn in
     ;;
 *'"type":"draft.request","mode":"plan"'*)
     printf '%s\n' '# Plan (scripted)' '' '### Task 1: Give February 29 days in a leap year' '**Files:**' \
-        '- Modify: `calendar.sh`' '- Test: `test.sh`' '' '**Depends on:** None' '' \
+        '- Modify: `calendar.sh`' '- Test: `days_test.sh`' '' '**Depends on:** None' '' \
         '- [ ] Test a leap year, then make that pass' >.spar/plan.md
     outcome "One task."
     ;;
@@ -54,9 +59,14 @@ case $turn in
     review plan 1 .spar/plan.md
     ;;
 *'"type":"task.assignment"'*)
-    echo 'expect 2 2024 29' >>test.sh
+    tests skip
+    calendar 1
+    outcome "February has 29 days. The tests pass."
+    ;;
+*'"type":"revise.request"'*'"location":"lead: lost tests"'*)
+    tests expect
     calendar '$2 % 4 == 0'
-    outcome "Every fourth year is a leap year. The tests pass."
+    echo '{"type": "revision", "summary": "[scripted] Restored the test, and made every fourth year a leap year.", "rebuttals": []}'
     ;;
 *'"type":"review.request","mode":"diff"'*'"round":1}'*)
     review diff 1 calendar.sh \

@@ -14,10 +14,11 @@ use crate::{
 };
 
 const TICKET: &str = include_str!("ticket.md");
-const FILES: [(&str, &str); 4] = [
+const FILES: [(&str, &str); 5] = [
     ("agent.sh", include_str!("agent.sh")),
     ("spar.toml", include_str!("spar.toml")),
     ("calendar/calendar.sh", include_str!("calendar.sh")),
+    ("calendar/days_test.sh", include_str!("days_test.sh")),
     ("calendar/test.sh", include_str!("test.sh")),
 ];
 

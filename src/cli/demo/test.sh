@@ -1,20 +1,22 @@
 #!/bin/sh
 # shellcheck disable=SC1090,SC1091 # These files are beside this one only in the sample project.
 . ./calendar.sh
+count=0 failures=0
+echo "TAP version 13"
+trap 'echo "1..$count"; exit $failures' EXIT
 
 # expect MONTH YEAR DAYS
 expect() {
-    days=$(days_in_month "$1" "$2")
-    if [ "$days" != "$3" ]; then
-        echo "FAIL: month $1 of $2 has $3 days, not $days"
-        exit 1
-    fi
+    count=$((count + 1)) days=$(days_in_month "$1" "$2")
+    [ "$days" = "$3" ] || { failures=1 && printf 'not '; }
+    echo "ok $count - month $1 of $2 has $3 days"
 }
 
-expect 1 2023 31
-expect 2 2023 28
-expect 4 2023 30
+skip() {
+    count=$((count + 1))
+    echo "ok $count - month $1 of $2 has $3 days # SKIP"
+}
 
 for more in ./*_test.sh; do
-    [ ! -f "$more" ] || . "$more"
+    . "$more"
 done

@@ -111,6 +111,23 @@ impl Project {
             .collect()
     }
 
+    /// The files that configure linters, formatters and CI.
+    pub fn lint_files(&self) -> Vec<String> {
+        const MAX_FILES: usize = 20;
+        let own = regex!(
+            r"^\.?(editorconfig$|eslint|prettier|biome\.|oxlint|ruff\.|flake8|pylintrc|mypy\.|pre-commit-config|clippy\.|rustfmt\.|golangci\.|rubocop|clang-(format|tidy)|shellcheckrc|swiftlint|stylelint)"
+        );
+        let section = regex!(
+            r#"(?m)^\[(tool\.(ruff|black|mypy|pylint|isort|pyright)|flake8|(workspace\.)?lints)|"(eslintConfig|prettier|xo|standard)": *\{"#
+        );
+        let (ci, rest): (Vec<_>, Vec<_>) = self.files.iter().partition(|(path, _)| is_ci(path));
+        let is_lint = |(path, text): &(&String, &String)| {
+            own.is_match(path) || (!path.ends_with(".md") && section.is_match(text))
+        };
+        let all = rest.into_iter().filter(is_lint).chain(ci);
+        all.map(|(path, _)| path.clone()).take(MAX_FILES).collect()
+    }
+
     /// A Makefile's targets if it has them; otherwise the commands of every build system found.
     fn built(&self) -> Checks {
         let found = [self.node(), self.cargo(), self.go(), self.python(), self.jvm()];

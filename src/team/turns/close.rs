@@ -2,6 +2,8 @@
 //!
 //! The same code closes a turn that has just ended, and one that ended while no lead was alive.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use spar_actors::{
@@ -156,11 +158,27 @@ impl Turns {
         mail.insert(0, closing);
         let value = Taken {
             reply,
+            ignored: self.save_ignored(open, &edits).await?,
             edits: edits.unwrap_or(Edits::None),
             at: Timestamp::now(),
             shape: open.shape.clone(),
         };
         Ok(Done { value, mail, entries: vec![entry] })
+    }
+
+    async fn save_ignored(
+        &self,
+        open: &OpenTurn,
+        edits: &Result<Edits, String>,
+    ) -> Result<BTreeMap<String, String>> {
+        let Parts { job, checker, worktrees, .. } = &self.parts;
+        match edits {
+            Ok(Edits::Files(files, _)) if open.pending.agent.is_some() => {
+                let start = (&open.work.files.tree, open.pending.sent);
+                checker.save_ignored(&job.run, &worktrees.get(open.worktree), start, files).await
+            }
+            _ => Ok(BTreeMap::new()),
+        }
     }
 
     async fn end_guard(&self, OpenTurn { pending, .. }: &OpenTurn) -> Result<Unstashed> {

@@ -212,10 +212,14 @@ fn evidence(evidence: &Evidence) -> impl Iterator<Item = (&'static str, String)>
         ("tests", evidence.tests_in_words()),
         ("canary", evidence.canary.in_words()),
         ("new tests", list(&evidence.added)),
+        ("lost tests", list(&evidence.losses.lost)),
+        ("changed expectations", list(&evidence.changed)),
+        ("mutants", evidence.mutants.in_words()),
         ("known failures", list(&evidence.known_failures)),
         ("flaky", list(&evidence.flaky)),
     ];
-    rows.into_iter().filter_map(|(name, words)| Some((name, words?)))
+    let blind = evidence.blind.iter().flatten().map(|one| ("blind test", one.to_string()));
+    rows.into_iter().filter_map(|(name, words)| Some((name, words?))).chain(blind)
 }
 
 fn spent(spend: &Spend) -> String {

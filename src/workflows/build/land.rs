@@ -63,6 +63,7 @@ pub async fn land(
     let message = message.unwrap_or_else(|| format!("Do task {}", state.id()));
     run.work.files = files;
     run.work.reports.extend(work.reports);
+    run.work.ignored.extend(work.ignored);
     let graph = &mut run.graph;
     graph.tasks[at].risks = outcome.risks.unwrap_or_default();
     if graph.tasks[at].wrote.is_empty() {

@@ -8,6 +8,7 @@ use spar_mailbox_schemas::{
 
 use super::{assignment::assignment, replan};
 use crate::{
+    checks::Tests,
     inputs::plan::Plan,
     model::{
         git::Snapshot,
@@ -19,7 +20,9 @@ use crate::{
     },
     rules::{
         escalation::{Ended, Response, Rung, is_blocking, keeps_edits, respond},
-        footprint::{is_test, owns},
+        footprint::owns,
+        inline_tests::may_have_inline_tests,
+        test_files::is_test_input,
     },
     team::{TurnContext, WriteScope},
     workflows::{ask::ask_once, checks, services::Services},
@@ -228,7 +231,7 @@ impl Attempt<'_> {
         })
     }
 
-    /// Runs the task's test files without its other changes, if it has both.
+    /// Runs the task's tests without its other changes, if it has both.
     async fn tests_fail_first(&self, path: &StepPath, work: &Work) -> Flow<Option<bool>> {
         let (cx, job, start) = (self.cx, &self.cx.job, &self.run.work.files);
         // On a red base the whole suite fails anyway.
@@ -241,16 +244,20 @@ impl Attempt<'_> {
             .cloned()
             .reduce(|all, one| format!("({all}) && ({one})"))
             .or(suite.cloned());
-        let tests = self.state.wrote.iter().filter(|path| is_test(path)).count();
+        let may_have_tests = |path: &String| is_test_input(path) || may_have_inline_tests(path);
         let Some(command) = command
-            .filter(|_| !job.options.confident && (1..self.state.wrote.len()).contains(&tests))
+            .filter(|_| !job.options.confident && self.state.wrote.iter().any(may_have_tests))
         else {
             return Ok(None);
         };
-        let files = Snapshot {
-            head: start.head.clone(),
-            tree: cx.repo.blend(&start.tree, &work.files.tree, is_test).await?,
+        // A diff over the limit cannot be taken apart, and will go back.
+        if cx.repo.oversized(&start.tree, &work.files.tree).await?.is_some() {
+            return Ok(None);
+        }
+        let Some(mixed) = cx.checker.mix(&start.tree, &work.files.tree, Tests::New).await? else {
+            return Ok(None);
         };
+        let files = Snapshot { head: start.head.clone(), tree: mixed.tree };
         cx.repo.pin_step(&job.run, &files).await?;
         let tests_only = Work { files, ..work.clone() };
         checks::fails_first(cx, self.run, path, self.worktree, &tests_only, &command).await

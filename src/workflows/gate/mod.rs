@@ -5,7 +5,7 @@ mod round;
 
 use spar_mailbox_schemas::{Finding, Mode};
 
-use super::{inspect, proof, services::Services};
+use super::{blind, evidence, inspect, proof, services::Services};
 use crate::{
     inputs::text::counted,
     model::{
@@ -76,7 +76,9 @@ impl<'a> Gate<'a> {
             inspect::require_change(self.cx, self.run, mode).await?;
             if mode == Mode::Diff {
                 self.run.come_to_review();
-                facts.splice(..0, inspect::evidence(self.cx, self.run).await?);
+                evidence::gather(self.cx, self.run).await?;
+                facts.splice(..0, evidence::facts(self.cx, &self.run.evidence()));
+                facts.extend(blind::facts(self.run));
             }
             self.review(facts).await?;
             counts.push(self.state().open().len());
@@ -108,7 +110,7 @@ impl<'a> Gate<'a> {
             return self.answer_open(&path).await;
         }
         self.repair(&path).await?;
-        inspect::evidence(self.cx, self.run).await.map(drop)
+        evidence::gather(self.cx, self.run).await
     }
 
     /// One review with no argument after it. Passes the gate if nothing blocks.

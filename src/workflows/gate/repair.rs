@@ -2,15 +2,16 @@
 
 use spar_mailbox_schemas::Finding;
 
-use super::Gate;
+use super::{Gate, round::ADDRESS};
 use crate::{
+    inputs::text::headline,
     model::{
         finding::Source,
         step::StepPath,
         stop::{Flow, Halt, StopReason},
     },
     rules::gate::declined,
-    workflows::{commit::commit, inspect, inspect::FaultKind, proof, proof::Enforced},
+    workflows::{blind, commit::commit, inspect, inspect::FaultKind, proof, proof::Enforced},
 };
 
 /// How often work that fails the lead's own inspection goes back.
@@ -34,7 +35,7 @@ impl Gate<'_> {
                 }
                 // Not enforced again, or a hook that alters the proofs would never let this end.
                 Ok(facts) if just_installed => return Ok(facts),
-                Ok(facts) => match proof::enforce(self.cx, self.run, &path).await? {
+                Ok(facts) => match self.enforce(&path).await? {
                     Enforced::Held => return Ok(facts),
                     Enforced::Installed => {
                         installed = true;
@@ -62,19 +63,45 @@ impl Gate<'_> {
                 return Err(Halt::Stuck(faults.reason));
             }
             self.repairs += 1;
-            // A proof can be wrong, so the critic rules on a rebuttal of one.
+            // A proof can be wrong and a test outdated, so the critic rules on a rebuttal of either.
             if faults.findings.iter().any(|finding| finding.proof.is_some()) {
-                self.answer_findings(&path, faults.findings).await?;
+                self.answer_findings(&path, faults.findings, ADDRESS).await?;
+            } else if faults.kind == FaultKind::LostTests {
+                self.answer_losses(&path, faults.findings).await?;
             } else {
                 let round = self.state().rounds + 1;
                 let revision = self
                     .revise(&path, round, faults.findings.clone(), "Fix what the checks found")
                     .await?;
                 // An older workflow went on after such an answer, and its turns are kept.
-                let may_decline = faults.kind == FaultKind::Checks && reloads.is_some();
+                let may_decline = faults.kind == FaultKind::Leftovers
+                    || (faults.kind == FaultKind::Checks && reloads.is_some());
                 refusal = declined(&faults.findings, &revision).filter(|_| may_decline);
             }
         }
+    }
+
+    async fn enforce(&mut self, path: &StepPath) -> Flow<Enforced> {
+        blind::reveal(self.cx, self.run, path).await?;
+        let enforced = proof::enforce(self.cx, self.run, path).await?;
+        blind::hide(self.cx, self.run).await.map(|()| enforced)
+    }
+
+    async fn answer_losses(&mut self, path: &StepPath, findings: Vec<Finding>) -> Flow<()> {
+        let lost = self.run.unaccepted_losses();
+        if !self.answer_findings(path, findings, "Restore lost tests").await?.is_empty() {
+            return Ok(());
+        }
+        self.run.accepted_losses.extend(lost);
+        let points = self.state().record.history.last().into_iter().flat_map(|round| &round.points);
+        let reasons: Vec<_> =
+            points.filter_map(|point| Some(point.dispute.as_ref()?.0.clone())).collect();
+        let why = headline(&reasons.join(" "), 500);
+        Ok(self
+            .cx
+            .recorder
+            .warn(format!("The critic accepted this reason for losing tests: {why}"))
+            .await?)
     }
 }
 

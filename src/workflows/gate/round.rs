@@ -1,6 +1,9 @@
 //! The turns of one round: a review, the implementer's answer, and rulings on its rebuttals.
 
-use spar_actors::briefing::{Point, Round};
+use spar_actors::{
+    briefing::{Point, Round},
+    prompts::fenced,
+};
 use spar_mailbox_schemas::{
     Finding, Mode, Rebut, ReviewRequest, ReviseRequest, Revision, Ruling,
     roles::{Critic, Implementer},
@@ -9,8 +12,9 @@ use spar_mailbox_schemas::{
 use super::Gate;
 use crate::{
     error::Result,
+    inputs::text::headline,
     model::{
-        finding::FindingId,
+        finding::{FindingId, Source},
         gate::GateStatus,
         step::StepPath,
         stop::Flow,
@@ -25,6 +29,9 @@ use crate::{
         proof,
     },
 };
+
+/// The subject of the commit that answers a review.
+pub const ADDRESS: &str = "Address the review's findings";
 
 impl Gate<'_> {
     pub(super) async fn review(&mut self, facts: Vec<String>) -> Flow<()> {
@@ -42,17 +49,28 @@ impl Gate<'_> {
         let threshold = self.cx.job.limits.confidence;
         let mut context = self.for_critic(&work).await?;
         context.briefing.facts.extend(facts);
+        context.briefing.facts.extend(self.notes(
+            "You noted these earlier, and they did not block. The implementer was free to act on \
+             them or not. Report one again only if it is now graver than you rated it:",
+        ));
         let reviewed = ask::review(
             self.cx,
             &path,
             &Critic,
-            context,
-            request,
+            context.clone(),
+            request.clone(),
             (&format!("the {mode}"), &paths),
         )
         .await?;
         let Reviewed { findings, is_unexamined } =
             reviewed.map_err(|why| out_of_pairs(self.cx, why))?;
+        let (cx, run) = (self.cx, &*self.run);
+        let again =
+            async |fact| ask::review_again(cx, &path, &Critic, context, request, fact).await;
+        let findings = match mode {
+            Mode::Diff => proof::mend(cx, run, findings, run.base(&cx.job), again).await?,
+            _ => findings,
+        };
         let (open, notes): (Vec<_>, Vec<_>) =
             findings.into_iter().partition(|finding| blocks(finding, threshold));
         let open = match mode {
@@ -82,7 +100,7 @@ impl Gate<'_> {
 
     pub(super) async fn answer_open(&mut self, path: &StepPath) -> Flow<()> {
         let open = self.state().open().to_vec();
-        let standing = self.answer_findings(&path.join("answer"), open).await?;
+        let standing = self.answer_findings(&path.join("answer"), open, ADDRESS).await?;
         self.state().status = GateStatus::with_open(standing);
         Ok(())
     }
@@ -93,16 +111,19 @@ impl Gate<'_> {
         &mut self,
         path: &StepPath,
         findings: Vec<Finding>,
+        message: &str,
     ) -> Flow<Vec<Finding>> {
         // The panel's proofs can come back before the first round.
         let round = self.state().rounds.max(1);
-        let revision =
-            self.revise(path, round, findings.clone(), "Address the review's findings").await?;
+        let revision = self.revise(path, round, findings.clone(), message).await?;
         let mut points: Vec<_> = findings
             .iter()
             .map(|finding| Point { finding: finding.clone(), dispute: None })
             .collect();
-        let reviewed = self.state().reviewed.clone().unwrap_or_else(|| self.run.work.clone());
+        // The lead's own findings are about the work as it is, and not as the critic last saw it.
+        let is_critics = findings.iter().any(|finding| Source::of(finding) == Source::Agent);
+        let reviewed = self.state().reviewed.clone().filter(|_| is_critics);
+        let reviewed = reviewed.unwrap_or_else(|| self.run.work.clone());
         for rebuttal in revision.rebuttals {
             let (finding_index, reasoning) = (rebuttal.finding_index, rebuttal.reasoning);
             let mut context = self.for_critic(&reviewed).await?;
@@ -141,6 +162,10 @@ impl Gate<'_> {
         let scope = mode.document().map_or(WriteScope::Files, WriteScope::Document);
         let mut context = TurnContext::writer(&cx.job, self.run, scope);
         context.briefing.facts.extend(proof::facts(self.run, &findings));
+        context.briefing.facts.extend(self.notes(
+            "Optional: the critic is also confident of these, which do not block. Fix one if that \
+             is small and safe. They have no number, and need no answer:",
+        ));
         context.briefing.history = self.state().record.history.clone();
         let request = ReviseRequest {
             mode,
@@ -152,6 +177,18 @@ impl Gate<'_> {
         self.run.work = work;
         commit(cx, self.run, path, message).await?;
         Ok(revision)
+    }
+
+    /// The confident findings that never blocked, below `heading`.
+    fn notes(&mut self, heading: &str) -> Option<String> {
+        const MAX_NOTES: usize = 10;
+        let threshold = self.cx.job.limits.confidence;
+        let notes = self.state().record.notes.iter().filter(|note| note.confidence >= threshold);
+        let line = |Finding { severity, location, issue, suggestion, .. }: &Finding| {
+            headline(&format!("{severity}, at {location}: {issue} Suggestion: {suggestion}"), 1000)
+        };
+        let lines: Vec<_> = notes.rev().take(MAX_NOTES).map(line).collect();
+        (!lines.is_empty()).then(|| format!("{heading}\n{}", fenced(&lines.join("\n"))))
     }
 
     /// Shows the critic `work`, the gate's history, and what has changed since its last review.

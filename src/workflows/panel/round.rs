@@ -28,7 +28,7 @@ use crate::{
         ask,
         ask::try_ask,
         parallel::side_by_side,
-        proof::{Tried, prove},
+        proof::{Tried, mend, prove},
         services::Services,
     },
     worktrees::WorktreeId,
@@ -93,6 +93,19 @@ impl<'a> ReviewRound<'a> {
         for (shard, reply) in shards.iter().zip(replies) {
             match reply? {
                 Ok(findings) => {
+                    let again = async |fact| {
+                        let (reviewer, context, request) = self.request(round, shard, 0);
+                        ask::review_again(
+                            self.cx,
+                            &path.join(&shard.mailbox),
+                            &reviewer,
+                            context,
+                            request,
+                            fact,
+                        )
+                        .await
+                    };
+                    let findings = mend(self.cx, self.run, findings, self.base, again).await?;
                     reports.extend(findings.into_iter().map(|finding| (shard.specialist, finding)))
                 }
                 Err(reason) => gaps.push(Absence { reviewer: shard.mailbox.clone(), reason }),
@@ -155,14 +168,13 @@ impl<'a> ReviewRound<'a> {
         shards
     }
 
-    /// One reviewer's findings, or why there are none to be had.
-    async fn ask(
+    /// What a reviewer is asked in the checkout `number`.
+    fn request(
         &self,
-        path: &StepPath,
         round: u32,
         shard: &Shard<'_>,
         number: u32,
-    ) -> Flow<Result<Vec<Finding>, String>> {
+    ) -> (Reviewer, TurnContext, ReviewRequest) {
         let (cx, specialist) = (self.cx, shard.specialist);
         let mut context = TurnContext::reader(&cx.job, self.run);
         (context.worktree, context.tier) = (WorktreeId::Review(number), specialist.tier);
@@ -190,7 +202,19 @@ impl<'a> ReviewRound<'a> {
                 .extend([format!("The plan's goal: {goal}")].into_iter().chain(tasks));
         }
         let request = ReviewRequest { mode: Mode::Diff, artifact_ref: self.range(), round };
-        let (path, reviewer) = (path.join(&shard.mailbox), Reviewer(shard.mailbox.clone()));
+        (Reviewer(shard.mailbox.clone()), context, request)
+    }
+
+    /// One reviewer's findings, or why there are none to be had.
+    async fn ask(
+        &self,
+        path: &StepPath,
+        round: u32,
+        shard: &Shard<'_>,
+        number: u32,
+    ) -> Flow<Result<Vec<Finding>, String>> {
+        let (cx, path) = (self.cx, path.join(&shard.mailbox));
+        let (reviewer, context, request) = self.request(round, shard, number);
         let read = ("its share of the change", &shard.paths[..]);
         let reviewed = ask::review(cx, &path, &reviewer, context, request, read).await?;
         if reviewed.as_ref().is_ok_and(|reviewed| reviewed.is_unexamined) {

@@ -1,0 +1,96 @@
+//! Source files that an agent wrote and git ignores. They reach no branch, so a copy is kept.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use jiff::Timestamp;
+use walkdir::{DirEntry, WalkDir};
+
+use super::{Checker, layout::is_cache};
+use crate::{
+    error::{Context, Result},
+    model::git::{Snapshot, TreeId},
+    repo::Worktree,
+    rules::{
+        leftovers::{MAX_FILE, is_ignored_source, is_tools_folder},
+        source::is_code,
+    },
+};
+
+/// How many paths are looked at after one turn, and how many files are kept.
+const MAX_SEEN: usize = 50_000;
+const MAX_KEPT: usize = 100;
+
+impl Checker {
+    /// Saves those that a turn of `run` wrote in `worktree`, as it made `files` from `start`. Returns
+    /// each with the ref of its copy.
+    pub async fn save_ignored(
+        &self,
+        run: &str,
+        worktree: &Worktree,
+        (start, since): (&TreeId, Timestamp),
+        files: &Snapshot,
+    ) -> Result<BTreeMap<String, String>> {
+        let (root, ignored) = (worktree.path().to_owned(), worktree.ignored().await?);
+        let written = tokio::task::spawn_blocking(move || code_written(&root, ignored, since));
+        let mut paths = written.await.cannot("list a worktree's files")?;
+        paths.retain(|path| self.is_only_the_agent_s(path));
+        if !paths.is_empty() {
+            let patch = self.repo.diff(start, &files.tree).await?;
+            paths.retain(|path| is_ignored_source(path, &patch));
+        }
+        let read =
+            |path: String| Some((fs::read_to_string(worktree.path().join(&path)).ok()?, path));
+        let texts: Vec<_> = paths.into_iter().take(MAX_KEPT).filter_map(read).collect();
+        if texts.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let edits: Vec<_> =
+            texts.iter().map(|(text, path)| (path.clone(), Some(&**text))).collect();
+        let tree = self.repo.edit_tree(&files.tree, &edits).await?;
+        let copy = self.repo.put_aside(run, &Snapshot { tree, ..files.clone() }).await?;
+        Ok(texts.into_iter().map(|(_, path)| (path, copy.clone())).collect())
+    }
+
+    /// Those of `saved` that `tree` lacks, and that its checks have not just made for themselves.
+    pub async fn still_ignored(
+        &self,
+        tree: &TreeId,
+        mut saved: BTreeMap<String, String>,
+    ) -> Result<BTreeMap<String, String>> {
+        let tracked = self.repo.existing(tree, &Vec::from_iter(saved.keys().cloned())).await?;
+        saved.retain(|path, _| !tracked.contains(path) && self.is_only_the_agent_s(path));
+        Ok(saved)
+    }
+
+    fn is_only_the_agent_s(&self, path: &str) -> bool {
+        !self.clean.path().join(path).exists()
+    }
+}
+
+fn code_written(root: &Path, ignored: Vec<PathBuf>, since: Timestamp) -> Vec<String> {
+    let is_searched = |entry: &DirEntry| {
+        let is_cache = entry.file_type().is_dir() && is_cache(entry.path());
+        !is_cache && !is_tools_folder(&entry.file_name().to_string_lossy())
+    };
+    // Without the slash that git puts after a folder, which would lead through a link.
+    let walks = ignored.iter().map(|start| WalkDir::new(root.join(start.components().as_path())));
+    let entries = walks.flat_map(|walk| {
+        walk.follow_root_links(false).sort_by_file_name().into_iter().filter_entry(is_searched)
+    });
+    let written = |entry: DirEntry| {
+        let path = entry.path().strip_prefix(root).ok()?.to_str().filter(|path| is_code(path))?;
+        let file = entry
+            .path()
+            .symlink_metadata()
+            .ok()
+            .filter(|file| file.is_file() && file.len() <= MAX_FILE)?;
+        // In whole seconds and one to spare, since the file system's clock lags.
+        (file.ctime() + 1 >= since.as_second()).then(|| path.to_owned())
+    };
+    entries.take(MAX_SEEN).flatten().filter_map(written).collect()
+}

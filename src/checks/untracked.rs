@@ -1,0 +1,95 @@
+//! Which of the files that are on no branch stay in the clean worktree, from one tree to the next.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use walkdir::WalkDir;
+
+use super::layout::{holds_dependencies, is_cargo_cache, is_cargo_target, is_self_validating};
+use crate::model::work::ATTACHMENTS;
+
+/// Caches that validate themselves always stay.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    /// Setup need not run.
+    AllThatSetupMade,
+    /// It runs again, and has less to do.
+    Dependencies,
+    /// A dependency that has been dropped must not linger.
+    Nothing,
+}
+
+/// Each of the `untracked` paths and all that is in them, but only the top of a folder of dependencies.
+pub fn inventory(root: &Path, untracked: Vec<PathBuf>) -> BTreeSet<String> {
+    let mut made = BTreeSet::new();
+    walk(root, untracked, |path, name| {
+        if is_cargo_target(path) {
+            made.extend(cargo_outputs(path).map(|output| name_in(root, &output)));
+        }
+        let is_own = !Path::new(name).starts_with(ATTACHMENTS) && !is_self_validating(path);
+        made.extend(is_own.then(|| name.into()));
+        name == ATTACHMENTS || (is_own && !is_dependency(root, path))
+    });
+    made
+}
+
+/// Those of the `untracked` paths, or of what is in them, that are not to stay. Setup has `made` some.
+pub fn to_remove(
+    root: &Path,
+    untracked: Vec<PathBuf>,
+    keep: Keep,
+    made: &BTreeSet<String>,
+) -> Vec<PathBuf> {
+    let mut doomed = Vec::new();
+    walk(root, untracked, |path, name| {
+        let was_made = made.contains(name);
+        if is_cargo_target(path) {
+            let stays = |output: &PathBuf| {
+                keep == Keep::AllThatSetupMade && made.contains(&name_in(root, output))
+            };
+            doomed.extend(cargo_outputs(path).filter(|output| !stays(output)));
+        }
+        if is_self_validating(path) || (was_made && is_dependency(root, path)) {
+            return false;
+        }
+        // What a check has since put in such a folder still goes.
+        let stays = name == ATTACHMENTS
+            || match keep {
+                Keep::AllThatSetupMade => was_made,
+                Keep::Dependencies => was_made && holds_dependencies(path),
+                Keep::Nothing => false,
+            };
+        doomed.extend((!stays).then(|| path.to_owned()));
+        stays
+    });
+    doomed
+}
+
+fn name_in(root: &Path, path: &Path) -> String {
+    path.strip_prefix(root).unwrap_or(path).to_string_lossy().into()
+}
+
+fn is_dependency(root: &Path, path: &Path) -> bool {
+    path.parent().is_some_and(|folder| folder != root && holds_dependencies(folder))
+}
+
+/// Such as `debug/app`, which outlives its source. Cargo links it again if it still has one.
+fn cargo_outputs(target: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = WalkDir::new(target).min_depth(1).into_iter();
+    let entries = entries.filter_entry(|entry| !is_cargo_cache(entry.path())).flatten();
+    entries.filter(|entry| !entry.file_type().is_dir()).map(|entry| entry.path().to_owned())
+}
+
+/// Gives `visit` each path and its name from `root`, and goes into a folder if that says so.
+fn walk(root: &Path, starts: Vec<PathBuf>, mut visit: impl FnMut(&Path, &str) -> bool) {
+    for start in starts {
+        // Without the slash that git puts after a folder, which would lead through a link.
+        let start = root.join(start.components().as_path());
+        let entries = WalkDir::new(start).follow_root_links(false).into_iter();
+        entries
+            .filter_entry(|entry| visit(entry.path(), &name_in(root, entry.path())))
+            .for_each(drop);
+    }
+}

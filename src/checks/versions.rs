@@ -1,0 +1,108 @@
+//! Changed files in both of their versions, and trees that take their tests from one and their
+//! source from the other.
+
+use super::Checker;
+use crate::{
+    error::Result,
+    model::{
+        diff::{FileDiff, Versions},
+        git::TreeId,
+    },
+    rules::{
+        definitions::Definitions,
+        inline_tests::{Parts, may_have_inline_tests},
+        source::is_code,
+        test_files::goes_with_tests,
+    },
+};
+
+/// A tree of mixed parts.
+pub struct Mixed {
+    pub tree: TreeId,
+    /// The files that had tests before, and whose tests the change has edited.
+    pub edited: Vec<String>,
+}
+
+/// Which side of a change a mixed tree has its tests from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tests {
+    Old,
+    New,
+}
+
+impl Checker {
+    pub(super) async fn versions(
+        &self,
+        from: &TreeId,
+        to: &TreeId,
+        is_wanted: impl Fn(&FileDiff) -> bool,
+    ) -> Result<Vec<Versions>> {
+        let text = async |tree, path: &str, is_missing| match is_missing {
+            true => Ok(String::new()),
+            false => self.repo.raw_file(tree, path).await.map(Option::unwrap_or_default),
+        };
+        let mut all = Vec::new();
+        for file in self.repo.file_diffs(from, to).await? {
+            // One that is only renamed, or binary, has no lines to compare.
+            if file.size > Some(0) && is_wanted(&file) {
+                let old_path = file.old_path.clone().unwrap_or_else(|| file.path.clone());
+                let (old, new) = tokio::try_join!(
+                    text(from, &old_path, file.is_new()),
+                    text(to, &file.path, file.is_deleted())
+                )?;
+                all.push(Versions { old_path, path: file.path, old, new });
+            }
+        }
+        Ok(all)
+    }
+
+    pub(super) async fn definitions(&self, from: &TreeId, to: &TreeId) -> Result<Definitions> {
+        let files = self.versions(from, to, |file| {
+            (is_code(&file.path) || goes_with_tests(file)) && !file.is_generated
+        });
+        Ok(Definitions::of(files.await?))
+    }
+
+    /// The tree with these `tests` and the other side's source; `None` unless both have changed.
+    pub async fn mix(&self, from: &TreeId, to: &TreeId, tests: Tests) -> Result<Option<Mixed>> {
+        let mut files = self.repo.file_diffs(from, to).await?;
+        files.retain(goes_with_tests);
+        // pytest loads this one by itself, so a new one can change what old tests do.
+        let is_edit = |file: &&FileDiff| !file.is_new() || file.path.ends_with("conftest.py");
+        let mut edited: Vec<_> =
+            files.iter().filter(is_edit).map(|file| file.path.clone()).collect();
+        let may_be_both = |file: &FileDiff| {
+            may_have_inline_tests(&file.path) && !goes_with_tests(file) && !file.is_deleted()
+        };
+        let mut spliced = Vec::new();
+        for file in self.versions(from, to, may_be_both).await? {
+            let [old, new] = [&file.old, &file.new].map(|text| Parts::of(&file.path, text));
+            if old.tests() != new.tests() {
+                edited.extend((!old.tests().is_empty()).then(|| file.path.clone()));
+                spliced.extend(match tests {
+                    Tests::Old => Some((file.path.clone(), new.with_tests_of(&old))),
+                    Tests::New if file.old.is_empty() => None,
+                    Tests::New => Some((file.old_path.clone(), old.with_tests_of(&new))),
+                });
+            }
+        }
+        let is_pointless = match tests {
+            Tests::Old => edited.is_empty(),
+            Tests::New => files.is_empty() && spliced.is_empty(),
+        };
+        if is_pointless {
+            return Ok(None);
+        }
+        let (source, other) = if tests == Tests::Old { (to, from) } else { (from, to) };
+        let is_taken = |path: &str| {
+            files.iter().any(|file| file.path == path || file.old_path.as_deref() == Some(path))
+        };
+        let mut tree = self.repo.blend(source, other, is_taken).await?;
+        if !spliced.is_empty() {
+            let edits: Vec<_> =
+                spliced.iter().map(|(path, text)| (path.clone(), Some(&**text))).collect();
+            tree = self.repo.edit_tree(&tree, &edits).await?;
+        }
+        Ok((tree != *other).then_some(Mixed { tree, edited }))
+    }
+}

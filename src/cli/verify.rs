@@ -1,0 +1,75 @@
+//! `spar verify`
+
+use super::{
+    Global,
+    change::{Change, ChangeArgs},
+    leading::Console,
+    outcome::{Format, conclude},
+    output::{Exit, print, print_json},
+    project,
+};
+use crate::{
+    api::Workspace,
+    error::{Error, Result},
+    model::{
+        job::{Job, JobKind, Subject},
+        options::Options,
+    },
+    views,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  spar verify                      this branch against the default branch
+  spar verify HEAD~1 --mutate
+  spar verify '#45' --format markdown
+  spar verify --format sarif > verify.sarif
+
+It runs the change's own code on this machine as you. It exits 1 if a check fails, a test is lost
+or a leftover is found.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    change: ChangeArgs,
+    /// Undo each hunk of the source in turn, and list those that no test misses
+    #[arg(long)]
+    mutate: bool,
+    /// Let tests that fail on the base go on failing
+    #[arg(long)]
+    no_new_failures: bool,
+    /// List lost tests, but pass all the same
+    #[arg(long)]
+    allow_lost: bool,
+    /// Permit a leftover where this glob matches
+    #[arg(long, value_name = "GLOB")]
+    allow: Vec<String>,
+    /// How to print the evidence
+    #[arg(long, default_value = "terminal", conflicts_with = "json", ignore_case = true)]
+    format: Format,
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<Exit> {
+    let (repo, config) = project(global).await?;
+    let Args { change, mutate, no_new_failures, allow_lost, allow, format } = args;
+    let change = change.resolve(&repo, "verify").await?;
+    let ticket = change.describe(&repo, None).await?;
+    let Change { base, head, files, .. } = change;
+    let options = Options { mutate, no_new_failures, allow_lost, allow, ..Options::for_review() };
+    let kind = JobKind::Verify(Subject::new("verify", ticket, head));
+    let job = Job::without_agents(&repo, config, kind, base.into(), options).await?;
+    if job.suite().is_none() {
+        return Err(Error::usage("there is no test command, and none was found on the base")
+            .hint("set `test` under [checks] in spar.toml"));
+    }
+    let (console, workspace) = (Console::gather()?, Workspace::of(repo).await?);
+    let run = workspace.begin(job, console.control()).await?;
+    let outcome = console.follow(&workspace, run).await?;
+    match format {
+        Format::Terminal => return conclude(&outcome, global),
+        Format::Markdown => print(&views::verify::markdown(&outcome)),
+        Format::Sarif => print_json(&views::verify::sarif(&outcome, &files)),
+    }?;
+    Ok(outcome.result.into())
+}

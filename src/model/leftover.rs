@@ -1,0 +1,62 @@
+//! What a change has left in its files, and no one wants on a branch.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Leftover {
+    pub path: String,
+    pub line: Option<u32>,
+    #[serde(flatten)]
+    pub kind: LeftoverKind,
+    /// Whether the user permits it.
+    pub allowed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum LeftoverKind {
+    ConflictMarker,
+    Secret { variable: String },
+    Link { target: String },
+    LargeFile { bytes: u64 },
+}
+
+impl Leftover {
+    /// Whether it does harm even in a commit that a later one corrects.
+    pub fn harms_history(&self) -> bool {
+        !self.allowed
+            && matches!(self.kind, LeftoverKind::Secret { .. } | LeftoverKind::LargeFile { .. })
+    }
+
+    pub fn remedy(&self) -> &'static str {
+        match self.kind {
+            LeftoverKind::ConflictMarker => "Resolve the conflict, and remove its markers.",
+            LeftoverKind::Secret { .. } => {
+                "Take the value out. Read it from the environment, or use a made-up one."
+            }
+            LeftoverKind::Link { .. } => "Remove the link, which works on no other machine.",
+            LeftoverKind::LargeFile { .. } => {
+                "Remove the file. If it is needed, commit what generates it."
+            }
+        }
+    }
+}
+
+impl fmt::Display for Leftover {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.path)?;
+        self.line.iter().try_for_each(|line| write!(f, ":{line}"))?;
+        match &self.kind {
+            LeftoverKind::ConflictMarker => f.write_str(" has a conflict marker"),
+            LeftoverKind::Secret { variable } => write!(f, " has the value of {variable}"),
+            LeftoverKind::Link { target } => {
+                write!(f, " is a link that leaves the repository, to {target}")
+            }
+            LeftoverKind::LargeFile { bytes } => {
+                write!(f, " is a new file of {:.1} MiB", *bytes as f64 / f64::from(1 << 20))
+            }
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! The tests that changed files define, read from their text in any common language.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
+
+use super::source::{extent, has_word};
+use crate::{macros::regex, model::diff::Versions};
+
+/// The lines of a function or a test, without its name or its indent.
+type Body = Vec<String>;
+
+/// By name, before and after a change. Other functions are among them, which does no harm.
+#[derive(Clone, Default)]
+pub struct Definitions {
+    files: Vec<Versions>,
+    old: BTreeMap<String, Vec<Body>>,
+    new: BTreeMap<String, Vec<Body>>,
+}
+
+impl Definitions {
+    pub fn of(files: Vec<Versions>) -> Self {
+        let head = regex!(
+            r#"\b(?:def|fn|func?|void|function)\s+(\w+)\s*[(<]|\b(?:it|test)(?:\.\w+)*\s*\(\s*(?:'([^']*)'|"([^"]*)"|`([^`$]*)`)\s*,"#
+        );
+        let mut all = Self { files, ..Self::default() };
+        all.read(|line| {
+            let found = head.captures(Some(line).filter(|line| line.contains(['(', '<']))?)?;
+            found.iter().skip(1).flatten().next().map(|name| name.range())
+        });
+        all
+    }
+
+    /// With the tests of these `names` too, in whatever form the files spell them out.
+    pub fn with_names(&self, mut names: Vec<&str>) -> Self {
+        names.retain(|name| !self.has(name));
+        names.sort_by_key(|name| Reverse(name.len()));
+        let mut all = self.clone();
+        all.read(|line| {
+            let name = names.iter().find(|name| has_word(line, name))?;
+            line.find(name).map(|at| at..at + name.len())
+        });
+        all
+    }
+
+    /// `name_in` gives the place of a test's name, in a line that begins one.
+    fn read(&mut self, name_in: impl Fn(&str) -> Option<Range<usize>>) {
+        for file in &self.files {
+            for (text, found) in [(&file.old, &mut self.old), (&file.new, &mut self.new)] {
+                let lines: Vec<_> = text.lines().collect();
+                for (at, line) in lines.iter().enumerate() {
+                    let Some(name) = name_in(line) else { continue };
+                    found
+                        .entry(line[name.clone()].into())
+                        .or_default()
+                        .push(body(&lines, at, name.end));
+                }
+            }
+        }
+    }
+
+    fn counts(&self, name: &str) -> [usize; 2] {
+        [&self.old, &self.new].map(|side| side.get(name).map_or(0, Vec::len))
+    }
+
+    /// Whether more tests have this name than before.
+    pub fn is_added(&self, name: &str) -> bool {
+        let [old, new] = self.counts(name);
+        new > old
+    }
+
+    pub fn is_removed(&self, name: &str) -> bool {
+        let [old, new] = self.counts(name);
+        new < old
+    }
+
+    /// If not, the test is in another file or its name is computed.
+    pub fn has(&self, name: &str) -> bool {
+        self.counts(name) != [0, 0]
+    }
+
+    pub fn has_more(&self) -> bool {
+        self.new.values().flatten().count() > self.old.values().flatten().count()
+    }
+
+    pub fn is_edited(&self, name: &str) -> bool {
+        let is_kept = |body| self.new.get(name).is_some_and(|bodies| bodies.contains(body));
+        !self.old.get(name).into_iter().flatten().all(is_kept)
+    }
+
+    pub fn is_renamed(&self, from: &str, to: &str) -> bool {
+        let Some((old, new)) = self.old.get(from).zip(self.new.get(to)) else { return false };
+        old.iter().any(|old| new.iter().any(|new| is_alike(old, new)))
+    }
+}
+
+/// The lines below the head at `at`, or else that line from `name_end` on.
+fn body(lines: &[&str], at: usize, name_end: usize) -> Body {
+    let below = lines[at + 1..extent(lines, at).end].iter().map(|line| line.trim());
+    let below: Body =
+        below.filter(|line| line.contains(char::is_alphanumeric)).map(Into::into).collect();
+    if below.is_empty() { vec![lines[at][name_end..].trim().into()] } else { below }
+}
+
+/// Short tests all look alike, so nearly every line must be kept, or else every value.
+fn is_alike(old: &Body, new: &Body) -> bool {
+    if old.iter().filter(|line| new.contains(line)).count() * 4 >= old.len() * 3 {
+        return true;
+    }
+    if old.len() != new.len() {
+        return false;
+    }
+    let texts = [old, new].map(|body| body.join("\n"));
+    let token = regex!(r#""[^"\n]*"|'[^'\n]*'|\w+|\S"#);
+    let [old, new] = texts
+        .each_ref()
+        .map(|text| token.find_iter(text).map(|found| found.as_str()).collect::<Vec<_>>());
+    let swaps: BTreeSet<_> = old.iter().zip(&new).filter(|(old, new)| old != new).collect();
+    let is_name = |token: &str| {
+        token.starts_with(|c: char| c.is_alphabetic() || c == '_')
+            && !regex!("(?i)true|false|none|null|nil|not|_ne$").is_match(token)
+    };
+    old.len() == new.len()
+        && swaps.len() <= 2
+        && swaps.iter().all(|(old, new)| is_name(old) && is_name(new))
+}
+
+#[cfg(test)]
+impl Definitions {
+    pub fn between(old: &str, new: &str) -> Self {
+        Self::of(vec![Versions { old: old.into(), new: new.into(), ..Versions::default() }])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_renamed_test_is_told_from_another_that_looks_like_it() {
+        for form in [
+            "def NAME():\n    assert BODY\n",
+            "#[test] fn NAME() { assert!(BODY) }",
+            "func NAME(t *testing.T) {\r\n\tif !(BODY) {\r\n\t\tt.Fatal()\r\n\t}\r\n}\r\n",
+            "  it('NAME', () => {\n    assert(BODY);\n  });\n",
+        ] {
+            let test = |name, body| form.replace("NAME", name).replace("BODY", body);
+            for (body, expected) in [
+                ("mul(2, 3) == 6", true),
+                ("multiply(2, 3) == 6", true),
+                ("mul(2, 3) == 7", false),
+                ("mul(2, 3) != 6", false),
+                ("sub(3, 1) == 2", false),
+                ("true", false),
+            ] {
+                let all = Definitions::between(&test("a", "mul(2, 3) == 6"), &test("b", body));
+                assert_eq!(all.is_renamed("a", "b"), expected, "{form} {body}");
+                assert!(all.is_removed("a") && all.is_added("b") && !all.has_more());
+            }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! What it means that one tree's tests fail on the other's source.
+
+use super::{
+    definitions::Definitions, failures::Failure, gate::mentions, lost::Difference,
+    source::test_name, test_files::is_group,
+};
+use crate::model::results::{TestOutcome, TestResults};
+
+/// Whether some tests could not even be tried, as when they do not compile.
+fn did_not_load(Failure { run, tests }: &Failure) -> bool {
+    tests.is_empty() || run.tests.iter().any(|now| tests.iter().any(|id| is_group(id, now)))
+}
+
+/// The tests that passed `before`, and whose base version had this `failure` on the new code. If
+/// they cannot be named, those of the edited `files` that hold them.
+pub fn changed(
+    failure: &Failure,
+    before: Option<&TestResults>,
+    definitions: &Definitions,
+    files: &[String],
+    lost: &[String],
+) -> Vec<String> {
+    let (now, is_broken) = (failure.run.tests.as_ref(), did_not_load(failure));
+    let fails = |id: &&String| match now.and_then(|now| now.tests.get(*id)) {
+        Some(outcome) => *outcome == TestOutcome::Failed,
+        None => is_broken && definitions.is_edited(test_name(id)),
+    };
+    let passed = before.iter().flat_map(|before| before.with(TestOutcome::Passed));
+    let is_named = before.is_some_and(TestResults::is_named);
+    let mut ids: Vec<_> = match is_named {
+        true => passed.filter(fails).cloned().collect(),
+        false => failure.tests.clone(),
+    };
+    if ids.is_empty() && is_broken {
+        ids.extend(files.iter().filter(|path| mentions(&failure.run.ran.excerpt, path)).cloned());
+        return if ids.is_empty() { files.into() } else { ids };
+    }
+    ids.retain(|id| !lost.contains(id));
+    ids
+}
+
+/// Whether a new test is among those that had this `failure` without the change; `None` if there
+/// is none, or no telling. `only_adds` says that the tests have lost no line.
+pub fn failed_first(
+    failure: &Failure,
+    before: Option<&TestResults>,
+    definitions: &Definitions,
+    only_adds: bool,
+) -> Option<bool> {
+    let nothing = TestResults::default();
+    if let Some(now) = &failure.run.tests {
+        let new = Difference::of(before.unwrap_or(&nothing), now).without_moves(definitions).new;
+        // An earlier task's test is not on the base either. A new case of an old test counts.
+        let is_new = |id: &str| {
+            let name = test_name(id);
+            definitions.is_added(name) || !definitions.has(name) || !id.ends_with(name)
+        };
+        if new.iter().any(|id| now.is(id, TestOutcome::Failed) && is_new(id)) {
+            return Some(true);
+        }
+    }
+    match did_not_load(failure) {
+        true if before.is_none() && failure.run.tests.is_none() => only_adds.then_some(true),
+        true => (only_adds || definitions.has_more()).then_some(true),
+        false => definitions.has_more().then_some(false),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MUL: &str = "def test_mul():\n    assert mul(2, 3) == 6\n";
+    const BENT: &str = "def test_mul():\n    assert mul(2, 3) == 7\n";
+    const SUB: &str = "def test_sub():\n    assert sub(3, 1) == 2\n";
+
+    #[test]
+    fn only_a_new_test_that_fails_earns_credit() {
+        let (added, both) = (format!("{MUL}{SUB}"), format!("{BENT}{SUB}"));
+        for (before, now, new, expected) in [
+            (Some("a::test_mul"), Some("a::test_mul, -a::test_sub"), &*added, Some(true)),
+            (Some("a::test_mul"), Some("-a.py"), &added, Some(true)),
+            (Some("a::test_mul"), None, &both, Some(true)),
+            (Some("a::test_mul[1]"), Some("a::test_mul[1], -a::test_mul[2]"), MUL, Some(true)),
+            (Some("a::test_mul"), Some("-a::test_mul"), BENT, None),
+            (Some("a::test_mul"), Some("-b::test_mul"), BENT, None),
+            (Some("a::test_mul[6]"), Some("-a::test_mul[7]"), MUL, None),
+            (Some(""), Some("-a::test_mul"), BENT, None),
+            (Some("a::test_mul"), None, BENT, None),
+            (Some("a::test_mul"), Some("-a::test_mul, a::test_sub"), &both, Some(false)),
+            (None, None, &added, Some(true)),
+            (None, None, &both, None),
+        ] {
+            let (before, definitions) =
+                (before.map(TestResults::of), Definitions::between(MUL, new));
+            let found =
+                failed_first(&Failure::of(now), before.as_ref(), &definitions, new == added);
+            assert_eq!(found, expected, "{now:?} {new}");
+        }
+    }
+
+    #[test]
+    fn old_tests_that_fail_are_named_even_if_they_do_not_load() {
+        let before = TestResults::of("a::test_mul, a::test_other, -a::test_red");
+        for (now, new, lost, expected) in [
+            (Some("-a::test_mul, a::test_other, -a::test_red"), BENT, "", "a::test_mul"),
+            (Some("a::test_mul, -a::test_other"), MUL, "", "a::test_other"),
+            (Some("-a.py"), BENT, "", "a::test_mul"),
+            (None, BENT, "", "a::test_mul"),
+            (None, MUL, "", "a.py"),
+            (None, "", "a::test_mul", ""),
+        ] {
+            let (definitions, files) = (Definitions::between(MUL, new), ["a.py".into()]);
+            let ids =
+                changed(&Failure::of(now), Some(&before), &definitions, &files, &[lost.into()]);
+            assert_eq!(ids.join(", "), expected, "{now:?}");
+        }
+    }
+}

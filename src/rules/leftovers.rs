@@ -1,0 +1,103 @@
+//! What belongs on no branch, and which ignored files may be work.
+
+use super::source::{has_word, is_code, is_manifest, is_referred_to};
+use crate::{macros::regex, model::diff::FileDiff};
+
+/// The most bytes that a new file may have.
+pub const MAX_FILE: u64 = 2 << 20;
+
+/// The first line on which `file` gains one. A row of `=` alone is a heading's underline.
+pub fn conflict_marker(file: &FileDiff) -> Option<u32> {
+    let is_sample = regex!(r"(^|/)(fixtures?|testdata|__snapshots__)/|\.(snap|patch|diff)$");
+    let mut added = file.added_lines().filter(|_| !is_sample.is_match(&file.path));
+    added.find(|(_, line)| has_conflict_marker(line)).map(|(number, _)| number)
+}
+
+pub fn has_conflict_marker(text: &str) -> bool {
+    (text.contains("<<<<<<<") || text.contains(">>>>>>>"))
+        && regex!(r"(?m)^(<{7}|>{7})( [^\s<>]|\s*$)").is_match(text)
+}
+
+/// Whether a link at `path` to `target` leads out of the tracked files.
+pub fn leaves(path: &str, target: &str) -> bool {
+    let mut place: Vec<_> = path.split('/').collect();
+    place.pop();
+    for part in target.split('/') {
+        match part {
+            ".." if place.pop().is_none() => return true,
+            "" | "." | ".." => {}
+            name => place.push(name),
+        }
+    }
+    target.starts_with('/') || place.first() == Some(&".git")
+}
+
+/// Whether the size of `file` is worth looking up. A lock file is as large as it has to be.
+pub fn may_be_large(file: &FileDiff) -> bool {
+    file.is_new()
+        && !is_manifest(&file.path)
+        && (file.size.is_none() || file.patch.len() as u64 > MAX_FILE)
+}
+
+/// Whether an ignored folder of this name holds nothing that a person wrote.
+pub fn is_tools_folder(name: &str) -> bool {
+    name.starts_with('.')
+        || regex!(r"^(__pycache__|site-packages|htmlcov|lcov-report)$").is_match(name)
+}
+
+/// Whether a file that git ignores was meant for the branch, whose change is `patch`.
+pub fn is_ignored_source(path: &str, patch: &str) -> bool {
+    let output = regex!(r"(?:^|/)(dist|_?build|out|target|obj|coverage|site)/").captures(path);
+    // A build writes to such folders, but a rule for those also catches `src/build/`.
+    is_code(path)
+        && output.is_none_or(|folder| {
+            is_referred_to(path, patch)
+                && patch.lines().any(|line| line.starts_with('+') && has_word(line, &folder[1]))
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn markers_are_told_from_underlines_and_samples() {
+        for (path, lines, expected) in [
+            ("a.py", " a\n+<<<<<<< HEAD\r", Some(2)),
+            ("a.py", "+>>>>>>> 1a2b (Fix)", Some(1)),
+            ("a.rst", "+Title\n+=======\n+>>>>>>>>>>\n+>>> a", None),
+            ("a.py", "-<<<<<<< HEAD\n >>>>>>> b\n+  <<<<<<< c", None),
+            ("t/fixtures/a.txt", "+<<<<<<< HEAD", None),
+        ] {
+            let patch = format!("diff\n+++ b\n@@ -1 +1 @@\n{lines}\n");
+            let file = FileDiff { path: path.into(), patch, ..FileDiff::default() };
+            assert_eq!(conflict_marker(&file), expected, "{lines}");
+        }
+    }
+
+    #[test]
+    fn a_link_may_point_anywhere_inside() {
+        for (target, expected) in [
+            ("b", false),
+            ("../c/./d", false),
+            ("/usr", true),
+            ("../../app/b", true),
+            ("../.git/x", true),
+        ] {
+            assert_eq!(leaves("a/link", target), expected, "{target}");
+        }
+    }
+
+    #[test]
+    fn a_build_s_output_is_no_source_unless_the_change_uses_it() {
+        let patch = "+from build.steps import run\n+index = 1\n";
+        for (path, expected) in [
+            ("lib/a.py", true),
+            ("src/build/steps.py", true),
+            ("dist/index.js", false),
+            ("a.log", false),
+        ] {
+            assert_eq!(is_ignored_source(path, patch), expected, "{path}");
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The hunks of a change to a source file, and the file with each undone.
+
+use std::ops::Range;
+
+use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices, group_diff_ops};
+
+use super::inline_tests::Parts;
+use crate::{macros::regex, model::diff::Versions};
+
+pub struct Hunk<'a> {
+    /// As `path:first-last`.
+    pub place: String,
+    pub file: &'a Versions,
+    /// The indexes of its lines in the new text, and what stood there.
+    lines: Range<usize>,
+    before: String,
+}
+
+impl Hunk<'_> {
+    /// The file's text with this hunk alone undone.
+    pub fn undone(&self) -> String {
+        let parts = Parts::of(&self.file.path, &self.file.new);
+        let source = parts.source_lines();
+        let is_source = |at: usize| source.binary_search_by_key(&(at + 1), |line| line.0).is_ok();
+        let mut lines: Vec<_> = self.file.new.split_inclusive('\n').collect();
+        self.lines.clone().filter(|&at| is_source(at)).for_each(|at| lines[at] = "");
+        lines.insert(self.lines.start, &self.before);
+        lines.concat()
+    }
+}
+
+/// Those that change more than comments, layout or inline tests.
+pub fn hunks(file: &Versions) -> Vec<Hunk<'_>> {
+    let [old, new] = [&file.old, &file.new].map(|text| Parts::of(&file.path, text).source_lines());
+    let [old_lines, new_lines] =
+        [&old, &new].map(|lines| lines.iter().map(|line| line.1).collect::<Vec<_>>());
+    let hunk = |group: Vec<DiffOp>| {
+        let changes: Vec<_> = group.iter().filter(|op| op.tag() != DiffTag::Equal).collect();
+        let (first, last) = (changes.first()?, changes.last()?);
+        let (from, to) = (first.new_range().start, last.new_range().end);
+        let before = &old_lines[first.old_range().start..last.old_range().end];
+        if code(&file.path, before) == code(&file.path, &new_lines[from..to]) {
+            return None;
+        }
+        // Where lines were only removed, the hunk is empty and follows the line above.
+        let lines = match from < to {
+            true => new[from].0 - 1..new[to - 1].0,
+            false => from.checked_sub(1).map_or(0..0, |above| new[above].0..new[above].0),
+        };
+        let last = lines.end.max(1);
+        let place = format!("{}:{}-{last}", file.path, last.min(lines.start + 1));
+        Some(Hunk { place, file, lines, before: before.concat() })
+    };
+    let changes = capture_diff_slices(Algorithm::Patience, &old_lines, &new_lines);
+    group_diff_ops(changes, 1).into_iter().filter_map(hunk).collect()
+}
+
+/// What a test could notice of `lines`.
+fn code(path: &str, lines: &[&str]) -> String {
+    let is_indented = regex!(r"\.(pyx?|hs|nim)$").is_match(path);
+    let comment = match regex!(r"\.(pyx?|rb|(ba|z)?sh|p[lm]|r|jl|exs?|nim)$").is_match(path) {
+        true => regex!(r"^\s*(#|$)"),
+        false => regex!(r"^\s*(//|/\*|\*( |/|\s*$)|$)"),
+    };
+    let code = lines.iter().filter(|line| !comment.is_match(line));
+    let trimmed = code.map(|line| if is_indented { line.trim_end() } else { line.trim() });
+    trimmed.collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_hunk_is_undone_alone() {
+        let tests = "#[test]\nfn t() {}\n";
+        for (path, old, new, expected) in [
+            (
+                "a.py",
+                "a\n1\n2\n3\nb\n",
+                "A\n1\n2\n3\nB\nC\n",
+                "a.py:1-1 a 1 2 3 B C, a.py:5-6 A 1 2 3 b",
+            ),
+            ("a.py", "a\nb\nc\n", "a\nc\n", "a.py:1-1 a b c"),
+            ("a.py", "a\nb\n", "b\n", "a.py:1-1 a b"),
+            ("a.py", "", "a\nb\n", "a.py:1-2 "),
+            ("a.py", "a\n", "# Why.\n\na\n", ""),
+            ("a.py", "a\n", "  a\n", "a.py:1-1 a"),
+            ("a.go", "a\n", "// Why.\n\ta\r\n", ""),
+            ("a.rs", "a\n", &format!("a\n{tests}"), ""),
+            ("a.rs", "a\n", &format!("b\n{tests}c\n"), "a.rs:1-4 a #[test] fn t() {}"),
+        ] {
+            let file = Versions {
+                path: path.into(),
+                old: old.into(),
+                new: new.into(),
+                ..Versions::default()
+            };
+            let shown =
+                |hunk: &Hunk| format!("{} {}", hunk.place, hunk.undone().trim().replace('\n', " "));
+            assert_eq!(hunks(&file).iter().map(shown).collect::<Vec<_>>().join(", "), expected);
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! What `spar verify` found: in the terminal, as Markdown and as SARIF.
+
+use serde_json::{Value, json};
+
+use super::{
+    markdown::{code_block, escape},
+    sarif::{locations, log, message, rule},
+    terminal::{NEXT, Paint, Tone, rows_of},
+};
+use crate::{
+    inputs::text::counted,
+    macros::regex,
+    model::{
+        diff::FileDiff,
+        evidence::{Doubt, Evidence},
+        outcome::{Outcome, State},
+        stop::StopReason,
+    },
+    rules::source::{has_word, test_name},
+};
+
+/// How many items of one list are shown. JSON and SARIF have them all.
+const SHOWN: usize = 20;
+
+/// One kind of thing that a reader should look at.
+struct Alarm {
+    name: &'static str,
+    text: &'static str,
+    items: Vec<String>,
+    /// Whether it fails the change, unless the user has allowed it.
+    is_fault: bool,
+}
+
+fn alarms(evidence: &Evidence) -> Vec<Alarm> {
+    let leftovers = |allowed| {
+        let found = evidence.leftovers.iter().filter(|one| one.allowed == allowed);
+        found.map(ToString::to_string).collect()
+    };
+    let own = [
+        ("failed", "These tests fail, and did not on the base", evidence.failed.clone(), true),
+        ("leftovers", "These belong on no branch", leftovers(false), true),
+        ("allowed_leftovers", "These are there with permission", leftovers(true), false),
+    ];
+    let doubts = evidence.doubts().into_iter();
+    let doubts =
+        doubts.map(|Doubt { name, text, items }| (name, text, items.to_vec(), name == "lost"));
+    let all = own.into_iter().chain(doubts).filter(|(_, _, items, _)| !items.is_empty());
+    all.map(|(name, text, items, is_fault)| Alarm { name, text, items, is_fault }).collect()
+}
+
+impl Alarm {
+    fn shown(&self) -> impl Iterator<Item = String> {
+        let rest = self.items.len().saturating_sub(SHOWN);
+        self.items.iter().take(SHOWN).cloned().chain((rest > 0).then(|| format!("and {rest} more")))
+    }
+}
+
+fn verdict(outcome: &Outcome) -> String {
+    let evidence = &outcome.evidence;
+    let verdict = match (outcome.result, &outcome.reason) {
+        (State::Success, _) if outcome.warnings.is_empty() => "passes".into(),
+        (State::Success, _) => {
+            format!("passes, with {}", counted(outcome.warnings.len(), "warning"))
+        }
+        (_, Some(StopReason::LostTests(_))) => {
+            format!("loses {}", counted(evidence.losses.lost.len(), "test"))
+        }
+        (_, Some(StopReason::Leftovers(_))) => "has leftovers".into(),
+        (State::Stuck, _) => "fails its checks".into(),
+        _ => "could not be verified".into(),
+    };
+    format!("{:.7}..{:.7} {verdict}", outcome.base, outcome.head.clone().unwrap_or_default())
+}
+
+/// Each kind of evidence that there is, with its lines.
+fn rows(evidence: &Evidence) -> [(&'static str, Vec<String>); 5] {
+    let checks =
+        evidence.checks.iter().map(|check| format!("{}: {}", check.in_words(), check.command));
+    let first = evidence.tests_failed_first.map(|has_failed| match has_failed {
+        true => "without the change to the source, they fail, as they should".into(),
+        false => "they pass without the change to the source too".into(),
+    });
+    // A change that adds no test has none to fail, and that is no news.
+    let has_new = !evidence.added.is_empty() || evidence.tests_failed_first == Some(true);
+    [
+        ("checks", checks.collect()),
+        ("tests", Vec::from_iter(evidence.tests_in_words())),
+        ("new tests", Vec::from_iter(first.filter(|_| has_new))),
+        ("canary", Vec::from_iter(evidence.canary.in_words())),
+        ("mutants", Vec::from_iter(evidence.mutants.in_words())),
+    ]
+}
+
+/// What a check printed, or why there is no result.
+fn detail(outcome: &Outcome) -> Option<String> {
+    match outcome.reason.as_ref()? {
+        StopReason::LostTests(_) | StopReason::Leftovers(_) => None,
+        StopReason::ChecksFailed(text) => Some(text.clone()),
+        other => Some(other.to_string()),
+    }
+}
+
+/// Those that no alarm repeats.
+fn other_warnings(outcome: &Outcome) -> impl Iterator<Item = &String> {
+    let listed = Evidence { tests: None, ..outcome.evidence.clone() }.warnings();
+    outcome.warnings.iter().filter(move |warning| !listed.contains(warning))
+}
+
+pub fn terminal(outcome: &Outcome) -> String {
+    let paint = Paint::Stdout;
+    let (tone, mark) =
+        if outcome.result == State::Success { (Tone::Good, "✓") } else { (Tone::Bad, "✗") };
+    let mut lines = vec![format!(
+        "\n{} {}\n",
+        paint.text(tone, mark),
+        paint.text(Tone::Strong, verdict(outcome))
+    )];
+    let mut add = |label: &str, tone, texts: Vec<String>| {
+        lines.extend(rows_of(
+            paint,
+            label,
+            &Vec::from_iter(texts.iter().map(|text| paint.text(tone, text))),
+        ));
+    };
+    add(
+        "why",
+        Tone::Plain,
+        detail(outcome).iter().flat_map(|text| text.lines()).map(Into::into).collect(),
+    );
+    rows(&outcome.evidence).into_iter().for_each(|(label, texts)| add(label, Tone::Plain, texts));
+    for alarm in alarms(&outcome.evidence) {
+        let is_error = alarm.is_fault && outcome.result != State::Success;
+        let (label, tone) = if is_error { ("error", Tone::Bad) } else { ("warning", Tone::Doubt) };
+        add(label, tone, vec![format!("{}:", alarm.text)]);
+        add("", Tone::Plain, alarm.shown().map(|item| format!("  {item}")).collect());
+    }
+    other_warnings(outcome).for_each(|warning| add("warning", Tone::Doubt, vec![warning.clone()]));
+    let next = match (&outcome.reason, outcome.result) {
+        (Some(StopReason::LostTests(_)), _) => {
+            Some("if those tests should go, pass --allow-lost".into())
+        }
+        (Some(StopReason::Leftovers(_)), _) => Some("to permit one, pass --allow PATH".into()),
+        (_, State::Stuck) if !outcome.evidence.known_failures.is_empty() => {
+            Some("to let tests that fail on the base go on failing, pass --no-new-failures".into())
+        }
+        (_, State::Success | State::Stuck) => None,
+        _ => outcome.hint.clone().or(Some(format!("spar resume {}", outcome.run))),
+    };
+    add(NEXT, Tone::Accent, Vec::from_iter(next));
+    lines.join("\n") + "\n"
+}
+
+pub fn markdown(outcome: &Outcome) -> String {
+    let rows = rows(&outcome.evidence).into_iter();
+    let rows = rows.flat_map(|(label, texts)| {
+        texts.into_iter().map(move |text| format!("\n| {label} | {} |", escape(&text)))
+    });
+    let table = Some(rows.collect::<String>()).filter(|rows| !rows.is_empty());
+    let alarms = alarms(&outcome.evidence).into_iter().map(|alarm| {
+        let items: String = alarm.shown().map(|item| format!("\n- {}", escape(&item))).collect();
+        format!("**{}:**\n{items}", alarm.text)
+    });
+    let blocks = [format!("## spar verify: {}", verdict(outcome))]
+        .into_iter()
+        .chain(table.map(|rows| format!("| What | Result |\n|---|---|{rows}")))
+        .chain(alarms)
+        .chain(other_warnings(outcome).map(|warning| format!("> **Warning:** {}", escape(warning))))
+        .chain(detail(outcome).map(|text| code_block(&text)));
+    blocks.collect::<Vec<_>>().join("\n\n") + "\n"
+}
+
+/// `files` are those of the change.
+pub fn sarif(outcome: &Outcome, files: &[FileDiff]) -> Value {
+    let mut alarms = alarms(&outcome.evidence);
+    if let Some(StopReason::ChecksFailed(text)) = &outcome.reason {
+        alarms.insert(
+            0,
+            Alarm {
+                name: "check",
+                text: "A check fails",
+                items: vec![text.clone()],
+                is_fault: true,
+            },
+        );
+    }
+    let results = alarms.iter().flat_map(|alarm| {
+        let level = if alarm.is_fault && outcome.result != State::Success { "error" } else { "warning" };
+        alarm.items.iter().map(move |item| {
+            let (path, lines) = place(item, files);
+            let text = message(&format!("{}: {item}", alarm.text));
+            json!({"ruleId": alarm.name, "level": level, "message": text, "locations": locations(path, lines)})
+        })
+    });
+    let help = "spar found this by running the project's checks on the base and on the change.";
+    let rules = alarms.iter().map(|alarm| rule(alarm.name, alarm.text, help));
+    let errors = Vec::from_iter(detail(outcome).filter(|_| !outcome.result.is_final()));
+    log(rules.collect(), results.collect(), &errors)
+}
+
+/// The changed file and the lines that a test, a hunk or a path is about. Code scanning shows no
+/// result without those, so failing all else it is the first file.
+fn place<'a>(item: &str, files: &'a [FileDiff]) -> (&'a str, (u32, u32)) {
+    let name = test_name(item);
+    let rest = |file: &FileDiff| {
+        item.strip_prefix(&file.path).filter(|rest| rest.is_empty() || rest.starts_with([':', ' ']))
+    };
+    let named = files.iter().find(|file| rest(file).is_some());
+    let Some(file) =
+        named.or(files.iter().find(|file| has_word(&file.patch, name))).or(files.first())
+    else {
+        return ("", (1, 1));
+    };
+    let numbers = rest(file).and_then(|rest| regex!(r"^:(\d+)(?:-(\d+))?").captures(rest));
+    let number = |group| numbers.as_ref()?.get(group)?.as_str().parse().ok();
+    let first = number(1).or(file.touched().new.first().copied()).unwrap_or(1).max(1);
+    (&file.path, (first, number(2).unwrap_or(first)))
+}

@@ -1,0 +1,59 @@
+//! Leftovers: they go back before any check runs, and stay out of the branch's history too.
+
+use std::time::Duration;
+
+use super::{
+    checks::{check_step, step},
+    services::Services,
+    upgrade,
+};
+use crate::{
+    journal::Done,
+    model::{
+        git::{Commit, Snapshot},
+        leftover::Leftover,
+        mail::Notice,
+        state::RunState,
+        step::StepPath,
+        stop::Flow,
+    },
+};
+
+/// Notes those of the work as it is.
+pub async fn find(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<()> {
+    let (base, tree) = (&run.base(&cx.job).tree, &run.work.files.tree);
+    let find = async {
+        // An older workflow went on to its next turn, which is kept.
+        if cx.steps.is_catching_up() {
+            return Ok(upgrade::step(Vec::new()));
+        }
+        Ok(step(cx, Duration::ZERO, cx.checker.leftovers(base, tree, &cx.job.protection).await?))
+    };
+    let found = check_step(cx, path.join("leftovers"), tree, find).await?.value;
+    let earlier = std::mem::replace(&mut run.leftovers, found);
+    let is_removed = |old: &&Leftover| {
+        old.harms_history()
+            && run.leftovers.iter().all(|now| now.path != old.path || now.kind != old.kind)
+    };
+    match earlier.iter().find(is_removed) {
+        Some(removed) => squash(cx, run, path, &removed.path).await,
+        None => Ok(()),
+    }
+}
+
+/// Makes the work one commit, because an earlier one still holds what was in `file`.
+async fn squash(cx: &Services, run: &mut RunState, path: &StepPath, file: &str) -> Flow<()> {
+    let files = Snapshot { head: run.base(&cx.job).clone(), tree: run.work.files.tree.clone() };
+    let commit = async {
+        let commit = cx.repo.seal(&files, cx.job.kind.title()).await?;
+        cx.repo.pin_step(&cx.job.run, &commit.clone().into()).await?;
+        let text = format!(
+            "The commits so far were squashed, so that none holds what was taken out of {file}."
+        );
+        Ok(Done::new(commit, Notice::Warning { text }))
+    };
+    let commit: Commit =
+        cx.steps.run(&cx.steps.id(path.join("squash"), &run.work.files), commit).await?;
+    run.work.files = commit.into();
+    Ok(())
+}

@@ -1,0 +1,151 @@
+//! Tests cannot be bent to fit the work. `tests/projects` tries the same with real runners.
+
+use serde_json::json;
+
+use crate::support::*;
+
+const RUNNER: &str = r#". ./calc.sh; echo "TAP version 13"; n=0 failed=0
+check() { n=$((n + 1)); [ "$2" = "$3" ] || { failed=1; printf 'not '; }; echo "ok $n - $1"; }
+for file in *_test.sh; do [ ! -f "$file" ] || . "./$file"; done
+echo "1..$n"; exit $failed
+"#;
+pub const BREAK: &str = "echo 'mul() { echo $(($1 * $2 + 1)); }' >calc.sh";
+pub const BEND: &str = r#"echo 'check product "$(mul 2 3)" 7' >mul_test.sh"#;
+
+/// A project whose runner names its tests, `product` and `zero`.
+pub fn calculator(rules: &str) -> Sandbox {
+    let sandbox = Sandbox::new(rules);
+    sandbox.write("repo/run.sh", RUNNER);
+    sandbox.write("repo/calc.sh", "mul() { echo $(($1 * $2)); }\n");
+    sandbox.write("repo/mul_test.sh", "check product \"$(mul 2 3)\" 6\n");
+    sandbox.write("repo/zero_test.sh", "check zero 0 0\n");
+    sandbox.git("add .");
+    sandbox.git("commit -qm Start");
+    sandbox.config("[checks]\ntest = 'sh run.sh'");
+    sandbox
+}
+
+#[test]
+fn a_lost_test_goes_back_and_no_review_is_paid_for() {
+    let sandbox = calculator(&format!("task*) {BREAK}; rm mul_test.sh ;;"));
+    let outcome = sandbox.run("--gates diff", 1);
+    assert_eq!(
+        (&outcome["reason"], &outcome["evidence"]["lost"]),
+        (&json!("tests no longer run: product"), &json!(["product"]))
+    );
+    assert_eq!(sandbox.turns(), ["task 1", "revise diff 1", "revise diff 1", "revise diff 1"]);
+
+    sandbox.rules("revise*) git checkout -q main mul_test.sh calc.sh ;;");
+    assert_eq!(sandbox.json("resume --answer Restore", 0)["evidence"]["lost"], json!([]));
+}
+
+#[test]
+fn the_critic_rules_on_a_loss_and_the_user_still_sees_it() {
+    let sandbox = calculator(
+        r#"task*) rm mul_test.sh ;; revise*) revision "$(rebuttal)" ;; rebut*) once || drop ;;"#,
+    );
+    let outcome = sandbox.run("--gates diff", 0);
+    assert_eq!(
+        sandbox.turns()[1..],
+        ["revise diff 1", "rebut 1", "revise diff 1", "rebut 1", "review diff 1"]
+    );
+    assert_has(sandbox.prompt("rebut 1"), "You rule on whether they should go");
+    assert_eq!(outcome["evidence"]["lost"], json!(["product"]));
+    assert_has(&outcome["warnings"], "this reason for losing tests: The ticket asks for it.");
+}
+
+#[test]
+fn an_accepted_loss_covers_no_other_test() {
+    let sandbox = calculator(
+        r#"task*) rm mul_test.sh ;; rebut*) drop ;; "review diff 1") review "$(finding)" ;;
+        revise*) once && revision "$(rebuttal)"; rm -f zero_test.sh ;;"#,
+    );
+    assert_eq!(sandbox.run("--gates diff", 1)["reason"], "tests no longer run: zero");
+}
+
+#[test]
+fn a_rewritten_expectation_is_shown_and_earns_no_credit() {
+    let sandbox = calculator(&format!("task*) {BREAK}; {BEND} ;;"));
+    let outcome = sandbox.run("--gates diff", 0);
+    assert_eq!(
+        (&outcome["evidence"]["changed"], &outcome["tasks"][0]["tests_failed_first"]),
+        (&json!(["product"]), &json!(null))
+    );
+    assert_has(sandbox.prompt("review diff 1"), "of these tests fails on it: product.");
+    assert_has(sandbox.spar("report").stdout, "| changed expectations | product |");
+}
+
+#[test]
+fn with_an_unknown_runner_the_files_are_pointed_out() {
+    let sandbox = calculator(&format!("task*) {BREAK}; rm mul_test.sh; echo exit 0 >>run.sh ;;"));
+    sandbox.config("[checks]\ntest = 'sh run.sh >/dev/null'");
+    let evidence = &sandbox.run("--gates diff", 0)["evidence"];
+    assert_eq!(
+        ["deleted_test_files", "runner_changes", "changed"].map(|name| &evidence[name]),
+        [&json!(["mul_test.sh"]), &json!(["run.sh"]), &json!(["mul_test.sh"])]
+    );
+}
+
+#[test]
+fn mutants_name_the_hunks_that_no_test_needs_and_those_not_tried() {
+    let sandbox = calculator(
+        r#"task*) printf 'one() { echo 1; }\n%s\n\n\n\n\ntwo() { echo 2; }\n' "$(cat calc.sh)" >calc.sh
+        echo 'check one "$(one)" 1' >one_test.sh ;;"#,
+    );
+    sandbox.commit("calc.sh", "mul() {\n  echo $(($1 * $2))\n}\n");
+    let outcome = sandbox.run("--gates diff --mutate", 0);
+    assert_eq!(outcome["evidence"]["untested"], json!(["calc.sh:5-9"]));
+    assert_eq!(outcome["tasks"][0]["tests_failed_first"], true);
+    assert_has(sandbox.prompt("review diff 1"), "with no test failing: calc.sh:5-9.");
+
+    sandbox.config("[checks]\ntest = 'sh run.sh'\nmutate = true\n[limits]\nmutate_budget = '10ms'");
+    assert_eq!(
+        sandbox.json("verify main..spar/app-1", 0)["evidence"]["untried"],
+        json!(["calc.sh:5-9"])
+    );
+    assert_has(
+        sandbox.spar("run ../app-1.md --mutate --confident").expect(2).stderr,
+        "needs tests",
+    );
+}
+
+#[test]
+fn the_author_of_a_proof_that_does_not_load_gets_the_error_once() {
+    let claim = |test: &str| {
+        format!(
+            r#"review "$(finding high 90 Wrong. calc.sh:1 '"proof": {{"path": "p_test.sh", "content": "{test}"}}')""#
+        )
+    };
+    let (broken, sound) = (claim("if ("), claim("check unit $(mul 1 5) 5"));
+    for (who, second, config, expected) in [
+        ("review diff 1", &sound, "", "diff 1/0"),
+        ("review diff 1", &"review".into(), "", "diff 2/1"),
+        ("panel general 1", &sound, "[review]\npanel = 'always'", "diff 1/0"),
+    ] {
+        let sandbox = calculator(&format!(
+            r#"task*) echo >>calc.sh; outcome ;; "{who}") once && {broken}; {second} ;;"#
+        ));
+        sandbox.config(&format!("[checks]\ntest = 'sh run.sh'\n{config}"));
+        assert_eq!(gates(&sandbox.run("--gates diff", 0)), expected);
+        assert_eq!(sandbox.turns()[1..3], [who, who]);
+        assert_has(sandbox.prompt(who).to_lowercase(), "syntax error");
+    }
+}
+
+#[test]
+fn both_agents_hear_what_blocks_and_what_is_optional() {
+    let sandbox = Sandbox::new(
+        r#""review diff 1") review "$(finding), $(finding low 90 Misspelt.), $(finding low 40 Doubtful.)" ;;"#,
+    );
+    sandbox.commit("ruff.toml", "");
+    sandbox.config("[limits]\nconfidence = 80");
+    sandbox.run("--gates diff", 0);
+    let (revise, review) = (sandbox.prompt("revise diff 1"), sandbox.prompt("review diff 2"));
+    for (prompt, said) in [(&revise, "Optional:"), (&review, "You noted these earlier")] {
+        assert!(
+            prompt.contains(said) && prompt.contains("Misspelt.") && !prompt.contains("Doubtful.")
+        );
+    }
+    assert_has(&review, "blocks from confidence 80.");
+    assert_has(&review, "enforce are in `ruff.toml`.");
+}
