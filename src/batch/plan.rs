@@ -106,13 +106,7 @@ impl Batch {
                         (trials > 1).then(|| format!("t{trial}")),
                     ];
                     let item = Item {
-                        key: digest(&(
-                            identity,
-                            &lineup.identity,
-                            trial,
-                            &options.gates,
-                            options.confident,
-                        )),
+                        key: key((identity, &lineup.identity, trial), options),
                         ticket: ticket.clone(),
                         base: base.clone(),
                         verify: verify.clone(),
@@ -262,5 +256,15 @@ impl Planner<'_> {
             .iter()
             .map(|repository| pairs.iter().map(|pair| lineup(repository, pair)).collect())
             .collect()
+    }
+}
+
+/// Names an item by what it is, and by the options that change its result.
+fn key((ticket, pair, trial): (&str, &str, u32), options: &Options) -> String {
+    let key = digest(&(ticket, pair, trial, &options.gates, options.confident));
+    // Without these it is the key that earlier releases stored.
+    match (options.blind_tests, options.mutate) {
+        (false, false) => key,
+        evidence => digest(&(key, evidence)),
     }
 }

@@ -17,16 +17,13 @@ use crate::{
     rules::{
         definitions::Definitions,
         expectations::{changed, failed_first},
-        failures::Failure,
         lost::{Difference, lost},
         test_files::possible_losses,
     },
 };
 
-/// Whether it says something about the code.
-fn is_telling(Failure { run, .. }: &Failure) -> bool {
-    !run.ran.timed_out() && run.kind != CheckKind::Setup
-}
+/// What the base's tests get on the new code, beyond three times what the base took.
+const SPARE: Duration = Duration::from_mins(2);
 
 impl Checker {
     /// What `run`, in which no test failed that should not, lacks of the base's tests.
@@ -38,18 +35,16 @@ impl Checker {
     ) -> Result<Losses> {
         let (before, nothing) = (terms.base.tests(), TestResults::default());
         let now = run.tests.as_ref().unwrap_or(&nothing);
-        let mut losses = match before.is_some_and(TestResults::is_named) && now.is_named() {
-            true => Losses::default(),
-            false => {
-                possible_losses(&self.repo.file_diffs(terms.base_tree, tree).await?, &run.command)
-            }
+        let files = self.repo.file_diffs(terms.base_tree, tree).await?;
+        let mut losses = possible_losses(&files, &run.command);
+        let Some(before) = before else { return Ok(losses) };
+        let definitions = match Difference::of(before, now).gone.is_empty() {
+            true => Definitions::default(),
+            false => self.definitions(terms.base_tree, tree).await?,
         };
-        if let Some(before) = before {
-            let definitions = match Difference::of(before, now).may_have_moves() {
-                true => self.definitions(terms.base_tree, tree).await?,
-                false => Definitions::default(),
-            };
-            losses.lost = lost(before, now, &definitions);
+        losses.lost = lost(before, now, &definitions, !losses.runner_changes.is_empty());
+        if before.is_named() && now.is_named() {
+            losses = Losses { lost: losses.lost, ..Losses::default() };
         }
         Ok(losses)
     }
@@ -67,15 +62,20 @@ impl Checker {
         let Some(mixed) = mixed.filter(|_| is_comparable) else { return Ok(Vec::new()) };
         let old_tests = Snapshot { head: files.head.clone(), tree: mixed.tree };
         let checks = self.after_build(CheckKind::Test, suite);
-        let trial =
-            Trial { probe: Some(BASE_TESTS), keeps_going: true, ..Trial::new(&old_tests, &checks) };
-        let Some(failure) =
-            self.confirm(trial, Some(terms.base)).await?.failures.pop().filter(is_telling)
-        else {
+        // An old test may never end on the new code.
+        let budget = terms.base.runs.iter().map(|run| run.ran.took).sum::<Duration>() * 3 + SPARE;
+        let trial = Trial {
+            probe: Some(BASE_TESTS),
+            keeps_going: true,
+            budget: budget.min(terms.budget),
+            ..Trial::new(&old_tests, &checks)
+        };
+        let Confirmed { attempt, failures, .. } = self.confirm(trial, Some(terms.base)).await?;
+        let Some(run) = attempt.runs.last().filter(|run| run.kind != CheckKind::Setup) else {
             return Ok(Vec::new());
         };
         let definitions = self.definitions(terms.base_tree, &files.tree).await?;
-        Ok(changed(&failure, terms.base.tests(), &definitions, &mixed.edited, lost))
+        Ok(changed(run, failures.last(), terms.base.tests(), &definitions, (&mixed.edited, lost)))
     }
 
     /// Whether a new test fails in `command` on `files`, which are `start` with a change's tests and
@@ -103,7 +103,7 @@ impl Checker {
                 && before.command == failure.run.command
                 && failure.tests.is_empty()
         });
-        if !is_telling(&failure) || is_red_anyway {
+        if failure.run.ran.timed_out() || failure.run.kind == CheckKind::Setup || is_red_anyway {
             return Ok((None, took));
         }
         let diff = self.repo.file_diffs(start, &files.tree).await?;

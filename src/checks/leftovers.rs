@@ -34,14 +34,16 @@ impl Checker {
                     found.push((file.path.clone(), Some(line), LeftoverKind::ConflictMarker));
                 }
             }
-            let target = file.added_lines().next().filter(|_| file.is_link());
-            if let Some((_, target)) = target.filter(|(_, target)| leaves(&file.path, target)) {
-                found.push((
-                    file.path.clone(),
-                    None,
-                    LeftoverKind::Link { target: text::headline(target, 200) },
-                ));
-            }
+        }
+        // A link that is only moved may leave from its new place, and its patch does not show that.
+        let may_be_link = |file: &&FileDiff| file.is_link() || file.old_path.is_some();
+        let paths = files.iter().filter(may_be_link).map(|file| file.path.clone());
+        for path in self.repo.links(tree, &paths.collect()).await? {
+            let target =
+                self.repo.raw_file(tree, &path).await?.filter(|target| leaves(&path, target));
+            found.extend(target.map(|target| {
+                (path, None, LeftoverKind::Link { target: text::headline(&target, 200) })
+            }));
         }
         let suspects = files.iter().filter(|file| may_be_large(file)).map(|file| file.path.clone());
         let sizes = self.repo.sizes(tree, &suspects.collect()).await?.into_iter();

@@ -16,7 +16,7 @@ use crate::{
     rules::{
         failures::{Failure, incomparable},
         obstacle::Obstacle,
-        proof::{BROKEN, Own, have_passed, own_result},
+        proof::{BROKEN, Own, has_uncollected, have_passed, own_result},
         source::{has_word, is_sibling_test, test_name},
         test_files::is_group,
     },
@@ -242,6 +242,9 @@ impl Prover<'_> {
             (Own::Failed(tests), _) => Proved::Reproduced { is_regression: false, output, tests },
             (Own::Unnamed, Some(failure)) => {
                 Proved::Reproduced { is_regression: false, output, tests: failure.tests.clone() }
+            }
+            (Own::Passed(passed), _) if has_uncollected(self.proof, &passed) => {
+                Proved::unproved("a test in it was not run")
             }
             (Own::Passed(_), Some(_)) => Proved::unproved("its own tests pass, and the run fails"),
             _ if self.is_flaky(&with, without) => Proved::unproved("it failed, and then passed"),

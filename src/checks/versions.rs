@@ -10,9 +10,10 @@ use crate::{
     },
     rules::{
         definitions::Definitions,
+        doc_tests::{PROMPT, with_old_examples},
         inline_tests::{Parts, may_have_inline_tests},
         source::is_code,
-        test_files::goes_with_tests,
+        test_files::{goes_with_tests, is_newly_listed, is_test_input},
     },
 };
 
@@ -65,20 +66,33 @@ impl Checker {
 
     /// The tree with these `tests` and the other side's source; `None` unless both have changed.
     pub async fn mix(&self, from: &TreeId, to: &TreeId, tests: Tests) -> Result<Option<Mixed>> {
-        let mut files = self.repo.file_diffs(from, to).await?;
-        files.retain(goes_with_tests);
+        let all = self.repo.file_diffs(from, to).await?;
+        let is_swapped = |file: &&FileDiff| {
+            goes_with_tests(file) && !(tests == Tests::Old && is_newly_listed(file, &all))
+        };
+        let files: Vec<_> = all.iter().filter(is_swapped).collect();
         // pytest loads this one by itself, so a new one can change what old tests do.
-        let is_edit = |file: &&FileDiff| !file.is_new() || file.path.ends_with("conftest.py");
+        let is_edit = |file: &&&FileDiff| match file.is_new() {
+            true => file.path.ends_with("conftest.py"),
+            false => file.size != Some(0),
+        };
         let mut edited: Vec<_> =
             files.iter().filter(is_edit).map(|file| file.path.clone()).collect();
         let may_be_both = |file: &FileDiff| {
-            may_have_inline_tests(&file.path) && !goes_with_tests(file) && !file.is_deleted()
+            (may_have_inline_tests(&file.path)
+                || (tests == Tests::Old && file.patch.contains(PROMPT)))
+                && !is_test_input(&file.path)
+                && !file.is_deleted()
         };
         let mut spliced = Vec::new();
         for file in self.versions(from, to, may_be_both).await? {
-            let [old, new] = [&file.old, &file.new].map(|text| Parts::of(&file.path, text));
-            if old.tests() != new.tests() {
-                edited.extend((!old.tests().is_empty()).then(|| file.path.clone()));
+            let examples = with_old_examples(&file).filter(|_| tests == Tests::Old);
+            let texts = [&file.old, examples.as_ref().unwrap_or(&file.new)];
+            let [old, new] = texts.map(|text| Parts::of(&file.path, text));
+            if old.tests() != new.tests() || examples.is_some() {
+                edited.extend(
+                    (!old.tests().is_empty() || examples.is_some()).then(|| file.path.clone()),
+                );
                 spliced.extend(match tests {
                     Tests::Old => Some((file.path.clone(), new.with_tests_of(&old))),
                     Tests::New if file.old.is_empty() => None,

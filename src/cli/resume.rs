@@ -25,7 +25,7 @@ pub struct Args {
     /// A new cap on the cost of the whole run
     #[arg(long, value_name = "DOLLARS")]
     cost_usd: Option<Dollars>,
-    /// Let the work change protected paths that match this glob
+    /// Permit a change to protected paths, or a leftover, where this glob matches
     #[arg(long, value_name = "GLOB")]
     allow: Vec<String>,
     /// Push the branch and open a draft pull request, if the run began without --pr

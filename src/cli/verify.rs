@@ -11,6 +11,7 @@ use super::{
 use crate::{
     api::Workspace,
     error::{Error, Result},
+    inputs::config,
     model::{
         job::{Job, JobKind, Subject},
         options::Options,
@@ -58,10 +59,15 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let Change { base, head, files, .. } = change;
     let options = Options { mutate, no_new_failures, allow_lost, allow, ..Options::for_review() };
     let kind = JobKind::Verify(Subject::new("verify", ticket, head));
-    let job = Job::without_agents(&repo, config, kind, base.into(), options).await?;
+    let mut job = Job::without_agents(&repo, config, kind, base.into(), options).await?;
     if job.suite().is_none() {
         return Err(Error::usage("there is no test command, and none was found on the base")
             .hint("set `test` under [checks] in spar.toml"));
+    }
+    if files.iter().any(|file| file.path == config::FILE_NAME) {
+        let warning = "This change edits spar.toml, and both ends were checked as your checkout says. \
+                       To rule out a weaker check, verify it from its base.";
+        job.warnings.push(warning.into());
     }
     let (console, workspace) = (Console::gather()?, Workspace::of(repo).await?);
     let run = workspace.begin(job, console.control()).await?;

@@ -35,16 +35,35 @@ impl Repo {
         tree: &TreeId,
         paths: &BTreeSet<String>,
     ) -> Result<Vec<(u64, String)>> {
+        let size =
+            |(fields, path): (String, _)| Some((fields.rsplit(' ').next()?.parse().ok()?, path));
+        Ok(self.entries(tree, paths).await?.into_iter().filter_map(size).collect())
+    }
+
+    /// Those of `paths` that are symbolic links in `tree`.
+    pub async fn links(&self, tree: &TreeId, paths: &BTreeSet<String>) -> Result<Vec<String>> {
+        let entries = self.entries(tree, paths).await?.into_iter();
+        Ok(entries
+            .filter(|(fields, _)| fields.starts_with("120000"))
+            .map(|(_, path)| path)
+            .collect())
+    }
+
+    /// What `ls-tree` says of each of `paths`, from its mode to its size.
+    async fn entries(
+        &self,
+        tree: &TreeId,
+        paths: &BTreeSet<String>,
+    ) -> Result<Vec<(String, String)>> {
         if paths.is_empty() {
             return Ok(Vec::new());
         }
-        let entries = self.git.call(["ls-tree", "-r", "-l", "-z", tree]).list().await?;
-        let size = |entry: &String| {
-            let (fields, path) =
-                entry.split_once('\t').filter(|(_, path)| paths.contains(*path))?;
-            Some((fields.rsplit(' ').next()?.parse().ok()?, path.into()))
-        };
-        Ok(entries.iter().filter_map(size).collect())
+        let all = self.git.call(["ls-tree", "-r", "-l", "-z", tree]).list().await?;
+        let wanted = all
+            .iter()
+            .filter_map(|entry| entry.split_once('\t'))
+            .filter(|(_, path)| paths.contains(*path));
+        Ok(wanted.map(|(fields, path)| (fields.into(), path.into())).collect())
     }
 
     /// Whether any file of `tree` holds `text`, which is one line and may be a secret.

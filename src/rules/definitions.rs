@@ -9,8 +9,17 @@ use std::{
 use super::source::{extent, has_word};
 use crate::{macros::regex, model::diff::Versions};
 
-/// The lines of a function or a test, without its name or its indent.
-type Body = Vec<String>;
+/// How many lines of attributes are read above one test.
+const MAX_ABOVE: usize = 100;
+
+/// A function or a test.
+#[derive(Clone)]
+struct Body {
+    /// Without its name or its indent.
+    lines: Vec<String>,
+    /// The paragraph above its head, where its cases may be listed.
+    above: String,
+}
 
 /// By name, before and after a change. Other functions are among them, which does no harm.
 #[derive(Clone, Default)]
@@ -23,7 +32,7 @@ pub struct Definitions {
 impl Definitions {
     pub fn of(files: Vec<Versions>) -> Self {
         let head = regex!(
-            r#"\b(?:def|fn|func?|void|function)\s+(\w+)\s*[(<]|\b(?:it|test)(?:\.\w+)*\s*\(\s*(?:'([^']*)'|"([^"]*)"|`([^`$]*)`)\s*,"#
+            r#"\b(?:def|fn|func?|void|function)\s+(\w+)\s*[(<]|\b(?:it|test)(?:\.\w+)*\s*\(\s*(?:'((?:\\.|[^'\\])*)'|"((?:\\.|[^"\\])*)"|`([^`$]*)`)\s*,"#
         );
         let mut all = Self { files, ..Self::default() };
         all.read(|line| {
@@ -53,7 +62,7 @@ impl Definitions {
                 for (at, line) in lines.iter().enumerate() {
                     let Some(name) = name_in(line) else { continue };
                     found
-                        .entry(line[name.clone()].into())
+                        .entry(line[name.clone()].replace("\\'", "'").replace("\\\"", "\""))
                         .or_default()
                         .push(body(&lines, at, name.end));
                 }
@@ -86,26 +95,71 @@ impl Definitions {
     }
 
     pub fn is_edited(&self, name: &str) -> bool {
-        let is_kept = |body| self.new.get(name).is_some_and(|bodies| bodies.contains(body));
+        let is_kept =
+            |old: &Body| self.new.get(name).into_iter().flatten().any(|new| new.lines == old.lines);
         !self.old.get(name).into_iter().flatten().all(is_kept)
+    }
+
+    pub fn has_edits(&self) -> bool {
+        self.old.keys().any(|name| self.is_edited(name))
+    }
+
+    /// The tests that have gained all that the removed test `name` checked.
+    pub fn merged_into(&self, name: &str) -> Vec<&str> {
+        let Some([old]) = self.old.get(name).map(Vec::as_slice).filter(|_| self.is_removed(name))
+        else {
+            return Vec::new();
+        };
+        let wanted = facts(&old.lines.join("\n"));
+        let is_telling = wanted.len() >= 3;
+        let has_all = |bodies: &Vec<Body>| {
+            bodies.iter().any(|Body { lines, above }| {
+                let text = format!("{above}\n{}", lines.join("\n"));
+                old.lines.iter().all(|line| lines.contains(line))
+                    || (is_telling
+                        && wanted.iter().all(|fact| text.contains(fact))
+                        && wanted.is_subset(&facts(&text)))
+            })
+        };
+        let gained = self.new.iter().filter(|(other, bodies)| {
+            has_all(bodies) && !self.old.get(*other).is_some_and(has_all)
+        });
+        gained.map(|(other, _)| other.as_str()).collect()
     }
 
     pub fn is_renamed(&self, from: &str, to: &str) -> bool {
         let Some((old, new)) = self.old.get(from).zip(self.new.get(to)) else { return false };
-        old.iter().any(|old| new.iter().any(|new| is_alike(old, new)))
+        old.iter().any(|old| new.iter().any(|new| is_alike(&old.lines, &new.lines)))
     }
 }
 
 /// The lines below the head at `at`, or else that line from `name_end` on.
 fn body(lines: &[&str], at: usize, name_end: usize) -> Body {
     let below = lines[at + 1..extent(lines, at).end].iter().map(|line| line.trim());
-    let below: Body =
-        below.filter(|line| line.contains(char::is_alphanumeric)).map(Into::into).collect();
-    if below.is_empty() { vec![lines[at][name_end..].trim().into()] } else { below }
+    let mut below: Vec<_> =
+        below.filter(|line| line.contains(char::is_alphanumeric)).map(String::from).collect();
+    if below.is_empty() {
+        below.push(lines[at][name_end..].trim().into());
+    }
+    let above =
+        lines[..=at].iter().rev().take(MAX_ABOVE).take_while(|line| !line.trim().is_empty());
+    let above: Vec<_> = above.copied().collect();
+    // Without a blank line between them, the lines above may be another test.
+    let start = above.iter().rposition(|line| regex!(r"^\s*(@|#\[)").is_match(line));
+    Body { lines: below, above: above[..=start.unwrap_or(0)].join("\n") }
+}
+
+/// The functions that `text` calls, its values and its comparisons, apart from how it reports a failure.
+fn facts(text: &str) -> BTreeSet<String> {
+    let report = regex!(r"\b(t\.(Fatal|Error|Fail|Log)\w*|print\w*!?|console\.log)\(.*");
+    let fact = regex!(
+        r#""[^"\n]*"|'[^'\n]*'|-?\b\d[\w.]*|\w+!?\(|[=!<>]=+|\b(?i:true|false|none|null|nil|not)\b"#
+    );
+    fact.find_iter(&report.replace_all(text, "")).map(|found| found.as_str().into()).collect()
 }
 
 /// Short tests all look alike, so nearly every line must be kept, or else every value.
-fn is_alike(old: &Body, new: &Body) -> bool {
+fn is_alike(old: &[String], new: &[String]) -> bool {
     if old.iter().filter(|line| new.contains(line)).count() * 4 >= old.len() * 3 {
         return true;
     }

@@ -1,38 +1,54 @@
 //! What it means that one tree's tests fail on the other's source.
 
 use super::{
-    definitions::Definitions, failures::Failure, gate::mentions, lost::Difference,
-    source::test_name, test_files::is_group,
+    definitions::Definitions,
+    failures::Failure,
+    gate::mentions,
+    lost::{Difference, MAX_RENAMES},
+    source::test_name,
+    test_files::is_group,
 };
-use crate::model::results::{TestOutcome, TestResults};
+use crate::model::{
+    check::CheckRun,
+    results::{TestOutcome, TestResults},
+};
 
 /// Whether some tests could not even be tried, as when they do not compile.
 fn did_not_load(Failure { run, tests }: &Failure) -> bool {
     tests.is_empty() || run.tests.iter().any(|now| tests.iter().any(|id| is_group(id, now)))
 }
 
-/// The tests that passed `before`, and whose base version had this `failure` on the new code. If
-/// they cannot be named, those of the edited `files` that hold them.
+/// The tests that passed `before`, and whose base version did not pass in `run`, on the new code.
+/// If they cannot be named, those of the edited `files` that hold them.
 pub fn changed(
-    failure: &Failure,
+    run: &CheckRun,
+    failure: Option<&Failure>,
     before: Option<&TestResults>,
     definitions: &Definitions,
-    files: &[String],
-    lost: &[String],
+    (files, lost): (&[String], &[String]),
 ) -> Vec<String> {
-    let (now, is_broken) = (failure.run.tests.as_ref(), did_not_load(failure));
-    let fails = |id: &&String| match now.and_then(|now| now.tests.get(*id)) {
+    let before = before.filter(|before| before.is_named());
+    let has_no_result =
+        |id: &&String| run.tests.as_ref().is_none_or(|now| !now.tests.contains_key(*id));
+    let unheard =
+        before.iter().flat_map(|before| before.with(TestOutcome::Passed)).filter(has_no_result);
+    let definitions =
+        &definitions.with_names(unheard.take(MAX_RENAMES).map(|id| test_name(id)).collect());
+    let fails = |id: &&String| match run.tests.as_ref().and_then(|now| now.tests.get(*id)) {
         Some(outcome) => *outcome == TestOutcome::Failed,
-        None => is_broken && definitions.is_edited(test_name(id)),
+        // It did not load or end, or the runner no longer looks where it was.
+        None => definitions.is_edited(test_name(id)),
     };
-    let passed = before.iter().flat_map(|before| before.with(TestOutcome::Passed));
-    let is_named = before.is_some_and(TestResults::is_named);
-    let mut ids: Vec<_> = match is_named {
-        true => passed.filter(fails).cloned().collect(),
-        false => failure.tests.clone(),
+    let mut ids: Vec<_> = match before {
+        Some(before) => before.with(TestOutcome::Passed).filter(fails).cloned().collect(),
+        None => failure.map(|failure| failure.tests.clone()).unwrap_or_default(),
     };
-    if ids.is_empty() && is_broken {
-        ids.extend(files.iter().filter(|path| mentions(&failure.run.ran.excerpt, path)).cloned());
+    // Old tests that were only moved or added to may not compile where they were, and that says nothing.
+    if ids.is_empty()
+        && failure.is_some_and(did_not_load)
+        && (before.is_none() || definitions.has_edits())
+    {
+        ids.extend(files.iter().filter(|path| mentions(&run.ran.excerpt, path)).cloned());
         return if ids.is_empty() { files.into() } else { ids };
     }
     ids.retain(|id| !lost.contains(id));
@@ -49,7 +65,8 @@ pub fn failed_first(
 ) -> Option<bool> {
     let nothing = TestResults::default();
     if let Some(now) = &failure.run.tests {
-        let new = Difference::of(before.unwrap_or(&nothing), now).without_moves(definitions).new;
+        let new =
+            Difference::of(before.unwrap_or(&nothing), now).without_moves(definitions, false).new;
         // An earlier task's test is not on the base either. A new case of an old test counts.
         let is_new = |id: &str| {
             let name = test_name(id);
@@ -107,12 +124,19 @@ mod tests {
             (Some("a::test_mul, -a::test_other"), MUL, "", "a::test_other"),
             (Some("-a.py"), BENT, "", "a::test_mul"),
             (None, BENT, "", "a::test_mul"),
-            (None, MUL, "", "a.py"),
+            (Some("a::test_other"), BENT, "", "a::test_mul"),
+            (None, MUL, "", ""),
             (None, "", "a::test_mul", ""),
         ] {
             let (definitions, files) = (Definitions::between(MUL, new), ["a.py".into()]);
-            let ids =
-                changed(&Failure::of(now), Some(&before), &definitions, &files, &[lost.into()]);
+            let failure = Failure::of(now);
+            let ids = changed(
+                &failure.run,
+                Some(&failure),
+                Some(&before),
+                &definitions,
+                (&files, &[lost.into()]),
+            );
             assert_eq!(ids.join(", "), expected, "{now:?}");
         }
     }

@@ -39,8 +39,13 @@ pub fn owns(task: &Task, path: &str) -> bool {
 
 /// Whether `path` is named as tests are.
 pub fn is_test(path: &str) -> bool {
-    regex!(r"(^|/)(tests?|specs?|__tests__|testdata)/|(^|/)test_[^/]*$|(^|[/._-])(test|spec)s?\.\w+$|Tests?\.\w+$").is_match(path)
-        && !path.ends_with(".md")
+    let test = regex!(
+        r"(^|/)(tests?|__tests__|testdata)/|(^|/)test_[^/]*$|(^|[/._-])tests?\.\w+$|Tests?\.\w+$"
+    );
+    // In these languages, a spec is what the source describes.
+    let is_spec = regex!(r"(^|/)specs?/|(^|[/._-])specs?\.\w+$").is_match(path)
+        && !regex!(r"\.(py|rs|go|java|cs|c|cc|cpp|h)$").is_match(path);
+    (test.is_match(path) || is_spec) && !path.ends_with(".md")
 }
 
 /// The tier that a task starts on.
@@ -95,7 +100,8 @@ mod tests {
                 == [true; 6]
         );
         assert!(
-            ["contest.rs", "src/latest.py", "specs/a.md", "testing.rs"].map(is_test) == [false; 4]
+            ["contest.rs", "src/latest.py", "specs/a.md", "testing.rs", "api_spec.py"].map(is_test)
+                == [false; 5]
         );
     }
 

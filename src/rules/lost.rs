@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Bounds the comparing of bodies, which takes each removed test with each added one.
-const MAX_RENAMES: usize = 300;
+pub const MAX_RENAMES: usize = 300;
 
 /// The difference between two runs of the tests.
 pub struct Difference<'a> {
@@ -33,16 +33,17 @@ impl<'a> Difference<'a> {
         }
     }
 
-    pub fn may_have_moves(&self) -> bool {
+    fn may_have_moves(&self) -> bool {
         !self.gone.is_empty() && !self.new.is_empty()
     }
 
     /// Without the tests that were only moved or renamed. One new test stands in for one old one.
-    pub fn without_moves(mut self, definitions: &Definitions) -> Self {
+    /// If the runner `is_reconfigured`, a case that is gone may be deselected, so no other stands in.
+    pub fn without_moves(mut self, definitions: &Definitions, is_reconfigured: bool) -> Self {
         // A test that was written for this change does not stand in for a namesake elsewhere.
         let place = |id| if definitions.is_added(test_name(id)) { group(id) } else { "" };
         self.pair_by(|id| Some((place(id), &id[group(id).len()..])));
-        self.pair_by(|id| Some((place(id), test_name(id))));
+        self.pair_by(|id| (!is_reconfigured).then(|| (place(id), test_name(id))));
         if !self.may_have_moves() {
             return self;
         }
@@ -52,7 +53,7 @@ impl<'a> Difference<'a> {
         let renames = self.renames(definitions);
         self.pair_by(|id| renames.get(test_name(id)));
         // As with a table of cases, whose names are made from their values.
-        self.pair_by(|id| (!definitions.has(test_name(id))).then(|| group(id)));
+        self.pair_by(|id| (!is_reconfigured && !definitions.has(test_name(id))).then(|| group(id)));
         self
     }
 
@@ -92,12 +93,29 @@ fn group(id: &str) -> &str {
 }
 
 /// `now` has no results if the runner gave none.
-pub fn lost(before: &TestResults, now: &TestResults, definitions: &Definitions) -> Vec<String> {
+pub fn lost(
+    before: &TestResults,
+    now: &TestResults,
+    definitions: &Definitions,
+    is_reconfigured: bool,
+) -> Vec<String> {
     let skipped = before.with(TestOutcome::Passed).filter(|id| now.is(id, TestOutcome::Skipped));
     let mut lost: Vec<_> = skipped.cloned().collect();
     if now.is_named() {
-        let gone = Difference::of(before, now).without_moves(definitions).gone;
-        lost.extend(gone.into_iter().map(String::from));
+        let gone = Difference::of(before, now).without_moves(definitions, is_reconfigured).gone;
+        let passed: BTreeSet<_> = now.with(TestOutcome::Passed).map(|id| test_name(id)).collect();
+        // The cases of a test are not among its lines.
+        let is_merged = |at: usize, id: &str| {
+            at < MAX_RENAMES
+                && id.ends_with(test_name(id))
+                && definitions.merged_into(test_name(id)).iter().any(|name| passed.contains(name))
+        };
+        lost.extend(
+            gone.into_iter()
+                .enumerate()
+                .filter(|(at, id)| !is_merged(*at, id))
+                .map(|(_, id)| id.into()),
+        );
     }
     lost.sort();
     let fewer = before.counts().passed.saturating_sub(now.counts().passed + lost.len());
@@ -118,6 +136,12 @@ mod tests {
     #[test]
     fn a_test_is_lost_unless_it_runs_in_some_form() {
         let (renamed, both) = (MUL.replace("test_mul", "test_product"), format!("{MUL}{SUB}"));
+        let table = |case| {
+            format!(
+                "@cases('a, b, c', [\n    {case},\n])\ndef test_all(a, b, c):\n    assert mul(a, b) == c\n"
+            )
+        };
+        let merged = format!("{SUB}    assert mul(2, 3) == 6\n");
         for (before, now, old, new, expected) in [
             ("a::test_mul, -a::b, ~a::c", "", "", "", "a::test_mul"),
             ("a::test_mul", "~a::test_mul, b::test_mul", MUL, MUL, "a::test_mul"),
@@ -131,6 +155,12 @@ mod tests {
             ("a::test_mul", "b::test_product", MUL, &renamed, ""),
             ("a::test_mul", "a::test_mul[1], a::test_mul[2]", MUL, MUL, ""),
             ("a::t[1], a::t[2]", "a::t[1-x], a::t[2-x]", "", "", ""),
+            ("a::test_mul, a::test_sub", "a::test_sub", &both, &merged, ""),
+            ("a::test_mul, a::test_sub", "", &both, &merged, "a::test_mul, a::test_sub"),
+            ("a::test_mul", "a::test_all[2-3-6]", MUL, &table("(2, 3, 6)"), ""),
+            ("a::test_mul", "a::test_all[2-3-7]", MUL, &table("(2, 3, 7)"), "a::test_mul"),
+            ("a::test_mul", "a::test_product", MUL, &renamed.replace('6', "6, 'why'"), ""),
+            ("it's", "is", "test('it\\'s', () => a());", "test('is', () => a());", ""),
             ("a::t[1], a::t[2]", "b::t[2]", "", "", "a::t[1]"),
             ("p TestA, p TestA/x", "p TestA, p TestB", "", "func TestB() {}", "p TestA/x"),
             ("a.js > g > 1 is odd", "a.js > g > 3 is odd", "", "", ""),
@@ -147,8 +177,16 @@ mod tests {
             ("a, a", "a", "", "", "a #2"),
         ] {
             let [before, now] = [before, now].map(TestResults::of);
-            let found = lost(&before, &now, &Definitions::between(old, new));
+            let found = lost(&before, &now, &Definitions::between(old, new), false);
             assert_eq!(found.join(", "), expected, "{:?}", now.tests);
+        }
+    }
+
+    #[test]
+    fn no_new_case_stands_in_for_one_that_may_be_deselected() {
+        for (before, now) in [("a::t[1]", "a::t[2]"), ("multiplies", "id of 1")] {
+            let results = [before, now].map(TestResults::of);
+            assert_eq!(lost(&results[0], &results[1], &Definitions::default(), true), [before]);
         }
     }
 
@@ -158,7 +196,7 @@ mod tests {
             unnamed: Counts { passed, ..Counts::default() },
             ..TestResults::default()
         };
-        let lost = |before, now| lost(&before, &now, &Definitions::default());
+        let lost = |before, now| lost(&before, &now, &Definitions::default(), false);
         assert_eq!(lost(quiet(3), quiet(1)), ["2 tests that the runner does not name"]);
         assert_eq!(lost(quiet(1), quiet(0)), ["1 test that the runner does not name"]);
         assert!(lost(TestResults::of("a, b"), quiet(2)).is_empty());

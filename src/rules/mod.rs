@@ -6,6 +6,7 @@ pub mod brief;
 pub mod calibration;
 pub mod consolidate;
 pub mod definitions;
+pub mod doc_tests;
 pub mod escalation;
 pub mod expectations;
 pub mod failures;

@@ -34,12 +34,14 @@ pub fn hunks(file: &Versions) -> Vec<Hunk<'_>> {
     let [old, new] = [&file.old, &file.new].map(|text| Parts::of(&file.path, text).source_lines());
     let [old_lines, new_lines] =
         [&old, &new].map(|lines| lines.iter().map(|line| line.1).collect::<Vec<_>>());
+    let [old_code, new_code] = [&old_lines, &new_lines].map(|lines| code(&file.path, lines));
     let hunk = |group: Vec<DiffOp>| {
         let changes: Vec<_> = group.iter().filter(|op| op.tag() != DiffTag::Equal).collect();
         let (first, last) = (changes.first()?, changes.last()?);
         let (from, to) = (first.new_range().start, last.new_range().end);
         let before = &old_lines[first.old_range().start..last.old_range().end];
-        if code(&file.path, before) == code(&file.path, &new_lines[from..to]) {
+        let old_code = old_code[first.old_range().start..last.old_range().end].iter().flatten();
+        if old_code.eq(new_code[from..to].iter().flatten()) {
             return None;
         }
         // Where lines were only removed, the hunk is empty and follows the line above.
@@ -55,16 +57,21 @@ pub fn hunks(file: &Versions) -> Vec<Hunk<'_>> {
     group_diff_ops(changes, 1).into_iter().filter_map(hunk).collect()
 }
 
-/// What a test could notice of `lines`.
-fn code(path: &str, lines: &[&str]) -> String {
+/// What a test could notice of each of `lines`.
+fn code<'a>(path: &str, lines: &[&'a str]) -> Vec<Option<&'a str>> {
     let is_indented = regex!(r"\.(pyx?|hs|nim)$").is_match(path);
-    let comment = match regex!(r"\.(pyx?|rb|(ba|z)?sh|p[lm]|r|jl|exs?|nim)$").is_match(path) {
-        true => regex!(r"^\s*(#|$)"),
-        false => regex!(r"^\s*(//|/\*|\*( |/|\s*$)|$)"),
+    let uses_hashes = regex!(r"\.(pyx?|rb|(ba|z)?sh|p[lm]|r|jl|exs?|nim)$").is_match(path);
+    let mut in_block = false;
+    let of_line = |line: &&'a str| {
+        let text = line.trim();
+        let is_block = in_block || (!uses_hashes && text.starts_with("/*"));
+        in_block = is_block && !text.contains("*/");
+        let is_comment = text.is_empty()
+            || text.starts_with(if uses_hashes { "#" } else { "//" })
+            || (is_block && (in_block || text.ends_with("*/")));
+        (!is_comment).then(|| if is_indented { line.trim_end() } else { text })
     };
-    let code = lines.iter().filter(|line| !comment.is_match(line));
-    let trimmed = code.map(|line| if is_indented { line.trim_end() } else { line.trim() });
-    trimmed.collect::<Vec<_>>().join("\n")
+    lines.iter().map(of_line).collect()
 }
 
 #[cfg(test)]
@@ -87,6 +94,8 @@ mod tests {
             ("a.py", "a\n", "# Why.\n\na\n", ""),
             ("a.py", "a\n", "  a\n", "a.py:1-1 a"),
             ("a.go", "a\n", "// Why.\n\ta\r\n", ""),
+            ("a.js", "a\n", "/**\n * Why.\n */\na\n", ""),
+            ("a.js", "a\n * 2\n", "a\n * 3\n", "a.js:2-2 a  * 2"),
             ("a.rs", "a\n", &format!("a\n{tests}"), ""),
             ("a.rs", "a\n", &format!("b\n{tests}c\n"), "a.rs:1-4 a #[test] fn t() {}"),
         ] {

@@ -105,6 +105,13 @@ pub fn own_result(
     }
 }
 
+/// Whether `proof` has what looks like a test, and is none of those that `passed`. pytest passes
+/// over a class that is named wrongly, and says nothing.
+pub fn has_uncollected(proof: &Proof, passed: &[String]) -> bool {
+    let mut tests = regex!(r"(?m)^\s*(?:async )?def (test\w*)\(").captures_iter(&proof.content);
+    tests.any(|found| passed.iter().all(|id| test_name(id) != &found[1]))
+}
+
 /// Whether each test of `proof` that once `failed` is among those that pass now.
 pub fn have_passed(failed: &[String], proof: &Proof, now: &TestResults) -> bool {
     // The failure may have been the whole file's, which has an id only while it does not load.
@@ -153,6 +160,16 @@ mod tests {
                 });
             assert_eq!(found, expected, "{now:?} {output}");
         }
+    }
+
+    #[test]
+    fn one_test_that_passes_does_not_speak_for_another() {
+        let content = "def test_a(): pass\nclass Sub:\n    def test_b(self): pass\n".into();
+        let (proof, passed) = (
+            Proof { path: "p.py".into(), content },
+            ["p.py::test_a", "p.py::Sub::test_b[1]"].map(String::from),
+        );
+        assert!(has_uncollected(&proof, &passed[..1]) && !has_uncollected(&proof, &passed));
     }
 
     #[test]

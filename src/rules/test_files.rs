@@ -14,7 +14,7 @@ use crate::{
 pub fn is_test_input(path: &str) -> bool {
     is_test(path)
         || regex!(
-            r"(^|/)(conftest\.py$|(__snapshots__|__mocks__|fixtures?)/)|\.(snap|ambr|golden)$"
+            r"(^|/)(conftest\.py$|(__snapshots__|__mocks__|fixtures?|golden|expected)/)|\.(snap|ambr|golden|expected|out|stdout|stderr)$"
         )
         .is_match(path)
 }
@@ -44,6 +44,15 @@ pub fn possible_losses(files: &[FileDiff], command: &str) -> Losses {
         deleted_test_files: paths(&|file| file.is_deleted() && is_test(&file.path)),
         runner_changes: paths(&|file| configures_runner(file, command)),
     }
+}
+
+/// Whether `file` is new, and a build file among `all` has begun to name it, so that it cannot be left out.
+pub fn is_newly_listed(file: &FileDiff, all: &[FileDiff]) -> bool {
+    let mut lists =
+        all.iter().filter(|other| !is_code(&other.path) && !other.path.ends_with(".md"));
+    file.is_new()
+        && is_code(&file.path)
+        && lists.any(|list| list.added_lines().any(|(_, line)| mentions(line, &file.path)))
 }
 
 fn configures_runner(file: &FileDiff, command: &str) -> bool {

@@ -80,12 +80,10 @@ fn rows(evidence: &Evidence) -> [(&'static str, Vec<String>); 5] {
         true => "without the change to the source, they fail, as they should".into(),
         false => "they pass without the change to the source too".into(),
     });
-    // A change that adds no test has none to fail, and that is no news.
-    let has_new = !evidence.added.is_empty() || evidence.tests_failed_first == Some(true);
     [
         ("checks", checks.collect()),
         ("tests", Vec::from_iter(evidence.tests_in_words())),
-        ("new tests", Vec::from_iter(first.filter(|_| has_new))),
+        ("new tests", Vec::from_iter(first)),
         ("canary", Vec::from_iter(evidence.canary.in_words())),
         ("mutants", Vec::from_iter(evidence.mutants.in_words())),
     ]
@@ -140,9 +138,6 @@ pub fn terminal(outcome: &Outcome) -> String {
             Some("if those tests should go, pass --allow-lost".into())
         }
         (Some(StopReason::Leftovers(_)), _) => Some("to permit one, pass --allow PATH".into()),
-        (_, State::Stuck) if !outcome.evidence.known_failures.is_empty() => {
-            Some("to let tests that fail on the base go on failing, pass --no-new-failures".into())
-        }
         (_, State::Success | State::Stuck) => None,
         _ => outcome.hint.clone().or(Some(format!("spar resume {}", outcome.run))),
     };

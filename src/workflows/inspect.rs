@@ -119,6 +119,10 @@ async fn change(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<Insp
         }));
     }
     if run.work.files.tree != checked {
+        leftovers::find(cx, run, &path.join("rewritten")).await?;
+        if let Some(faults) = forbidden_leftovers(run) {
+            return Ok(Err(faults));
+        }
         protected = match protected_paths(cx, run).await? {
             Ok(paths) => paths,
             Err(faults) => return Ok(Err(faults)),

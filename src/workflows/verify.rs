@@ -17,6 +17,7 @@ use crate::{
         git::Snapshot,
         judgement::{Fault, Judgement, Verdict},
         mail::TEST_FIRST,
+        results::TestResults,
         state::{LastCheck, RunState},
         step::StepPath,
         stop::{Flow, Halt, StopReason},
@@ -48,7 +49,9 @@ pub async fn verify(cx: &Services, run: &mut RunState) -> Flow<()> {
     let verdict = step.value.verdict.clone();
     run.note_check(LastCheck { judgement: step.value, reloads: step.reloads, is_fresh: true });
     evidence::gather(cx, run).await?;
-    if let Some(suite) = job.suite().filter(|_| run.is_green(job)) {
+    let may_have_new =
+        !run.evidence.added.is_empty() || !base.tests().is_some_and(TestResults::is_named);
+    if let Some(suite) = job.suite().filter(|_| run.is_green(job) && may_have_new) {
         let fails_first = async |terms: Terms<'_>| {
             let Some(mixed) = cx.checker.mix(terms.base_tree, &files.tree, Tests::New).await?
             else {
@@ -65,7 +68,15 @@ pub async fn verify(cx: &Services, run: &mut RunState) -> Flow<()> {
     Err(match verdict {
         Verdict::Blocked(fault) => Error::failure(fault.text()).into(),
         Verdict::Failed(faults) => {
-            let texts: Vec<_> = faults.iter().map(Fault::text).collect();
+            let text = |mut fault: Fault| {
+                if !job.no_new_failures() && base.failures().any(|check| check.kind == fault.check)
+                {
+                    fault.summary +=
+                        "; it fails on the base too, which --no-new-failures allows for";
+                }
+                fault.text()
+            };
+            let texts: Vec<_> = faults.into_iter().map(text).collect();
             Halt::Stuck(StopReason::ChecksFailed(texts.join("\n\n")))
         }
         _ if !lost.is_empty() && !job.options.allow_lost => {

@@ -76,6 +76,15 @@ fn a_rewritten_expectation_is_shown_and_earns_no_credit() {
 }
 
 #[test]
+fn an_old_test_that_never_ends_on_the_new_code_is_shown() {
+    let sandbox = calculator(
+        "task*) echo 'mul() { sleep 600; }' >calc.sh; echo 'check product 6 6' >mul_test.sh ;;",
+    );
+    sandbox.config("[checks]\ntest = 'sh run.sh'\n[limits]\nidle_timeout = '2s'");
+    assert_eq!(sandbox.run("--gates diff", 0)["evidence"]["changed"], json!(["product"]));
+}
+
+#[test]
 fn with_an_unknown_runner_the_files_are_pointed_out() {
     let sandbox = calculator(&format!("task*) {BREAK}; rm mul_test.sh; echo exit 0 >>run.sh ;;"));
     sandbox.config("[checks]\ntest = 'sh run.sh >/dev/null'");
