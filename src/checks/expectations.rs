@@ -17,7 +17,7 @@ use crate::{
     rules::{
         definitions::Definitions,
         expectations::{changed, failed_first},
-        lost::{Difference, lost},
+        lost::{Difference, dropped_failures, lost},
         test_files::possible_losses,
     },
 };
@@ -44,17 +44,18 @@ impl Checker {
         };
         losses.lost = lost(before, now, &definitions, !losses.runner_changes.is_empty());
         if before.is_named() && now.is_named() {
-            losses = Losses { lost: losses.lost, ..Losses::default() };
+            let dropped_failures = dropped_failures(before, now);
+            losses = Losses { lost: losses.lost, dropped_failures, ..Losses::default() };
         }
         Ok(losses)
     }
 
-    /// The tests whose base version fails on `files`, apart from those that are `lost`.
+    /// The tests whose base version fails on `files`, apart from those that are `known` to be missing or to fail.
     pub async fn changed_expectations(
         &self,
         files: &Snapshot,
         suite: &str,
-        lost: &[String],
+        known: &[String],
         terms: Terms<'_>,
     ) -> Checked<Vec<String>> {
         let is_comparable = terms.base.tests().is_some() || terms.base.failures().next().is_none();
@@ -75,7 +76,7 @@ impl Checker {
             return Ok(Vec::new());
         };
         let definitions = self.definitions(terms.base_tree, &files.tree).await?;
-        Ok(changed(run, failures.last(), terms.base.tests(), &definitions, (&mixed.edited, lost)))
+        Ok(changed(run, failures.last(), terms.base.tests(), &definitions, (&mixed.edited, known)))
     }
 
     /// Whether a new test fails in `command` on `files`, which are `start` with a change's tests and
@@ -88,6 +89,10 @@ impl Checker {
         command: &str,
         terms: Terms<'_>,
     ) -> Checked<(Option<bool>, Duration)> {
+        let diff = self.repo.file_diffs(start, &files.tree).await?;
+        if diff.iter().all(|file| file.size.is_some() && file.added_lines().next().is_none()) {
+            return Ok((None, Duration::ZERO));
+        }
         let checks = self.after_build(CheckKind::Acceptance, command);
         let trial = Trial {
             agents_worktree: worktree,
@@ -106,7 +111,6 @@ impl Checker {
         if failure.run.ran.timed_out() || failure.run.kind == CheckKind::Setup || is_red_anyway {
             return Ok((None, took));
         }
-        let diff = self.repo.file_diffs(start, &files.tree).await?;
         let only_adds = diff.iter().all(|file| file.touched().removed.is_empty());
         let definitions = self.definitions(start, &files.tree).await?;
         Ok((failed_first(&failure, terms.base.tests(), &definitions, only_adds), took))

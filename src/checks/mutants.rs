@@ -29,7 +29,7 @@ impl Checker {
         let started = Instant::now();
         for (_, hunk) in all {
             let left = budget.saturating_sub(started.elapsed());
-            match self.is_missed(files, &hunk, suite, Terms { left, ..terms }).await? {
+            match self.is_needed(files, &hunk, suite, Terms { left, ..terms }).await? {
                 Some(true) => {}
                 Some(false) => mutants.untested.push(hunk.place),
                 None => mutants.untried.push(hunk.place),
@@ -39,7 +39,7 @@ impl Checker {
     }
 
     /// Whether the build or a test fails without `hunk`; `None` if there was no time to tell.
-    async fn is_missed(
+    async fn is_needed(
         &self,
         files: &Snapshot,
         hunk: &Hunk<'_>,

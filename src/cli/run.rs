@@ -75,7 +75,7 @@ pub struct WorkArgs {
     /// Have the critic write acceptance tests first, which no writing agent sees
     #[arg(long)]
     blind_tests: bool,
-    /// Undo each hunk of the source in turn, and list those that no test misses
+    /// Undo each hunk of the source in turn, and list those that no test needs
     #[arg(long)]
     mutate: bool,
     /// Permit a change to protected paths, or a leftover, where this glob matches

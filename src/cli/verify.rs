@@ -34,7 +34,7 @@ or a leftover is found.";
 pub struct Args {
     #[command(flatten)]
     change: ChangeArgs,
-    /// Undo each hunk of the source in turn, and list those that no test misses
+    /// Undo each hunk of the source in turn, and list those that no test needs
     #[arg(long)]
     mutate: bool,
     /// Let tests that fail on the base go on failing

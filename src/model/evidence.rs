@@ -52,6 +52,8 @@ pub struct Evidence {
 pub struct Losses {
     /// Those that passed there and no longer run.
     pub lost: Vec<String>,
+    /// Those that failed there and no longer run.
+    pub dropped_failures: Vec<String>,
     /// These two are for a runner that does not name its tests.
     pub deleted_test_files: Vec<String>,
     pub runner_changes: Vec<String>,
@@ -123,6 +125,11 @@ impl Evidence {
         let Self { canary, losses, mutants, .. } = self;
         let all = [
             ("lost", "These tests passed on the base, and no longer run", &losses.lost),
+            (
+                "dropped_failures",
+                "These tests failed on the base, and no longer run",
+                &losses.dropped_failures,
+            ),
             (
                 "changed",
                 "This change alters behaviour, for the base's version of these tests fails on it",
@@ -248,10 +255,10 @@ impl Canary {
 impl Mutants {
     pub fn in_words(&self) -> Option<String> {
         let all = self.hunks?;
-        let missed = all - self.untested.len() - self.untried.len();
+        let needed = all - self.untested.len() - self.untried.len();
         Some(match all {
             0 => "there is no hunk of source to undo".into(),
-            _ => format!("undone one at a time, {missed} of {all} hunks make a test fail"),
+            _ => format!("hunks that the tests need: {needed} of {all}"),
         })
     }
 }

@@ -90,8 +90,11 @@ impl Definitions {
         self.counts(name) != [0, 0]
     }
 
-    pub fn has_more(&self) -> bool {
-        self.new.values().flatten().count() > self.old.values().flatten().count()
+    /// Whether one is added that is not just an old one renamed.
+    pub fn has_new(&self) -> bool {
+        let removed: Vec<_> = self.old.keys().filter(|name| self.is_removed(name)).collect();
+        let mut added = self.new.keys().filter(|name| self.is_added(name));
+        added.any(|new| !removed.iter().any(|old| self.is_renamed(old, new)))
     }
 
     pub fn is_edited(&self, name: &str) -> bool {
@@ -211,7 +214,7 @@ mod tests {
             ] {
                 let all = Definitions::between(&test("a", "mul(2, 3) == 6"), &test("b", body));
                 assert_eq!(all.is_renamed("a", "b"), expected, "{form} {body}");
-                assert!(all.is_removed("a") && all.is_added("b") && !all.has_more());
+                assert!(all.is_removed("a") && all.is_added("b") && all.has_new() != expected);
             }
         }
     }

@@ -18,14 +18,14 @@ fn did_not_load(Failure { run, tests }: &Failure) -> bool {
     tests.is_empty() || run.tests.iter().any(|now| tests.iter().any(|id| is_group(id, now)))
 }
 
-/// The tests that passed `before`, and whose base version did not pass in `run`, on the new code.
-/// If they cannot be named, those of the edited `files` that hold them.
+/// The tests that ran `before`, and whose base version did not pass in `run`, on the new code, apart
+/// from those that are `known`. If they cannot be named, those of the edited `files` that hold them.
 pub fn changed(
     run: &CheckRun,
     failure: Option<&Failure>,
     before: Option<&TestResults>,
     definitions: &Definitions,
-    (files, lost): (&[String], &[String]),
+    (files, known): (&[String], &[String]),
 ) -> Vec<String> {
     let before = before.filter(|before| before.is_named());
     let has_no_result =
@@ -40,7 +40,10 @@ pub fn changed(
         None => definitions.is_edited(test_name(id)),
     };
     let mut ids: Vec<_> = match before {
-        Some(before) => before.with(TestOutcome::Passed).filter(fails).cloned().collect(),
+        Some(before) => {
+            let failed = before.with(TestOutcome::Failed).filter(|id| !is_group(id, before));
+            before.with(TestOutcome::Passed).chain(failed).filter(fails).cloned().collect()
+        }
         None => failure.map(|failure| failure.tests.clone()).unwrap_or_default(),
     };
     // Old tests that were only moved or added to may not compile where they were, and that says nothing.
@@ -51,7 +54,7 @@ pub fn changed(
         ids.extend(files.iter().filter(|path| mentions(&run.ran.excerpt, path)).cloned());
         return if ids.is_empty() { files.into() } else { ids };
     }
-    ids.retain(|id| !lost.contains(id));
+    ids.retain(|id| !known.contains(id));
     ids
 }
 
@@ -78,8 +81,8 @@ pub fn failed_first(
     }
     match did_not_load(failure) {
         true if before.is_none() && failure.run.tests.is_none() => only_adds.then_some(true),
-        true => (only_adds || definitions.has_more()).then_some(true),
-        false => definitions.has_more().then_some(false),
+        true => (only_adds || definitions.has_new()).then_some(true),
+        false => definitions.has_new().then_some(false),
     }
 }
 
@@ -120,7 +123,8 @@ mod tests {
     fn old_tests_that_fail_are_named_even_if_they_do_not_load() {
         let before = TestResults::of("a::test_mul, a::test_other, -a::test_red");
         for (now, new, lost, expected) in [
-            (Some("-a::test_mul, a::test_other, -a::test_red"), BENT, "", "a::test_mul"),
+            (Some("-a::test_mul, a::test_other, -a::test_red"), BENT, "a::test_red", "a::test_mul"),
+            (Some("a::test_mul, a::test_other, -a::test_red"), MUL, "", "a::test_red"),
             (Some("a::test_mul, -a::test_other"), MUL, "", "a::test_other"),
             (Some("-a.py"), BENT, "", "a::test_mul"),
             (None, BENT, "", "a::test_mul"),

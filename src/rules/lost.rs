@@ -125,6 +125,16 @@ pub fn lost(
     lost
 }
 
+/// The tests that failed `before`, and of whose name none runs now.
+pub fn dropped_failures(before: &TestResults, now: &TestResults) -> Vec<String> {
+    let moved: BTreeSet<_> = Difference::of(before, now).new.into_iter().map(test_name).collect();
+    let is_dropped = |id: &&String| match now.tests.get(*id) {
+        Some(outcome) => *outcome == TestOutcome::Skipped,
+        None => !is_group(id, before) && !moved.contains(test_name(id)),
+    };
+    before.with(TestOutcome::Failed).filter(is_dropped).cloned().collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -188,6 +198,13 @@ mod tests {
             let results = [before, now].map(TestResults::of);
             assert_eq!(lost(&results[0], &results[1], &Definitions::default(), true), [before]);
         }
+    }
+
+    #[test]
+    fn a_failure_is_not_mended_by_leaving_it_out() {
+        let before = TestResults::of("-a::fixed, -a::gone, -a::moved, -a::skipped, -b.py");
+        let now = TestResults::of("a::fixed, c::moved, ~a::skipped");
+        assert_eq!(dropped_failures(&before, &now), ["a::gone", "a::skipped"]);
     }
 
     #[test]

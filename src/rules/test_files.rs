@@ -40,9 +40,9 @@ pub fn possible_losses(files: &[FileDiff], command: &str) -> Losses {
         files.iter().filter(|file| is_wanted(file)).map(|file| file.path.clone()).collect()
     };
     Losses {
-        lost: Vec::new(),
         deleted_test_files: paths(&|file| file.is_deleted() && is_test(&file.path)),
         runner_changes: paths(&|file| configures_runner(file, command)),
+        ..Losses::default()
     }
 }
 

@@ -51,8 +51,21 @@ pub fn summary(outcome: &Outcome) -> String {
     let risks = outcome.tasks.iter().flat_map(|task| {
         task.risks.iter().map(|risk| format!("task {}: {}", task.id, headline(risk, 300)))
     });
+    // Those have a row of their own.
+    let is_blind = |remark: &Remark| {
+        let mut blind = outcome.evidence.blind.iter().flatten();
+        !remark.blocking
+            && blind.any(|test| {
+                remark.finding.proof.as_ref().is_some_and(|proof| proof.path == test.path)
+            })
+    };
     let findings = |wanted: fn(&Remark) -> bool| {
-        outcome.findings.iter().filter(|remark| wanted(remark)).map(remark).collect()
+        outcome
+            .findings
+            .iter()
+            .filter(|remark| wanted(remark) && !is_blind(remark))
+            .map(remark)
+            .collect()
     };
     let replayed =
         outcome.replay_of.iter().map(|of| plain(format!("of run {of}, {}", replies(outcome))));

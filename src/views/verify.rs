@@ -49,6 +49,10 @@ fn alarms(evidence: &Evidence) -> Vec<Alarm> {
 }
 
 impl Alarm {
+    fn is_error(&self, outcome: &Outcome) -> bool {
+        self.is_fault && outcome.result != State::Success
+    }
+
     fn shown(&self) -> impl Iterator<Item = String> {
         let rest = self.items.len().saturating_sub(SHOWN);
         self.items.iter().take(SHOWN).cloned().chain((rest > 0).then(|| format!("and {rest} more")))
@@ -127,8 +131,8 @@ pub fn terminal(outcome: &Outcome) -> String {
     );
     rows(&outcome.evidence).into_iter().for_each(|(label, texts)| add(label, Tone::Plain, texts));
     for alarm in alarms(&outcome.evidence) {
-        let is_error = alarm.is_fault && outcome.result != State::Success;
-        let (label, tone) = if is_error { ("error", Tone::Bad) } else { ("warning", Tone::Doubt) };
+        let (label, tone) =
+            if alarm.is_error(outcome) { ("error", Tone::Bad) } else { ("warning", Tone::Doubt) };
         add(label, tone, vec![format!("{}:", alarm.text)]);
         add("", Tone::Plain, alarm.shown().map(|item| format!("  {item}")).collect());
     }
@@ -153,7 +157,11 @@ pub fn markdown(outcome: &Outcome) -> String {
     let table = Some(rows.collect::<String>()).filter(|rows| !rows.is_empty());
     let alarms = alarms(&outcome.evidence).into_iter().map(|alarm| {
         let items: String = alarm.shown().map(|item| format!("\n- {}", escape(&item))).collect();
-        format!("**{}:**\n{items}", alarm.text)
+        format!(
+            "**{}.** {}:\n{items}",
+            if alarm.is_error(outcome) { "Error" } else { "Warning" },
+            alarm.text
+        )
     });
     let blocks = [format!("## spar verify: {}", verdict(outcome))]
         .into_iter()
@@ -179,7 +187,7 @@ pub fn sarif(outcome: &Outcome, files: &[FileDiff]) -> Value {
         );
     }
     let results = alarms.iter().flat_map(|alarm| {
-        let level = if alarm.is_fault && outcome.result != State::Success { "error" } else { "warning" };
+        let level = if alarm.is_error(outcome) { "error" } else { "warning" };
         alarm.items.iter().map(move |item| {
             let (path, lines) = place(item, files);
             let text = message(&format!("{}: {item}", alarm.text));

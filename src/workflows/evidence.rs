@@ -32,9 +32,10 @@ pub async fn gather(cx: &Services, run: &mut RunState) -> Flow<()> {
         async |terms: Terms<'_>| checker.canary(files, &checks, terms.base_tree, terms.base).await;
     run.evidence.canary = probe(cx, run, CANARY, canary).await?;
     let Some(suite) = job.suite() else { return Ok(()) };
-    let lost = &run.evidence.losses.lost;
+    let Evidence { losses, known_failures, .. } = &run.evidence;
+    let known = [&losses.lost[..], &losses.dropped_failures, known_failures].concat();
     let changed =
-        async |terms: Terms<'_>| checker.changed_expectations(files, suite, lost, terms).await;
+        async |terms: Terms<'_>| checker.changed_expectations(files, suite, &known, terms).await;
     run.evidence.changed = probe(cx, run, BASE_TESTS, changed).await?;
     if job.options.mutate || job.checks.mutate {
         let budget = job.limits.mutate_budget.map_or(Limits::MUTATE_BUDGET, Span::get);

@@ -85,6 +85,16 @@ fn an_old_test_that_never_ends_on_the_new_code_is_shown() {
 }
 
 #[test]
+fn a_red_base_is_not_quietly_mended_by_bending_its_test() {
+    for (work, field) in [("rm mul_test.sh", "dropped_failures"), (BEND, "changed")] {
+        let sandbox = calculator(&format!("task*) {work} ;;"));
+        sandbox.commit("calc.sh", "mul() { echo 7; }\n");
+        let outcome = sandbox.run("--gates diff --allow-failing-base", 0);
+        assert_eq!(outcome["evidence"][field], json!(["product"]));
+    }
+}
+
+#[test]
 fn with_an_unknown_runner_the_files_are_pointed_out() {
     let sandbox = calculator(&format!("task*) {BREAK}; rm mul_test.sh; echo exit 0 >>run.sh ;;"));
     sandbox.config("[checks]\ntest = 'sh run.sh >/dev/null'");

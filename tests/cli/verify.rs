@@ -45,7 +45,10 @@ fn a_lost_test_fails_it_in_every_format_unless_that_is_allowed() {
         sandbox.spar(&format!("verify --uncommitted {flags}")).expect(code).stdout
     };
     assert_has(verify("", 1), "loses 1 test");
-    assert_has(verify("--format markdown --allow-lost", 0), "no longer run:**\n\n- zero\n");
+    assert_has(
+        verify("--format markdown --allow-lost", 0),
+        "**Warning.** These tests passed on the base, and no longer run:\n\n- zero\n",
+    );
     let sarif: serde_json::Value = serde_json::from_str(&verify("--format sarif", 1)).unwrap();
     assert_eq!(
         fields(
