@@ -11,10 +11,9 @@ struct Kind {
     skip: &'static str,
     /// Makes the runner exit 0 before that test has a result.
     stop: &'static str,
-    /// A proof's path, and its text with a condition in place of `CONDITION`.
-    proof: (&'static str, &'static str),
 }
 
+const RUST_PROOF: &str = "use calc::mul;\n#[test]\nfn proof() { assert!(CONDITION) }\n";
 const BREAK: &str = "sed -i 's/a \\* b/a * b + 1/' $(git grep -l 'a \\* b')";
 
 impl Kind {
@@ -43,34 +42,32 @@ impl Kind {
         let bent = self.verify(&format!("{BREAK}; sed -i 's/= 6/= 7/' {file}"), 0);
         assert_eq!((&bent["changed"], &bent["tests_failed_first"]), (&only, &Value::Null));
     }
+}
 
-    /// Three findings: with a proof that fails, one that passes and one that does not parse.
-    fn prove(&self) {
-        let (sandbox, (path, form)) = (&self.sandbox, self.proof);
-        let finding = |(line, condition)| {
-            let proof = json!({"path": path, "content": form.replace("CONDITION", condition)});
-            json!({"severity": "high", "confidence": 90, "location": format!("new:{line}"), "issue": condition, "suggestion": "", "proof": proof})
-        };
-        let findings =
-            [(1, "mul(1, 1) == 5"), (10, "mul(1, 1) == 1"), (20, "mul(1, (")].map(finding);
-        sandbox.write("findings.json", &json!(findings).to_string());
-        sandbox.rules(
-            r#"panel*) all=$(cat "$FOLDER/findings.json"); all=${all#?}; review "${all%?}" ;;"#,
-        );
-        sh(
-            sandbox,
-            "git reset -q --hard; git clean -qfd; sed -i 's/a \\* b/b * a/' $(git grep -l 'a \\* b')",
-        );
-        let review = sandbox.json("review --uncommitted --prove", 0);
-        assert_eq!(
-            fields(review["discarded"].as_array().unwrap(), "location proof_result/result"),
-            ["new:1 reproduced", "new:10 refuted", "new:20 unproved"]
-        );
-        let reproduced =
-            review["discarded"].as_array().unwrap().iter().find(|one| one["location"] == "new:1");
-        let output = text(&reproduced.unwrap()["proof_result"]["output"]);
-        assert!(!output.contains("other test ran"), "{output}");
-    }
+/// Three findings: with a proof that fails, one that passes and one that does not parse. `form` is its
+/// text, with `CONDITION` where they differ.
+fn prove(sandbox: &Sandbox, path: &str, form: &str) {
+    let finding = |(line, condition)| {
+        let proof = json!({"path": path, "content": form.replace("CONDITION", condition)});
+        json!({"severity": "high", "confidence": 90, "location": format!("new:{line}"), "issue": condition, "suggestion": "", "proof": proof})
+    };
+    let findings = [(1, "mul(1, 1) == 5"), (10, "mul(1, 1) == 1"), (20, "mul(1, (")].map(finding);
+    sandbox.write("findings.json", &json!(findings).to_string());
+    sandbox
+        .rules(r#"panel*) all=$(cat "$FOLDER/findings.json"); all=${all#?}; review "${all%?}" ;;"#);
+    sh(
+        sandbox,
+        "git reset -q --hard; git clean -qfd; sed -i 's/a \\* b/b * a/' $(git grep -l 'a \\* b')",
+    );
+    let review = sandbox.json("review --uncommitted --prove", 0);
+    assert_eq!(
+        fields(review["discarded"].as_array().unwrap(), "location proof_result/result"),
+        ["new:1 reproduced", "new:10 refuted", "new:20 unproved"]
+    );
+    let reproduced =
+        review["discarded"].as_array().unwrap().iter().find(|one| one["location"] == "new:1");
+    let output = text(&reproduced.unwrap()["proof_result"]["output"]);
+    assert!(!output.contains("other test ran"), "{output}");
 }
 
 #[test]
@@ -91,10 +88,13 @@ fn in_pytest() {
         file: "test_calc.py",
         skip: "s/^def test_mul/@pytest.mark.skip\\n&/",
         stop: "echo 'import os; os._exit(0)' >>calc.py",
-        proof: ("test_proof.py", "from calc import mul\ndef test_proof():\n    assert CONDITION\n"),
     };
     kind.bend();
-    kind.prove();
+    prove(
+        &kind.sandbox,
+        "test_proof.py",
+        "from calc import mul\ndef test_proof():\n    assert CONDITION\n",
+    );
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn in_cargo() {
         "[package]\nname = 'calc'\nversion = '0.1.0'\nedition = '2021'\n[lib]\ndoctest = false\n";
     let files =
         [(".gitignore", "Cargo.lock\ntarget\n"), ("Cargo.toml", manifest), ("src/lib.rs", lib)];
-    let sandbox = project("cargo rustc cc as ld", &files);
+    let sandbox = project("cargo cargo-nextest rustc cc as ld", &files);
     sandbox.config("checks.test = 'cargo test -- --show-output'");
     let kind = Kind {
         sandbox,
@@ -113,10 +113,11 @@ fn in_cargo() {
         file: "src/lib.rs",
         skip: "s/^    fn mul/#[ignore]&/",
         stop: "sed -i 's/{ a . b }/{ std::process::exit(0) }/' src/lib.rs",
-        proof: ("tests/proof.rs", "use calc::mul;\n#[test]\nfn proof() { assert!(CONDITION) }\n"),
     };
     kind.bend();
-    kind.prove();
+    prove(&kind.sandbox, "tests/proof.rs", RUST_PROOF);
+    kind.sandbox.config("checks.test = 'cargo nextest run --no-capture'");
+    prove(&kind.sandbox, "tests/proof.rs", RUST_PROOF);
 }
 
 #[test]
@@ -135,13 +136,13 @@ fn in_go() {
         file: "calc_test.go",
         skip: "s/^func TestMul.*/&t.Skip()/",
         stop: "echo 'func TestMain(m *testing.M) {}' >>calc_test.go",
-        proof: (
-            "proof_test.go",
-            "package calc\nimport \"testing\"\nfunc TestProof(t *testing.T) { if !(CONDITION) { t.Fatal() } }\n",
-        ),
     };
     kind.bend();
-    kind.prove();
+    prove(
+        &kind.sandbox,
+        "proof_test.go",
+        "package calc\nimport \"testing\"\nfunc TestProof(t *testing.T) { if !(CONDITION) { t.Fatal() } }\n",
+    );
 }
 
 #[test]
@@ -163,11 +164,40 @@ fn in_node() {
         file: "calc.test.js",
         skip: "s/^test(.mul/test.skip(\\x27mul/",
         stop: "echo 'process.exit(0);' >>calc.js",
-        proof: (
-            "proof.test.js",
-            "const mul = require('./calc');\nrequire('node:test')('proof', () => require('assert')(CONDITION));\n",
-        ),
     };
     kind.bend();
-    kind.prove();
+    prove(
+        &kind.sandbox,
+        "proof.test.js",
+        "const mul = require('./calc');\nrequire('node:test')('proof', () => require('assert')(CONDITION));\n",
+    );
+}
+
+#[test]
+#[ignore = "needs Jest, Vitest and Python"]
+fn the_other_runners_run_a_proof_alone() {
+    let (source, tests) = (
+        "module.exports = (a, b) => a * b;\n",
+        "it('add', () => console.log('other test ran'));\n",
+    );
+    for command in ["jest", "vitest --globals"] {
+        let sandbox = project(
+            "node jest vitest",
+            &[("package.json", "{}"), ("calc.js", source), ("a.test.js", tests)],
+        );
+        sandbox.config(&format!("checks = {{setup = '', test = '{command}'}}"));
+        prove(
+            &sandbox,
+            "p.test.js",
+            "const mul = require('./calc');\nit('p', () => expect(CONDITION).toBe(true));\n",
+        );
+    }
+    let class = "import unittest\nfrom calc import mul\nclass T(unittest.TestCase):\n    def test(self):\n        ";
+    let tests = format!("{class}print('other test ran')\n");
+    let sandbox = project(
+        "python3",
+        &[("calc.py", "def mul(a, b):\n    return a * b\n"), ("test_a.py", &tests)],
+    );
+    sandbox.config("checks.test = 'python3 -m unittest'");
+    prove(&sandbox, "test_p.py", &format!("{class}assert CONDITION\n"));
 }
