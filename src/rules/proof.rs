@@ -74,6 +74,9 @@ pub fn own_result(
         r"(?m)SyntaxError|IndentationError|ImportError|LoadError|[Ss]yntax error|Parse error|error\[E\d+\]|error TS\d+|: undefined: |: (fatal )?error: "
     );
     let says = |sign: &regex_lite::Regex| has_failed && sign.is_match(&run.ran.excerpt);
+    // If only the run with the proof gives results, as `test_file` may, all of them are its own.
+    let nothing = TestResults::default();
+    let before = before.or(run.tests.as_ref().map(|_| &nothing));
     let (before, now) = match before.zip(run.tests.as_ref()) {
         _ if run.kind == CheckKind::Build || says(lacks) => return Own::NotLoaded,
         Some(both) => both,
@@ -149,6 +152,8 @@ mod tests {
             (Some("a"), Some("-p.py"), "fails", Own::NotLoaded),
             (Some("a"), Some("-p::t"), "fixture 'db' not found", Own::NotLoaded),
             (Some("a"), None, "could not compile", Own::NotLoaded),
+            (None, Some("~p::t"), "", Own::Skipped),
+            (None, Some("p::t"), "", Own::Passed(own())),
             (None, None, "p.sh: 1: Syntax error", Own::NotLoaded),
             (None, None, "expected 2", Own::Unnamed),
         ] {
