@@ -279,17 +279,12 @@ impl CaseRepo<'_> {
     ) -> Trial {
         let job = async {
             let description = self.case.description.as_deref().unwrap_or(NO_DESCRIPTION);
-            let Ticket { id, title, text, .. } = Ticket::parse(description, Some("change"))?;
+            let ticket = Ticket::parse(description, Some("change"))?;
             let kind = JobKind::Review(Subject {
-                id,
-                title,
-                text,
-                head: self.head.clone(),
-                plan: None,
                 prove: exam.config.review.proofs,
                 by_critic: !exam.as_panel,
                 keeps_apart: true,
-                post_to: None,
+                ..Subject::new(&ticket.id.clone(), ticket, self.head.clone())
             });
             let (config, base) = (exam.config_for(agent), self.base.clone().into());
             let job = Job::new(&self.repo, config, kind, base, Options::for_review()).await?;

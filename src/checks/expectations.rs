@@ -58,9 +58,12 @@ impl Checker {
         known: &[String],
         terms: Terms<'_>,
     ) -> Checked<Vec<String>> {
-        let is_comparable = terms.base.tests().is_some() || terms.base.failures().next().is_none();
-        let mixed = self.mix(terms.base_tree, &files.tree, Tests::Old).await?;
-        let Some(mixed) = mixed.filter(|_| is_comparable) else { return Ok(Vec::new()) };
+        if terms.base.tests().is_none() && terms.base.failures().next().is_some() {
+            return Ok(Vec::new());
+        }
+        let Some(mixed) = self.mix(terms.base_tree, &files.tree, Tests::Old).await? else {
+            return Ok(Vec::new());
+        };
         let old_tests = Snapshot { head: files.head.clone(), tree: mixed.tree };
         let checks = self.after_build(CheckKind::Test, suite);
         // An old test may never end on the new code.
@@ -75,7 +78,13 @@ impl Checker {
         let Some(run) = attempt.runs.last().filter(|run| run.kind != CheckKind::Setup) else {
             return Ok(Vec::new());
         };
-        let definitions = self.definitions(terms.base_tree, &files.tree).await?;
+        // The files' texts only explain a failure or a missing result.
+        let has_result = |id| run.tests.as_ref().is_some_and(|now| now.tests.contains_key(id));
+        let is_whole = terms.base.tests().is_none_or(|before| before.tests.keys().all(has_result));
+        let definitions = match failures.is_empty() && is_whole {
+            true => Definitions::default(),
+            false => self.definitions(terms.base_tree, &files.tree).await?,
+        };
         Ok(changed(run, failures.last(), terms.base.tests(), &definitions, (&mixed.edited, known)))
     }
 

@@ -8,9 +8,9 @@ use std::{
 };
 
 use jiff::Timestamp;
-use walkdir::{DirEntry, WalkDir};
+use walkdir::DirEntry;
 
-use super::{Checker, layout::is_cache};
+use super::{Checker, layout::is_cache, untracked::walk_from};
 use crate::{
     error::{Context, Result},
     model::git::{Snapshot, TreeId},
@@ -77,10 +77,8 @@ fn code_written(root: &Path, ignored: Vec<PathBuf>, since: Timestamp) -> Vec<Str
         let is_cache = entry.file_type().is_dir() && is_cache(entry.path());
         !is_cache && !is_tools_folder(&entry.file_name().to_string_lossy())
     };
-    // Without the slash that git puts after a folder, which would lead through a link.
-    let walks = ignored.iter().map(|start| WalkDir::new(root.join(start.components().as_path())));
-    let entries = walks.flat_map(|walk| {
-        walk.follow_root_links(false).sort_by_file_name().into_iter().filter_entry(is_searched)
+    let entries = ignored.iter().flat_map(|start| {
+        walk_from(root, start).sort_by_file_name().into_iter().filter_entry(is_searched)
     });
     let written = |entry: DirEntry| {
         let path = entry.path().strip_prefix(root).ok()?.to_str().filter(|path| is_code(path))?;

@@ -54,7 +54,7 @@ impl Checker {
 }
 
 /// One run of a proof on one commit.
-pub struct Tried {
+pub struct ProofRun {
     pub proved: Proved,
     /// The ids of its own tests, if all passed and the runner names them.
     pub passed: Vec<String>,
@@ -68,7 +68,7 @@ enum Scope {
     Suite,
 }
 
-impl From<Proved> for Tried {
+impl From<Proved> for ProofRun {
     fn from(proved: Proved) -> Self {
         Self { proved, passed: Vec::new(), scope: Scope::Suite }
     }
@@ -81,11 +81,9 @@ impl Prover<'_> {
 
     /// Tries it on `head`, and on `base` to see whether the change is to blame. `location` is the finding's.
     pub async fn prove(&self, head: &Commit, base: &Commit, location: &str) -> Checked<Proved> {
-        if !self.only_adds(head).await? {
-            return Ok(Proved::unproved("a file is already there"));
-        }
-        let Some(without) = self.without(head).await? else {
-            return Ok(Proved::unproved("the tests fail without it"));
+        let without = match self.baseline(head, None).await? {
+            Ok(without) => without,
+            Err(unproved) => return Ok(unproved),
         };
         let tried = self.on(head, &without).await?;
         let passes_on_base =
@@ -104,14 +102,24 @@ impl Prover<'_> {
     }
 
     /// Tries it on `commit` alone. `without` are the results there, if those are at hand.
-    pub async fn try_on(&self, commit: &Commit, without: Option<Baseline>) -> Checked<Tried> {
+    pub async fn try_on(&self, commit: &Commit, without: Option<Baseline>) -> Checked<ProofRun> {
+        match self.baseline(commit, without).await? {
+            Ok(without) => self.on(commit, &without).await,
+            Err(unproved) => Ok(unproved.into()),
+        }
+    }
+
+    /// What its run on `commit` is compared with, which may be `known`; or why it cannot be tried there.
+    async fn baseline(
+        &self,
+        commit: &Commit,
+        known: Option<Baseline>,
+    ) -> Checked<Result<Baseline, Proved>> {
         if !self.only_adds(commit).await? {
-            return Ok(Proved::unproved("a file is already there").into());
+            return Ok(Err(Proved::unproved("a file is already there")));
         }
-        match if without.is_some() { without } else { self.without(commit).await? } {
-            Some(without) => self.on(commit, &without).await,
-            None => Ok(Proved::unproved("the tests fail without it").into()),
-        }
+        let without = if known.is_some() { known } else { self.without(commit).await? };
+        Ok(without.ok_or_else(|| Proved::unproved("the tests fail without it")))
     }
 
     /// Whether it passes on `head`, whose own tests are known to. `failed` are the tests that
@@ -199,7 +207,7 @@ impl Prover<'_> {
         Ok(is_usable.then_some(baseline))
     }
 
-    async fn on(&self, commit: &Commit, without: &Baseline) -> Checked<Tried> {
+    async fn on(&self, commit: &Commit, without: &Baseline) -> Checked<ProofRun> {
         let files = self.with(commit, &self.proof.content).await?;
         let is_own =
             |id: &str| files.tree == commit.tree && has_word(&self.proof.content, test_name(id));
@@ -249,7 +257,7 @@ impl Prover<'_> {
             (Own::Passed(_), Some(_)) => Proved::unproved("its own tests pass, and the run fails"),
             _ if self.is_flaky(&with, without) => Proved::unproved("it failed, and then passed"),
             (Own::Passed(passed), None) => {
-                return Ok(Tried { proved: Proved::Refuted, passed, scope });
+                return Ok(ProofRun { proved: Proved::Refuted, passed, scope });
             }
             (Own::Unnamed, None) if self.is_run(commit, without).await? => Proved::Refuted,
             (Own::Unnamed, None) => Proved::unproved("the tests never run a file at that path"),
@@ -272,7 +280,7 @@ impl Prover<'_> {
         base: &Commit,
         location: &str,
         without: &Baseline,
-        Tried { passed, scope, .. }: &Tried,
+        ProofRun { passed, scope, .. }: &ProofRun,
     ) -> Checked<Proved> {
         let checker = self.checker;
         let mut source = checker.changed_source(&base.tree, &head.tree).await?;

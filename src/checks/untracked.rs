@@ -85,11 +85,15 @@ fn cargo_outputs(target: &Path) -> impl Iterator<Item = PathBuf> {
 /// Gives `visit` each path and its name from `root`, and goes into a folder if that says so.
 fn walk(root: &Path, starts: Vec<PathBuf>, mut visit: impl FnMut(&Path, &str) -> bool) {
     for start in starts {
-        // Without the slash that git puts after a folder, which would lead through a link.
-        let start = root.join(start.components().as_path());
-        let entries = WalkDir::new(start).follow_root_links(false).into_iter();
-        entries
+        walk_from(root, &start)
+            .into_iter()
             .filter_entry(|entry| visit(entry.path(), &name_in(root, entry.path())))
             .for_each(drop);
     }
+}
+
+/// A walk from a path that git has listed.
+pub fn walk_from(root: &Path, start: &Path) -> WalkDir {
+    // Without the slash that git puts after a folder, which would lead through a link.
+    WalkDir::new(root.join(start.components().as_path())).follow_root_links(false)
 }

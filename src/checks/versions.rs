@@ -86,7 +86,7 @@ impl Checker {
         };
         let mut spliced = Vec::new();
         for file in self.versions(from, to, may_be_both).await? {
-            let examples = with_old_examples(&file).filter(|_| tests == Tests::Old);
+            let examples = if tests == Tests::Old { with_old_examples(&file) } else { None };
             let texts = [&file.old, examples.as_ref().unwrap_or(&file.new)];
             let [old, new] = texts.map(|text| Parts::of(&file.path, text));
             if old.tests() != new.tests() || examples.is_some() {

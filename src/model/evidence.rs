@@ -111,12 +111,20 @@ pub enum Status {
 }
 
 /// The first few of `names`, and how many more there are.
-pub fn listed(names: &[String]) -> String {
+pub fn abridged(names: &[String]) -> Vec<String> {
     const SHOWN: usize = 20;
-    match names.split_at_checked(SHOWN) {
-        Some((first, rest @ [_, ..])) => format!("{}, and {} more", first.join(", "), rest.len()),
-        _ => names.join(", "),
-    }
+    let rest = names.len().saturating_sub(SHOWN);
+    names
+        .iter()
+        .take(SHOWN)
+        .cloned()
+        .chain((rest > 0).then(|| format!("and {rest} more")))
+        .collect()
+}
+
+/// The same on one line.
+pub fn listed(names: &[String]) -> String {
+    abridged(names).join(", ")
 }
 
 impl Evidence {

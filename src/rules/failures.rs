@@ -195,10 +195,7 @@ pub fn evidence(runs: &[CheckRun], failures: &[Failure], base: &Baseline) -> Evi
         tests.chain(whole.then(|| run.kind.to_string())).collect::<Vec<_>>()
     };
     let tests = runs.iter().find_map(|run| run.tests.as_ref());
-    let before = base
-        .run_for(CheckKind::Test)
-        .and_then(|run| run.tests.as_ref())
-        .filter(|tests| !tests.is_partial);
+    let before = base.tests().filter(|tests| !tests.is_partial);
     let shown = runs.iter().filter(|run| run.kind != CheckKind::Setup || !run.ran.passed());
     Evidence {
         tests: tests.map(|tests| tests.counts()),

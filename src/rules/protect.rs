@@ -56,14 +56,12 @@ impl Protection {
 
     /// A ticket gives permission by asking for a change to the file, or a folder below the top one that holds it.
     pub fn touched(&self, changed: &[String], ticket: &str) -> Touched {
-        let (protected, allowed) =
-            (globs(&self.protected).unwrap_or_default(), globs(&self.allowed).unwrap_or_default());
+        let protected = globs(&self.protected).unwrap_or_default();
         let requests = LazyCell::new(|| Requests::of(ticket));
         let (permitted, forbidden) =
             changed.iter().filter(|path| protected.is_match(path)).cloned().partition(|path| {
                 let folders = path.match_indices('/').skip(1).map(|(at, _)| &path[..at]);
-                allowed.is_match(path)
-                    || self.allowed.contains(path)
+                self.allows(path)
                     || folders.chain([path.as_str()]).any(|name| requests.ask_to_change(name))
             });
         Touched { permitted, forbidden }

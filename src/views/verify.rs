@@ -12,15 +12,12 @@ use crate::{
     macros::regex,
     model::{
         diff::FileDiff,
-        evidence::{Doubt, Evidence},
+        evidence::{Doubt, Evidence, abridged},
         outcome::{Outcome, State},
         stop::StopReason,
     },
     rules::source::{has_word, test_name},
 };
-
-/// How many items of one list are shown. JSON and SARIF have them all.
-const SHOWN: usize = 20;
 
 /// One kind of thing that a reader should look at.
 struct Alarm {
@@ -51,11 +48,6 @@ fn alarms(evidence: &Evidence) -> Vec<Alarm> {
 impl Alarm {
     fn is_error(&self, outcome: &Outcome) -> bool {
         self.is_fault && outcome.result != State::Success
-    }
-
-    fn shown(&self) -> impl Iterator<Item = String> {
-        let rest = self.items.len().saturating_sub(SHOWN);
-        self.items.iter().take(SHOWN).cloned().chain((rest > 0).then(|| format!("and {rest} more")))
     }
 }
 
@@ -134,7 +126,11 @@ pub fn terminal(outcome: &Outcome) -> String {
         let (label, tone) =
             if alarm.is_error(outcome) { ("error", Tone::Bad) } else { ("warning", Tone::Doubt) };
         add(label, tone, vec![format!("{}:", alarm.text)]);
-        add("", Tone::Plain, alarm.shown().map(|item| format!("  {item}")).collect());
+        add(
+            "",
+            Tone::Plain,
+            abridged(&alarm.items).iter().map(|item| format!("  {item}")).collect(),
+        );
     }
     other_warnings(outcome).for_each(|warning| add("warning", Tone::Doubt, vec![warning.clone()]));
     let next = match (&outcome.reason, outcome.result) {
@@ -156,7 +152,8 @@ pub fn markdown(outcome: &Outcome) -> String {
     });
     let table = Some(rows.collect::<String>()).filter(|rows| !rows.is_empty());
     let alarms = alarms(&outcome.evidence).into_iter().map(|alarm| {
-        let items: String = alarm.shown().map(|item| format!("\n- {}", escape(&item))).collect();
+        let items: String =
+            abridged(&alarm.items).iter().map(|item| format!("\n- {}", escape(item))).collect();
         format!(
             "**{}.** {}:\n{items}",
             if alarm.is_error(outcome) { "Error" } else { "Warning" },

@@ -91,11 +91,7 @@ async fn change(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<Insp
     if let Some(faults) = size(cx, run).await? {
         return Ok(Err(faults));
     }
-    leftovers::find(cx, run, path).await?;
-    if let Some(faults) = forbidden_leftovers(run) {
-        return Ok(Err(faults));
-    }
-    let mut protected = match protected_paths(cx, run).await? {
+    let mut protected = match permissions(cx, run, path).await? {
         Ok(paths) => paths,
         Err(faults) => return Ok(Err(faults)),
     };
@@ -119,11 +115,7 @@ async fn change(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<Insp
         }));
     }
     if run.work.files.tree != checked {
-        leftovers::find(cx, run, &path.join("rewritten")).await?;
-        if let Some(faults) = forbidden_leftovers(run) {
-            return Ok(Err(faults));
-        }
-        protected = match protected_paths(cx, run).await? {
+        protected = match permissions(cx, run, &path.join("rewritten")).await? {
             Ok(paths) => paths,
             Err(faults) => return Ok(Err(faults)),
         };
@@ -154,6 +146,19 @@ pub async fn size(cx: &Services, run: &RunState) -> Flow<Option<Faults>> {
         let findings = vec![lead_finding("size", &issue, suggestion)];
         Faults { findings, reason: StopReason::Other(issue), kind: FaultKind::Other }
     }))
+}
+
+/// Refuses what needs the user's permission and lacks it. Otherwise gives the protected paths that changed.
+async fn permissions(
+    cx: &Services,
+    run: &mut RunState,
+    path: &StepPath,
+) -> Flow<Result<Vec<String>, Faults>> {
+    leftovers::find(cx, run, path).await?;
+    match forbidden_leftovers(run) {
+        Some(faults) => Ok(Err(faults)),
+        None => protected_paths(cx, run).await,
+    }
 }
 
 /// Those that the work changes with permission.

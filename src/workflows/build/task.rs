@@ -235,7 +235,7 @@ impl Attempt<'_> {
     async fn tests_fail_first(&self, path: &StepPath, work: &Work) -> Flow<Option<bool>> {
         let (cx, job, start) = (self.cx, &self.cx.job, &self.run.work.files);
         // On a red base the whole suite fails anyway.
-        let suite = job.checks.test.as_ref().filter(|_| !job.options.allow_failing_base);
+        let suite = job.suite().filter(|_| !job.options.allow_failing_base);
         let command = self
             .state
             .task
@@ -243,7 +243,7 @@ impl Attempt<'_> {
             .iter()
             .cloned()
             .reduce(|all, one| format!("({all}) && ({one})"))
-            .or(suite.cloned());
+            .or(suite.map(Into::into));
         let may_have_tests = |path: &String| is_test_input(path) || may_have_inline_tests(path);
         let Some(command) = command
             .filter(|_| !job.options.confident && self.state.wrote.iter().any(may_have_tests))
