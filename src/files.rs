@@ -99,6 +99,33 @@ pub async fn remove_all(mut paths: Vec<PathBuf>) -> Result<()> {
     removal.await.cannot("remove files")?
 }
 
+/// Moves each path to its new place, in place of whatever is there.
+pub async fn move_all(moves: Vec<(PathBuf, PathBuf)>) -> Result<()> {
+    remove_all(moves.iter().map(|(_, to)| to.clone()).collect()).await?;
+    let rename = |(from, to): &(PathBuf, PathBuf)| {
+        to.parent().map_or(Ok(()), private_folder)?;
+        // A folder cannot be moved unless it and its parent can be changed.
+        let open = || from.parent().map(open_folders);
+        let retry = |_| open().map_or(Ok(()), |()| fs::rename(from, to));
+        fs::rename(from, to).or_else(retry).cannot_at("move", from)
+    };
+    tokio::task::spawn_blocking(move || moves.iter().try_for_each(rename))
+        .await
+        .cannot("move files")?
+}
+
+/// The disk space that `folder` takes, with no link followed.
+pub async fn size(folder: PathBuf) -> Result<u64> {
+    let measure = move || {
+        let files = walkdir::WalkDir::new(folder).into_iter().flatten();
+        files
+            .flat_map(|entry| entry.path().symlink_metadata())
+            .map(|file| file.blocks() * 512)
+            .sum()
+    };
+    tokio::task::spawn_blocking(measure).await.cannot("measure a folder")
+}
+
 /// Lets this user change every folder in `folder`, off the lead's own thread.
 pub async fn make_writable(folder: PathBuf) -> Result<()> {
     tokio::task::spawn_blocking(move || open_folders(&folder)).await.cannot("make folders writable")

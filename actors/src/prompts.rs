@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use minijinja::{AutoEscape, Environment, context, syntax::SyntaxConfig, value::Serde};
 use spar_mailbox_schemas::{Kind, Message};
 
-use crate::briefing::Briefing;
+use crate::{agents::dialect::outline, briefing::Briefing, turn::Controls};
 
 /// A project's own templates, by the name of the one that each replaces.
 pub type Overrides = BTreeMap<String, String>;
@@ -24,6 +24,7 @@ pub const BUILT_IN: &[(&str, &str)] = templates![
     "parts/blind-tests.md",
     "parts/confidence.md",
     "parts/context.md",
+    "parts/files.md",
     "parts/findings.md",
     "parts/history.md",
     "parts/proof.md",
@@ -63,9 +64,34 @@ impl<'a> Prompts<'a> {
         message: &Message,
         briefing: &Briefing,
     ) -> Result<String, minijinja::Error> {
-        let reply_schema = Kind::schema(message.kind().replies()).to_string();
-        let values =
-            context! { message => Serde(message), briefing => Serde(briefing), reply_schema };
+        self.render_for(template, message, briefing, &Controls::default(), false)
+    }
+
+    /// The same for an agent that `has_schema` already, or not.
+    pub(crate) fn render_for(
+        &self,
+        template: &str,
+        message: &Message,
+        briefing: &Briefing,
+        controls: &Controls,
+        has_schema: bool,
+    ) -> Result<String, minijinja::Error> {
+        let schema = Kind::schema(message.kind().replies());
+        let unused = [
+            ("helpers", !controls.has_siblings),
+            ("duplications", !controls.has_siblings),
+            ("proof", briefing.proof_command.is_none()),
+            ("plan_quote", briefing.specialty.is_none()),
+        ];
+        let unused: Vec<_> =
+            unused.into_iter().filter_map(|(name, is_unused)| is_unused.then_some(name)).collect();
+        let values = context! {
+            message => Serde(message),
+            briefing => Serde(briefing),
+            controls => Serde(controls),
+            reply_schema => schema.to_string(),
+            reply_outline => if has_schema { String::new() } else { outline(&schema, &unused) },
+        };
         self.0.get_template(template)?.render(values)
     }
 }

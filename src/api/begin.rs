@@ -38,6 +38,7 @@ impl Workspace {
             Some(to) => self.repo.remote_branches(&to.remote).await?,
             None => Vec::new(),
         };
+        let folder = self.lease_worktrees(&job).await?;
         // The name is journaled before the branch is made, so a kill between the two leaves no stray
         // branch. Until then, the lock keeps the name from other teams.
         let _lock = self.repo.lock().await?;
@@ -62,7 +63,7 @@ impl Workspace {
         let mut entries =
             vec![Entry::run(&row), Entry::job(&job)?, Entry::segment_start(&job.run, &start)];
         entries.extend(job.options.item.iter().map(|key| Entry::item(&job.run, key)));
-        let run = Run::new(self, job, start, lease, control)?;
+        let run = Run::new(self, (job, folder), start, lease, control)?;
         let Services { job, repo, recorder, .. } = &run.services;
         recorder.record(Vec::new(), entries).await?;
         if let Some(branch) = &job.branch

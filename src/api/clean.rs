@@ -5,21 +5,21 @@ use std::{path::PathBuf, time::Duration};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::Workspace;
+use super::{
+    Workspace,
+    pool::{Claim, is_edited},
+};
 use crate::{
     error::Result,
     files,
     journal::{Entry, Lease, runs::RunRow},
-    model::{
-        outcome::State,
-        work::{DOCUMENTS, file_name},
-    },
+    model::outcome::State,
     worktrees,
-    worktrees::WorktreeId,
+    worktrees::Pool,
 };
 
 /// What is to be done about one run.
-#[derive(PartialEq, Serialize)]
+#[derive(Serialize)]
 pub struct Cleanup {
     pub run: String,
     pub ticket: String,
@@ -29,7 +29,22 @@ pub struct Cleanup {
     pub record: bool,
     /// Why something stays that would otherwise go.
     pub kept: Option<&'static str>,
+    /// The disk space of its own folder, which leaves out what it has in the pool.
+    pub bytes: u64,
 }
+
+/// One team's worktrees in the pool.
+#[derive(Serialize)]
+pub struct PoolEntry {
+    pub folder: PathBuf,
+    pub bytes: u64,
+    /// The run that has them, or had them last.
+    pub run: Option<String>,
+    /// Why they stay.
+    pub kept: Option<&'static str>,
+}
+
+const EDITED: &str = "its worktree has been changed since the run ended";
 
 impl Workspace {
     /// Changes nothing. A record goes once its run has been quiet for `age`.
@@ -50,22 +65,13 @@ impl Workspace {
         if row.state == State::Interrupted || row.state.is_live() {
             return Ok(None);
         }
-        let worktree =
-            worktrees::worktree(&self.repo, &self.journal.job(&row.id)?, WorktreeId::Main);
+        let job = self.journal.job(&row.id)?;
+        let worktree = worktrees::shown(&self.repo, &job);
         let last = self.journal.last_mail(&row.id)?.map_or(row.started, |mail| mail.at);
         let is_old = Timestamp::now().duration_since(last).unsigned_abs() >= age;
-        let work = &stop.run.work;
-        let is_edited = worktree.exists() && {
-            let documents = DOCUMENTS.iter().map(|&document| {
-                Ok(worktree
-                    .attachment(&file_name(document))?
-                    .is_none_or(|text| Some(&*text) == work.document(document)))
-            });
-            documents.collect::<Result<Vec<_>>>()?.contains(&false)
-                || !worktree.shows_only(&work.files).await?
-        };
+        let is_edited = is_edited(&worktree, &stop.run.work).await?;
         let kept = match is_edited {
-            true => Some("its worktree has been changed since the run ended"),
+            true => Some(EDITED),
             false
                 if is_old
                     && row.branch.is_some()
@@ -75,15 +81,48 @@ impl Workspace {
             }
             false => None,
         };
-        let worktree = (worktree.exists() && !is_edited).then(|| worktree.path().into());
+        let worktree = (worktree.path().symlink_metadata().is_ok() && !is_edited)
+            .then(|| worktree.path().into());
         let cleanup = Cleanup {
             run: row.id.clone(),
             ticket: row.ticket.clone(),
             worktree,
             record: is_old && kept.is_none(),
             kept,
+            bytes: files::size(job.home).await?,
         };
         Ok((cleanup.worktree.is_some() || is_old || is_edited).then_some(cleanup))
+    }
+
+    pub(crate) async fn survey_pool(&self) -> Result<Vec<PoolEntry>> {
+        let (pool, mut all) = (Pool::lock(&self.repo).await?, Vec::new());
+        for set in pool.sets.iter().rev() {
+            let kept = match self.claim_on(set).await? {
+                Claim::None(_) => None,
+                Claim::Running => Some("its run has not ended"),
+                Claim::Edited => Some(EDITED),
+            };
+            all.push(PoolEntry {
+                folder: set.folder.clone(),
+                bytes: 0,
+                run: set.run.clone(),
+                kept,
+            });
+        }
+        drop(pool);
+        for entry in &mut all {
+            entry.bytes = files::size(entry.folder.clone()).await?;
+        }
+        Ok(all)
+    }
+
+    /// Removes what was `shown`, unless a run has taken it since. Says whether it is gone.
+    pub(crate) async fn tidy_pool(&self, shown: &PoolEntry) -> Result<bool> {
+        let mut pool = Pool::lock(&self.repo).await?;
+        match pool.sets.iter().find(|set| set.folder == shown.folder).cloned() {
+            Some(set) => self.remove_set(&mut pool, &set).await,
+            None => Ok(true),
+        }
     }
 
     /// Does what was `shown`, unless the run has changed since. Says whether it did.
@@ -91,11 +130,17 @@ impl Workspace {
         let folder = self.journal.run_folder(&shown.run);
         let Some(_lease) = Lease::take(&folder)? else { return Ok(false) };
         let row = self.journal.find_run(Some(&shown.run))?;
-        if self.cleanup(&row, age).await?.as_ref() != Some(shown) {
+        let is_same = |now: Cleanup| (&now.worktree, now.record) == (&shown.worktree, shown.record);
+        if !self.cleanup(&row, age).await?.is_some_and(is_same) {
             return Ok(false);
         }
         if shown.worktree.is_some() {
-            worktrees::remove(&self.repo, &self.journal.job(&row.id)?, WorktreeId::Main).await?;
+            let mut pool = Pool::lock(&self.repo).await?;
+            if let Some(set) = pool.set_of(&row.id) {
+                worktrees::remove(&self.repo, &set.folder).await?;
+                pool.forget(&set.folder)?;
+            }
+            worktrees::remove(&self.repo, &self.journal.job(&row.id)?.home).await?;
         }
         if shown.record {
             // A run that did not succeed may have finished tasks that never reached its branch.

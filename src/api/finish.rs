@@ -4,7 +4,7 @@ use std::fs;
 
 use spar_mailbox_schemas::Mode;
 
-use super::{handover, publish};
+use super::{handover, pool, publish};
 use crate::{
     error::{Error, Result},
     files,
@@ -25,12 +25,12 @@ use crate::{
     worktrees::WorktreeId,
 };
 
-/// A run that `is_pooled` gives up its worktree, since a batch would fill the disk otherwise.
+/// A run that `is_in_batch` gives up its worktree, since a batch would fill the disk otherwise.
 pub async fn finish(
     cx: &Services,
     mut run: RunState,
     ended: Flow<()>,
-    is_pooled: bool,
+    is_in_batch: bool,
 ) -> Result<Outcome> {
     run.attempt = cx.recorder.stamp().attempt;
     let ending = |result, reason| Outcome { result, reason, ..Outcome::default() };
@@ -43,9 +43,9 @@ pub async fn finish(
         },
         Err(Halt::Interrupted(reason)) => ending(State::Interrupted, Some(reason)),
         Err(Halt::Error(error)) => Outcome::failed("", error),
-        Err(Halt::Refused(error)) => return forget(cx).await.and(Err(error)),
+        Err(Halt::Refused(error)) => return forget(cx, &run).await.and(Err(error)),
     };
-    let left = release_branch(cx, &run, &mut end, is_pooled).await;
+    let left = release_branch(cx, &run, &mut end, is_in_batch).await;
     let stop = left.clone().map(|tip| Stop { run: run.clone(), tip });
     match &stop {
         // Before any push, so that a lead that dies in one knows the tip for its own.
@@ -73,15 +73,14 @@ async fn release_branch(
     cx: &Services,
     run: &RunState,
     end: &mut Outcome,
-    is_pooled: bool,
+    is_in_batch: bool,
 ) -> Result<Commit> {
     let Services { job, repo, .. } = cx;
     cx.turns.recover().await?;
     let mut tip = run.work.files.head.clone();
     // An interrupted run will want its worktrees again, set up as they are.
     let is_over = end.result != State::Interrupted;
-    let spares =
-        async { if is_over { cx.worktrees.remove_spares(&run.work).await } else { Ok(()) } };
+    let spares = async { if is_over { pool::release_spares(cx, &run.work).await } else { Ok(()) } };
     let Some(branch) = &job.branch else {
         spares.await?;
         // It stays if anything is in it.
@@ -111,24 +110,21 @@ async fn release_branch(
             return lacks("passed the checks");
         }
     }
-    if is_pooled && is_over {
-        worktrees::remove(repo, job, WorktreeId::Main).await?;
+    if is_in_batch && is_over {
+        pool::give_up(cx, &run.work).await?;
     }
     end.handover = why.map(|_| handover::folder(job));
     Ok(tip)
 }
 
 /// Removes every trace of a run that no agent has worked on.
-async fn forget(cx: &Services) -> Result<()> {
-    for id in [WorktreeId::Main, WorktreeId::Review(0), WorktreeId::Check] {
-        cx.worktrees.get(id).remove().await?;
-    }
+async fn forget(cx: &Services, run: &RunState) -> Result<()> {
+    pool::withdraw(cx, &run.work).await?;
     if let Some(branch) = &cx.job.branch {
         cx.repo.delete_branch(branch, &cx.job.base.commit).await?;
     }
     cx.recorder.record(Vec::new(), vec![Entry::forget_run(&cx.job.run)]).await?;
-    // These folders do no harm if they stay.
-    let _ = fs::remove_dir(&cx.job.home);
+    // It does no harm if it stays.
     let _ = files::remove_all(vec![cx.journal.run_folder(&cx.job.run)]).await;
     Ok(())
 }
@@ -137,7 +133,7 @@ async fn forget(cx: &Services) -> Result<()> {
 fn outcome(cx: &Services, run: RunState, end: Outcome) -> Result<Outcome> {
     let (job, journal, evidence) = (&cx.job, &cx.journal, run.evidence());
     let (dry_run, replay) = (matches!(job.kind, JobKind::DryRun(_)), job.options.replay.as_ref());
-    let main = Some(cx.worktrees.get(WorktreeId::Main)).filter(Worktree::exists);
+    let main = Some(worktrees::shown(&cx.repo, job)).filter(Worktree::exists);
     Ok(Outcome {
         base: run.base(job).id.clone(),
         run: job.run.clone(),

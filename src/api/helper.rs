@@ -2,7 +2,10 @@
 
 use spar_actors::{agents::acp, mesh, process};
 
-use crate::error::{Context, Result};
+use crate::{
+    error::{Context, Result},
+    team::permission,
+};
 
 /// Does the work of an actor or a keeper if this process was started as one, and else returns `None`.
 ///
@@ -13,6 +16,7 @@ pub async fn run_helper() -> Option<Result<()>> {
         mesh::SUBCOMMAND => Box::pin(mesh::host()).await.cannot("serve as an actor"),
         process::SUBCOMMAND => Box::pin(process::keep()).await.cannot("keep a program"),
         acp::SUBCOMMAND => Box::pin(acp::bridge()).await.cannot("talk to an agent"),
+        permission::SUBCOMMAND => permission::serve(std::env::args_os().nth(2)?.as_ref()),
         _ => return None,
     })
 }

@@ -50,6 +50,7 @@ impl Job {
         base: Base,
         options: Options,
     ) -> Result<Self> {
+        let options = options.or_gates(config.gates.as_ref());
         let (mut protection, is_review) = (options.check(&config)?, kind.subject().is_some());
         if let Some(allow) =
             kind.ticket().and_then(|ticket| FrontMatter::split(&ticket.text).0.list("allow"))
@@ -88,6 +89,8 @@ impl Job {
         let (run, home) = new_place(repo, &config)?;
         Ok(Self {
             home,
+            // A review may run a stranger's code, which must leave nothing where later work is judged.
+            uses_pool: config.limits.pool > 0 && kind.ticket().is_some(),
             overrides: config.overrides()?,
             conventions: project.conventions(),
             lint_files: project.lint_files(),
@@ -101,6 +104,7 @@ impl Job {
             branch: None,
             limits: Limits {
                 cost_usd: options.cost_usd.or(config.limits.cost_usd),
+                tokens: options.tokens.or(config.limits.tokens),
                 ..config.limits.clone()
             },
             configured_limits: config.limits,
@@ -187,7 +191,7 @@ impl Options {
     pub(crate) fn check(&self, config: &Config) -> Result<Protection> {
         if !self.gates.contains(&Mode::Diff) {
             return Err(Error::usage(
-                "--gates must include diff: spar returns no unreviewed change",
+                "--gates must include diff, as must `gates` in spar.toml: spar returns no unreviewed change",
             ));
         }
         if let Some(pause) = self.pause_after

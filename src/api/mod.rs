@@ -12,6 +12,7 @@ mod handover;
 mod helper;
 mod job;
 mod new_run;
+mod pool;
 mod publish;
 mod relocate;
 mod replay;
@@ -20,7 +21,7 @@ mod run;
 mod stop;
 mod workspace;
 
-pub(crate) use clean::Cleanup;
+pub(crate) use clean::{Cleanup, PoolEntry};
 pub use control::Control;
 pub use helper::run_helper;
 pub use new_run::NewRun;

@@ -1,6 +1,6 @@
 //! Saying what a new run is to do, and starting it.
 
-use std::path::Path;
+use std::{num::NonZeroU64, path::Path};
 
 use spar_mailbox_schemas::{Document, Mode};
 
@@ -11,6 +11,7 @@ use crate::{
     journal::runs::RunRow,
     model::{
         forge::Destination,
+        gates::Gates,
         job::{Job, JobKind},
         limits::Dollars,
         options::Options,
@@ -45,11 +46,9 @@ impl NewRun {
     }
 
     pub(crate) fn of(kind: JobKind) -> Self {
-        let options =
-            Options { gates: vec![Mode::Spec, Mode::Plan, Mode::Diff], ..Options::default() };
         Self {
             kind,
-            options,
+            options: Options::default(),
             base: "HEAD".into(),
             pair: [None, None],
             config: None,
@@ -58,9 +57,15 @@ impl NewRun {
         }
     }
 
-    /// The gates to pass, which must include the diff's. The default is all three.
+    /// The gates to pass, which must include the diff's. The default is the configuration's, or all three.
     pub fn gates(mut self, gates: &[Mode]) -> Self {
-        self.options.gates = gates.into();
+        self.options = self.options.with_gates(&Gates::List(gates.into()));
+        self
+    }
+
+    /// `--gates auto`: a worker takes the ticket directly, and may ask for a spec and a plan.
+    pub fn auto_gates(mut self) -> Self {
+        self.options = self.options.with_gates(&Gates::Auto);
         self
     }
 
@@ -90,6 +95,12 @@ impl NewRun {
     /// Starts no further turn once the run has cost this much.
     pub fn cost_usd(mut self, cap: Dollars) -> Self {
         self.options.cost_usd = Some(cap);
+        self
+    }
+
+    /// The same for tokens, of input and output. Those that are read from a cache do not count.
+    pub fn tokens(mut self, cap: NonZeroU64) -> Self {
+        self.options.tokens = Some(cap);
         self
     }
 

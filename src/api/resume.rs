@@ -1,6 +1,6 @@
 //! Taking up a run again. What a person brings becomes inputs, which are journaled and then applied.
 
-use std::path::PathBuf;
+use std::{num::NonZeroU64, path::PathBuf};
 
 use spar_actors::secrets::redact;
 
@@ -26,7 +26,7 @@ use crate::{
         input::{Resumption, Stopped},
     },
     worktrees,
-    worktrees::WorktreeId,
+    worktrees::Pool,
 };
 
 /// What a person brings to a run. Each field is the flag of `spar resume` that has its name.
@@ -37,6 +37,8 @@ pub struct ResumeOptions {
     pub answer: Option<String>,
     /// A new cap on the cost of the whole run.
     pub cost_usd: Option<Dollars>,
+    /// A new cap on its tokens.
+    pub tokens: Option<NonZeroU64>,
     /// Globs of protected paths that the work may change.
     pub allow: Vec<String>,
     /// Whether to open a draft pull request, if the run began without one.
@@ -126,7 +128,8 @@ impl Workspace {
         if is_reload || result == Some(State::Stuck) {
             entries.extend(forget_last_checks(&self.journal, id, start.segment, is_reload)?);
         }
-        let run = Run::new(self, job, start, lease, control)?;
+        let folder = self.lease_worktrees(&job).await?;
+        let run = Run::new(self, (job, folder), start, lease, control)?;
         run.services.recorder.record(notices(inputs, &held_back, is_stale), entries).await?;
         if let Some(branch) = run.branch().filter(|_| result.is_some())
             && repo.tip(branch).await?.is_none()
@@ -172,7 +175,7 @@ async fn inputs(
     options: ResumeOptions,
     config: Option<Config>,
 ) -> Result<Vec<Input>> {
-    let ResumeOptions { answer, cost_usd, allow, pr, reload, .. } = options;
+    let ResumeOptions { answer, cost_usd, tokens, allow, pr, reload, .. } = options;
     let mut inputs = Vec::from_iter(answer.map(redact).map(Input::Answer));
     if let Some(config) = config {
         if pr && job.options.destination.is_none() {
@@ -192,11 +195,14 @@ async fn inputs(
         }
     }
     inputs.extend(cost_usd.map(Input::CostCap));
+    inputs.extend(tokens.map(Input::TokenCap));
     if !allow.is_empty() {
         globs(&allow).map_err(|error| Error::usage(error.to_string()).caused_by(error))?;
         inputs.push(Input::Permission(allow));
     }
-    worktrees::require_branch_free(repo, job).await?;
+    let set = Pool::lock(repo).await?.set_of(&job.run);
+    worktrees::require_branch_free(repo, job, set.as_ref().map_or(&job.home, |set| &set.folder))
+        .await?;
     if let Some(stop) = stop {
         inputs.extend(edits(repo, job, stop).await?);
     }
@@ -208,7 +214,7 @@ async fn edits(repo: &Repo, job: &Job, stop: &Stop) -> Result<Option<Input>> {
     let Some(branch) = &job.branch else { return Ok(None) };
     let before = &stop.run.work;
     let (mut work, mut paths) = (before.clone(), Vec::new());
-    let worktree = worktrees::worktree(repo, job, WorktreeId::Main);
+    let worktree = worktrees::shown(repo, job);
     let tip = repo.tip(branch).await?.filter(|tip| *tip != stop.tip);
     for document in DOCUMENTS {
         let name = file_name(document);

@@ -1,6 +1,6 @@
 //! A run that this process leads.
 
-use std::rc::Rc;
+use std::{path::PathBuf, rc::Rc};
 
 use tokio_util::sync::DropGuard;
 use tracing::Instrument;
@@ -29,14 +29,16 @@ pub struct Run {
     pub(crate) services: Services,
     /// Where its segment starts.
     pub(crate) start: RunState,
+    workspace: Workspace,
     control: Control,
     _lease: Lease,
 }
 
 impl Run {
+    /// `folder` holds its worktrees.
     pub(crate) fn new(
         workspace: &Workspace,
-        job: Job,
+        (job, folder): (Job, PathBuf),
         start: RunState,
         lease: Lease,
         control: Control,
@@ -45,7 +47,8 @@ impl Run {
             (workspace.repo.for_run(&job.run), workspace.journal.clone(), Rc::new(job));
         let recorder = Recorder::new(&journal, &job.run, control.observer.clone())?;
         recorder.stamp().attempt = start.attempt;
-        let worktrees = Rc::new(Worktrees::new(repo.clone(), job.clone(), recorder.clone()));
+        let worktrees =
+            Rc::new(Worktrees::new(repo.clone(), job.clone(), recorder.clone(), folder));
         let checker = Rc::new(Checker::new(
             repo.clone(),
             Settings::of(&job),
@@ -79,7 +82,7 @@ impl Run {
             journal,
             recorder,
         };
-        Ok(Self { services, start, control, _lease: lease })
+        Ok(Self { services, start, workspace: workspace.clone(), control, _lease: lease })
     }
 
     /// What `spar tail` and [`Workspace::resume`] know it by.
@@ -109,8 +112,15 @@ impl Run {
                 _ => break (run, ended),
             }
         };
-        let is_pooled = self.control.permit.is_some();
-        Box::pin(finish(&self.services, run, ended, is_pooled).instrument(span)).await
+        let is_in_batch = self.control.permit.is_some();
+        let outcome =
+            Box::pin(finish(&self.services, run, ended, is_in_batch).instrument(span)).await?;
+        let job = &self.services.job;
+        // The run has its outcome, and the next one tries again.
+        if let Err(error) = self.workspace.trim_pool(&job.run, job.limits.pool.into()).await {
+            tracing::warn!(%error, "cannot remove idle worktrees");
+        }
+        Ok(outcome)
     }
 
     /// Lets this team be stopped by itself, until the guard is dropped.

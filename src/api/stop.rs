@@ -44,8 +44,8 @@ impl Workspace {
             )));
         }
         let marker = self.journal.run_folder(run).join(MARKER);
-        let is_pooled = fs::read_to_string(&marker).is_ok_and(|pid| pid == lead.to_string());
-        let request = if alone && is_pooled {
+        let is_in_batch = fs::read_to_string(&marker).is_ok_and(|pid| pid == lead.to_string());
+        let request = if alone && is_in_batch {
             fs::remove_file(&marker).cannot_at("remove", &marker)?;
             Signal::SIGUSR1
         } else {

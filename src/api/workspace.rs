@@ -58,7 +58,9 @@ impl Workspace {
     }
 
     pub(crate) async fn of(repo: Repo) -> Result<Self> {
-        let workspace = Self { journal: Journal::open(&repo.state_folder()).await?.into(), repo };
+        let journal = Journal::open(&repo.state_folder()).await;
+        let journal = journal.map_err(|error| repo.require_writable().err().unwrap_or(error))?;
+        let workspace = Self { journal: journal.into(), repo };
         relocate(&workspace.repo, &workspace.journal).await?;
         workspace.sweep().await?;
         Ok(workspace)

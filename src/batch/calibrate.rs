@@ -180,7 +180,7 @@ impl Calibrator {
         for case_repo in &case_repos {
             let journal = case_repo.workspace().await?.journal;
             for run in journal.runs()? {
-                scheduler.pool.spend(journal.bill(&run.id)?.total.cost_usd);
+                scheduler.quota.spend(journal.bill(&run.id)?.total.cost_usd);
             }
         }
         let reviews = (1..=exam.trials.get()).flat_map(|trial| {
@@ -251,6 +251,8 @@ impl Examination {
         {
             *role = Some(agent.into());
         }
+        // Another agent's review would be scored as this one's.
+        config.agents.values_mut().for_each(|entry| entry.fallback = None);
         // Every finding is kept, and the thresholds are applied when they are scored.
         config.limits.confidence = Confidence::NONE;
         config.review.panel = When::Never;

@@ -15,7 +15,7 @@ use crate::{
     model::outcome::BatchOutcome,
     queue,
     queue::{Address, Queue, Shelf},
-    team::Pool,
+    team::Quota,
     views::terminal::say,
 };
 
@@ -29,7 +29,7 @@ const UNSERVED: &str =
 struct Dispatch<'a, F> {
     batch: &'a Batch,
     queue: Queue,
-    pool: &'a Pool,
+    quota: &'a Quota,
     /// The items that have no outcome yet, by key.
     open: HashMap<String, &'a Item>,
     /// How far the outcomes have been read.
@@ -42,7 +42,7 @@ impl Batch {
     pub async fn dispatch(
         &self,
         address: &Address,
-        pool: &Pool,
+        quota: &Quota,
         cancel: &CancellationToken,
         ended: impl FnMut(Ended),
     ) -> Result<()> {
@@ -51,7 +51,7 @@ impl Batch {
         let too_large = |(_, item): &(_, Item)| Some(queue.encode(item).err()?.at(&item.ticket.id));
         Error::gather(self.items.iter().filter_map(too_large).collect())?;
         let open = self.items.iter().map(|(_, item)| (item.subject(), item)).collect();
-        let mut dispatch = Dispatch { batch: self, queue, pool, open, place: 0, ended };
+        let mut dispatch = Dispatch { batch: self, queue, quota, open, place: 0, ended };
         match cancel.run_until_cancelled(dispatch.run()).await {
             Some(result) => result,
             None => tokio::time::timeout(WITHDRAWAL_LIMIT, dispatch.withdraw())
@@ -84,7 +84,7 @@ impl<F: FnMut(Ended)> Dispatch<'_, F> {
             if !self.open.contains_key(&key) {
                 continue;
             }
-            if self.pool.shortfall().is_none() {
+            if self.quota.shortfall().is_none() {
                 self.queue.put(Shelf::Items, &key, self.queue.encode(item)?).await?;
             } else if self.queue.place_of(Shelf::Items, &key).await?.is_none() {
                 self.open.remove(&key);
@@ -97,7 +97,7 @@ impl<F: FnMut(Ended)> Dispatch<'_, F> {
             {
                 say(UNSERVED);
             }
-            if self.pool.shortfall().is_some() && !std::mem::replace(&mut is_withdrawn, true) {
+            if self.quota.shortfall().is_some() && !std::mem::replace(&mut is_withdrawn, true) {
                 self.withdraw().await?;
             }
             let Some(page) = self.read().await? else {
@@ -134,14 +134,14 @@ impl<F: FnMut(Ended)> Dispatch<'_, F> {
             outcome.outcome.warnings.push(format!("The branch was not fetched: {}", error.message));
         }
         let spend = &outcome.outcome.usage.total;
-        if self.pool.has_cap() && spend.turns > 0 && !spend.cost_complete {
+        if self.quota.left().is_some() && spend.turns > 0 && !spend.cost_complete {
             outcome
                 .outcome
                 .warnings
                 .push("Some turns reported no cost, so the cost cap does not count them.".into());
         }
         if self.open.remove(key).is_some() {
-            self.pool.spend(outcome.outcome.usage.total.cost_usd);
+            self.quota.spend(outcome.outcome.usage.total.cost_usd);
             (self.ended)(Ended { outcome, is_earlier });
         }
     }

@@ -128,7 +128,10 @@ impl Repository {
             .ok_or_else(|| Error::failure("the run has been resumed"))?;
         let (start, stop) = workspace.journal.last_segment(id)?;
         let state = stop.map_or(start, |stop| stop.run);
-        let run = Run::new(workspace, workspace.journal.job(id)?, state, lease, control)?;
+        // Outside the pool, where the hidden check leaves nothing that a later run could find.
+        let job = workspace.journal.job(id)?;
+        let folder = job.home.join("verify");
+        let run = Run::new(workspace, (job, folder), state, lease, control)?;
         let (_stoppable, cx) = (run.listen_for_stop()?, &run.services);
         if let Some(first) = &run.start.first_reviewed {
             result.first_verified = Some(hidden_check(cx, first, command).await?.is_none());

@@ -73,7 +73,7 @@ impl Batch {
 
     /// Runs every item on this machine.
     pub async fn lead(&self, scheduler: &Scheduler, ended: impl FnMut(Ended)) -> Result<()> {
-        let (_lease, pool) = (self.lease()?, &scheduler.pool);
+        let (_lease, quota) = (self.lease()?, &scheduler.quota);
         let (mut finished, mut open) = (VecDeque::new(), VecDeque::new());
         for (at, repository) in self.repositories.iter().enumerate() {
             let fresh = self.items.iter().filter(|(own, item)| *own == at && item.is_fresh);
@@ -84,7 +84,7 @@ impl Batch {
             let repository = &self.repositories[*repository];
             let mut list = &mut open;
             if let Some(run) = repository.workspace.journal.run_of_item(&item.key)? {
-                pool.spend(repository.workspace.journal.bill(&run.id)?.total.cost_usd);
+                quota.spend(repository.workspace.journal.bill(&run.id)?.total.cost_usd);
                 if repository.workspace.final_outcome(&run, &item.resume_options())?.is_some() {
                     list = &mut finished;
                 }
@@ -95,10 +95,10 @@ impl Batch {
             if let Some(item) = finished.pop_front() {
                 return Poll::Ready(Some((item, true)));
             }
-            if open.is_empty() || pool.shortfall().is_some() {
+            if open.is_empty() || quota.shortfall().is_some() {
                 return Poll::Ready(None);
             }
-            let unavailable = pool.unavailable();
+            let unavailable = quota.unavailable();
             let is_ready =
                 |(_, item): &(_, &Item)| !item.agents.iter().any(|one| unavailable.contains(one));
             let ready = open.iter().position(is_ready).and_then(|at| open.remove(at));

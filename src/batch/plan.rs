@@ -202,7 +202,7 @@ impl Planner<'_> {
             return Ok(known);
         }
         let config = Config::load(repo.root(), self.settings.config_file.as_deref())?;
-        self.settings.options.check(&config)?;
+        self.settings.options.clone().or_gates(config.gates.as_ref()).check(&config)?;
         if !self.settings.is_remote {
             config.check_files(repo.root())?;
         } else if !self.repositories.is_empty() {
@@ -225,7 +225,8 @@ impl Planner<'_> {
         } else {
             None
         };
-        Ok((base.into(), Options { destination, ..self.settings.options.clone() }.into()))
+        let options = self.settings.options.clone().or_gates(repository.config.gates.as_ref());
+        Ok((base.into(), Options { destination, ..options }.into()))
     }
 
     /// Each pair's lineup, repository by repository.
@@ -263,6 +264,7 @@ impl Planner<'_> {
 fn key((ticket, pair, trial): (&str, &str, u32), options: &Options) -> String {
     let key = digest(&(ticket, pair, trial, &options.gates, options.confident));
     // Without these it is the key that earlier releases stored.
+    let key = if options.auto { digest(&(key, "auto")) } else { key };
     match (options.blind_tests, options.mutate) {
         (false, false) => key,
         evidence => digest(&(key, evidence)),

@@ -1,16 +1,16 @@
-//! Starting teams as places in a pool come free.
+//! Starting teams as places come free.
 
 use std::{pin::pin, rc::Rc, task::Poll, time::Duration};
 
 use futures_util::{StreamExt, stream};
 
-use crate::{api::Control, team::Pool};
+use crate::{api::Control, team::Quota};
 
 /// How soon a lead that had nothing to start looks again.
 const RECHECK: Duration = Duration::from_millis(250);
 
 pub struct Scheduler {
-    pub pool: Rc<Pool>,
+    pub quota: Rc<Quota>,
     /// Of all the teams.
     pub control: Control,
 }
@@ -28,7 +28,7 @@ impl Scheduler {
             let admit = async {
                 loop {
                     // The place is given back while there is nothing to start, since a parked team may want it.
-                    if let (permit, Poll::Ready(item)) = (self.pool.admit().await, next().await) {
+                    if let (permit, Poll::Ready(item)) = (self.quota.admit().await, next().await) {
                         return (permit, item);
                     }
                     tokio::time::sleep(RECHECK).await;

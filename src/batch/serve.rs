@@ -61,7 +61,7 @@ pub async fn serve(
     let (mut errors, rests_until) = (0, Cell::new(Instant::now()));
     let next = async || {
         // Any item may need the agent that is at its limit, and another machine can take it sooner.
-        if !scheduler.pool.unavailable().is_empty() || Instant::now() < rests_until.get() {
+        if !scheduler.quota.unavailable().is_empty() || Instant::now() < rests_until.get() {
             return Poll::Pending;
         }
         match queue.claim().await {

@@ -240,8 +240,10 @@ impl Checker {
                 scratch: scratch.path().into(),
                 started: scratch.path().metadata()?.modified()?,
                 report: self.settings.checks.report.clone(),
-                keeps_going: trial.keeps_going || self.settings.no_new_failures,
-                only: trial.only.map(Into::into),
+                keeps_going: (trial.keeps_going || self.settings.no_new_failures)
+                    && !trial.fails_fast,
+                fails_fast: trial.fails_fast,
+                only: trial.only.into(),
             });
             collector.request(environment).map(|()| (collector, scratch))
         };

@@ -1,8 +1,6 @@
 //! The checks on the commit that the work starts from.
 
-use std::fs;
-
-use super::{Checked, Checker, environment, python::Recipe, trial::Trial};
+use super::{Checked, Checker, python::Recipe, trial::Trial};
 use crate::{
     digest::digest,
     inputs::project::Project,
@@ -44,13 +42,15 @@ impl Checker {
         Ok(self.set_borrows(base.borrows)?)
     }
 
+    /// The tree that has just passed its checks, with what a run that starts from it would measure.
+    pub fn take_green(&self) -> Option<(TreeId, Baseline)> {
+        self.green.take()
+    }
+
     /// Names all that the results of `checks` on `tree` are known to depend on.
     pub fn baseline_key(&self, tree: &TreeId, checks: &[Check]) -> String {
         let settings = &self.settings;
-        let copy = |path| digest(&fs::read(self.repo.root().join(path)).ok());
-        let copies: Vec<_> = settings.copies.iter().map(|path| (path, copy(path))).collect();
-        let commands = (checks, &settings.checks, settings.no_new_failures);
-        digest(&(tree, commands, copies, self.repo.root(), environment::fingerprint()))
+        digest(&(tree, checks, &settings.checks, settings.no_new_failures, self.context()))
     }
 
     async fn measure(&self, files: &Snapshot, checks: &[Check]) -> Checked<Baseline> {

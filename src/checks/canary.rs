@@ -49,7 +49,11 @@ impl Checker {
         {
             let Some(group) = groups.pop_front() else { break };
             let broken = self.with_broken(files, &group).await?;
-            let trial = Trial { probe: Some(CANARY), ..Trial::new(&broken, checks) };
+            let trial = Trial {
+                probe: Some(CANARY),
+                fails_fast: base.is_green(),
+                ..Trial::new(&broken, checks)
+            };
             let failure = self.undisturbed(trial, Some(base)).await?.failures.pop();
             if failure.as_ref().is_some_and(|failure| failure.run.ran.timed_out()) {
                 groups.push_front(group);

@@ -3,7 +3,9 @@
 
 use std::time::Duration;
 
-use super::{Checked, Checker, Terms, rerun::Confirmed, trial::Trial, versions::Tests};
+use super::{
+    Checked, Checker, Terms, narrow::test_files, rerun::Confirmed, trial::Trial, versions::Tests,
+};
 use crate::{
     error::Result,
     model::{
@@ -16,9 +18,10 @@ use crate::{
     repo::Worktree,
     rules::{
         definitions::Definitions,
-        expectations::{changed, failed_first},
+        expectations::{changed, changed_among, failed_first},
+        failures::Failure,
         lost::{Difference, dropped_failures, lost},
-        test_files::possible_losses,
+        test_files::{goes_with_tests, possible_losses},
     },
 };
 
@@ -74,6 +77,11 @@ impl Checker {
             budget: budget.min(terms.budget),
             ..Trial::new(&old_tests, &checks)
         };
+        if let Some(changed) =
+            self.changed_in_edited_files(trial, (&mixed.edited, known), files, terms).await?
+        {
+            return Ok(changed);
+        }
         let Confirmed { attempt, failures, .. } = self.confirm(trial, Some(terms.base)).await?;
         let Some(run) = attempt.runs.last().filter(|run| run.kind != CheckKind::Setup) else {
             return Ok(Vec::new());
@@ -86,6 +94,38 @@ impl Checker {
             false => self.definitions(terms.base_tree, &files.tree).await?,
         };
         Ok(changed(run, failures.last(), terms.base.tests(), &definitions, (&mixed.edited, known)))
+    }
+
+    /// The same from a run of the `edited` test files alone, if their tests' ids settle it.
+    async fn changed_in_edited_files(
+        &self,
+        trial: Trial<'_>,
+        (edited, known): (&[String], &[String]),
+        files: &Snapshot,
+        terms: Terms<'_>,
+    ) -> Checked<Option<Vec<String>>> {
+        let Some(before) = terms.base.tests().filter(|before| before.is_named()) else {
+            return Ok(None);
+        };
+        // A file that has moved or gone may be where the runner no longer looks.
+        let all = self.repo.file_diffs(terms.base_tree, &files.tree).await?;
+        let has_moves = all
+            .iter()
+            .any(|file| goes_with_tests(file) && (file.old_path.is_some() || file.is_deleted()));
+        let only = if has_moves {
+            Vec::new()
+        } else {
+            self.affected_by(&trial.files.tree, edited).await?
+        };
+        if only.is_empty() {
+            return Ok(None);
+        }
+        let Confirmed { attempt, .. } =
+            self.confirm(Trial { only: &only, ..trial }, Some(terms.base)).await?;
+        let results =
+            attempt.runs.last().and_then(|run| run.tests.as_ref().filter(|_| !run.ran.timed_out()));
+        let definitions = self.definitions(terms.base_tree, &files.tree).await?;
+        Ok(results.and_then(|now| changed_among(now, before, &definitions, known)))
     }
 
     /// Whether a new test fails in `command` on `files`, which are `start` with a change's tests and
@@ -102,15 +142,52 @@ impl Checker {
         if diff.iter().all(|file| file.size.is_some() && file.added_lines().next().is_none()) {
             return Ok((None, Duration::ZERO));
         }
-        let checks = self.after_build(CheckKind::Acceptance, command);
+        let (only, is_all) = test_files(&diff);
+        let is_named = terms.base.tests().is_some_and(TestResults::is_named);
+        let one_by_one = self.settings.checks.test_file.as_ref().filter(|_| {
+            is_all
+                && !is_named
+                && terms.base.is_green()
+                && Some(command) == self.settings.checks.test.as_deref()
+        });
+        let each = one_by_one
+            .map(|one| only.iter().map(|path| format!("({})", one.replace("{file}", path))));
+        let command = each.map_or(command.into(), |each| each.collect::<Vec<_>>().join(" && "));
+        let checks = self.after_build(CheckKind::Acceptance, &command);
         let trial = Trial {
             agents_worktree: worktree,
             probe: Some(TEST_FIRST),
             budget: terms.left,
             ..Trial::new(files, &checks)
         };
+        let only_adds = diff.iter().all(|file| file.touched().removed.is_empty());
+        let definitions = self.definitions(start, &files.tree).await?;
+        let judge =
+            |failure: &Failure| failed_first(failure, terms.base.tests(), &definitions, only_adds);
+        let mut spent = Duration::ZERO;
+        // Leaving out the other files is safe only if the results then show that these ones ran.
+        if is_named && !only.is_empty() {
+            let Confirmed { attempt, failures, took, .. } =
+                self.undisturbed(Trial { only: &only, ..trial }, Some(terms.base)).await?;
+            let has_run = attempt
+                .runs
+                .last()
+                .and_then(|run| run.tests.as_ref())
+                .is_some_and(|now| now.counts().passed > 0);
+            match failures.last().map(|failure| (failure, judge(failure))) {
+                Some((failure, _)) if failure.run.ran.timed_out() => return Ok((None, took)),
+                Some((failure, fails))
+                    if !failure.tests.is_empty() && (is_all || fails == Some(true)) =>
+                {
+                    return Ok((fails, took));
+                }
+                None if is_all && has_run => return Ok((Some(false), took)),
+                _ => spent = took,
+            }
+        }
         let Confirmed { mut failures, took, .. } =
             self.undisturbed(trial, Some(terms.base)).await?;
+        let took = spent + took;
         let Some(failure) = failures.pop() else { return Ok((Some(false), took)) };
         let is_red_anyway = terms.base.run_for(CheckKind::Test).is_some_and(|before| {
             !before.ran.passed()
@@ -120,8 +197,6 @@ impl Checker {
         if failure.run.ran.timed_out() || failure.run.kind == CheckKind::Setup || is_red_anyway {
             return Ok((None, took));
         }
-        let only_adds = diff.iter().all(|file| file.touched().removed.is_empty());
-        let definitions = self.definitions(start, &files.tree).await?;
-        Ok((failed_first(&failure, terms.base.tests(), &definitions, only_adds), took))
+        Ok((judge(&failure), took))
     }
 }

@@ -108,6 +108,16 @@ impl Checker {
         // A flake counts on whichever tree it happened.
         let flake = trees.iter().find_map(|(_, confirmed)| confirmed.flake.clone());
         let (judged, last) = trees.pop().expect("one tree was tried");
+        let results = Baseline {
+            runs: last.attempt.runs.clone(),
+            borrows: terms.base.borrows,
+            ..Baseline::default()
+        };
+        let is_plain = results.is_green()
+            && last.failures.is_empty()
+            && flaky.is_empty()
+            && last.attempt.rewritten.is_none();
+        self.green.replace(is_plain.then(|| (judged.tree.clone(), results)));
         let mut judgement =
             self.conclude(&judged, Confirmed { flaky, flake, took, ..last }, terms).await?;
         if let Verdict::Failed(faults) = &judgement.verdict

@@ -14,12 +14,15 @@ mod layout;
 mod leftovers;
 mod lock;
 mod mutants;
+mod narrow;
 mod prepare;
 mod proof;
 mod python;
+mod record;
 mod rerun;
 mod runners;
 mod script;
+mod setup;
 mod tools;
 mod trial;
 mod untracked;
@@ -35,17 +38,26 @@ pub use environment::Environment;
 pub use judge::Terms;
 pub use prepare::setup_failure;
 pub use proof::Held;
+pub use record::own_files;
 pub use script::Script;
 use spar_actors::process::Timeouts;
 use spar_mailbox_schemas::Role;
 use tokio_util::sync::CancellationToken;
 pub use tools::missing as missing_tool;
+pub use venv::resolved;
 pub use versions::Tests;
 
 use crate::{
     error::{Error, Result},
     journal::Recorder,
-    model::{check::CheckRun, git::TreeId, job::Job, mail::Mail, settings::Checks, stop::Halt},
+    model::{
+        check::{Baseline, CheckRun},
+        git::TreeId,
+        job::Job,
+        mail::Mail,
+        settings::Checks,
+        stop::Halt,
+    },
     repo::{Repo, Worktree},
 };
 
@@ -74,6 +86,8 @@ pub struct Checker {
     /// The last run of the tests that nothing was wrong with, and its tree. Proofs compare with it.
     suite: RefCell<Option<(TreeId, CheckRun)>>,
     has_baseline: Cell<bool>,
+    /// The last tree that all the checks passed at once, and their runs.
+    green: RefCell<Option<(TreeId, Baseline)>>,
 }
 
 /// Why the checks gave no result.
@@ -107,7 +121,7 @@ impl Settings {
             finds_setup: job.finds_setup,
             copies: job.copies.clone(),
             no_new_failures: job.no_new_failures(),
-            timeouts: job.timeouts(Role::Lead),
+            timeouts: job.timeouts(Role::Lead, None),
         }
     }
 }
@@ -129,6 +143,7 @@ impl Checker {
             recorder,
             cancel,
             suite: RefCell::default(),
+            green: RefCell::default(),
             has_baseline: Cell::new(false),
         }
     }

@@ -2,52 +2,28 @@
 
 use std::{collections::BTreeSet, fs, path::Path, time::SystemTime};
 
-use serde::{Deserialize, Serialize};
-use spar_actors::secrets::redact;
-
 use super::{
     Checked, Checker,
-    layout::holds_dependencies,
     python::Recipe,
+    record::{Record, doomed, is_copy, is_installed, survey},
+    setup::Wanted,
     trial::Trial,
-    untracked::{Keep, inventory, to_remove},
+    untracked::Keep,
     venv::Venvs,
 };
 use crate::{
-    error::{Context, Error, Result},
+    error::{Error, Result},
     files,
-    inputs::{globs, project::Project},
     model::{
         check::{CheckKind, CheckRun},
-        git::{Commit, Snapshot, TreeId},
+        git::{Commit, Snapshot},
         mail::PROOF,
+        work::ATTACHMENTS,
     },
     repo::Worktree,
-    rules::source::{copied_packages, is_manifest},
+    rules::source::is_manifest,
     worktrees::WorktreeId,
 };
-
-/// In the worktree's git folder. It is taken away before setup runs, so a kill leaves none.
-const RECORD: &str = "spar-prepared";
-
-/// What setup last did in a worktree.
-#[derive(Default, Serialize, Deserialize)]
-struct Record {
-    tree: TreeId,
-    setup: Setup,
-    made: BTreeSet<String>,
-    /// The project's own folders that it installed as copies.
-    copied: BTreeSet<String>,
-    /// Whether it changed tracked files other than lock files, which the next checkout undoes.
-    edits: bool,
-}
-
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Setup {
-    /// Without secrets.
-    command: Option<String>,
-    recipe: Option<Recipe>,
-}
 
 pub struct Prepared {
     /// Its run, if it had one.
@@ -66,27 +42,29 @@ impl Checker {
         if !is_new || !files.is_committed() {
             worktree.reset_tracked(files).await?;
         }
-        let (command, setup) = self.setup_for(worktree);
+        let wanted = self.setup_for(worktree);
         let (keep, changed) = match &record {
             Some(record) => {
-                let changes = self.changes(record, files).await;
-                (self.what_stays(record, &setup, &changes, trial), changes.paths)
+                let changes = self.changes(record, &wanted, &files.tree).await;
+                let kind = (trial.probe.is_some(), trial.is_rerun);
+                (self.what_stays(record, &wanted, &changes, kind).await?, changes.paths)
             }
             None => (Keep::Nothing, Vec::new()),
         };
         let made = record.as_ref().map(|record| record.made.clone()).unwrap_or_default();
         self.clear(files, (!is_new).then_some((keep, made))).await?;
-        if let Some(record) = record.filter(|_| keep == Keep::AllThatSetupMade) {
+        if let Some(mut record) = record.filter(|_| keep == Keep::AllThatSetupMade) {
+            record.run.clone_from(&self.folder);
             record.write(worktree)?;
             return Ok(Prepared { setup: None, files: files.clone() });
         }
         touch_manifests(worktree.path(), &changed);
-        let mut run = self.set_up(worktree, command.as_deref(), &setup, trial).await?;
+        let mut run = self.set_up(worktree, &wanted, trial).await?;
         // It may not be repeatable.
         if keep == Keep::Dependencies && run.as_ref().is_some_and(is_worth_a_clean_try) {
             worktree.reset_tracked(files).await?;
             self.clear(files, Some((Keep::Nothing, BTreeSet::new()))).await?;
-            run = self.set_up(worktree, command.as_deref(), &setup, trial).await?;
+            run = self.set_up(worktree, &wanted, trial).await?;
         }
         let edited = if run.is_some() { worktree.tracked_changes(files).await? } else { None };
         if run.as_ref().is_none_or(|run| run.ran.passed()) {
@@ -94,8 +72,15 @@ impl Checker {
                 Some(tree) => self.repo.changed(&files.tree, tree).await?,
                 None => Vec::new(),
             };
-            let edits = !edits.iter().all(|path| is_manifest(path));
-            Record { edits, ..Record::take(worktree, files, setup).await? }.write(worktree)?;
+            let mut record = self.new_record();
+            record.edits = !edits.iter().all(|path| is_manifest(path));
+            if !self.has_nothing_to_do(&wanted) {
+                record.made = survey(worktree).await?;
+            }
+            record
+                .seal(worktree, &files.tree, wanted.setup, &self.settings.copies)
+                .await?
+                .write(worktree)?;
         }
         let tree = edited.unwrap_or_else(|| files.tree.clone());
         Ok(Prepared { setup: run, files: Snapshot { head: files.head.clone(), tree } })
@@ -132,47 +117,79 @@ impl Checker {
         worktree: &Worktree,
         files: &Snapshot,
     ) -> Checked<Option<CheckRun>> {
-        let (command, setup) = self.setup_for(worktree);
-        let record = Record::read(worktree);
-        let is_current = match &record {
-            Some(record) => {
-                record.setup == setup && !self.changes(record, files).await.dependencies
-            }
-            None => command.is_none() && setup.recipe.is_none() && self.settings.copies.is_empty(),
-        };
-        if is_current {
+        let (wanted, copies) = (self.setup_for(worktree), &self.settings.copies);
+        let Some(mut record) = self.writers_record(worktree, &wanted, files).await? else {
             return Ok(None);
-        }
+        };
         let is_first = !worktree.is_set_up();
         if is_first {
-            self.settings.copies.iter().try_for_each(|path| worktree.copy_in(path))?;
+            copies.iter().try_for_each(|path| worktree.copy_in(path))?;
         }
-        // Until setup has passed, the record fits no command, and only says what the first one made.
-        let made = record.map(|record| record.made).unwrap_or_default();
-        let mut record = Record { made, ..Record::default() };
         record.write(worktree)?;
+        // These may be the agent's, unless a package manager installed them.
+        let mut earlier = if is_first { BTreeSet::new() } else { survey(worktree).await? };
+        earlier.retain(|path| !record.made.contains(path) && !is_installed(worktree.path(), path));
         let trial = Trial::new(files, &[]);
-        let mut run = self.set_up(worktree, command.as_deref(), &setup, &trial).await?;
-        if is_first {
-            record.made = Record::take(worktree, files, setup.clone()).await?.made;
-        } else if run.as_ref().is_some_and(is_worth_a_clean_try) {
-            // Only what setup made goes, since the other ignored files may be the agent's.
-            let is_copy =
-                |path: &&String| self.settings.copies.iter().any(|copy| copy.starts_with(path));
-            let own = record.made.iter().filter(|path| !is_copy(path));
-            files::remove_all(own.map(|path| worktree.path().join(path)).collect()).await?;
+        let mut run = self.set_up(worktree, &wanted, &trial).await?;
+        if !is_first && run.as_ref().is_some_and(is_worth_a_clean_try) {
+            let own = record.made.iter().filter(|path| !is_copy(path, copies));
+            let holds_more =
+                |path: &&String| earlier.iter().any(|other| Path::new(other).starts_with(path));
+            files::remove_all(
+                own.filter(|path| !holds_more(path))
+                    .map(|path| worktree.path().join(path))
+                    .collect(),
+            )
+            .await?;
             worktree.reset(files).await?;
-            run = self.set_up(worktree, command.as_deref(), &setup, &trial).await?;
+            run = self.set_up(worktree, &wanted, &trial).await?;
         }
         // What setup changes must not be taken for the agent's work.
         if run.is_some() && worktree.tracked_changes(files).await?.is_some() {
             worktree.reset_tracked(files).await?;
         }
+        record.made = &survey(worktree).await? - &earlier;
         let failure = run.filter(|run| !run.ran.passed());
         if failure.is_none() {
-            (record.tree, record.setup) = (files.tree.clone(), setup);
+            record = record.seal(worktree, &files.tree, wanted.setup, copies).await?;
         }
         Ok(record.write(worktree).map(|()| failure)?)
+    }
+
+    /// `None` if setup need not run. Until it has passed, the record fits no command, and only says
+    /// what earlier ones made.
+    async fn writers_record(
+        &self,
+        worktree: &Worktree,
+        wanted: &Wanted,
+        files: &Snapshot,
+    ) -> Result<Option<Record>> {
+        let mut next = self.new_record();
+        let Some(mut record) = Record::read(worktree) else {
+            return Ok((!self.has_nothing_to_do(wanted)).then_some(next));
+        };
+        let changes = self.changes(&record, wanted, &files.tree).await;
+        let mut is_current = record.setup == wanted.setup && !changes.dependencies;
+        // No agent of this run has been here yet, so the worktree must become like a new one.
+        if record.run != self.folder {
+            if !is_current || !self.may_trust(&record, worktree).await? {
+                let mut all = doomed(worktree, Keep::Nothing, BTreeSet::new()).await?;
+                all.retain(|path| !path.starts_with(worktree.path().join(ATTACHMENTS)));
+                files::remove_all([all, vec![worktree.environment_folder()]].concat()).await?;
+                worktree.forget_set_up();
+                worktree.run_checkout_hook(&files.head).await?;
+                return Ok(Some(next));
+            }
+            self.settings.copies.iter().try_for_each(|path| worktree.copy_in(path))?;
+            is_current =
+                changes.paths.is_empty() || self.is_settled(&record, wanted, &changes, worktree);
+            if is_current {
+                record.run.clone_from(&self.folder);
+                record.write(worktree)?;
+            }
+        }
+        next.made = record.made;
+        Ok((!is_current).then_some(next))
     }
 
     /// A reader installs nothing, but its Python must not be the user's either.
@@ -184,78 +201,12 @@ impl Checker {
         }
     }
 
-    /// The command for the files that `worktree` shows.
-    fn setup_for(&self, worktree: &Worktree) -> (Option<String>, Setup) {
-        let (project, checks) = (Project::in_folder(worktree.path()), &self.settings.checks);
-        let command =
-            if self.settings.finds_setup { project.setup(checks) } else { checks.setup.clone() };
-        let setup =
-            Setup { command: command.clone().map(redact), recipe: self.recipe(worktree, &project) };
-        (command, setup)
-    }
-
-    fn what_stays(
-        &self,
-        record: &Record,
-        setup: &Setup,
-        changes: &Changes,
-        trial: &Trial<'_>,
-    ) -> Keep {
-        // A broken file or a proof cannot matter to a package manager that built nothing.
-        let only_installs = || {
-            let is_installed = |path: &String| {
-                let mut folders = Path::new(path).ancestors();
-                folders.any(|folder| holds_dependencies(&self.clean.path().join(folder)))
-                    || self.settings.copies.iter().any(|copy| copy.starts_with(path))
-                    || path.contains(".egg-info")
-            };
-            self.settings.finds_setup && record.made.iter().all(is_installed)
-        };
-        match () {
-            () if record.setup != *setup || changes.dependencies => Keep::Nothing,
-            () if record.edits => Keep::Dependencies,
-            () if self.settings.checks.setup_inputs.is_some() => Keep::AllThatSetupMade,
-            () if trial.probe.is_some() && only_installs() => Keep::AllThatSetupMade,
-            () => Keep::Dependencies,
-        }
-    }
-
-    async fn changes(&self, record: &Record, files: &Snapshot) -> Changes {
-        if record.tree == files.tree {
-            return Changes { paths: Vec::new(), dependencies: false };
-        }
-        // Git may have collected that tree, and then nothing is known.
-        let Ok(paths) = self.repo.changed(&record.tree, &files.tree).await else {
-            return Changes { paths: Vec::new(), dependencies: true };
-        };
-        let command = record.setup.command.as_deref().unwrap_or_default();
-        let is_named = |path: &String| {
-            let mut words = command.split(|c: char| c.is_whitespace() || "\"'<>;&|()=".contains(c));
-            words.any(|word| word.trim_start_matches("./") == path)
-        };
-        let is_copied =
-            |path| record.copied.iter().any(|folder| Path::new(path).starts_with(folder));
-        let inputs = self.settings.checks.setup_inputs.as_deref();
-        let dependencies = match inputs.and_then(|inputs| globs(inputs).ok()) {
-            // As in an ignore file, a name with no folder matches in every folder.
-            Some(inputs) => paths.iter().any(|path| {
-                inputs.is_match(path)
-                    || path.rsplit('/').next().is_some_and(|name| inputs.is_match(name))
-            }),
-            None => paths.iter().any(|path| is_manifest(path) || is_named(path) || is_copied(path)),
-        };
-        Changes { paths, dependencies }
-    }
-
     /// Removes from the clean worktree, unless it is new, what is not to stay. Then brings in what
     /// a new one would have.
     async fn clear(&self, files: &Snapshot, used: Option<(Keep, BTreeSet<String>)>) -> Result<()> {
         let worktree = &self.clean;
         if let Some((keep, made)) = used {
-            let (root, untracked) = (worktree.path().to_owned(), worktree.untracked().await?);
-            let doomed =
-                tokio::task::spawn_blocking(move || to_remove(&root, untracked, keep, &made));
-            files::remove_all(doomed.await.cannot("list a worktree's files")?).await?;
+            files::remove_all(doomed(worktree, keep, made).await?).await?;
             if keep == Keep::Nothing {
                 files::remove_all(vec![worktree.environment_folder()]).await?;
             }
@@ -269,13 +220,13 @@ impl Checker {
     async fn set_up(
         &self,
         worktree: &Worktree,
-        command: Option<&str>,
-        setup: &Setup,
+        wanted: &Wanted,
         trial: &Trial<'_>,
     ) -> Checked<Option<CheckRun>> {
-        if command.is_none() && setup.recipe.is_none() && self.settings.copies.is_empty() {
+        if self.has_nothing_to_do(wanted) {
             return Ok(None);
         }
+        let (command, setup) = (wanted.command.as_deref(), &wanted.setup);
         if let Some(recipe) = setup.recipe {
             let needs_pip = command
                 .is_some_and(|command| command.contains("pip") && !command.contains("uv pip"));
@@ -294,13 +245,6 @@ impl Checker {
     }
 }
 
-/// Of the files that differ from those that setup last ran on.
-struct Changes {
-    paths: Vec<String>,
-    /// Whether setup may install something else now.
-    dependencies: bool,
-}
-
 /// uv builds a package again only if its manifest is newer than the last build.
 fn touch_manifests(root: &Path, changed: &[String]) {
     let folders: BTreeSet<_> =
@@ -315,37 +259,6 @@ fn touch_manifests(root: &Path, changed: &[String]) {
 
 fn is_worth_a_clean_try(run: &CheckRun) -> bool {
     !run.ran.passed() && !run.ran.timed_out()
-}
-
-impl Record {
-    fn read(worktree: &Worktree) -> Option<Self> {
-        serde_json::from_slice(&fs::read(worktree.note(RECORD)?).ok()?).ok()
-    }
-
-    fn forget(worktree: &Worktree) {
-        worktree.note(RECORD).map(fs::remove_file);
-    }
-
-    fn write(&self, worktree: &Worktree) -> Result<()> {
-        let Some(file) = worktree.note(RECORD) else { return Ok(()) };
-        fs::write(&file, serde_json::json!(self).to_string()).cannot_at("write", &file)
-    }
-
-    async fn take(worktree: &Worktree, files: &Snapshot, setup: Setup) -> Result<Self> {
-        let mut record = Self { tree: files.tree.clone(), setup, ..Self::default() };
-        if record.setup == Setup::default() {
-            return Ok(record);
-        }
-        let (root, untracked) = (worktree.path().to_owned(), worktree.untracked().await?);
-        let survey = tokio::task::spawn_blocking(move || {
-            let mut manifests = files::list(&root).unwrap_or_default();
-            manifests.retain(|path| is_manifest(&path.to_string_lossy()));
-            let texts = manifests.iter().flat_map(fs::read_to_string);
-            (inventory(&root, untracked), texts.flat_map(|text| copied_packages(&text)).collect())
-        });
-        (record.made, record.copied) = survey.await.cannot("list a worktree's files")?;
-        Ok(record)
-    }
 }
 
 pub fn setup_failure(setup: &CheckRun) -> Error {

@@ -65,6 +65,8 @@ pub struct ProofRun {
 #[derive(Clone, Copy, PartialEq)]
 enum Scope {
     OwnFile,
+    /// All, until one fails.
+    FirstFailure,
     Suite,
 }
 
@@ -186,7 +188,8 @@ impl Prover<'_> {
     /// Whether the tests notice it being broken.
     async fn is_run(&self, commit: &Commit, without: &Baseline) -> Checked<bool> {
         let files = self.with(commit, BROKEN).await?;
-        Ok(!self.run(&files, CANARY, without, Scope::Suite).await?.failures.is_empty())
+        let scope = if without.is_green() { Scope::FirstFailure } else { Scope::Suite };
+        Ok(!self.run(&files, CANARY, without, scope).await?.failures.is_empty())
     }
 
     /// The tests' results with no proof, unless those would hide its own.
@@ -355,8 +358,13 @@ impl Prover<'_> {
         let budget = self.left.saturating_sub(self.took());
         let trial = Trial {
             probe: Some(name),
-            keeps_going: name == CANARY,
-            only: (scope == Scope::OwnFile).then_some(&self.proof.path),
+            keeps_going: name == CANARY && scope != Scope::FirstFailure,
+            fails_fast: scope == Scope::FirstFailure,
+            only: if scope == Scope::OwnFile {
+                std::slice::from_ref(&self.proof.path)
+            } else {
+                &[]
+            },
             budget,
             ..Trial::new(files, &checks)
         };

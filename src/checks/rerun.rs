@@ -62,7 +62,7 @@ impl Checker {
             {
                 break;
             }
-            let again = Trial { budget: trial.budget - last.took, ..trial };
+            let again = Trial { budget: trial.budget - last.took, is_rerun: true, ..trial };
             let attempt = run(again, true).await?;
             let failures = failing(&attempt);
             let is_real = is_repeated(&last.failures, &failures);

@@ -18,8 +18,12 @@ pub struct Trial<'a> {
     pub probe: Option<&'a str>,
     /// Whether the tests run although the build fails, and go on after a failure.
     pub keeps_going: bool,
-    /// The one test file to run, with a runner that can be told so.
-    pub only: Option<&'a str>,
+    /// Whether runners are to stop at the first test that fails.
+    pub fails_fast: bool,
+    /// The only test files to run, with a runner that can be told so.
+    pub only: &'a [String],
+    /// Whether it has just failed.
+    pub is_rerun: bool,
     /// For all of its checks together.
     pub budget: Duration,
 }
@@ -32,7 +36,9 @@ impl<'a> Trial<'a> {
             agents_worktree: None,
             probe: None,
             keeps_going: false,
-            only: None,
+            fails_fast: false,
+            only: &[],
+            is_rerun: false,
             budget: Duration::MAX,
         }
     }

@@ -2,13 +2,14 @@
 
 use std::{
     collections::BTreeSet,
+    hash::{DefaultHasher, Hash, Hasher},
     path::{Path, PathBuf},
 };
 
 use walkdir::WalkDir;
 
 use super::layout::{holds_dependencies, is_cargo_cache, is_cargo_target, is_self_validating};
-use crate::model::work::ATTACHMENTS;
+use crate::{macros::regex, model::work::ATTACHMENTS};
 
 /// Caches that validate themselves always stay.
 #[derive(Clone, Copy, PartialEq)]
@@ -65,6 +66,28 @@ pub fn to_remove(
         stays
     });
     doomed
+}
+
+/// Changes if a file that setup has `made`, or one in the `environment`, does. Tools' caches do not count.
+pub fn stamp(root: &Path, made: &BTreeSet<String>, environment: &Path) -> u64 {
+    let is_cache = regex!(r"(^|/)(__pycache__|\.cache|\.vite[\w-]*|\.tmp|\.lock)(/|$)");
+    let whole = made.iter().filter(|name| !is_cache.is_match(name)).map(|name| root.join(name));
+    // The entries of any other folder are listed one by one.
+    let whole =
+        whole.filter(|path| is_dependency(root, path) || !path.is_dir() || path.is_symlink());
+    let mut hasher = DefaultHasher::new();
+    for start in whole.chain([environment.into()]) {
+        let entries = WalkDir::new(start).follow_root_links(false).sort_by_file_name().into_iter();
+        let entries =
+            entries.filter_entry(|entry| !is_cache.is_match(&entry.file_name().to_string_lossy()));
+        for entry in entries.flatten().filter(|entry| !entry.file_type().is_dir()) {
+            // Not the time of its inode, which moves when pnpm or uv links the file into another worktree.
+            let facts =
+                entry.path().symlink_metadata().ok().map(|file| (file.len(), file.modified().ok()));
+            (entry.path(), facts).hash(&mut hasher);
+        }
+    }
+    hasher.finish()
 }
 
 fn name_in(root: &Path, path: &Path) -> String {

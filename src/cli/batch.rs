@@ -10,10 +10,10 @@ use serde_json::json;
 
 use super::{
     Global, here,
-    many::{PoolConsole, Teams},
+    many::{BatchConsole, Teams},
     output::{Exit, print, print_json, require_writable, save},
     project,
-    run::{Gates, WorkArgs},
+    run::{GateArgs, WorkArgs},
     summary::Files,
 };
 use crate::{
@@ -86,7 +86,7 @@ pub struct Args {
     #[arg(long, value_name = "FOLDER")]
     clones: Option<PathBuf>,
     #[command(flatten)]
-    gates: Gates,
+    gates: GateArgs,
     #[command(flatten)]
     work: WorkArgs,
 }
@@ -125,7 +125,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         .map_or(format!("{teams} at a time"), |address| format!("through {address}"));
     say(&plain(&format!("{}, {how}.{}\n", counted(batch.size(), "run"), batch.powers())));
 
-    let console = PoolConsole::gather(Some(batch.size()), teams, args.cost_usd)?;
+    let console = BatchConsole::gather(Some(batch.size()), teams, args.cost_usd)?;
     let (mut board, mut earlier, mut printed) = (Scoreboard::default(), 0, Ok(()));
     let ended = |Ended { outcome, is_earlier }| {
         earlier += usize::from(is_earlier);
@@ -136,7 +136,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     };
     let led = match &address {
         Some(address) => {
-            batch.dispatch(address, &console.scheduler.pool, &console.cancel, ended).await
+            batch.dispatch(address, &console.scheduler.quota, &console.cancel, ended).await
         }
         None => batch.lead(&console.scheduler, ended).await,
     };

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{
     Global, here,
-    many::{PoolConsole, Teams},
+    many::{BatchConsole, Teams},
     output::{Exit, print, print_json},
     project_root,
 };
@@ -81,7 +81,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         counted(calibrator.cases.len(), "case")
     ));
 
-    let console = PoolConsole::gather(Some(total), teams, args.cost_usd)?;
+    let console = BatchConsole::gather(Some(total), teams, args.cost_usd)?;
     let mut reviews: Vec<Vec<Trial>> = exam.agents.iter().map(|_| Vec::new()).collect();
     let ended = |agent: usize, review: Trial| {
         let line = calibration::line(&exam.agents[agent], &review, threshold);

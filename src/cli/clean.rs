@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, stdin};
 
+use indicatif::HumanBytes;
 use serde_json::json;
 
 use super::{
@@ -9,7 +10,7 @@ use super::{
     output::{Exit, print, print_json},
 };
 use crate::{
-    api::{Cleanup, Workspace},
+    api::{Cleanup, PoolEntry, Workspace},
     error::Result,
     inputs::text::{counted, headline},
     views::terminal::{Paint, Tone, say, table},
@@ -38,46 +39,74 @@ pub struct Args {
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     let (workspace, age) = (Workspace::existing(&here()?).await?, *args.older_than);
-    let all = match &workspace {
-        Some(workspace) => workspace.survey(age).await?,
-        None => Vec::new(),
+    let (all, pool) = match &workspace {
+        Some(workspace) => (workspace.survey(age).await?, workspace.survey_pool().await?),
+        None => Default::default(),
     };
-    if !all.is_empty() && !global.json {
+    if !global.json {
+        let runs = ["RUN", "TICKET", "TO REMOVE", "SIZE", "KEPT, BECAUSE"];
+        let sets = ["POOL", "LAST RUN", "TO REMOVE", "SIZE", "KEPT, BECAUSE"];
+        let tables = [
+            (runs, Vec::from_iter(all.iter().map(run_row))),
+            (sets, pool.iter().map(pool_row).collect()),
+        ];
+        let tables = tables.into_iter().filter(|(_, rows)| !rows.is_empty());
         print(
-            &table(
-                Paint::Stdout,
-                ["RUN", "TICKET", "TO REMOVE", "KEPT, BECAUSE"],
-                all.iter().map(row).collect(),
-            )
-            .concat(),
+            &tables
+                .map(|(heads, rows)| table(Paint::Stdout, heads, rows).concat())
+                .collect::<Vec<_>>()
+                .join("\n"),
         )?;
     }
     let going: Vec<_> = all.iter().filter(|one| one.worktree.is_some() || one.record).collect();
+    let idle: Vec<_> = pool.iter().filter(|set| set.kept.is_none()).collect();
     let mut cleaned = Vec::new();
-    match workspace.filter(|_| !going.is_empty()) {
+    match workspace.filter(|_| !going.is_empty() || !idle.is_empty()) {
         None => say("There is nothing to remove."),
         Some(workspace) if args.yes || (!args.dry_run && agrees()) => {
+            let mut freed = 0;
             for one in going {
-                cleaned.extend(workspace.tidy(one, age).await?.then_some(&one.run));
+                if workspace.tidy(one, age).await? {
+                    cleaned.push(&one.run);
+                    freed += one.worktree.as_ref().map_or(0, |_| one.bytes);
+                }
             }
-            say(&format!("Cleaned up after {}.", counted(cleaned.len(), "run")));
+            for set in idle {
+                freed += if workspace.tidy_pool(set).await? { set.bytes } else { 0 };
+            }
+            say(&format!(
+                "Cleaned up after {}. That freed {}.",
+                counted(cleaned.len(), "run"),
+                HumanBytes(freed)
+            ));
         }
         Some(_) => say("Nothing was removed. `spar clean --yes` removes these."),
     }
     if global.json {
-        print_json(&json!({"runs": all, "cleaned": cleaned}))?;
+        print_json(&json!({"runs": all, "pool": pool, "cleaned": cleaned}))?;
     }
     Ok(Exit::Success)
 }
 
-fn row(one: &Cleanup) -> [String; 4] {
+fn run_row(one: &Cleanup) -> [String; 5] {
     let parts = [one.worktree.as_ref().map(|_| "worktree"), one.record.then_some("record")];
     let going = parts.into_iter().flatten().collect::<Vec<_>>().join(" and ");
+    row([&one.run, &headline(&one.ticket, 32), &going], one.bytes, one.kept)
+}
+
+fn pool_row(set: &PoolEntry) -> [String; 5] {
+    let name = set.folder.file_name().unwrap_or_default().to_string_lossy();
+    let going = if set.kept.is_none() { "worktrees" } else { "" };
+    row([&name, set.run.as_deref().unwrap_or_default(), going], set.bytes, set.kept)
+}
+
+fn row([first, second, going]: [&str; 3], bytes: u64, kept: Option<&str>) -> [String; 5] {
     [
-        (Tone::Plain, &*one.run),
-        (Tone::Strong, &headline(&one.ticket, 32)),
-        (Tone::Plain, &going),
-        (Tone::Doubt, one.kept.unwrap_or_default()),
+        (Tone::Plain, first),
+        (Tone::Strong, second),
+        (Tone::Plain, going),
+        (Tone::Plain, &HumanBytes(bytes).to_string()),
+        (Tone::Doubt, kept.unwrap_or_default()),
     ]
     .map(|(tone, text)| Paint::Stdout.text(tone, text))
 }

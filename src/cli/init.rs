@@ -32,7 +32,10 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
         return Err(Error::usage(format!("{} is already there", file.display()))
             .hint("--force replaces it"));
     }
-    let checks = repo.project_in_checkout().await?.checks(&Checks::default());
+    let project = repo.project_in_checkout().await?;
+    let mut checks = project.checks(&Checks::default());
+    checks.setup_inputs =
+        (checks.setup.is_some() && project.only_installs()).then(|| project.install_inputs());
     let text = template(Roles::choose(&Config::of_user(repo.root())?).ok(), &checks);
     match global.json {
         true => print_json(&serde_json::json!({"file": file, "text": text})),
@@ -51,13 +54,18 @@ fn template(roles: Option<Roles>, checks: &Checks) -> String {
     };
     let (implementer, critic) =
         roles.map(|roles| (roles.implementer.agent.name, roles.critic.agent.name)).unzip();
+    let inputs = checks.setup_inputs.clone().map(toml::Value::from);
+    let inputs = inputs.map(|inputs| format!("setup_inputs = {inputs}\n")).unwrap_or_default();
     format!(
         "# Every key is optional.\n\n\
+         # A worker takes the ticket directly, and asks for a spec and a plan if it needs them.\n\
+         gates = \"auto\"\n\n\
          # claude, codex, gemini, opencode, or the NAME of an [agents.NAME] table.\n\
          [roles]\n{}\n{}\n\n\
          # Shell commands that spar runs itself. `setup` installs, and `build` comes before the tests.\n\
-         [checks]\n{}\n{}\n{}\n{}\n\n\
-         [limits]\n# rounds = 3        # of review, for each gate\n# cost_usd = 20.0   # for each run\n",
+         [checks]\n{}\n{inputs}{}\n{}\n{}\n\n\
+         [limits]\n# rounds = 3        # of review, for each gate\n# cost_usd = 20.0   # for each run\n\
+         # tokens = 2_000_000\n",
         line("implementer", implementer.as_ref(), "claude"),
         line("critic", critic.as_ref(), "codex"),
         line("setup", checks.setup.as_ref(), "make deps"),

@@ -19,7 +19,7 @@ use crate::{
         outcome::BatchOutcome,
     },
     rules::scoreboard::Score,
-    team::Pool,
+    team::Quota,
     views::{
         progress::Bar,
         scoreboard,
@@ -27,8 +27,8 @@ use crate::{
     },
 };
 
-/// The user's view of a pool of teams.
-pub struct PoolConsole {
+/// The user's view of many teams.
+pub struct BatchConsole {
     pub scheduler: Scheduler,
     pub progress: Arc<Bar>,
     pub cancel: CancellationToken,
@@ -44,7 +44,7 @@ pub struct Teams {
 impl Teams {
     pub fn count(&self, limits: &Limits) -> NonZeroU32 {
         let wanted = self.teams.unwrap_or(limits.teams);
-        let teams = Pool::make_room(wanted);
+        let teams = Quota::make_room(wanted);
         if teams < wanted {
             say(&format!(
                 "The limit on open files leaves room for {}, not {wanted}. `ulimit -n` raises it.",
@@ -55,7 +55,7 @@ impl Teams {
     }
 }
 
-impl PoolConsole {
+impl BatchConsole {
     /// From here on, a signal stops every team cleanly.
     pub fn gather(total: Option<usize>, teams: NonZeroU32, cap: Option<Dollars>) -> Result<Self> {
         let progress = Arc::new(Bar::new(total));
@@ -63,12 +63,16 @@ impl PoolConsole {
         let cancel = signals::listen(move || cleared.finish())?;
         let control =
             Control { cancel: cancel.clone(), ..Control::new(move |mail| shown.show(mail)) };
-        Ok(Self { scheduler: Scheduler { pool: Pool::new(teams, cap), control }, progress, cancel })
+        Ok(Self {
+            scheduler: Scheduler { quota: Quota::new(teams, cap), control },
+            progress,
+            cancel,
+        })
     }
 
     /// `count` of `noun` are left, and the command must be repeated with some `change`.
     pub fn say_how_to_go_on(&self, count: usize, noun: &str, change: &str) {
-        let (cause, cap) = match self.scheduler.pool.shortfall() {
+        let (cause, cap) = match self.scheduler.quota.shortfall() {
             Some(shortfall) => (format!(", and {shortfall}"), ", with a higher --cost-usd"),
             None => (String::new(), ""),
         };

@@ -1,5 +1,7 @@
 //! `spar resume`
 
+use std::num::NonZeroU64;
+
 use super::{Global, find_run, leading::Console, outcome::conclude, output::Exit};
 use crate::{
     api::{ResumeOptions, Resumed},
@@ -25,6 +27,9 @@ pub struct Args {
     /// A new cap on the cost of the whole run
     #[arg(long, value_name = "DOLLARS")]
     cost_usd: Option<Dollars>,
+    /// A new cap on the tokens of the whole run
+    #[arg(long, value_name = "N")]
+    tokens: Option<NonZeroU64>,
     /// Permit a change to protected paths, or a leftover, where this glob matches
     #[arg(long, value_name = "GLOB")]
     allow: Vec<String>,
@@ -37,15 +42,22 @@ pub struct Args {
 }
 
 pub async fn run(
-    Args { run, answer, cost_usd, allow, pr, reload }: Args,
+    Args { run, answer, cost_usd, tokens, allow, pr, reload }: Args,
     global: &Global,
 ) -> Result<Exit> {
     let (workspace, row) = find_run(run.as_deref()).await?;
     let row =
         if run.is_none() { workspace.journal.latest_to_resume()?.unwrap_or(row) } else { row };
     let console = Console::gather()?;
-    let options =
-        ResumeOptions { answer, cost_usd, allow, pr, reload, config: global.config.clone() };
+    let options = ResumeOptions {
+        answer,
+        cost_usd,
+        tokens,
+        allow,
+        pr,
+        reload,
+        config: global.config.clone(),
+    };
     let outcome = match workspace.resume(&row.id, options, console.control()).await? {
         Resumed::Running(run) => console.follow(&workspace, *run).await?,
         Resumed::Finished(outcome) => *outcome,

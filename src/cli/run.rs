@@ -1,8 +1,8 @@
 //! `spar run`
 
-use std::path::PathBuf;
+use std::{num::NonZeroU64, path::PathBuf};
 
-use spar_mailbox_schemas::{Document, Mode};
+use spar_mailbox_schemas::Document;
 
 use super::{Global, leading::Console, outcome::conclude, output::Exit, project};
 use crate::{
@@ -10,7 +10,10 @@ use crate::{
     error::Result,
     forge::fetch_ticket,
     inputs::{config::Config, word},
-    model::{job::JobKind, limits::Dollars, options::Options, outcome::Outcome, task::Ticket},
+    model::{
+        gates::Gates, job::JobKind, limits::Dollars, options::Options, outcome::Outcome,
+        task::Ticket,
+    },
     repo::Repo,
 };
 
@@ -18,7 +21,7 @@ const EXAMPLES: &str = "\
 Examples:
   spar run ticket.md
   spar run '#123' --pr
-  spar run -m 'Reject an empty name in greet()' --gates diff
+  spar run -m 'Reject an empty name in greet()' --gates auto
   spar run ticket.md --implementer codex --critic claude --pause-after plan
 
 The implementer runs commands on this machine as you. docs/agents.md says what each agent may do.";
@@ -33,7 +36,7 @@ pub struct Args {
     #[arg(short, long, value_name = "TEXT", conflicts_with = "ticket", allow_hyphen_values = true)]
     message: Option<String>,
     #[command(flatten)]
-    gates: Gates,
+    gates: GateArgs,
     /// Stop after the spec or plan gate, to read or edit the file and then resume
     #[arg(long, value_name = "GATE", value_parser = word::<Document>)]
     pause_after: Option<Document>,
@@ -45,10 +48,10 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-pub struct Gates {
-    /// The gates to pass; `diff` alone suits a small ticket
-    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "spec,plan,diff", value_parser = word::<Mode>)]
-    gates: Vec<Mode>,
+pub struct GateArgs {
+    /// The gates to pass, or `auto` for a spec and a plan only if the worker asks [default: spec,plan,diff]
+    #[arg(long, value_name = "LIST")]
+    gates: Vec<Gates>,
 }
 
 /// The flags of every command that has teams write code.
@@ -81,6 +84,9 @@ pub struct WorkArgs {
     /// Permit a change to protected paths, or a leftover, where this glob matches
     #[arg(long, value_name = "GLOB")]
     allow: Vec<String>,
+    /// Start no further turn once a run has used this many tokens
+    #[arg(long, value_name = "N")]
+    tokens: Option<NonZeroU64>,
     /// Push the branch and open a draft pull request
     #[arg(long)]
     pub pr: bool,
@@ -120,9 +126,15 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     conclude(&args.team.lead(repo, config, kind, options).await?, global)
 }
 
-impl Gates {
+impl GateArgs {
+    /// If the flag is repeated, its lists add up.
     pub fn options(&self) -> Options {
-        Options { gates: self.gates.clone(), ..Options::default() }
+        self.gates.iter().fold(Options::default(), |options, gates| match gates {
+            Gates::List(more) if !options.auto => {
+                Options { gates: [&options.gates[..], more].concat(), ..options }
+            }
+            gates => options.with_gates(gates),
+        })
     }
 }
 
@@ -141,6 +153,7 @@ impl WorkArgs {
             mutate,
             blind_tests,
             allow: self.allow.clone(),
+            tokens: self.tokens,
             ..rest
         }
     }

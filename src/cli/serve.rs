@@ -2,7 +2,7 @@
 
 use super::{
     Global,
-    many::{PoolConsole, Teams},
+    many::{BatchConsole, Teams},
     output::{Exit, report},
     project,
 };
@@ -45,7 +45,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         "Serving {address}, {teams} at a time. Branches go to {}.\n",
         config.remote()
     )));
-    let console = PoolConsole::gather(None, teams, None)?;
+    let console = BatchConsole::gather(None, teams, None)?;
     let ended = |result: Result<_>| {
         if let Err(error) =
             result.and_then(|outcome| console.announce(&outcome, false, true, global))

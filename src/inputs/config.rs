@@ -19,8 +19,10 @@ use crate::{
     digest::digest,
     error::{Error, Result},
     model::{
+        cost::Prices,
+        gates::Gates,
         limits::{Limits, Span},
-        roles::Models,
+        roles::{Effort, Models},
         settings::{Checks, Handoff, ReviewSettings},
     },
 };
@@ -44,11 +46,13 @@ pub struct Config {
     /// The implementer and critic that the command line names.
     #[serde(skip)]
     pub named: [Option<String>; 2],
+    pub gates: Option<Gates>,
     pub handoff: Handoff,
     /// The git remote that branches are pushed to.
     pub remote: Option<String>,
     pub agents: BTreeMap<String, AgentEntry>,
-    pub roles: RoleNames,
+    pub roles: ByRole<String>,
+    pub effort: ByRole<Effort>,
     pub checks: Checks,
     pub limits: Limits,
     pub paths: Paths,
@@ -77,16 +81,19 @@ pub struct AgentEntry {
     pub write_args: Vec<String>,
     pub read_only_args: Vec<String>,
     pub models: Models,
+    pub prices: Option<Prices>,
+    /// The agent that takes over at a long usage limit.
+    pub fallback: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct RoleNames {
-    pub implementer: Option<String>,
-    pub critic: Option<String>,
-    pub worker: Option<String>,
-    pub reviewer: Option<String>,
-    pub coordinator: Option<String>,
+#[serde(deny_unknown_fields)]
+pub struct ByRole<T> {
+    pub implementer: Option<T>,
+    pub critic: Option<T>,
+    pub worker: Option<T>,
+    pub reviewer: Option<T>,
+    pub coordinator: Option<T>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -34,29 +34,33 @@ impl Roles {
         let implementer =
             pick(&roles.implementer, roles.critic.as_ref().or(roles.reviewer.as_ref()))?;
         let critic = pick(&roles.critic, Some(&implementer))?;
+        let of = |named: &Option<String>, usual, role| {
+            RoleAgent::with_its_fallbacks(config, named.as_ref().unwrap_or(usual), role)
+        };
         Ok(Self {
-            implementer: RoleAgent::new(config, &implementer, Role::Implementer)?,
-            critic: RoleAgent::new(config, &critic, Role::Critic)?,
-            reviewer: RoleAgent::new(
-                config,
-                roles.reviewer.as_ref().unwrap_or(&critic),
-                Role::Reviewer,
-            )?,
-            coordinator: RoleAgent::new(
-                config,
-                roles.coordinator.as_ref().unwrap_or(&critic),
-                Role::Coordinator,
-            )?,
-            worker: RoleAgent::new(
-                config,
-                roles.worker.as_ref().unwrap_or(&implementer),
-                Role::Worker,
-            )?,
+            implementer: of(&None, &implementer, Role::Implementer)?,
+            critic: of(&None, &critic, Role::Critic)?,
+            reviewer: of(&roles.reviewer, &critic, Role::Reviewer)?,
+            coordinator: of(&roles.coordinator, &critic, Role::Coordinator)?,
+            worker: of(&roles.worker, &implementer, Role::Worker)?,
         })
     }
 }
 
 impl RoleAgent {
+    /// A fallback may have one too. Two agents may name each other.
+    fn with_its_fallbacks(config: &Config, name: &str, role: Role) -> Result<Self> {
+        let (mut first, mut last) = (Self::new(config, name, role)?, name);
+        while let Some(next) = config.agents.get(last).and_then(|entry| entry.fallback.as_deref())
+            && first.with_fallbacks().all(|one| one.agent.name != next)
+        {
+            let place = format!("`fallback` under [agents.{last}]");
+            first.fallbacks.push(Self::new(config, next, role).map_err(|error| error.at(place))?);
+            last = next;
+        }
+        Ok(first)
+    }
+
     pub fn new(config: &Config, name: &str, role: Role) -> Result<Self> {
         let built_in = AgentKind::BUILT_IN.into_iter().find(|kind| kind.to_string() == name);
         let entry = config.agents.get(name).cloned().or(built_in.map(|_| AgentEntry::default()));
@@ -97,7 +101,21 @@ impl RoleAgent {
             args: [entry.args, own].concat(),
             model: None,
         };
-        Ok(Self { agent, models: entry.models })
+        let set = &config.effort;
+        let effort = match role {
+            Role::Lead | Role::Implementer => set.implementer,
+            Role::Worker => set.worker.or(set.implementer),
+            Role::Critic => set.critic,
+            Role::Reviewer => set.reviewer.or(set.critic),
+            Role::Coordinator => set.coordinator.or(set.critic),
+        };
+        Ok(Self {
+            agent,
+            models: entry.models,
+            effort,
+            prices: entry.prices,
+            fallbacks: Vec::new(),
+        })
     }
 }
 

@@ -40,7 +40,8 @@ fn line_at(source: &str, offset: usize) -> usize {
 
 /// Serde's complaint about an unknown key or value, in a user's terms.
 pub fn unknown(message: &str) -> Option<Error> {
-    let found = regex!("^unknown (field|variant) `(.*?)`, expected (.*)").captures(message)?;
+    let found =
+        regex!("^unknown (field|variant|value) `(.*?)`, expected (.*)").captures(message)?;
     let known: Vec<_> = found[3].split('`').skip(1).step_by(2).collect();
     let what = if &found[1] == "field" { "key" } else { "value" };
     let guess = nearest(&found[2], known.iter().copied()).unwrap_or_default();

@@ -63,6 +63,10 @@ impl Journal {
     }
 
     /// The runs whose leads have not said that they stopped.
+    pub fn run(&self, id: &str) -> Result<Option<RunRow>> {
+        Ok(self.runs_where("WHERE id = ?", [id])?.pop())
+    }
+
     pub fn live_runs(&self) -> Result<Vec<RunRow>> {
         self.runs_where("WHERE state IN ('running', 'waiting') ORDER BY number DESC", [])
     }

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use spar_actors::{agents::AgentKind, turn::Usage};
+use spar_actors::agents::AgentKind;
 use spar_mailbox_schemas::{Letter, Role};
 
 use super::{Entry, Journal, from_json, to_json, writer::entry};
 use crate::{
     error::Result,
-    model::cost::{Bill, Spend},
+    model::cost::{Bill, Spend, TurnCost},
 };
 
 /// The part of an open turn's record that says who is waiting for what.
@@ -26,7 +26,7 @@ pub struct Pending {
 impl Journal {
     /// A turn that is under way, or was cut off, counts as one whose cost is unknown.
     pub fn bill(&self, run: &str) -> Result<Bill> {
-        let turns: Vec<(Role, Usage)> =
+        let turns: Vec<(Role, TurnCost)> =
             self.all("SELECT json_quote(role), usage FROM turns WHERE run = ?", [run], |row| {
                 Ok((from_json(row, 0)?, from_json::<Option<_>>(row, 1)?.unwrap_or_default()))
             })?;
@@ -63,7 +63,7 @@ impl Entry {
         entry!("INSERT INTO turns VALUES (?, ?, ?, ?, NULL)", run, id, role, to_json(open))
     }
 
-    pub fn close_turn(run: &str, request: &Letter, usage: &Usage) -> Self {
+    pub fn close_turn(run: &str, request: &Letter, usage: &TurnCost) -> Self {
         let sql = "UPDATE turns SET open = NULL, usage = ? WHERE run = ? AND request = ?";
         entry!(sql, to_json(usage), run, request.id.to_string())
     }

@@ -108,6 +108,11 @@ impl Baseline {
         self.run_for(CheckKind::Test)?.tests.as_ref()
     }
 
+    /// Whether nothing failed, so that any failure on other files is a new one.
+    pub fn is_green(&self) -> bool {
+        self.runs.iter().all(|run| run.ran.passed() && run.failed_tests().next().is_none())
+    }
+
     pub fn failures(&self) -> impl Iterator<Item = &CheckRun> {
         self.runs.iter().filter(|run| !run.ran.passed())
     }

@@ -1,6 +1,6 @@
 //! What reaches a run from outside.
 
-use std::path::PathBuf;
+use std::{num::NonZeroU64, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 use spar_actors::prompts::Overrides;
@@ -27,7 +27,8 @@ pub enum Input {
     },
     /// A new cap on the cost of the whole run.
     CostCap(Dollars),
-    /// The limits as the configuration now gives them. Only timeouts and the cost cap are taken.
+    TokenCap(NonZeroU64),
+    /// The limits as the configuration now gives them. Only timeouts, caps and the pool's size are taken.
     Limits(Limits),
     /// All of the configuration, read again.
     Reload(Box<Reloaded>),

@@ -4,7 +4,7 @@
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use spar_actors::{process::Timeouts, prompts::Overrides};
+use spar_actors::{agents::AgentKind, process::Timeouts, prompts::Overrides};
 use spar_mailbox_schemas::Role;
 
 use super::{
@@ -58,8 +58,10 @@ pub struct Job {
     pub config_digest: Option<String>,
     /// The implementer and critic that the command line named, which outlast a reload.
     pub named_agents: Option<[Option<String>; 2]>,
-    /// The folder that holds this run's worktrees.
+    /// This run's own folder. Its worktrees are there, unless they come from the pool.
     pub home: PathBuf,
+    #[serde(default)]
+    pub uses_pool: bool,
     /// What the user should know from the start.
     pub warnings: Vec<String>,
 }
@@ -195,13 +197,10 @@ impl Job {
         missing.into_iter().filter(|(missing, _)| *missing).map(|(_, what)| what.into()).collect()
     }
 
-    /// How long `role` may be silent, and take in all. The lead's are for its checks.
-    pub fn timeouts(&self, role: Role) -> Timeouts {
-        let limits = &self.limits;
-        let thinking = self
-            .roles
-            .as_ref()
-            .and_then(|roles| roles.of(role).agent.kind.profile().thinks_silently_for);
+    /// How long `role` may be silent as a `kind` of agent, and take in all. The lead's are for its checks.
+    pub fn timeouts(&self, role: Role, kind: Option<AgentKind>) -> Timeouts {
+        let (limits, thinking) =
+            (&self.limits, kind.and_then(|kind| kind.profile().thinks_silently_for));
         let silence: Duration = match (role.is_read_only(), limits.critic_timeout) {
             (true, Some(set)) => set.get(),
             (true, None) => thinking.unwrap_or(Limits::CRITIC_TIMEOUT),

@@ -1,6 +1,11 @@
 //! The `[limits]` table.
 
-use std::{fmt, num::NonZeroU32, str::FromStr, time::Duration};
+use std::{
+    fmt,
+    num::{NonZeroU32, NonZeroU64},
+    str::FromStr,
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 use spar_mailbox_schemas::Confidence;
@@ -23,7 +28,11 @@ pub struct Limits {
     pub confidence: Confidence,
     pub workers: NonZeroU32,
     pub teams: NonZeroU32,
+    /// How many teams' worktrees are kept for later runs.
+    pub pool: u16,
     pub cost_usd: Option<Dollars>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<NonZeroU64>,
 }
 
 impl Limits {
@@ -31,8 +40,15 @@ impl Limits {
     pub const CHECK_BUDGET: Duration = Duration::from_mins(45);
     pub const MUTATE_BUDGET: Duration = Duration::from_mins(10);
     /// The keys that [`refresh`](Self::refresh) takes.
-    pub const REFRESHED: [&str; 5] =
-        ["critic_timeout", "idle_timeout", "turn_timeout", "heartbeat_timeout", "cost_usd"];
+    pub const REFRESHED: [&str; 7] = [
+        "critic_timeout",
+        "idle_timeout",
+        "turn_timeout",
+        "heartbeat_timeout",
+        "pool",
+        "cost_usd",
+        "tokens",
+    ];
 
     /// Takes from `fresh` the limits that cannot change how a finished step is read. A cap that was
     /// given on the command line stays, unless the file's has changed since `stale`.
@@ -41,8 +57,12 @@ impl Limits {
         self.idle_timeout = fresh.idle_timeout;
         self.turn_timeout = fresh.turn_timeout;
         self.heartbeat_timeout = fresh.heartbeat_timeout;
+        self.pool = fresh.pool;
         if fresh.cost_usd != stale.cost_usd {
             self.cost_usd = fresh.cost_usd;
+        }
+        if fresh.tokens != stale.tokens {
+            self.tokens = fresh.tokens;
         }
     }
 }
@@ -63,7 +83,9 @@ impl Default for Limits {
             confidence: Confidence::STRONG,
             workers: count(5),
             teams: count(2),
+            pool: 2,
             cost_usd: None,
+            tokens: None,
         }
     }
 }

@@ -10,6 +10,7 @@ pub mod finding;
 pub mod fixtures;
 pub mod forge;
 pub mod gate;
+pub mod gates;
 pub mod git;
 pub mod input;
 pub mod job;

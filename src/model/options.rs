@@ -1,9 +1,12 @@
 //! What the command line adds to a job.
 
+use std::num::NonZeroU64;
+
 use serde::{Deserialize, Serialize};
 use spar_mailbox_schemas::{Document, Mode};
 
 use super::{
+    gates::{ALL, Gates},
     step::{StepId, StepKey},
     stop::{Flow, Halt, StopReason},
 };
@@ -12,7 +15,11 @@ use crate::model::{forge::Destination, limits::Dollars};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Options {
+    /// Empty until the configuration has been read, if the command line names none.
     pub gates: Vec<Mode>,
+    /// Whether a worker first tries the ticket with no spec or plan.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub auto: bool,
     pub pause_after: Option<Document>,
     pub confident: bool,
     pub allow_failing_base: bool,
@@ -24,6 +31,8 @@ pub struct Options {
     /// Globs of protected paths that may change.
     pub allow: Vec<String>,
     pub cost_usd: Option<Dollars>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<NonZeroU64>,
     /// Where the ticket's file is in the repository.
     pub source: Option<String>,
     pub replay: Option<Replay>,
@@ -62,6 +71,24 @@ impl Options {
     /// For a run that only reviews.
     pub fn for_review() -> Self {
         Self { gates: vec![Mode::Diff], change: Some("none".into()), ..Self::default() }
+    }
+
+    pub fn with_gates(self, gates: &Gates) -> Self {
+        match gates {
+            Gates::Auto => Self { gates: ALL.into(), auto: true, ..self },
+            Gates::List(gates) => Self { gates: gates.clone(), auto: false, ..self },
+        }
+    }
+
+    /// With the `configured` gates, or else all three, unless it names its own.
+    pub fn or_gates(self, configured: Option<&Gates>) -> Self {
+        let named = if self.gates.is_empty() {
+            self.with_gates(configured.unwrap_or(&Gates::List(ALL.into())))
+        } else {
+            self
+        };
+        // Whoever asks to read a document wants it written.
+        Self { auto: named.auto && named.pause_after.is_none(), ..named }
     }
 
     /// Halts if the user asked for a pause after the gate `mode`.

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 use spar_actors::{agents::AgentSpec, turn::Tier};
 use spar_mailbox_schemas::Role;
 
+use super::cost::Prices;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Roles {
     pub implementer: RoleAgent,
@@ -18,7 +20,31 @@ pub struct Roles {
 pub struct RoleAgent {
     pub agent: AgentSpec,
     pub models: Models,
+    // Calibrations are named by a digest of this, so what follows is left out when unset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effort: Option<Effort>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prices: Option<Prices>,
+    /// Those that take over at a long usage limit, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fallbacks: Vec<Self>,
 }
+
+/// How hard a model is to think.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effort {
+    /// Whatever the agent's own settings say.
+    #[default]
+    Default,
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
+}
+
+spar_mailbox_schemas::display_as_json!(Effort);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -38,18 +64,24 @@ impl Roles {
 
     /// What each agent that writes may do on the user's machine.
     pub fn powers(&self) -> Vec<String> {
-        let writers = [&self.implementer.agent, &self.worker.agent];
-        let mut lines: Vec<_> =
-            writers.map(|agent| format!("{} {}", agent.name, agent.kind.profile().powers)).into();
-        lines.dedup();
+        let writers =
+            [&self.implementer, &self.worker].into_iter().flat_map(RoleAgent::with_fallbacks);
+        let mut lines = Vec::new();
+        for line in
+            writers.map(|one| format!("{} {}", one.agent.name, one.agent.kind.profile().powers))
+        {
+            lines.extend((!lines.contains(&line)).then_some(line));
+        }
         lines
+    }
+
+    pub fn all(&self) -> [&RoleAgent; 5] {
+        [&self.implementer, &self.critic, &self.worker, &self.reviewer, &self.coordinator]
     }
 
     /// The name of each role's agent.
     pub fn names(&self) -> Vec<String> {
-        let all =
-            [&self.implementer, &self.critic, &self.worker, &self.reviewer, &self.coordinator];
-        all.map(|role| role.agent.name.clone()).into()
+        self.all().map(|role| role.agent.name.clone()).into()
     }
 
     pub fn of(&self, role: Role) -> &RoleAgent {
@@ -64,6 +96,16 @@ impl Roles {
 }
 
 impl RoleAgent {
+    pub fn with_fallbacks(&self) -> impl Iterator<Item = &Self> + Clone {
+        [self].into_iter().chain(&self.fallbacks)
+    }
+
+    /// A review is worth only as much as the thought that went into it, so that is high unless set.
+    pub fn effort_as(&self, role: Role) -> Option<String> {
+        let effort = self.effort.or(role.is_read_only().then_some(Effort::High))?;
+        (effort != Effort::Default).then(|| effort.to_string())
+    }
+
     /// The agent with its model for `tier`. A tier without one gets the program's own default.
     pub fn at(&self, tier: Tier) -> AgentSpec {
         let model = match tier {

@@ -67,6 +67,8 @@ pub struct RunState {
     pub leftovers: Vec<Leftover>,
     /// `None` until the critic has been asked for them.
     pub blind: Option<Vec<BlindTest>>,
+    /// With `--gates auto`, why the worker asked for a spec and a plan.
+    pub plan_wanted: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -178,7 +180,13 @@ impl RunState {
             accepted_losses: BTreeSet::new(),
             leftovers: Vec::new(),
             blind: None,
+            plan_wanted: None,
         }
+    }
+
+    /// Whether a worker has the ticket with no spec or plan, and could still ask for those.
+    pub fn is_direct(&self, job: &Job) -> bool {
+        job.options.auto && self.plan_wanted.is_none()
     }
 
     /// The state of a gate, which begins when it is first asked for.

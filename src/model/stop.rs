@@ -16,6 +16,8 @@ pub enum StopReason {
     ChecksFailed(String),
     /// The run has spent all that it may.
     CostCap(String),
+    /// The run has used all the tokens that it may.
+    TokenCap(String),
     /// The work keeps changing a protected path without permission.
     ProtectedPaths(String),
     /// The work keeps something that belongs on no branch, such as a secret.
@@ -36,6 +38,7 @@ impl StopReason {
         match self {
             Self::ChecksFailed(text) => Self::ChecksFailed(reword(text)),
             Self::CostCap(text) => Self::CostCap(reword(text)),
+            Self::TokenCap(text) => Self::TokenCap(reword(text)),
             Self::ProtectedPaths(text) => Self::ProtectedPaths(reword(text)),
             Self::Leftovers(text) => Self::Leftovers(reword(text)),
             Self::LostTests(text) => Self::LostTests(reword(text)),
@@ -52,6 +55,7 @@ impl fmt::Display for StopReason {
         match self {
             Self::ChecksFailed(detail) => write!(f, "quality-check failed: {detail}"),
             Self::CostCap(detail) => write!(f, "cost cap reached: {detail}"),
+            Self::TokenCap(detail) => write!(f, "token cap reached: {detail}"),
             Self::ProtectedPaths(detail) => {
                 write!(f, "protected paths changed without leave: {detail}")
             }
@@ -78,6 +82,7 @@ impl From<String> for StopReason {
         let detailed = [
             Self::ChecksFailed,
             Self::CostCap,
+            Self::TokenCap,
             Self::ProtectedPaths,
             Self::Leftovers,
             Self::LostTests,

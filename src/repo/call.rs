@@ -17,8 +17,8 @@ use tokio::{
 
 use crate::error::{Error, Result};
 
-const TIME_LIMIT: Duration = Duration::from_mins(10);
-const MAX_OUTPUT: u64 = 32 << 20;
+pub const TIME_LIMIT: Duration = Duration::from_mins(10);
+pub const MAX_OUTPUT: u64 = 32 << 20;
 /// Ends output that was longer.
 pub const CUT: &str = "\n[spar: cut at 32 MiB]\n";
 

@@ -1,8 +1,8 @@
 //! Reading the diff between two trees, file by file.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path, sync::Arc};
 
-use super::{Repo, call::CUT, objects::ATTRIBUTES_FROM};
+use super::{Repo, call::CUT, objects::ATTRIBUTES_FROM, settings::user_file};
 use crate::{
     error::{Error, Result},
     model::{diff::FileDiff, git::TreeId},
@@ -11,8 +11,22 @@ use crate::{
 impl Repo {
     /// With the attributes of `from`, so that the change cannot hide its own files.
     pub async fn diff(&self, from: &TreeId, to: &TreeId) -> Result<String> {
-        let call = self.git.diff_tree(&["-p", "-M"], from, to).env(ATTRIBUTES_FROM, &**from);
-        self.last_diff.get(from, to, call.exact()).await
+        Ok(self
+            .counts_and_patch(from, to)
+            .await?
+            .split_once("\0\0")
+            .map_or(CUT, |(_, patch)| patch)
+            .into())
+    }
+
+    /// An empty entry ends the counts.
+    async fn counts_and_patch(&self, from: &TreeId, to: &TreeId) -> Result<Arc<str>> {
+        let call = self.git.diff_tree(&["-p", "-M", "-z", "--numstat"], from, to);
+        let read = async {
+            let text = call.env(ATTRIBUTES_FROM, &**from).exact().await?;
+            Ok(if text.is_empty() { "\0\0".into() } else { text.into() })
+        };
+        self.last_diff.get([from.clone(), to.clone()], read).await
     }
 
     /// If the diff is over the limit, its largest files.
@@ -72,24 +86,27 @@ impl Repo {
         Ok(grep.input(text).maybe().await?.is_some())
     }
 
+    /// The text files of `tree` that have a line which matches the extended regular expression `pattern`.
+    pub async fn files_matching(&self, tree: &TreeId, pattern: &str) -> Result<Vec<String>> {
+        let found =
+            self.git.call(["grep", "-I", "-l", "-z", "-E", "-e", pattern, tree]).maybe().await?;
+        let names = found.iter().flat_map(|found| found.split_terminator('\0'));
+        Ok(names.filter_map(|name| Some(name.split_once(':')?.1.into())).collect())
+    }
+
     pub async fn file_diffs(&self, from: &TreeId, to: &TreeId) -> Result<Vec<FileDiff>> {
-        self.last_files.get(from, to, self.read_file_diffs(from, to)).await
+        self.last_files.get([from.clone(), to.clone()], self.read_file_diffs(from, to)).await
     }
 
     async fn read_file_diffs(&self, from: &TreeId, to: &TreeId) -> Result<Vec<FileDiff>> {
-        let counts = self
-            .git
-            .diff_tree(&["-M", "-z", "--numstat"], from, to)
-            .env(ATTRIBUTES_FROM, &**from)
-            .list();
-        let (counts, whole, generated) =
-            tokio::try_join!(counts, self.diff(from, to), self.generated(from, to))?;
-        if whole.ends_with(CUT) {
+        let (both, generated) =
+            tokio::try_join!(self.counts_and_patch(from, to), self.generated(from, to))?;
+        let Some((counts, whole)) = both.split_once("\0\0").filter(|_| !both.ends_with(CUT)) else {
             return Err(Error::usage("the diff is larger than 32 MiB")
                 .hint("review it as several smaller ranges"));
-        }
-        let mut patches = patches(&whole).into_iter();
-        let mut counts = counts.into_iter();
+        };
+        let mut patches = patches(whole).into_iter();
+        let mut counts = counts.split_terminator('\0').map(String::from);
         let mut files = Vec::new();
         while let Some(count) = counts.next() {
             let mut fields = count.splitn(3, '\t');
@@ -113,13 +130,30 @@ impl Repo {
 
     /// The changed paths that the project's attributes call generated.
     async fn generated(&self, from: &TreeId, to: &TreeId) -> Result<BTreeSet<String>> {
-        let paths: String =
-            self.changed(from, to).await?.iter().map(|path| format!("{path}\0")).collect();
+        let changed = self.changed(from, to).await?;
+        if !self.has_attributes(from, &changed).await? {
+            return Ok(BTreeSet::new());
+        }
+        let paths: String = changed.iter().map(|path| format!("{path}\0")).collect();
         let check = self.git.call(["check-attr", "-z", "--stdin", "linguist-generated"]);
         let answers = check.env(ATTRIBUTES_FROM, &**from).input(&paths).list().await?;
         let marked =
             answers.chunks_exact(3).filter(|answer| matches!(answer[2].as_str(), "set" | "true"));
         Ok(marked.map(|answer| answer[0].clone()).collect())
+    }
+
+    /// Whether any file could give attributes to `paths`.
+    async fn has_attributes(&self, tree: &TreeId, paths: &[String]) -> Result<bool> {
+        let folders = paths.iter().flat_map(|path| Path::new(path).ancestors().skip(1));
+        for file in folders.map(|folder| folder.join(".gitattributes")).collect::<BTreeSet<_>>() {
+            if self.entry(tree, &file.to_string_lossy()).await?.is_some() {
+                return Ok(true);
+            }
+        }
+        let mut outside =
+            user_file("attributes").into_iter().chain([self.common.join("info/attributes")]);
+        Ok(outside.any(|file| file.exists())
+            || self.settings().await?.may_have("core.attributesfile"))
     }
 }
 

@@ -7,6 +7,7 @@ use std::{
 
 use super::{
     Repo, head,
+    seen::Checkout,
     status::{self, Status},
 };
 use crate::{error::Result, files, model::git::Base};
@@ -37,8 +38,26 @@ impl Fingerprint {
 }
 
 impl Repo {
+    async fn status(&self) -> Result<Status> {
+        let checkout = Checkout { repo: self, root: self.root(), git_folder: self.git_folder() };
+        let mut last = self.seen.lock().await;
+        if let Some(seen) = &*last
+            && checkout.is_as(seen).await
+        {
+            return Ok(seen.status.clone());
+        }
+        let mut status =
+            Status::read(self.git.call(status::ARGS.into_iter().chain(["-uall"]))).await?;
+        // These are repositories of their own, which git does not look into either.
+        status
+            .ignored
+            .extend(status.untracked.iter().filter(|path| path.ends_with('/')).map(Into::into));
+        *last = checkout.see(status.clone(), None).await;
+        Ok(status)
+    }
+
     pub async fn fingerprint(&self, base: &Base) -> Result<Fingerprint> {
-        let status = Status::read(self.git.call(status::ARGS.into_iter().chain(["-uall"]))).await?;
+        let status = self.status().await?;
         let mut tips = BTreeMap::from([("HEAD".into(), status.head.to_string())]);
         if let Some(branch) = &base.branch {
             let tip = match status.branch.is_some_and(|current| head(&current) == *branch) {

@@ -6,6 +6,7 @@ use std::{
 };
 
 use spar_actors::process::Launcher;
+use tokio::process::Command;
 
 use super::Call;
 use crate::model::git::TreeId;
@@ -51,10 +52,18 @@ impl Git {
     }
 
     pub fn call<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Call {
+        Call::new(self.command(args), fixed_args().count())
+    }
+
+    pub fn command<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Command {
         let mut command = self.launcher.command("git");
-        command.current_dir(&self.folder).args(fixed_args()).args(args);
         // Without optional locks, looking at the user's checkout never rewrites its index.
-        Call::new(command, fixed_args().count()).env("GIT_OPTIONAL_LOCKS", "0")
+        command
+            .current_dir(&self.folder)
+            .args(fixed_args())
+            .args(args)
+            .env("GIT_OPTIONAL_LOCKS", "0");
+        command
     }
 
     /// What differs between two trees, with no submodule left out whatever the user's settings are.

@@ -1,25 +1,20 @@
-//! Git's last answer about two trees, which is asked for many times in a row.
+//! Git's last answer to a question that is asked many times in a row.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use crate::{error::Result, model::git::TreeId};
+use tokio::sync::Mutex;
+
+use crate::error::Result;
 
 #[derive(Clone, Default)]
-pub struct Memo<T>(Arc<Mutex<([TreeId; 2], T)>>);
+pub struct Memo<Key, T>(Arc<Mutex<Option<(Key, T)>>>);
 
-impl<T: Clone> Memo<T> {
-    pub async fn get(
-        &self,
-        from: &TreeId,
-        to: &TreeId,
-        ask: impl Future<Output = Result<T>>,
-    ) -> Result<T> {
-        let last = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let trees = [from.clone(), to.clone()];
-        if last().0 != trees {
-            let answer = ask.await?;
-            *last() = (trees, answer);
+impl<Key: PartialEq, T: Clone> Memo<Key, T> {
+    pub async fn get(&self, key: Key, ask: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut last = self.0.lock().await;
+        match &*last {
+            Some((known, answer)) if *known == key => Ok(answer.clone()),
+            _ => Ok(last.insert((key, ask.await?)).1.clone()),
         }
-        Ok(last().1.clone())
     }
 }

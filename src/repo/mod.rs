@@ -1,6 +1,8 @@
 //! The user's repository. Nothing here changes their checkout, their index or their branches.
 
 mod call;
+mod cat_file;
+mod committer;
 mod diff;
 mod fingerprint;
 mod git;
@@ -11,9 +13,13 @@ mod objects;
 mod project;
 mod range;
 mod remote;
+mod scan;
 mod scratch;
+mod seen;
+mod settings;
 mod shared;
 mod status;
+mod tree;
 mod worktree;
 
 use std::{
@@ -30,10 +36,13 @@ pub use shared::{Shared, Stash};
 use spar_actors::process::Launcher;
 pub use worktree::{Wear, Worktree};
 
-use self::{call::Refusal, git::Git, memo::Memo};
+use tokio::sync::{Mutex, MutexGuard};
+
+use self::{
+    call::Refusal, cat_file::CatFile, git::Git, memo::Memo, seen::Seen, settings::Settings,
+};
 use crate::{
     error::{Context, Error, Result},
-    inputs::text,
     model::{
         diff::FileDiff,
         git::{Base, Commit, TreeId},
@@ -46,11 +55,14 @@ pub struct Repo {
     git: Git,
     common: PathBuf,
     spar: PathBuf,
-    /// Of the teams of this lead that want the lock, only the first polls it.
-    queue: Arc<tokio::sync::Mutex<()>>,
-    last_changed: Memo<Vec<String>>,
-    last_diff: Memo<String>,
-    last_files: Memo<Vec<FileDiff>>,
+    /// Of the teams of this lead that want a lock, only the first polls it.
+    queues: Arc<[Mutex<()>; 2]>,
+    objects: Arc<CatFile>,
+    settings: Memo<Vec<String>, Settings>,
+    /// The user's checkout.
+    seen: Arc<Mutex<Option<Seen>>>,
+    last_diff: Memo<[TreeId; 2], Arc<str>>,
+    last_files: Memo<[TreeId; 2], Vec<FileDiff>>,
 }
 
 impl Repo {
@@ -81,8 +93,10 @@ impl Repo {
                 git: Git { folder: root.into(), ..git },
                 common: common.into(),
                 spar,
-                queue: Arc::default(),
-                last_changed: Memo::default(),
+                queues: Arc::default(),
+                objects: Arc::new(CatFile::new(Git::outside_runs(root))),
+                settings: Memo::default(),
+                seen: Arc::default(),
                 last_diff: Memo::default(),
                 last_files: Memo::default(),
             }),
@@ -96,7 +110,6 @@ impl Repo {
         let launcher = Launcher::for_run(self.spar.clone(), &self.mark(run));
         Self {
             git: Git { folder: self.git.folder.clone(), launcher },
-            last_changed: Memo::default(),
             last_diff: Memo::default(),
             last_files: Memo::default(),
             ..self.clone()
@@ -105,6 +118,10 @@ impl Repo {
 
     pub fn with_program(self, spar: PathBuf) -> Self {
         Self { spar, ..self }
+    }
+
+    pub fn program(&self) -> &Path {
+        &self.spar
     }
 
     pub fn launcher(&self) -> &Launcher {
@@ -120,17 +137,28 @@ impl Repo {
         self.common.join("spar")
     }
 
+    /// That of the user's checkout.
+    fn git_folder(&self) -> PathBuf {
+        links::git_folder_of(self.root()).unwrap_or_else(|| self.root().join(".git"))
+    }
+
     pub async fn base(&self, name: &str) -> Result<Base> {
-        let full = self.git.call([
-            "rev-parse",
-            "--quiet",
-            "--symbolic-full-name",
-            "--verify",
-            "--end-of-options",
-            name,
-        ]);
+        let full = async {
+            let ask = [
+                "rev-parse",
+                "--quiet",
+                "--symbolic-full-name",
+                "--verify",
+                "--end-of-options",
+                name,
+            ];
+            match head_in(&self.git_folder()).filter(|_| name == "HEAD") {
+                Some(head) => Ok(Some(head)),
+                None => self.git.call(ask).maybe().await,
+            }
+        };
         // Git also fails for a name such as `@{upstream}` that means nothing here.
-        let found = tokio::try_join!(self.commit(name), full.maybe())
+        let found = tokio::try_join!(self.commit(name), full)
             .map_err(|error| if name.contains("@{") { error.into_usage() } else { error });
         let (Some(commit), full) = found? else {
             return Err(match name {
@@ -146,47 +174,6 @@ impl Repo {
         })
     }
 
-    /// Fails unless git could commit on top of `base`, with a signature if the user's settings ask for one.
-    pub async fn require_committer(&self, base: &Commit) -> Result<()> {
-        let probe = self.git.call(["commit-tree", &base.tree, "-m", "Probe"]).in_english().run();
-        let (probe, signs) = tokio::join!(probe, self.signs());
-        probe.map_err(|error| match error.cause::<Refusal>() {
-            Some(refusal) if refusal.stderr.contains("ident") => {
-                Error::usage("git does not know who you are, so spar could not commit")
-                    .hint("set user.name and user.email with `git config`")
-                    .caused_by(error)
-            }
-            _ => error,
-        })?;
-        if signs?
-            && let Err(refusal) = self
-                .git
-                .call(["commit-tree", "-S", &base.tree, "-m", "Probe"])
-                .unattended()
-                .attempt()
-                .await?
-        {
-            return Err(Error::usage(format!(
-                "your commits are to be signed, and git cannot sign: {}",
-                text::headline(&refusal.stderr, 300)
-            ))
-            .hint(
-                "spar cannot ask for a passphrase: unlock your key in its agent, or turn off \
-                 commit.gpgSign here",
-            ));
-        }
-        Ok(())
-    }
-
-    async fn signs(&self) -> Result<bool> {
-        Ok(self
-            .git
-            .call(["config", "--type=bool", "commit.gpgSign"])
-            .maybe()
-            .await?
-            .is_some_and(|value| value == "true"))
-    }
-
     /// Another program than git, in the user's checkout.
     pub fn tool(&self, program: &str, args: &[&str]) -> Call {
         self.git.tool(program, args)
@@ -195,26 +182,6 @@ impl Repo {
     /// Where `file` is in the user's checkout, if it is in it.
     pub fn locate(&self, file: &Path) -> Option<String> {
         Some(file.canonicalize().ok()?.strip_prefix(self.root()).ok()?.to_str()?.into())
-    }
-
-    /// The text of one file in `tree`, with its line endings as they are.
-    pub async fn raw_file(&self, tree: &TreeId, path: &str) -> Result<Option<String>> {
-        let error =
-            match self.git.call(["cat-file", "blob", &format!("{tree}:{path}")]).exact().await {
-                Ok(text) => return Ok(Some(text)),
-                Err(error) => error,
-            };
-        // The path may come from an agent, and be none that git takes, so it is looked for here.
-        let all = self.git.call(["ls-tree", "-r", "-z", tree]).list().await?;
-        let is_file = |entry: &String| {
-            entry.split_once('\t').is_some_and(|(kind, own)| own == path && kind.contains(" blob "))
-        };
-        if all.iter().any(is_file) { Err(error) } else { Ok(None) }
-    }
-
-    /// The text of one file in `tree`.
-    pub async fn file(&self, tree: &TreeId, path: &str) -> Result<Option<String>> {
-        Ok(self.raw_file(tree, path).await?.map(|text| text::normalise(&text)))
     }
 
     pub async fn branches(&self) -> Result<Vec<String>> {
@@ -233,6 +200,9 @@ impl Repo {
 
     /// Moves one of spar's own branches.
     pub async fn set_tip(&self, branch: &str, to: &Commit) -> Result<()> {
+        if self.tip(branch).await?.as_ref() == Some(to) {
+            return Ok(());
+        }
         self.git.call(["update-ref", &head(branch), &to.id]).run().await
     }
 
@@ -251,9 +221,15 @@ impl Repo {
     }
 
     /// Git fails if it lists worktrees while another is half made, so spar's teams take turns.
-    pub async fn lock(&self) -> Result<(std::fs::File, tokio::sync::MutexGuard<'_, ()>)> {
-        let first = self.queue.lock().await;
+    pub async fn lock(&self) -> Result<(std::fs::File, MutexGuard<'_, ()>)> {
+        let first = self.queues[0].lock().await;
         Ok((crate::files::lock(&self.state_folder().join("git.lock")).await?, first))
+    }
+
+    /// For a change to the pool of worktrees. Take it before [`lock`](Self::lock), never after.
+    pub async fn lock_pool(&self) -> Result<(std::fs::File, MutexGuard<'_, ()>)> {
+        let first = self.queues[1].lock().await;
+        Ok((crate::files::lock(&self.state_folder().join("pool.lock")).await?, first))
     }
 }
 
@@ -264,4 +240,11 @@ pub fn tool(folder: &Path, program: &str, args: &[&str]) -> Call {
 
 fn head(branch: &str) -> String {
     format!("refs/heads/{branch}")
+}
+
+/// The full name of the branch, or else the id, that HEAD has in `git_folder`. With reftable only git can tell.
+fn head_in(git_folder: &Path) -> Option<String> {
+    let text = std::fs::read_to_string(git_folder.join("HEAD")).ok()?;
+    Some(text.trim_start_matches("ref: ").trim_end().into())
+        .filter(|name| *name != head(".invalid"))
 }

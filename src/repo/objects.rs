@@ -1,8 +1,9 @@
 //! Commits, trees and diffs, handled without any checkout.
 
-use super::{Repo, git::Git};
+use super::{Repo, git::Git, tree::Entry};
 use crate::{
     error::{Context, Result},
+    macros::regex,
     model::git::{Commit, CommitId, Snapshot, TreeId},
 };
 
@@ -33,7 +34,28 @@ impl Commit {
 
 impl Repo {
     pub async fn commit(&self, name: &str) -> Result<Option<Commit>> {
-        Commit::named(&self.git, name).await
+        let is_plain = regex!(r"^([0-9a-f]{40,64}|HEAD|refs/[!-?A-~]+)$").is_match(name);
+        let read = if is_plain { self.read_commit(name).await } else { None };
+        match read {
+            Some(commit) => Ok(commit),
+            None => Commit::named(&self.git, name).await,
+        }
+    }
+
+    /// `None` if that takes a git of its own, which can also say what is wrong.
+    pub(super) async fn read_commit(&self, name: &str) -> Option<Option<Commit>> {
+        // A process may go on reading a table of refs that has been replaced.
+        if self.common.join("reftable").exists()
+            && !name.bytes().all(|byte| byte.is_ascii_hexdigit())
+        {
+            return None;
+        }
+        let Some(commit) = self.objects.read(&format!("{name}^{{commit}}")).await.ok()? else {
+            return Some(None);
+        };
+        let tree =
+            str::from_utf8(commit.bytes.strip_prefix(b"tree ")?.get(..commit.id.len())?).ok()?;
+        Some(Some(Commit { tree: TreeId::new(tree), id: CommitId::new(commit.id) }))
     }
 
     /// A commit of `files`, made without hooks; its head if there is nothing to commit.
@@ -174,11 +196,6 @@ impl Repo {
         self.apply_entries(tree, &lines).await
     }
 
-    /// The paths that differ between two trees, and that `to` has.
-    pub async fn written(&self, from: &TreeId, to: &TreeId) -> Result<Vec<String>> {
-        self.git.diff_tree(&["--name-only", "-z", "--diff-filter=d"], from, to).list().await
-    }
-
     /// `tree`, with each path that `takes` accepts as it is in `other`.
     pub async fn blend(
         &self,
@@ -186,18 +203,13 @@ impl Repo {
         other: &TreeId,
         takes: impl Fn(&str) -> bool,
     ) -> Result<TreeId> {
-        let changes = self.git.diff_tree(&["-z"], tree, other).list().await?;
-        let entry = |change: &[String]| {
-            let fields: Vec<_> = change[0].split(' ').collect();
-            takes(&change[1]).then_some(format!(
-                "{} {}\t{}\0",
-                fields.get(1)?,
-                fields.get(3)?,
-                change[1]
-            ))
+        let line = |(path, entry): (String, Option<Entry>)| match entry {
+            Some(Entry { mode, id }) => format!("{mode} {id}\t{path}\0"),
+            None => format!("0 {}\t{path}\0", "0".repeat(tree.len())),
         };
-        self.apply_entries(tree, &changes.chunks_exact(2).filter_map(entry).collect::<String>())
-            .await
+        let taken =
+            self.differences(tree, other).await?.into_iter().filter(|(path, _)| takes(path));
+        self.apply_entries(tree, &taken.map(line).collect::<String>()).await
     }
 
     /// Those of `paths` that are files in `tree`.
@@ -247,13 +259,6 @@ impl Repo {
         let setting = format!("core.attributesFile={}", attributes.path().display());
         let binary = ["-c", &setting, "diff-tree", "-r", "-p", "--binary", "--end-of-options"];
         self.git.call(binary.into_iter().chain([&**from, to])).exact().await
-    }
-
-    /// Every path that differs between two trees. A renamed file counts under both names.
-    pub async fn changed(&self, from: &TreeId, to: &TreeId) -> Result<Vec<String>> {
-        self.last_changed
-            .get(from, to, self.git.diff_tree(&["--name-only", "-z"], from, to).list())
-            .await
     }
 }
 

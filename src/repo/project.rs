@@ -14,15 +14,15 @@ use crate::{
 
 impl Repo {
     pub async fn project(&self, commit: &Commit) -> Result<Project> {
-        let list = |args: &[&str]| {
-            self.git.call([&["ls-tree", "--name-only", "-z", &commit.tree], args].concat()).list()
-        };
-        let mut names = list(&[]).await?;
+        let top = self.entries_of(&commit.tree).await?.into_keys();
+        let mut names: Vec<String> =
+            top.map(|name| String::from_utf8_lossy(&name).into()).collect();
         if FOLDERS
             .iter()
             .any(|folder| names.iter().any(|name| std::path::Path::new(folder).starts_with(name)))
         {
-            names.extend(list(&[&["-r", "--"], &FOLDERS[..]].concat()).await?);
+            let list = ["ls-tree", "--name-only", "-z", "-r", &commit.tree, "--"];
+            names.extend(self.git.call(list.into_iter().chain(FOLDERS)).list().await?);
         }
         let mut files = BTreeMap::new();
         for name in names {

@@ -1,15 +1,11 @@
 //! What every worktree shares with the user's checkout: the stash, and git's settings.
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Repo, call::Refusal};
-use crate::{error::Result, inputs::user_config::user_folder, model::git::TreeId};
+use super::{Repo, call::Refusal, settings::text_of};
+use crate::{error::Result, model::git::TreeId};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Stash {
@@ -147,16 +143,4 @@ impl Repo {
                 .map(drop),
         }
     }
-
-    /// The repository's, and then the user's own.
-    fn setting_files(&self) -> Vec<PathBuf> {
-        let global = std::env::var_os("GIT_CONFIG_GLOBAL").map(PathBuf::from);
-        let global = global.or_else(|| Some(std::env::home_dir()?.join(".gitconfig")));
-        let xdg = user_folder("XDG_CONFIG_HOME", ".config").map(|folder| folder.join("git/config"));
-        [Some(self.common.join("config")), global, xdg].map(Option::unwrap_or_default).into()
-    }
-}
-
-fn text_of(file: &Path) -> String {
-    String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into()
 }

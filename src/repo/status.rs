@@ -1,26 +1,56 @@
 //! What `git status` says.
 
+use std::{
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
 use super::Call;
-use crate::{error::Result, model::git::CommitId};
+use crate::{
+    error::Result,
+    model::{
+        git::{Commit, CommitId, TreeId},
+        work::ATTACHMENTS,
+    },
+};
 
 /// Those that [`Status::read`] understands.
-pub const ARGS: [&str; 6] =
-    ["status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"];
+pub const ARGS: [&str; 7] = [
+    "status",
+    "--porcelain=v2",
+    "-z",
+    "--branch",
+    "--no-ahead-behind",
+    "--no-renames",
+    "--ignored=matching",
+];
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Status {
     pub head: CommitId,
     pub branch: Option<String>,
     /// Tracked files.
     pub changed: Vec<String>,
     pub untracked: Vec<String>,
-    has_unstaged: bool,
+    /// Files, and whole folders.
+    pub ignored: Vec<PathBuf>,
+    pub has_unstaged: bool,
+    /// The index's tree, if that is known and has all that is there.
+    pub staged: Option<TreeId>,
+    /// Whether the index is known to mark no file as never changing.
+    pub hides_nothing: bool,
+    /// Whether there is known to be nothing but tracked files and attachments, not even an empty folder.
+    pub is_bare: bool,
 }
 
 impl Status {
     pub async fn read(call: Call) -> Result<Self> {
         let mut status = Self::default();
-        for entry in call.list().await? {
+        for raw in call.paths().await? {
+            let entry = raw.to_string_lossy();
             let field =
                 |number: usize| entry.splitn(number + 1, ' ').last().unwrap_or_default().to_owned();
             match entry.split(' ').take(2).collect::<Vec<_>>()[..] {
@@ -29,6 +59,9 @@ impl Status {
                     status.branch = Some(field(2)).filter(|name| name != "(detached)")
                 }
                 ["?", _] => status.untracked.push(field(1)),
+                ["!", _] => {
+                    status.ignored.push(OsStr::from_bytes(&raw.as_os_str().as_bytes()[2..]).into())
+                }
                 [kind @ ("1" | "u"), sides] => {
                     status.changed.push(field(if kind == "1" { 8 } else { 10 }));
                     status.has_unstaged |= kind == "u" || !sides.ends_with('.');
@@ -46,5 +79,36 @@ impl Status {
 
     pub fn is_clean(&self) -> bool {
         self.changed.is_empty() && self.untracked.is_empty()
+    }
+
+    /// What it becomes when all is staged as `tree`.
+    pub fn staged_as(self, tree: &TreeId, head: &Commit) -> Self {
+        let changed =
+            if *tree == head.tree { Vec::new() } else { [self.changed, self.untracked].concat() };
+        Self {
+            changed,
+            untracked: Vec::new(),
+            has_unstaged: false,
+            staged: Some(tree.clone()),
+            ..self
+        }
+    }
+
+    /// What it becomes when the index and the files are those of `commit`.
+    pub fn committed_as(self, commit: &Commit) -> Self {
+        Self { head: commit.id.clone(), changed: Vec::new(), staged: None, ..self }
+    }
+
+    /// Whether the same files are ignored after a change to these tracked `paths`.
+    pub fn ignores_the_same_after(&self, paths: &[String]) -> bool {
+        let mut ignored = self.ignored.iter().filter(|path| !path.starts_with(ATTACHMENTS));
+        let is_affected = |ignored: &PathBuf| {
+            paths.iter().map(Path::new).any(|path| {
+                path.ends_with(".gitignore")
+                    || path.starts_with(ignored)
+                    || ignored.starts_with(path)
+            })
+        };
+        !ignored.any(is_affected)
     }
 }

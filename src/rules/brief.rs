@@ -3,14 +3,13 @@
 use std::fmt::Write;
 
 use spar_actors::{prompts::fenced, secrets::redact};
-use spar_mailbox_schemas::Document;
 
 use super::openspec;
 use crate::model::{
     job::{Job, JobKind},
     settings::Checks,
     task::Task,
-    work::{ATTACHMENTS, path_of},
+    work::ATTACHMENTS,
 };
 
 /// With `handoff = "auto"`, a longer text goes by file.
@@ -22,11 +21,11 @@ impl Job {
     /// The ticket, the project's conventions and its checks.
     pub fn brief(&self) -> String {
         let ticket = match self.kind {
-            JobKind::Plan(_) => format!("Carry out the plan in `{}`.", path_of(Document::Plan)),
+            JobKind::Plan(_) => "Carry out the plan.".into(),
             _ => fenced(self.kind.text()),
         };
-        let mut brief =
-            format!("# Brief for {}\n\n## Ticket\n\n{ticket}\n\n## Checks\n\n", self.kind.id());
+        // The ticket comes last, so that a model's cache holds the rest from one ticket to the next.
+        let mut brief = "## Checks\n\n".to_owned();
         let checks = self.required_checks();
         for (name, command) in &checks {
             let _ = writeln!(brief, "- {name}: `{command}`");
@@ -46,9 +45,9 @@ impl Job {
             let _ =
                 write!(brief, "\nThe rules that its linters and CI enforce are in `{names}`.\n");
         } else if self.conventions.is_empty() {
-            brief += "\nNo guide, lint configuration or CI was found, so follow the code that is there.\n";
+            brief += "\nNone were found, so follow the code that is there.\n";
         }
-        redact(brief)
+        redact(format!("{brief}\n## Ticket\n\n{ticket}\n\nIts id is {}.\n", self.kind.id()))
     }
 
     /// The ticket as a task, for a run that has no plan.

@@ -58,6 +58,28 @@ pub fn changed(
     ids
 }
 
+/// The same from a run of only some files, which gave `now`. `None` if that leaves any doubt.
+pub fn changed_among(
+    now: &TestResults,
+    before: &TestResults,
+    definitions: &Definitions,
+    known: &[String],
+) -> Option<Vec<String>> {
+    let failed: Vec<_> = now.with(TestOutcome::Failed).collect();
+    let is_unheard =
+        |id: &String| !now.tests.contains_key(id) && definitions.is_edited(test_name(id));
+    let is_settled = now.is_named()
+        && !now.is_partial
+        && now.tests.keys().any(|id| before.tests.contains_key(id))
+        && !failed.iter().any(|id| is_group(id, now))
+        && !before.with(TestOutcome::Passed).any(is_unheard);
+    let ran_before =
+        |id: &&String| before.is(id, TestOutcome::Passed) || before.is(id, TestOutcome::Failed);
+    is_settled.then(|| {
+        failed.into_iter().filter(ran_before).filter(|id| !known.contains(id)).cloned().collect()
+    })
+}
+
 /// Whether a new test is among those that had this `failure` without the change; `None` if there
 /// is none, or no telling. `only_adds` says that the tests have lost no line.
 pub fn failed_first(

@@ -80,7 +80,11 @@ fn begins_segment(input: &Input, stop: &Stopped) -> bool {
         Input::Answer(_) | Input::Edits { .. } => true,
         // A new segment would take a question for answered, and permission does not answer one.
         Input::Permission(_) => !stop.has_question,
-        Input::CostCap(_) | Input::Limits(_) | Input::Reload(_) | Input::PullRequest(_) => false,
+        Input::CostCap(_)
+        | Input::TokenCap(_)
+        | Input::Limits(_)
+        | Input::Reload(_)
+        | Input::PullRequest(_) => false,
     }
 }
 
@@ -111,6 +115,7 @@ pub fn apply(mut run: RunState, input: &Input) -> RunState {
         }
         Input::Permission(_)
         | Input::CostCap(_)
+        | Input::TokenCap(_)
         | Input::Limits(_)
         | Input::Reload(_)
         | Input::PullRequest(_) => {}
@@ -134,6 +139,7 @@ fn amend(job: &mut Job, input: &Input, at_new_segment: bool) -> Vec<&'static str
             job.protection.allowed.extend(protected.iter().map(|path| globset::escape(path)));
         }
         Input::CostCap(cap) => job.limits.cost_usd = Some(*cap),
+        Input::TokenCap(cap) => job.limits.tokens = Some(*cap),
         Input::Limits(fresh) => {
             job.limits.refresh(&job.configured_limits, fresh);
             job.configured_limits = fresh.clone();
@@ -154,8 +160,10 @@ fn reload(job: &mut Job, new: Reloaded, at_new_segment: bool) -> Vec<&'static st
     }
     (job.roles, job.overrides, job.handoff) = (new.roles, new.overrides, new.handoff);
     (job.config_file, job.config_digest) = (new.config_file, Some(new.config_digest));
-    let (old, limits) =
-        (job.limits.clone(), Limits { cost_usd: job.limits.cost_usd, ..new.limits });
+    let (old, limits) = (
+        job.limits.clone(),
+        Limits { cost_usd: job.limits.cost_usd, tokens: job.limits.tokens, ..new.limits },
+    );
     if at_new_segment {
         (job.limits, job.review, job.specialists) = (limits, new.review, new.specialists);
         job.protection.protected = new.protected;

@@ -14,10 +14,18 @@ const OVERLOAD_WAITS: u32 = 6;
 /// A weekly limit lifts within this.
 const LONGEST_WAIT: Duration = Duration::from_hours(8 * 24);
 
+/// A usage limit that lasts this long is worth another agent. So is one with no stated end, after these waits.
+const LONG_LIMIT: Duration = Duration::from_mins(10);
+const WAITS_BEFORE_FALLBACK: u32 = 2;
+/// A turn that reaches its share of a cap goes on with a share of the rest, this often.
+const SHARES: u32 = 8;
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Remedy {
     /// Ask the same actor again, with the reason.
     Reask,
+    /// Ask again at once: a fallback is there, or another share of the cost cap.
+    GoOn,
     WaitUntil(Timestamp),
     /// Replace whoever failed.
     Replace,
@@ -29,9 +37,31 @@ pub struct Tries {
     reasks: u8,
     limit_waits: u32,
     overload_waits: u32,
+    shares: u32,
 }
 
 impl Tries {
+    pub fn takes_another_share(&mut self) -> bool {
+        self.shares += 1;
+        self.shares <= SHARES
+    }
+
+    /// Until when an agent that has had this `failure` is better done without. Ask before [`remedy`](Self::remedy).
+    pub fn absence(&self, failure: &Failure, failed_at: Timestamp) -> Option<Timestamp> {
+        let after = |wait: Duration| failed_at.checked_add(wait).ok();
+        match failure {
+            _ if failure.is_out_of_credit() => Some(Timestamp::MAX),
+            _ if self.limit_waits >= LIMIT_WAITS => None,
+            Failure::Limited { until: Some(until), .. } if Some(*until) >= after(LONG_LIMIT) => {
+                Some(*until).min(after(LONGEST_WAIT))
+            }
+            Failure::Limited { .. } if self.limit_waits >= WAITS_BEFORE_FALLBACK => {
+                after(LONG_LIMIT)
+            }
+            _ => None,
+        }
+    }
+
     /// `failed_at` is when the turn failed, so that a wait ends at the same time after a restart.
     pub fn remedy(&mut self, failure: &Failure, failed_at: Timestamp, reasks: u8) -> Remedy {
         let after = |wait: Duration| failed_at.checked_add(wait).unwrap_or(failed_at);

@@ -19,6 +19,15 @@ pub fn is_test_input(path: &str) -> bool {
         .is_match(path)
 }
 
+/// Whether `path` holds tests that a runner could be told to run by themselves, and needs no quoting.
+pub fn is_test_file(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default();
+    regex!(r"^[\w@.][\w@./-]*$").is_match(path)
+        && regex!(r"^\w[\w.-]*$").is_match(name)
+        && is_code(path)
+        && (is_test(name) || regex!(r"(^|/)(tests/[\w-]+\.rs|__tests__/[^/]+)$").is_match(path))
+}
+
 /// Whether the base's version of this file belongs to the base's tests. What they install does not.
 pub fn goes_with_tests(file: &FileDiff) -> bool {
     let is_edited_manifest = is_manifest(&file.path) && !file.is_new() && !file.is_deleted();

@@ -25,6 +25,10 @@ pub struct TurnContext {
     /// Beside the brief, the spec and the plan.
     pub attachments: Vec<Attachment>,
     pub briefing: Briefing,
+    /// Whether the task is one of several.
+    pub has_siblings: bool,
+    /// How many turns like it are asked for together, and so share what is left of a cap.
+    pub abreast: usize,
 }
 
 /// Which of a turn's edits count. The rest never reach the branch.
@@ -68,6 +72,8 @@ impl TurnContext {
             work: run.work.clone(),
             attachments: Vec::new(),
             briefing,
+            has_siblings: false,
+            abreast: 1,
         }
     }
 

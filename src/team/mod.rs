@@ -2,15 +2,18 @@
 
 mod context;
 pub mod guard;
-mod pool;
+pub mod permission;
 mod proxy;
+mod quota;
+mod sandbox;
 mod source;
 mod supervisor;
 mod taken;
 mod turns;
 
 pub use context::{Attachment, TurnContext, WriteScope};
-pub use pool::{Permit, Pool};
+pub use quota::{Permit, Quota};
+pub use sandbox::require_sandbox;
 pub use source::{Script, ScriptedTurn, TurnSource};
 pub use supervisor::{Member, Team};
 pub use taken::Taken;

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use spar_actors::{agents::AgentSpec, turn::Failure};
+use spar_actors::turn::Failure;
 use spar_mailbox_schemas::{Letter, Message, ReviewFindings, ReviewRequest};
 
 use super::{
@@ -16,7 +16,7 @@ use crate::{
         git::Snapshot,
         job::{Job, JobKind},
         options::Replay,
-        roles::Roles,
+        roles::{RoleAgent, Roles},
         step::StepKey,
         stop::{Flow, Halt},
     },
@@ -43,8 +43,9 @@ pub enum TurnSource {
 
 /// Who answers one request.
 #[expect(clippy::large_enum_variant, reason = "there is one at a time")]
-pub enum Answerer {
-    Agent(AgentSpec),
+pub enum Answerer<'a> {
+    /// Or one of its fallbacks.
+    Agent(&'a RoleAgent),
     /// No one. The reply still goes through the actor, and the edits need no worktree.
     Given(Result<Message, Failure>, Edits),
 }
@@ -87,15 +88,15 @@ impl TurnSource {
         journal: &Journal,
         repo: &Repo,
         wanted: Wanted<'_>,
-    ) -> Flow<Answerer> {
+    ) -> Flow<Answerer<'_>> {
         let Wanted { key, shape, request, context } = wanted;
-        let agent = |roles: &Roles| Answerer::Agent(roles.of(request.to.role()).at(context.tier));
+        let role = request.to.role();
         match self {
-            Self::Live(roles) => Ok(agent(roles)),
+            Self::Live(roles) => Ok(Answerer::Agent(roles.of(role))),
             Self::Recorded(replay, Some(roles))
                 if replay.goes_live(key.segment) && !replay.has(key) =>
             {
-                Ok(agent(roles))
+                Ok(Answerer::Agent(roles.of(role)))
             }
             Self::Recorded(replay, _) => {
                 for id in replay.steps.iter().filter(|id| id.key == *key) {

@@ -17,6 +17,11 @@ pub struct Taken {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub ignored: BTreeMap<String, String>,
     pub at: Timestamp,
+    /// The name of the agent that took it.
+    pub agent: Option<String>,
+    /// Whether it was cut short by its share of the cost cap. Its edits are kept.
+    #[serde(default)]
+    pub is_capped: bool,
     /// A digest of what was asked, without the ids of commits, which differ in a replay.
     pub shape: String,
 }
@@ -37,6 +42,8 @@ impl Taken {
             edits: Edits::None,
             ignored: BTreeMap::new(),
             at: Timestamp::now(),
+            agent: None,
+            is_capped: false,
             shape,
         }
     }

@@ -189,6 +189,9 @@ pub fn cost(spend: &Spend) -> String {
     };
     match (spend.input_tokens, spend.output_tokens) {
         (0, 0) => money,
+        (input, output) if spend.cached_tokens > 0 => {
+            format!("{money}; {input} tokens in ({} cached), {output} out", spend.cached_tokens)
+        }
         (input, output) => format!("{money}; {input} tokens in, {output} out"),
     }
 }
@@ -214,6 +217,9 @@ fn next(outcome: &Outcome) -> Vec<String> {
         }
         State::Stuck if matches!(outcome.reason, Some(StopReason::CostCap(_))) => {
             vec![format!("{resume} --cost-usd DOLLARS")]
+        }
+        State::Stuck if matches!(outcome.reason, Some(StopReason::TokenCap(_))) => {
+            vec![format!("{resume} --tokens N")]
         }
         State::Stuck
             if matches!(

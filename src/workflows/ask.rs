@@ -190,24 +190,30 @@ async fn with_remedies(
         let (taken, is_new) = take_turn(cx, &id, request, &context).await?;
         context.work = taken.edits.apply(context.work);
         context.work.ignored.extend(taken.ignored);
-        let failure = match taken.reply {
+        let (agent, failure) = match taken.reply {
             Ok(reply) => return Ok(Ok((reply, context.work))),
-            // A person must act on these. If they come from a journal, one has, and resumed.
-            Err(failure @ (Failure::Unauthorised(_) | Failure::Broken(_))) => {
-                match is_new && !is_recorded {
-                    true => return Err(fatal(&cx.job, to, &failure).into()),
-                    false => continue,
-                }
-            }
-            Err(failure) => failure,
+            Err(failure) => (taken.agent.as_deref(), failure),
         };
-        let why = format!("{to}: {failure}");
-        let retry = match (tries.remedy(&failure, taken.at, cx.job.limits.reasks), failure) {
+        let (why, is_live) = (format!("{to}: {failure}"), is_new && !is_recorded);
+        // A person must act on these. If they come from a journal, one has, and resumed.
+        let needs_person = matches!(failure, Failure::Unauthorised(_) | Failure::Broken(_));
+        let absence = tries.absence(&failure, taken.at).filter(|_| is_live || !needs_person);
+        let back = absence.and_then(|until| cx.turns.note_absence(to, agent, until));
+        let remedy = match (back, tries.remedy(&failure, taken.at, cx.job.limits.reasks)) {
+            _ if taken.is_capped && tries.takes_another_share() => Remedy::GoOn,
+            (Some(back), _) if back <= taken.at => Remedy::GoOn,
+            (Some(back), _) => Remedy::WaitUntil(back),
+            _ if needs_person && is_live => return Err(fatal(&cx.job, to, agent, &failure).into()),
+            _ if needs_person => continue,
+            (None, remedy) => remedy,
+        };
+        let retry = match (remedy, failure) {
             (Remedy::Reask, Failure::Malformed { raw, why }) => RetryReason::Rejected { raw, why },
+            (Remedy::GoOn, _) => RetryReason::Paused(why),
             (Remedy::WaitUntil(_), _) if is_recorded => RetryReason::Paused(why),
             (Remedy::WaitUntil(until), failure) => {
                 if matches!(failure, Failure::Limited { .. }) {
-                    cx.turns.park(to, until, &why);
+                    cx.turns.park(agent, until, &why);
                 }
                 let sleep = async { cx.turns.sleep_until(to, until, &why).await.map(Done::quiet) };
                 cx.steps.run(&cx.steps.id(StepPath::new(step).join("wait"), &()), sleep).await?;
@@ -244,8 +250,9 @@ async fn take_turn(
     Ok((taken, is_new))
 }
 
-fn fatal(job: &Job, to: &Address, failure: &Failure) -> Error {
-    let agent = job.roles.as_ref().map(|roles| &roles.of(to.role()).agent);
+fn fatal(job: &Job, to: &Address, agent: Option<&str>, failure: &Failure) -> Error {
+    let mut all = job.roles.iter().flat_map(|roles| roles.of(to.role()).with_fallbacks());
+    let agent = all.find(|one| Some(&*one.agent.name) == agent).map(|one| &one.agent);
     let fix = match (failure, agent) {
         (Failure::Unauthorised(_), Some(agent)) => agent.kind.profile().login,
         _ => "put that right",

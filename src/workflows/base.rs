@@ -57,12 +57,13 @@ pub async fn start(cx: &Services, run: &mut RunState) -> Flow<()> {
             }));
         }
         // The other checkouts are made meanwhile, since each takes seconds in a large repository.
+        let critics = cx.worktrees.get(WorktreeId::Review(0));
         let (base, main, critics) = tokio::join!(
             results(cx, &work.files.head),
             cx.worktrees.check_out(WorktreeId::Main, work),
-            cx.worktrees.check_out(WorktreeId::Review(0), work)
+            critics.open(&work.files.head)
         );
-        let (base, main, _) = (base?, main?, critics?);
+        let (base, main, ()) = (base?, main?, critics?);
         let start = admit(cx, base).await?;
         cx.checker.prepare(&main, WorktreeId::Main, &work.files, &work.files.head).await?;
         if let Some(folder) = main.missing_hooks().await? {
@@ -232,14 +233,23 @@ pub async fn results(cx: &Services, base: &Commit) -> Flow<Baseline> {
                 return Ok(results);
             }
             // The cause of a failure may be outside the tree, and gone by the next run.
-            let is_green = results
-                .runs
-                .iter()
-                .all(|check| check.ran.passed() && check.failed_tests().next().is_none());
-            let entries =
-                if is_green { Entry::baseline(&key, now, &results).into() } else { Vec::new() };
+            let entries = if results.is_green() {
+                Entry::baseline(&key, now, &results).into()
+            } else {
+                Vec::new()
+            };
             Done { entries, ..Done::quiet(results) }
         }
     };
     cx.steps.run(&id, async { Ok(done) }).await
+}
+
+/// Once a branch is merged, its tree is often the next ticket's base, and then needs no run of its own.
+pub async fn share_green(cx: &Services) -> Flow<()> {
+    let Some((tree, results)) = cx.checker.take_green() else { return Ok(()) };
+    let key = cx.checker.baseline_key(&tree, &cx.job.required_checks());
+    Ok(cx
+        .recorder
+        .record(Vec::new(), Entry::baseline(&key, Timestamp::now(), &results).into())
+        .await?)
 }

@@ -96,6 +96,7 @@ async fn judge_now(cx: &Services, run: &RunState) -> Flow<CheckStep<Judgement>> 
             let terms = Terms { may_change: &may_change, ..terms(cx, run, &base) };
             let mut judgement =
                 cx.checker.judge(files, &checks, terms, &run.evidence.unstable).await?;
+            base::share_green(cx).await?;
             if let Some(fault) = base::shared_fault(job, &base, &judgement.verdict) {
                 judgement.verdict = Verdict::Blocked(fault);
             }

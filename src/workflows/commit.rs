@@ -84,16 +84,18 @@ async fn run_git_commit(cx: &Services, work: &Work, message: &str) -> Flow<Done<
     let worktree = cx.worktrees.check_out(WorktreeId::Main, work).await?;
     cx.checker.prepare(&worktree, WorktreeId::Main, &work.files, &cx.job.base.commit).await?;
     let commit = async |files: &Snapshot| {
-        cx.checker.execute(&worktree, "commit", Script::commit(message), files).await
+        let script = cx.checker.execute(&worktree, "commit", Script::commit(message), files);
+        let (ran, head) = worktree.committing(script).await?;
+        Flow::Ok((ran?, head))
     };
-    let mut ran = commit(&work.files).await?;
+    let (mut ran, mut head) = commit(&work.files).await?;
     // Formatters fix the files and then refuse the commit, to have it made again.
     if !ran.passed()
         && let Some(fixed) = worktree.unlike(&work.files).await?
     {
-        ran = commit(&fixed).await?;
+        (ran, head) = commit(&fixed).await?;
     }
-    let Some(commit) = worktree.head().await?.filter(|_| ran.passed()) else {
+    let Some(commit) = head.filter(|_| ran.passed()) else {
         return Err(Halt::stuck(format!("`git commit` {}:\n{}", ran.ending, ran.excerpt)));
     };
     cx.repo.pin_step(&cx.job.run, &commit.clone().into()).await?;

@@ -12,17 +12,17 @@ use crate::{
         step::StepPath,
         stop::Flow,
     },
-    worktrees,
-    worktrees::WorktreeId,
 };
 
 /// How `command` fails in a new checkout of `files`; `None` if it passes.
 pub async fn hidden_check(cx: &Services, files: &Snapshot, command: &str) -> Flow<Option<String>> {
     cx.recorder.stamp().gate = Some(Mode::Diff);
     let check = async {
-        worktrees::remove(&cx.repo, &cx.job, WorktreeId::Check).await?;
+        cx.worktrees.remove().await?;
         let failure = cx.checker.verify(files, command).await;
-        worktrees::remove(&cx.repo, &cx.job, WorktreeId::Check).await?;
+        cx.worktrees.remove().await?;
+        // It stays if anything else is in it.
+        let _ = std::fs::remove_dir(&cx.job.home);
         Ok(Done::quiet(failure?.map(|failure| in_a_line(&failure.run))))
     };
     cx.steps.run(&cx.steps.id(StepPath::new("verify"), &(&files.tree, command)), check).await

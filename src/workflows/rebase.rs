@@ -51,9 +51,12 @@ async fn rebase(cx: &Services, work: &Work, to: &Destination) -> Flow<Option<(Co
     match &head {
         Some(head) => {
             cx.repo.pin_step(&cx.job.run, &head.clone().into()).await?;
-            // The new base may need its own setup, which runs once in each new worktree.
-            cx.worktrees.remove_spares(work).await?;
-            worktree.remove().await?;
+            for (_, spare) in
+                cx.worktrees.spares(work).await?.iter().filter(|(id, _)| id.holds_work())
+            {
+                cx.checker.expire_setup(spare)?;
+            }
+            cx.checker.expire_setup(&worktree)?;
         }
         None => cx
             .recorder

@@ -1,5 +1,6 @@
 //! From a ticket, or from the user's own plan, to an approved branch.
 
+use spar_actors::prompts::fenced;
 use spar_mailbox_schemas::{DraftRequest, Mode, TaskOutcome, roles::Implementer};
 
 use super::{Services, ask::ask, base, blind, build, gate::Gate, log, panel, preflight, rebase};
@@ -15,6 +16,12 @@ use crate::{
 
 pub async fn from_ticket(cx: &Services, run: &mut RunState) -> Flow<()> {
     start(cx, run).await?;
+    if run.is_direct(&cx.job) {
+        implement(cx, run).await?;
+        if run.is_direct(&cx.job) {
+            return Ok(());
+        }
+    }
     pass(cx, run, Mode::Spec, async |run| write(cx, run, Mode::Spec).await).await?;
     pass(cx, run, Mode::Plan, async |run| write(cx, run, Mode::Plan).await).await?;
     implement(cx, run).await
@@ -36,7 +43,14 @@ async fn write(cx: &Services, run: &mut RunState, mode: Mode) -> Flow<()> {
         mode.document().filter(|&document| run.work.document(document).is_none())
     {
         let path = StepPath::new("gate").join(document).join("draft");
-        let context = TurnContext::writer(&cx.job, run, WriteScope::Document(document));
+        let mut context = TurnContext::writer(&cx.job, run, WriteScope::Document(document));
+        let asked = |why| {
+            format!(
+                "A worker looked at the ticket, and asked for a spec and a plan:\n{}",
+                fenced(why)
+            )
+        };
+        context.briefing.facts.extend(run.plan_wanted.as_deref().map(asked));
         let request = DraftRequest { mode: document, artifact_ref: path_of(document) };
         let (outcome, work) = ask(cx, &path, &Implementer, context, request).await?;
         if !outcome.status.is_done() {
@@ -50,15 +64,23 @@ async fn write(cx: &Services, run: &mut RunState, mode: Mode) -> Flow<()> {
     Gate::new(cx, run, mode).argue().await
 }
 
+/// It ends early if a worker who has the ticket directly asks for a spec and a plan.
 async fn implement(cx: &Services, run: &mut RunState) -> Flow<()> {
+    let was_direct = run.is_direct(&cx.job);
+    let has_asked = |run: &RunState| was_direct && !run.is_direct(&cx.job);
     let build = async |run: &mut RunState| {
         blind::write(cx, run).await?;
         build::tasks(cx, run).await?;
+        if has_asked(run) {
+            // The diff gate has not begun, and now comes last.
+            run.gates.clear();
+            return Ok(());
+        }
         panel::before_gate(cx, run).await?;
         Gate::new(cx, run, Mode::Diff).argue().await
     };
     pass(cx, run, Mode::Diff, build).await?;
-    match &cx.job.options.destination {
+    match cx.job.options.destination.as_ref().filter(|_| !has_asked(run)) {
         Some(to) => rebase::catch_up(cx, run, to).await,
         None => Ok(()),
     }
@@ -78,6 +100,9 @@ async fn pass(
     }
     cx.recorder.stamp().gate = Some(mode);
     let passed = Box::pin(work(run)).await;
+    if passed.is_ok() && run.gates.is_empty() {
+        return Ok(());
+    }
     log::gate(cx, run, mode, passed).await?;
     cx.job.options.pause_at(mode)
 }

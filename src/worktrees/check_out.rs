@@ -3,12 +3,7 @@
 //! No step trusts what it finds there. That one rule covers a crash, a failed turn, a check that
 //! leaves litter and an agent that strays.
 
-use std::{
-    cell::RefCell,
-    collections::{HashMap, HashSet},
-    rc::Rc,
-    time::{Duration, Instant},
-};
+use std::{cell::RefCell, collections::HashSet, path::PathBuf, rc::Rc};
 
 use spar_actors::secrets::redact;
 
@@ -16,7 +11,6 @@ use super::{place, place::WorktreeId};
 use crate::{
     digest::digest,
     error::Result,
-    inputs::plan::MAX_TASKS,
     journal::Recorder,
     model::{
         git::Snapshot,
@@ -26,29 +20,25 @@ use crate::{
     repo::{Repo, Wear, Worktree},
 };
 
-/// The look at a checkout that ended one turn also begins the next, if that follows within this.
-pub const RECENT: Duration = Duration::from_secs(1);
-
 pub struct Worktrees {
     repo: Repo,
     job: Rc<Job>,
     recorder: Recorder,
     brief: String,
-    /// What each reader's checkout showed when its last turn ended, until anything may write.
-    left_clean: RefCell<HashMap<WorktreeId, (Instant, Snapshot)>>,
+    /// That of the run's set in the pool, or else its own.
+    folder: PathBuf,
     /// The digests of the documents that this lead has put in a worktree.
     documents: RefCell<HashSet<String>>,
 }
 
 impl Worktrees {
-    pub fn new(repo: Repo, job: Rc<Job>, recorder: Recorder) -> Self {
-        let (left_clean, documents) = Default::default();
-        Self { brief: job.brief(), repo, job, recorder, left_clean, documents }
+    pub fn new(repo: Repo, job: Rc<Job>, recorder: Recorder, folder: PathBuf) -> Self {
+        Self { brief: job.brief(), repo, job, recorder, folder, documents: RefCell::default() }
     }
 
     /// As it is, if it exists at all.
     pub fn get(&self, id: WorktreeId) -> Worktree {
-        place::worktree(&self.repo, &self.job, id)
+        place::worktree(&self.repo, &self.folder, self.job.branch.as_deref(), id)
     }
 
     /// Whether a reader has left `work` as it was given.
@@ -56,9 +46,6 @@ impl Worktrees {
         let (worktree, head) = (self.get(id), &work.files.head);
         // An agent that has removed its checkout's `.git` has changed it.
         let wear = if worktree.exists() { worktree.wear(head).await? } else { Wear::Edits };
-        if wear == Wear::None {
-            self.left_clean.borrow_mut().insert(id, (Instant::now(), head.clone().into()));
-        }
         let is_same = |&document| {
             let text = worktree.attachment(&file_name(document));
             text.is_ok_and(|text| text.as_deref() == work.document(document))
@@ -70,16 +57,23 @@ impl Worktrees {
     pub async fn check_out(&self, id: WorktreeId, work: &Work) -> Result<Worktree> {
         let worktree = self.get(id);
         worktree.open(&work.files.head).await?;
-        let was_seen = self.was_just_seen(id, &work.files);
-        let is_right = if id.holds_work() {
+        if !id.holds_work() {
+            if !worktree.shows(&work.files).await? {
+                worktree.reset(&work.files).await?;
+            }
+        } else if worktree.is_free().await? {
+            // The branch has work of its own only if the run was resumed.
+            if worktree.branch().is_some() && worktree.branch_at(&work.files.head).await?.is_none()
+            {
+                self.save_strays(&worktree, Some(&work.files), work).await?;
+            }
+            worktree.take(&work.files).await?;
+        } else {
             let found = worktree.unlike(&work.files).await?;
             self.save_strays(&worktree, found.as_ref(), work).await?;
-            found.is_none()
-        } else {
-            was_seen || worktree.shows(&work.files).await?
-        };
-        if !is_right {
-            worktree.reset(&work.files).await?;
+            if found.is_some() {
+                worktree.reset(&work.files).await?;
+            }
         }
         for path in worktree.sync_submodules().await? {
             self.recorder
@@ -98,32 +92,24 @@ impl Worktrees {
         Ok(worktree)
     }
 
-    /// Whether a reader has only just left `files` in `id`. Any use of a worktree spends that knowledge.
-    fn was_just_seen(&self, id: WorktreeId, files: &Snapshot) -> bool {
-        let mut left_clean = self.left_clean.borrow_mut();
-        if !id.is_read_only() {
-            left_clean.clear();
-        }
-        left_clean.remove(&id).is_some_and(|(when, seen)| when.elapsed() < RECENT && seen == *files)
+    pub async fn remove(&self) -> Result<()> {
+        place::remove(&self.repo, &self.folder).await
     }
 
-    /// Removes every worktree but the branch's.
-    pub async fn remove_spares(&self, work: &Work) -> Result<()> {
-        let numbers = (0..self.job.limits.workers.get()).take(MAX_TASKS);
-        for id in numbers
-            .flat_map(|number| [WorktreeId::Review(number), WorktreeId::Slot(number)])
-            .chain([WorktreeId::Check])
+    /// Those that exist, but the branch's. Whatever was someone's work there is saved first.
+    pub async fn spares(&self, work: &Work) -> Result<Vec<(WorktreeId, Worktree)>> {
+        let mut spares = Vec::new();
+        for id in WorktreeId::all_in(&self.folder).into_iter().filter(|id| *id != WorktreeId::Main)
         {
             let worktree = self.get(id);
-            if id.holds_work() && worktree.exists() {
-                worktree.open(&work.files.head).await?;
-                self.save_strays(&worktree, worktree.unlike(&work.files).await?.as_ref(), work)
-                    .await?;
+            if id.holds_work() && worktree.exists() && !worktree.is_free().await? {
+                self.check_out(id, work).await?;
             }
-            worktree.remove().await?;
+            spares.push((id, worktree));
         }
         // Workflow 1 had one for proofs.
-        self.repo.worktree(self.job.home.join("proof"), None).remove().await
+        self.repo.worktree(self.folder.join("proof"), None).remove().await?;
+        Ok(spares)
     }
 
     async fn save_strays(
@@ -148,7 +134,7 @@ impl Worktrees {
             }
         }
         if let Some(branch) = worktree.branch().filter(|_| found.is_some()) {
-            place::require_branch_free(&self.repo, &self.job).await?;
+            place::require_branch_free(&self.repo, &self.job, &self.folder).await?;
             strays.extend(self.repo.tip(branch).await?.map(Snapshot::from));
         }
         for stray in strays.iter().filter(|stray| **stray != work.files) {

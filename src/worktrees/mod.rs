@@ -1,7 +1,10 @@
-//! A run's worktrees: where each is, and bringing one to the state that a step starts from.
+//! A run's worktrees: where each is, the pool that they come from, and bringing one to the state
+//! that a step starts from.
 
 mod check_out;
 mod place;
+mod pool;
 
-pub use check_out::{RECENT, Worktrees};
-pub use place::{WorktreeId, remove, require_branch_free, worktree};
+pub use check_out::Worktrees;
+pub use place::{WorktreeId, remove, require_branch_free, shown, worktree};
+pub use pool::{Pool, Set};

@@ -1,6 +1,9 @@
 //! Which worktrees a run has, and where they are.
 
-use std::fs;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +19,7 @@ use crate::{
 pub enum WorktreeId {
     /// On the run's branch.
     Main,
-    /// A throwaway checkout for one who only reads. The critic's is the first.
+    /// For one who only reads. The critic's is the first.
     Review(u32),
     /// For whichever worker of a parallel stage needs one next.
     Slot(u32),
@@ -30,36 +33,67 @@ impl WorktreeId {
     }
 
     /// Whether what turns up there may be someone's work.
-    pub(super) fn holds_work(self) -> bool {
+    pub fn holds_work(self) -> bool {
         matches!(self, Self::Main | Self::Slot(_))
     }
-}
 
-pub fn worktree(repo: &Repo, job: &Job, id: WorktreeId) -> Worktree {
-    let detached = |name: &str| repo.worktree(job.home.join(name), None);
-    match id {
-        WorktreeId::Main => repo.worktree(job.home.join("work"), job.branch.as_deref()),
-        WorktreeId::Review(number) => detached(&format!("review-{number}")).without_hooks(),
-        WorktreeId::Slot(number) => detached(&format!("slot-{number}")),
-        WorktreeId::Check => detached("check"),
+    pub fn path_in(self, folder: &Path) -> PathBuf {
+        folder.join(match self {
+            Self::Main => "work".into(),
+            Self::Review(number) => format!("review-{number}"),
+            Self::Slot(number) => format!("slot-{number}"),
+            Self::Check => "check".into(),
+        })
+    }
+
+    /// Those that are in `folder`.
+    pub fn all_in(folder: &Path) -> Vec<Self> {
+        let id = |entry: fs::DirEntry| match entry.file_name().to_str()? {
+            "work" => Some(Self::Main),
+            "check" => Some(Self::Check),
+            name => match name.split_once('-')? {
+                ("review", number) => number.parse().ok().map(Self::Review),
+                ("slot", number) => number.parse().ok().map(Self::Slot),
+                _ => None,
+            },
+        };
+        fs::read_dir(folder).into_iter().flatten().flatten().filter_map(id).collect()
     }
 }
 
-/// Removes the run's last worktree, with the ignored files that were moved out of it.
-pub async fn remove(repo: &Repo, job: &Job, id: WorktreeId) -> Result<()> {
-    let worktree = worktree(repo, job, id);
-    worktree.remove().await?;
-    files::remove_all(vec![worktree.aside()]).await?;
+/// The worktree `id` in `folder`, for a run with this `branch`.
+pub fn worktree(repo: &Repo, folder: &Path, branch: Option<&str>, id: WorktreeId) -> Worktree {
+    let worktree = repo.worktree(id.path_in(folder), branch.filter(|_| id == WorktreeId::Main));
+    if id.is_read_only() { worktree.without_hooks() } else { worktree }
+}
+
+/// The branch's worktree as the user knows it. In the pool, that is a link. Once the run has left the
+/// pool, it is a plain folder with the run's documents and ignored files.
+pub fn shown(repo: &Repo, job: &Job) -> Worktree {
+    worktree(repo, &job.home, job.branch.as_deref(), WorktreeId::Main)
+}
+
+/// Removes the worktrees in `folder`, with the ignored files that were moved out of them.
+pub async fn remove(repo: &Repo, folder: &Path) -> Result<()> {
+    for id in WorktreeId::all_in(folder) {
+        let worktree = worktree(repo, folder, None, id);
+        if !worktree.path().is_symlink() {
+            worktree.remove().await?;
+        }
+        files::remove_all(vec![worktree.path().into()]).await?;
+    }
+    files::remove_all(vec![worktree(repo, folder, None, WorktreeId::Main).aside()]).await?;
     // The folder stays if anything else is in it.
-    let _ = fs::remove_dir(&job.home);
+    let _ = fs::remove_dir(folder);
     Ok(())
 }
 
-/// Moving a branch that the user has checked out would change their checkout.
-pub async fn require_branch_free(repo: &Repo, job: &Job) -> Result<()> {
+/// Moving a branch that the user has checked out would change their checkout. `folder` holds the run's worktrees.
+pub async fn require_branch_free(repo: &Repo, job: &Job, folder: &Path) -> Result<()> {
     let Some(branch) = &job.branch else { return Ok(()) };
+    let own = WorktreeId::Main.path_in(folder);
     match repo.holder(branch).await? {
-        Some(holder) if holder != worktree(repo, job, WorktreeId::Main).path() => {
+        Some(holder) if holder != own => {
             Err(Error::usage(format!("{branch} is checked out in {}", holder.display()))
                 .hint("commit what you have there, switch to another branch, and resume"))
         }

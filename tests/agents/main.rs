@@ -2,6 +2,8 @@
 //!
 //! `.ci/agents` installs pinned copies and runs these with no network but loopback.
 
+mod cost;
+mod mismatches;
 mod model;
 #[path = "../support/mod.rs"]
 mod support;
@@ -141,6 +143,13 @@ fn edits_reviews_and_argues(agent: &str) {
     let requests = model.requests();
     assert_eq!(fields(&[outcome["usage"].clone()], "input_tokens output_tokens"), ["1000 200"]);
     assert_eq!(outcome["usage"]["cost_complete"], ["claude", "opencode"].contains(&agent));
+    // Gemini CLI does not pass the count on.
+    assert_eq!(
+        outcome["usage"]["cached_tokens"],
+        if ["gemini", "acp"].contains(&agent) { 0 } else { 400 }
+    );
+    let has_outline = requests[7].to_string().contains("End with one JSON object");
+    assert_eq!(has_outline, !["claude", "codex"].contains(&agent));
     let copies =
         |request: usize| requests[request].to_string().matches("The spec's own words").count();
     assert!(copies(3) > copies(2), "it could not read an attachment: {}", requests[3]);

@@ -22,6 +22,8 @@ pub enum Move {
     Prose(&'static str),
     /// An HTTP error, with fields for its `error` object.
     Refuse(u16, Value),
+    /// Says nothing for this many seconds, and then makes the next move.
+    Stall(u64),
 }
 
 pub struct Model {
@@ -46,6 +48,11 @@ impl Model {
                 let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
                 let path = request.url().split('?').next().unwrap().to_owned();
                 let (status, text) = if let Some(api) = Api::at(&path) {
+                    if let Some(Move::Stall(seconds)) =
+                        script.pop_front_if(|next| matches!(next, Move::Stall(_)))
+                    {
+                        std::thread::sleep(std::time::Duration::from_secs(seconds));
+                    }
                     let next =
                         if script.len() > 1 { script.pop_front() } else { script.front().cloned() };
                     requests.lock().unwrap().push(body.clone());
@@ -133,9 +140,9 @@ fn chat(next: Move, id: &str) -> Vec<Value> {
         Move::Read(path) => call("read", json!({"filePath": path})),
         Move::Reply(reply) => (json!({"content": reply.to_string()}), "stop"),
         Move::Prose(text) => (json!({"content": text}), "stop"),
-        Move::Refuse(..) => unreachable!(),
+        Move::Refuse(..) | Move::Stall(_) => unreachable!(),
     };
-    let usage = json!({"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120});
+    let usage = json!({"prompt_tokens": 100, "prompt_tokens_details": {"cached_tokens": 40}, "completion_tokens": 20, "total_tokens": 120});
     vec![
         json!({"id": id, "choices": [{"index": 0, "delta": delta, "finish_reason": finish}], "usage": usage}),
     ]
@@ -149,7 +156,7 @@ fn gemini(next: Move) -> Vec<Value> {
         Move::Read(path) => call("read_file", json!({"file_path": path})),
         Move::Reply(reply) => json!({"text": reply.to_string()}),
         Move::Prose(text) => json!({"text": text}),
-        Move::Refuse(..) => unreachable!(),
+        Move::Refuse(..) | Move::Stall(_) => unreachable!(),
     };
     let usage =
         json!({"promptTokenCount": 100, "candidatesTokenCount": 20, "totalTokenCount": 120});
@@ -173,11 +180,11 @@ fn messages(next: Move, request: &Value, id: &str) -> Vec<Value> {
             json!({"type": "text_delta", "text": text}),
             "end_turn",
         ),
-        Move::Refuse(..) => unreachable!(),
+        Move::Refuse(..) | Move::Stall(_) => unreachable!(),
     };
     vec![
         json!({"type": "message_start", "message": {"id": id, "type": "message", "role": "assistant",
-            "model": request["model"], "content": [], "usage": {"input_tokens": 100, "output_tokens": 1}}}),
+            "model": request["model"], "content": [], "usage": {"input_tokens": 60, "cache_read_input_tokens": 40, "output_tokens": 1}}}),
         json!({"type": "content_block_start", "index": 0, "content_block": block}),
         json!({"type": "content_block_delta", "index": 0, "delta": delta}),
         json!({"type": "content_block_stop", "index": 0}),
@@ -202,9 +209,9 @@ fn responses(next: Move, id: &str) -> Vec<Value> {
         Move::Read(path) => call("exec_command", json!({"cmd": format!("cat {path}")})),
         Move::Reply(reply) => say(reply.to_string()),
         Move::Prose(text) => say(text.into()),
-        Move::Refuse(..) => unreachable!(),
+        Move::Refuse(..) | Move::Stall(_) => unreachable!(),
     };
-    let usage = json!({"input_tokens": 100, "output_tokens": 20, "total_tokens": 120});
+    let usage = json!({"input_tokens": 100, "input_tokens_details": {"cached_tokens": 40}, "output_tokens": 20, "total_tokens": 120});
     vec![
         json!({"type": "response.created", "response": {"id": id}}),
         json!({"type": "response.output_item.done", "output_index": 0, "item": item}),

@@ -69,11 +69,11 @@ fn hidden_checks_show_false_successes_and_what_review_fixed_or_broke() {
 
     let stored = Sandbox::output(sandbox.command("grep", "-rl secret-name .. --exclude=b.toml"));
     assert_eq!(stored.stdout, "");
-    assert_eq!(
-        fs::read_dir(sandbox.folder.join("home/.local/state/spar/worktrees")).unwrap().count(),
-        0
-    );
-    assert_eq!(sandbox.git("worktree list").lines().count(), 1);
+    // Only the pool is left.
+    let left = fs::read_dir(sandbox.folder.join("home/.local/state/spar/worktrees")).unwrap();
+    let left: Vec<_> =
+        left.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    assert!(left.len() <= 2 && left.iter().all(|name| name.contains("-pool-")), "{left:?}");
     sandbox.assert_no_process();
 }
 

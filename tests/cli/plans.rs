@@ -67,7 +67,8 @@ fn at_most_workers_run_at_once_in_reused_worktrees_that_are_set_up() {
     assert_eq!(sandbox.read("home/setups").len(), 3);
     assert_eq!(sandbox.files_on(&outcome), [".gitignore", "1.txt", "2.txt", "3.txt", "README.md"]);
     assert_eq!(sandbox.git("log --format=%s main..spar/plan"), "Part 3\nPart 2\nPart 1");
-    assert_eq!(sandbox.git("worktree list").lines().count(), 2);
+    sandbox.build(&THREE, 0);
+    assert_eq!(sandbox.read("home/setups").len(), 3, "the next plan finds them set up");
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn a_proof_that_passes_refutes_its_finding_and_costs_no_round() {
         ("diff 1/0", &json!({"result": "refuted"}))
     );
     assert_eq!(sandbox.files_on(&outcome), ["1.txt", "README.md"]);
-    assert_has(sandbox.prompt("review diff 1"), "attach one as the finding's `proof`");
+    assert_has(sandbox.prompt("review diff 1"), "attach it as `proof`");
 }
 
 #[test]

@@ -105,7 +105,7 @@ fn a_project_s_own_ignore_file_among_the_attachments_stays_as_it_is() {
 fn a_failing_git_is_never_taken_for_an_answer() {
     let git = which::which("git").unwrap();
     for (when, words) in [("true", "cat-file"), ("[ -f \"$HOME/reviewed\" ]", "status")] {
-        let sandbox = Sandbox::new(r#"review*) touch "$HOME/reviewed" ;;"#);
+        let sandbox = Sandbox::new(r#"review*) touch "$HOME/reviewed" litter ;;"#);
         sandbox.commit("AGENTS.md", "Rules.\n");
         std::fs::remove_file(sandbox.folder.join("bin/git")).unwrap();
         let fails = format!(

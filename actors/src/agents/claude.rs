@@ -7,10 +7,10 @@ use std::{collections::HashSet, io, time::Duration};
 use jiff::{Timestamp, ZonedDateTime};
 use serde_json::Value;
 
-use super::{Agent, Call, Profile, dialect, trouble};
+use super::{Agent, Call, Profile, dialect, permission, trouble};
 use crate::{
     process::{Activity, Ending, Launch},
-    turn::{Failure, Usage},
+    turn::{Details, Failure, Usage},
 };
 
 /// Partial messages are the only sign of life while the model writes.
@@ -21,6 +21,7 @@ const WRITE: &str = "--permission-mode acceptEdits --allowedTools Bash --permiss
 const READ_ONLY: &str = "--tools Read,Grep,Glob --permission-mode dontAsk --restricted \
                          --strict-mcp-config --no-session-persistence";
 
+const CAPPED: &str = "error_max_budget_usd";
 const COMMAND_LIMIT: Duration = Duration::from_mins(10);
 /// Its names for the errors that only a person can mend.
 const BROKEN: [&str; 6] = [
@@ -38,6 +39,8 @@ pub struct Claude {
     /// The kind of error that its last message stood for.
     error: Option<String>,
     open_tools: HashSet<String>,
+    /// The reply in its last message, which it leaves out of its result if that message reaches the budget.
+    last_reply: Option<String>,
     /// The HTTP status of each retry since the model last answered.
     retries: Vec<Option<u64>>,
     limit_lifts: Option<Timestamp>,
@@ -50,16 +53,37 @@ impl Agent for Claude {
             login: "run `claude auth login`, or check ANTHROPIC_API_KEY; a login in your settings file \
                     reaches a critic only through `--settings` in read_only_args",
             login_check: Some(["auth", "status"]),
-            thinks_silently_for: None,
+            // It may wait five minutes for a stream that has stalled, and then ask again.
+            thinks_silently_for: Some(super::SILENT_THOUGHT),
         }
+    }
+
+    fn oldest_version(&self) -> Option<[u32; 3]> {
+        Some([2, 1, 358])
+    }
+
+    fn takes_schema(&self) -> bool {
+        true
     }
 
     fn launch(&self, call: &Call) -> io::Result<Launch> {
         let schema = dialect::one_object(call.reply_schema()).to_string();
+        let budget = call.controls.cost_usd.map(|cost| cost.to_string());
+        let plugin = call
+            .controls
+            .permission
+            .as_ref()
+            .map(|command| permission::plugin(&call.turn.folder, command));
+        let plugin = plugin.transpose()?.map(|folder| folder.to_string_lossy().into_owned());
         let access = if call.is_read_only() { READ_ONLY } else { WRITE };
         let flags = ALWAYS.split(' ').chain(access.split(' '));
         let flags = flags.chain(["--json-schema", &schema]).chain(call.model_flag());
+        let valued = [("--max-budget-usd", &budget), ("--plugin-dir", &plugin)];
+        let valued = valued.into_iter().filter_map(|(flag, value)| Some([flag, value.as_deref()?]));
+        let flags = flags.chain(call.effort_flag("--effort")).chain(valued.flatten());
         let mut env = vec![
+            // All of a repository's worktrees share it, so a note would reach other runs, and the user.
+            ("CLAUDE_CODE_DISABLE_AUTO_MEMORY".into(), "1".into()),
             // Otherwise `@path` in a ticket attaches that file, from anywhere on the machine.
             ("CLAUDE_CODE_DISABLE_ATTACHMENTS".into(), "1".into()),
             // Otherwise it gives a result while a slow command runs on, and another when that ends.
@@ -84,6 +108,8 @@ impl Agent for Claude {
             Some("assistant") => {
                 self.retries.clear();
                 self.error = event["error"].as_str().map(Into::into);
+                let reply = blocks.clone().find(|block| block["name"] == "StructuredOutput");
+                self.last_reply = reply.map(|block| block["input"].to_string());
                 self.open_tools
                     .extend(blocks.filter_map(|block| block["id"].as_str()).map(Into::into));
             }
@@ -118,11 +144,7 @@ impl Agent for Claude {
             .as_array()
             .filter(|_| event["type"] == "assistant")?
             .last()?;
-        let subject =
-            ["command", "file_path", "pattern"].iter().find_map(|key| block["input"][key].as_str());
-        let tool =
-            block["name"].as_str().map(|tool| format!("{tool} {}", subject.unwrap_or_default()));
-        tool.or(block["text"].as_str().map(Into::into))
+        tool_use(&block["name"], &block["input"]).or(block["text"].as_str().map(Into::into))
     }
 
     fn activity(&self) -> Activity {
@@ -152,39 +174,60 @@ impl Agent for Claude {
             _ if result["subtype"] == "error_max_structured_output_retries" => {
                 Err(super::extract::malformed("", &text))
             }
+            _ if result["subtype"] == CAPPED => {
+                self.last_reply.clone().ok_or(Failure::Crashed(text))
+            }
             _ => Err(self.failure(result["api_error_status"].as_u64(), &text)),
         })
     }
 
     fn usage(&self) -> Usage {
-        let Some(result) = &self.result else { return Usage::default() };
-        // `usage` leaves out subagents, and the last request of a turn that was cut short.
-        let total = |fields: &[&str]| {
-            let models = result["modelUsage"].as_object().into_iter().flat_map(|all| all.values());
-            let counts = models.flat_map(|model| fields.iter().filter_map(|&f| model[f].as_u64()));
-            counts.fold(0, u64::saturating_add)
-        };
         Usage {
-            cost_usd: result["total_cost_usd"].as_f64(),
-            input_tokens: total(&[
+            cost_usd: self.result.as_ref().and_then(|result| result["total_cost_usd"].as_f64()),
+            input_tokens: self.total(&[
                 "inputTokens",
                 "cacheReadInputTokens",
                 "cacheCreationInputTokens",
             ]),
-            output_tokens: total(&["outputTokens"]),
+            output_tokens: self.total(&["outputTokens"]),
+        }
+    }
+
+    fn details(&self) -> Details {
+        let Some(result) = &self.result else { return Details::default() };
+        let denials = result["permission_denials"].as_array().into_iter().flatten();
+        Details {
+            cached_tokens: self.total(&["cacheReadInputTokens"]),
+            denials: denials
+                .filter_map(|denial| tool_use(&denial["tool_name"], &denial["tool_input"]))
+                .collect(),
+            is_capped: result["subtype"] == CAPPED,
         }
     }
 }
 
+/// A tool's name, and what it is used on.
+fn tool_use(name: &Value, input: &Value) -> Option<String> {
+    let subject = ["command", "file_path", "pattern"].iter().find_map(|key| input[key].as_str());
+    Some(format!("{} {}", name.as_str()?, subject.unwrap_or_default()))
+}
+
 impl Claude {
+    /// `usage` leaves out subagents, and the last request of a turn that was cut short.
+    fn total(&self, fields: &[&str]) -> u64 {
+        let models = self.result.iter().filter_map(|result| result["modelUsage"].as_object());
+        let models = models.flat_map(|all| all.values());
+        let counts =
+            models.flat_map(|model| fields.iter().filter_map(|&field| model[field].as_u64()));
+        counts.fold(0, u64::saturating_add)
+    }
+
     fn failure(&self, status: Option<u64>, text: &str) -> Failure {
         match self.error.as_deref() {
             Some(error) if BROKEN.contains(&error) => Failure::Broken(trouble::detail(text)),
             // A stream that breaks off has no status.
             Some("server_error" | "overloaded") => Failure::Overloaded(trouble::detail(text)),
-            _ => {
-                trouble::classify(status, text, &ZonedDateTime::now()).lifting_at(self.limit_lifts)
-            }
+            _ => trouble::classify(status, self.limit_lifts, text, &ZonedDateTime::now()),
         }
     }
 }

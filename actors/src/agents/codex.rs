@@ -10,10 +10,13 @@ use serde_json::Value;
 use super::{Agent, Call, Profile, dialect, first_text, trouble};
 use crate::{
     process::{Activity, Ending, Launch},
-    turn::{Failure, Usage},
+    turn::{Details, Failure, Usage},
 };
 
 /// Without the last, it would try an API that it cannot reach until the turn's time is up.
+///
+/// Its help calls `-c` deprecated, but these settings have no flag of their own. Features have
+/// `--disable`, which fails for one that a version does not know.
 const ALWAYS: &str =
     r#"exec --json -c approval_policy="never" -c features.unbounded_connection_retries=false"#;
 const WRITE: &str = "--sandbox workspace-write";
@@ -21,9 +24,10 @@ const WRITE: &str = "--sandbox workspace-write";
 /// commands out of the sandbox.
 const READ_ONLY: &str = "--sandbox read-only --ephemeral -c project_doc_max_bytes=0 --ignore-rules";
 
-/// Its words for an account that no wait will mend, although they come with status 429.
-const UNPAID: [&str; 5] =
-    ["plan and billing", "out of credits", "spend cap", "To use Codex with", "Request too large"];
+pub const SANDBOX_CHECK: [&str; 5] = ["sandbox", "--", "/bin/sh", "-c", ":"];
+
+/// Its words for a plan that has no Codex. They come with status 429, and no wait will mend that.
+const NO_PLAN: &str = "To use Codex with";
 
 #[derive(Default)]
 pub struct Codex {
@@ -32,6 +36,10 @@ pub struct Codex {
     open_tools: HashSet<String>,
     /// The error that is being retried, until something else happens.
     retrying: Option<String>,
+    cached_tokens: u64,
+    has_run_a_command: bool,
+    /// Why its sandbox did not start, if no command ran before that.
+    sandbox_fault: Option<String>,
 }
 
 impl Agent for Codex {
@@ -45,6 +53,14 @@ impl Agent for Codex {
         }
     }
 
+    fn oldest_version(&self) -> Option<[u32; 3]> {
+        Some([0, 177, 3])
+    }
+
+    fn takes_schema(&self) -> bool {
+        true
+    }
+
     fn launch(&self, call: &Call) -> io::Result<Launch> {
         let schema = call.turn.folder.join("schema.json");
         std::fs::write(&schema, dialect::strict(call.reply_schema()).to_string())?;
@@ -52,6 +68,12 @@ impl Agent for Codex {
         let access = if call.is_read_only() { READ_ONLY } else { WRITE };
         let flags = ALWAYS.split(' ').chain(access.split(' '));
         let flags = flags.chain(["--output-schema", &schema]).chain(call.model_flag());
+        let effort = call
+            .controls
+            .effort
+            .as_ref()
+            .map(|effort| format!("model_reasoning_effort={}", Value::from(&**effort)));
+        let flags = flags.chain(effort.iter().flat_map(|effort| ["-c", effort]));
         let mut launch = call.launch(flags, call.prompt.clone());
         launch.command.push("-".into());
         Ok(launch)
@@ -75,10 +97,20 @@ impl Agent for Codex {
             Some("item.completed") if item["type"] == "agent_message" => {
                 self.last_message = text(&item["text"]);
             }
-            Some("item.completed") => _ = self.open_tools.remove(&text(&item["id"])),
+            Some("item.completed") => {
+                self.open_tools.remove(&text(&item["id"]));
+                if item["type"] == "command_execution" && !self.has_run_a_command {
+                    let output = text(&item["aggregated_output"]);
+                    let fault = sandbox_fault(output.lines().next().unwrap_or_default());
+                    self.sandbox_fault = fault.filter(|_| item["exit_code"] != 0);
+                    self.has_run_a_command = self.sandbox_fault.is_none();
+                }
+            }
             Some("error") => self.retrying = Some(text(&event["message"])),
             Some("turn.failed") => self.end = Some(Err(text(&event["error"]["message"]))),
             Some("turn.completed") => {
+                self.cached_tokens =
+                    event["usage"]["cached_input_tokens"].as_u64().unwrap_or_default();
                 self.end =
                     Some(Ok(serde_json::from_value(event["usage"].clone()).unwrap_or_default()));
             }
@@ -94,21 +126,44 @@ impl Agent for Codex {
         Activity::of(self.end.is_some(), !self.open_tools.is_empty())
     }
 
+    fn is_hopeless(&self) -> bool {
+        self.sandbox_fault.is_some()
+    }
+
     fn result(&self, _: &Ending) -> Option<Result<String, Failure>> {
+        // It reads files only through commands, so whatever it then says is about nothing.
+        if let Some(fault) = &self.sandbox_fault {
+            return Some(Err(Failure::Broken(fault.clone())));
+        }
         let error = match &self.end {
             Some(Ok(_)) => return Some(Ok(self.last_message.clone())),
             Some(Err(error)) => error,
             None => self.retrying.as_ref()?,
         };
-        Some(Err(match UNPAID.iter().any(|words| error.contains(words)) {
+        Some(Err(match error.contains(NO_PLAN) {
             true => Failure::Broken(trouble::detail(error)),
-            false => trouble::classify(None, error, &ZonedDateTime::now()),
+            false => trouble::classify(None, None, error, &ZonedDateTime::now()),
         }))
     }
 
     fn usage(&self) -> Usage {
         self.end.clone().and_then(Result::ok).unwrap_or_default()
     }
+
+    fn details(&self) -> Details {
+        Details { cached_tokens: self.cached_tokens, ..Details::default() }
+    }
+}
+
+pub fn sandbox_fault(output: &str) -> Option<String> {
+    let signs =
+        ["bwrap: ", "sandbox-exec: ", "error running landlock", "bubblewrap is unavailable"];
+    let line = output.lines().find(|line| signs.iter().any(|sign| line.starts_with(sign)))?;
+    Some(format!(
+        "Codex's sandbox cannot start, so Codex can read no file ({}). It needs user namespaces: on \
+         Ubuntu 24.04, give bwrap an AppArmor profile that allows them, as docs/agents.md shows",
+        trouble::detail(line)
+    ))
 }
 
 #[cfg(test)]

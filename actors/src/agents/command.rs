@@ -9,7 +9,7 @@ use super::{Agent, Call, Profile, extract};
 use crate::{
     process::{Activity, Ending, Launch, Tail},
     secrets::redact_json,
-    turn::{Failure, Usage},
+    turn::{Details, Failure, Usage},
 };
 
 /// `EX_TEMPFAIL` in sysexits.h.
@@ -18,11 +18,12 @@ const USAGE_LIMIT: i32 = 75;
 pub struct Command {
     stdout: Tail,
     usage: Usage,
+    cached_tokens: u64,
 }
 
 impl Default for Command {
     fn default() -> Self {
-        Self { stdout: Tail::new(extract::MAX_REPLY), usage: Usage::default() }
+        Self { stdout: Tail::new(extract::MAX_REPLY), usage: Usage::default(), cached_tokens: 0 }
     }
 }
 
@@ -49,6 +50,8 @@ impl Agent for Command {
             "message": call.letter.message,
             "prompt": call.prompt,
             "reply_schema": call.reply_schema(),
+            "effort": call.controls.effort,
+            "remaining": {"cost_usd": call.controls.cost_usd, "tokens": call.controls.tokens},
         });
         redact_json(&mut input["message"]);
         Ok(call.launch([], format!("{input}\n")))
@@ -58,6 +61,7 @@ impl Agent for Command {
         match serde_json::from_str::<Value>(line) {
             // A later line replaces an earlier one, so that a running total is not counted twice.
             Ok(usage) if usage["type"] == "usage" => {
+                self.cached_tokens = usage["cached_tokens"].as_u64().unwrap_or_default();
                 self.usage = Usage {
                     cost_usd: usage["cost_usd"].as_f64().filter(|&cost| cost >= 0.0),
                     input_tokens: usage["input_tokens"].as_u64().unwrap_or_default(),
@@ -99,6 +103,10 @@ impl Agent for Command {
 
     fn usage(&self) -> Usage {
         self.usage
+    }
+
+    fn details(&self) -> Details {
+        Details { cached_tokens: self.cached_tokens, ..Details::default() }
     }
 }
 

@@ -29,6 +29,40 @@ pub fn strict(schema: Value) -> Value {
     schema
 }
 
+/// In the style of a TypeScript type, for a model that reads it in its prompt. That takes a fifth of the room.
+pub fn outline(schema: &Value, left_out: &[&str]) -> String {
+    let list = |values: &Value, one: &dyn Fn(&Value) -> String, joint| {
+        Some(
+            values
+                .as_array()?
+                .iter()
+                .filter(|value| !value.is_null())
+                .map(one)
+                .collect::<Vec<_>>()
+                .join(joint),
+        )
+    };
+    let choices = list(&schema["oneOf"], &|choice| outline(choice, left_out), "\nor ");
+    let fields = schema["properties"].as_object().map(|fields| {
+        let field = |(name, field): (&String, _)| {
+            format!(
+                "\"{name}\"{}: {}",
+                if is_required(schema, name) { "" } else { "?" },
+                outline(field, left_out)
+            )
+        };
+        let fields = fields.iter().filter(|(name, _)| !left_out.contains(&name.as_str()));
+        format!("{{{}}}", fields.map(field).collect::<Vec<_>>().join(", "))
+    });
+    let items = schema.get("items").map(|item| format!("[{}]", outline(item, left_out)));
+    let plain = || schema["type"].as_str().or(schema["type"][0].as_str()).unwrap_or("any").into();
+    choices
+        .or(fields)
+        .or(items)
+        .or(list(&schema["enum"], &Value::to_string, "|"))
+        .unwrap_or_else(plain)
+}
+
 fn tighten(schema: &mut Value) {
     let original = schema.clone();
     let Some(object) = schema.as_object_mut() else { return };

@@ -6,7 +6,7 @@ use std::{fs, io};
 use super::{Agent, Call, Profile, acp::Acp};
 use crate::{
     process::{Activity, Ending, Launch},
-    turn::{Failure, Usage},
+    turn::{Details, Failure, Usage},
 };
 
 /// Its plan mode is not read-only, because the model can leave it.
@@ -32,6 +32,10 @@ impl Agent for Gemini {
             login: "run `gemini` and log in, or check GEMINI_API_KEY",
             ..self.0.profile()
         }
+    }
+
+    fn oldest_version(&self) -> Option<[u32; 3]> {
+        Some([0, 72, 0])
     }
 
     fn launch(&self, call: &Call) -> io::Result<Launch> {
@@ -70,5 +74,9 @@ impl Agent for Gemini {
 
     fn usage(&self) -> Usage {
         self.0.usage()
+    }
+
+    fn details(&self) -> Details {
+        self.0.details()
     }
 }

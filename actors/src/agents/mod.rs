@@ -4,12 +4,13 @@ pub mod acp;
 mod claude;
 mod codex;
 mod command;
-mod dialect;
+pub(crate) mod dialect;
 pub(crate) mod extract;
 mod gemini;
 pub(crate) mod mask;
 mod opencode;
-mod trouble;
+mod permission;
+pub(crate) mod trouble;
 
 use std::{io, time::Duration};
 
@@ -19,8 +20,9 @@ use spar_mailbox_schemas::{Kind, Letter};
 
 use crate::{
     process::{Activity, Ending, Launch},
-    turn::{Failure, Turn, Usage},
+    turn::{Controls, Details, Failure, Turn, Usage},
 };
+pub use permission::serve_permission;
 
 /// How long an agent that does not stream may be silent while its model thinks.
 const SILENT_THOUGHT: Duration = Duration::from_mins(10);
@@ -84,6 +86,26 @@ impl AgentKind {
         self.agent().profile()
     }
 
+    /// The oldest version of its program that spar has been tested with.
+    pub fn oldest_version(self) -> Option<[u32; 3]> {
+        self.agent().oldest_version()
+    }
+
+    /// Arguments with which it starts its own sandbox and ends, at no cost.
+    pub fn sandbox_check(self) -> Option<&'static [&'static str]> {
+        (self == Self::Codex).then_some(&codex::SANDBOX_CHECK)
+    }
+
+    /// If `output`, of that check or of a command, shows that the sandbox cannot start: what to tell the user.
+    pub fn sandbox_fault(self, output: &str) -> Option<String> {
+        codex::sandbox_fault(output).filter(|_| self == Self::Codex)
+    }
+
+    /// Whether it follows [`Controls::permission`].
+    pub fn asks_permission(self) -> bool {
+        self == Self::Claude
+    }
+
     /// What a line of this kind's transcript shows it doing, if anything.
     pub fn glimpse(self, line: &str) -> Option<String> {
         self.agent().glimpse(line)
@@ -110,6 +132,7 @@ pub(crate) struct Call<'a> {
     pub spec: &'a AgentSpec,
     pub letter: &'a Letter,
     pub turn: &'a Turn,
+    pub controls: &'a Controls,
     pub prompt: String,
 }
 
@@ -129,6 +152,12 @@ impl Call<'_> {
         self.letter.to.role().is_read_only()
     }
 
+    /// `flag` with the effort, unless the user's own arguments have it.
+    fn effort_flag<'f>(&'f self, flag: &'f str) -> impl Iterator<Item = &'f str> {
+        let is_set = self.spec.args.iter().any(|arg| arg.split('=').next() == Some(flag));
+        self.controls.effort.iter().filter(move |_| !is_set).flat_map(move |effort| [flag, effort])
+    }
+
     fn model_flag(&self) -> impl Iterator<Item = &str> {
         self.spec.model.iter().flat_map(|model| ["--model", model])
     }
@@ -139,6 +168,15 @@ pub(crate) trait Agent: Send {
     fn profile(&self) -> Profile;
 
     fn launch(&self, call: &Call) -> io::Result<Launch>;
+
+    fn oldest_version(&self) -> Option<[u32; 3]> {
+        None
+    }
+
+    /// Whether it gives the reply's schema to its model by itself.
+    fn takes_schema(&self) -> bool {
+        false
+    }
 
     /// The files of a checkout whose commands or instructions it would follow even when it only reads.
     fn obeys(&self) -> &'static [&'static str] {
@@ -167,6 +205,8 @@ pub(crate) trait Agent: Send {
     fn result(&self, ending: &Ending) -> Option<Result<String, Failure>>;
 
     fn usage(&self) -> Usage;
+
+    fn details(&self) -> Details;
 }
 
 /// The text at the first of these JSON pointers that has any in `line`.

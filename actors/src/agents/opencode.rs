@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{Agent, Call, Profile, first_text, trouble};
 use crate::{
     process::{Activity, Ending, Launch},
-    turn::{Failure, Usage},
+    turn::{Details, Failure, Usage},
 };
 
 /// With a title, it does not ask a model for one.
@@ -26,6 +26,7 @@ pub struct Opencode {
     reason: Option<String>,
     error: Option<Value>,
     usage: Usage,
+    details: Details,
 }
 
 impl Agent for Opencode {
@@ -36,6 +37,10 @@ impl Agent for Opencode {
             login_check: None,
             thinks_silently_for: Some(super::SILENT_THOUGHT),
         }
+    }
+
+    fn oldest_version(&self) -> Option<[u32; 3]> {
+        Some([1, 19, 5])
     }
 
     fn launch(&self, call: &Call) -> io::Result<Launch> {
@@ -49,6 +54,7 @@ impl Agent for Opencode {
             ));
         }
         let flags = ALWAYS.split(' ').chain(access.split(' ')).chain(call.model_flag());
+        let flags = flags.chain(call.effort_flag("--variant"));
         Ok(Launch { env, ..call.launch(flags, call.prompt.clone()) })
     }
 
@@ -72,6 +78,7 @@ impl Agent for Opencode {
                         .filter_map(|place| part["tokens"].pointer(place)?.as_u64())
                         .fold(sum, u64::saturating_add)
                 };
+                self.details.cached_tokens = add(self.details.cached_tokens, &["/cache/read"]);
                 // It gives 0 for a model whose price it does not know.
                 let cost = part["cost"].as_f64().filter(|&cost| cost > 0.0);
                 self.usage = Usage {
@@ -89,6 +96,18 @@ impl Agent for Opencode {
                 };
                 (self.is_in_step, self.reason, self.error) =
                     (false, part["reason"].as_str().map(Into::into), None);
+            }
+            Some("tool_use") => {
+                let (state, tool) = (&part["state"], part["tool"].as_str().unwrap_or_default());
+                let error = state["error"].as_str().unwrap_or_default();
+                if ["rejected permission", "specified a rule"]
+                    .iter()
+                    .any(|words| error.contains(words))
+                {
+                    let subject =
+                        ["command", "filePath"].iter().find_map(|key| state["input"][key].as_str());
+                    self.details.denials.push(format!("{tool} {}", subject.unwrap_or_default()));
+                }
             }
             Some("error") => self.error = Some(event["error"].take()),
             _ => {}
@@ -118,6 +137,10 @@ impl Agent for Opencode {
     fn usage(&self) -> Usage {
         self.usage
     }
+
+    fn details(&self) -> Details {
+        self.details.clone()
+    }
 }
 
 /// Its plan agent has a shell. An agent of our own outranks the user's rules, and the same rule at
@@ -144,5 +167,5 @@ fn failure(error: &Value) -> Failure {
         let seconds = data["responseHeaders"]["retry-after"].as_str()?.parse().ok()?;
         Timestamp::now().checked_add(std::time::Duration::from_secs(seconds)).ok()
     };
-    trouble::classify(status, text, &ZonedDateTime::now()).lifting_at(stated())
+    trouble::classify(status, stated(), text, &ZonedDateTime::now())
 }

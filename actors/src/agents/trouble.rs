@@ -13,25 +13,45 @@ const LIMIT: &str =
     r"(usage|rate|session|weekly|hour|your)[ _]limit|too many requests|quota|resource.exhausted";
 const LOGIN: &str = r"unauthori[sz]ed|authenticat|(invalid|incorrect)[ _]api[ _]key|api key (not valid|is missing)|not logged in|/login|(log|sign) ?in again|missing environment variable";
 const OVERLOAD: &str = r"overloaded|high demand|at capacity|connection (error|refused|failed)|unable to connect|stream disconnected|error sending request|timed out";
+const UNPAID: &str = r"out of (extra usage|(usage )?credits)|credit balance|insufficient.(quota|credits|balance)|plan and billing|spend(ing)? (cap|limit)|credits are required";
+const TOO_LONG: &str = r"(prompt|input) is too long|context.(window|length)|request.too.large|input token count.*exceeds";
 const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const MAX_DETAIL: usize = 1000;
 
-/// What kind of failure an agent's error is. `status` is its HTTP status, if it gives one apart.
-pub fn classify(status: Option<u64>, text: &str, now: &ZonedDateTime) -> Failure {
+/// What kind of failure an agent's error is. `status` is its HTTP status, and `lifts` the end of a
+/// usage limit, if it gives those apart from its words.
+pub fn classify(
+    status: Option<u64>,
+    lifts: Option<Timestamp>,
+    text: &str,
+    now: &ZonedDateTime,
+) -> Failure {
     let detail = detail(text);
     let says = |pattern| find(pattern, &detail).is_some();
     let status = status.or_else(|| find(r"status:? (\d{3})\b", &detail)?[1].parse().ok());
+    let until = lifts.or_else(|| reset(&detail, now));
     match status {
         Some(401) => Failure::Unauthorised(detail),
         Some(500..600) => Failure::Overloaded(detail),
-        _ if status == Some(429) || says(LIMIT) => {
-            Failure::Limited { until: reset(&detail, now), detail }
+        // A plan that has a reset goes on by itself, although its credits are spent.
+        _ if is_unpaid(&detail) && until.is_none() => Failure::Broken(detail),
+        // Another try would send the same.
+        _ if says(TOO_LONG) => Failure::Broken(format!(
+            "{}. Set `handoff = \"files\"` or choose a model with more room, and use --reload",
+            detail.trim_end_matches('.')
+        )),
+        _ if status == Some(429) || says(LIMIT) || is_unpaid(&detail) => {
+            Failure::Limited { until, detail }
         }
         _ if says(LOGIN) => Failure::Unauthorised(detail),
         None if says(OVERLOAD) => Failure::Overloaded(detail),
         _ => Failure::Crashed(detail),
     }
+}
+
+pub fn is_unpaid(text: &str) -> bool {
+    find(UNPAID, text).is_some()
 }
 
 /// As much of an agent's error as a failure keeps.
@@ -97,7 +117,7 @@ mod tests {
     use super::*;
 
     fn kind(status: Option<u64>, text: &str) -> String {
-        match classify(status, text, &"2026-12-25T12:00Z[UTC]".parse().unwrap()) {
+        match classify(status, None, text, &"2026-12-25T12:00Z[UTC]".parse().unwrap()) {
             Failure::Limited { until: Some(until), .. } => until.to_string(),
             other => format!("{other:?}").split([' ', '(']).next().unwrap().into(),
         }
@@ -124,7 +144,11 @@ mod tests {
             (None, "Not logged in · Please run /login", "Unauthorised"),
             (Some(529), "API Error", "Overloaded"),
             (None, "We’re currently experiencing high demand", "Overloaded"),
-            (Some(400), "Prompt is too long: 429000 tokens", "Crashed"),
+            (Some(400), "Prompt is too long: 429000 tokens", "Broken"),
+            (None, "Codex ran out of room in the model's context window.", "Broken"),
+            (Some(429), "You're out of usage credits. Run /usage-credits", "Broken"),
+            (Some(429), "You're out of extra usage · resets 1pm (UTC)", "2026-12-25T13:01:00Z"),
+            (Some(400), "No such tool", "Crashed"),
         ] {
             assert_eq!(kind(status, text), expected, "{text}");
         }

@@ -11,7 +11,7 @@ use crate::{
     process::{Activity, Ending, Launcher, Log, Stream, Tail, Watcher},
     prompts::Prompts,
     secrets::redact,
-    turn::{Failure, Source, Turn, Usage, files},
+    turn::{Controls, Failure, Source, Turn, Usage, files},
 };
 
 /// How much of an agent's stderr a failure quotes.
@@ -71,8 +71,13 @@ async fn answer(
     letter: &Letter,
     turn: &Turn,
 ) -> io::Result<Option<Answer<Message>>> {
+    let controls = &Controls::read(&turn.folder);
+    let has_schema =
+        matches!(&turn.source, Source::Agent(spec) if spec.kind.agent().takes_schema());
     let prompt = Prompts::new(&turn.overrides)
-        .and_then(|prompts| prompts.render(template, &letter.message, &turn.briefing))
+        .and_then(|prompts| {
+            prompts.render_for(template, &letter.message, &turn.briefing, controls, has_schema)
+        })
         .map(redact)
         .map_err(io::Error::other)?;
     fs::create_dir_all(&turn.folder)?;
@@ -91,7 +96,7 @@ async fn answer(
         stderr: Log::create(&turn.folder.join(files::STDERR))?,
         complaints: Tail::new(STDERR_QUOTED),
     };
-    let launch = session.agent.launch(&Call { spec, letter, turn, prompt })?;
+    let launch = session.agent.launch(&Call { spec, letter, turn, controls, prompt })?;
     let masked = if letter.to.role().is_read_only() { session.agent.obeys() } else { &[] };
     let _mask = Mask::over(&turn.checkout, masked)?;
     let ending = launcher.run(launch, turn.timeouts, cancel, &mut session).await?;
@@ -103,6 +108,12 @@ async fn answer(
         None => Err(unexplained(spec, &ending, &session.complaints.text())),
     };
     let reply = said.and_then(|text| extract::reply(&text));
+    let mut details = session.agent.details();
+    let checkout = format!("{}/", turn.checkout.display());
+    details.denials.iter_mut().for_each(|denial| *denial = redact(denial.replace(&checkout, "")));
+    if let Err(error) = details.save(&turn.folder) {
+        tracing::warn!(%error, "cannot keep the turn's details");
+    }
     Ok(Some(Answer { reply, usage: session.agent.usage() }))
 }
 

@@ -7,7 +7,7 @@ use std::{path::Path, time::Duration};
 pub use checks::Depth;
 use serde::Serialize;
 use spar_actors::agents::{AgentKind, AgentSpec};
-use spar_mailbox_schemas::{Mode, Role};
+use spar_mailbox_schemas::Role;
 
 use crate::{
     error::{Error, Result},
@@ -21,6 +21,7 @@ use crate::{
         roles::{RoleAgent, Roles},
     },
     repo::{Call, Repo, tool},
+    team::require_sandbox,
 };
 
 const OLDEST_GIT: (u32, u32) = (2, 31);
@@ -119,17 +120,22 @@ impl Doctor {
         for name in config.agents.keys().chain(others) {
             let if_failed = if needed.contains(name) { Health::Error } else { Health::Warning };
             let spec = RoleAgent::new(config, name, Role::Implementer).map(|role| role.agent);
-            let works = self.note(
-                name,
-                if_failed,
-                patiently(async { version(&spec.clone()?, folder).await }).await,
-            );
+            let version = patiently(async { version(&spec.clone()?, folder).await }).await;
+            self.note(name, if_failed, version.clone());
+            let (Ok(spec), Ok(version)) = (spec, version) else { continue };
+            if let Some(error) = too_old(spec.kind, &version) {
+                self.note(name, Health::Warning, Err(error));
+            }
             // Only a warning, because an agent with a provider of its own needs no login.
-            if let Ok(spec) = spec
-                && works
-                && let Some(check) = spec.kind.profile().login_check
-            {
+            if let Some(check) = spec.kind.profile().login_check {
                 self.note(name, Health::Warning, patiently(login(&spec, &check, folder)).await);
+            }
+            if let Some(tried) = require_sandbox(&spec, folder)
+                .await
+                .map(|works| works.then(|| "its sandbox starts".into()))
+                .transpose()
+            {
+                self.note(name, if_failed, tried);
             }
         }
     }
@@ -157,7 +163,7 @@ async fn git(folder: &Path) -> Result<String> {
 }
 
 fn configuration(config: &Config, root: &Path) -> Result<String> {
-    Options { gates: vec![Mode::Diff], ..Options::default() }.check(config)?;
+    Options::default().or_gates(config.gates.as_ref()).check(config)?;
     config.check_files(root)?;
     let files: Vec<_> = config
         .user_file
@@ -193,6 +199,19 @@ async fn version(spec: &AgentSpec, folder: &Path) -> Result<String> {
         Err(error) => Err(Error::usage(headline(&error.message, 300))
             .hint(format!("install {} again", spec.kind))),
     }
+}
+
+/// Only a warning, since an older one may work.
+fn too_old(kind: AgentKind, version: &str) -> Option<Error> {
+    let found = regex!(r"(\d+)\.(\d+)\.(\d+)").captures(version)?;
+    let oldest @ [major, minor, patch] = kind.oldest_version()?;
+    ([1, 2, 3].map(|at| found[at].parse().unwrap_or(u32::MAX)) < oldest).then(|| {
+        Error::usage(format!(
+            "{} is older than {major}.{minor}.{patch}, the oldest that spar is tested with, and may refuse its flags",
+            &found[0]
+        ))
+        .hint(format!("update {kind}"))
+    })
 }
 
 async fn login(spec: &AgentSpec, check: &[&str], folder: &Path) -> Result<String> {

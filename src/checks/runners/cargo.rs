@@ -33,10 +33,12 @@ impl Runner for Cargo {
 
     /// No variable keeps Cargo going after a failure, or picks a test, so a script of that name adds the flags.
     fn request(&self, context: &Context, environment: &mut Environment) -> io::Result<()> {
-        let only = context.only.as_deref().unwrap_or_default();
-        let only = regex!(r"(?:^|/)tests/([\w-]+)\.rs$").captures(only);
-        environment.set("SPAR_ONLY_CARGO", only.as_ref().map_or("", |found| &found[1]));
-        if (context.keeps_going || only.is_some())
+        let program = regex!(r"(?:^|/)tests/([\w-]+)\.rs$");
+        let flag = |path| program.captures(path).map(|found| format!("--test={}", &found[1]));
+        let own = context.only.iter().filter(|path| path.ends_with(".rs"));
+        let only = own.map(|path| flag(path)).collect::<Option<Vec<_>>>().unwrap_or_default();
+        environment.set("SPAR_ONLY_CARGO", only.join(" "));
+        if (context.keeps_going || !only.is_empty())
             && environment.which("cargo", &context.worktree).is_some()
         {
             let folder = install(context, "bin", "cargo", include_str!("cargo.sh"))?;

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Stands first on PATH as `cargo`, and has the real one run every test although some fail,
-# or only the test program that SPAR_ONLY_CARGO names.
+# or only the test programs that the flags in SPAR_ONLY_CARGO name.
 here=${0%/*}
 case $PATH in
 *"$here:"*) PATH=${PATH%%"$here:"*}${PATH#*"$here:"} ;;
@@ -12,8 +12,9 @@ case " $* " in
 " nextest run "*) shift 2 && set -- nextest run --no-fail-fast "$@" ;;
 esac
 only=${SPAR_ONLY_CARGO-}
+# shellcheck disable=SC2086 # It holds several flags.
 case "${only:+only} $* " in
-"only test "*) shift && set -- test --test "$only" "$@" ;;
-"only nextest run "*) shift 2 && set -- nextest run --test "$only" "$@" ;;
+"only test "*) shift && set -- test $only "$@" ;;
+"only nextest run "*) shift 2 && set -- nextest run $only "$@" ;;
 esac
 exec cargo "$@"

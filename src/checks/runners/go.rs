@@ -38,11 +38,18 @@ impl Runner for Go {
         }
         // Spelled so, only `go test` heeds them. The second keeps it from remembering a pass.
         environment.prepend("GOFLAGS", "-test.v=true -test.count=1");
-        let file = context.only.iter().filter(|path| path.ends_with(".go"));
-        for text in file.flat_map(|path| fs::read_to_string(context.worktree.join(path))) {
-            let heads = regex!(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(").captures_iter(&text);
+        let files = context.only.iter().filter(|path| path.ends_with(".go"));
+        let texts: Vec<_> =
+            files.flat_map(|path| fs::read_to_string(context.worktree.join(path))).collect();
+        if !texts.is_empty() {
+            let heads = texts.iter().flat_map(|text| {
+                regex!(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(").captures_iter(text)
+            });
             let names: Vec<_> = heads.map(|found| found[1].to_owned()).collect();
             environment.append("GOFLAGS", &format!("-test.run=^({})$", names.join("|")));
+        }
+        if context.fails_fast {
+            environment.append("GOFLAGS", "-test.failfast=true");
         }
         Ok(())
     }

@@ -53,8 +53,8 @@ impl Runner for Jest {
             let folder = install(context, "node", "report.cjs", include_str!("report.cjs"))?;
             let script = serde_json::to_string(&folder.join("report.cjs"))?;
             environment.append("NODE_OPTIONS", &format!("--require {script}"));
-            let only = context.only_name(&["js", "ts", "jsx", "tsx"]);
-            environment.set("SPAR_ONLY_NODE", only.unwrap_or_default());
+            environment
+                .set("SPAR_ONLY_NODE", context.only_names(&["js", "ts", "jsx", "tsx"]).join(" "));
         }
         Ok(())
     }

@@ -50,15 +50,17 @@ pub struct Context {
     pub report: Option<String>,
     /// Whether runners should go on after a failure.
     pub keeps_going: bool,
-    /// The one test file that they should run. It has a plain path, and no character to escape.
-    pub only: Option<String>,
+    /// Whether they should stop at the first.
+    pub fails_fast: bool,
+    /// The only test files that they should run, if any. Their paths have no character to escape.
+    pub only: Vec<String>,
 }
 
 impl Context {
-    /// That file's name, if it has one of these endings.
-    fn only_name(&self, endings: &[&str]) -> Option<&str> {
-        let name = self.only.as_ref()?.rsplit('/').next()?;
-        endings.iter().any(|ending| name.ends_with(ending)).then_some(name)
+    /// The names of those that have one of these endings.
+    fn only_names(&self, endings: &[&str]) -> Vec<&str> {
+        let names = self.only.iter().filter_map(|path| path.rsplit('/').next());
+        names.filter(|name| endings.iter().any(|ending| name.ends_with(ending))).collect()
     }
 
     /// Whether the root, or a folder in it, has one of `names`. It saves searching the whole worktree.
@@ -122,6 +124,8 @@ impl Collector {
 
     pub fn request(&self, environment: &mut Environment) -> io::Result<()> {
         wrapper::request(&self.context, environment);
+        // For the scripts that some runners are given.
+        environment.set("SPAR_FAIL_FAST", if self.context.fails_fast { "1" } else { "" });
         all().iter().try_for_each(|runner| runner.request(&self.context, environment))
     }
 

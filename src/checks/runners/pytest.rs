@@ -41,8 +41,11 @@ impl Runner for Pytest {
             environment
                 .append("PYTEST_ADDOPTS", &shlex::try_quote(&flag).map_err(io::Error::other)?);
         }
-        if let Some(name) = context.only_name(&[".py"]) {
-            environment.append("PYTEST_ADDOPTS", &format!("-k {name}"));
+        if let names @ [_, ..] = &context.only_names(&[".py"])[..] {
+            environment.append("PYTEST_ADDOPTS", &format!("-k '{}'", names.join(" or ")));
+        }
+        if context.fails_fast {
+            environment.append("PYTEST_ADDOPTS", "--maxfail=1");
         }
         if context.keeps_going {
             environment.append("PYTEST_ADDOPTS", "--continue-on-collection-errors --maxfail=0");

@@ -2,13 +2,16 @@
 // in the folder above this file, for spar.
 "use strict";
 
+const fs = require("fs");
 const path = require("path");
 
 // Set for a runner's children, so that a suite which a test starts is not taken for the project's.
 const RUNNING = "SPAR_NODE_TESTS_RUNNING";
-// The name of the one file whose tests are to run.
+// The names of the only files whose tests are to run.
 const ONLY = "SPAR_ONLY_NODE";
-const only = process.env[ONLY];
+const only = (process.env[ONLY] || "").split(" ").filter(Boolean);
+const FAIL_FAST = "SPAR_FAIL_FAST";
+const failsFast = Boolean(process.env[FAIL_FAST]);
 
 /**
  * @param {string} script
@@ -34,15 +37,23 @@ function flagsFor(script, args) {
 const flags = process.env[RUNNING] ? undefined : flagsFor(process.argv[1] || "", process.argv.slice(2));
 if (flags) {
   process.env[RUNNING] = "1";
-  if (only && flags.length > 0) {
+  if (failsFast && !process.argv.some((arg) => /^(--bail|-b$)/.test(arg))) flags.push("--bail=1");
+  if (only.length > 0 && flags.some((flag) => flag.includes("json"))) {
     const allowsNone = process.argv.some((arg) => /^--pass-?with-?no-?tests/i.test(arg));
-    flags.push(only, ...(allowsNone ? [] : ["--passWithNoTests"]));
+    flags.push(...only, ...(allowsNone ? [] : ["--passWithNoTests"]));
   }
   const end = process.argv.indexOf("--", 2);
   process.argv.splice(end < 0 ? process.argv.length : end, 0, ...flags);
   delete process.env[ONLY];
-} else if (only && process.env.NODE_TEST_CONTEXT && process.argv[1]) {
+  delete process.env[FAIL_FAST];
+} else if (process.env.NODE_TEST_CONTEXT && process.argv[1]) {
   // `node --test` starts a process for each file. Those that a test starts must not end here.
   delete process.env[ONLY];
-  if (path.basename(process.argv[1]) !== only) process.exit(0);
+  delete process.env[FAIL_FAST];
+  if (only.length > 0 && !only.includes(path.basename(process.argv[1]))) process.exit(0);
+  if (failsFast) {
+    const failed = path.join(__dirname, "failed");
+    if (fs.existsSync(failed)) process.exit(0);
+    process.on("exit", (code) => code === 0 || fs.writeFileSync(failed, ""));
+  }
 }

@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 HERE = os.path.dirname(__file__)
 # Set while tests run, so that a suite which a test starts is not taken for the project's.
 RUNNING = "SPAR_UNITTEST_RUNNING"
-# The name of the one file whose tests are to run.
+# The names of the only files whose tests are to run.
 ONLY = "SPAR_ONLY_PYTHON"
+FAIL_FAST = "SPAR_FAIL_FAST"
 
 
 def write_report(result: Any, started: list[str]) -> None:
@@ -38,10 +39,10 @@ def write_report(result: Any, started: list[str]) -> None:
         json.dump(report, file)
 
 
-def cases_in(suite: Any, module: str) -> list[Any]:
+def cases_in(suite: Any, modules: set[str]) -> list[Any]:
     if hasattr(suite, "id"):
-        return [suite] if module in suite.id().split(".") else []
-    return [case for part in suite for case in cases_in(part, module)]
+        return [suite] if modules & set(suite.id().split(".")) else []
+    return [case for part in suite for case in cases_in(part, modules)]
 
 
 def patch(runner: Any) -> None:
@@ -56,7 +57,9 @@ def patch(runner: Any) -> None:
             return run(self, test)
         os.environ[RUNNING] = "1"
         if os.environ.get(ONLY):
-            test = sys.modules["unittest"].TestSuite(cases_in(test, os.environ[ONLY][: -len(".py")]))
+            modules = {name[: -len(".py")] for name in os.environ[ONLY].split()}
+            test = sys.modules["unittest"].TestSuite(cases_in(test, modules))
+        self.failfast = self.failfast or bool(os.environ.get(FAIL_FAST))
         try:
             result = run(self, test)
         finally:

@@ -22,7 +22,8 @@ fn read_with(files: &[(&str, &str)], report: Option<&str>, output: &str) -> Stri
     let report = report.map(Into::into);
     let command = String::new();
     let mut collector = Collector::new(Context {
-        only: None,
+        fails_fast: false,
+        only: Vec::new(),
         command,
         worktree,
         scratch,

@@ -27,7 +27,7 @@ impl Runner for Unittest {
         let hook =
             install(context, "python", "sitecustomize.py", include_str!("sitecustomize.py"))?;
         environment.prepend_path("PYTHONPATH", &hook);
-        environment.set("SPAR_ONLY_PYTHON", context.only_name(&[".py"]).unwrap_or_default());
+        environment.set("SPAR_ONLY_PYTHON", context.only_names(&[".py"]).join(" "));
         Ok(())
     }
 

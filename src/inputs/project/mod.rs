@@ -75,6 +75,18 @@ impl Project {
         chain([self.node_setup(), self.python_setup(checks)])
     }
 
+    /// The files that say what [`setup`](Self::setup) installs.
+    pub fn install_inputs(&self) -> Vec<String> {
+        let node = self.node_setup().map(|_| &node::INPUTS[..]);
+        let python = self.python_manager().map(|_| &python::INPUTS[..]);
+        node.into_iter().chain(python).flatten().map(|&glob| glob.into()).collect()
+    }
+
+    /// Whether that is all that it does, with no script or compiler that could read the source.
+    pub fn only_installs(&self) -> bool {
+        !self.has_install_script() && !self.compiles_python()
+    }
+
     /// What the project tells agents to run; else what its build files imply; else what its CI runs.
     fn found(&self) -> Checks {
         let told = |kind| {

@@ -5,7 +5,40 @@ use serde_json::Value;
 use super::Project;
 use crate::{macros::regex, model::settings::Checks};
 
+/// Prisma's client is made from its schema when it is installed.
+pub const INPUTS: [&str; 9] = [
+    "package.json",
+    "package-lock.json",
+    "pnpm-*.yaml",
+    "yarn.lock",
+    "bun.lock*",
+    ".npmrc",
+    ".yarnrc*",
+    "patches/**",
+    "*.prisma",
+];
+
 impl Project {
+    /// Scripts that only install git hooks, or name the package manager, do not count.
+    pub(super) fn has_install_script(&self) -> bool {
+        let is_harmless =
+            regex!(r"^(npx )?(husky|simple-git-hooks|lefthook|only-allow|patch-package)( \w+)?$");
+        let names = [
+            "preinstall",
+            "install",
+            "postinstall",
+            "prepublish",
+            "preprepare",
+            "prepare",
+            "postprepare",
+        ];
+        names
+            .iter()
+            .filter_map(|name| self.script(name))
+            .any(|script| !is_harmless.is_match(&script))
+            || self.has(&["binding.gyp", ".pnpmfile.cjs"])
+    }
+
     pub(super) fn node(&self) -> Option<Checks> {
         self.package()?;
         let tool = self.package_manager().0;

@@ -8,6 +8,17 @@ use crate::{macros::regex, model::settings::Checks};
 /// The tools that are installed if a check calls one, though the project does not list it.
 const TOOLS: [&str; 2] = ["pytest", "ruff"];
 
+pub const INPUTS: [&str; 8] = [
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "uv.lock",
+    "poetry.lock",
+    "*requirements*.txt",
+    "requirements/**",
+    ".python-version",
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PythonManager {
     Uv,
@@ -58,6 +69,25 @@ impl Project {
                 .find_map(|path| requirements_name(path))
                 .map(|_| PythonManager::Pip),
         }
+    }
+
+    /// Whether installing the package runs more than a backend that is known only to link to its source.
+    pub(super) fn compiles_python(&self) -> bool {
+        let builds = regex!(
+            r"(?i)cython|ext.modules|cmdclass|setuptools.rust|cffi_modules|mypyc|force-include|hooks\.custom|\[tool\.poetry\.build\]|(?m:^build *=)"
+        );
+        let backend = regex!(r#"build-backend *= *["'](\w+)"#);
+        let is_plain = |name: &str| {
+            ["setuptools", "hatchling", "flit_core", "poetry", "pdm", "uv_build"].contains(&name)
+        };
+        ["pyproject.toml", "setup.py", "setup.cfg"]
+            .iter()
+            .filter_map(|&name| self.files.get(name))
+            .any(|text| {
+                builds.is_match(text)
+                    || backend.captures(text).is_some_and(|found| !is_plain(&found[1]))
+            })
+            || self.has(&["pdm_build.py"])
     }
 
     pub(super) fn python(&self) -> Option<Checks> {

@@ -9,9 +9,9 @@ use super::{Worktree, attachments::replace};
 use crate::{
     error::{Context, Error, Result},
     files,
-    inputs::user_config::user_folder,
     macros::regex,
     model::work::ATTACHMENTS,
+    repo::settings::user_file,
 };
 
 /// In the worktree's git folder: says that setup has run, and lists what it left for git to ignore.
@@ -30,6 +30,11 @@ impl Worktree {
         self.git_file(SET_UP).is_some()
     }
 
+    pub fn forget_set_up(&self) {
+        self.git_file(SET_UP).map(fs::remove_file);
+        self.forget_status();
+    }
+
     /// Records that setup has run. The files that it made stay, and are never committed.
     pub async fn mark_set_up(&self) -> Result<()> {
         let escape = |path: &String| regex!(r"[\\*?\[ ]").replace_all(path, r"\$0").into_owned();
@@ -42,26 +47,33 @@ impl Worktree {
             // This file takes the place of the user's own, so it must repeat it.
             let configured =
                 self.git.call(["config", "--path", "core.excludesFile"]).maybe().await?;
-            let usual =
-                user_folder("XDG_CONFIG_HOME", ".config").map(|folder| folder.join("git/ignore"));
-            let own = configured.map(PathBuf::from).or(usual);
+            let own = configured.map(PathBuf::from).or(user_file("ignore"));
             ignores += &own.and_then(|file| fs::read_to_string(file).ok()).unwrap_or_default();
         }
         let folder =
             self.git_folder().ok_or_else(|| Error::failure("setup deleted the worktree's .git"))?;
+        if !ignores.is_empty() {
+            self.forget_status();
+        }
         fs::write(folder.join(SET_UP), ignores).cannot_at("write in", &folder)
     }
 
-    /// Each ignored file, or the folder that holds only such files, apart from spar's own.
+    /// Each ignored file or folder, apart from spar's own.
     pub async fn ignored(&self) -> Result<Vec<PathBuf>> {
-        let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-        let all = self.call(&list).paths().await?;
+        let all = self.status().await?.ignored;
         Ok(all.into_iter().filter(|path| !path.starts_with(ATTACHMENTS)).collect())
     }
 
     /// The same for all that git does not track, ignored or not.
     pub async fn untracked(&self) -> Result<Vec<PathBuf>> {
+        if self.is_bare().await {
+            return Ok(vec![ATTACHMENTS.into()]);
+        }
         self.call(&["ls-files", "-z", "--others", "--directory"]).paths().await
+    }
+
+    pub(super) async fn is_bare(&self) -> bool {
+        self.seen().is_some_and(|seen| seen.status.is_bare) && self.known().await.is_some()
     }
 
     /// The folder for ignored files. It goes when the worktree is freed.

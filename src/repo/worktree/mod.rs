@@ -1,7 +1,10 @@
-//! One of a run's worktrees. It remembers nothing: each call looks at what is really there.
+//! One of a run's worktrees. Each call looks at what is really there.
 
 mod attachments;
 mod ignored;
+mod reset;
+mod reuse;
+mod seen;
 mod snapshot;
 mod submodules;
 
@@ -11,7 +14,7 @@ use std::{
 };
 
 use self::ignored::SET_UP;
-use super::{Call, Repo, git::Git, head, links::git_folder_of, status, status::Status};
+use super::{Call, Repo, git::Git, head, head_in, links::git_folder_of, status, status::Status};
 use crate::{
     error::{Context, Result},
     files,
@@ -91,8 +94,7 @@ impl Worktree {
 
     /// HEAD's commit, if it is detached and that can be told without asking git.
     fn detached_at(&self) -> Option<String> {
-        let head = fs::read_to_string(self.git_folder()?.join("HEAD")).ok()?;
-        (!head.starts_with("ref:")).then(|| head.trim_end().into())
+        head_in(&self.git_folder()?).filter(|head| !head.starts_with("refs/"))
     }
 
     fn call(&self, args: &[&str]) -> Call {
@@ -147,6 +149,7 @@ impl Worktree {
             let target = Path::new("../../git-crypt");
             std::os::unix::fs::symlink(target, &link).cannot_at("create", &link)?;
         }
+        let is_empty = fs::read_dir(path).is_ok_and(|entries| entries.count() == 1);
         self.call(&["reset", "--quiet", "--hard"]).run().await?;
         if path.join(ATTACHMENTS).join(".gitignore").exists() {
             // spar needs that file for its own use, and the project's copy must not change.
@@ -154,12 +157,23 @@ impl Worktree {
                 .succeeds()
                 .await?;
         }
+        if let Some(name) =
+            self.git_folder().and_then(|folder| head_in(&folder)).filter(|_| is_empty)
+            && let Some(commit) = self.head().await?
+        {
+            let branch = name.strip_prefix("refs/heads/").map(Into::into);
+            let status = Status { branch, hides_nothing: true, is_bare: true, ..Status::default() };
+            self.remember(status.committed_as(&commit)).await;
+        }
         self.run_checkout_hook(at).await
     }
 
     /// As for a new clone.
     pub async fn run_checkout_hook(&self, at: &Commit) -> Result<()> {
-        if !self.runs_hooks {
+        let settings = self.repo.settings().await?;
+        let may_have_one = self.repo.common.join("hooks/post-checkout").exists()
+            || ["core.hookspath", "hook."].iter().any(|key| settings.may_have(key));
+        if !self.runs_hooks || !may_have_one {
             return Ok(());
         }
         // It may fail for want of what setup has yet to install.
@@ -217,17 +231,11 @@ impl Worktree {
         Ok(())
     }
 
-    async fn status(&self) -> Result<Status> {
-        let call =
-            self.call(&[&status::ARGS[..], &["--ignore-submodules=dirty", "-unormal"]].concat());
-        // This index is spar's own. Unless git may refresh it, git reads new files again on each call.
-        Status::read(call.env("GIT_OPTIONAL_LOCKS", "1")).await
-    }
-
     /// Whether `status` is of exactly `files`.
     async fn is(&self, status: &Status, files: &Snapshot) -> Result<bool> {
         Ok(match status.is_staged() && status.head == files.head.id {
             true if status.is_clean() => files.is_committed(),
+            true if status.staged.is_some() => status.staged.as_ref() == Some(&files.tree),
             true => self.write_tree().await? == files.tree,
             false => false,
         })
@@ -243,6 +251,9 @@ impl Worktree {
 
     /// The same, and that no submodule has edits either.
     pub async fn shows_only(&self, files: &Snapshot) -> Result<bool> {
+        if !self.path().join(".gitmodules").exists() {
+            return self.shows(files).await;
+        }
         let call =
             self.call(&[&status::ARGS[..], &["--ignore-submodules=none", "-unormal"]].concat());
         self.is(&Status::read(call).await?, files).await
@@ -276,36 +287,16 @@ impl Worktree {
     }
 
     pub async fn head(&self) -> Result<Option<Commit>> {
-        Commit::named(&self.git, "HEAD").await
-    }
-
-    /// Makes the worktree, and its branch, show `files`. All else goes, except ignored files.
-    pub async fn reset(&self, files: &Snapshot) -> Result<()> {
-        self.reset_tracked(files).await?;
-        self.overwrite(&["clean", "--quiet", "-ffd"]).await
-    }
-
-    /// The same, but every file that git does not track stays.
-    pub async fn reset_tracked(&self, files: &Snapshot) -> Result<()> {
-        match &self.branch {
-            Some(branch) => self.call(&["symbolic-ref", "HEAD", &head(branch)]).run().await?,
-            None if self.detached_at().is_some() => {}
-            None => self.release(&files.head).await?,
+        let read = match self.git_folder().as_deref().and_then(Path::file_name) {
+            Some(name) => {
+                self.repo.read_commit(&format!("worktrees/{}/HEAD", name.display())).await
+            }
+            None => None,
+        };
+        match read {
+            Some(commit) => Ok(commit),
+            None => Commit::named(&self.git, "HEAD").await,
         }
-        self.overwrite(&["reset", "--quiet", "--hard", &files.head.id]).await?;
-        if !files.is_committed() {
-            self.overwrite(&["read-tree", "--reset", "-u", &files.tree]).await?;
-        }
-        Ok(())
-    }
-
-    /// Runs a command that replaces or removes files, which a read-only folder would make it refuse.
-    async fn overwrite(&self, args: &[&str]) -> Result<()> {
-        if self.call(args).succeeds().await? {
-            return Ok(());
-        }
-        files::make_writable(self.path().into()).await?;
-        self.call(args).run().await
     }
 
     /// The files of HEAD with the changes from `base` to `theirs`; `None` if the two conflict.
@@ -335,13 +326,11 @@ impl Worktree {
 
     /// The user's folder of hooks, if git ignores it and so this worktree has none.
     pub async fn missing_hooks(&self) -> Result<Option<String>> {
+        if !self.repo.settings().await?.may_have("core.hookspath") {
+            return Ok(None);
+        }
         let folder = self.git.call(["config", "--path", "core.hooksPath"]).maybe().await?;
         let is_in = |checkout: &Path, folder: &String| checkout.join(folder).is_dir();
         Ok(folder.filter(|folder| is_in(self.repo.root(), folder) && !is_in(self.path(), folder)))
-    }
-
-    /// Lets go of the branch, so that the user can switch to it.
-    pub async fn release(&self, at: &Commit) -> Result<()> {
-        self.call(&["update-ref", "--no-deref", "HEAD", &at.id]).run().await
     }
 }

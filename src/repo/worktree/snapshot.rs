@@ -1,26 +1,46 @@
 //! Turning the files of a worktree into a tree: all that was changed, and nothing that was not.
 
-use std::fs;
+use std::{fs, path::Path};
 
 use super::Worktree;
 use crate::{
     error::Result,
-    model::git::{Commit, Snapshot, TreeId},
+    model::{
+        git::{Commit, Snapshot, TreeId},
+        work::ATTACHMENTS,
+    },
+    repo::status::Status,
 };
 
 impl Worktree {
     /// What is there now. HEAD counts as `fallback` if it names no commit.
     pub async fn snapshot(&self, fallback: &Commit) -> Result<Snapshot> {
         self.attachments_folder()?;
-        let ((), unnormalised) = tokio::try_join!(self.uncover(), self.unnormalised())?;
+        let status = self.read_status("-uall").await?;
+        let has_nested = status.untracked.iter().any(|path| path.ends_with('/'));
+        let is_covered = (has_nested || !status.hides_nothing) && self.uncover().await?;
+        let has_return = |path: &String| has_carriage_return(&self.path().join(path));
+        let unnormalised = match is_covered || status.changed.iter().any(has_return) {
+            true => self.unnormalised().await?,
+            false => String::new(),
+        };
         // In a sparse checkout, an agent may still write anywhere.
-        let is_sparse = self.git_file("info/sparse-checkout").is_some();
-        self.call(if is_sparse { &["add", "--all", "--sparse"] } else { &["add", "--all"] })
+        self.call(if self.is_sparse() { &["add", "--all", "--sparse"] } else { &["add", "--all"] })
             .run()
             .await?;
         self.update_index(&["--index-info"], &unnormalised).await?;
         let (tree, head) = tokio::try_join!(self.write_tree(), self.head())?;
+        if let Some(head) = head.as_ref().filter(|_| !is_covered) {
+            self.amend(self.seen(), |status| Status {
+                hides_nothing: true,
+                ..status.staged_as(&tree, head)
+            });
+        }
         Ok(Snapshot { head: head.unwrap_or_else(|| fallback.clone()), tree })
+    }
+
+    fn is_sparse(&self) -> bool {
+        self.git_file("info/sparse-checkout").is_some()
     }
 
     /// The tree of the tracked files, if that is no longer the one of `files`.
@@ -47,18 +67,26 @@ impl Worktree {
         self.call(&["write-tree"]).text().await.map(TreeId::new)
     }
 
-    /// Undoes what would hide files from `git add`.
-    async fn uncover(&self) -> Result<()> {
+    /// Undoes what would hide files from git, and says whether there was any such thing.
+    pub(super) async fn uncover(&self) -> Result<bool> {
         let all = ["ls-files", "-z", "-v", "--cached", "--others", "--exclude-standard"];
         let all = self.call(&all).list().await?;
         let tagged = |tag| all.iter().filter_map(move |entry| entry.strip_prefix(tag));
         // Scaffolding tools run `git init`. Git would record such a folder as a link to nowhere.
-        for nested in tagged("? ").filter(|path| path.ends_with('/')) {
+        let nested: Vec<_> = tagged("? ").filter(|path| path.ends_with('/')).collect();
+        for nested in &nested {
             self.move_out(format!("{nested}.git").as_ref(), &self.rescued())?;
         }
+        let entry = |path| format!("{path}\0");
         // Under `core.ignoreStat`, an agent's own `git add` marks a file as never changing again.
-        let assumed: String = tagged("h ").map(|path| format!("{path}\0")).collect();
-        self.update_index(&["--no-assume-unchanged", "--stdin"], &assumed).await
+        let assumed: String = tagged("h ").chain(tagged("s ")).map(entry).collect();
+        self.update_index(&["--no-assume-unchanged", "--stdin"], &assumed).await?;
+        let is_unexplained =
+            |path: &&str| !self.is_sparse() && !Path::new(path).starts_with(ATTACHMENTS);
+        let skipped: String =
+            tagged("S ").chain(tagged("s ")).filter(is_unexplained).map(entry).collect();
+        self.update_index(&["--no-skip-worktree", "--stdin"], &skipped).await?;
+        Ok(!(nested.is_empty() && assumed.is_empty() && skipped.is_empty()))
     }
 
     /// The index's entries for the files that no one has touched, but that `git add` would rewrite
@@ -71,7 +99,7 @@ impl Worktree {
                 change.trim_start_matches(':').split(' ').collect::<Vec<_>>()[..]
                 && old_mode == mode
                 && !path.contains(['\n', '"'])
-                && fs::read(self.path().join(path)).is_ok_and(|bytes| bytes.contains(&b'\r'))
+                && has_carriage_return(&self.path().join(path))
             {
                 suspects.push((mode, blob, path));
             }
@@ -92,4 +120,8 @@ impl Worktree {
         }
         self.call(&[&["update-index", "-z"], flags].concat()).input(entries).run().await
     }
+}
+
+fn has_carriage_return(file: &Path) -> bool {
+    file.is_file() && fs::read(file).is_ok_and(|bytes| bytes.contains(&b'\r'))
 }

@@ -8,15 +8,17 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use spar_actors::{
     secrets::redact,
-    turn::{Failure, Report, Usage},
+    turn::{Controls, Details, Failure, Report},
 };
 use spar_mailbox_schemas::{Address, Letter, Message, Mode};
 
 use super::{Parts, Turns};
 use crate::{
     error::Result,
+    inputs::text::headline,
     journal::{Done, Entry, turns::Pending},
     model::{
+        cost::{Prices, TurnCost, round_cost},
         git::Snapshot,
         mail::{Mail, Notice},
         step::StepId,
@@ -48,16 +50,22 @@ pub struct OpenTurn {
     pub work: Work,
     pub attempt: u32,
     pub gate: Option<Mode>,
+    /// The agent's name, and what its tokens cost.
+    pub agent: Option<String>,
+    pub prices: Option<Prices>,
+    /// Its share of the caps.
+    #[serde(default)]
+    pub controls: Controls,
 }
 
 impl OpenTurn {
     /// The mail and the entry that close this turn.
-    fn close(&self, run: &str, mail: Mail, usage: Usage) -> (Mail, Entry) {
+    fn close(&self, run: &str, mail: Mail, cost: TurnCost) -> (Mail, Entry) {
         let mail = Mail {
             attempt: self.attempt,
             gate: self.gate,
             files: Some(self.pending.folder.clone()),
-            usage: Some(usage),
+            usage: Some(cost.usage),
             latency_ms: Timestamp::now()
                 .duration_since(self.pending.sent)
                 .as_millis()
@@ -66,7 +74,7 @@ impl OpenTurn {
             step: Some(self.step.key.to_string()),
             ..mail
         };
-        (mail, Entry::close_turn(run, &self.pending.request, &usage))
+        (mail, Entry::close_turn(run, &self.pending.request, &cost))
     }
 }
 
@@ -85,7 +93,7 @@ impl Turns {
                 None => {
                     self.end_guard(&open).await?;
                     let notice = Mail::instead_of_reply(&open.pending.request, Notice::Abandoned);
-                    let (mail, entry) = open.close(&job.run, notice, Usage::default());
+                    let (mail, entry) = open.close(&job.run, notice, TurnCost::default());
                     recorder.record(vec![mail], vec![entry]).await?;
                 }
             }
@@ -101,7 +109,22 @@ impl Turns {
         given: Option<Edits>,
     ) -> Result<Done<Taken>> {
         let Parts { job, repo, permit, recorder, .. } = &self.parts;
-        permit.iter().for_each(|permit| permit.pool.spend(usage.cost_usd));
+        let details = Details::read(&open.pending.folder);
+        let cost = TurnCost::new(usage, details.cached_tokens, open.prices.as_ref());
+        permit.iter().for_each(|permit| permit.quota.spend(cost.usage.cost_usd));
+        self.warn_of_denials(open, details.denials).await?;
+        // A budget in the user's own arguments is no share of ours.
+        let is_capped = details.is_capped
+            && reply.is_err()
+            && open
+                .controls
+                .cost_usd
+                .is_some_and(|share| usage.cost_usd.map(round_cost) >= Some(share));
+        let reply = if is_capped {
+            Err(Failure::Broken("it reached what was left of the cost cap".into()))
+        } else {
+            reply
+        };
         let unstashed = self.end_guard(open).await?;
         let (mut reply, mut edits) = match (reply, given) {
             // What a failed turn left is put aside by the next step that needs the worktree.
@@ -151,16 +174,18 @@ impl Turns {
             },
             Err(failure) => Err(failure),
         };
-        if reply.is_ok() && usage.cost_usd.is_none() && open.pending.agent.is_some() {
-            self.warn_of_unknown_cost(&open.pending.request.to).await?;
+        if let Some(agent) = open.agent.as_ref().filter(|_| reply.is_ok()) {
+            self.warn_of_unknown_cost(agent, &cost).await?;
         }
-        let (closing, entry) = open.close(&job.run, mail.remove(0), usage);
+        let (closing, entry) = open.close(&job.run, mail.remove(0), cost);
         mail.insert(0, closing);
         let value = Taken {
             reply,
             ignored: self.save_ignored(open, &edits).await?,
             edits: edits.unwrap_or(Edits::None),
             at: Timestamp::now(),
+            agent: open.agent.clone(),
+            is_capped,
             shape: open.shape.clone(),
         };
         Ok(Done { value, mail, entries: vec![entry] })
@@ -186,13 +211,19 @@ impl Turns {
             .await
     }
 
-    async fn warn_of_unknown_cost(&self, to: &Address) -> Result<()> {
-        let has_cap = self.parts.job.limits.cost_usd.is_some()
-            || self.parts.permit.iter().any(|permit| permit.pool.has_cap());
-        let Some(name) = self.agent_of(to).filter(|_| has_cap) else { return Ok(()) };
+    async fn warn_of_denials(&self, open: &OpenTurn, mut denials: Vec<String>) -> Result<()> {
+        const MAX_DENIALS: usize = 50;
+        let (agent, to) = (open.agent.as_deref().unwrap_or("Its agent"), &open.pending.request.to);
+        denials.dedup();
+        let more = denials.len().saturating_sub(MAX_DENIALS);
+        let shown = denials.iter().take(MAX_DENIALS).map(|denial| headline(denial, 200));
+        let all: Vec<_> = shown.chain((more > 0).then(|| format!("and {more} more"))).collect();
+        if all.is_empty() {
+            return Ok(());
+        }
         self.parts
             .recorder
-            .warn(format!("{name} reports no cost, so the cost cap does not count its turns."))
+            .warn(format!("{agent} denied the {to} permission for: {}.", all.join("; ")))
             .await
     }
 

@@ -1,36 +1,38 @@
 //! Taking one turn: the checkout is prepared, and the request is checked, journaled and delivered.
 
+mod caps;
 mod close;
+mod fallback;
+mod launch;
 mod wait;
 
 use std::{
     cell::{Cell, RefCell},
+    collections::HashSet,
     path::PathBuf,
     rc::Rc,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use jiff::Timestamp;
 use spar_actors::{
-    agents::AgentSpec,
     briefing::Briefing,
-    turn::{Failure, Report, Source, Turn, Usage},
+    turn::{Controls, Failure, Report, Source, Turn, Usage},
 };
 use spar_mailbox_schemas::{Address, Letter};
 use tokio::sync::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
-use self::close::OpenTurn;
+use self::{close::OpenTurn, fallback::Absences};
 use super::{
     context::{TurnContext, attachments},
-    guard,
-    pool::Permit,
+    quota::Permit,
     source::{Answerer, TurnSource, Wanted},
     supervisor::{Member, Team},
     taken::Taken,
 };
 use crate::{
-    checks::{Checker, Environment},
+    checks::Checker,
     error::{Error, Result},
     inputs::text::headline,
     journal::{Done, Entry, Journal, Recorder, turns::Pending},
@@ -38,12 +40,15 @@ use crate::{
         job::Job,
         mail::{Mail, Notice},
         step::StepId,
-        stop::{Flow, Halt, StopReason},
+        stop::{Flow, Halt},
     },
     repo::{Fingerprint, Repo},
     rules::request::{essence, shape},
-    worktrees::{RECENT, Worktrees},
+    worktrees::Worktrees,
 };
+
+/// The look at the user's checkout that ended one turn also begins the next, if that follows within this.
+const RECENT: Duration = Duration::from_secs(1);
 
 pub struct Turns {
     parts: Parts,
@@ -52,6 +57,9 @@ pub struct Turns {
     /// The user's checkout as it was last seen, and when.
     last_look: RefCell<Option<(Instant, Fingerprint)>>,
     pair: Mutex<()>,
+    absences: RefCell<Absences>,
+    /// The agents whose own sandboxes have been tried.
+    tried: Mutex<HashSet<String>>,
 }
 
 /// What turns are taken with.
@@ -86,6 +94,8 @@ impl Turns {
             count: Cell::new(journal.bill(&job.run)?.total.turns),
             last_look: RefCell::default(),
             pair: Mutex::default(),
+            absences: RefCell::default(),
+            tried: Mutex::default(),
             parts,
         })
     }
@@ -118,12 +128,17 @@ impl Turns {
         let (to, shape) =
             (&request.to.clone(), shape(&essence(job, &request.message), &context.work));
         let wanted = Wanted { key: &step.key, shape: &shape, request: &request, context };
-        let answerer = source.answerer(journal, repo, wanted).await?;
+        let answerer = match source.answerer(journal, repo, wanted).await? {
+            Answerer::Agent(first) => {
+                self.require_funds()?;
+                let agent = self.choose(first, to.role()).await?;
+                self.wait_for_quota(to, &agent.agent.name).await?;
+                self.require_sandboxes(agent).await?;
+                Answerer::Agent(agent)
+            }
+            given => given,
+        };
         let is_live = matches!(answerer, Answerer::Agent(_));
-        if is_live {
-            self.require_funds()?;
-            self.wait_for_pool(to).await?;
-        }
         let (checkout, before, ()) =
             tokio::join!(self.prepare(context, is_live), self.look(is_live), self.start(to));
         let (checkout, before) = (checkout?, before?);
@@ -138,7 +153,9 @@ impl Turns {
         request.check_route().map_err(|refusal| Error::failure(refusal.to_string()))?;
         let open = self.open(step, context, request, shape, &answerer).await?;
         let (source, given) = match answerer {
-            Answerer::Agent(agent) => (Source::Agent(self.launch(agent, &open).await?), None),
+            Answerer::Agent(agent) => {
+                (Source::Agent(self.launch(agent, context, &open).await?), None)
+            }
             Answerer::Given(reply, edits) => (Source::Script(reply), Some(edits)),
         };
         let turn = self.turn(context, &open, source, checkout);
@@ -164,17 +181,6 @@ impl Turns {
         Ok((done, forward.map(|(sender, reply)| Forward(sender, reply))))
     }
 
-    fn require_funds(&self) -> Flow<()> {
-        let Parts { job, journal, .. } = &self.parts;
-        let Some(cap) = job.limits.cost_usd else { return Ok(()) };
-        match journal.bill(&job.run)?.total.cost_usd {
-            Some(cost) if cost >= cap.get() => Err(Halt::Stuck(StopReason::CostCap(format!(
-                "${cost:.2} spent, and the cap is {cap}; resume with a higher --cost-usd"
-            )))),
-            _ => Ok(()),
-        }
-    }
-
     /// Returns the folder that the turn is taken in.
     async fn prepare(&self, context: &TurnContext, is_live: bool) -> Flow<PathBuf> {
         let Parts { job, repo, worktrees, checker, .. } = &self.parts;
@@ -195,7 +201,7 @@ impl Turns {
         context: &TurnContext,
         request: Letter,
         shape: String,
-        answerer: &Answerer,
+        answerer: &Answerer<'_>,
     ) -> Result<OpenTurn> {
         let Parts { job, journal, recorder, .. } = &self.parts;
         self.count.set(self.count() + 1);
@@ -203,11 +209,21 @@ impl Turns {
         let folder = journal.run_folder(&job.run).join(name);
         let (files, key) = (Some(folder.clone()), Some(step.key.to_string()));
         let mail = Mail { files, step: key, ..request.clone().into() };
-        let agent = if let Answerer::Agent(agent) = answerer { Some(agent.kind) } else { None };
+        let agent = if let Answerer::Agent(agent) = answerer { Some(*agent) } else { None };
+        let mut controls = Controls::default();
+        self.share_caps(&mut controls, context.abreast)?;
         let stamp = *recorder.stamp();
         let open = OpenTurn {
             step: step.clone(),
-            pending: Pending { request, folder, sent: Timestamp::now(), agent },
+            pending: Pending {
+                request,
+                folder,
+                sent: Timestamp::now(),
+                agent: agent.map(|one| one.agent.kind),
+            },
+            agent: agent.map(|one| one.agent.name.clone()),
+            prices: agent.and_then(|one| Some(one.prices.as_ref()?.at(context.tier).clone())),
+            controls,
             shape,
             worktree: context.worktree,
             scope: context.scope,
@@ -217,13 +233,6 @@ impl Turns {
         };
         let entry = Entry::open_turn(&job.run, &open.pending.request, &open);
         recorder.record(vec![mail], vec![entry]).await.map(|()| open)
-    }
-
-    /// `agent`, as it is to be started for this turn.
-    async fn launch(&self, agent: AgentSpec, open: &OpenTurn) -> Result<AgentSpec> {
-        let mut environment = Environment::of(&self.parts.worktrees.get(open.worktree));
-        guard::begin(&self.parts.repo, &open.pending.folder, &mut environment).await?;
-        Ok(environment.apply_to(agent))
     }
 
     fn turn(
@@ -242,7 +251,7 @@ impl Turns {
             ticket: job.kind.id().into(),
             attempt: open.attempt,
             tier: context.tier,
-            timeouts: job.timeouts(role),
+            timeouts: job.timeouts(role, open.pending.agent),
             overrides: job.overrides.clone(),
             folder: open.pending.folder.clone(),
             briefing: Briefing { exhibits, ..context.briefing.clone() },

@@ -13,44 +13,38 @@ use crate::{
         outcome::State,
         stop::{Flow, Halt},
     },
-    team::pool::UsageLimit,
+    team::quota::UsageLimit,
 };
 
 /// A timer stands still while a laptop sleeps, so a long wait is made of short ones.
 const NAP: Duration = Duration::from_secs(30);
 
 impl Turns {
-    /// Tells the lead's other teams that the agent behind `to` is at its usage limit.
-    pub fn park(&self, to: &Address, until: Timestamp, why: &str) {
-        if let Some((permit, agent)) = self.parts.permit.as_ref().zip(self.agent_of(to))
+    /// Tells the lead's other teams that `agent` is at its usage limit.
+    pub fn park(&self, agent: Option<&str>, until: Timestamp, why: &str) {
+        if let Some((permit, agent)) = self.parts.permit.as_ref().zip(agent)
             && until > Timestamp::now()
         {
             permit.park(agent, UsageLimit { until, why: why.into() });
         }
     }
 
-    /// Waits until the pool allows `to` a turn. It is no step, because it decides only when.
-    pub(super) async fn wait_for_pool(&self, to: &Address) -> Flow<()> {
-        let Some((permit, agent)) = self.parts.permit.as_ref().zip(self.agent_of(to)) else {
-            return Ok(());
-        };
+    /// Waits until the quota allows `to` a turn. It is no step, because it decides only when.
+    pub(super) async fn wait_for_quota(&self, to: &Address, agent: &str) -> Flow<()> {
+        let Some(permit) = &self.parts.permit else { return Ok(()) };
         loop {
             self.parts
                 .cancel
                 .run_until_cancelled(permit.unpark())
                 .await
                 .ok_or_else(Halt::stopped)?;
-            if let Some(shortfall) = permit.pool.shortfall() {
+            if let Some(shortfall) = permit.quota.shortfall() {
                 return Err(Halt::interrupted(shortfall));
             }
-            let Some(limit) = permit.pool.limit_on(agent) else { return Ok(()) };
+            let Some(limit) = permit.quota.limit_on(agent) else { return Ok(()) };
             permit.park(agent, limit.clone());
             self.sleep_until(to, limit.until, &limit.why).await?;
         }
-    }
-
-    pub(super) fn agent_of(&self, address: &Address) -> Option<&str> {
-        Some(&self.parts.job.roles.as_ref()?.of(address.role()).agent.name)
     }
 
     pub async fn sleep_until(&self, to: &Address, until: Timestamp, why: &str) -> Flow<()> {

@@ -49,6 +49,9 @@ pub async fn tasks(cx: &Services, run: &mut RunState) -> Flow<()> {
         let stage: Vec<_> = stage.into_iter().map(|(at, _)| at).collect();
         let start = run.work.files.head.clone();
         carry_out(cx, run, &plan, &path, &stage).await?;
+        if run.graph.tasks.is_empty() {
+            break;
+        }
         if cx.job.review.per_stage && run.work.files.tree != start.tree {
             panel::after_stage(cx, run, &path, &start).await?;
         }
@@ -101,6 +104,9 @@ async fn carry_out(
     for (at, next) in to_replan.into_iter().rev() {
         match next {
             Next::Split(gap) => replan::split(cx, run, at, gap).await?,
+            Next::PlanIssue(issue) if run.is_direct(&cx.job) => {
+                replan::ask_for_plan(cx, run, issue).await?
+            }
             Next::PlanIssue(issue) => replan::correct(cx, run, at, issue).await?,
             Next::Done(_) | Next::Redo { .. } | Next::GiveUp(_) => {}
         }

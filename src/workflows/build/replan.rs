@@ -3,13 +3,13 @@
 use spar_mailbox_schemas::{Address, ContextRequest, Mode, roles::Implementer};
 
 use crate::{
-    inputs::plan::Plan,
+    inputs::{plan::Plan, text::headline},
     model::{
         finding::lead_finding,
         state::RunState,
         step::StepPath,
         stop::{Flow, StopReason},
-        task::{Gap, Task, TaskState},
+        task::{Gap, Task, TaskGraph, TaskState},
     },
     team::{TurnContext, WriteScope},
     workflows::{ask::ask, gate::Gate, services::Services},
@@ -75,6 +75,14 @@ pub async fn split(cx: &Services, run: &mut RunState, at: usize, gap: Gap) -> Fl
     let count = parts.len();
     run.graph.split(at, parts);
     cx.steps.announce(&path, &worker, format!("its task is split into {count} parts")).await
+}
+
+/// Drops the try at the ticket as one task, so that the run takes all three gates.
+pub async fn ask_for_plan(cx: &Services, run: &mut RunState, issue: String) -> Flow<()> {
+    let why = issue.trim_start_matches("plan_issue: ");
+    (run.plan_wanted, run.graph) = (Some(why.into()), TaskGraph::default());
+    let text = format!("the ticket gets a spec and a plan: {}", headline(why, 200));
+    cx.steps.announce(&StepPath::new("direct"), &Address::Lead, text).await
 }
 
 /// Has the implementer correct one task of the plan, and the critic review that. An error that

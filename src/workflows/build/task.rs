@@ -29,6 +29,9 @@ use crate::{
     worktrees::WorktreeId,
 };
 
+const DIRECT: &str = "There is no spec or plan. If the ticket is too large or unclear to do without them, \
+                      change nothing and reply `plan_issue` with the reason.";
+
 /// A task's state after its tries, and what should become of it.
 pub struct Attempts {
     pub state: TaskState,
@@ -58,7 +61,7 @@ struct Attempt<'a> {
     run: &'a RunState,
     plan: &'a Plan,
     rivals: Vec<&'a TaskState>,
-    ran_alone: bool,
+    abreast: usize,
     worktree: WorktreeId,
     state: TaskState,
     work: Work,
@@ -76,7 +79,7 @@ impl Attempts {
     ) -> Flow<Self> {
         let mut attempt = Attempt {
             rivals: run.graph.rivals(at, stage),
-            ran_alone: stage.len() == 1,
+            abreast: stage.len(),
             state: run.graph.tasks[at].clone(),
             work: run.work.clone(),
             retry_reason: None,
@@ -98,17 +101,23 @@ impl Attempt<'_> {
     async fn try_once(&mut self) -> Flow<Option<Next>> {
         self.state.tries += 1;
         let (cx, worker) = (self.cx, Worker(self.state.id().into()));
-        let path =
-            StepPath::new("task").join(self.state.id()).join("worker").join(self.state.tries);
+        // Its steps must not be taken for those of a later plan's first task.
+        let is_direct = self.run.is_direct(&cx.job) && self.state.part_of.is_none();
+        let path = StepPath::new(if is_direct { "direct" } else { "task" })
+            .join(self.state.id())
+            .join("worker")
+            .join(self.state.tries);
         let (request, facts) =
             assignment(cx, self.run, self.plan, &self.state, &self.rivals).await?;
         let mut context = TurnContext {
             worktree: self.worktree,
             tier: self.state.tier,
             work: self.work.clone(),
+            has_siblings: self.run.graph.tasks.len() > 1,
+            abreast: self.abreast,
             ..TurnContext::writer(&cx.job, self.run, WriteScope::Files)
         };
-        context.briefing.facts.extend(facts);
+        context.briefing.facts.extend(facts.into_iter().chain(is_direct.then(|| DIRECT.into())));
         context.briefing.setback = self.retry_reason.take();
 
         let (ended, why, finished) = match ask_once(cx, &path, &worker, context, request).await? {
@@ -125,11 +134,14 @@ impl Attempt<'_> {
         };
         self.state.status =
             Some(finished.as_ref().map_or(Status::Failed, |finished| finished.outcome.status));
+        if is_direct && ended == Ended::Reported(Status::PlanIssue) {
+            return Ok(Some(Next::PlanIssue(why.to_string())));
+        }
         let rung = Rung {
             tries: self.state.tries,
             tier: self.state.tier,
             is_part: self.state.part_of.is_some(),
-            ran_alone: self.ran_alone,
+            ran_alone: self.abreast == 1,
         };
         let (said, gap) = (why.to_string(), Gap { why, is_fault: ended == Ended::Fault });
         let plan = match (respond(ended, rung), &finished) {

@@ -86,7 +86,7 @@ impl<'a> ReviewRound<'a> {
     ) -> Flow<Review> {
         let shards = self.shards(only);
         let replies = side_by_side(&self.cx.job, &shards, async |shard, number| {
-            self.ask(path, round, shard, number).await
+            self.ask(path, round, shard, (number, shards.len())).await
         })
         .await;
         let (mut reports, mut gaps) = (Vec::new(), Vec::from_iter(self.unassigned().await?));
@@ -211,10 +211,11 @@ impl<'a> ReviewRound<'a> {
         path: &StepPath,
         round: u32,
         shard: &Shard<'_>,
-        number: u32,
+        (number, abreast): (u32, usize),
     ) -> Flow<Result<Vec<Finding>, String>> {
         let (cx, path) = (self.cx, path.join(&shard.mailbox));
         let (reviewer, context, request) = self.request(round, shard, number);
+        let context = TurnContext { abreast, ..context };
         let read = ("its share of the change", &shard.paths[..]);
         let reviewed = ask::review(cx, &path, &reviewer, context, request, read).await?;
         if reviewed.as_ref().is_ok_and(|reviewed| reviewed.is_unexamined) {

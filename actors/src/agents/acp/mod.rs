@@ -18,7 +18,7 @@ pub use bridge::bridge;
 use super::{Agent, Call, Profile, extract::MAX_REPLY, first_text, trouble};
 use crate::{
     process::{Activity, Ending, Launch},
-    turn::{Failure, Usage},
+    turn::{Details, Failure, Usage},
 };
 
 /// The hidden subcommand that must call [`bridge`].
@@ -54,6 +54,7 @@ pub(super) struct Acp {
     said_before: String,
     open_tools: HashSet<ToolCallId>,
     cost_usd: Option<f64>,
+    refused: Vec<String>,
     end: Option<Event>,
 }
 
@@ -123,7 +124,8 @@ impl Agent for Acp {
     fn read(&mut self, line: &str) {
         match serde_json::from_str(line) {
             Ok(Event::Update(update)) => self.follow(*update),
-            Ok(Event::Refused(_)) | Err(_) => {}
+            Ok(Event::Refused(title)) => self.refused.push(title),
+            Err(_) => {}
             Ok(end) => self.end = Some(end),
         }
     }
@@ -152,6 +154,7 @@ impl Agent for Acp {
                 let data = error.data.as_ref().map(|data| format!(" {data}")).unwrap_or_default();
                 Err(trouble::classify(
                     code.try_into().ok(),
+                    None,
                     &format!("{}{data}", error.message),
                     &ZonedDateTime::now(),
                 ))
@@ -170,5 +173,19 @@ impl Agent for Acp {
             _ => (0, 0),
         };
         Usage { cost_usd: self.cost_usd, input_tokens: tokens.0, output_tokens: tokens.1 }
+    }
+
+    fn details(&self) -> Details {
+        let cached = match &self.end {
+            Some(Event::Ended(PromptResponse { usage: Some(usage), .. })) => {
+                usage.cached_read_tokens
+            }
+            _ => None,
+        };
+        Details {
+            cached_tokens: cached.unwrap_or_default(),
+            denials: self.refused.clone(),
+            is_capped: false,
+        }
     }
 }

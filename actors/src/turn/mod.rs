@@ -1,5 +1,7 @@
 //! One turn: what the lead asks for, and what an actor reports.
 
+mod extras;
+
 use std::{
     fmt, io,
     path::{Path, PathBuf},
@@ -9,7 +11,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use spar_mailbox_schemas::{Letter, Message};
 
-use crate::{agents::AgentSpec, briefing::Briefing, process::Timeouts, prompts::Overrides};
+pub use self::extras::{Controls, Details};
+use crate::{
+    agents::{AgentSpec, trouble},
+    briefing::Briefing,
+    process::Timeouts,
+    prompts::Overrides,
+};
 
 /// How capable a model the work calls for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -135,12 +143,9 @@ pub enum Failure {
 }
 
 impl Failure {
-    /// A usage limit with the time that the agent gave apart from its words, which is the more exact.
-    pub(crate) fn lifting_at(self, stated: Option<Timestamp>) -> Self {
-        match self {
-            Self::Limited { until, detail } => Self::Limited { until: stated.or(until), detail },
-            other => other,
-        }
+    /// Whether the agent's account needs money, which no wait will bring.
+    pub fn is_out_of_credit(&self) -> bool {
+        matches!(self, Self::Broken(detail) if trouble::is_unpaid(detail))
     }
 }
 

@@ -17,7 +17,7 @@ use crate::model::{cost::round_cost, limits::Dollars};
 /// More than a team has open with all of its workers busy.
 const FILES_PER_TEAM: u64 = 64;
 
-pub struct Pool {
+pub struct Quota {
     places: Arc<Semaphore>,
     /// By the agent's name. Each team that is parked on one holds a reference to it.
     limits: RefCell<HashMap<String, Rc<RefCell<UsageLimit>>>>,
@@ -31,9 +31,9 @@ pub struct UsageLimit {
     pub why: String,
 }
 
-/// One team's share of a pool.
+/// One team's share of a quota.
 pub struct Permit {
-    pub pool: Rc<Pool>,
+    pub quota: Rc<Quota>,
     stand: RefCell<Stand>,
     /// A team needs one place, however many of its workers wake at once.
     returning: Mutex<()>,
@@ -49,7 +49,7 @@ enum Stand {
     },
 }
 
-impl Pool {
+impl Quota {
     /// Raises the limit on open files for `teams`, as far as it goes, and says how many fit.
     pub fn make_room(teams: NonZeroU32) -> NonZeroU32 {
         let limits = || getrlimit(Resource::RLIMIT_NOFILE).unwrap_or((u64::MAX, u64::MAX));
@@ -69,7 +69,7 @@ impl Pool {
     /// Waits for a free place.
     pub async fn admit(self: &Rc<Self>) -> Permit {
         let stand = RefCell::new(Stand::Working { _place: self.place().await });
-        Permit { pool: self.clone(), stand, returning: Mutex::default() }
+        Permit { quota: self.clone(), stand, returning: Mutex::default() }
     }
 
     async fn place(&self) -> OwnedSemaphorePermit {
@@ -96,8 +96,9 @@ impl Pool {
         self.spent.set(self.spent.get() + cost.unwrap_or_default());
     }
 
-    pub fn has_cap(&self) -> bool {
-        self.cap.is_some()
+    /// The dollars, if there is a cap.
+    pub fn left(&self) -> Option<f64> {
+        self.cap.map(|cap| cap.get() - self.spent.get())
     }
 
     /// Why no further turn may start.
@@ -111,7 +112,7 @@ impl Pool {
 impl Permit {
     /// Gives up the team's place until `limit` lifts, and has every other team wait for it too.
     pub fn park(&self, agent: &str, limit: UsageLimit) {
-        let mut limits = self.pool.limits.borrow_mut();
+        let mut limits = self.quota.limits.borrow_mut();
         let known = limits.entry(agent.into()).or_insert_with(|| Rc::new(limit.clone().into()));
         if known.borrow().until < limit.until {
             known.replace(limit);
@@ -123,7 +124,7 @@ impl Permit {
     pub async fn unpark(&self) {
         let _first = self.returning.lock().await;
         if matches!(*self.stand.borrow(), Stand::Parked { .. }) {
-            let _place = self.pool.place().await;
+            let _place = self.quota.place().await;
             self.stand.replace(Stand::Working { _place });
         }
     }

@@ -1,0 +1,157 @@
+//! What setup last did in a worktree, and whether that is still there.
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    layout::holds_dependencies,
+    python::Recipe,
+    untracked::{Keep, inventory, stamp, to_remove},
+};
+use crate::{
+    error::{Context, Result},
+    files,
+    inputs::project::Project,
+    macros::regex,
+    model::git::TreeId,
+    repo::Worktree,
+    rules::source::{copied_packages, is_manifest},
+};
+
+/// In the worktree's git folder. It is taken away before setup runs, so a kill leaves none.
+const RECORD: &str = "spar-prepared";
+/// What no lock file pins may have a newer version by then.
+const LIFE: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Record {
+    pub tree: TreeId,
+    pub setup: Setup,
+    pub made: BTreeSet<String>,
+    /// The project's own folders that it installed as copies.
+    pub copied: BTreeSet<String>,
+    /// Whether it changed tracked files other than lock files, which the next checkout undoes.
+    pub edits: bool,
+    /// The folder of the last run that used it.
+    pub run: PathBuf,
+    /// Names all else that it is known to depend on.
+    pub context: String,
+    at: Timestamp,
+    /// Of what it made.
+    stamp: u64,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    /// Without secrets.
+    pub command: Option<String>,
+    pub recipe: Option<Recipe>,
+}
+
+impl Record {
+    pub fn read(worktree: &Worktree) -> Option<Self> {
+        serde_json::from_slice(&fs::read(worktree.note(RECORD)?).ok()?).ok()
+    }
+
+    pub fn forget(worktree: &Worktree) {
+        worktree.note(RECORD).map(fs::remove_file);
+    }
+
+    pub fn write(&self, worktree: &Worktree) -> Result<()> {
+        let Some(file) = worktree.note(RECORD) else { return Ok(()) };
+        let json = serde_json::to_vec(self).cannot("note what setup made")?;
+        fs::write(&file, json).cannot_at("write", &file)
+    }
+
+    /// Notes that `setup` has just passed on `tree`. The `copies` are spar's own.
+    pub async fn seal(
+        self,
+        worktree: &Worktree,
+        tree: &TreeId,
+        setup: Setup,
+        copies: &[PathBuf],
+    ) -> Result<Self> {
+        let mut manifests = files::list(worktree.path()).unwrap_or_default();
+        manifests.retain(|path| setup != Setup::default() && is_manifest(&path.to_string_lossy()));
+        let copied = tokio::task::spawn_blocking(move || {
+            manifests
+                .iter()
+                .flat_map(fs::read_to_string)
+                .flat_map(|text| copied_packages(&text))
+                .collect()
+        });
+        let (copied, stamp) =
+            (copied.await.cannot("read the manifests")?, self.take_stamp(worktree, copies).await?);
+        Ok(Self { tree: tree.clone(), setup, copied, stamp, at: Timestamp::now(), ..self })
+    }
+
+    /// Whether no one has changed what setup made.
+    pub async fn is_intact(&self, worktree: &Worktree, copies: &[PathBuf]) -> Result<bool> {
+        Ok(self.take_stamp(worktree, copies).await? == self.stamp)
+    }
+
+    pub fn is_recent(&self) -> bool {
+        self.at.duration_until(Timestamp::now()) < LIFE
+    }
+
+    /// Whether all that it made is other people's packages, and so says nothing of the project's source.
+    pub fn only_installed(&self, root: &Path, copies: &[PathBuf]) -> bool {
+        let is_the_installers =
+            regex!(r"\.egg-info|(^|/)(__pycache__|\.husky/_|\.pnp\.|_version\.py$)");
+        let is_plain = |path: &String| {
+            let is_package = path.ends_with("/node_modules");
+            is_the_installers.is_match(path)
+                || is_copy(path, copies)
+                // A package of the workspace has scripts of its own.
+                || (is_installed(root, path) && (!is_package || Project::in_folder(&root.join(path).with_file_name("")).only_installs()))
+        };
+        self.made.iter().all(is_plain)
+    }
+
+    async fn take_stamp(&self, worktree: &Worktree, copies: &[PathBuf]) -> Result<u64> {
+        let made = self.made.iter().filter(|path| !is_copy(path, copies)).cloned().collect();
+        let (root, environment) = (worktree.path().to_owned(), worktree.environment_folder());
+        tokio::task::spawn_blocking(move || stamp(&root, &made, &environment))
+            .await
+            .cannot("list a worktree's files")
+    }
+}
+
+/// Whether `path` is in a folder that a package manager installs into.
+pub fn is_installed(root: &Path, path: &str) -> bool {
+    Path::new(path).ancestors().any(|folder| holds_dependencies(&root.join(folder)))
+}
+
+pub fn is_copy(path: &str, copies: &[PathBuf]) -> bool {
+    copies.iter().any(|copy| copy.starts_with(path))
+}
+
+/// All that git does not track in `worktree`.
+pub async fn survey(worktree: &Worktree) -> Result<BTreeSet<String>> {
+    let (root, untracked) = (worktree.path().to_owned(), worktree.untracked().await?);
+    tokio::task::spawn_blocking(move || inventory(&root, untracked))
+        .await
+        .cannot("list a worktree's files")
+}
+
+/// Those of them that are not to stay, of which setup has `made` some.
+pub async fn doomed(
+    worktree: &Worktree,
+    keep: Keep,
+    made: BTreeSet<String>,
+) -> Result<Vec<PathBuf>> {
+    let (root, untracked) = (worktree.path().to_owned(), worktree.untracked().await?);
+    let doomed = tokio::task::spawn_blocking(move || to_remove(&root, untracked, keep, &made));
+    doomed.await.cannot("list a worktree's files")
+}
+
+/// What a run has left in a writer's worktree, beside tracked files, caches and what setup made.
+pub async fn own_files(worktree: &Worktree) -> Result<Vec<PathBuf>> {
+    doomed(worktree, Keep::AllThatSetupMade, Record::read(worktree).unwrap_or_default().made).await
+}

@@ -1,0 +1,208 @@
+//! Which setup a worktree needs, and how much of the last one still stands.
+
+use std::path::Path;
+
+use spar_actors::secrets::redact;
+
+use super::{
+    Checker, environment,
+    record::{Record, Setup},
+    untracked::Keep,
+};
+use crate::{
+    digest::digest,
+    error::Result,
+    inputs::{globs, project::Project},
+    macros::regex,
+    model::git::TreeId,
+    repo::Worktree,
+    rules::source::is_manifest,
+};
+
+/// The setup for the files that a worktree shows.
+pub struct Wanted {
+    pub command: Option<String>,
+    pub setup: Setup,
+    pub inputs: Inputs,
+}
+
+/// The files that decide what setup makes.
+pub enum Inputs {
+    /// Any might.
+    Unknown,
+    Configured(Vec<String>),
+    /// Setup is spar's own choice, and only installs.
+    Detected(Vec<String>),
+}
+
+/// Of the files that differ from those that setup last ran on.
+#[derive(Default)]
+pub struct Changes {
+    pub paths: Vec<String>,
+    /// Whether setup may install something else now.
+    pub dependencies: bool,
+    /// Whether it would install the project's own Python package under other names or another version.
+    pub own_package: bool,
+}
+
+impl Checker {
+    pub(super) fn setup_for(&self, worktree: &Worktree) -> Wanted {
+        let (project, settings) = (Project::in_folder(worktree.path()), &self.settings);
+        let checks = &settings.checks;
+        let command =
+            if settings.finds_setup { project.setup(checks) } else { checks.setup.clone() };
+        let usual = project.install_inputs();
+        let inputs = match &checks.setup_inputs {
+            // A list that `spar init` wrote goes on following the project's files, as its setup does.
+            Some(own) if !settings.finds_setup || *own != usual => Inputs::Configured(own.clone()),
+            _ if settings.finds_setup && project.only_installs() => Inputs::Detected(usual),
+            _ => Inputs::Unknown,
+        };
+        let setup =
+            Setup { command: command.clone().map(redact), recipe: self.recipe(worktree, &project) };
+        Wanted { command, setup, inputs }
+    }
+
+    /// For a writer's worktree on a new base. If any file may matter to setup, it runs there again.
+    pub fn expire_setup(&self, worktree: &Worktree) -> Result<()> {
+        let is_unknown = matches!(self.setup_for(worktree).inputs, Inputs::Unknown);
+        let Some(mut record) = Record::read(worktree).filter(|_| is_unknown) else { return Ok(()) };
+        record.setup = Setup::default();
+        record.write(worktree)
+    }
+
+    pub(super) fn has_nothing_to_do(&self, wanted: &Wanted) -> bool {
+        wanted.setup == Setup::default() && self.settings.copies.is_empty()
+    }
+
+    /// A record of this run's, with nothing made yet.
+    pub(super) fn new_record(&self) -> Record {
+        let mut record = Record::default();
+        (record.run, record.context) = (self.folder.clone(), self.context());
+        record
+    }
+
+    /// Names what setup and the checks are known to depend on, beside the tree and their commands.
+    pub(super) fn context(&self) -> String {
+        let copy = |path| digest(&std::fs::read(self.repo.root().join(path)).ok());
+        let copies: Vec<_> = self.settings.copies.iter().map(|path| (path, copy(path))).collect();
+        digest(&(copies, self.repo.root(), environment::fingerprint()))
+    }
+
+    /// Whether this run may build on `record`. One from another run may be old, or tampered with.
+    pub(super) async fn may_trust(&self, record: &Record, worktree: &Worktree) -> Result<bool> {
+        Ok(record.run == self.folder
+            || (record.context == self.context()
+                && record.is_recent()
+                && record.is_intact(worktree, &self.settings.copies).await?))
+    }
+
+    /// Whether setup would make the same again in `worktree`, though the source has changed.
+    pub(super) fn is_settled(
+        &self,
+        record: &Record,
+        wanted: &Wanted,
+        changes: &Changes,
+        worktree: &Worktree,
+    ) -> bool {
+        match wanted.inputs {
+            Inputs::Configured(_) => true,
+            Inputs::Detected(_) => {
+                !changes.own_package
+                    && record.only_installed(worktree.path(), &self.settings.copies)
+            }
+            Inputs::Unknown => false,
+        }
+    }
+
+    /// For the clean worktree. `is_probe` and `is_rerun` are the trial's.
+    pub(super) async fn what_stays(
+        &self,
+        record: &Record,
+        wanted: &Wanted,
+        changes: &Changes,
+        (is_probe, is_rerun): (bool, bool),
+    ) -> Result<Keep> {
+        let (worktree, copies) = (&self.clean, &self.settings.copies);
+        if record.setup != wanted.setup
+            || changes.dependencies
+            || !self.may_trust(record, worktree).await?
+        {
+            return Ok(Keep::Nothing);
+        }
+        let is_settled = self.is_settled(record, wanted, changes, worktree);
+        Ok(match wanted.inputs {
+            _ if record.edits => Keep::Dependencies,
+            Inputs::Configured(_) => Keep::AllThatSetupMade,
+            // A broken file or a proof cannot matter to a package manager that built nothing.
+            _ if is_probe
+                && self.settings.finds_setup
+                && record.only_installed(worktree.path(), copies) =>
+            {
+                Keep::AllThatSetupMade
+            }
+            // spar only guessed that setup could be left out, so no failure counts before it has run.
+            _ if !is_settled || (is_rerun && !changes.paths.is_empty()) => Keep::Dependencies,
+            _ if record.run != self.folder || record.is_intact(worktree, copies).await? => {
+                Keep::AllThatSetupMade
+            }
+            _ => Keep::Nothing,
+        })
+    }
+
+    pub(super) async fn changes(&self, record: &Record, wanted: &Wanted, tree: &TreeId) -> Changes {
+        if record.tree == *tree {
+            return Changes::default();
+        }
+        // Git may have collected that tree, and then nothing is known.
+        let Ok(paths) = self.repo.changed(&record.tree, tree).await else {
+            return Changes { dependencies: true, ..Changes::default() };
+        };
+        let command = record.setup.command.as_deref().unwrap_or_default();
+        let is_named = |path: &String| {
+            let mut words = command.split(|c: char| c.is_whitespace() || "\"'<>;&|()=".contains(c));
+            words.any(|word| word.trim_start_matches("./") == path)
+        };
+        let is_copied =
+            |path| record.copied.iter().any(|folder| Path::new(path).starts_with(folder));
+        let has_usual =
+            || paths.iter().any(|path| is_manifest(path) || is_named(path) || is_copied(path));
+        // As in an ignore file, a name with no folder matches in every folder.
+        let has_any = |inputs: &[String]| {
+            let name = |path: &'_ String| path.rsplit('/').next().unwrap_or_default().to_owned();
+            globs(inputs).map_or(true, |inputs| {
+                paths.iter().any(|path| inputs.is_match(path) || inputs.is_match(name(path)))
+            })
+        };
+        let dependencies = match &wanted.inputs {
+            Inputs::Configured(inputs) => has_any(inputs),
+            Inputs::Detected(inputs) => has_any(inputs) || has_usual(),
+            Inputs::Unknown => has_usual(),
+        };
+        let own_package =
+            self.changes_own_package([&record.tree, tree], &paths).await.unwrap_or(true);
+        Changes { paths, dependencies, own_package }
+    }
+
+    /// An editable install notes the package's top modules and its version.
+    async fn changes_own_package(&self, trees: [&TreeId; 2], paths: &[String]) -> Result<bool> {
+        let may = regex!(
+            r"^(src/)?(\w+/__init__|\w+)\.py$|(^|/)(__about__\.py|_*version_*\.py|VERSION(\.txt)?)$"
+        );
+        let versions = |text: String| {
+            let is_version =
+                |line: &&str| regex!(r"(?i)^\s*(_*version\w*\s*[:=]|\d)").is_match(line);
+            text.lines().filter(is_version).collect::<String>()
+        };
+        for path in paths.iter().filter(|path| may.is_match(path) && !path.contains("test")) {
+            let (old, new) = (
+                self.repo.raw_file(trees[0], path).await?,
+                self.repo.raw_file(trees[1], path).await?,
+            );
+            if old.map(versions) != new.map(versions) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,202 @@
+//! Telling without git that no file in a folder has changed. It goes by the same facts as git's index.
+
+use std::{
+    collections::BTreeSet,
+    fs::{self, Metadata},
+    hash::{DefaultHasher, Hash, Hasher},
+    io,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    thread,
+};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+/// How long a file system's clock may stand still: a tick of the kernel's, or FAT's two seconds.
+const FINE_TICK: SignedDuration = SignedDuration::from_millis(20);
+const COARSE_TICK: SignedDuration = SignedDuration::from_secs(3);
+/// Fewer folders than this are not worth a thread.
+const FOLDERS_PER_THREAD: usize = 16;
+
+/// Some files, as they were at one moment.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Stamp {
+    count: usize,
+    sum: u64,
+    /// The content of those that could be written again with no change to their times.
+    recent: Vec<(PathBuf, u64)>,
+}
+
+/// All of a folder but the `skipped` paths.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Scan {
+    skipped: Arc<BTreeSet<PathBuf>>,
+    stamp: Stamp,
+}
+
+impl Stamp {
+    /// Of those of `files` that exist.
+    pub fn of(files: &[PathBuf]) -> Self {
+        let (mut stamp, now) = (Self::default(), Some(Timestamp::now()));
+        for file in files {
+            file.symlink_metadata().iter().for_each(|found| stamp.add(file, found, now));
+        }
+        stamp
+    }
+
+    /// Whether nothing has changed between this and a `later` one of the same files.
+    pub fn matches(&self, later: &Self) -> bool {
+        (self.count, self.sum) == (later.count, later.sum)
+            && self.recent.iter().all(|(path, known)| content(path) == *known)
+    }
+
+    /// Without `now`, no content is read.
+    fn add(&mut self, path: &Path, file: &Metadata, now: Option<Timestamp>) {
+        let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
+        // A folder's times change with the skipped entries too.
+        let facts = (!file.is_dir()).then(|| (times, file.size(), file.ino()));
+        self.count += 1;
+        self.sum = self.sum.wrapping_add(hash((path.as_os_str(), file.mode(), facts)));
+        let tick = if file.ctime_nsec() == 0 { COARSE_TICK } else { FINE_TICK };
+        let changed = SignedDuration::new(file.ctime(), file.ctime_nsec() as i32);
+        if file.is_file() && now.is_some_and(|now| now.as_duration() - tick < changed) {
+            self.recent.push((path.into(), content(path)));
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        (self.count, self.sum) = (self.count + other.count, self.sum.wrapping_add(other.sum));
+        self.recent.extend(other.recent);
+    }
+}
+
+impl Scan {
+    /// `None` if a part of `root` cannot be read. The `skipped` paths start from it.
+    pub async fn take(root: &Path, skipped: impl Iterator<Item = PathBuf>) -> Option<Self> {
+        let skipped = Arc::new(skipped.map(|path| root.join(path)).collect());
+        let stamp = walk(root, &skipped, Some(Timestamp::now()), usize::MAX).await?;
+        Some(Self { skipped, stamp })
+    }
+
+    pub async fn holds(&self, root: &Path) -> bool {
+        let later = walk(root, &self.skipped, None, self.stamp.count).await;
+        later.is_some_and(|later| self.stamp.matches(&later))
+    }
+}
+
+/// Gives up past `limit` entries. It runs off the lead's own thread, one depth at a time.
+async fn walk(
+    root: &Path,
+    skipped: &Arc<BTreeSet<PathBuf>>,
+    now: Option<Timestamp>,
+    limit: usize,
+) -> Option<Stamp> {
+    let (mut folders, skipped) = (vec![root.to_owned()], skipped.clone());
+    let walk = move || {
+        let mut stamp = Stamp::default();
+        while !folders.is_empty() && stamp.count <= limit {
+            let threads = match folders.len() / FOLDERS_PER_THREAD {
+                0 | 1 => 1,
+                most => most.min(thread::available_parallelism().map_or(1, usize::from)),
+            };
+            let depth = std::mem::take(&mut folders);
+            let mut parts = depth.chunks(depth.len().div_ceil(threads));
+            let own = parts.next()?;
+            let scan = |part| read(part, &skipped, now).ok();
+            let results: Option<Vec<_>> = thread::scope(|scope| {
+                let others: Vec<_> = parts.map(|part| scope.spawn(move || scan(part))).collect();
+                let own = scan(own);
+                others.into_iter().map(|other| other.join().ok()?).chain([own]).collect()
+            });
+            for (part, inner) in results? {
+                stamp.merge(part);
+                folders.extend(inner);
+            }
+        }
+        Some(stamp)
+    };
+    tokio::task::spawn_blocking(walk).await.ok()?
+}
+
+/// What is directly in `folders`, and the folders among that.
+fn read(
+    folders: &[PathBuf],
+    skipped: &BTreeSet<PathBuf>,
+    now: Option<Timestamp>,
+) -> io::Result<(Stamp, Vec<PathBuf>)> {
+    let (mut stamp, mut inner) = (Stamp::default(), Vec::new());
+    for folder in folders {
+        let below = skipped.range(folder.clone()..).take_while(|path| path.starts_with(folder));
+        let here = below.filter(|path| path.parent() == Some(folder));
+        let names: BTreeSet<_> = here.filter_map(|path| path.file_name()).collect();
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            if names.is_empty() || !names.contains(&*entry.file_name()) {
+                let (path, file) = (entry.path(), entry.metadata()?);
+                stamp.add(&path, &file, now);
+                inner.extend(file.is_dir().then_some(path));
+            }
+        }
+    }
+    Ok((stamp, inner))
+}
+
+fn content(path: &Path) -> u64 {
+    hash(fs::read(path).ok())
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn any_change_shows_unless_its_path_is_skipped() {
+        type Change = fn(&Path) -> io::Result<()>;
+        let changes: [(bool, Change); 9] = [
+            (true, |_| Ok(())),
+            (true, |root| fs::write(root.join("deps/new"), "")),
+            (true, |root| fs::write(root.join("7/log"), "")),
+            // At once, and to the same size.
+            (false, |root| fs::write(root.join("39/file"), "b")),
+            (false, |root| fs::write(root.join("8/log"), "")),
+            (false, |root| fs::create_dir(root.join("0/empty"))),
+            (false, |root| fs::remove_file(root.join("20/file"))),
+            (false, |root| fs::rename(root.join("1"), root.join("one"))),
+            (false, |root| {
+                fs::set_permissions(root.join("2/file"), fs::Permissions::from_mode(0o755))
+            }),
+        ];
+        for (at, (holds, change)) in changes.into_iter().enumerate() {
+            let root = tempfile::tempdir().unwrap();
+            let root = root.path();
+            for folder in (0..40).map(|number| number.to_string()).chain(["deps".into()]) {
+                fs::create_dir(root.join(&folder)).unwrap();
+                fs::write(root.join(folder).join("file"), "a").unwrap();
+            }
+            let scan =
+                Scan::take(root, ["deps/", "7/log"].map(Into::into).into_iter()).await.unwrap();
+            change(root).unwrap();
+            assert_eq!(scan.holds(root).await, holds, "change {at}");
+        }
+    }
+
+    #[test]
+    fn a_file_whose_times_may_not_have_moved_is_compared_by_content() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut stamp = Stamp::default();
+        stamp.add(file.path(), &file.path().metadata().unwrap(), Some(Timestamp::UNIX_EPOCH));
+        assert!(stamp.matches(&stamp));
+        fs::write(&file, "new").unwrap();
+        assert!(!stamp.matches(&stamp));
+    }
+}

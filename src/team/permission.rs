@@ -1,0 +1,87 @@
+//! Telling an agent's own program which files it may edit, when that asks during a turn.
+
+use std::{
+    fs,
+    path::{Component, Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+use spar_actors::{agents::serve_permission, secrets::redact};
+
+use crate::{
+    checks::resolved,
+    error::{Context, Result},
+    model::{job::Job, settings::Protection},
+};
+
+/// The hidden subcommand that must call [`serve`].
+pub const SUBCOMMAND: &str = "__permission";
+
+#[derive(Serialize, Deserialize)]
+struct Terms {
+    checkout: PathBuf,
+    protection: Protection,
+    ticket: String,
+}
+
+/// The shell command that answers for the turn in `folder`, which is taken in `checkout`.
+pub fn command(spar: &Path, job: &Job, checkout: &Path, folder: &Path) -> Result<String> {
+    let terms = Terms {
+        checkout: checkout.into(),
+        protection: job.protection.clone(),
+        ticket: redact(job.kind.text()),
+    };
+    let file = folder.join("permission.json");
+    fs::write(&file, serde_json::to_vec(&terms).cannot("note the permissions")?)
+        .cannot_at("write", &file)?;
+    shlex::try_join([&*spar.to_string_lossy(), SUBCOMMAND, &file.to_string_lossy()])
+        .cannot("quote a path")
+}
+
+pub fn serve(file: &Path) -> Result<()> {
+    let terms: Terms =
+        serde_json::from_slice(&fs::read(file).cannot_at("read", file)?).cannot_at("read", file)?;
+    serve_permission(|path| terms.permits(path)).cannot("answer the agent")
+}
+
+impl Terms {
+    fn permits(&self, path: &Path) -> bool {
+        let path = resolved(path);
+        let Ok(inside) = path.strip_prefix(resolved(&self.checkout)) else { return false };
+        let is_plain =
+            |part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
+        let name = inside.to_string_lossy();
+        // A link to nowhere has not been followed.
+        inside.components().all(is_plain)
+            && !path.is_symlink()
+            && self.protection.touched(&[name.into()], &self.ticket).forbidden.is_empty()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_agent_may_edit_in_its_checkout_what_is_not_protected() {
+        let checkout = tempfile::tempdir().unwrap();
+        std::os::unix::fs::symlink("/", checkout.path().join("out")).unwrap();
+        let protection = Protection::new(None, vec![".mcp.json".into()]).unwrap();
+        let terms = Terms {
+            checkout: checkout.path().into(),
+            protection,
+            ticket: "Update `.claude/a.md`.".into(),
+        };
+        let permits = |path: &str| terms.permits(&checkout.path().join(path));
+        for path in
+            [".npmrc", ".husky/pre-commit", ".cargo/config.toml", ".mcp.json", ".claude/a.md"]
+        {
+            assert!(permits(path), "{path}");
+        }
+        for path in
+            [".claude/settings.json", ".git", "a/.GIT/config", "../x", "new/../../x", "out/x", "/x"]
+        {
+            assert!(!permits(path), "{path}");
+        }
+    }
+}

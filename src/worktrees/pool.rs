@@ -1,0 +1,73 @@
+//! The pool: sets of worktrees that outlast their runs, so that what was installed and built there is used again.
+//!
+//! A run has one set. A worktree's name there is its role, so one that an agent wrote to never judges.
+
+use std::{
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+use tokio::sync::MutexGuard;
+
+use crate::{
+    error::{Context, Result},
+    repo::Repo,
+};
+
+/// One team's worktrees.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Set {
+    pub folder: PathBuf,
+    /// See [`Repo::checkout_key`].
+    pub key: String,
+    /// The run that has it, or whose own files are still there.
+    pub run: Option<String>,
+    /// Whether a run has ended in it.
+    pub is_warm: bool,
+}
+
+/// No other lead reads the list in order to change it, until this is dropped.
+pub struct Pool<'a> {
+    /// The one that was used last comes last.
+    pub sets: Vec<Set>,
+    file: PathBuf,
+    _lock: (fs::File, MutexGuard<'a, ()>),
+}
+
+impl<'a> Pool<'a> {
+    pub async fn lock(repo: &'a Repo) -> Result<Self> {
+        let _lock = repo.lock_pool().await?;
+        let file = repo.state_folder().join("pool.json");
+        // If the list is lost, its worktrees stay where they are and new ones are made.
+        let sets = serde_json::from_slice(&fs::read(&file).unwrap_or_default()).unwrap_or_default();
+        Ok(Self { sets, file, _lock })
+    }
+
+    pub fn set_of(&self, run: &str) -> Option<Set> {
+        self.sets.iter().find(|set| set.run.as_deref() == Some(run)).cloned()
+    }
+
+    /// Adds `set`, or changes it, as the one that was used last.
+    pub fn put(&mut self, set: Set) -> Result<()> {
+        self.sets.retain(|other| other.folder != set.folder);
+        self.sets.push(set);
+        self.save()
+    }
+
+    pub fn forget(&mut self, folder: &Path) -> Result<()> {
+        self.sets.retain(|set| set.folder != folder);
+        self.save()
+    }
+
+    /// All at once, so that a kill leaves the old list or the new one.
+    fn save(&self) -> Result<()> {
+        let save = || {
+            let mut draft = tempfile::NamedTempFile::new_in(self.file.with_file_name(""))?;
+            draft.write_all(&serde_json::to_vec(&self.sets)?)?;
+            draft.persist(&self.file).map(drop).map_err(|refusal| refusal.error)
+        };
+        save().cannot_at("write", &self.file)
+    }
+}
