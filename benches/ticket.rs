@@ -17,15 +17,14 @@ const RUNS: usize = 5;
 /// More of spar's, since a few would all fall in one spell of a shared machine's noise.
 const QUICK_RUNS: usize = 51;
 const FILES: usize = 20_000;
-const RUN: &str = "run ../app-1.md";
+/// In two turns, and in six.
+const GATES: [&str; 2] = ["auto", "spec,plan,diff"];
 
 fn main() {
-    let ours = figures(
-        "spar",
-        QUICK_RUNS,
-        |sandbox| sandbox.spar_command(RUN),
-        |pid| spar_role(pid).is_some(),
-    );
+    let ours = GATES.map(|gates| {
+        println!("--gates {gates}: {} git processes", git_processes(gates));
+        figures("spar", QUICK_RUNS, |sandbox| spar(sandbox, gates), |pid| spar_role(pid).is_some())
+    });
     match std::env::var("ZEROSHOT") {
         Ok(program) => {
             let is_own = |pid| {
@@ -33,16 +32,30 @@ fn main() {
                     .is_ok_and(|exe| exe.parent() == std::path::Path::new(&program).parent())
             };
             let theirs = figures("Zeroshot", RUNS, |sandbox| zeroshot(sandbox, &program), is_own);
-            println!(
-                "{:.1}x faster, in {:.2} of the RSS and {:.2} of the PSS",
-                theirs[0] / ours[0],
-                ours[1] / theirs[1],
-                ours[2] / theirs[2]
-            );
+            for (gates, ours) in GATES.iter().zip(ours) {
+                println!(
+                    "--gates {gates}: {:.1}x faster, in {:.2} of the RSS and {:.2} of the PSS",
+                    theirs[0] / ours[0],
+                    ours[1] / theirs[1],
+                    ours[2] / theirs[2]
+                );
+            }
         }
         Err(_) => println!("To compare, set ZEROSHOT to that program's path."),
     }
     large_repository();
+}
+
+fn spar(sandbox: &Sandbox, gates: &str) -> Command {
+    sandbox.spar_command(&format!("run ../app-1.md --gates {gates}"))
+}
+
+/// By git's own trace, which also has those that git starts itself.
+fn git_processes(gates: &str) -> usize {
+    let mut sandbox = instant();
+    sandbox.env.push(("GIT_TRACE2".into(), sandbox.folder.join("trace").display().to_string()));
+    seconds(spar(&sandbox, gates));
+    sandbox.read("trace").matches(" version ").count()
 }
 
 /// The medians of the time, and of the peaks of the summed RSS and PSS of the program's own processes.
@@ -107,16 +120,23 @@ fn large_repository() {
         sandbox.git(args);
     }
     measure::age_checkout(&sandbox);
-    let both = |number| {
-        [
-            seconds(sandbox.command("git", &format!("worktree add --detach ../plain-{number}"))),
-            seconds(sandbox.spar_command(RUN)),
-        ]
+    println!("{FILES} files: the first ticket takes {:.2} s", seconds(spar(&sandbox, GATES[0])));
+    // Git reads once more every file that is as new as its index.
+    seconds(spar(&sandbox, GATES[0]));
+    let all = |number| {
+        let add =
+            seconds(sandbox.command("git", &format!("worktree add --detach ../plain-{number}")));
+        // Or the ticket would wait for the disk to take that checkout.
+        Command::new("sync").status().unwrap();
+        [add, seconds(spar(&sandbox, GATES[0])), seconds(spar(&sandbox, GATES[1]))]
     };
-    let times: Vec<_> = (0..RUNS).map(both).collect();
-    let [add, run] = [0, 1].map(|which| median(times.iter().map(|both| both[which]).collect()));
-    println!(
-        "{FILES} files: {run:.2} s, against {add:.2} s for one `git worktree add`: {:.2}x",
-        run / add
-    );
+    let times: Vec<_> = (0..RUNS).map(all).collect();
+    let [add, warm @ ..] =
+        [0, 1, 2].map(|which| median(times.iter().map(|all| all[which]).collect()));
+    for (gates, run) in GATES.iter().zip(warm) {
+        println!(
+            "--gates {gates}: {run:.2} s warm, against {add:.2} s for one `git worktree add`: {:.2}x",
+            run / add
+        );
+    }
 }

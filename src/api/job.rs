@@ -1,6 +1,6 @@
 //! Making a job from the user's checkout and configuration.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use spar_mailbox_schemas::Mode;
 use uuid::Uuid;
@@ -62,10 +62,11 @@ impl Job {
             globs(&allow).map_err(fault)?;
             protection.allowed.extend(allow);
         }
-        let (project, checkout, ()) =
-            tokio::try_join!(repo.project(&base.commit), repo.fingerprint(&base), async {
-                if is_review { Ok(()) } else { repo.require_committer(&base.commit).await }
-            })?;
+        let (project, checkout, ()) = tokio::try_join!(
+            repo.project(&base.commit),
+            repo.fingerprint(&base, Duration::ZERO),
+            async { if is_review { Ok(()) } else { repo.require_committer(&base.commit).await } }
+        )?;
 
         let checks = project.checks(&config.checks);
         let options = options.with_evidence_of(&checks, is_review)?;

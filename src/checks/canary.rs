@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Checked, Checker, trial::Trial};
+use super::{Checked, Checker, narrow::test_files, trial::Trial};
 use crate::{
     error::Result,
     model::{
@@ -14,6 +14,7 @@ use crate::{
         evidence::Canary,
         git::{Snapshot, TreeId},
         mail::CANARY,
+        results::TestResults,
     },
     rules::{
         failures::Failure,
@@ -43,6 +44,12 @@ impl Checker {
             return Ok(Canary { exercised: Some(false), ..Canary::default() });
         }
         let (mut canary, mut groups) = (Canary::default(), VecDeque::from([source]));
+        let is_named = base.tests().is_some_and(TestResults::is_named);
+        let own_tests = if is_named {
+            test_files(&self.repo.file_diffs(base_tree, &files.tree).await?).0
+        } else {
+            Vec::new()
+        };
         let started = Instant::now();
         for _ in
             (1..=*RUNS.end()).take_while(|run| run <= RUNS.start() || started.elapsed() < QUICK)
@@ -54,7 +61,7 @@ impl Checker {
                 fails_fast: base.is_green(),
                 ..Trial::new(&broken, checks)
             };
-            let failure = self.undisturbed(trial, Some(base)).await?.failures.pop();
+            let failure = self.first_failure(trial, &own_tests, base).await?;
             if failure.as_ref().is_some_and(|failure| failure.run.ran.timed_out()) {
                 groups.push_front(group);
                 break;
@@ -74,6 +81,33 @@ impl Checker {
             }
         }
         Ok(Canary { undecided: groups.into_iter().flatten().collect(), ..canary })
+    }
+
+    /// The change's `own_tests` are the likeliest to notice, so the others run only if those do not.
+    async fn first_failure(
+        &self,
+        trial: Trial<'_>,
+        own_tests: &[String],
+        base: &Baseline,
+    ) -> Checked<Option<Failure>> {
+        if !own_tests.is_empty() {
+            let checks: Vec<_> =
+                trial.checks.iter().filter(|(kind, _)| *kind != CheckKind::Lint).cloned().collect();
+            let failure = self
+                .undisturbed(Trial { only: own_tests, checks: &checks, ..trial }, Some(base))
+                .await?
+                .failures
+                .pop();
+            // A floor on coverage fails any run of a few files.
+            if let Some(failure) = failure.filter(|failure| {
+                !failure.tests.is_empty()
+                    || !failure.run.kind.runs_tests()
+                    || failure.run.ran.timed_out()
+            }) {
+                return Ok(Some(failure));
+            }
+        }
+        Ok(self.undisturbed(trial, Some(base)).await?.failures.pop())
     }
 
     /// The source files that differ between the trees, and that `to` has.

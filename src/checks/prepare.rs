@@ -1,11 +1,16 @@
 //! Bringing a worktree to where the checks of one tree can run in it.
 
-use std::{collections::BTreeSet, fs, path::Path, time::SystemTime};
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
 
 use super::{
     Checked, Checker,
     python::Recipe,
-    record::{Record, doomed, is_copy, is_installed, survey},
+    record::{Record, doomed, doomed_among, is_copy, is_installed, survey},
     setup::Wanted,
     trial::Trial,
     untracked::Keep,
@@ -39,9 +44,7 @@ impl Checker {
         let (is_new, record) = (!worktree.exists(), Record::read(worktree));
         Record::forget(worktree);
         worktree.open(&files.head).await?;
-        if !is_new || !files.is_committed() {
-            worktree.reset_tracked(files).await?;
-        }
+        let is_bare = (!is_new || !files.is_committed()) && worktree.reset_tracked(files).await?;
         let wanted = self.setup_for(worktree);
         let (keep, changed) = match &record {
             Some(record) => {
@@ -52,7 +55,12 @@ impl Checker {
             None => (Keep::Nothing, Vec::new()),
         };
         let made = record.as_ref().map(|record| record.made.clone()).unwrap_or_default();
-        self.clear(files, (!is_new).then_some((keep, made))).await?;
+        let doomed_now = match is_bare {
+            true => doomed_among(worktree, vec![ATTACHMENTS.into()], keep, made).await?,
+            false if is_new => Vec::new(),
+            false => doomed(worktree, keep, made).await?,
+        };
+        self.clear(files, (!is_new).then_some((keep, doomed_now))).await?;
         if let Some(mut record) = record.filter(|_| keep == Keep::AllThatSetupMade) {
             record.run.clone_from(&self.folder);
             record.write(worktree)?;
@@ -63,7 +71,11 @@ impl Checker {
         // It may not be repeatable.
         if keep == Keep::Dependencies && run.as_ref().is_some_and(is_worth_a_clean_try) {
             worktree.reset_tracked(files).await?;
-            self.clear(files, Some((Keep::Nothing, BTreeSet::new()))).await?;
+            self.clear(
+                files,
+                Some((Keep::Nothing, doomed(worktree, Keep::Nothing, BTreeSet::new()).await?)),
+            )
+            .await?;
             run = self.set_up(worktree, &wanted, trial).await?;
         }
         let edited = if run.is_some() { worktree.tracked_changes(files).await? } else { None };
@@ -203,10 +215,10 @@ impl Checker {
 
     /// Removes from the clean worktree, unless it is new, what is not to stay. Then brings in what
     /// a new one would have.
-    async fn clear(&self, files: &Snapshot, used: Option<(Keep, BTreeSet<String>)>) -> Result<()> {
+    async fn clear(&self, files: &Snapshot, used: Option<(Keep, Vec<PathBuf>)>) -> Result<()> {
         let worktree = &self.clean;
-        if let Some((keep, made)) = used {
-            files::remove_all(doomed(worktree, keep, made).await?).await?;
+        if let Some((keep, doomed)) = used {
+            files::remove_all(doomed).await?;
             if keep == Keep::Nothing {
                 files::remove_all(vec![worktree.environment_folder()]).await?;
             }

@@ -146,7 +146,16 @@ pub async fn doomed(
     keep: Keep,
     made: BTreeSet<String>,
 ) -> Result<Vec<PathBuf>> {
-    let (root, untracked) = (worktree.path().to_owned(), worktree.untracked().await?);
+    doomed_among(worktree, worktree.untracked().await?, keep, made).await
+}
+
+pub async fn doomed_among(
+    worktree: &Worktree,
+    untracked: Vec<PathBuf>,
+    keep: Keep,
+    made: BTreeSet<String>,
+) -> Result<Vec<PathBuf>> {
+    let root = worktree.path().to_owned();
     let doomed = tokio::task::spawn_blocking(move || to_remove(&root, untracked, keep, &made));
     doomed.await.cannot("list a worktree's files")
 }

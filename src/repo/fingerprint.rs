@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     os::unix::fs::MetadataExt,
+    time::{Duration, Instant},
 };
 
 use super::{
@@ -38,13 +39,18 @@ impl Fingerprint {
 }
 
 impl Repo {
-    async fn status(&self) -> Result<Status> {
+    async fn status(&self, age: Duration) -> Result<Status> {
         let checkout = Checkout { repo: self, root: self.root(), git_folder: self.git_folder() };
         let mut last = self.seen.lock().await;
-        if let Some(seen) = &*last
-            && checkout.is_as(seen).await
-        {
-            return Ok(seen.status.clone());
+        if let Some((when, seen)) = &mut *last {
+            if when.elapsed() < age && checkout.has_same_index(seen).await {
+                return Ok(seen.status.clone());
+            }
+            let now = Instant::now();
+            if checkout.is_as(seen).await {
+                *when = now;
+                return Ok(seen.status.clone());
+            }
         }
         let mut status =
             Status::read(self.git.call(status::ARGS.into_iter().chain(["-uall"]))).await?;
@@ -52,12 +58,13 @@ impl Repo {
         status
             .ignored
             .extend(status.untracked.iter().filter(|path| path.ends_with('/')).map(Into::into));
-        *last = checkout.see(status.clone(), None).await;
+        *last = checkout.see(status.clone(), None).await.map(|seen| (Instant::now(), seen));
         Ok(status)
     }
 
-    pub async fn fingerprint(&self, base: &Base) -> Result<Fingerprint> {
-        let status = self.status().await?;
+    /// An earlier look at the files stands if it is no older than `age`.
+    pub async fn fingerprint(&self, base: &Base, age: Duration) -> Result<Fingerprint> {
+        let status = self.status(age).await?;
         let mut tips = BTreeMap::from([("HEAD".into(), status.head.to_string())]);
         if let Some(branch) = &base.branch {
             let tip = match status.branch.is_some_and(|current| head(&current) == *branch) {

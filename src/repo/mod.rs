@@ -25,6 +25,7 @@ mod worktree;
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
+    time::Instant,
 };
 
 pub use call::Call;
@@ -59,8 +60,8 @@ pub struct Repo {
     queues: Arc<[Mutex<()>; 2]>,
     objects: Arc<CatFile>,
     settings: Memo<Vec<String>, Settings>,
-    /// The user's checkout.
-    seen: Arc<Mutex<Option<Seen>>>,
+    /// The user's checkout, and when it was last looked at.
+    seen: Arc<Mutex<Option<(Instant, Seen)>>>,
     last_diff: Memo<[TreeId; 2], Arc<str>>,
     last_files: Memo<[TreeId; 2], Vec<FileDiff>>,
 }

@@ -80,6 +80,27 @@ impl Scan {
         Some(Self { skipped, stamp })
     }
 
+    /// Follows `change`, which is to touch only `paths`. If it touches more, the scan no longer holds.
+    pub async fn follow<T>(
+        &mut self,
+        root: &Path,
+        paths: &[String],
+        change: impl Future<Output = T>,
+    ) -> T {
+        let all = paths
+            .iter()
+            .flat_map(|path| Path::new(path).ancestors())
+            .filter(|path| *path != Path::new(""));
+        let all = Vec::from_iter(all.map(|path| root.join(path)).collect::<BTreeSet<_>>());
+        let (before, changed, after) = (Stamp::of(&all), change.await, Stamp::of(&all));
+        let stamp = &mut self.stamp;
+        (stamp.count, stamp.sum) =
+            (stamp.count.saturating_sub(before.count), stamp.sum.wrapping_sub(before.sum));
+        stamp.recent.retain(|(path, _)| all.binary_search(path).is_err());
+        stamp.merge(after);
+        changed
+    }
+
     pub async fn holds(&self, root: &Path) -> bool {
         let later = walk(root, &self.skipped, None, self.stamp.count).await;
         later.is_some_and(|later| self.stamp.matches(&later))
@@ -93,6 +114,7 @@ async fn walk(
     now: Option<Timestamp>,
     limit: usize,
 ) -> Option<Stamp> {
+    tracing::trace!("scanning {}", root.display());
     let (mut folders, skipped) = (vec![root.to_owned()], skipped.clone());
     let walk = move || {
         let mut stamp = Stamp::default();
@@ -187,6 +209,22 @@ mod tests {
                 Scan::take(root, ["deps/", "7/log"].map(Into::into).into_iter()).await.unwrap();
             change(root).unwrap();
             assert_eq!(scan.holds(root).await, holds, "change {at}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_change_is_followed_only_in_the_paths_that_it_names() {
+        for (named, holds) in [(&["a/new", "old"][..], true), (&["a/new"], false)] {
+            let root = tempfile::tempdir().unwrap();
+            let (root, named) =
+                (root.path(), Vec::from_iter(named.iter().map(|path| path.to_string())));
+            fs::write(root.join("old"), "").unwrap();
+            let mut scan = Scan::take(root, [].into_iter()).await.unwrap();
+            let change = async {
+                fs::create_dir(root.join("a")).and(fs::rename(root.join("old"), root.join("a/new")))
+            };
+            scan.follow(root, &named, change).await.unwrap();
+            assert_eq!(scan.holds(root).await, holds);
         }
     }
 

@@ -18,7 +18,7 @@ const SHARED_FILES: [&str; 3] = ["config", "info/exclude", "info/attributes"];
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Seen {
     pub status: Status,
-    files: Scan,
+    pub files: Scan,
     git: Stamp,
 }
 

@@ -99,7 +99,7 @@ impl Status {
         Self { head: commit.id.clone(), changed: Vec::new(), staged: None, ..self }
     }
 
-    /// Whether the same files are ignored after a change to these tracked `paths`.
+    /// Whether the same files are ignored after a change to these tracked `paths`, spar's own among them.
     pub fn ignores_the_same_after(&self, paths: &[String]) -> bool {
         let mut ignored = self.ignored.iter().filter(|path| !path.starts_with(ATTACHMENTS));
         let is_affected = |ignored: &PathBuf| {
@@ -110,5 +110,6 @@ impl Status {
             })
         };
         !ignored.any(is_affected)
+            && !paths.iter().any(|path| Path::new(path).starts_with(ATTACHMENTS))
     }
 }

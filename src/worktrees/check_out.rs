@@ -58,9 +58,7 @@ impl Worktrees {
         let worktree = self.get(id);
         worktree.open(&work.files.head).await?;
         if !id.holds_work() {
-            if !worktree.shows(&work.files).await? {
-                worktree.reset(&work.files).await?;
-            }
+            worktree.show(&work.files).await?;
         } else if worktree.is_free().await? {
             // The branch has work of its own only if the run was resumed.
             if worktree.branch().is_some() && worktree.branch_at(&work.files.head).await?.is_none()

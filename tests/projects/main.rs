@@ -3,6 +3,7 @@
 mod bent;
 mod compiled;
 mod node;
+mod once;
 mod python;
 #[path = "../support/mod.rs"]
 mod support;

@@ -58,22 +58,18 @@ impl Worktree {
         fs::write(folder.join(SET_UP), ignores).cannot_at("write in", &folder)
     }
 
-    /// Each ignored file or folder, apart from spar's own.
+    /// Each ignored file or folder, apart from spar's own, as it was when git last looked.
     pub async fn ignored(&self) -> Result<Vec<PathBuf>> {
-        let all = self.status().await?.ignored;
+        let all = match self.with_same_index().await {
+            Some(seen) => seen.status.ignored,
+            None => self.status().await?.ignored,
+        };
         Ok(all.into_iter().filter(|path| !path.starts_with(ATTACHMENTS)).collect())
     }
 
     /// The same for all that git does not track, ignored or not.
     pub async fn untracked(&self) -> Result<Vec<PathBuf>> {
-        if self.is_bare().await {
-            return Ok(vec![ATTACHMENTS.into()]);
-        }
         self.call(&["ls-files", "-z", "--others", "--directory"]).paths().await
-    }
-
-    pub(super) async fn is_bare(&self) -> bool {
-        self.seen().is_some_and(|seen| seen.status.is_bare) && self.known().await.is_some()
     }
 
     /// The folder for ignored files. It goes when the worktree is freed.

@@ -5,51 +5,70 @@ use crate::{
     error::Result,
     files,
     model::git::{Commit, Snapshot},
-    repo::{head, status::Status},
+    repo::{head, seen::Seen, status::Status},
 };
 
 impl Worktree {
     /// Makes the worktree, and its branch, show `files`. All else goes, except ignored files.
     pub async fn reset(&self, files: &Snapshot) -> Result<()> {
-        if !self.switch(files).await? {
+        self.reset_from(self.known().await, files).await
+    }
+
+    /// The same, unless it shows them already.
+    pub async fn show(&self, files: &Snapshot) -> Result<()> {
+        if self.shows(files).await? { Ok(()) } else { self.reset(files).await }
+    }
+
+    /// The same, from what is `known` to be there.
+    pub(super) async fn reset_from(&self, known: Option<Seen>, files: &Snapshot) -> Result<()> {
+        if !self.switch(known, files).await? {
             self.force(files).await?;
             self.overwrite(&["clean", "--quiet", "-ffd"]).await?;
         }
         Ok(())
     }
 
-    /// The same, but every file that git does not track stays.
-    pub async fn reset_tracked(&self, files: &Snapshot) -> Result<()> {
-        if self.switch(files).await? { Ok(()) } else { self.force(files).await }
+    /// The same, but every file that git does not track stays. Says whether there is known to be none.
+    pub async fn reset_tracked(&self, files: &Snapshot) -> Result<bool> {
+        let known = if files.is_committed() { self.known().await } else { None };
+        let is_bare = known.as_ref().is_some_and(|seen| seen.status.is_bare);
+        if self.switch(known, files).await? {
+            Ok(is_bare)
+        } else {
+            self.force(files).await.map(|()| false)
+        }
     }
 
-    /// The quick way, from one commit that is known to be there untouched to another. Says whether it was done.
-    async fn switch(&self, files: &Snapshot) -> Result<bool> {
-        let (to, known) =
-            (&files.head, if files.is_committed() { self.known().await } else { None });
-        let Some(status) = known.filter(Status::is_clean) else { return Ok(false) };
-        let joins = status.branch != self.branch;
-        if joins && (status.branch.is_some() || self.branch_at(to).await?.is_none()) {
-            return Ok(false);
-        }
-        if status.head == to.id && !joins {
-            return Ok(true);
-        }
-        // The old commit may have been collected.
-        let Ok(changes) = self.repo.differences(&status.head, &to.id).await else {
+    /// The quick way, from one commit that is `known` to be there untouched to another. Says whether it was done.
+    async fn switch(&self, known: Option<Seen>, files: &Snapshot) -> Result<bool> {
+        let Some(mut seen) = known.filter(|seen| seen.status.is_clean() && files.is_committed())
+        else {
             return Ok(false);
         };
-        let paths: Vec<_> = changes.into_iter().map(|(path, _)| path).collect();
-        let keep = self.call(&["reset", "--quiet", "--keep", &to.id]);
-        if !status.ignores_the_same_after(&paths)
-            || (status.head != to.id && !keep.succeeds().await?)
-        {
+        let (to, joins) = (&files.head, seen.status.branch != self.branch);
+        if joins && (seen.status.branch.is_some() || self.branch_at(to).await?.is_none()) {
             return Ok(false);
+        }
+        if seen.status.head != to.id {
+            // The old commit may have been collected.
+            let Ok(changes) = self.repo.differences(&seen.status.head, &to.id).await else {
+                return Ok(false);
+            };
+            let paths: Vec<_> = changes.into_iter().map(|(path, _)| path).collect();
+            let keep = self.call(&["reset", "--quiet", "--keep", &to.id]).succeeds();
+            if !seen.status.ignores_the_same_after(&paths)
+                || !seen.files.follow(self.path(), &paths, keep).await?
+            {
+                return Ok(false);
+            }
         }
         if let Some(branch) = self.branch.as_ref().filter(|_| joins) {
             self.call(&["symbolic-ref", "HEAD", &head(branch)]).run().await?;
         }
-        self.remember(Status { branch: self.branch.clone(), ..status.committed_as(to) }).await;
+        self.amend(Some(seen), |status| Status {
+            branch: self.branch.clone(),
+            ..status.committed_as(to)
+        });
         Ok(true)
     }
 

@@ -29,9 +29,9 @@ impl Worktree {
         }
     }
 
-    /// Makes a free worktree show `files`, as a new one would.
+    /// Makes a worktree that has just been found free show `files`, as a new one would.
     pub async fn take(&self, files: &Snapshot) -> Result<()> {
-        self.reset(files).await?;
+        self.reset_from(self.with_same_index().await, files).await?;
         self.run_checkout_hook(&files.head).await?;
         files::remove_all(Vec::from_iter(self.note(FREE))).await
     }
@@ -51,7 +51,7 @@ impl Worktree {
 
     /// Removes all that git does not track, ignored or not.
     pub async fn remove_untracked(&self) -> Result<()> {
-        match self.is_bare().await {
+        match self.known().await.is_some_and(|seen| seen.status.is_bare) {
             true => files::remove_all(vec![self.path().join(ATTACHMENTS)]).await?,
             false => self.overwrite(&["clean", "--quiet", "-ffdx"]).await?,
         }

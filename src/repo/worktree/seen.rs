@@ -19,7 +19,7 @@ const SEEN: &str = "spar-seen";
 impl Worktree {
     pub(super) async fn status(&self) -> Result<Status> {
         match self.known().await {
-            Some(status) => Ok(status),
+            Some(seen) => Ok(seen.status),
             None => self.read_status("-unormal").await,
         }
     }
@@ -36,10 +36,10 @@ impl Worktree {
         Ok(status)
     }
 
-    /// The last status, if it still stands.
-    pub(super) async fn known(&self) -> Option<Status> {
+    /// What was last seen, if it still stands.
+    pub(super) async fn known(&self) -> Option<Seen> {
         let seen = self.seen()?;
-        self.place()?.is_as(&seen).await.then_some(seen.status)
+        self.place()?.is_as(&seen).await.then_some(seen)
     }
 
     /// What was last seen, if HEAD and the index are still the same. The files may not be.

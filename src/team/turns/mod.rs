@@ -11,7 +11,7 @@ use std::{
     collections::HashSet,
     path::PathBuf,
     rc::Rc,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use jiff::Timestamp;
@@ -54,8 +54,6 @@ pub struct Turns {
     parts: Parts,
     team: Team,
     count: Cell<u32>,
-    /// The user's checkout as it was last seen, and when.
-    last_look: RefCell<Option<(Instant, Fingerprint)>>,
     pair: Mutex<()>,
     absences: RefCell<Absences>,
     /// The agents whose own sandboxes have been tried.
@@ -92,7 +90,6 @@ impl Turns {
         Ok(Self {
             team: Team::new(repo.launcher().clone(), recorder.clone(), patience),
             count: Cell::new(journal.bill(&job.run)?.total.turns),
-            last_look: RefCell::default(),
             pair: Mutex::default(),
             absences: RefCell::default(),
             tried: Mutex::default(),
@@ -289,11 +286,9 @@ impl Turns {
 
     /// The user's checkout, if an agent is about to run.
     async fn look(&self, is_live: bool) -> Result<Option<Fingerprint>> {
-        let last = self.last_look.borrow().clone().filter(|(when, _)| when.elapsed() < RECENT);
-        match last {
-            _ if !is_live => Ok(None),
-            Some((_, look)) => Ok(Some(look)),
-            None => self.parts.repo.fingerprint(&self.parts.job.base).await.map(Some),
+        match is_live {
+            true => self.parts.repo.fingerprint(&self.parts.job.base, RECENT).await.map(Some),
+            false => Ok(None),
         }
     }
 
@@ -304,8 +299,7 @@ impl Turns {
         before: Option<Fingerprint>,
     ) -> Result<()> {
         let Some(before) = before else { return Ok(()) };
-        let after = self.parts.repo.fingerprint(&self.parts.job.base).await?;
-        self.last_look.replace(Some((Instant::now(), after.clone())));
+        let after = self.parts.repo.fingerprint(&self.parts.job.base, Duration::ZERO).await?;
         let changes = before.changes(&after);
         if changes.is_empty() {
             return Ok(());
