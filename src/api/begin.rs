@@ -38,7 +38,7 @@ impl Workspace {
             Some(to) => self.repo.remote_branches(&to.remote).await?,
             None => Vec::new(),
         };
-        let folder = self.lease_worktrees(&job).await?;
+        let folder = self.lease_worktrees(&mut job).await?;
         // The name is journaled before the branch is made, so a kill between the two leaves no stray
         // branch. Until then, the lock keeps the name from other teams.
         let _lock = self.repo.lock().await?;

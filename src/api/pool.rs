@@ -18,7 +18,7 @@ use crate::{
     model::{
         job::Job,
         outcome::State,
-        work::{DOCUMENTS, Work, file_name},
+        work::{DOCUMENTS, Work, file_name, path_of},
     },
     repo::{Repo, Worktree},
     workflows::Services,
@@ -40,7 +40,7 @@ pub(super) enum Claim {
 
 impl Workspace {
     /// The folder for `job`'s worktrees. This process must be its lead.
-    pub(super) async fn lease_worktrees(&self, job: &Job) -> Result<PathBuf> {
+    pub(super) async fn lease_worktrees(&self, job: &mut Job) -> Result<PathBuf> {
         if !job.uses_pool {
             return Ok(job.home.clone());
         }
@@ -217,17 +217,29 @@ pub async fn is_edited(worktree: &Worktree, work: &Work) -> Result<bool> {
             return Ok(true);
         }
     }
-    if worktree.exists() {
-        return Ok(!worktree.shows_only(&work.files).await?);
-    }
+    Ok(if worktree.exists() {
+        !worktree.shows_only(&work.files).await?
+    } else {
+        has_new_files(worktree.path())
+    })
+}
+
+/// Whether a person has written in what is left of a worktree, apart from its documents.
+fn has_new_files(folder: &Path) -> bool {
     let time = |path: &Path| path.symlink_metadata().and_then(|file| file.modified()).ok();
-    let Some(moved) = time(&worktree.path().join(MOVED)) else { return Ok(false) };
-    let mut all = walkdir::WalkDir::new(worktree.path()).into_iter().flatten();
-    Ok(all.any(|entry| !entry.file_type().is_dir() && time(entry.path()) > Some(moved)))
+    let Some(moved) = time(&folder.join(MOVED)) else { return false };
+    let documents = DOCUMENTS.map(|document| folder.join(path_of(document)));
+    let mut files = walkdir::WalkDir::new(folder)
+        .into_iter()
+        .flatten()
+        .filter(|entry| !entry.file_type().is_dir());
+    files.any(|file| {
+        time(file.path()) > Some(moved) && !documents.iter().any(|path| path == file.path())
+    })
 }
 
 /// Makes the path that the user is shown lead to the branch's worktree in `set`.
-fn link(repo: &Repo, job: &Job, set: &Path) -> Result<()> {
+fn link(repo: &Repo, job: &mut Job, set: &Path) -> Result<()> {
     let shown = worktrees::shown(repo, job);
     // Relative, since both may lie in a repository that is moved.
     let target =
@@ -236,9 +248,16 @@ fn link(repo: &Repo, job: &Job, set: &Path) -> Result<()> {
         Ok(found) if found == target => return Ok(()),
         Ok(_) => fs::remove_file(shown.path()).cannot_at("remove", shown.path())?,
         Err(_) if shown.path().exists() => {
-            files::private_folder(&shown.aside())?;
-            fs::rename(shown.path(), shown.aside().join(new_id()))
-                .cannot_at("move aside", shown.path())?;
+            let is_edited = has_new_files(shown.path());
+            let place = if is_edited { shown.rescued() } else { shown.aside() };
+            files::private_folder(&place)?;
+            fs::rename(shown.path(), place.join(new_id())).cannot_at("move aside", shown.path())?;
+            job.warnings.extend(is_edited.then(|| {
+                format!(
+                    "Files that you had put where the run's worktree was are now in {}.",
+                    place.display()
+                )
+            }));
         }
         Err(_) => files::private_folder(&job.home)?,
     }

@@ -115,7 +115,8 @@ impl Workspace {
         let (numbers, inputs): (Vec<_>, Vec<_>) =
             self.journal.waiting_inputs(id)?.into_iter().unzip();
         let stop = stop.map(|stop| Stopped { run: stop.run, result, has_question });
-        let Resumption { job, start, held_back } = input::resume(job, start, stop, &inputs);
+        let Resumption { mut job, start, held_back } = input::resume(job, start, stop, &inputs);
+        let folder = self.lease_worktrees(&mut job).await?;
         let mut entries = vec![
             Entry::workflow(id, WORKFLOW),
             Entry::job(&job)?,
@@ -128,7 +129,6 @@ impl Workspace {
         if is_reload || result == Some(State::Stuck) {
             entries.extend(forget_last_checks(&self.journal, id, start.segment, is_reload)?);
         }
-        let folder = self.lease_worktrees(&job).await?;
         let run = Run::new(self, (job, folder), start, lease, control)?;
         run.services.recorder.record(notices(inputs, &held_back, is_stale), entries).await?;
         if let Some(branch) = run.branch().filter(|_| result.is_some())

@@ -61,7 +61,7 @@ impl Checker {
                 fails_fast: base.is_green(),
                 ..Trial::new(&broken, checks)
             };
-            let failure = self.first_failure(trial, &own_tests, base).await?;
+            let failure = self.first_failure(trial, (files, &own_tests), base).await?;
             if failure.as_ref().is_some_and(|failure| failure.run.ran.timed_out()) {
                 groups.push_front(group);
                 break;
@@ -83,28 +83,24 @@ impl Checker {
         Ok(Canary { undecided: groups.into_iter().flatten().collect(), ..canary })
     }
 
-    /// The change's `own_tests` are the likeliest to notice, so the others run only if those do not.
+    /// The `own_tests` of the `real` files are the likeliest to notice, so the others run only if those do not.
     async fn first_failure(
         &self,
         trial: Trial<'_>,
-        own_tests: &[String],
+        (real, own_tests): (&Snapshot, &[String]),
         base: &Baseline,
     ) -> Checked<Option<Failure>> {
         if !own_tests.is_empty() {
             let checks: Vec<_> =
                 trial.checks.iter().filter(|(kind, _)| *kind != CheckKind::Lint).cloned().collect();
-            let failure = self
-                .undisturbed(Trial { only: own_tests, checks: &checks, ..trial }, Some(base))
-                .await?
-                .failures
-                .pop();
-            // A floor on coverage fails any run of a few files.
-            if let Some(failure) = failure.filter(|failure| {
-                !failure.tests.is_empty()
-                    || !failure.run.kind.runs_tests()
-                    || failure.run.ran.timed_out()
-            }) {
-                return Ok(Some(failure));
+            let narrow = Trial { only: own_tests, checks: &checks, ..trial };
+            if let Some(failure) = self.undisturbed(narrow, Some(base)).await?.failures.pop() {
+                let is_about_tests = failure.run.kind.runs_tests() && !failure.run.ran.timed_out();
+                if !is_about_tests
+                    || (!failure.tests.is_empty() && self.pass_alone(narrow, real, base).await?)
+                {
+                    return Ok(Some(failure));
+                }
             }
         }
         Ok(self.undisturbed(trial, Some(base)).await?.failures.pop())

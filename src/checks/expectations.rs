@@ -120,21 +120,28 @@ impl Checker {
         if only.is_empty() {
             return Ok(None);
         }
-        let Confirmed { attempt, .. } =
-            self.confirm(Trial { only: &only, ..trial }, Some(terms.base)).await?;
+        let narrow = Trial { only: &only, ..trial };
+        let Confirmed { attempt, .. } = self.confirm(narrow, Some(terms.base)).await?;
         let results =
             attempt.runs.last().and_then(|run| run.tests.as_ref().filter(|_| !run.ran.timed_out()));
         let definitions = self.definitions(terms.base_tree, &files.tree).await?;
-        Ok(results.and_then(|now| changed_among(now, before, &definitions, known)))
+        Ok(match results.and_then(|now| changed_among(now, before, &definitions, known)) {
+            Some(changed)
+                if changed.is_empty() || self.pass_alone(narrow, files, terms.base).await? =>
+            {
+                Some(changed)
+            }
+            _ => None,
+        })
     }
 
     /// Whether a new test fails in `command` on `files`, which are `start` with a change's tests and
-    /// none of the rest; and how long that took. A worker's `worktree` shows them already.
+    /// none of the rest of its `real` files; and how long that took. A worker's `worktree` shows them already.
     pub async fn fails_first(
         &self,
         worktree: Option<&Worktree>,
         start: &TreeId,
-        files: &Snapshot,
+        [files, real]: [&Snapshot; 2],
         command: &str,
         terms: Terms<'_>,
     ) -> Checked<(Option<bool>, Duration)> {
@@ -167,8 +174,9 @@ impl Checker {
         let mut spent = Duration::ZERO;
         // Leaving out the other files is safe only if the results then show that these ones ran.
         if is_named && !only.is_empty() {
+            let narrow = Trial { only: &only, ..trial };
             let Confirmed { attempt, failures, took, .. } =
-                self.undisturbed(Trial { only: &only, ..trial }, Some(terms.base)).await?;
+                self.undisturbed(narrow, Some(terms.base)).await?;
             let has_run = attempt
                 .runs
                 .last()
@@ -177,7 +185,9 @@ impl Checker {
             match failures.last().map(|failure| (failure, judge(failure))) {
                 Some((failure, _)) if failure.run.ran.timed_out() => return Ok((None, took)),
                 Some((failure, fails))
-                    if !failure.tests.is_empty() && (is_all || fails == Some(true)) =>
+                    if !failure.tests.is_empty()
+                        && (is_all || fails == Some(true))
+                        && self.pass_alone(narrow, real, terms.base).await? =>
                 {
                     return Ok((fails, took));
                 }

@@ -74,6 +74,8 @@ pub struct Settings {
     pub timeouts: Timeouts,
 }
 
+type TestFiles = (TreeId, Vec<String>);
+
 pub struct Checker {
     repo: Repo,
     settings: Settings,
@@ -86,6 +88,8 @@ pub struct Checker {
     /// The last run of the tests that nothing was wrong with, and its tree. Proofs compare with it.
     suite: RefCell<Option<(TreeId, CheckRun)>>,
     has_baseline: Cell<bool>,
+    /// The last test files that were run by themselves on a tree, and whether they passed.
+    alone: RefCell<Option<(TestFiles, bool)>>,
     /// The last tree that all the checks passed at once, and their runs.
     green: RefCell<Option<(TreeId, Baseline)>>,
 }
@@ -143,6 +147,7 @@ impl Checker {
             recorder,
             cancel,
             suite: RefCell::default(),
+            alone: RefCell::default(),
             green: RefCell::default(),
             has_baseline: Cell::new(false),
         }

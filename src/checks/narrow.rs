@@ -1,9 +1,14 @@
 //! Choosing the test files that a probe needs, so that it need not run the whole suite.
 
-use super::Checker;
+use super::{Checked, Checker, rerun::Confirmed, trial::Trial};
 use crate::{
     error::Result,
-    model::{diff::FileDiff, git::TreeId},
+    model::{
+        check::Baseline,
+        diff::FileDiff,
+        git::{Snapshot, TreeId},
+        mail::OWN_TESTS,
+    },
     rules::{source::is_code, test_files::is_test_file},
 };
 
@@ -11,6 +16,34 @@ use crate::{
 const MAX_FILES: usize = 20;
 
 impl Checker {
+    /// Whether the tests of `narrow` pass on the `real` files. One that needs another file's tests to run
+    /// first fails in any short run, and that says nothing.
+    pub(super) async fn pass_alone(
+        &self,
+        narrow: Trial<'_>,
+        real: &Snapshot,
+        base: &Baseline,
+    ) -> Checked<bool> {
+        let key = (real.tree.clone(), narrow.only.to_vec());
+        if let Some((_, passes)) = self.alone.borrow().as_ref().filter(|(known, _)| *known == key) {
+            return Ok(*passes);
+        }
+        if let Some(worktree) = narrow.agents_worktree {
+            worktree.show(real).await?;
+        }
+        let control = Trial { files: real, probe: Some(OWN_TESTS), ..narrow };
+        let Confirmed { attempt, failures, .. } = self.undisturbed(control, Some(base)).await?;
+        if let Some(worktree) = narrow.agents_worktree {
+            worktree.show(narrow.files).await?;
+        }
+        // A floor on coverage may fail the run, and no test.
+        let has_run =
+            attempt.runs.last().is_some_and(|run| run.tests.is_some() && !run.ran.timed_out());
+        let passes = has_run && failures.iter().all(|failure| failure.tests.is_empty());
+        self.alone.replace(Some((key, passes)));
+        Ok(passes)
+    }
+
     /// The files of `tree` whose tests could be affected by the `edited` ones. Empty if any might be.
     pub(super) async fn affected_by(
         &self,

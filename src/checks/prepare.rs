@@ -11,7 +11,7 @@ use super::{
     Checked, Checker,
     python::Recipe,
     record::{Record, doomed, doomed_among, is_copy, is_installed, survey},
-    setup::Wanted,
+    setup::{Inputs, Wanted},
     trial::Trial,
     untracked::Keep,
     venv::Venvs,
@@ -184,7 +184,8 @@ impl Checker {
         let mut is_current = record.setup == wanted.setup && !changes.dependencies;
         // No agent of this run has been here yet, so the worktree must become like a new one.
         if record.run != self.folder {
-            if !is_current || !self.may_trust(&record, worktree).await? {
+            let is_unknown = matches!(wanted.inputs, Inputs::Unknown) && !changes.paths.is_empty();
+            if !is_current || is_unknown || !self.may_trust(&record, worktree).await? {
                 let mut all = doomed(worktree, Keep::Nothing, BTreeSet::new()).await?;
                 all.retain(|path| !path.starts_with(worktree.path().join(ATTACHMENTS)));
                 files::remove_all([all, vec![worktree.environment_folder()]].concat()).await?;
@@ -199,6 +200,14 @@ impl Checker {
                 record.run.clone_from(&self.folder);
                 record.write(worktree)?;
             }
+        }
+        if !is_current
+            && !record.is_intact(worktree, &self.settings.copies, Keep::Dependencies).await?
+        {
+            // The agent has changed the packages, so no other run is to have them.
+            next.context.clear();
+        } else if record.run == self.folder {
+            next.context.clone_from(&record.context);
         }
         next.made = record.made;
         Ok((!is_current).then_some(next))
@@ -218,6 +227,7 @@ impl Checker {
     async fn clear(&self, files: &Snapshot, used: Option<(Keep, Vec<PathBuf>)>) -> Result<()> {
         let worktree = &self.clean;
         if let Some((keep, doomed)) = used {
+            let _writing = (!doomed.is_empty()).then(|| self.repo.writing());
             files::remove_all(doomed).await?;
             if keep == Keep::Nothing {
                 files::remove_all(vec![worktree.environment_folder()]).await?;

@@ -43,8 +43,8 @@ pub struct Record {
     /// Names all else that it is known to depend on.
     pub context: String,
     at: Timestamp,
-    /// Of what it made.
-    stamp: u64,
+    /// Of the packages that it installed, and of all else that it made.
+    stamp: [u64; 2],
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -91,9 +91,15 @@ impl Record {
         Ok(Self { tree: tree.clone(), setup, copied, stamp, at: Timestamp::now(), ..self })
     }
 
-    /// Whether no one has changed what setup made.
-    pub async fn is_intact(&self, worktree: &Worktree, copies: &[PathBuf]) -> Result<bool> {
-        Ok(self.take_stamp(worktree, copies).await? == self.stamp)
+    /// Whether no one has changed the part of what setup made that is to `stay`.
+    pub async fn is_intact(
+        &self,
+        worktree: &Worktree,
+        copies: &[PathBuf],
+        stay: Keep,
+    ) -> Result<bool> {
+        let [packages, rest] = self.take_stamp(worktree, copies).await?;
+        Ok(packages == self.stamp[0] && (stay != Keep::AllThatSetupMade || rest == self.stamp[1]))
     }
 
     pub fn is_recent(&self) -> bool {
@@ -114,7 +120,7 @@ impl Record {
         self.made.iter().all(is_plain)
     }
 
-    async fn take_stamp(&self, worktree: &Worktree, copies: &[PathBuf]) -> Result<u64> {
+    async fn take_stamp(&self, worktree: &Worktree, copies: &[PathBuf]) -> Result<[u64; 2]> {
         let made = self.made.iter().filter(|path| !is_copy(path, copies)).cloned().collect();
         let (root, environment) = (worktree.path().to_owned(), worktree.environment_folder());
         tokio::task::spawn_blocking(move || stamp(&root, &made, &environment))

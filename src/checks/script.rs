@@ -94,7 +94,7 @@ impl Checker {
         let log = folder.join(format!("{name}-{}.log", &Uuid::new_v4().simple().to_string()[..8]));
         let file = Log::create(&log).cannot_at("create", &log)?;
         let mut output = Output { file, excerpt: Excerpt::default(), read };
-        let started = time_awake();
+        let (started, _writing) = (time_awake(), self.repo.writing());
         let ending = self.repo.launcher().run(launch, timeouts, &self.cancel, &mut output).await;
         let (took, excerpt) = (time_awake() - started, output.excerpt.text());
         match ending.cannot("start a keeper")? {

@@ -53,8 +53,8 @@ impl Checker {
             if settings.finds_setup { project.setup(checks) } else { checks.setup.clone() };
         let usual = project.install_inputs();
         let inputs = match &checks.setup_inputs {
-            // A list that `spar init` wrote goes on following the project's files, as its setup does.
-            Some(own) if !settings.finds_setup || *own != usual => Inputs::Configured(own.clone()),
+            // The list that `spar init` wrote holds only for the setup that it wrote, and the project as it was.
+            Some(own) if usual.is_empty() || *own != usual => Inputs::Configured(own.clone()),
             _ if settings.finds_setup && project.only_installs() => Inputs::Detected(usual),
             _ => Inputs::Unknown,
         };
@@ -94,7 +94,9 @@ impl Checker {
         Ok(record.run == self.folder
             || (record.context == self.context()
                 && record.is_recent()
-                && record.is_intact(worktree, &self.settings.copies).await?))
+                && record
+                    .is_intact(worktree, &self.settings.copies, Keep::AllThatSetupMade)
+                    .await?))
     }
 
     /// Whether setup would make the same again in `worktree`, though the source has changed.
@@ -130,23 +132,30 @@ impl Checker {
         {
             return Ok(Keep::Nothing);
         }
-        let is_settled = self.is_settled(record, wanted, changes, worktree);
-        Ok(match wanted.inputs {
+        let (is_own, is_unknown) =
+            (record.run == self.folder, matches!(wanted.inputs, Inputs::Unknown));
+        let keep = match wanted.inputs {
+            // Another ticket's setup may have installed anything.
+            _ if is_unknown && !is_own => return Ok(Keep::Nothing),
             _ if record.edits => Keep::Dependencies,
-            Inputs::Configured(_) => Keep::AllThatSetupMade,
+            Inputs::Configured(_) => return Ok(Keep::AllThatSetupMade),
             // A broken file or a proof cannot matter to a package manager that built nothing.
             _ if is_probe
                 && self.settings.finds_setup
                 && record.only_installed(worktree.path(), copies) =>
             {
-                Keep::AllThatSetupMade
+                return Ok(Keep::AllThatSetupMade);
             }
+            _ if !self.is_settled(record, wanted, changes, worktree) => Keep::Dependencies,
             // spar only guessed that setup could be left out, so no failure counts before it has run.
-            _ if !is_settled || (is_rerun && !changes.paths.is_empty()) => Keep::Dependencies,
-            _ if record.run != self.folder || record.is_intact(worktree, copies).await? => {
-                Keep::AllThatSetupMade
-            }
-            _ => Keep::Nothing,
+            _ if is_rerun && !changes.paths.is_empty() => Keep::Dependencies,
+            _ => Keep::AllThatSetupMade,
+        };
+        // A package manager does not put back a file that a test has changed.
+        Ok(if !is_own || record.is_intact(worktree, copies, keep).await? {
+            keep
+        } else {
+            Keep::Nothing
         })
     }
 

@@ -68,15 +68,18 @@ pub fn to_remove(
     doomed
 }
 
-/// Changes if a file that setup has `made`, or one in the `environment`, does. Tools' caches do not count.
-pub fn stamp(root: &Path, made: &BTreeSet<String>, environment: &Path) -> u64 {
+/// The first changes with a package that setup has `made` or the `environment` holds, and the second
+/// with any other such file. Tools' caches do not count.
+pub fn stamp(root: &Path, made: &BTreeSet<String>, environment: &Path) -> [u64; 2] {
     let is_cache = regex!(r"(^|/)(__pycache__|\.cache|\.vite[\w-]*|\.tmp|\.lock)(/|$)");
     let whole = made.iter().filter(|name| !is_cache.is_match(name)).map(|name| root.join(name));
     // The entries of any other folder are listed one by one.
     let whole =
         whole.filter(|path| is_dependency(root, path) || !path.is_dir() || path.is_symlink());
-    let mut hasher = DefaultHasher::new();
+    let mut hashers = [DefaultHasher::new(), DefaultHasher::new()];
     for start in whole.chain([environment.into()]) {
+        let hasher =
+            &mut hashers[usize::from(start != environment && !is_dependency(root, &start))];
         let entries = WalkDir::new(start).follow_root_links(false).sort_by_file_name().into_iter();
         let entries =
             entries.filter_entry(|entry| !is_cache.is_match(&entry.file_name().to_string_lossy()));
@@ -84,10 +87,10 @@ pub fn stamp(root: &Path, made: &BTreeSet<String>, environment: &Path) -> u64 {
             // Not the time of its inode, which moves when pnpm or uv links the file into another worktree.
             let facts =
                 entry.path().symlink_metadata().ok().map(|file| (file.len(), file.modified().ok()));
-            (entry.path(), facts).hash(&mut hasher);
+            (entry.path(), facts).hash(hasher);
         }
     }
-    hasher.finish()
+    hashers.map(|hasher| hasher.finish())
 }
 
 fn name_in(root: &Path, path: &Path) -> String {

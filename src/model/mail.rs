@@ -27,6 +27,9 @@ pub const CANARY: &str = "canary";
 /// The name of the check that runs the base's version of the tests on the work.
 pub const BASE_TESTS: &str = "base-tests";
 
+/// The name of the check that runs a change's test files without the others.
+pub const OWN_TESTS: &str = "own-tests";
+
 /// The name of the checks that run with one hunk undone.
 pub const MUTANT: &str = "mutant";
 
@@ -136,7 +139,7 @@ impl Body {
 
     /// Whether it is one of the runs on files that spar has altered, which may well fail.
     pub(crate) fn is_trial(&self) -> bool {
-        matches!(self, Self::Notice(Notice::Check { name, .. } | Notice::CheckStart { name, .. }) if [PROOF, CANARY, BASE_TESTS, MUTANT].contains(&name.as_str()))
+        matches!(self, Self::Notice(Notice::Check { name, .. } | Notice::CheckStart { name, .. }) if [PROOF, CANARY, BASE_TESTS, OWN_TESTS, MUTANT].contains(&name.as_str()))
     }
 
     /// The value of the `type` field.

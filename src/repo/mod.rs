@@ -11,6 +11,7 @@ mod links;
 mod memo;
 mod objects;
 mod project;
+mod quiet;
 mod range;
 mod remote;
 mod scan;
@@ -40,7 +41,13 @@ pub use worktree::{Wear, Worktree};
 use tokio::sync::{Mutex, MutexGuard};
 
 use self::{
-    call::Refusal, cat_file::CatFile, git::Git, memo::Memo, seen::Seen, settings::Settings,
+    call::Refusal,
+    cat_file::CatFile,
+    git::Git,
+    memo::Memo,
+    quiet::{Quiet, Writing},
+    seen::Seen,
+    settings::Settings,
 };
 use crate::{
     error::{Context, Error, Result},
@@ -59,6 +66,7 @@ pub struct Repo {
     /// Of the teams of this lead that want a lock, only the first polls it.
     queues: Arc<[Mutex<()>; 2]>,
     objects: Arc<CatFile>,
+    quiet: Quiet,
     settings: Memo<Vec<String>, Settings>,
     /// The user's checkout, and when it was last looked at.
     seen: Arc<Mutex<Option<(Instant, Seen)>>>,
@@ -96,6 +104,7 @@ impl Repo {
                 spar,
                 queues: Arc::default(),
                 objects: Arc::new(CatFile::new(Git::outside_runs(root))),
+                quiet: Quiet::default(),
                 settings: Memo::default(),
                 seen: Arc::default(),
                 last_diff: Memo::default(),
@@ -119,6 +128,11 @@ impl Repo {
 
     pub fn with_program(self, spar: PathBuf) -> Self {
         Self { spar, ..self }
+    }
+
+    /// Hold this while an agent or a project's command runs, or spar itself writes to a worktree.
+    pub fn writing(&self) -> Writing {
+        self.quiet.writing()
     }
 
     pub fn program(&self) -> &Path {

@@ -51,10 +51,23 @@ impl Terms {
         let is_plain =
             |part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
         let name = inside.to_string_lossy();
+        // A command may act on all that is in a folder.
+        let names = [name.to_string(), format!("{name}/x")];
+        let holds_protected = self
+            .protection
+            .protected
+            .iter()
+            .any(|glob| glob.strip_prefix(&*name).is_some_and(|rest| rest.starts_with('/')));
+        let is_allowed = |name: &String| {
+            self.protection.touched(std::slice::from_ref(name), &self.ticket).forbidden.is_empty()
+        };
         // A link to nowhere has not been followed.
-        inside.components().all(is_plain)
+        !name.is_empty()
+            && inside.components().all(is_plain)
             && !path.is_symlink()
-            && self.protection.touched(&[name.into()], &self.ticket).forbidden.is_empty()
+            && !holds_protected
+            && is_allowed(&names[0])
+            && (!path.is_dir() || is_allowed(&names[1]))
     }
 }
 
@@ -78,9 +91,18 @@ mod tests {
         {
             assert!(permits(path), "{path}");
         }
-        for path in
-            [".claude/settings.json", ".git", "a/.GIT/config", "../x", "new/../../x", "out/x", "/x"]
-        {
+        for path in [
+            ".claude/settings.json",
+            ".claude",
+            ".github",
+            ".",
+            ".git",
+            "a/.GIT/config",
+            "../x",
+            "new/../../x",
+            "out/x",
+            "/x",
+        ] {
             assert!(!permits(path), "{path}");
         }
     }

@@ -9,7 +9,9 @@ use spar_mailbox_schemas::{Finding, Message};
 use super::terminal::{Paint, Tone, local, plain, span};
 use crate::{
     inputs::text::{counted, headline},
-    model::mail::{BASE_TESTS, Body, CANARY, Envelope, MUTANT, Mail, Notice, PROOF, TEST_FIRST},
+    model::mail::{
+        BASE_TESTS, Body, CANARY, Envelope, MUTANT, Mail, Notice, OWN_TESTS, PROOF, TEST_FIRST,
+    },
 };
 
 const WIDTH: usize = 160;
@@ -185,6 +187,13 @@ fn of_notice(notice: &Notice) -> (Tone, String) {
         Notice::Check { name, passed, .. } if name == BASE_TESTS => (
             Tone::Quiet,
             format!("the base's version of the tests {}", if *passed { "passes" } else { "fails" }),
+        ),
+        Notice::Check { name, passed, .. } if name == OWN_TESTS => (
+            Tone::Quiet,
+            format!(
+                "the change's test files {} by themselves",
+                if *passed { "pass" } else { "fail" }
+            ),
         ),
         Notice::Check { name, passed, .. } if name == MUTANT => (
             Tone::Quiet,

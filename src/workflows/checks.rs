@@ -183,13 +183,13 @@ pub async fn accept(
     Ok(check_step(cx, path.join("acceptance"), &(&work.files.tree, command), check).await?.value)
 }
 
-/// Whether a new test fails in `command` on `work`, which has a task's tests and none of its other changes.
+/// Whether a new test fails in `command` on `work`, which has a task's tests and none of the other changes in its `real` files.
 pub async fn fails_first(
     cx: &Services,
     run: &RunState,
     path: &StepPath,
     worktree: WorktreeId,
-    work: &Work,
+    (work, real): (&Work, &Snapshot),
     command: &str,
 ) -> Flow<Option<bool>> {
     let check = async {
@@ -201,7 +201,7 @@ pub async fn fails_first(
         let terms = terms(cx, run, &base);
         let (fails, took) = cx
             .checker
-            .fails_first(Some(&worktree), &run.work.files.tree, &work.files, command, terms)
+            .fails_first(Some(&worktree), &run.work.files.tree, [&work.files, real], command, terms)
             .await?;
         Ok(step(cx, took, fails))
     };

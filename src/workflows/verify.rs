@@ -58,7 +58,11 @@ pub async fn verify(cx: &Services, run: &mut RunState) -> Flow<()> {
                 return Ok(None);
             };
             let tests = Snapshot { tree: mixed.tree, ..files.clone() };
-            Ok(cx.checker.fails_first(None, terms.base_tree, &tests, suite, terms).await?.0)
+            Ok(cx
+                .checker
+                .fails_first(None, terms.base_tree, [&tests, files], suite, terms)
+                .await?
+                .0)
         };
         run.evidence.tests_failed_first = evidence::probe(cx, run, TEST_FIRST, fails_first).await?;
     }

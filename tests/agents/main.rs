@@ -148,7 +148,7 @@ fn edits_reviews_and_argues(agent: &str) {
         outcome["usage"]["cached_tokens"],
         if ["gemini", "acp"].contains(&agent) { 0 } else { 400 }
     );
-    let has_outline = requests[7].to_string().contains("End with one JSON object");
+    let has_outline = requests[7].to_string().contains("End with exactly one JSON object");
     assert_eq!(has_outline, !["claude", "codex"].contains(&agent));
     let copies =
         |request: usize| requests[request].to_string().matches("The spec's own words").count();

@@ -257,3 +257,75 @@ fn a_warm_pool_works_with_reftable_and_sha256() {
         assert_eq!(pool(&sandbox).len(), 1);
     }
 }
+
+#[test]
+fn what_an_unmerged_ticket_s_setup_installed_is_gone_for_the_next() {
+    let sandbox = project(
+        r#"task*) case $ticket in a) echo 'touch vendor/extra' >>install ;; b) echo 'test -f vendor/extra' >check ;; esac ;;"#,
+    );
+    sandbox.commit(".gitignore", "vendor/\n");
+    sandbox.commit("install", "mkdir -p vendor\n");
+    sandbox.commit("check", "");
+    sandbox.script("bin/provision", "sh install");
+    sandbox.config("[checks]\nsetup = 'provision'\ntest = 'sh check'");
+    ticket(&sandbox, "a", "--gates diff", 0);
+    ticket(&sandbox, "b", "--gates diff", 1);
+}
+
+#[test]
+fn a_package_that_a_test_changed_is_installed_again_although_setup_would_leave_it() {
+    let sandbox = project("task*) echo 'echo patched >vendor/lib' >patch.sh ;;");
+    sandbox.commit(".gitignore", "vendor/\n");
+    let setup = "mkdir -p vendor; test -f vendor/lib || echo sound >vendor/lib";
+    sandbox.config(&format!("[checks]\nsetup = '{setup}'\ntest = 'cat vendor/lib >>\"$HOME/saw\"; test ! -f patch.sh || sh patch.sh'"));
+    ticket(&sandbox, "a", "--gates diff", 0);
+    assert_eq!(sandbox.read("home/saw"), "sound\n".repeat(3));
+}
+
+#[test]
+fn the_inputs_that_init_wrote_do_not_hold_for_another_setup() {
+    let sandbox = Sandbox::new("");
+    sandbox.script("bin/npm", "");
+    sandbox.commit("package.json", r#"{"scripts": {"test": "cat"}}"#);
+    sandbox.commit("package-lock.json", "{}");
+    let written = sandbox.json("init --force", 0);
+    let inputs =
+        text(&written["text"]).lines().find(|line| line.starts_with("setup_inputs")).unwrap();
+    sandbox.config(&format!("[checks]\nsetup = 'npm ci && ls >\"$HOME/saw\"'\n{inputs}"));
+    ticket(&sandbox, "a", "--gates diff", 0);
+    assert_has(sandbox.read("home/saw"), "1.txt");
+}
+
+#[test]
+fn new_attributes_reach_the_files_that_a_warm_worktree_already_has() {
+    let sandbox = Sandbox::new("");
+    sandbox.config("[checks]\ntest = 'cat README.md >\"$HOME/saw\"'");
+    ticket(&sandbox, "a", "--gates diff", 0);
+    sandbox.commit(".gitattributes", "*.md text eol=crlf\n");
+    let outcome = ticket(&sandbox, "b", "--gates diff", 0);
+    assert_eq!(
+        (&*sandbox.read("home/saw"), &outcome["warnings"]),
+        ("# Sample\r\n", &serde_json::json!([]))
+    );
+}
+
+#[test]
+fn files_where_a_run_s_worktree_was_survive_a_clean_in_a_copy_and_a_resume() {
+    let mut sandbox = project(
+        r#""review diff"*) [ "$ticket" = stuck ] && [ ! -f "$HOME/ok" ] && review "$(finding)" ;;"#,
+    );
+    let stuck = ticket(&sandbox, "stuck", "--gates diff", 1);
+    ticket(&sandbox, "other", "--gates diff", 0);
+    let shown = Path::new(text(&stuck["worktree"]));
+    Sandbox::output(sandbox.command("cp", "-a . ../copy")).expect(0);
+    let original = std::mem::replace(&mut sandbox.repo, sandbox.folder.join("copy"));
+    sandbox.spar("clean --yes").expect(0);
+    sandbox.repo = original;
+    assert!(shown.join(".spar/brief.md").exists());
+    fs::write(shown.join("fix.txt"), "Mine").unwrap();
+    sandbox.write("home/ok", "");
+    assert_has(&sandbox.json("resume stuck --answer Go", 0)["warnings"], "rescued");
+    sandbox.spar("clean --yes").expect(0);
+    let kept = fs::read_dir(shown.with_file_name("rescued")).unwrap().next().unwrap().unwrap();
+    assert!(kept.path().join("fix.txt").exists());
+}

@@ -139,3 +139,20 @@ fn in_go_and_cargo() {
         "sed -i s/0/1/ src/lib.rs; printf '#[test]\\nfn one() { assert_eq!(calc::ONE, 1) }\\n' >>tests/a.rs",
     );
 }
+
+#[test]
+#[ignore = "needs Python"]
+fn a_test_that_needs_another_file_to_run_first_proves_nothing_by_failing_alone() {
+    let class = "import os, unittest\nclass T(unittest.TestCase):\n    def test(self):\n        ";
+    let (first, second) =
+        (format!("{class}os.environ['READY'] = '1'\n"), format!("{class}os.environ['READY']\n"));
+    let sandbox =
+        project("python3", &[PYTHON[0], PYTHON[1], ("test_a.py", &first), ("test_b.py", &second)]);
+    sandbox.config("checks.test = 'python3 -m unittest'");
+    let work = "echo 'raise SystemError' >>calc.py; printf \"    def test_new(self):\\n        os.environ['READY']\\n\" >>test_b.py";
+    let outcome = run(&sandbox, work, "", 0);
+    assert_eq!(
+        fields(&[outcome], "evidence/exercised evidence/changed tasks/0/tests_failed_first"),
+        ["false [] false"]
+    );
+}

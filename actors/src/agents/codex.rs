@@ -140,7 +140,7 @@ impl Agent for Codex {
             Some(Err(error)) => error,
             None => self.retrying.as_ref()?,
         };
-        Some(Err(match error.contains(NO_PLAN) {
+        Some(Err(match error.contains(NO_PLAN) || error.contains(trouble::BILLING) {
             true => Failure::Broken(trouble::detail(error)),
             false => trouble::classify(None, None, error, &ZonedDateTime::now()),
         }))

@@ -13,7 +13,9 @@ const LIMIT: &str =
     r"(usage|rate|session|weekly|hour|your)[ _]limit|too many requests|quota|resource.exhausted";
 const LOGIN: &str = r"unauthori[sz]ed|authenticat|(invalid|incorrect)[ _]api[ _]key|api key (not valid|is missing)|not logged in|/login|(log|sign) ?in again|missing environment variable";
 const OVERLOAD: &str = r"overloaded|high demand|at capacity|connection (error|refused|failed)|unable to connect|stream disconnected|error sending request|timed out";
-const UNPAID: &str = r"out of (extra usage|(usage )?credits)|credit balance|insufficient.(quota|credits|balance)|plan and billing|spend(ing)? (cap|limit)|credits are required";
+const UNPAID: &str = r"out of (extra usage|(usage )?credits)|credit balance|insufficient.(quota|credits|balance)|spend(ing)? (cap|limit)|credits are required";
+/// OpenAI says this of an empty account, and Google of a limit that lifts in a minute.
+pub const BILLING: &str = "plan and billing";
 const TOO_LONG: &str = r"(prompt|input) is too long|context.(window|length)|request.too.large|input token count.*exceeds";
 const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
@@ -148,6 +150,11 @@ mod tests {
             (None, "Codex ran out of room in the model's context window.", "Broken"),
             (Some(429), "You're out of usage credits. Run /usage-credits", "Broken"),
             (Some(429), "You're out of extra usage · resets 1pm (UTC)", "2026-12-25T13:01:00Z"),
+            (
+                Some(429),
+                "You exceeded your current quota, please check your plan and billing",
+                "Limited",
+            ),
             (Some(400), "No such tool", "Crashed"),
         ] {
             assert_eq!(kind(status, text), expected, "{text}");

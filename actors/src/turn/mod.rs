@@ -145,7 +145,7 @@ pub enum Failure {
 impl Failure {
     /// Whether the agent's account needs money, which no wait will bring.
     pub fn is_out_of_credit(&self) -> bool {
-        matches!(self, Self::Broken(detail) if trouble::is_unpaid(detail))
+        matches!(self, Self::Broken(detail) if trouble::is_unpaid(detail) || detail.contains(trouble::BILLING))
     }
 }
 

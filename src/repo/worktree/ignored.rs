@@ -20,6 +20,7 @@ pub(super) const SET_UP: &str = "spar-set-up";
 impl Worktree {
     /// Brings over one of the user's ignored files.
     pub fn copy_in(&self, path: &Path) -> Result<()> {
+        let _writing = self.repo.writing();
         let (from, to) = (self.repo.root().join(path), self.path().join(path));
         to.parent().map_or(Ok(()), files::private_folder)?;
         replace(&to, None)?;

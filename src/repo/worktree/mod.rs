@@ -151,12 +151,8 @@ impl Worktree {
         }
         let is_empty = fs::read_dir(path).is_ok_and(|entries| entries.count() == 1);
         self.call(&["reset", "--quiet", "--hard"]).run().await?;
-        if path.join(ATTACHMENTS).join(".gitignore").exists() {
-            // spar needs that file for its own use, and the project's copy must not change.
-            self.call(&["update-index", "--skip-worktree", &format!("{ATTACHMENTS}/.gitignore")])
-                .succeeds()
-                .await?;
-        }
+        self.skip_own_ignore_file().await?;
+        self.note_written(&at.tree);
         if let Some(name) =
             self.git_folder().and_then(|folder| head_in(&folder)).filter(|_| is_empty)
             && let Some(commit) = self.head().await?
@@ -168,6 +164,15 @@ impl Worktree {
         self.run_checkout_hook(at).await
     }
 
+    /// spar needs that file for its own use, and the project's copy must not change.
+    async fn skip_own_ignore_file(&self) -> Result<()> {
+        let file = format!("{ATTACHMENTS}/.gitignore");
+        if self.path().join(&file).exists() {
+            self.call(&["update-index", "--skip-worktree", &file]).succeeds().await?;
+        }
+        Ok(())
+    }
+
     /// As for a new clone.
     pub async fn run_checkout_hook(&self, at: &Commit) -> Result<()> {
         let settings = self.repo.settings().await?;
@@ -176,6 +181,7 @@ impl Worktree {
         if !self.runs_hooks || !may_have_one {
             return Ok(());
         }
+        let _writing = self.repo.writing();
         // It may fail for want of what setup has yet to install.
         let hook = ["hook", "run", "--ignore-missing", "post-checkout", "--"];
         let from_nothing = [&"0".repeat(at.id.len()), &*at.id, "1"];

@@ -1,12 +1,17 @@
 //! Making a worktree show other files.
 
+use std::fs;
+
 use super::Worktree;
 use crate::{
     error::Result,
     files,
-    model::git::{Commit, Snapshot},
-    repo::{head, seen::Seen, status::Status},
+    model::git::{Commit, Snapshot, TreeId},
+    repo::{head, seen::Seen, settings::text_of, status::Status},
 };
+
+/// In the worktree's git folder: the tree that spar last wrote there.
+const WRITTEN: &str = "spar-written";
 
 impl Worktree {
     /// Makes the worktree, and its branch, show `files`. All else goes, except ignored files.
@@ -55,6 +60,9 @@ impl Worktree {
                 return Ok(false);
             };
             let paths: Vec<_> = changes.into_iter().map(|(path, _)| path).collect();
+            if paths.iter().any(|path| is_attributes(path)) {
+                return Ok(false);
+            }
             let keep = self.call(&["reset", "--quiet", "--keep", &to.id]).succeeds();
             if !seen.status.ignores_the_same_after(&paths)
                 || !seen.files.follow(self.path(), &paths, keep).await?
@@ -65,6 +73,7 @@ impl Worktree {
         if let Some(branch) = self.branch.as_ref().filter(|_| joins) {
             self.call(&["symbolic-ref", "HEAD", &head(branch)]).run().await?;
         }
+        self.note_written(&to.tree);
         self.amend(Some(seen), |status| Status {
             branch: self.branch.clone(),
             ..status.committed_as(to)
@@ -79,10 +88,28 @@ impl Worktree {
             None => self.release(&files.head).await?,
         }
         self.overwrite(&["reset", "--quiet", "--hard", &files.head.id]).await?;
+        let read = ["read-tree", "--reset", "-u", &files.tree];
         if !files.is_committed() {
-            self.overwrite(&["read-tree", "--reset", "-u", &files.tree]).await?;
+            self.overwrite(&read).await?;
         }
+        // Git writes no file again for its attributes' sake, unless it has forgotten it.
+        if self.has_other_attributes(&files.tree).await {
+            files::remove_all(Vec::from_iter(self.note("index"))).await?;
+            self.overwrite(&read).await?;
+            self.skip_own_ignore_file().await?;
+        }
+        self.note_written(&files.tree);
         Ok(())
+    }
+
+    async fn has_other_attributes(&self, tree: &TreeId) -> bool {
+        let Some(written) = self.git_file(WRITTEN).map(|note| text_of(&note)) else { return false };
+        let changes = self.repo.differences(&written, tree).await;
+        changes.ok().is_none_or(|changes| changes.iter().any(|(path, _)| is_attributes(path)))
+    }
+
+    pub(super) fn note_written(&self, tree: &TreeId) {
+        self.note(WRITTEN).map(|note| fs::write(note, &**tree));
     }
 
     /// Runs a command that replaces or removes files, which a read-only folder would make it refuse.
@@ -101,4 +128,8 @@ impl Worktree {
         self.amend(before, |status| Status { branch: None, ..status });
         Ok(())
     }
+}
+
+fn is_attributes(path: &str) -> bool {
+    path.rsplit('/').next() == Some(".gitattributes")
 }

@@ -53,7 +53,10 @@ impl Worktree {
     pub async fn remove_untracked(&self) -> Result<()> {
         match self.known().await.is_some_and(|seen| seen.status.is_bare) {
             true => files::remove_all(vec![self.path().join(ATTACHMENTS)]).await?,
-            false => self.overwrite(&["clean", "--quiet", "-ffdx"]).await?,
+            false => {
+                self.forget_status();
+                self.overwrite(&["clean", "--quiet", "-ffdx"]).await?;
+            }
         }
         files::remove_all(vec![self.environment_folder()]).await
     }

@@ -2,7 +2,7 @@
 //!
 //! The last answer is kept in the worktree's git folder, so that the next run has it too.
 
-use std::fs;
+use std::{fs, time::Instant};
 
 use super::Worktree;
 use crate::{
@@ -38,8 +38,12 @@ impl Worktree {
 
     /// What was last seen, if it still stands.
     pub(super) async fn known(&self) -> Option<Seen> {
-        let seen = self.seen()?;
-        self.place()?.is_as(&seen).await.then_some(seen)
+        let (seen, began) = (self.with_same_index().await?, Instant::now());
+        if !self.repo.quiet.is_fresh(self.path()) {
+            seen.files.holds(self.path()).await.then_some(())?;
+            self.repo.quiet.note_scan(self.path(), began);
+        }
+        Some(seen)
     }
 
     /// What was last seen, if HEAD and the index are still the same. The files may not be.
@@ -55,6 +59,7 @@ impl Worktree {
         let is_tracked = status.changed.iter().any(|path| path.starts_with(ATTACHMENTS))
             || !matches!(self.repo.entry(&status.head, ATTACHMENTS).await, Ok(None));
         let status = Status { is_bare: status.is_bare && !is_tracked, ..status };
+        self.repo.quiet.note_scan(self.path(), Instant::now());
         self.keep(place.see(status, (!is_tracked).then_some(ATTACHMENTS)).await);
     }
 

@@ -158,11 +158,13 @@ impl Turns {
         let turn = self.turn(context, &open, source, checkout);
         let Pending { request, folder, .. } = &open.pending;
 
+        let writing = repo.writing();
         let delivered = cancel.run_until_cancelled(recipient.request(request.clone(), turn)).await;
         match &delivered {
             Some(_) => self.dismiss_unless_paired(to).await,
             None => self.team.dismiss(to).await,
         }
+        drop(writing);
         // An agent may have finished just before its actor went.
         let report = match delivered {
             Some(Ok(report)) => report,

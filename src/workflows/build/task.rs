@@ -272,6 +272,7 @@ impl Attempt<'_> {
         let files = Snapshot { head: start.head.clone(), tree: mixed.tree };
         cx.repo.pin_step(&job.run, &files).await?;
         let tests_only = Work { files, ..work.clone() };
-        checks::fails_first(cx, self.run, path, self.worktree, &tests_only, &command).await
+        checks::fails_first(cx, self.run, path, self.worktree, (&tests_only, &work.files), &command)
+            .await
     }
 }
