@@ -32,7 +32,10 @@ mod views;
 mod workflows;
 mod worktrees;
 
-pub use api::{Control, NewRun, ResumeOptions, Resumed, Run, Workspace, run_helper};
+pub use api::{
+    Control, LandOptions, NewRun, ResumeOptions, Resumed, Run, Said, SayOptions, Workspace,
+    run_helper,
+};
 pub use error::{Error, ErrorKind, Result};
 pub use model::{
     evidence::Evidence,

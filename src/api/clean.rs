@@ -27,6 +27,8 @@ pub struct Cleanup {
     pub worktree: Option<PathBuf>,
     /// Whether its mail, prompts and transcripts are to be removed.
     pub record: bool,
+    /// Whether the refs of its steps are to be put away.
+    pub refs: bool,
     /// Why something stays that would otherwise go.
     pub kept: Option<&'static str>,
     /// The disk space of its own folder, which leaves out what it has in the pool.
@@ -42,6 +44,12 @@ pub struct PoolEntry {
     pub run: Option<String>,
     /// Why they stay.
     pub kept: Option<&'static str>,
+}
+
+impl Cleanup {
+    pub fn has_work(&self) -> bool {
+        self.worktree.is_some() || self.record || self.refs
+    }
 }
 
 const EDITED: &str = "its worktree has been changed since the run ended";
@@ -70,17 +78,16 @@ impl Workspace {
         let last = self.journal.last_mail(&row.id)?.map_or(row.started, |mail| mail.at);
         let is_old = Timestamp::now().duration_since(last).unsigned_abs() >= age;
         let is_edited = is_edited(&worktree, &stop.run.work).await?;
-        let kept = match is_edited {
-            true => Some(EDITED),
-            false
-                if is_old
-                    && row.branch.is_some()
-                    && !self.repo.is_on_a_branch(&stop.tip).await? =>
-            {
-                Some("its work is on no branch")
-            }
-            false => None,
-        };
+        let has_refs = !self.repo.step_refs(&row.id).await?.is_empty();
+        let landed = self.journal.landed(&row.id)?.filter(|landed| landed.head == stop.tip);
+        let is_loose = (is_old || has_refs)
+            && row.branch.is_some()
+            && !self.repo.is_on_a_branch(&stop.tip).await?
+            && !self
+                .repo
+                .is_on_a_branch(landed.as_ref().map_or(&stop.tip, |landed| &landed.commit))
+                .await?;
+        let kept = is_edited.then_some(EDITED).or(is_loose.then_some("its work is on no branch"));
         let worktree = (worktree.path().symlink_metadata().is_ok() && !is_edited)
             .then(|| worktree.path().into());
         let cleanup = Cleanup {
@@ -88,10 +95,11 @@ impl Workspace {
             ticket: row.ticket.clone(),
             worktree,
             record: is_old && kept.is_none(),
+            refs: has_refs && kept.is_none(),
             kept,
             bytes: files::size(job.home).await?,
         };
-        Ok((cleanup.worktree.is_some() || is_old || is_edited).then_some(cleanup))
+        Ok((cleanup.has_work() || is_old || is_edited).then_some(cleanup))
     }
 
     pub(crate) async fn survey_pool(&self) -> Result<Vec<PoolEntry>> {
@@ -130,7 +138,9 @@ impl Workspace {
         let folder = self.journal.run_folder(&shown.run);
         let Some(_lease) = Lease::take(&folder)? else { return Ok(false) };
         let row = self.journal.find_run(Some(&shown.run))?;
-        let is_same = |now: Cleanup| (&now.worktree, now.record) == (&shown.worktree, shown.record);
+        let is_same = |now: Cleanup| {
+            (&now.worktree, now.record, now.refs) == (&shown.worktree, shown.record, shown.refs)
+        };
         if !self.cleanup(&row, age).await?.is_some_and(is_same) {
             return Ok(false);
         }
@@ -142,10 +152,16 @@ impl Workspace {
             }
             worktrees::remove(&self.repo, &self.journal.job(&row.id)?.home).await?;
         }
+        if shown.refs {
+            self.repo.bundle_steps(&row.id, &self.journal.job(&row.id)?.base.commit).await?;
+        }
+        if self.journal.live_runs()?.is_empty() {
+            self.repo.forget_fetched().await?;
+        }
         if shown.record {
             // A run that did not succeed may have finished tasks that never reached its branch.
             if row.state == State::Success || row.branch.is_none() {
-                self.repo.unpin_steps(&row.id).await?;
+                files::remove_all(vec![self.repo.bundle_of(&row.id)]).await?;
             }
             self.journal.writer()?.write([Entry::forget_run(&row.id)]).await?;
             files::remove_all(vec![folder]).await?;

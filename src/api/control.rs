@@ -19,6 +19,8 @@ pub struct Control {
     /// Only if the lead has other teams.
     pub(crate) permit: Option<Rc<Permit>>,
     pub(crate) script: Option<Script>,
+    /// Whether no one would see a refusal, which is then kept as the outcome.
+    pub(crate) is_detached: bool,
 }
 
 impl Control {
@@ -29,6 +31,7 @@ impl Control {
             cancel: CancellationToken::new(),
             permit: None,
             script: None,
+            is_detached: false,
         }
     }
 

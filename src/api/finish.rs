@@ -4,7 +4,7 @@ use std::fs;
 
 use spar_mailbox_schemas::Mode;
 
-use super::{handover, pool, publish};
+use super::{Control, handover, pool, publish, standing::compare_with_base};
 use crate::{
     error::{Error, Result},
     files,
@@ -25,14 +25,12 @@ use crate::{
     worktrees::WorktreeId,
 };
 
-/// A run that `is_in_batch` gives up its worktree, since a batch would fill the disk otherwise.
 pub async fn finish(
     cx: &Services,
-    mut run: RunState,
+    run: RunState,
     ended: Flow<()>,
-    is_in_batch: bool,
+    control: &Control,
 ) -> Result<Outcome> {
-    run.attempt = cx.recorder.stamp().attempt;
     let ending = |result, reason| Outcome { result, reason, ..Outcome::default() };
     let mut end = match ended {
         Ok(()) => ending(State::Success, None),
@@ -43,9 +41,15 @@ pub async fn finish(
         },
         Err(Halt::Interrupted(reason)) => ending(State::Interrupted, Some(reason)),
         Err(Halt::Error(error)) => Outcome::failed("", error),
+        Err(Halt::Superseded) => {
+            ending(State::Interrupted, Some(StopReason::Other("a remark interrupted it".into())))
+        }
+        Err(Halt::Refused(error)) if control.is_detached => {
+            return keep_refusal(cx, run, error).await;
+        }
         Err(Halt::Refused(error)) => return forget(cx, &run).await.and(Err(error)),
     };
-    let left = release_branch(cx, &run, &mut end, is_in_batch).await;
+    let left = release_branch(cx, &run, &mut end, control.permit.is_some()).await;
     let stop = left.clone().map(|tip| Stop { run: run.clone(), tip });
     match &stop {
         // Before any push, so that a lead that dies in one knows the tip for its own.
@@ -62,13 +66,23 @@ pub async fn finish(
     let mut outcome = outcome(cx, run, end)?;
     if let Ok(tip) = left {
         outcome = publish::publish(cx, segment, outcome, &tip).await?;
+        if let Err(error) =
+            compare_with_base(&cx.repo, &cx.journal, &cx.job, &tip, &mut outcome).await
+        {
+            tracing::warn!(%error, "cannot compare the branch with its base");
+        }
     }
+    record(cx, outcome).await
+}
+
+async fn record(cx: &Services, outcome: Outcome) -> Result<Outcome> {
     let end = Notice::End { result: outcome.result, reason: outcome.reason.clone() };
     cx.recorder.record(vec![end.into()], vec![Entry::outcome(&outcome)]).await?;
     Ok(outcome)
 }
 
 /// Puts the branch at the team's work, whatever else has moved or deleted it, and lets go of it.
+/// A run that `is_in_batch` gives up its worktree, since a batch would fill the disk otherwise.
 async fn release_branch(
     cx: &Services,
     run: &RunState,
@@ -108,6 +122,10 @@ async fn release_branch(
             return lacks("the critic approved");
         } else if !run.has_passed(job) {
             return lacks("passed the checks");
+        } else if !cx.journal.waiting_remarks(&job.run)?.is_empty()
+            || run.gates.iter().any(|gate| gate.record.has_new_remark && gate.mode == Mode::Diff)
+        {
+            return lacks("was reviewed after the last remark");
         }
     }
     if is_in_batch && is_over {
@@ -117,12 +135,29 @@ async fn release_branch(
     Ok(tip)
 }
 
-/// Removes every trace of a run that no agent has worked on.
-async fn forget(cx: &Services, run: &RunState) -> Result<()> {
+async fn withdraw(cx: &Services, run: &RunState) -> Result<()> {
     pool::withdraw(cx, &run.work).await?;
-    if let Some(branch) = &cx.job.branch {
-        cx.repo.delete_branch(branch, &cx.job.base.commit).await?;
+    match &cx.job.branch {
+        Some(branch) => cx.repo.delete_branch(branch, &cx.job.base.commit).await,
+        None => Ok(()),
     }
+}
+
+/// Leaves only the record of a run that no agent has worked on, for `spar wait` to show.
+async fn keep_refusal(cx: &Services, run: RunState, error: Error) -> Result<Outcome> {
+    withdraw(cx, &run).await?;
+    let (id, stop) = (&cx.job.run, Stop { tip: cx.job.base.commit.clone(), run });
+    cx.recorder
+        .record(Vec::new(), vec![Entry::forget_branch(id), Entry::segment_stop(id, &stop)])
+        .await?;
+    let outcome =
+        Outcome { run: id.clone(), refused: true, ..Outcome::failed(cx.job.kind.id(), error) };
+    record(cx, outcome).await
+}
+
+/// Removes every trace of such a run.
+async fn forget(cx: &Services, run: &RunState) -> Result<()> {
+    withdraw(cx, run).await?;
     cx.recorder.record(Vec::new(), vec![Entry::forget_run(&cx.job.run)]).await?;
     // It does no harm if it stays.
     let _ = files::remove_all(vec![cx.journal.run_folder(&cx.job.run)]).await;
@@ -140,7 +175,7 @@ fn outcome(cx: &Services, run: RunState, end: Outcome) -> Result<Outcome> {
         ticket: job.kind.id().into(),
         branch: job.branch.clone(),
         attempts: run.attempt,
-        findings: run.remarks(),
+        findings: run.findings(),
         review: job.kind.subject().and(run.panel.review),
         head: matches!(job.kind, JobKind::Verify(_)).then(|| run.work.files.head.id.clone()),
         gates: run.gates.iter().map(GateState::result).collect(),
@@ -158,6 +193,7 @@ fn outcome(cx: &Services, run: RunState, end: Outcome) -> Result<Outcome> {
         replay_of: replay.map(|replay| replay.of.clone()),
         live_from: replay.and_then(|replay| replay.live_from.as_ref()).map(StepKey::to_string),
         not_found: job.not_found(),
+        remarks: journal.remarks(&job.run)?,
         ..end
     })
 }

@@ -8,11 +8,11 @@ use uuid::Uuid;
 use crate::{
     error::{Error, Result},
     inputs::{
-        config::Config, front_matter::FrontMatter, globs, project::Project, specialists,
+        config::Config, front_matter::FrontMatter, globs, project::Project, skill, specialists,
         text::counted,
     },
     model::{
-        git::Base,
+        git::{Base, CommitStyle},
         input::Reloaded,
         job::{Job, JobKind},
         limits::Limits,
@@ -62,8 +62,9 @@ impl Job {
             globs(&allow).map_err(fault)?;
             protection.allowed.extend(allow);
         }
-        let (project, checkout, ()) = tokio::try_join!(
+        let (project, subjects, checkout, ()) = tokio::try_join!(
             repo.project(&base.commit),
+            repo.recent_subjects(&base.commit),
             repo.fingerprint(&base, Duration::ZERO),
             async { if is_review { Ok(()) } else { repo.require_committer(&base.commit).await } }
         )?;
@@ -98,6 +99,8 @@ impl Job {
             copies: config.copies(repo.root())?,
             openspec,
             finds_setup: Self::finds_setup(&project, &config.checks),
+            commit_style: CommitStyle::of(&subjects),
+            notify: config.notify.command,
             reloads: 0,
             first_checks: None,
             config_digest: Some(config.digest),
@@ -228,8 +231,12 @@ fn warnings(
     checks: &Checks,
     checkout: &Fingerprint,
 ) -> Vec<String> {
-    // These two are read from the checkout, so they are not left out.
-    let is_read = |path: &String| path == "spar.toml" || Some(path) == options.source.as_ref();
+    // These are read from the checkout, so they are not left out.
+    let is_read = |path: &String| {
+        path == "spar.toml"
+            || Some(path) == options.source.as_ref()
+            || skill::PATHS.contains(&&**path)
+    };
     let left_out: Vec<_> = checkout.uncommitted().filter(|path| !is_read(path)).collect();
     let left_out = left_out.first().map(|first| {
         let more = if left_out.len() > 1 {

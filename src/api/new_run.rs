@@ -153,6 +153,14 @@ impl Workspace {
         if let Some(ticket) = job.kind.ticket().filter(|_| !fresh) {
             self.refuse_if_interrupted(&ticket.id)?;
         }
+        if let Some(first) = job.kind.ticket().iter().flat_map(|ticket| ticket.depends_on()).next()
+            && job.base.name == "HEAD"
+        {
+            job.warnings.push(format!(
+                "The ticket depends on {first}, and only `spar batch` follows that. This run starts \
+                 from HEAD; --base names another start."
+            ));
+        }
         self.begin(job, control).await
     }
 

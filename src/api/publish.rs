@@ -2,6 +2,7 @@
 
 use tokio_util::sync::CancellationToken;
 
+use super::story;
 use crate::{
     engine::Steps,
     error::{Error, Result},
@@ -16,7 +17,7 @@ use crate::{
         stop::{Flow, Halt, StopReason},
     },
     views,
-    views::{report, report::Story},
+    views::report,
     workflows::Services,
 };
 
@@ -51,9 +52,9 @@ pub async fn publish(
     let steps =
         || Steps::new(cx.journal.clone(), cx.recorder.clone(), segment, CancellationToken::new());
     let sent = match (post, push) {
-        (Some((to, review)), _) => post_report(cx, &steps()?, to, review, &outcome).await,
+        (Some((to, review)), _) => post_report(cx, &steps(), to, review, &outcome).await,
         (None, Some(to)) => {
-            let (steps, input) = (steps()?, (tip, outcome.result, &outcome.reason));
+            let (steps, input) = (steps(), (tip, outcome.result, &outcome.reason));
             let open = async { Ok(Done::quiet(open_pull_request(cx, to, &outcome, tip).await?)) };
             steps.run(&steps.id(StepPath::new("pull-request"), &input), open).await
         }
@@ -126,9 +127,8 @@ async fn open_pull_request(
              forces a push"
         ))
     })?;
-    let files = repo.file_diffs(&base.tree, outcome.tree.as_ref().unwrap_or(&tip.tree)).await;
-    let story = Story::read(journal, &journal.find_run(Some(&job.run))?, Some(outcome.clone()))?;
+    let story = story::read(repo, journal, &job.run, Some(outcome.clone())).await?;
     let issue = job.kind.ticket().and_then(|ticket| ticket.issue.as_deref());
-    let (title, body) = report::pull_request(&story, issue, &files.unwrap_or_default());
+    let (title, body) = report::pull_request(&story, issue);
     to.open(repo, &job.run, branch, &title, &body).await
 }

@@ -16,7 +16,7 @@ use crate::{
 impl Workspace {
     /// The job of `row` again, to be answered from its recording. From the step `live_from` on, the
     /// agents and templates that `config` names take over.
-    pub(crate) fn replay_job(
+    pub(crate) async fn replay_job(
         &self,
         row: &RunRow,
         config: &Config,
@@ -27,6 +27,7 @@ impl Workspace {
                 .hint("replay it when it has ended"));
         }
         row.require_workflow(WORKFLOW)?;
+        self.repo.unbundle_steps(&row.id).await?;
         let mut job = self.journal.job(&row.id)?;
         job.options.replay = Some(replay::plan(&self.journal, &row.id, live_from)?);
         (job.run, job.home) = new_place(&self.repo, config)?;

@@ -9,7 +9,7 @@ use crate::{
     engine::{WORKFLOW, forget_last_checks},
     error::{Error, Result},
     inputs::{config::Config, globs},
-    journal::Entry,
+    journal::{Entry, Lease, Recorder, runs::RunRow},
     model::{
         forge::Destination,
         input::Input,
@@ -24,6 +24,7 @@ use crate::{
     rules::{
         input,
         input::{Resumption, Stopped},
+        remark,
     },
     worktrees,
     worktrees::Pool,
@@ -77,44 +78,87 @@ impl Workspace {
         control: Control,
     ) -> Result<Resumed> {
         let row = self.journal.find_run(Some(run))?;
-        let id = &row.id;
-        row.require_workflow(WORKFLOW)?;
-        let lease = self.take_over(id).await?.ok_or_else(|| {
+        let lease = self.lead_now(&row.id).await?;
+        self.go_on(&row, lease, options, Vec::new(), control).await
+    }
+
+    /// Makes this process the lead of `run`, or refuses.
+    pub(super) async fn lead_now(&self, id: &str) -> Result<Lease> {
+        self.take_over(id).await?.ok_or_else(|| {
             Error::usage(format!("run {id} is still running")).hint(format!(
                 "follow it with `spar tail {id} --follow`, or end it with `spar stop {id}`"
             ))
-        })?;
+        })
+    }
+
+    /// Resumes with `brought` as well. Even a run that has succeeded goes on for those.
+    pub(super) async fn go_on(
+        &self,
+        row: &RunRow,
+        lease: Lease,
+        mut options: ResumeOptions,
+        mut brought: Vec<Input>,
+        control: Control,
+    ) -> Result<Resumed> {
+        let id = &row.id;
+        row.require_workflow(WORKFLOW)?;
         let (outcome, (start, stop)) = (self.journal.outcome(id)?, self.journal.last_segment(id)?);
+        if outcome.as_ref().is_some_and(|outcome| outcome.refused) {
+            return Err(Error::usage(format!("run {id} was refused before any turn"))
+                .hint(format!("`spar wait {id}` says why. Mend that, and start a new run")));
+        }
         let result = outcome.as_ref().map(|outcome| outcome.result);
         if options.answer.is_some()
             && (stop.is_none() || row.branch.is_none() || result == Some(State::Success))
         {
             let hint = match result {
-                Some(State::Success) => "it has succeeded; start a new run for more work",
-                _ => "resume it without --answer",
+                Some(State::Success) => {
+                    format!("it has succeeded; `spar say {id} -m TEXT` asks for more")
+                }
+                _ => "resume it without --answer".into(),
             };
             return Err(Error::usage(format!("run {id} is not waiting for an answer")).hint(hint));
         }
         let has_question = outcome.as_ref().is_some_and(|outcome| outcome.question.is_some());
+        let is_paused = outcome.as_ref().and_then(Outcome::paused).is_some();
+        if let Some(words) = options.answer.take_if(|_| is_paused) {
+            brought.push(input::of_words(remark::tidy(&words)?, outcome.as_ref()));
+        }
+        let waiting = self.journal.waiting_inputs(id)?;
         let is_done = |outcome: &Outcome| {
             outcome.result == State::Success && (!options.pr || outcome.pull_request.is_some())
         };
-        if let Some(outcome) = outcome.filter(is_done) {
+        if let Some(outcome) =
+            outcome.filter(is_done).filter(|_| brought.is_empty() && waiting.is_empty())
+        {
             return Ok(Resumed::Finished(self.as_it_stands(outcome).await?.into()));
         }
 
-        let (repo, job) = (self.repo.for_run(id), self.journal.job(id)?);
+        let (repo, mut job) = (self.repo.for_run(id), self.journal.job(id)?);
+        repo.unbundle_steps(id).await?;
         let config = configuration(&repo, &job, &options)?;
         let is_stale =
             !options.reload && config.as_ref().is_some_and(|config| job.differs_from(config));
-        let inputs = inputs(&repo, &job, stop.as_ref(), options, config).await?;
-        let entries: Result<Vec<_>> = inputs.iter().map(|input| Entry::input(id, input)).collect();
-        self.journal.writer()?.write(entries?).await?;
+        job.notify = config.as_ref().and_then(|config| config.notify.command.clone());
+        if let Some(first) = job.options.dependencies.first()
+            && job.options.destination.is_none()
+            && std::mem::take(&mut options.pr)
+        {
+            brought.push(Input::PullRequest(self.stacked_on(first).await?));
+        }
+        brought.extend(inputs(&repo, &job, stop.as_ref(), options, config).await?);
+        brought.retain(|input| !input::repeats(input, &waiting));
+        let entries: Result<Vec<_>> = brought.iter().map(|input| Entry::input(id, input)).collect();
+        Recorder::from_outside(&self.journal, id, control.observer.clone())?
+            .record(brought.into_iter().filter_map(remark_notice).collect(), entries?)
+            .await?;
 
-        // With any that a lead was killed too soon to take up.
-        let (numbers, inputs): (Vec<_>, Vec<_>) =
-            self.journal.waiting_inputs(id)?.into_iter().unzip();
-        let stop = stop.map(|stop| Stopped { run: stop.run, result, has_question });
+        // With any that a lead was killed too soon to take up. A remark waits for a turn.
+        let waiting = self.journal.waiting_inputs(id)?;
+        let taken = waiting.iter().filter(|(_, input)| !matches!(input, Input::Remark { .. }));
+        let numbers: Vec<_> = taken.map(|(number, _)| *number).collect();
+        let inputs: Vec<_> = waiting.into_iter().map(|(_, input)| input).collect();
+        let stop = stop.map(|stop| Stopped { run: stop.run, result, has_question, is_paused });
         let Resumption { mut job, start, held_back } = input::resume(job, start, stop, &inputs);
         let folder = self.lease_worktrees(&mut job).await?;
         let mut entries = vec![
@@ -140,17 +184,6 @@ impl Workspace {
                 .await?;
         }
         Ok(Resumed::Running(run.into()))
-    }
-
-    /// An earlier `outcome`, without its branch if that is gone.
-    pub(crate) async fn as_it_stands(&self, mut outcome: Outcome) -> Result<Outcome> {
-        if let Some(branch) = &outcome.branch
-            && self.repo.tip(branch).await?.is_none()
-        {
-            outcome.warnings.push(format!("{branch} has since been deleted."));
-            outcome.branch = None;
-        }
-        Ok(outcome)
     }
 }
 
@@ -233,6 +266,10 @@ async fn edits(repo: &Repo, job: &Job, stop: &Stop) -> Result<Option<Input>> {
         repo.pin_step(&job.run, &work.files).await?;
     }
     Ok((work != *before).then_some(Input::Edits { work, paths }))
+}
+
+fn remark_notice(input: Input) -> Option<Mail> {
+    if let Input::Remark { text, .. } = input { Some(Notice::Remark { text }.into()) } else { None }
 }
 
 fn notices(inputs: Vec<Input>, held_back: &[&str], is_stale: bool) -> Vec<Mail> {

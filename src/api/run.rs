@@ -13,10 +13,12 @@ use crate::{
     journal::{Entry, Lease, Recorder},
     model::{
         job::Job,
-        outcome::Outcome,
+        outcome::{Outcome, State},
+        remark::Remark,
         state::RunState,
         stop::{Flow, Halt},
     },
+    rules::input,
     team::{Parts, TurnSource, Turns},
     workflows,
     workflows::Services,
@@ -29,6 +31,8 @@ pub struct Run {
     pub(crate) services: Services,
     /// Where its segment starts.
     pub(crate) start: RunState,
+    /// Whether its success is not the end yet, since `spar land` has more to do.
+    pub(super) is_landing: bool,
     workspace: Workspace,
     control: Control,
     _lease: Lease,
@@ -69,7 +73,7 @@ impl Run {
             permit: control.permit.clone(),
         })?;
         let steps =
-            Steps::new(journal.clone(), recorder.clone(), start.segment, control.cancel.clone())?;
+            Steps::new(journal.clone(), recorder.clone(), start.segment, control.cancel.clone());
         let services = Services {
             steps: steps.into(),
             allowance: Allowance::new(start.attempt, start.last_attempt),
@@ -82,7 +86,14 @@ impl Run {
             journal,
             recorder,
         };
-        Ok(Self { services, start, workspace: workspace.clone(), control, _lease: lease })
+        Ok(Self {
+            services,
+            start,
+            is_landing: false,
+            workspace: workspace.clone(),
+            control,
+            _lease: lease,
+        })
     }
 
     /// What `spar tail` and [`Workspace::resume`] know it by.
@@ -97,30 +108,73 @@ impl Run {
 
     /// Takes the run through its workflow. A stuck or failed run is an [`Outcome`] too: an error
     /// means that it was refused before any turn, or could not record its own end.
-    pub async fn lead(mut self) -> Result<Outcome> {
+    pub async fn lead(self) -> Result<Outcome> {
+        let (workspace, command) = (self.workspace.clone(), self.services.job.notify.clone());
+        let is_landing = self.is_landing;
+        let mut outcome = self.lead_to_outcome().await?;
+        if !(is_landing && outcome.result == State::Success) {
+            workspace.notify(command.as_deref(), &mut outcome).await;
+        }
+        Ok(outcome)
+    }
+
+    async fn lead_to_outcome(mut self) -> Result<Outcome> {
         let span = tracing::info_span!("run", id = self.id());
         let _stoppable = self.listen_for_stop()?;
-        // Only a replay takes more than one segment at a time.
-        let (run, ended) = loop {
+        let mut waiting = Vec::new();
+        let (run, ended, inbox) = loop {
             let mut run = self.start.clone();
             let advance = workflows::advance(&self.services, &mut run).instrument(span.clone());
-            let ended = Box::pin(advance).await;
+            let mut ended = Box::pin(advance).await;
             self.services.turns.team().dismiss_all().await;
+            run.attempt = self.services.recorder.stamp().attempt;
             match self.replay_next_segment().await {
-                Ok(true) => {}
-                Err(halt) if !matches!(ended, Err(Halt::Refused(_))) => break (run, Err(halt)),
-                _ => break (run, ended),
+                Ok(true) => continue,
+                Err(halt) if !matches!(ended, Err(Halt::Refused(_))) => ended = Err(halt),
+                _ => {}
+            }
+            let inbox = self.services.journal.lock_inbox(self.id()).await?;
+            match self.after_remarks(&run, &ended, &mut waiting)? {
+                Some(next) => self.begin_segment(next).await?,
+                None => break (run, ended, inbox),
             }
         };
-        let is_in_batch = self.control.permit.is_some();
         let outcome =
-            Box::pin(finish(&self.services, run, ended, is_in_batch).instrument(span)).await?;
+            Box::pin(finish(&self.services, run, ended, &self.control).instrument(span)).await?;
+        drop(inbox);
         let job = &self.services.job;
         // The run has its outcome, and the next one tries again.
         if let Err(error) = self.workspace.trim_pool(&job.run, job.limits.pool.into()).await {
             tracing::warn!(%error, "cannot remove idle worktrees");
         }
         Ok(outcome)
+    }
+
+    /// Where to go on from, if remarks wait. `before` are those that waited when this segment began, and
+    /// they alone begin no other.
+    fn after_remarks(
+        &self,
+        run: &RunState,
+        ended: &Flow<()>,
+        before: &mut Vec<Remark>,
+    ) -> Result<Option<RunState>> {
+        let Services { job, journal, turns, .. } = &self.services;
+        let waiting = journal.waiting_remarks(&job.run)?;
+        if waiting.is_empty() || waiting == std::mem::replace(before, waiting.clone()) {
+            return Ok(None);
+        }
+        Ok(input::after_remark(job, run.clone(), ended, turns.take_untold_remark()?))
+    }
+
+    async fn begin_segment(&mut self, start: RunState) -> Result<()> {
+        let Services { job, journal, recorder, steps, allowance, .. } = &mut self.services;
+        recorder.record(Vec::new(), vec![Entry::segment_start(&job.run, &start)]).await?;
+        recorder.stamp().attempt = start.attempt;
+        let cancel = self.control.cancel.clone();
+        *steps = Steps::new(journal.clone(), recorder.clone(), start.segment, cancel).into();
+        *allowance = Allowance::new(start.attempt, start.last_attempt);
+        self.start = start;
+        Ok(())
     }
 
     /// Lets this team be stopped by itself, until the guard is dropped.
@@ -133,7 +187,7 @@ impl Run {
     /// When a replay's segment has ended: halts if it strayed from the recording, and otherwise moves
     /// on to the next recorded segment, with what a person brought to it. Says whether there is one.
     async fn replay_next_segment(&mut self) -> Flow<bool> {
-        let Services { job, journal, recorder, steps, allowance, .. } = &mut self.services;
+        let Services { job, journal, .. } = &self.services;
         let (segment, cancel) = (self.start.segment, &self.control.cancel);
         let Some(replay) = job.options.replay.as_ref().filter(|_| !cancel.is_cancelled()) else {
             return Ok(false);
@@ -145,12 +199,7 @@ impl Run {
         let Some(next) = next.filter(|_| !replay.goes_live(Some(segment))) else {
             return Ok(false);
         };
-        recorder.record(Vec::new(), vec![Entry::segment_start(&job.run, &next)]).await?;
-        recorder.stamp().attempt = next.attempt;
-        *steps =
-            Steps::new(journal.clone(), recorder.clone(), next.segment, cancel.clone())?.into();
-        *allowance = Allowance::new(next.attempt, next.last_attempt);
-        self.start = next;
+        self.begin_segment(next).await?;
         Ok(true)
     }
 }

@@ -7,7 +7,6 @@ use std::{
 };
 
 use nix::unistd::Pid;
-use spar_actors::secrets::redact;
 
 use super::relocate::relocate;
 use crate::{
@@ -73,22 +72,6 @@ impl Workspace {
             return Ok(None);
         }
         Self::of(repo).await.map(Some)
-    }
-
-    /// The diff of the work that a run has left, without its handover documents.
-    pub(crate) async fn diff_of(&self, run: &str) -> Result<String> {
-        let job = self.journal.job(run)?;
-        let (start, stop) = self.journal.last_segment(run)?;
-        let state = stop.as_ref().map_or(&start, |stop| &stop.run);
-        let tip = match job.branch.as_ref().filter(|_| stop.is_none()) {
-            Some(branch) => self.repo.tip(branch).await?.map(|tip| tip.tree),
-            None => None,
-        };
-        let diff = self
-            .repo
-            .diff(&state.base(&job).tree, tip.as_ref().unwrap_or(&state.work.files.tree))
-            .await;
-        Ok(diff.map_or_else(|error| format!("[spar: {}]", error.message), redact))
     }
 
     /// The process that leads `run`.

@@ -36,6 +36,9 @@ pub struct Item {
     /// The names of all that the pair has on this machine.
     #[serde(skip)]
     pub agents: Rc<[String]>,
+    /// The keys of the items that it builds on.
+    #[serde(skip)]
+    pub needs: Vec<String>,
 }
 
 /// A repository that items are run in.
@@ -77,6 +80,31 @@ impl Item {
     }
 }
 
+/// How an item that others build on has ended.
+#[derive(Clone)]
+pub enum Needed {
+    /// With this run.
+    Approved(String),
+    /// What those others are to count as, and why.
+    Failed(State, String),
+}
+
+impl Needed {
+    pub fn of(BatchOutcome { outcome, verified, .. }: &BatchOutcome) -> Self {
+        let (state, how) = match outcome.result {
+            State::Success if *verified != Some(false) => {
+                return Self::Approved(outcome.run.clone());
+            }
+            state if outcome.skipped => (state, "was skipped"),
+            State::Success => (State::Stuck, "fails its `verify`"),
+            State::Stuck => (State::Stuck, "is stuck"),
+            State::Error => (State::Error, "ended in an error"),
+            _ => (State::Interrupted, "was interrupted"),
+        };
+        Self::Failed(state, format!("it depends on {}, which {how}", outcome.ticket))
+    }
+}
+
 impl Repository {
     pub fn config_for(&self, pair: &Pair) -> Config {
         let mut config = self.config.clone();
@@ -85,11 +113,32 @@ impl Repository {
     }
 
     /// Whatever goes wrong is this item's outcome, and no other's.
-    pub async fn run_item(&self, item: &Item, control: Control) -> BatchOutcome {
+    pub async fn run_item(
+        &self,
+        item: &Item,
+        needs: Vec<Needed>,
+        control: Control,
+    ) -> BatchOutcome {
+        let mut runs = Vec::new();
+        for need in needs {
+            match need {
+                Needed::Approved(run) => runs.push(run),
+                // A run that has begun has the work that it builds on.
+                _ if matches!(self.workspace.journal.run_of_item(&item.key), Ok(Some(_))) => {}
+                Needed::Failed(result, why) => {
+                    let mut skipped =
+                        item.failed(Error::failure(format!("skipped, because {why}")));
+                    (skipped.outcome.result, skipped.outcome.skipped) = (result, true);
+                    return skipped;
+                }
+            }
+        }
         let options =
             Options { branch_suffix: item.branch_suffix.clone(), ..(*item.options).clone() };
         let job = async {
-            let (kind, base) = (JobKind::Ticket((*item.ticket).clone()), (*item.base).clone());
+            let (base, options) =
+                self.workspace.build_on(&runs, (*item.base).clone(), options).await?;
+            let kind = JobKind::Ticket((*item.ticket).clone());
             Job::new(&self.workspace.repo, self.config_for(&item.pair), kind, base, options).await
         };
         let mut result = match self

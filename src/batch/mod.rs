@@ -12,7 +12,8 @@ mod scheduler;
 mod serve;
 
 use std::{
-    collections::{BTreeSet, VecDeque},
+    cell::RefCell,
+    collections::{BTreeSet, HashMap, HashSet, VecDeque},
     task::Poll,
 };
 
@@ -20,7 +21,7 @@ pub use plan::Settings;
 pub use scheduler::Scheduler;
 pub use serve::serve;
 
-use self::item::{Item, Repository};
+use self::item::{Item, Needed, Repository};
 use crate::{
     digest::digest,
     error::{Error, Result},
@@ -91,6 +92,8 @@ impl Batch {
             }
             list.push_back((repository, item));
         }
+        let needed: HashSet<_> = self.items.iter().flat_map(|(_, item)| &item.needs).collect();
+        let results = RefCell::new(HashMap::<String, Needed>::new());
         let next = async || {
             if let Some(item) = finished.pop_front() {
                 return Poll::Ready(Some((item, true)));
@@ -99,15 +102,22 @@ impl Batch {
                 return Poll::Ready(None);
             }
             let unavailable = quota.unavailable();
-            let is_ready =
-                |(_, item): &(_, &Item)| !item.agents.iter().any(|one| unavailable.contains(one));
+            let is_ready = |(_, item): &(_, &Item)| {
+                item.needs.iter().all(|key| results.borrow().contains_key(key))
+                    && !item.agents.iter().any(|one| unavailable.contains(one))
+            };
             let ready = open.iter().position(is_ready).and_then(|at| open.remove(at));
             ready.map_or(Poll::Pending, |item| Poll::Ready(Some((item, false))))
         };
         let run_item = async |((repository, item), is_earlier): ((&Repository, &Item), bool),
-                              control| Ended {
-            outcome: repository.run_item(item, control).await,
-            is_earlier,
+                              control| {
+            let needs =
+                item.needs.iter().filter_map(|key| results.borrow().get(key).cloned()).collect();
+            let outcome = repository.run_item(item, needs, control).await;
+            if needed.contains(&item.key) {
+                results.borrow_mut().insert(item.key.clone(), Needed::of(&outcome));
+            }
+            Ended { outcome, is_earlier }
         };
         scheduler.run(next, run_item, ended).await;
         Ok(())

@@ -22,7 +22,10 @@ use crate::{
     },
     model::{forge::Destination, git::Base, options::Options, roles::Roles, task::Ticket},
     repo::Repo,
-    rules::shard::Shard,
+    rules::{
+        dependencies::{self, Graph},
+        shard::Shard,
+    },
 };
 
 /// What the command line says about all of a batch.
@@ -85,28 +88,46 @@ impl Batch {
             faults,
             powers: BTreeSet::new(),
         };
+        let graph = planner.graph(&entries);
         let mut placed = Vec::new();
         for entry in entries {
             placed.extend(planner.place(entry).await);
         }
         let lineups = planner.roles(&pairs);
         Error::gather(planner.faults)?;
-        if placed.is_empty() {
-            return Err(Error::usage("the batch has no tickets"));
-        }
+        let graph = graph
+            .filter(|_| !placed.is_empty())
+            .ok_or_else(|| Error::usage("the batch has no tickets"))?;
+        let links = graph
+            .needs
+            .iter()
+            .zip(&placed)
+            .flat_map(|(needs, own)| needs.iter().map(move |&need| (own, need)));
+        Error::gather(
+            links
+                .filter_map(|(own, need)| own.can_build_on(&placed[need], settings).err())
+                .collect(),
+        )?;
 
         let pairs: Vec<_> = pairs.into_iter().map(|(pair, _)| Rc::new(pair)).collect();
-        let mut items = Vec::with_capacity(size);
+        let (mut items, mut chains) = (Vec::with_capacity(size), Vec::new());
         // Trial by trial, so that a batch that is cut short has treated all pairs alike.
         for trial in 1..=trials {
-            for Placed { repository, ticket, start: (base, options), identity, verify } in &placed {
-                for (pair, lineup) in pairs.iter().zip(&lineups[*repository]) {
+            let mut keys = vec![Vec::<String>::new(); placed.len()];
+            for &at in &graph.order {
+                let Placed { repository, ticket, start: (base, options), identity, verify, .. } =
+                    &placed[at];
+                for (number, (pair, lineup)) in pairs.iter().zip(&lineups[*repository]).enumerate()
+                {
+                    let needs: Vec<_> =
+                        graph.needs[at].iter().map(|&need| keys[need][number].clone()).collect();
                     let suffix = [
                         (pairs.len() > 1).then(|| slug(&pair.name)),
                         (trials > 1).then(|| format!("t{trial}")),
                     ];
                     let item = Item {
-                        key: key((identity, &lineup.identity, trial), options),
+                        key: key((identity, &lineup.identity, trial), options, &needs),
+                        needs,
                         ticket: ticket.clone(),
                         base: base.clone(),
                         verify: verify.clone(),
@@ -120,13 +141,21 @@ impl Batch {
                         agents: lineup.agents.clone(),
                         is_fresh: settings.fresh,
                     };
+                    keys[at].push(item.key.clone());
+                    chains.push(digest(&(&placed[graph.chain[at]].ticket.id, &pair.name, trial)));
                     items.push((*repository, item));
                 }
             }
         }
         if let Some(shard) = settings.shard {
-            items = shard
-                .take(items, |(_, item)| digest(&(&item.ticket.id, &item.pair.name, item.trial)));
+            let all = Vec::from_iter(BTreeSet::from_iter(&chains));
+            let own = BTreeSet::from_iter(shard.take(all, |chain| chain.to_string()));
+            items = items
+                .into_iter()
+                .zip(&chains)
+                .filter(|(_, chain)| own.contains(chain))
+                .map(|(item, _)| item)
+                .collect();
         }
         let is_matrix = pairs.len() > 1 || trials > 1;
         Ok(Self { repositories: planner.repositories, items, powers: planner.powers, is_matrix })
@@ -141,6 +170,28 @@ struct Placed {
     /// What makes it the same work as in an earlier batch.
     identity: String,
     verify: Option<Rc<str>>,
+    place: String,
+}
+
+impl Placed {
+    fn can_build_on(&self, other: &Self, settings: &Settings) -> Result<()> {
+        let (id, needed) = (&self.ticket.id, &other.ticket.id);
+        let refusal = if settings.is_remote {
+            Err(Error::usage(format!(
+                "{id} depends on {needed}, and a queue does not follow `depends_on`"
+            ))
+            .hint("run these on one machine, or with --shard, which keeps them together"))
+        } else if (self.repository, &self.start.0.commit)
+            != (other.repository, &other.start.0.commit)
+        {
+            Err(Error::usage(format!(
+                "{id} depends on {needed}, which has another repository or base"
+            )))
+        } else {
+            self.start.1.destination.iter().try_for_each(Destination::require_stackable)
+        };
+        refusal.map_err(|error| error.at(&self.place))
+    }
 }
 
 /// A pair, as one repository's configuration fills its roles.
@@ -150,6 +201,22 @@ struct Lineup {
 }
 
 impl Planner<'_> {
+    fn graph(&mut self, entries: &[TicketEntry]) -> Option<Graph> {
+        let names: Vec<_> = entries
+            .iter()
+            .map(|entry| [entry.ticket.depends_on(), entry.depends_on.clone()].concat())
+            .collect();
+        let tickets: Vec<_> = entries
+            .iter()
+            .zip(&names)
+            .map(|(entry, names)| (&*entry.ticket.id, &names[..]))
+            .collect();
+        let fault = |(at, why): (usize, String)| Error::usage(why).at(&entries[at].place);
+        dependencies::resolve(&tickets)
+            .map_err(|faults| self.faults.extend(faults.into_iter().map(fault)))
+            .ok()
+    }
+
     async fn place(&mut self, entry: TicketEntry) -> Option<Placed> {
         let folder = entry.repo.as_ref().unwrap_or(&self.settings.repo);
         if !self.repository_at.contains_key(folder) {
@@ -186,6 +253,7 @@ impl Planner<'_> {
             start,
             identity,
             verify: entry.verify.map(Into::into),
+            place: entry.place,
         })
     }
 
@@ -261,10 +329,11 @@ impl Planner<'_> {
 }
 
 /// Names an item by what it is, and by the options that change its result.
-fn key((ticket, pair, trial): (&str, &str, u32), options: &Options) -> String {
+fn key((ticket, pair, trial): (&str, &str, u32), options: &Options, needs: &[String]) -> String {
     let key = digest(&(ticket, pair, trial, &options.gates, options.confident));
     // Without these it is the key that earlier releases stored.
     let key = if options.auto { digest(&(key, "auto")) } else { key };
+    let key = if needs.is_empty() { key } else { digest(&(key, needs)) };
     match (options.blind_tests, options.mutate) {
         (false, false) => key,
         evidence => digest(&(key, evidence)),

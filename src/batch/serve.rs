@@ -192,7 +192,7 @@ impl Server<'_> {
             }
         };
         let result = tokio::select! {
-            result = self.repository.run_item(item, control) => result,
+            result = self.repository.run_item(item, Vec::new(), control) => result,
             never = accompany => never,
         };
         // The journal here has the mail in any case.

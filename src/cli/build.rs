@@ -36,7 +36,7 @@ pub struct Args {
     #[arg(long)]
     show: bool,
     #[command(flatten)]
-    team: TeamArgs,
+    pub team: TeamArgs,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
@@ -69,5 +69,5 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         ..Options::default()
     };
     let kind = if has_plan { JobKind::Plan(ticket) } else { JobKind::Ticket(ticket) };
-    conclude(&args.team.lead(repo, config, kind, options).await?, global)
+    conclude(&args.team.lead(repo, config, kind, options, global).await?, global)
 }

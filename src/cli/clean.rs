@@ -58,7 +58,7 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
                 .join("\n"),
         )?;
     }
-    let going: Vec<_> = all.iter().filter(|one| one.worktree.is_some() || one.record).collect();
+    let going: Vec<_> = all.iter().filter(|one| one.has_work()).collect();
     let idle: Vec<_> = pool.iter().filter(|set| set.kept.is_none()).collect();
     let mut cleaned = Vec::new();
     match workspace.filter(|_| !going.is_empty() || !idle.is_empty()) {
@@ -89,8 +89,12 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
 }
 
 fn run_row(one: &Cleanup) -> [String; 5] {
-    let parts = [one.worktree.as_ref().map(|_| "worktree"), one.record.then_some("record")];
-    let going = parts.into_iter().flatten().collect::<Vec<_>>().join(" and ");
+    let parts = [
+        one.worktree.as_ref().map(|_| "worktree"),
+        one.refs.then_some("refs"),
+        one.record.then_some("record"),
+    ];
+    let going = parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
     row([&one.run, &headline(&one.ticket, 32), &going], one.bytes, one.kept)
 }
 

@@ -1,12 +1,17 @@
 //! `spar init`
 
+use std::path::{Path, PathBuf};
+
 use super::{
     Global, here,
     output::{Exit, print, print_json, save},
 };
 use crate::{
     error::{Error, Result},
-    inputs::config::{Config, FILE_NAME},
+    inputs::{
+        config::{Config, FILE_NAME},
+        skill, text,
+    },
     model::{roles::Roles, settings::Checks},
     repo::Repo,
     views::terminal::{plain, say},
@@ -15,18 +20,25 @@ use crate::{
 const EXAMPLES: &str = "\
 Examples:
   spar init
-  spar init --force    replace the file that is there";
+  spar init --force    replace the file that is there
+  spar init --skill    let Claude Code and Codex hand work to spar";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Replace an existing spar.toml
+    /// Replace a file that is there
     #[arg(long)]
     force: bool,
+    /// Install the skill for Claude Code and Codex in this repository, and write no spar.toml
+    #[arg(long)]
+    skill: bool,
 }
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     let repo = Repo::discover(&here()?).await?;
+    if args.skill {
+        return install_skill(repo.root(), args.force, global);
+    }
     let file = global.config.clone().unwrap_or_else(|| repo.root().join(FILE_NAME));
     if file.symlink_metadata().is_ok() && !args.force {
         return Err(Error::usage(format!("{} is already there", file.display()))
@@ -43,6 +55,25 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     }?;
     save(&file, &text)?;
     say("Next: `spar doctor` checks the set-up, and `spar run TICKET` starts a team.");
+    Ok(Exit::Success)
+}
+
+fn install_skill(root: &Path, force: bool, global: &Global) -> Result<Exit> {
+    let files = skill::PATHS.map(|path| root.join(path));
+    let differs = |file: &&PathBuf| {
+        file.exists() && text::read_file("the skill", file).ok().as_deref() != Some(skill::TEXT)
+    };
+    if let Some(file) = files.iter().find(differs).filter(|_| !force) {
+        return Err(Error::usage(format!("{} is already there, with other text", file.display()))
+            .hint("--force replaces it"));
+    }
+    for file in &files {
+        // If this fails, so does the next step, which says why.
+        let _ = file.parent().map(std::fs::create_dir_all);
+        save(file, skill::TEXT)?;
+    }
+    global.json.then(|| print_json(&serde_json::json!({"files": files}))).transpose()?;
+    say("In Claude Code or Codex, ask for a ticket to be done with spar.");
     Ok(Exit::Success)
 }
 

@@ -5,10 +5,11 @@ use std::{
     sync::Arc,
 };
 
+use serde_json::json;
 use spar_actors::secrets::redact;
 use tokio_util::sync::CancellationToken;
 
-use super::signals;
+use super::{Global, detach, signals};
 use crate::{
     api::{Control, ResumeOptions, Resumed, Run, Workspace},
     error::Result,
@@ -27,24 +28,41 @@ use crate::{
 pub struct Console {
     live: Arc<Live>,
     cancel: CancellationToken,
+    /// Set with --detach, to whether JSON is wanted.
+    detached: Option<bool>,
 }
 
 impl Console {
     /// From here on, a signal stops the run cleanly.
-    pub fn gather() -> Result<Self> {
+    pub fn gather(global: &Global) -> Result<Self> {
         let live = Arc::new(Live::new());
         let shown = live.clone();
-        Ok(Self { live, cancel: signals::listen(move || shown.finish())? })
+        let detached = global.in_background.then_some(global.json);
+        Ok(Self { live, detached, cancel: signals::listen(move || shown.finish())? })
     }
 
     pub fn control(&self) -> Control {
         let live = self.live.clone();
-        Control { cancel: self.cancel.clone(), ..Control::new(move |mail| live.show(mail)) }
+        Control {
+            cancel: self.cancel.clone(),
+            is_detached: self.detached.is_some(),
+            ..Control::new(move |mail| live.show(mail))
+        }
     }
 
     /// Shows `run` until it ends. At a terminal, a question is put to the user and the run goes on.
-    pub async fn follow(self, workspace: &Workspace, mut run: Run) -> Result<Outcome> {
+    pub async fn follow(&self, workspace: &Workspace, mut run: Run) -> Result<Outcome> {
         introduce(&run.services.job);
+        if let Some(is_json) = self.detached {
+            let id = run.id();
+            let last = match is_json {
+                true => json!({"run": id, "branch": run.branch()}).to_string(),
+                false => format!(
+                    "Run {id} goes on in the background. `spar wait {id}` waits for its end."
+                ),
+            };
+            detach::leave(&workspace.journal.run_folder(id), &(last + "\n"))?;
+        }
         loop {
             self.live.start(workspace.journal.bill(run.id())?.total.cost_usd);
             let outcome = run.lead().await;
@@ -56,6 +74,13 @@ impl Console {
                 Resumed::Running(run) => *run,
                 Resumed::Finished(outcome) => return Ok(*outcome),
             };
+        }
+    }
+
+    pub async fn follow_resumed(&self, workspace: &Workspace, resumed: Resumed) -> Result<Outcome> {
+        match resumed {
+            Resumed::Running(run) => self.follow(workspace, *run).await,
+            Resumed::Finished(outcome) => Ok(*outcome),
         }
     }
 

@@ -7,8 +7,10 @@ mod change;
 mod clean;
 mod completions;
 mod demo;
+mod detach;
 mod doctor;
 mod init;
+mod land;
 mod leading;
 mod many;
 mod outcome;
@@ -18,6 +20,7 @@ mod report;
 mod resume;
 mod review;
 mod run;
+mod say;
 mod schema;
 mod serve;
 mod show;
@@ -28,6 +31,7 @@ mod summary;
 mod tail;
 mod validate;
 mod verify;
+mod wait;
 mod watch;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -41,7 +45,10 @@ use crate::{
     api::{Workspace, run_helper},
     error::{Context, Result},
     inputs::config::Config,
-    journal::runs::{RunRow, no_runs},
+    journal::{
+        Journal,
+        runs::{RunRow, no_runs},
+    },
     repo::Repo,
 };
 
@@ -77,6 +84,9 @@ struct Global {
     /// Print diagnostics on stderr; twice for more
     #[arg(short, long, global = true, action = ArgAction::Count)]
     verbose: u8,
+    /// Set in the process that --detach starts
+    #[arg(long, hide = true)]
+    in_background: bool,
 }
 
 #[derive(Subcommand)]
@@ -97,18 +107,23 @@ enum Command {
     Serve(serve::Args),
     /// Score critics on changes whose defects are known
     Calibrate(calibrate::Args),
+    /// Give a run a remark, an answer or one more wish, in any state
+    Say(say::Args),
+    /// Wait for a run to end, then print and exit as it did
+    Wait(wait::Args),
+    /// Merge a run's approved work into the branch that it started from
+    Land(land::Args),
     /// Continue an interrupted, stuck or failed run
     Resume(resume::Args),
     /// Stop a run so that it can be resumed
     Stop(stop::Args),
-    /// List the runs, newest first
-    #[command(after_help = "Examples:\n  spar status\n  spar status --json")]
-    Status,
+    /// List the runs, newest first, or show where one stands
+    Status(status::Args),
     /// Show a run's mail
     Tail(tail::Args),
     /// Show one message, or the prompt, transcript or check output behind it
     Show(show::Args),
-    /// Watch the teams and their mail, full screen
+    /// Watch the teams full screen, and talk to them
     #[command(after_help = "Examples:\n  spar watch")]
     Watch,
     /// Write a run up as Markdown, a Mermaid diagram or a page
@@ -122,7 +137,7 @@ enum Command {
     /// Run the real pipeline on a sample project, with scripted replies
     #[command(after_help = "Examples:\n  spar demo")]
     Demo,
-    /// Write a spar.toml from the agents and checks that are found
+    /// Write a spar.toml from the agents and checks that are found, or install the skill
     Init(init::Args),
     /// Check git, the configuration, the agents and gh, and say how to fix what is wrong
     Doctor(doctor::Args),
@@ -151,7 +166,24 @@ async fn start() -> Result<Exit> {
     }
     let Cli { command, global } = Cli::parse();
     start_diagnostics(global.verbose);
+    if command.detaches() && !global.in_background {
+        return detach::start().await;
+    }
     Box::pin(dispatch(command, &global)).await
+}
+
+impl Command {
+    fn detaches(&self) -> bool {
+        match self {
+            Self::Run(run::Args { team, .. }) | Self::Build(build::Args { team, .. }) => {
+                team.detach.detach
+            }
+            Self::Say(say::Args { go_on, .. }) | Self::Resume(resume::Args { go_on, .. }) => {
+                go_on.detach.detach
+            }
+            _ => false,
+        }
+    }
 }
 
 async fn dispatch(command: Command, global: &Global) -> Result<Exit> {
@@ -169,12 +201,15 @@ async fn dispatch(command: Command, global: &Global) -> Result<Exit> {
         Command::Summary(args) => summary::run(&args, global),
         Command::Serve(args) => Box::pin(serve::run(args, global)).await,
         Command::Calibrate(args) => Box::pin(calibrate::run(args, global)).await,
+        Command::Say(args) => Box::pin(say::run(args, global)).await,
+        Command::Wait(args) => wait::run(&args, global).await,
+        Command::Land(args) => Box::pin(land::run(args, global)).await,
         Command::Resume(args) => Box::pin(resume::run(args, global)).await,
         Command::Stop(args) => stop::run(&args, global).await,
-        Command::Status => status::run(global).await,
+        Command::Status(args) => status::run(&args, global).await,
         Command::Tail(args) => tail::run(&args, global).await,
         Command::Show(args) => show::run(&args, global).await,
-        Command::Watch => watch::run().await,
+        Command::Watch => watch::run(global).await,
         Command::Report(args) => report::run(&args, global).await,
         Command::Replay(args) => Box::pin(replay::run(args, global)).await,
         Command::Schema(args) => schema::run(&args),
@@ -223,5 +258,15 @@ async fn project_root() -> Result<PathBuf> {
 async fn find_run(name: Option<&str>) -> Result<(Workspace, RunRow)> {
     let workspace = Workspace::existing(&here()?).await?.ok_or_else(no_runs)?;
     let row = workspace.journal.find_run(name)?;
+    Ok((workspace, row))
+}
+
+/// The same, where the latest is the one that `latest` finds, if it finds any.
+async fn find_run_or(
+    name: Option<&str>,
+    latest: fn(&Journal) -> Result<Option<RunRow>>,
+) -> Result<(Workspace, RunRow)> {
+    let (workspace, row) = find_run(name).await?;
+    let row = if name.is_none() { latest(&workspace.journal)?.unwrap_or(row) } else { row };
     Ok((workspace, row))
 }

@@ -21,6 +21,10 @@ pub enum Format {
 }
 
 pub fn conclude(outcome: &Outcome, global: &Global) -> Result<Exit> {
+    if let Some(reason) = outcome.reason.as_ref().filter(|_| outcome.refused) {
+        global.json.then(|| print_json(outcome)).transpose()?;
+        return Err(outcome.hint.iter().fold(Error::usage(reason.clone()), Error::hint));
+    }
     if let Some(review) = &outcome.review {
         return conclude_review(review, outcome, Format::Terminal, global);
     }

@@ -21,6 +21,8 @@ pub enum Exit {
     No = 1,
     Usage = 2,
     Failure = 3,
+    /// As for `timeout`.
+    TimedOut = 124,
     Interrupted = 130,
 }
 

@@ -28,8 +28,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let (workspace, row) = find_run(args.run.as_deref()).await?;
     let mut config = Config::load(workspace.repo.root(), global.config.as_deref())?;
     config.choose_pair(args.implementer, args.critic);
-    let job = workspace.replay_job(&row, &config, args.live_from.as_deref())?;
-    let console = Console::gather()?;
+    let job = workspace.replay_job(&row, &config, args.live_from.as_deref()).await?;
+    let console = Console::gather(global)?;
     let run = workspace.begin(job, console.control()).await?;
     conclude(&console.follow(&workspace, run).await?, global)
 }

@@ -6,10 +6,7 @@ use super::{
     Global, find_run,
     output::{Exit, print, print_json, save},
 };
-use crate::{
-    error::Result,
-    views::report::{self, Story},
-};
+use crate::{error::Result, views::report};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -31,7 +28,7 @@ pub struct Args {
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     let (workspace, row) = find_run(args.run.as_deref()).await?;
-    let story = Story::read(&workspace.journal, &row, None)?;
+    let story = workspace.story(&row.id).await?;
     if let Some(file) = &args.html {
         let page = report::html(&story, &workspace.diff_of(&row.id).await?)?;
         save(file, &page)?;

@@ -2,12 +2,10 @@
 
 use std::num::NonZeroU64;
 
-use super::{Global, find_run, leading::Console, outcome::conclude, output::Exit};
-use crate::{
-    api::{ResumeOptions, Resumed},
-    error::Result,
-    model::limits::Dollars,
+use super::{
+    Global, detach::Detach, find_run_or, leading::Console, outcome::conclude, output::Exit,
 };
+use crate::{api::ResumeOptions, error::Result, journal::Journal, model::limits::Dollars};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -24,6 +22,19 @@ pub struct Args {
     /// Guidance for a stuck run, which also gets a fresh set of rounds
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     answer: Option<String>,
+    /// Push the branch and open a draft pull request, if the run began without --pr
+    #[arg(long)]
+    pr: bool,
+    /// Read the configuration again, as after correcting a check. Finished turns are kept
+    #[arg(long)]
+    reload: bool,
+    #[command(flatten)]
+    pub go_on: GoOnArgs,
+}
+
+/// The flags of the commands that have an ended run go on.
+#[derive(clap::Args)]
+pub struct GoOnArgs {
     /// A new cap on the cost of the whole run
     #[arg(long, value_name = "DOLLARS")]
     cost_usd: Option<Dollars>,
@@ -33,34 +44,27 @@ pub struct Args {
     /// Permit a change to protected paths, or a leftover, where this glob matches
     #[arg(long, value_name = "GLOB")]
     allow: Vec<String>,
-    /// Push the branch and open a draft pull request, if the run began without --pr
-    #[arg(long)]
-    pr: bool,
-    /// Read the configuration again, as after correcting a check. Finished turns are kept
-    #[arg(long)]
-    reload: bool,
+    #[command(flatten)]
+    pub detach: Detach,
 }
 
-pub async fn run(
-    Args { run, answer, cost_usd, tokens, allow, pr, reload }: Args,
-    global: &Global,
-) -> Result<Exit> {
-    let (workspace, row) = find_run(run.as_deref()).await?;
-    let row =
-        if run.is_none() { workspace.journal.latest_to_resume()?.unwrap_or(row) } else { row };
-    let console = Console::gather()?;
-    let options = ResumeOptions {
-        answer,
-        cost_usd,
-        tokens,
-        allow,
-        pr,
-        reload,
-        config: global.config.clone(),
-    };
-    let outcome = match workspace.resume(&row.id, options, console.control()).await? {
-        Resumed::Running(run) => console.follow(&workspace, *run).await?,
-        Resumed::Finished(outcome) => *outcome,
-    };
-    conclude(&outcome, global)
+impl GoOnArgs {
+    pub fn options(self, global: &Global) -> ResumeOptions {
+        let Self { cost_usd, tokens, allow, .. } = self;
+        ResumeOptions {
+            cost_usd,
+            tokens,
+            allow,
+            config: global.config.clone(),
+            ..ResumeOptions::default()
+        }
+    }
+}
+
+pub async fn run(Args { run, answer, pr, reload, go_on }: Args, global: &Global) -> Result<Exit> {
+    let (workspace, row) = find_run_or(run.as_deref(), Journal::latest_to_resume).await?;
+    let (console, options) =
+        (Console::gather(global)?, ResumeOptions { answer, pr, reload, ..go_on.options(global) });
+    let resumed = workspace.resume(&row.id, options, console.control()).await?;
+    conclude(&console.follow_resumed(&workspace, resumed).await?, global)
 }

@@ -94,7 +94,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         return Err(Error::usage("--prove needs a test command, and none was found")
             .hint("set `test` under [checks] in spar.toml"));
     }
-    let console = Console::gather()?;
+    let console = Console::gather(global)?;
     let workspace = Workspace::of(repo).await?;
     let run = workspace.begin(job, console.control()).await?;
     let outcome = console.follow(&workspace, run).await?;

@@ -4,7 +4,7 @@ use std::{num::NonZeroU64, path::PathBuf};
 
 use spar_mailbox_schemas::Document;
 
-use super::{Global, leading::Console, outcome::conclude, output::Exit, project};
+use super::{Global, detach::Detach, leading::Console, outcome::conclude, output::Exit, project};
 use crate::{
     api::{NewRun, Workspace},
     error::Result,
@@ -21,7 +21,7 @@ const EXAMPLES: &str = "\
 Examples:
   spar run ticket.md
   spar run '#123' --pr
-  spar run -m 'Reject an empty name in greet()' --gates auto
+  spar run -m 'Reject an empty name in greet()' --gates auto --detach
   spar run ticket.md --implementer codex --critic claude --pause-after plan
 
 The implementer runs commands on this machine as you. docs/agents.md says what each agent may do.";
@@ -44,7 +44,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "pr")]
     dry_run: bool,
     #[command(flatten)]
-    team: TeamArgs,
+    pub team: TeamArgs,
 }
 
 #[derive(clap::Args)]
@@ -106,6 +106,8 @@ pub struct TeamArgs {
     /// Start over, even if the ticket has an interrupted run
     #[arg(long)]
     fresh: bool,
+    #[command(flatten)]
+    pub detach: Detach,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
@@ -123,7 +125,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         ..args.gates.options()
     };
     let kind = if args.dry_run { JobKind::DryRun(ticket) } else { JobKind::Ticket(ticket) };
-    conclude(&args.team.lead(repo, config, kind, options).await?, global)
+    conclude(&args.team.lead(repo, config, kind, options, global).await?, global)
 }
 
 impl GateArgs {
@@ -167,13 +169,14 @@ impl TeamArgs {
         config: Config,
         kind: JobKind,
         options: Options,
+        global: &Global,
     ) -> Result<Outcome> {
         let options =
             Options { cost_usd: self.cost_usd, change: self.change, ..self.work.options(options) };
         let (base, WorkArgs { implementer, critic, pr, .. }) = (self.work.base().into(), self.work);
         let pair = [implementer, critic];
         let new = NewRun { kind, options, base, pair, config: Some(config), pr, fresh: self.fresh };
-        let (workspace, console) = (Workspace::of(repo).await?, Console::gather()?);
+        let (workspace, console) = (Workspace::of(repo).await?, Console::gather(global)?);
         let run = workspace.start(new, console.control()).await?;
         console.follow(&workspace, run).await
     }

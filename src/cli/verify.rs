@@ -69,7 +69,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
                        To rule out a weaker check, verify it from its base.";
         job.warnings.push(warning.into());
     }
-    let (console, workspace) = (Console::gather()?, Workspace::of(repo).await?);
+    let (console, workspace) = (Console::gather(global)?, Workspace::of(repo).await?);
     let run = workspace.begin(job, console.control()).await?;
     let outcome = console.follow(&workspace, run).await?;
     match format {

@@ -1,6 +1,9 @@
 //! Doing each effect of a workflow once.
 
-use std::{cell::RefCell, rc::Rc};
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+};
 
 use futures_util::future::LocalBoxFuture;
 use serde::{Serialize, de::DeserializeOwned};
@@ -25,6 +28,8 @@ pub struct Steps {
     cancel: CancellationToken,
     /// The last turn that was finished before this lead began, until the workflow has reached it.
     last_recorded_turn: RefCell<Option<StepKey>>,
+    /// Whether the results of an older workflow's checks no longer stand, even if that turn lies ahead.
+    has_caught_up: Cell<bool>,
 }
 
 impl Steps {
@@ -33,16 +38,17 @@ impl Steps {
         recorder: Recorder,
         segment: u32,
         cancel: CancellationToken,
-    ) -> Result<Self> {
-        let mut steps = journal.step_ids(&recorder.run)?.into_iter();
-        let last = steps.rfind(|id| id.key.segment == Some(segment) && id.is_turn());
-        Ok(Self {
-            last_recorded_turn: last.map(|id| id.key).into(),
-            journal,
-            recorder,
-            segment,
-            cancel,
-        })
+    ) -> Self {
+        let (last_recorded_turn, has_caught_up) = Default::default();
+        Self { last_recorded_turn, has_caught_up, journal, recorder, segment, cancel }
+    }
+
+    /// Call it once the turns that ended with no lead alive are in the journal.
+    pub fn find_last_turn(&self) -> Result<()> {
+        let mut steps = self.journal.step_ids(&self.recorder.run)?.into_iter();
+        let last = steps.rfind(|id| id.key.segment == Some(self.segment) && id.is_turn());
+        self.last_recorded_turn.replace(last.map(|id| id.key));
+        Ok(())
     }
 
     pub fn id(&self, step: impl Into<Step>, input: &impl Serialize) -> StepId {
@@ -89,11 +95,15 @@ impl Steps {
     }
 
     /// Whether a turn that was finished before lies ahead.
-    pub fn is_catching_up(&self) -> bool {
+    pub fn has_turn_ahead(&self) -> bool {
         self.last_recorded_turn.borrow().is_some()
     }
 
+    pub fn is_catching_up(&self) -> bool {
+        self.has_turn_ahead() && !self.has_caught_up.get()
+    }
+
     pub fn stop_catching_up(&self) {
-        self.last_recorded_turn.take();
+        self.has_caught_up.set(true);
     }
 }

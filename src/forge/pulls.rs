@@ -92,6 +92,17 @@ impl Destination {
         Ok(destination)
     }
 
+    /// A pull request can be for another's branch only if that is in the project itself.
+    pub fn require_stackable(&self) -> Result<()> {
+        match self.upstream == self.remote {
+            true => Ok(()),
+            false => Err(Error::usage(
+                "pull requests from a fork cannot be stacked, as `depends_on` asks",
+            )
+            .hint("leave out --pr, or push to the project itself with `remote` in spar.toml")),
+        }
+    }
+
     /// Where the branch that the work is for is now.
     pub async fn fetch_base(&self, repo: &Repo) -> Result<Commit> {
         repo.fetch_commit(&self.upstream, &format!("refs/heads/{}", self.base)).await

@@ -57,8 +57,16 @@ pub struct Config {
     pub limits: Limits,
     pub paths: Paths,
     pub review: ReviewSettings,
+    pub notify: Notify,
     pub queue: QueueSettings,
     pub trackers: BTreeMap<String, Tracker>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notify {
+    /// A shell command that gets each outcome.
+    pub command: Option<String>,
 }
 
 /// How to reach a shared queue. The files are those of NATS.
@@ -187,6 +195,7 @@ impl Config {
         if let Some(limits) = table.get_mut("limits").and_then(toml::Value::as_table_mut) {
             limits.retain(|key, _| !Limits::REFRESHED.contains(&key));
         }
+        table.remove("notify");
         table.retain(|_, value| value.as_table().is_none_or(|section| !section.is_empty()));
         Ok(Self {
             digest: digest(&table),

@@ -9,6 +9,8 @@ pub mod json_lines;
 pub mod plan;
 pub mod project;
 pub mod roles;
+pub mod skill;
+pub mod spec;
 pub mod specialists;
 pub mod text;
 pub mod ticket;

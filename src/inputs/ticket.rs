@@ -49,6 +49,16 @@ impl Ticket {
         }
     }
 
+    /// The tickets that its front matter says it builds on.
+    pub fn depends_on(&self) -> Vec<String> {
+        let (front, _) = FrontMatter::split(&self.text);
+        ["depends_on", "depends-on", "dependsOn"]
+            .iter()
+            .flat_map(|key| front.list(key))
+            .flatten()
+            .collect()
+    }
+
     /// The id in a form that is safe in a branch name or a path.
     pub fn slug(&self) -> String {
         slug(&self.id)

@@ -5,7 +5,10 @@ use jiff::Timestamp;
 use super::{Entry, Journal, from_json, to_json, writer::entry};
 use crate::{
     error::Result,
-    model::mail::{Envelope, Mail},
+    model::{
+        landing::Landed,
+        mail::{Body, Envelope, Mail, Notice},
+    },
 };
 
 impl Journal {
@@ -54,6 +57,14 @@ impl Journal {
             .pop())
     }
 
+    /// The last time that the run's work was landed.
+    pub fn landed(&self, run: &str) -> Result<Option<Landed>> {
+        Ok(match self.last_of_type(run, "supervision.landed")?.map(|last| last.mail.message) {
+            Some(Body::Notice(Notice::Landed(landed))) => Some(landed),
+            _ => None,
+        })
+    }
+
     pub fn last_mail(&self, run: &str) -> Result<Option<Envelope>> {
         Ok(self.mail_where("WHERE run = ? ORDER BY seq DESC LIMIT 1", [run])?.pop())
     }
@@ -63,7 +74,8 @@ impl Journal {
         let sql = "SELECT round(total(gap), 3) FROM (
                        SELECT type, lag(type) OVER w AS last,
                               unixepoch(at, 'subsec') - lag(unixepoch(at, 'subsec')) OVER w AS gap
-                       FROM mail WHERE run = ? WINDOW w AS (ORDER BY seq))
+                       FROM mail WHERE run = ? AND type NOT IN ('supervision.remark', 'supervision.landed')
+                       WINDOW w AS (ORDER BY seq))
                    WHERE type != 'supervision.resume'
                      AND last NOT IN ('supervision.wait', 'supervision.end')";
         Ok(self.one(sql, [run], |row| row.get(0))?.unwrap_or_default())

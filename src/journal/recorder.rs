@@ -64,6 +64,15 @@ impl Recorder {
         })
     }
 
+    /// For a process that is not the run's lead. Its mail says where the run last stood.
+    pub fn from_outside(journal: &Journal, run: &str, observer: Observer) -> Result<Self> {
+        let recorder = Self::new(journal, run, observer)?;
+        if let Some(Mail { attempt, gate, .. }) = journal.last_mail(run)?.map(|last| last.mail) {
+            *recorder.stamp() = Stamp { attempt, gate };
+        }
+        Ok(recorder)
+    }
+
     /// Adds a warning to the outcome, unless it is there already.
     pub async fn warn(&self, text: impl Into<String>) -> Result<()> {
         let text = text.into();

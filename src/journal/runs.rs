@@ -12,6 +12,7 @@ use crate::{
         outcome::{Outcome, State},
         review::Verdict,
         state::{RunState, Stop},
+        stop::StopReason,
     },
 };
 
@@ -62,11 +63,11 @@ impl Journal {
         self.runs_where("ORDER BY number DESC", [])
     }
 
-    /// The runs whose leads have not said that they stopped.
     pub fn run(&self, id: &str) -> Result<Option<RunRow>> {
         Ok(self.runs_where("WHERE id = ?", [id])?.pop())
     }
 
+    /// The runs whose leads have not said that they stopped.
     pub fn live_runs(&self) -> Result<Vec<RunRow>> {
         self.runs_where("WHERE state IN ('running', 'waiting') ORDER BY number DESC", [])
     }
@@ -81,6 +82,11 @@ impl Journal {
     pub fn latest_run_on(&self, ticket: &str) -> Result<Option<RunRow>> {
         let rest = "WHERE ticket = ? AND branch IS NOT NULL ORDER BY number DESC LIMIT 1";
         Ok(self.runs_where(rest, [ticket])?.pop())
+    }
+
+    /// The latest run that made a branch.
+    pub fn latest_with_branch(&self) -> Result<Option<RunRow>> {
+        Ok(self.runs_where("WHERE branch IS NOT NULL ORDER BY number DESC LIMIT 1", [])?.pop())
     }
 
     /// The run for the item `key` of a batch.
@@ -121,6 +127,11 @@ impl Journal {
     /// What a run that only reviews has concluded.
     pub fn verdict(&self, run: &str) -> Result<Option<Verdict>> {
         let sql = "SELECT outcome -> '$.review.verdict' FROM runs WHERE id = ?";
+        Ok(self.one(sql, [run], |row| from_json(row, 0))?.flatten())
+    }
+
+    pub fn reason(&self, run: &str) -> Result<Option<StopReason>> {
+        let sql = "SELECT outcome -> '$.reason' FROM runs WHERE id = ?";
         Ok(self.one(sql, [run], |row| from_json(row, 0))?.flatten())
     }
 
@@ -177,6 +188,10 @@ impl Entry {
     /// The runs stay, and no longer count for the item.
     pub fn forget_item(key: &str) -> Self {
         entry!("UPDATE runs SET order_key = NULL WHERE order_key = ?", key)
+    }
+
+    pub fn forget_branch(run: &str) -> Self {
+        entry!("UPDATE runs SET branch = NULL WHERE id = ?", run)
     }
 
     pub fn forget_run(run: &str) -> Self {

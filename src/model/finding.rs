@@ -8,6 +8,10 @@ use crate::digest::digest;
 /// A message has no field for a finding's source, so the lead's own begin their location with this.
 const LEAD: &str = "lead: ";
 
+/// Where the lead's findings point if they carry a remark of the user's, or a conflict with the base.
+pub const REMARK: &str = "remark";
+pub const CONFLICT: &str = "conflict";
+
 /// The same for two findings that say the same thing of the same place.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FindingId(String);

@@ -49,6 +49,9 @@ pub struct GateRecord {
     #[serde(default)]
     pub refuted_at: BTreeMap<FindingId, u32>,
     pub history: Vec<Round>,
+    /// Whether the implementer has acted on a remark since the last review.
+    #[serde(default)]
+    pub has_new_remark: bool,
 }
 
 impl GateStatus {
@@ -80,6 +83,7 @@ impl GateState {
     pub fn has_cleared(&self, work: &Work) -> bool {
         let seen = self.reviewed.as_ref().and_then(|seen| seen.content(self.mode));
         matches!(self.status, GateStatus::Cleared | GateStatus::Approved(_))
+            && !self.record.has_new_remark
             && seen.is_some()
             && seen == work.content(self.mode)
     }

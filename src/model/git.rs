@@ -90,3 +90,37 @@ impl From<Commit> for Base {
         Self { name: commit.id.to_string(), commit, branch: None }
     }
 }
+
+impl Base {
+    /// Its branch, as a person names it.
+    pub fn branch_name(&self) -> Option<&str> {
+        self.branch.as_deref()?.strip_prefix("refs/heads/")
+    }
+}
+
+/// How a repository's commits are worded. The default is a capital letter and no full stop.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CommitStyle {
+    pub prefix: Prefix,
+    pub is_lower_case: bool,
+    pub has_full_stop: bool,
+    /// Some subjects that show it, unless it is the default.
+    pub examples: Vec<String>,
+}
+
+/// What a commit's subject begins with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Prefix {
+    #[default]
+    None,
+    /// `fix(parser): `, as in Conventional Commits.
+    Type,
+    /// `parser: `
+    Area,
+    /// `APP-12: `
+    Key,
+    /// `[APP-12] `
+    KeyInBrackets,
+}

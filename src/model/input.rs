@@ -4,9 +4,11 @@ use std::{num::NonZeroU64, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 use spar_actors::prompts::Overrides;
+use spar_mailbox_schemas::Document;
 
 use super::{
     forge::Destination,
+    git::Commit,
     limits::{Dollars, Limits},
     roles::Roles,
     settings::{Checks, Handoff, ReviewSettings, Specialist},
@@ -18,6 +20,18 @@ use super::{
 #[serde(rename_all = "snake_case")]
 pub enum Input {
     Answer(String),
+    /// It waits until a writing agent has acted on it, however many segments that takes.
+    Remark {
+        text: String,
+        is_urgent: bool,
+    },
+    /// Stop again once this document has passed its gate.
+    Pause(Document),
+    /// The base branch is now at `onto`, and is to get the changes since `fork`.
+    Land {
+        onto: Commit,
+        fork: Commit,
+    },
     /// Globs of protected paths that may change.
     Permission(Vec<String>),
     /// The work as a person has left it, and the paths that they changed.

@@ -10,7 +10,7 @@ use spar_mailbox_schemas::Role;
 use super::{
     check::{Check, CheckKind},
     forge::PullRef,
-    git::{Base, Commit},
+    git::{Base, Commit, CommitStyle},
     limits::Limits,
     options::Options,
     roles::Roles,
@@ -64,6 +64,11 @@ pub struct Job {
     pub uses_pool: bool,
     /// What the user should know from the start.
     pub warnings: Vec<String>,
+    #[serde(default)]
+    pub commit_style: CommitStyle,
+    /// Each lead reads it afresh, since it may hold a secret address and decides nothing.
+    #[serde(skip)]
+    pub notify: Option<String>,
 }
 
 /// Each has a workflow of its own.

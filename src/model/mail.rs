@@ -10,6 +10,7 @@ use uuid::Uuid;
 
 use super::{
     git::{CommitId, TreeId},
+    landing::Landed,
     outcome::State,
     review::Proved,
     stop::StopReason,
@@ -103,6 +104,10 @@ pub enum Notice {
     Wait { until: Timestamp, why: String },
     #[serde(rename = "supervision.resume")]
     Resume { answer: Option<String> },
+    #[serde(rename = "supervision.remark")]
+    Remark { text: String },
+    #[serde(rename = "supervision.landed")]
+    Landed(Landed),
     #[serde(rename = "supervision.check_start")]
     CheckStart { name: String, command: String },
     #[serde(rename = "supervision.check")]

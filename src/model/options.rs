@@ -10,7 +10,7 @@ use super::{
     step::{StepId, StepKey},
     stop::{Flow, Halt, StopReason},
 };
-use crate::model::{forge::Destination, limits::Dollars};
+use crate::model::{forge::Destination, landing::Dependency, limits::Dollars};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -45,6 +45,9 @@ pub struct Options {
     pub branch_suffix: Option<String>,
     /// For `--pr`.
     pub destination: Option<Destination>,
+    /// The tickets of its batch whose work is in its base.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dependencies: Vec<Dependency>,
 }
 
 /// Has a run take its turns from another run's journal.

@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use spar_mailbox_schemas::{Finding, Mode, Status};
+use spar_mailbox_schemas::{Document, Finding, Mode, Status};
 
 use super::{
     cost::Bill,
     evidence::Evidence,
     git::{CommitId, TreeId},
+    landing::{Behind, Landed},
+    remark::Remark,
     review::{Proved, Review},
     stop::StopReason,
 };
@@ -35,7 +37,7 @@ pub struct Outcome {
     #[serde(default)]
     pub evidence: Evidence,
     /// The findings that still stand, whether or not they block, and those that a proof decided.
-    pub findings: Vec<Remark>,
+    pub findings: Vec<GateFinding>,
     /// What makes the result less certain than it looks.
     pub warnings: Vec<String>,
     pub confident: bool,
@@ -66,6 +68,19 @@ pub struct Outcome {
     pub seconds: f64,
     /// Its address, with `--pr` or `--post`.
     pub pull_request: Option<String>,
+    /// What the user has said to the run, apart from answers.
+    #[serde(default)]
+    pub remarks: Vec<Remark>,
+    /// Set if the base branch has commits that the run's branch lacks.
+    pub behind: Option<Behind>,
+    /// Set once `spar land` has put this work on a branch.
+    pub landed: Option<Landed>,
+    /// Whether a detached run was refused before any turn, as on a red base.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refused: bool,
+    /// Whether a batch left it out, because of a ticket that it depends on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skipped: bool,
 }
 
 /// One run of a batch, as `spar batch --json` prints it.
@@ -84,6 +99,11 @@ pub struct BatchOutcome {
 }
 
 impl Outcome {
+    /// The document that the user asked to read, if the run has stopped for that.
+    pub fn paused(&self) -> Option<Document> {
+        if let Some(StopReason::Paused(document)) = self.reason { Some(document) } else { None }
+    }
+
     /// A run gets past a gate with no approval only if the user rules on their own plan.
     pub(crate) fn is_overruled(&self, gate: &GateResult) -> bool {
         self.result == State::Success && !self.dry_run && gate.approved.is_none()
@@ -146,7 +166,7 @@ impl TaskStatus {
 
 /// A finding, with the gate that it came from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Remark {
+pub struct GateFinding {
     pub gate: Mode,
     pub blocking: bool,
     /// The panel's reviewers who found it; none if the critic did.

@@ -19,15 +19,16 @@ use crate::model::{
     evidence::Evidence,
     git::{Commit, Snapshot, TreeId},
     judgement::{Judgement, Verdict},
+    landing::Landing,
     leftover::Leftover,
-    outcome::Remark,
+    outcome::GateFinding,
     review::{Proved, Reported, Review},
     task::TaskGraph,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunState {
-    /// Counts from 1, and rises whenever a person answers or changes the work.
+    /// Counts from 1, and rises with each input that changes what the team is asked.
     #[serde(rename = "leg")]
     pub segment: u32,
     /// The number of the current pair, and of the last that may be started.
@@ -47,7 +48,7 @@ pub struct RunState {
     pub log_entries: Vec<String>,
     /// The files as they first came to review, having passed the checks.
     pub first_reviewed: Option<Snapshot>,
-    /// The newer base that the work was moved to, for a pull request.
+    /// The newer base that the work was moved to, for a pull request or to be landed.
     pub rebased_on: Option<Commit>,
     /// What every agent is told of the checks that fail on the base.
     #[serde(default)]
@@ -69,6 +70,7 @@ pub struct RunState {
     pub blind: Option<Vec<BlindTest>>,
     /// With `--gates auto`, why the worker asked for a spec and a plan.
     pub plan_wanted: Option<String>,
+    pub landing: Option<Landing>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -181,6 +183,7 @@ impl RunState {
             leftovers: Vec::new(),
             blind: None,
             plan_wanted: None,
+            landing: None,
         }
     }
 
@@ -286,28 +289,28 @@ impl RunState {
     }
 
     /// Every finding that the user should hear of.
-    pub fn remarks(&self) -> Vec<Remark> {
-        let remark = |gate, finding: &Finding, blocking, proof_result| Remark {
+    pub fn findings(&self) -> Vec<GateFinding> {
+        let listed = |gate, finding: &Finding, blocking, proof_result| GateFinding {
             gate,
             blocking,
             reviewers: Vec::new(),
             proof_result,
             finding: finding.clone(),
         };
-        let mut remarks = Vec::new();
+        let mut all = Vec::new();
         for state in &self.gates {
             let (gate, record) = (state.mode, &state.record);
             let unproved = state.open().iter().filter(|open| self.reproduced(open).is_none());
-            remarks.extend(unproved.map(|finding| remark(gate, finding, true, None)));
-            remarks.extend(record.notes.iter().map(|finding| remark(gate, finding, false, None)));
-            let refuted = |finding| remark(gate, finding, false, Some(Proved::Refuted));
-            remarks.extend(record.refuted.iter().map(refuted));
+            all.extend(unproved.map(|finding| listed(gate, finding, true, None)));
+            all.extend(record.notes.iter().map(|finding| listed(gate, finding, false, None)));
+            let refuted = |finding| listed(gate, finding, false, Some(Proved::Refuted));
+            all.extend(record.refuted.iter().map(refuted));
         }
         let is_fixed = self.approved(Mode::Diff).is_some();
         let reproduced =
             self.proofs.iter().filter(|proof| proof.status != ProofStatus::NeverFailed);
-        remarks.extend(reproduced.map(|Reproduced { finding, output, tests, .. }| {
-            remark(
+        all.extend(reproduced.map(|Reproduced { finding, output, tests, .. }| {
+            listed(
                 Mode::Diff,
                 finding,
                 !is_fixed,
@@ -322,13 +325,13 @@ impl RunState {
             !matches!(left.proof_result, Some(Proved::Reproduced { .. })) || !left.finding.is_high()
         });
         let waiting = self.panel.waiting.iter().map(|one| (one, true));
-        remarks.extend(waiting.chain(panel.map(|one| (one, false))).map(|(one, blocking)| {
-            Remark {
+        all.extend(waiting.chain(panel.map(|one| (one, false))).map(|(one, blocking)| {
+            GateFinding {
                 reviewers: one.reviewers.clone(),
-                ..remark(Mode::Diff, &one.finding, blocking, one.proof_result.clone())
+                ..listed(Mode::Diff, &one.finding, blocking, one.proof_result.clone())
             }
         }));
-        remarks
+        all
     }
 }
 

@@ -33,6 +33,11 @@ pub enum StopReason {
 }
 
 impl StopReason {
+    /// Whether only a higher cap lets the run go on.
+    pub(crate) fn is_cap(&self) -> bool {
+        matches!(self, Self::CostCap(_) | Self::TokenCap(_))
+    }
+
     /// The same reason, in other words.
     pub(crate) fn map(self, reword: impl FnOnce(String) -> String) -> Self {
         match self {
@@ -108,6 +113,8 @@ pub enum Halt {
     Refused(Error),
     /// The user stopped it, or asked for a pause.
     Interrupted(StopReason),
+    /// A remark has cut a review short. The next segment takes that up.
+    Superseded,
 }
 
 pub type Flow<T> = Result<T, Halt>;

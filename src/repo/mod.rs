@@ -1,5 +1,6 @@
-//! The user's repository. Nothing here changes their checkout, their index or their branches.
+//! The user's repository. Only [`Repo::fast_forward`] changes their checkout, index or branches.
 
+mod bundle;
 mod call;
 mod cat_file;
 mod committer;
@@ -9,6 +10,7 @@ mod git;
 mod history;
 mod links;
 mod memo;
+mod merge;
 mod objects;
 mod project;
 mod quiet;

@@ -11,7 +11,7 @@ use crate::{
 pub(super) const ATTRIBUTES_FROM: &str = "GIT_ATTR_SOURCE";
 
 /// The shelf, under `refs/spar/<run>/`, of the commits that steps refer to.
-const STEPS: &str = "steps";
+pub(super) const STEPS: &str = "steps";
 
 impl Commit {
     /// The commit that `name` means in `git`'s folder.
@@ -81,7 +81,7 @@ impl Repo {
     }
 
     /// Unsigned if signing fails, because these commits are what keeps a failed run's work.
-    async fn commit_tree(
+    pub async fn commit_tree(
         &self,
         tree: &TreeId,
         parents: &[&Commit],
@@ -101,7 +101,7 @@ impl Repo {
         Ok(Commit { id: CommitId::new(id), tree: tree.clone() })
     }
 
-    /// Keeps what a step made from garbage collection, until [`unpin_steps`](Self::unpin_steps).
+    /// Keeps what a step made from garbage collection, until the run is cleaned.
     pub async fn pin_step(&self, run: &str, files: &Snapshot) -> Result<()> {
         self.pin(run, STEPS, files).await.map(drop)
     }
@@ -132,17 +132,6 @@ impl Repo {
             .text()
             .await?
             .is_empty())
-    }
-
-    /// Lets go of the commits of a run's steps. Edits that were put aside stay.
-    pub async fn unpin_steps(&self, run: &str) -> Result<()> {
-        let own = [STEPS, "pushed"].map(|shelf| format!("refs/spar/{run}/{shelf}"));
-        let deletions = self
-            .git
-            .call(["for-each-ref", "--format=delete %(refname)", &own[0], &own[1]])
-            .exact()
-            .await?;
-        self.git.call(["update-ref", "--stdin"]).input(&deletions).run().await
     }
 
     /// Whether a branch here or on a remote, or a tag, leads to `commit`.

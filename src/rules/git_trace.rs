@@ -98,6 +98,23 @@ impl GitTrace {
         found
     }
 
+    /// Whether a command that can move a branch names `branch`.
+    pub fn may_have_moved(&self, branch: &str) -> bool {
+        let names = |args: &[String]| {
+            args.iter().any(|arg| {
+                arg.rsplit(':')
+                    .next()
+                    .is_some_and(|name| name.trim_start_matches("refs/heads/") == branch)
+            })
+        };
+        let forces = |args: &&[String]| {
+            args.iter().any(|arg| regex!("^(-[fDMBC]|--force.*)$").is_match(arg))
+        };
+        let always = ["update-ref", "push", "fetch"].into_iter().flat_map(|name| self.uses(name));
+        let forced = ["branch", "checkout", "switch"].into_iter().flat_map(|name| self.uses(name));
+        always.chain(forced.filter(forces)).any(names)
+    }
+
     /// Whether a command gave `key` one of the values that it has now, or took them all away.
     pub fn has_set(&self, key: &str, values: &[String]) -> bool {
         let section = key.rsplit_once('.').map_or(key, |(section, _)| section);

@@ -12,9 +12,11 @@ use crate::{
         gate::{GateState, GateStatus},
         input::{Input, Reloaded},
         job::Job,
+        landing::Landing,
         limits::Limits,
-        outcome::State,
+        outcome::{Outcome, State},
         state::RunState,
+        stop::{Flow, Halt, StopReason},
     },
 };
 
@@ -24,6 +26,7 @@ pub struct Stopped {
     /// `None` if it died before it had written the outcome.
     pub result: Option<State>,
     pub has_question: bool,
+    pub is_paused: bool,
 }
 
 pub struct Resumption {
@@ -45,15 +48,14 @@ pub fn resume(
         (stop.result == Some(State::Error) && stop.run.graph.has_failures())
             || inputs.iter().any(|input| begins_segment(input, stop))
     });
+    let is_reached =
+        |gate: &GateState, pause| gate.mode.document() == Some(pause) && gate.approved().is_some();
+    let gates = stop.iter().flat_map(|stop| &stop.run.gates);
+    job.options.pause_after.take_if(|&mut pause| gates.clone().any(|gate| is_reached(gate, pause)));
     let held_back = inputs.iter().flat_map(|input| amend(&mut job, input, is_new)).collect();
     let Some(Stopped { mut run, result, .. }) = stop else {
         return Resumption { job, start, held_back };
     };
-    let is_reached =
-        |gate: &GateState, pause| gate.mode.document() == Some(pause) && gate.approved().is_some();
-    job.options
-        .pause_after
-        .take_if(|&mut pause| run.gates.iter().any(|gate| is_reached(gate, pause)));
     // A run that used up its pairs gets a new set. A review's reviewers are counted by them too.
     if result == Some(State::Error)
         && (job.kind.subject().is_some() || run.attempt >= run.last_attempt)
@@ -68,22 +70,78 @@ pub fn resume(
             held_back,
         };
     }
+    if result == Some(State::Success) {
+        run.last_attempt = run.attempt + u32::from(job.limits.retries);
+    }
+    let start = next_segment(&job, run, inputs);
+    Resumption { job, start, held_back }
+}
+
+fn next_segment(job: &Job, run: RunState, inputs: &[Input]) -> RunState {
     let next = RunState { segment: run.segment + 1, is_just_answered: false, ..run };
     let mut start = inputs.iter().fold(next, apply);
     // With no change to show for it, the workers said that they were done and were not.
     start.graph.reopen(start.work.files.tree == job.base.commit.tree);
-    Resumption { job, start, held_back }
+    start
+}
+
+/// Where a live run goes on from, if its segment has `ended` while a remark waits. One that
+/// `is_untold` to any agent may be what a stuck run needs, but it answers no question.
+pub fn after_remark(
+    job: &Job,
+    run: RunState,
+    ended: &Flow<()>,
+    is_untold: bool,
+) -> Option<RunState> {
+    let is_stuck = match ended {
+        Ok(()) | Err(Halt::Superseded | Halt::Interrupted(StopReason::Paused(_))) => false,
+        Err(Halt::Stuck(reason)) if is_untold && !reason.is_cap() => true,
+        Err(_) => return None,
+    };
+    Some(RunState { is_just_answered: is_stuck, ..reopen_last_gate(next_segment(job, run, &[])) })
+}
+
+/// What the user's `words` are to a run that has no lead. A stuck run has asked for them, unless
+/// it only lacks money.
+pub fn of_words(words: String, outcome: Option<&Outcome>) -> Input {
+    match outcome.map(|outcome| (outcome.result, &outcome.reason)) {
+        Some((State::Stuck, Some(reason))) if !reason.is_cap() => Input::Answer(words),
+        _ => Input::Remark { text: words, is_urgent: false },
+    }
+}
+
+/// Whether `input` is words that are `waiting` already, as when a command that was killed is typed again.
+pub fn repeats(input: &Input, waiting: &[(i64, Input)]) -> bool {
+    waiting.iter().any(|(_, earlier)| match (input, earlier) {
+        (Input::Answer(text), Input::Answer(earlier))
+        | (Input::Remark { text, is_urgent: false }, Input::Remark { text: earlier, .. }) => {
+            text == earlier
+        }
+        _ => false,
+    })
+}
+
+fn reopen_last_gate(mut run: RunState) -> RunState {
+    if let Some(gate) =
+        run.gates.iter_mut().max_by_key(|gate| gate.mode).filter(|gate| gate.is_passed())
+    {
+        gate.status = GateStatus::Pending;
+    }
+    run
 }
 
 fn begins_segment(input: &Input, stop: &Stopped) -> bool {
     match input {
-        Input::Answer(_) | Input::Edits { .. } => true,
+        Input::Answer(_) | Input::Edits { .. } | Input::Land { .. } => true,
+        // Any other segment has more to do, and comes to it in good time.
+        Input::Remark { .. } => stop.result == Some(State::Success) || stop.is_paused,
         // A new segment would take a question for answered, and permission does not answer one.
         Input::Permission(_) => !stop.has_question,
         Input::CostCap(_)
         | Input::TokenCap(_)
         | Input::Limits(_)
         | Input::Reload(_)
+        | Input::Pause(_)
         | Input::PullRequest(_) => false,
     }
 }
@@ -94,6 +152,10 @@ pub fn apply(mut run: RunState, input: &Input) -> RunState {
         Input::Answer(text) => {
             run.guidance.push(text.clone());
             run.is_just_answered = true;
+        }
+        Input::Remark { .. } => run = reopen_last_gate(run),
+        Input::Land { onto, fork } => {
+            run.landing = Some(Landing::Wanted { onto: onto.clone(), fork: fork.clone() })
         }
         Input::Edits { work, .. } => {
             let mut is_void = false;
@@ -118,6 +180,7 @@ pub fn apply(mut run: RunState, input: &Input) -> RunState {
         | Input::TokenCap(_)
         | Input::Limits(_)
         | Input::Reload(_)
+        | Input::Pause(_)
         | Input::PullRequest(_) => {}
     }
     run
@@ -131,7 +194,8 @@ fn edited_round(number: u32, open: Vec<Finding>) -> Round {
 /// What `input` does to the job. Returns the names of the settings that had to stay as they are.
 fn amend(job: &mut Job, input: &Input, at_new_segment: bool) -> Vec<&'static str> {
     match input {
-        Input::Answer(_) => {}
+        Input::Answer(_) | Input::Remark { .. } | Input::Land { .. } => {}
+        Input::Pause(document) => job.options.pause_after = Some(*document),
         Input::Permission(globs) => job.protection.allowed.extend_from_slice(globs),
         // What a person changed has their permission.
         Input::Edits { paths, .. } => {
@@ -204,7 +268,7 @@ mod tests {
     }
 
     fn resumed(run: RunState, result: State, has_question: bool, inputs: &[Input]) -> Resumption {
-        let stop = Stopped { run, result: Some(result), has_question };
+        let stop = Stopped { run, result: Some(result), has_question, is_paused: false };
         resume(job(), RunState::new(&job()), Some(stop), inputs)
     }
 
@@ -236,6 +300,33 @@ mod tests {
                 start.segment, start.guidance, job.protection.allowed
             );
             assert_eq!(found.replace('"', ""), expected, "{inputs:?}");
+        }
+    }
+
+    #[test]
+    fn a_remark_reopens_the_last_gate_and_answers_no_question() {
+        let mut passed = stuck();
+        passed.gate(Mode::Diff).status = GateStatus::Approved("t0".into());
+        let remark = [Input::Remark { text: "More.".into(), is_urgent: false }];
+        let start = resumed(passed.clone(), State::Success, false, &remark).start;
+        assert_eq!(
+            (start.segment, start.approved(Mode::Spec), start.approved(Mode::Diff)),
+            (2, Some("s"), None)
+        );
+        assert_eq!(resumed(stuck(), State::Interrupted, false, &remark).start.segment, 1);
+
+        let question = || Halt::Question { reason: String::new(), question: String::new() };
+        for (ended, is_untold, expected) in [
+            (Ok(()), false, Some(false)),
+            (Err(Halt::Superseded), false, Some(false)),
+            (Err(Halt::stuck("red")), true, Some(true)),
+            (Err(Halt::stuck("red")), false, None),
+            (Err(Halt::Stuck(StopReason::CostCap(String::new()))), true, None),
+            (Err(question()), true, None),
+            (Err(Halt::stopped()), true, None),
+        ] {
+            let next = after_remark(&job(), passed.clone(), &ended, is_untold);
+            assert_eq!(next.map(|next| next.is_just_answered), expected, "{ended:?}");
         }
     }
 

@@ -24,7 +24,7 @@ const SHARES: u32 = 8;
 pub enum Remedy {
     /// Ask the same actor again, with the reason.
     Reask,
-    /// Ask again at once: a fallback is there, or another share of the cost cap.
+    /// Ask again at once: a fallback is there, another share of the cost cap, or a remark.
     GoOn,
     WaitUntil(Timestamp),
     /// Replace whoever failed.

@@ -34,6 +34,8 @@ pub struct Score {
     pub seconds: f64,
     pub cost_usd: Option<f64>,
     pub cost_complete: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub skipped: bool,
     /// The base's commit and the work's tree.
     #[serde(skip)]
     pub change: Option<(CommitId, TreeId)>,
@@ -101,6 +103,7 @@ impl From<&BatchOutcome> for Score {
             seconds: outcome.seconds,
             cost_usd: outcome.usage.total.cost_usd,
             cost_complete: outcome.usage.total.cost_complete || outcome.usage.total.turns == 0,
+            skipped: outcome.skipped,
             change: outcome.tree.clone().map(|tree| (outcome.base.clone(), tree)),
         }
     }

@@ -29,6 +29,18 @@ pub struct TurnContext {
     pub has_siblings: bool,
     /// How many turns like it are asked for together, and so share what is left of a cap.
     pub abreast: usize,
+    pub on_remark: OnRemark,
+}
+
+/// What a turn does about a remark that is waiting. Every turn is told of it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OnRemark {
+    /// It leaves it to a later turn.
+    Hear,
+    /// It answers for all of the work, and so acts on it.
+    Act,
+    /// It is a review of work that will now change. If it is interrupted, it is not taken again.
+    Yield,
 }
 
 /// Which of a turn's edits count. The rest never reach the branch.
@@ -57,12 +69,13 @@ impl TurnContext {
             let files = files.join("`, `");
             format!("The OpenSpec change `{name}` is binding on this work. It is in `{files}`.")
         });
+        let style = job.commit_style.for_prompt().filter(|_| scope == WriteScope::Files);
         let briefing = Briefing {
             checks: job.check_commands(),
             protected: job.protection.protected.clone(),
             guidance: run.guidance.clone(),
             proof_command: job.proof_command().map(|_| redact(job.one_file_command())),
-            facts: binding.into_iter().chain(run.base_failures.clone()).collect(),
+            facts: style.into_iter().chain(binding).chain(run.base_failures.clone()).collect(),
             ..Briefing::default()
         };
         Self {
@@ -74,6 +87,7 @@ impl TurnContext {
             briefing,
             has_siblings: false,
             abreast: 1,
+            on_remark: OnRemark::Hear,
         }
     }
 

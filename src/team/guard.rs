@@ -42,6 +42,11 @@ pub async fn begin(repo: &Repo, folder: &Path, environment: &mut Environment) ->
     Record { before: Some(repo.shared().await?), ..Record::default() }.write(folder)
 }
 
+/// What git has traced in the turn that has this `folder`. It goes when the turn ends.
+pub fn trace(folder: &Path) -> String {
+    String::from_utf8_lossy(&fs::read(folder.join(TRACE)).unwrap_or_default()).into()
+}
+
 /// Puts back what `agent` has changed, and says so.
 pub async fn end(
     repo: &Repo,
@@ -52,10 +57,7 @@ pub async fn end(
     let json = fs::read(folder.join(RECORD)).unwrap_or_default();
     let mut record: Record = serde_json::from_slice(&json).unwrap_or_default();
     let Some(before) = &record.before else { return Ok(record.unstashed) };
-    let trace = fs::read(folder.join(TRACE)).unwrap_or_default();
-    let trace = GitTrace::parse(&String::from_utf8_lossy(&trace), |checkout| {
-        repo.has_checkout(checkout.as_ref())
-    });
+    let trace = GitTrace::parse(&trace(folder), |checkout| repo.has_checkout(checkout.as_ref()));
     restore_settings(repo, recorder, before, &trace, agent).await?;
     let used = trace.stash_use();
     if used != StashUse::default() {

@@ -11,7 +11,7 @@ mod supervisor;
 mod taken;
 mod turns;
 
-pub use context::{Attachment, TurnContext, WriteScope};
+pub use context::{Attachment, OnRemark, TurnContext, WriteScope};
 pub use quota::{Permit, Quota};
 pub use sandbox::require_sandbox;
 pub use source::{Script, ScriptedTurn, TurnSource};

@@ -47,7 +47,14 @@ pub enum Answerer<'a> {
     /// Or one of its fallbacks.
     Agent(&'a RoleAgent),
     /// No one. The reply still goes through the actor, and the edits need no worktree.
-    Given(Result<Message, Failure>, Edits),
+    Given(Result<Message, Failure>, Edits, Option<Remarked>),
+}
+
+/// What remarks did to a recorded turn.
+pub struct Remarked {
+    /// The numbers of those that it acted on.
+    pub acted_on: Vec<i64>,
+    pub is_interrupted: bool,
 }
 
 /// One request, as a source sees it.
@@ -101,14 +108,18 @@ impl TurnSource {
             Self::Recorded(replay, _) => {
                 for id in replay.steps.iter().filter(|id| id.key == *key) {
                     let taken: Option<Taken> = journal.step(&replay.of, id)?;
-                    if let Some(Taken { reply, mut edits, .. }) =
+                    if let Some(Taken { reply, mut edits, remarks, is_interrupted, .. }) =
                         taken.filter(|taken| taken.shape == shape)
                     {
                         // The recorded commits are the other run's.
                         if let Edits::Files(files, _) = &mut edits {
                             files.head = context.work.files.head.clone();
                         }
-                        return Ok(Answerer::Given(reply, edits));
+                        return Ok(Answerer::Given(
+                            reply,
+                            edits,
+                            Some(Remarked { acted_on: remarks, is_interrupted }),
+                        ));
                     }
                 }
                 Err(Halt::interrupted(format!("the recording ends before {}", key.step)))
@@ -130,7 +141,7 @@ impl TurnSource {
                     }
                     WriteScope::Files | WriteScope::Nothing => None,
                 };
-                Ok(Answerer::Given(reply, edits.unwrap_or(Edits::None)))
+                Ok(Answerer::Given(reply, edits.unwrap_or(Edits::None), None))
             }
         }
     }

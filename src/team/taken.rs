@@ -22,6 +22,12 @@ pub struct Taken {
     /// Whether it was cut short by its share of the cost cap. Its edits are kept.
     #[serde(default)]
     pub is_capped: bool,
+    /// Whether it was cut short by a remark. Its edits are kept.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_interrupted: bool,
+    /// The numbers of the remarks that it acted on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<i64>,
     /// A digest of what was asked, without the ids of commits, which differ in a replay.
     pub shape: String,
 }
@@ -44,6 +50,8 @@ impl Taken {
             at: Timestamp::now(),
             agent: None,
             is_capped: false,
+            is_interrupted: false,
+            remarks: Vec::new(),
             shape,
         }
     }

@@ -9,8 +9,12 @@ use spar_mailbox_schemas::{Finding, Message};
 use super::terminal::{Paint, Tone, local, plain, span};
 use crate::{
     inputs::text::{counted, headline},
-    model::mail::{
-        BASE_TESTS, Body, CANARY, Envelope, MUTANT, Mail, Notice, OWN_TESTS, PROOF, TEST_FIRST,
+    model::{
+        finding::{REMARK, Source},
+        mail::{
+            BASE_TESTS, Body, CANARY, Envelope, MUTANT, Mail, Notice, OWN_TESTS, PROOF, TEST_FIRST,
+        },
+        stop::StopReason,
     },
 };
 
@@ -109,6 +113,11 @@ fn of_message(message: &Message) -> (Tone, String) {
         Message::ReviewRequest(review) => {
             (Tone::Plain, format!("review the {}, round {}", review.mode, review.round))
         }
+        Message::ReviseRequest(revise)
+            if revise.findings.iter().any(|one| Source::of(one) == Source::Lead(REMARK)) =>
+        {
+            (Tone::Plain, format!("act on {}", counted(revise.findings.len(), "remark")))
+        }
         Message::ReviseRequest(revise) => {
             (Tone::Plain, format!("fix or rebut {}", counted(revise.findings.len(), "finding")))
         }
@@ -175,6 +184,10 @@ fn of_notice(notice: &Notice) -> (Tone, String) {
             (Tone::Plain, format!("resumed with the answer: {answer}"))
         }
         Notice::Resume { answer: None } => (Tone::Plain, "resumed".into()),
+        Notice::Remark { text } => (Tone::Strong, format!("you said: {text}")),
+        Notice::Landed(landed) => {
+            (Tone::Good, format!("landed on {} as {}", landed.branch, landed.commit.short()))
+        }
         Notice::CheckStart { name, command } => (Tone::Quiet, format!("running {name}: {command}")),
         Notice::Check { name, passed, .. } if name == TEST_FIRST => match passed {
             true => (Tone::Doubt, "the task's tests pass without its other changes".into()),
@@ -230,6 +243,9 @@ fn of_notice(notice: &Notice) -> (Tone, String) {
         Notice::Proof { path, result } => (Tone::Accent, format!("the proof {path}: {result}")),
         Notice::Schedule { text } => (Tone::Accent, text.clone()),
         Notice::Warning { text } => (Tone::Doubt, text.clone()),
+        Notice::End { reason: Some(reason @ StopReason::Paused(_)), .. } => {
+            (Tone::Doubt, reason.to_string())
+        }
         Notice::End { result, reason: Some(reason) } => {
             ((*result).into(), format!("{result}: {reason}"))
         }

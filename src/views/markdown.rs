@@ -18,6 +18,8 @@ pub fn escape(text: &str) -> String {
             _ => escaped.push(character),
         }
     }
+    let escaped =
+        crate::macros::regex!(r"(?i)\b(GH-)(\d)").replace_all(&escaped, "${1}\u{2060}${2}");
     escaped.replace("://", ":\u{2060}//").replace("www.", "www\u{2060}.")
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 use spar_actors::turn::files;
-use spar_mailbox_schemas::{Address, Kind, Message, Mode, display_as_json};
+use spar_mailbox_schemas::{Address, Document, Kind, Message, Mode, display_as_json};
 
 use super::{
     terminal::{self, Paint, Tone, dollars, local, span},
@@ -23,6 +23,7 @@ use crate::{
         mail::{Body, Envelope, Notice},
         outcome::State,
         review::Verdict,
+        stop::StopReason,
     },
 };
 
@@ -34,6 +35,12 @@ pub struct RunStatus {
     pub run: String,
     pub ticket: String,
     pub state: State,
+    /// The document that an interrupted run has stopped at, as the user asked.
+    pub paused: Option<Document>,
+    /// The branch that its latest work has been landed on.
+    pub landed: Option<String>,
+    /// Those that no writing agent has acted on yet.
+    pub remarks: Vec<String>,
     /// Of a review that has ended.
     pub verdict: Option<Verdict>,
     pub actors: Vec<ActorRow>,
@@ -114,6 +121,13 @@ impl RunStatus {
     pub fn read(journal: &Journal, row: RunRow) -> Result<Self> {
         let id = &row.id;
         let gate = journal.last_mail(id)?.and_then(|last| last.mail.gate);
+        let [landed, resumed] =
+            ["supervision.landed", "supervision.resume"].map(|tag| journal.last_of_type(id, tag));
+        let resumed = resumed?.map_or(0, |last| last.seq);
+        let landed = match landed?.filter(|last| last.seq > resumed).map(|last| last.mail.message) {
+            Some(Body::Notice(Notice::Landed(landed))) => Some(landed.branch),
+            _ => None,
+        };
         let round = match journal
             .last_of_type(id, Kind::ReviewRequest.tag())?
             .map(|last| last.mail.message)
@@ -138,6 +152,13 @@ impl RunStatus {
             _ => None,
         });
         Ok(Self {
+            paused: if let Some(StopReason::Paused(document)) = journal.reason(id)? {
+                Some(document)
+            } else {
+                None
+            },
+            remarks: journal.waiting_remarks(id)?.into_iter().map(|remark| remark.text).collect(),
+            landed,
             actors: journal.actors(id)?,
             verdict: journal.verdict(id)?,
             cost_usd: journal.bill(id)?.total.cost_usd,
@@ -153,9 +174,14 @@ impl RunStatus {
         })
     }
 
-    /// Its state, except that a review which found something is not stuck.
+    /// Its state, or a better word where there is one. A review that found something is not stuck.
     pub fn standing(&self) -> String {
-        self.verdict.map_or(self.state.to_string(), |verdict| verdict.to_string())
+        match self {
+            Self { verdict: Some(verdict), .. } => verdict.to_string(),
+            Self { paused: Some(_), .. } => "paused".into(),
+            Self { landed: Some(_), .. } => "landed".into(),
+            Self { state, .. } => state.to_string(),
+        }
     }
 
     /// Such as `diff 2`.
@@ -180,7 +206,10 @@ impl RunStatus {
                 open.state
             )
         });
-        open.chain(self.waiting_for.iter().map(|what| format!("lead {}", headline(what, 160))))
+        let remarks =
+            self.remarks.iter().map(|text| format!("not yet acted on: {}", headline(text, 100)));
+        open.chain(remarks)
+            .chain(self.waiting_for.iter().map(|what| format!("lead {}", headline(what, 160))))
     }
 }
 

@@ -8,7 +8,8 @@ use crate::{
     inputs::text::{counted, headline},
     model::{
         cost::Spend,
-        outcome::{Outcome, Remark, State, TaskResult},
+        landing::Behind,
+        outcome::{GateFinding, Outcome, State, TaskResult},
         review::Proved,
         stop::StopReason,
     },
@@ -16,23 +17,78 @@ use crate::{
 
 const PAINT: Paint = Paint::Stdout;
 
-pub fn summary(outcome: &Outcome) -> String {
-    let plain = |text: String| PAINT.text(Tone::Plain, text);
-    let why = outcome.reason.as_ref().map(StopReason::to_string).unwrap_or_default();
-    let (mark, verdict) = match (outcome.result, &outcome.branch) {
-        (State::Success, Some(branch)) => ("✓", format!("is ready on {branch}")),
-        (State::Success, None) if outcome.dry_run => ("✓", "went through a dry run".into()),
-        (State::Success, None) => ("✓", "passed, and has no branch".into()),
-        (State::Stuck, _) => ("■", "is stuck".into()),
-        (State::Error, _) => ("✗", "ended in an error".into()),
-        _ if matches!(outcome.reason, Some(StopReason::Paused(_))) => ("■", "is paused".into()),
-        _ => ("■", "was interrupted".into()),
+/// How many lines of a check's output are shown, from its start and from its end.
+const EXCERPT: (usize, usize) = (5, 5);
+
+/// The ticket, and what has become of it.
+fn verdict(outcome: &Outcome) -> String {
+    let verdict = match (outcome.result, &outcome.branch, &outcome.landed) {
+        (State::Success, _, Some(landed)) => {
+            format!("has landed on {}, as {}", landed.branch, landed.commit.short())
+        }
+        (State::Success, Some(branch), _) => format!("is ready on {branch}"),
+        (State::Success, ..) if outcome.dry_run => "went through a dry run".into(),
+        (State::Success, ..) => "passed, and has no branch".into(),
+        (State::Stuck, ..) => "is stuck".into(),
+        (State::Error, ..) if outcome.refused => "was refused".into(),
+        (State::Error, ..) => "ended in an error".into(),
+        _ if outcome.paused().is_some() => "is paused".into(),
+        _ => "was interrupted".into(),
     };
-    let mut text = format!(
+    format!("{} {verdict}", outcome.ticket)
+}
+
+/// For a notice.
+pub fn in_a_line(outcome: &Outcome) -> String {
+    let reason = outcome.reason.as_ref().map(StopReason::to_string).unwrap_or_default();
+    let why = match (&outcome.review, &outcome.question, outcome.paused()) {
+        (Some(review), ..) => return format!("{}: {}", outcome.ticket, review.verdict),
+        (_, Some(question), _) => question.clone(),
+        (.., Some(document)) => format!("its {document} is ready to read"),
+        _ => reason.lines().next().unwrap_or_default().into(),
+    };
+    let line =
+        if why.is_empty() { verdict(outcome) } else { format!("{}: {why}", verdict(outcome)) };
+    super::terminal::plain(&headline(&line, 300))
+}
+
+fn heading(outcome: &Outcome) -> String {
+    let mark = match outcome.result {
+        State::Success => "✓",
+        State::Error => "✗",
+        _ => "■",
+    };
+    format!(
         "\n{} {}\n\n",
         PAINT.text(outcome.result.into(), mark),
-        PAINT.text(Tone::Strong, format!("{} {verdict}", outcome.ticket)),
-    );
+        PAINT.text(Tone::Strong, verdict(outcome))
+    )
+}
+
+/// All that `spar land` has to add to the summary that the user has read.
+pub fn landed(outcome: &Outcome) -> String {
+    let warnings: Vec<_> =
+        outcome.warnings.iter().map(|warning| PAINT.text(Tone::Doubt, warning)).collect();
+    heading(outcome)
+        + &rows_of(PAINT, "warnings", &warnings).map(|row| row + "\n").collect::<String>()
+}
+
+/// The reason's first line and the ends of its rest.
+fn why(outcome: &Outcome) -> Vec<String> {
+    let reason = outcome.reason.as_ref().map(StopReason::to_string).unwrap_or_default();
+    let mut lines: Vec<_> = reason.lines().map(|line| PAINT.text(Tone::Plain, line)).collect();
+    let middle = 1 + EXCERPT.0..lines.len().saturating_sub(EXCERPT.1);
+    if middle.len() > 1 {
+        let more =
+            format!("… {} more lines, which `spar report {}` shows", middle.len(), outcome.run);
+        lines.splice(middle, [PAINT.text(Tone::Quiet, more)]);
+    }
+    lines
+}
+
+pub fn summary(outcome: &Outcome) -> String {
+    let plain = |text: String| PAINT.text(Tone::Plain, text);
+    let mut text = heading(outcome);
     let gates = outcome.gates.iter().map(|gate| {
         let high = if gate.high > 0 {
             format!(", {}", counted(gate.high, "blocking finding"))
@@ -52,30 +108,44 @@ pub fn summary(outcome: &Outcome) -> String {
         task.risks.iter().map(|risk| format!("task {}: {}", task.id, headline(risk, 300)))
     });
     // Those have a row of their own.
-    let is_blind = |remark: &Remark| {
+    let is_blind = |one: &GateFinding| {
         let mut blind = outcome.evidence.blind.iter().flatten();
-        !remark.blocking
-            && blind.any(|test| {
-                remark.finding.proof.as_ref().is_some_and(|proof| proof.path == test.path)
-            })
+        !one.blocking
+            && blind
+                .any(|test| one.finding.proof.as_ref().is_some_and(|proof| proof.path == test.path))
     };
-    let findings = |wanted: fn(&Remark) -> bool| {
+    let findings = |wanted: fn(&GateFinding) -> bool| {
         outcome
             .findings
             .iter()
-            .filter(|remark| wanted(remark) && !is_blind(remark))
-            .map(remark)
+            .filter(|one| wanted(one) && !is_blind(one))
+            .map(gate_finding)
             .collect()
     };
     let replayed =
         outcome.replay_of.iter().map(|of| plain(format!("of run {of}, {}", replies(outcome))));
-    let rows: [(&str, Vec<String>); 17] = [
+    let remarks = outcome.remarks.iter().map(|remark| match remark.waiting {
+        true => {
+            PAINT.text(Tone::Doubt, format!("not yet acted on: {}", headline(&remark.text, 160)))
+        }
+        false => plain(headline(&remark.text, 160)),
+    });
+    let behind = outcome.behind.iter().map(|Behind { branch, commits }| {
+        PAINT.text(
+            Tone::Doubt,
+            format!(
+                "{branch} has {} that this work was not checked with",
+                counted(*commits, "commit")
+            ),
+        )
+    });
+    let mut rows = vec![
         (
             "draft",
             outcome.pull_request.iter().map(|address| PAINT.text(Tone::Accent, address)).collect(),
         ),
         ("replay", replayed.collect()),
-        ("why", why.lines().map(|line| plain(line.into())).collect()),
+        ("why", why(outcome)),
         (
             "question",
             outcome
@@ -85,6 +155,7 @@ pub fn summary(outcome: &Outcome) -> String {
                 .map(|line| plain(line.into()))
                 .collect(),
         ),
+        ("you said", remarks.collect()),
         ("gates", gates.filter(|_| !outcome.dry_run).collect()),
         ("tasks", tasks(&outcome.tasks)),
         ("checks", checks(outcome).into_iter().map(plain).collect()),
@@ -93,9 +164,9 @@ pub fn summary(outcome: &Outcome) -> String {
             "blind",
             outcome.evidence.blind.iter().flatten().map(|one| plain(one.to_string())).collect(),
         ),
-        ("open", findings(|remark| remark.blocking)),
-        ("proofs", findings(|remark| !remark.blocking && remark.proof_result.is_some())),
-        ("notes", findings(|remark| !remark.blocking && remark.proof_result.is_none())),
+        ("open", findings(|one| one.blocking)),
+        ("proofs", findings(|one| !one.blocking && one.proof_result.is_some())),
+        ("notes", findings(|one| !one.blocking && one.proof_result.is_none())),
         ("risks", risks.map(plain).collect()),
         (
             "warnings",
@@ -111,9 +182,16 @@ pub fn summary(outcome: &Outcome) -> String {
                 .into_iter()
                 .collect(),
         ),
+        ("behind", behind.collect()),
         ("cost", vec![cost(&outcome.usage.total)]),
-        (NEXT, next(outcome).into_iter().map(|line| PAINT.text(Tone::Accent, line)).collect()),
     ];
+    // A run that needs a person says what to do as soon as it has said why.
+    let question = rows
+        .iter()
+        .position(|(label, _)| *label == "question")
+        .filter(|_| outcome.result != State::Success);
+    let next = next(outcome).into_iter().map(|line| PAINT.text(Tone::Accent, line)).collect();
+    rows.insert(question.map_or(rows.len(), |at| at + 1), (NEXT, next));
     text.extend(
         rows.iter().flat_map(|(label, lines)| rows_of(PAINT, label, lines)).map(|row| row + "\n"),
     );
@@ -138,16 +216,11 @@ pub fn replies(outcome: &Outcome) -> String {
     format!("from its recorded replies{}", live.unwrap_or_default())
 }
 
-fn remark(remark: &Remark) -> String {
-    let source = if remark.reviewers.is_empty() {
-        remark.gate.to_string()
-    } else {
-        remark.reviewers.join(", ")
-    };
-    let proved = remark.proof_result.as_ref().map(|result| match (result, &remark.finding.proof) {
-        (Proved::Reproduced { .. }, Some(proof))
-            if !remark.blocking && remark.finding.is_high() =>
-        {
+fn gate_finding(one: &GateFinding) -> String {
+    let source =
+        if one.reviewers.is_empty() { one.gate.to_string() } else { one.reviewers.join(", ") };
+    let proved = one.proof_result.as_ref().map(|result| match (result, &one.finding.proof) {
+        (Proved::Reproduced { .. }, Some(proof)) if !one.blocking && one.finding.is_high() => {
             format!(" Reproduced and fixed; {} guards it.", proof.path)
         }
         _ => format!(" Its proof: {result}."),
@@ -155,7 +228,7 @@ fn remark(remark: &Remark) -> String {
     format!(
         "{} {}{}",
         PAINT.text(Tone::Plain, source),
-        finding(PAINT, &remark.finding),
+        finding(PAINT, &one.finding),
         PAINT.text(Tone::Strong, proved.unwrap_or_default())
     )
 }
@@ -168,16 +241,16 @@ fn tasks(tasks: &[TaskResult]) -> Vec<String> {
     } else {
         String::new()
     };
-    let remark = |task: &TaskResult| {
-        let remark = match (&task.gap, task.tests_failed_first) {
+    let note = |task: &TaskResult| {
+        let note = match (&task.gap, task.tests_failed_first) {
             (Some(gap), _) => format!("is not done: {}", headline(gap, 160)),
             (None, Some(false)) => "has tests that pass without its other changes".into(),
             _ => return None,
         };
-        Some(PAINT.text(Tone::Doubt, format!("task {} {remark}", task.id)))
+        Some(PAINT.text(Tone::Doubt, format!("task {} {note}", task.id)))
     };
     let count = (!tasks.is_empty()).then(|| format!("{done} of {} done{proved}", tasks.len()));
-    count.into_iter().chain(tasks.iter().filter_map(remark)).collect()
+    count.into_iter().chain(tasks.iter().filter_map(note)).collect()
 }
 
 pub fn cost(spend: &Spend) -> String {
@@ -199,6 +272,7 @@ pub fn cost(spend: &Spend) -> String {
 fn next(outcome: &Outcome) -> Vec<String> {
     let Outcome { run, base, .. } = outcome;
     let resume = format!("spar resume {run}");
+    let say = format!("spar say {run} -m \"...\"");
     let Some(branch) = &outcome.branch else {
         let go_on = (outcome.result != State::Success).then_some(resume);
         return outcome
@@ -212,8 +286,11 @@ fn next(outcome: &Outcome) -> Vec<String> {
     let note =
         outcome.handover.iter().map(|folder| format!("git show {branch}:{folder}/README.md"));
     match outcome.result {
+        State::Success if outcome.landed.is_some() => vec![say],
         State::Success => {
-            vec![format!("git diff {base:.12}..{branch}"), format!("git switch {branch}")]
+            let land = outcome.pull_request.is_none().then(|| format!("spar land {run}"));
+            let look = [format!("git diff {base:.12}..{branch}"), format!("git switch {branch}")];
+            look.into_iter().chain([say]).chain(land).collect()
         }
         State::Stuck if matches!(outcome.reason, Some(StopReason::CostCap(_))) => {
             vec![format!("{resume} --cost-usd DOLLARS")]
@@ -239,6 +316,7 @@ fn next(outcome: &Outcome) -> Vec<String> {
             let attachments = outcome.worktree.iter().filter(|_| !outcome.gates.is_empty());
             attachments
                 .map(|path| format!("read or edit the documents in {}/.spar", path.display()))
+                .chain(outcome.paused().map(|_| say))
                 .chain([resume])
                 .collect()
         }

@@ -25,7 +25,7 @@ use crate::{
         request::essence,
         retry::{Remedy, Tries},
     },
-    team::{Taken, TurnContext},
+    team::{OnRemark, Taken, TurnContext},
 };
 
 /// A valid reply with the work as it left it, or else why the actor gave none.
@@ -190,6 +190,10 @@ async fn with_remedies(
         let (taken, is_new) = take_turn(cx, &id, request, &context).await?;
         context.work = taken.edits.apply(context.work);
         context.work.ignored.extend(taken.ignored);
+        cx.turns.count_remarks(taken.remarks.len());
+        if taken.is_interrupted && context.on_remark == OnRemark::Yield {
+            return Err(Halt::Superseded);
+        }
         let (agent, failure) = match taken.reply {
             Ok(reply) => return Ok(Ok((reply, context.work))),
             Err(failure) => (taken.agent.as_deref(), failure),
@@ -200,6 +204,7 @@ async fn with_remedies(
         let absence = tries.absence(&failure, taken.at).filter(|_| is_live || !needs_person);
         let back = absence.and_then(|until| cx.turns.note_absence(to, agent, until));
         let remedy = match (back, tries.remedy(&failure, taken.at, cx.job.limits.reasks)) {
+            _ if taken.is_interrupted => Remedy::GoOn,
             _ if taken.is_capped && tries.takes_another_share() => Remedy::GoOn,
             (Some(back), _) if back <= taken.at => Remedy::GoOn,
             (Some(back), _) => Remedy::WaitUntil(back),

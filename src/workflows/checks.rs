@@ -22,6 +22,7 @@ use crate::{
         stop::{Flow, Halt, StopReason},
         work::Work,
     },
+    rules::commit_message::CommitMessage,
     worktrees::WorktreeId,
 };
 
@@ -53,7 +54,7 @@ pub async fn judge(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<V
                 ))
                 .await?;
             run.work.files.tree = judgement.tree;
-            commit(cx, run, &path, "Keep what the checks rewrote").await?;
+            commit(cx, run, &path, &CommitMessage::own("Keep what the checks rewrote")).await?;
         }
     }
     Err(Halt::Stuck(StopReason::ChecksFailed(

@@ -5,6 +5,7 @@ use spar_mailbox_schemas::{Mode, ReviseRequest, roles::Implementer};
 use super::{ask::ask, services::Services};
 use crate::{
     checks::Script,
+    error::Result,
     inputs::text::headline,
     journal::Done,
     model::{
@@ -16,25 +17,35 @@ use crate::{
         stop::{Flow, Halt},
         work::Work,
     },
+    rules::commit_message::CommitMessage,
     team::{TurnContext, WriteScope},
     worktrees::WorktreeId,
 };
 
 const REPAIRS: u32 = 2;
+/// For edits that an earlier segment did not get to commit.
+pub const UNFINISHED: &str = "Finish the work in progress";
 
-pub async fn commit(cx: &Services, run: &mut RunState, path: &StepPath, message: &str) -> Flow<()> {
+pub async fn commit(
+    cx: &Services,
+    run: &mut RunState,
+    path: &StepPath,
+    message: &CommitMessage,
+) -> Flow<()> {
+    let mut message = message.clone();
     for repair in 1..=REPAIRS {
         // A refusal that was answered is journaled, so that the answer is not paid for in vain.
         let id = cx.steps.id(path.join("hook").join(repair).join("refused"), &run.work.files);
         let refusal: String = match cx.steps.recorded(&id)? {
             Some(refusal) => refusal,
-            None => match try_commit(cx, path, &mut run.work, message).await? {
+            None => match try_commit(cx, path, &mut run.work, &message).await? {
                 Ok(()) => return Ok(()),
                 Err(refusal) => cx.steps.run(&id, async { Ok(Done::quiet(refusal)) }).await?,
             },
         };
         let suggestion = "The refused work is staged in your checkout. Fix what the hook \
-                          complains of. If the fault is not in the files, change nothing; never \
+                          complains of. If the fault is not in the files, change nothing. If it \
+                          is in the commit's message, give a better one as your `summary`. Never \
                           alter or bypass a hook.";
         let request = ReviseRequest {
             mode: Mode::Diff,
@@ -43,13 +54,14 @@ pub async fn commit(cx: &Services, run: &mut RunState, path: &StepPath, message:
             findings: vec![lead_finding("commit hook", &refusal, suggestion)],
         };
         let context = TurnContext::writer(&cx.job, run, WriteScope::Files);
-        let (_, work) =
+        let (revision, work) =
             ask(cx, &path.join("hook").join(repair), &Implementer, context, request).await?;
         if work.files == std::mem::replace(&mut run.work, work.clone()).files {
+            message = message.reworded(&revision.summary);
             break;
         }
     }
-    try_commit(cx, path, &mut run.work, message).await?.map_err(stuck)
+    try_commit(cx, path, &mut run.work, &message).await?.map_err(stuck)
 }
 
 pub fn stuck(refusal: String) -> Halt {
@@ -64,7 +76,7 @@ pub async fn try_commit(
     cx: &Services,
     path: &StepPath,
     work: &mut Work,
-    message: &str,
+    message: &CommitMessage,
 ) -> Flow<Result<(), String>> {
     if work.files.is_committed() {
         return Ok(Ok(()));
@@ -80,7 +92,14 @@ pub async fn try_commit(
     }
 }
 
-async fn run_git_commit(cx: &Services, work: &Work, message: &str) -> Flow<Done<Commit>> {
+/// `message` in the repository's style, for a commit of `files`.
+pub async fn worded(cx: &Services, files: &Snapshot, message: &CommitMessage) -> Result<String> {
+    let paths = cx.repo.changed(&files.head.tree, &files.tree).await?;
+    Ok(message.in_style(&cx.job.commit_style, cx.job.kind.id(), &paths))
+}
+
+async fn run_git_commit(cx: &Services, work: &Work, message: &CommitMessage) -> Flow<Done<Commit>> {
+    let message = &worded(cx, &work.files, message).await?;
     let worktree = cx.worktrees.check_out(WorktreeId::Main, work).await?;
     cx.checker.prepare(&worktree, WorktreeId::Main, &work.files, &cx.job.base.commit).await?;
     let commit = async |files: &Snapshot| {
@@ -99,6 +118,9 @@ async fn run_git_commit(cx: &Services, work: &Work, message: &str) -> Flow<Done<
         return Err(Halt::stuck(format!("`git commit` {}:\n{}", ran.ending, ran.excerpt)));
     };
     cx.repo.pin_step(&cx.job.run, &commit.clone().into()).await?;
-    let notice = Notice::Commit { commit: commit.id.clone(), subject: headline(message, 72) };
+    let notice = Notice::Commit {
+        commit: commit.id.clone(),
+        subject: headline(message.lines().next().unwrap_or_default(), 100),
+    };
     Ok(Done::new(commit, notice))
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{
     checks::{check_step, step},
+    commit::worded,
     services::Services,
     upgrade,
 };
@@ -17,6 +18,7 @@ use crate::{
         step::StepPath,
         stop::Flow,
     },
+    rules::commit_message::CommitMessage,
 };
 
 /// Notes those of the work as it is.
@@ -45,7 +47,8 @@ pub async fn find(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<()
 async fn squash(cx: &Services, run: &mut RunState, path: &StepPath, file: &str) -> Flow<()> {
     let files = Snapshot { head: run.base(&cx.job).clone(), tree: run.work.files.tree.clone() };
     let commit = async {
-        let commit = cx.repo.seal(&files, cx.job.kind.title()).await?;
+        let message = CommitMessage::of_ticket(cx.job.kind.title(), "");
+        let commit = cx.repo.seal(&files, &worded(cx, &files, &message).await?).await?;
         cx.repo.pin_step(&cx.job.run, &commit.clone().into()).await?;
         let text = format!(
             "The commits so far were squashed, so that none holds what was taken out of {file}."

@@ -30,7 +30,7 @@ pub async fn gate(cx: &Services, run: &mut RunState, mode: Mode, ended: Flow<()>
         Ok(()) => "",
         Err(Halt::Stuck(_) | Halt::Question { .. }) => " result=stuck",
         Err(Halt::Error(_)) => " result=error",
-        Err(Halt::Interrupted(_) | Halt::Refused(_)) => return ended,
+        Err(Halt::Interrupted(_) | Halt::Refused(_) | Halt::Superseded) => return ended,
     };
     let logged = record(cx, state.result(), suffix).await;
     ended.and(logged.map(|line| run.log_entries.push(line)))

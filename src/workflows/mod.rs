@@ -11,6 +11,7 @@ mod evidence;
 mod gate;
 mod hidden_check;
 mod inspect;
+mod landing;
 mod leftovers;
 mod log;
 mod panel;
@@ -32,6 +33,7 @@ use crate::model::{job::JobKind, state::RunState, stop::Flow};
 /// Takes `run` as far as it can go in one segment.
 pub async fn advance(cx: &Services, run: &mut RunState) -> Flow<()> {
     cx.turns.recover().await?;
+    cx.steps.find_last_turn()?;
     for warning in &cx.job.warnings {
         cx.recorder.warn(warning).await?;
     }

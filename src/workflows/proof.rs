@@ -29,6 +29,7 @@ use crate::{
         stop::{Flow, Halt, StopReason},
         work::Work,
     },
+    rules::commit_message::CommitMessage,
     rules::{gate::blocks, proof::refusal},
 };
 
@@ -281,7 +282,7 @@ pub async fn enforce(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow
         Some(_) => "Keep the critic's tests",
         None => "Keep the review's proofs as regression tests",
     };
-    try_commit(cx, &path.join("proofs"), &mut work, message)
+    try_commit(cx, &path.join("proofs"), &mut work, &CommitMessage::own(message))
         .await?
         .map_err(super::commit::stuck)?;
     // A hook may have reformatted them. That version is the one to guard from now on.

@@ -13,7 +13,8 @@ use crate::{
 };
 
 pub async fn catch_up(cx: &Services, run: &mut RunState, to: &Destination) -> Flow<()> {
-    if run.rebased_on.is_some() {
+    // The work of several tickets is on no one branch, so a rebase would leave some of it behind.
+    if run.rebased_on.is_some() || cx.job.options.dependencies.len() > 1 {
         return Ok(());
     }
     let id = cx.steps.id(Step::Rebase, &run.work.files);

@@ -3,7 +3,9 @@
 use spar_actors::prompts::fenced;
 use spar_mailbox_schemas::{DraftRequest, Mode, TaskOutcome, roles::Implementer};
 
-use super::{Services, ask::ask, base, blind, build, gate::Gate, log, panel, preflight, rebase};
+use super::{
+    Services, ask::ask, base, blind, build, gate::Gate, landing, log, panel, preflight, rebase,
+};
 use crate::{
     model::{
         state::RunState,
@@ -11,7 +13,7 @@ use crate::{
         stop::{Flow, Halt},
         work::path_of,
     },
-    team::{TurnContext, WriteScope},
+    team::{OnRemark, TurnContext, WriteScope},
 };
 
 pub async fn from_ticket(cx: &Services, run: &mut RunState) -> Flow<()> {
@@ -44,6 +46,9 @@ async fn write(cx: &Services, run: &mut RunState, mode: Mode) -> Flow<()> {
     {
         let path = StepPath::new("gate").join(document).join("draft");
         let mut context = TurnContext::writer(&cx.job, run, WriteScope::Document(document));
+        if run.takes_remarks(mode) {
+            context.on_remark = OnRemark::Act;
+        }
         let asked = |why| {
             format!(
                 "A worker looked at the ticket, and asked for a spec and a plan:\n{}",
@@ -79,6 +84,7 @@ async fn implement(cx: &Services, run: &mut RunState) -> Flow<()> {
         panel::before_gate(cx, run).await?;
         Gate::new(cx, run, Mode::Diff).argue().await
     };
+    Box::pin(landing::try_merge(cx, run)).await?;
     pass(cx, run, Mode::Diff, build).await?;
     match cx.job.options.destination.as_ref().filter(|_| !has_asked(run)) {
         Some(to) => rebase::catch_up(cx, run, to).await,

@@ -41,7 +41,7 @@ pub async fn run(global: &Global) -> Result<Exit> {
     let config = Config::load(repo.root(), Some(&folder.join("spar.toml")))?;
     let options = Options { gates: vec![Mode::Spec, Mode::Plan, Mode::Diff], ..Options::default() };
     let outcome = TeamArgs::default()
-        .lead(repo, config, JobKind::Ticket(Ticket::parse(TICKET, None)?), options)
+        .lead(repo, config, JobKind::Ticket(Ticket::parse(TICKET, None)?), options, global)
         .await?;
     let exit = conclude(&outcome, global)?;
     say(&farewell(&project));

@@ -30,6 +30,8 @@ struct TicketTable {
     repo: Option<PathBuf>,
     base: Option<String>,
     verify: Option<String>,
+    #[serde(default)]
+    depends_on: Vec<String>,
 }
 
 pub fn read(backlog: &mut Backlog, path: &Path) -> Result<()> {
@@ -48,6 +50,7 @@ pub fn read(backlog: &mut Backlog, path: &Path) -> Result<()> {
                 repo: table.repo.map(|repo| folder.join(repo)),
                 base: table.base,
                 verify: verify(table.verify)?,
+                depends_on: table.depends_on,
                 place: place.clone(),
                 is_tracked: false,
             })

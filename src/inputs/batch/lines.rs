@@ -22,6 +22,8 @@ struct Line {
     repo: Option<PathBuf>,
     base: Option<String>,
     verify: Option<String>,
+    #[serde(default)]
+    depends_on: Vec<Value>,
 }
 
 /// Its other fields hold the answer, and are never read.
@@ -56,16 +58,21 @@ fn own(line: Line, folder: &Path, place: &str) -> Result<TicketEntry> {
         (None, Some(file)) => Ticket::read("the ticket", &folder.join(file))?,
         _ => return Err(Error::usage("a line needs either `text` or `file`")),
     };
+    let name = |key, id| match id {
+        Value::String(id) => Ok(id),
+        Value::Number(id) => Ok(id.to_string()),
+        _ => Err(Error::usage(format!("{key} is text or a number"))),
+    };
     let ticket = match line.id {
         None => ticket,
-        Some(Value::String(id)) => ticket.named(&id)?,
-        Some(Value::Number(id)) => ticket.named(&id.to_string())?,
-        Some(_) => return Err(Error::usage("`id` is text or a number")),
+        Some(id) => ticket.named(&name("`id`", id)?)?,
     };
+    let depends_on = line.depends_on.into_iter().map(|id| name("each of `depends_on`", id));
     let repo = line.repo.map(|repo| folder.join(repo));
     Ok(TicketEntry {
         repo,
         base: line.base,
+        depends_on: depends_on.collect::<Result<_>>()?,
         verify: verify(line.verify)?,
         ..TicketEntry::new(ticket, place)
     })

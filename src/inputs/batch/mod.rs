@@ -39,6 +39,8 @@ pub struct TicketEntry {
     pub repo: Option<PathBuf>,
     pub base: Option<String>,
     pub verify: Option<String>,
+    /// Besides those in the ticket's front matter.
+    pub depends_on: Vec<String>,
     /// Whether it came from a tracker, where its text changes with every comment.
     pub is_tracked: bool,
     /// Where it was written, such as `batch.toml:12`.
@@ -74,6 +76,7 @@ impl TicketEntry {
             repo: None,
             base: None,
             verify: None,
+            depends_on: Vec::new(),
             is_tracked: false,
             place: place.to_string(),
         }

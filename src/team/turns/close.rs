@@ -56,6 +56,9 @@ pub struct OpenTurn {
     /// Its share of the caps.
     #[serde(default)]
     pub controls: Controls,
+    /// The numbers of the remarks that it is to act on.
+    #[serde(default)]
+    pub remarks: Vec<i64>,
 }
 
 impl OpenTurn {
@@ -179,6 +182,12 @@ impl Turns {
         }
         let (closing, entry) = open.close(&job.run, mail.remove(0), cost);
         mail.insert(0, closing);
+        let has_acted = reply.as_ref().is_ok_and(|reply| !gave_up(reply));
+        let remarks = if has_acted { open.remarks.clone() } else { Vec::new() };
+        // In the commit that records the turn, so that a kill neither loses a remark nor repeats it.
+        let segment = open.step.key.segment.unwrap_or_default();
+        let taken = remarks.iter().map(|&number| Entry::input_taken(number, segment));
+        let entries = taken.chain([entry]).collect();
         let value = Taken {
             reply,
             ignored: self.save_ignored(open, &edits).await?,
@@ -186,9 +195,11 @@ impl Turns {
             at: Timestamp::now(),
             agent: open.agent.clone(),
             is_capped,
+            is_interrupted: false,
+            remarks,
             shape: open.shape.clone(),
         };
-        Ok(Done { value, mail, entries: vec![entry] })
+        Ok(Done { value, mail, entries })
     }
 
     async fn save_ignored(
@@ -282,10 +293,12 @@ fn report(author: &Address, worktree: &Worktree) -> Option<(String, String)> {
 
 /// Why a reply that fits its schema is still no answer.
 fn objection(open: &OpenTurn, reply: &Letter, edits: &Result<Edits, String>) -> Option<String> {
-    let gave_up =
-        matches!(&reply.message, Message::TaskOutcome(outcome) if !outcome.status.is_done());
     let refusal = open.pending.request.check_reply(reply).err().map(|refusal| refusal.to_string());
-    refusal.or_else(|| edits.as_ref().err().filter(|_| !gave_up).cloned())
+    refusal.or_else(|| edits.as_ref().err().filter(|_| !gave_up(&reply.message)).cloned())
+}
+
+fn gave_up(reply: &Message) -> bool {
+    matches!(reply, Message::TaskOutcome(outcome) if !outcome.status.is_done())
 }
 
 fn notice_of(failure: &Failure) -> Notice {

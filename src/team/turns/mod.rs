@@ -4,6 +4,8 @@ mod caps;
 mod close;
 mod fallback;
 mod launch;
+mod remarks;
+mod stray_writes;
 mod wait;
 
 use std::{
@@ -11,7 +13,6 @@ use std::{
     collections::HashSet,
     path::PathBuf,
     rc::Rc,
-    time::Duration,
 };
 
 use jiff::Timestamp;
@@ -23,9 +24,14 @@ use spar_mailbox_schemas::{Address, Letter};
 use tokio::sync::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
-use self::{close::OpenTurn, fallback::Absences};
+use self::{
+    close::OpenTurn,
+    fallback::Absences,
+    remarks::{Remarks, Told},
+};
 use super::{
     context::{TurnContext, attachments},
+    guard,
     quota::Permit,
     source::{Answerer, TurnSource, Wanted},
     supervisor::{Member, Team},
@@ -34,21 +40,17 @@ use super::{
 use crate::{
     checks::Checker,
     error::{Error, Result},
-    inputs::text::headline,
     journal::{Done, Entry, Journal, Recorder, turns::Pending},
     model::{
         job::Job,
-        mail::{Mail, Notice},
+        mail::{Body, Mail, Notice},
         step::StepId,
         stop::{Flow, Halt},
     },
-    repo::{Fingerprint, Repo},
+    repo::Repo,
     rules::request::{essence, shape},
     worktrees::Worktrees,
 };
-
-/// The look at the user's checkout that ended one turn also begins the next, if that follows within this.
-const RECENT: Duration = Duration::from_secs(1);
 
 pub struct Turns {
     parts: Parts,
@@ -56,6 +58,7 @@ pub struct Turns {
     count: Cell<u32>,
     pair: Mutex<()>,
     absences: RefCell<Absences>,
+    remarks: Remarks,
     /// The agents whose own sandboxes have been tried.
     tried: Mutex<HashSet<String>>,
 }
@@ -87,14 +90,16 @@ impl Turns {
     pub fn new(parts: Parts) -> Result<Self> {
         let Parts { job, repo, journal, recorder, .. } = &parts;
         let patience = job.limits.heartbeat_timeout.get();
-        Ok(Self {
+        let turns = Self {
             team: Team::new(repo.launcher().clone(), recorder.clone(), patience),
             count: Cell::new(journal.bill(&job.run)?.total.turns),
             pair: Mutex::default(),
             absences: RefCell::default(),
+            remarks: Remarks::default(),
             tried: Mutex::default(),
             parts,
-        })
+        };
+        turns.take_untold_remark().map(|_| turns)
     }
 
     pub fn team(&self) -> &Team {
@@ -148,34 +153,53 @@ impl Turns {
             }
         };
         request.check_route().map_err(|refusal| Error::failure(refusal.to_string()))?;
-        let open = self.open(step, context, request, shape, &answerer).await?;
+        let Told { briefing, to_act_on, newest } = self.tell(to, context).await?;
+        let (to_act_on, was_interrupted) = match &answerer {
+            Answerer::Given(.., Some(recorded)) => {
+                (recorded.acted_on.clone(), recorded.is_interrupted)
+            }
+            _ => (to_act_on, false),
+        };
+        let open = self.open(step, context, request, shape, &answerer, to_act_on).await?;
         let (source, given) = match answerer {
             Answerer::Agent(agent) => {
                 (Source::Agent(self.launch(agent, context, &open).await?), None)
             }
-            Answerer::Given(reply, edits) => (Source::Script(reply), Some(edits)),
+            Answerer::Given(reply, edits, _) => (Source::Script(reply), Some(edits)),
         };
-        let turn = self.turn(context, &open, source, checkout);
+        let turn = self.turn(context, briefing, &open, source, checkout);
         let Pending { request, folder, .. } = &open.pending;
 
         let writing = repo.writing();
-        let delivered = cancel.run_until_cancelled(recipient.request(request.clone(), turn)).await;
+        let (delivered, is_urgent) = tokio::select! {
+            delivered = cancel.run_until_cancelled(recipient.request(request.clone(), turn)) => (delivered, false),
+            () = self.urgent_remark(newest), if is_live => (None, true),
+        };
         match &delivered {
             Some(_) => self.dismiss_unless_paired(to).await,
             None => self.team.dismiss(to).await,
         }
         drop(writing);
         // An agent may have finished just before its actor went.
-        let report = match delivered {
-            Some(Ok(report)) => report,
-            Some(Err(why)) => Report::recover(folder)
-                .unwrap_or(Report { reply: Err(Failure::Crashed(why)), usage: Usage::default() }),
-            None => Report::recover(folder).ok_or_else(Halt::stopped)?,
+        let failed = |failure| Report { reply: Err(failure), usage: Usage::default() };
+        let (report, is_interrupted) = match delivered {
+            Some(Ok(report)) => (report, false),
+            cut => match (Report::recover(folder), cut) {
+                (Some(report), _) => (report, false),
+                (None, Some(Err(why))) => (failed(Failure::Crashed(why)), false),
+                _ if is_urgent => (failed(Failure::Broken("a remark interrupted it".into())), true),
+                _ => return Err(Halt::stopped()),
+            },
         };
-        let reply = report.reply.clone().ok();
-        let (warned, done) =
-            tokio::join!(self.warn_of_stray_writes(to, before), self.close(&open, report, given));
-        let done = warned.and(done)?;
+        let (reply, trace) = (report.reply.clone().ok(), guard::trace(folder));
+        let (after, done) =
+            tokio::join!(self.look_again(&before), self.close(&open, report, given));
+        let mut done = done?;
+        self.note_stray_writes(&open, &done.value, &trace, before.zip(after?)).await?;
+        if is_interrupted || was_interrupted {
+            done.value.is_interrupted = true;
+            done.mail[0].message = Body::Notice(Notice::Abandoned);
+        }
         let forward = sender.zip(reply).filter(|_| done.value.reply.is_ok());
         Ok((done, forward.map(|(sender, reply)| Forward(sender, reply))))
     }
@@ -201,6 +225,7 @@ impl Turns {
         request: Letter,
         shape: String,
         answerer: &Answerer<'_>,
+        remarks: Vec<i64>,
     ) -> Result<OpenTurn> {
         let Parts { job, journal, recorder, .. } = &self.parts;
         self.count.set(self.count() + 1);
@@ -223,6 +248,7 @@ impl Turns {
             agent: agent.map(|one| one.agent.name.clone()),
             prices: agent.and_then(|one| Some(one.prices.as_ref()?.at(context.tier).clone())),
             controls,
+            remarks,
             shape,
             worktree: context.worktree,
             scope: context.scope,
@@ -237,6 +263,7 @@ impl Turns {
     fn turn(
         &self,
         context: &TurnContext,
+        briefing: Briefing,
         open: &OpenTurn,
         source: Source,
         checkout: PathBuf,
@@ -253,7 +280,7 @@ impl Turns {
             timeouts: job.timeouts(role, open.pending.agent),
             overrides: job.overrides.clone(),
             folder: open.pending.folder.clone(),
-            briefing: Briefing { exhibits, ..context.briefing.clone() },
+            briefing: Briefing { exhibits, ..briefing },
             source,
             checkout,
         }
@@ -284,35 +311,5 @@ impl Turns {
         if !address.in_pair() {
             self.team.dismiss(address).await;
         }
-    }
-
-    /// The user's checkout, if an agent is about to run.
-    async fn look(&self, is_live: bool) -> Result<Option<Fingerprint>> {
-        match is_live {
-            true => self.parts.repo.fingerprint(&self.parts.job.base, RECENT).await.map(Some),
-            false => Ok(None),
-        }
-    }
-
-    /// Only a warning, because the user may be working there.
-    async fn warn_of_stray_writes(
-        &self,
-        agent: &Address,
-        before: Option<Fingerprint>,
-    ) -> Result<()> {
-        let Some(before) = before else { return Ok(()) };
-        let after = self.parts.repo.fingerprint(&self.parts.job.base, Duration::ZERO).await?;
-        let changes = before.changes(&after);
-        if changes.is_empty() {
-            return Ok(());
-        }
-        let changes = headline(&changes.join(", "), 200);
-        self.parts
-            .recorder
-            .warn(format!(
-                "Your checkout or base branch changed during a turn of the {agent}: {changes}. If \
-             that was not you, look there."
-            ))
-            .await
     }
 }

@@ -20,12 +20,13 @@ use crate::{
         evidence::{CheckStatus, Evidence, Status, listed},
         mail::{Body, Envelope, Notice},
         outcome::{Outcome, State},
+        remark::Remark,
         review::Proved,
     },
 };
 
 pub use page::html;
-pub use text::{markdown, mermaid, pull_request};
+pub use text::{evidence, markdown, mermaid, pull_request};
 
 /// Of a longer run, the end is told.
 const MAX_MAIL: i64 = 5000;
@@ -36,6 +37,8 @@ pub struct Story {
     ticket: String,
     title: String,
     state: State,
+    paused: bool,
+    change: Change,
     branch: Option<String>,
     started: Timestamp,
     took: String,
@@ -54,6 +57,20 @@ pub struct Story {
     omitted: i64,
     #[serde(skip)]
     mail: Vec<Envelope>,
+}
+
+/// What a person reads first.
+#[derive(Default, Serialize)]
+pub struct Change {
+    /// The subject and body of each.
+    pub commits: Vec<(String, String)>,
+    /// Each with its lines added and removed, unless it is binary.
+    pub files: Vec<(String, Option<usize>)>,
+    /// The spec's.
+    pub requirements: Vec<String>,
+    pub remarks: Vec<Remark>,
+    /// The tickets whose work is in its base.
+    pub builds_on: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -84,7 +101,12 @@ struct RoleSpend {
 
 impl Story {
     /// `outcome` is for a run that is about to end.
-    pub fn read(journal: &Journal, row: &RunRow, outcome: Option<Outcome>) -> Result<Self> {
+    pub fn read(
+        journal: &Journal,
+        row: &RunRow,
+        outcome: Option<Outcome>,
+        change: Change,
+    ) -> Result<Self> {
         let id = row.id.as_str();
         let omitted = journal.last_mail(id)?.map_or(0, |last| (last.seq - MAX_MAIL).max(0));
         let mut mail: Vec<Envelope> = Vec::new();
@@ -119,13 +141,15 @@ impl Story {
             ticket: row.ticket.clone(),
             title: journal.title(id)?,
             state: outcome.as_ref().map_or(row.state, |outcome| outcome.result),
+            paused: outcome.as_ref().and_then(Outcome::paused).is_some(),
+            change,
             branch: row.branch.clone(),
             started: row.started,
             took: span(ended.duration_since(row.started).try_into().unwrap_or_default()),
             checks: checks(&mail, outcome.as_ref()),
             proofs: notices(&mail).filter_map(proof).collect(),
             findings: fates::trace(&mail, outcome.as_ref()),
-            evidence: outcome.iter().flat_map(|outcome| evidence(&outcome.evidence)).collect(),
+            evidence: outcome.iter().flat_map(|outcome| in_rows(&outcome.evidence)).collect(),
             warnings: match &outcome {
                 Some(outcome) => outcome.warnings.clone(),
                 None => journal.warnings(id)?,
@@ -206,7 +230,7 @@ fn checks(mail: &[Envelope], outcome: Option<&Outcome>) -> Vec<CheckResult> {
     checks
 }
 
-fn evidence(evidence: &Evidence) -> impl Iterator<Item = (&'static str, String)> {
+fn in_rows(evidence: &Evidence) -> impl Iterator<Item = (&'static str, String)> {
     let list = |names: &[String]| (!names.is_empty()).then(|| listed(names));
     let rows = [
         ("tests", evidence.tests_in_words()),

@@ -2,10 +2,11 @@
 
 use spar_mailbox_schemas::{Address, Mode};
 
-use super::{Story, spent};
+use super::{Change, Story, spent};
 use crate::{
     inputs::text::{counted, headline},
-    model::{diff::FileDiff, mail::Body, outcome::State, stop::StopReason},
+    macros::regex,
+    model::{mail::Body, outcome::State, stop::StopReason},
     views::{
         mail::gist,
         markdown::{code_block, escape},
@@ -20,28 +21,84 @@ const MAX_ARROWS: usize = 300;
 /// With these limits the report fits the body of a pull request.
 const MAX_ROWS: usize = 40;
 const CELL: usize = 200;
+const MAX_COMMITS: usize = 20;
+/// For the bodies of all of those.
+const MAX_WHY: usize = 12_000;
 
 pub fn markdown(story: &Story) -> String {
     tell(story, Vec::new())
 }
 
 /// Its title and body. `issue` is the address of the one that the run is for.
-pub fn pull_request(story: &Story, issue: Option<&str>, files: &[FileDiff]) -> (String, String) {
+pub fn pull_request(story: &Story, issue: Option<&str>) -> (String, String) {
     let (flag, verb) =
         if story.state == State::Success { ("", "Closes") } else { ("Needs a person: ", "For") };
     let handover = story.outcome.iter().filter_map(|outcome| outcome.handover.as_ref());
-    let size = |file: &FileDiff| {
-        vec![file.path.clone(), file.size.map_or("binary".into(), |lines| lines.to_string())]
-    };
-    let blocks = (issue.map(|issue| format!("{verb} {issue}")).into_iter())
-        .chain(handover.map(|folder| {
+    let blocks =
+        (issue.map(|issue| format!("{verb} {issue}")).into_iter()).chain(handover.map(|folder| {
             format!("Where it stopped, and how to go on, is in {}/README.md.", escape(folder))
-        }))
-        .chain(table("What changed", &["File", "Lines"], files.iter().map(size)));
+        }));
     (format!("{flag}{}", plain(&story.title)), tell(story, blocks.collect()))
 }
 
-/// `more` goes before the evidence.
+/// What changed and why, the files, and what was asked for.
+fn change(Change { commits, files, requirements, remarks, builds_on }: &Change) -> Vec<String> {
+    let mut blocks =
+        Vec::from_iter((!commits.is_empty()).then(|| "### What changed and why".into()));
+    for (subject, body) in commits.iter().take(MAX_COMMITS) {
+        blocks.push(format!("**{}**", escape(&headline(subject, CELL))));
+        // A list in an agent's summary stays one.
+        let body = &body[..body.floor_char_boundary(MAX_WHY / commits.len().min(MAX_COMMITS))];
+        for paragraph in body.split("\n\n").filter(|text| !text.trim().is_empty()) {
+            let mut parts = regex!(r"(?m)^ *[-*] +").split(paragraph).map(escape);
+            let start = parts.next().filter(|text| !text.is_empty());
+            blocks.push(
+                Vec::from_iter(start.into_iter().chain(parts.map(|item| format!("- {item}"))))
+                    .join("\n"),
+            );
+        }
+    }
+    blocks.extend(
+        commits
+            .get(MAX_COMMITS)
+            .map(|_| format!("And {} more commits.", commits.len() - MAX_COMMITS)),
+    );
+    blocks.extend(
+        (!builds_on.is_empty())
+            .then(|| format!("It builds on the work for {}.", escape(&builds_on.join(", ")))),
+    );
+    let size = |(path, size): &(String, Option<usize>)| {
+        vec![path.clone(), size.map_or("binary".into(), |lines| lines.to_string())]
+    };
+    blocks.extend(table("Files", &["File", "Lines"], files.iter().map(size)));
+    let remarks = remarks
+        .iter()
+        .map(|one| format!("{}{}", if one.waiting { "Not yet acted on: " } else { "" }, one.text));
+    for (title, items) in
+        [("Requirements", requirements.clone()), ("Asked for later", remarks.collect())]
+    {
+        let item = |(text, number): (&String, usize)| {
+            format!("{number}. {}", escape(&headline(text, 2 * CELL)))
+        };
+        let lines: Vec<_> = items.iter().zip(1..=MAX_ROWS).map(item).collect();
+        let more = items.get(MAX_ROWS).map(|_| format!("\n\nAnd {} more.", items.len() - MAX_ROWS));
+        blocks.extend(
+            (!lines.is_empty()).then(|| {
+                format!("### {title}\n\n{}{}", lines.join("\n"), more.unwrap_or_default())
+            }),
+        );
+    }
+    blocks
+}
+
+/// What is known of the work, as plain lines.
+pub fn evidence(story: &Story) -> String {
+    let rows = evidence_rows(story).map(|row| format!("{:<14} {}", row[0], row[1..].join("  ")));
+    let warnings = story.warnings.iter().map(|warning| format!("{:<14} {warning}", "warning"));
+    rows.chain(warnings).map(|line| line + "\n").collect()
+}
+
+/// `more` goes before what changed.
 fn tell(story: &Story, more: Vec<String>) -> String {
     let review = story.outcome.as_ref().and_then(|outcome| outcome.review.as_ref());
     let verdict = match (story.state, review) {
@@ -49,6 +106,7 @@ fn tell(story: &Story, more: Vec<String>) -> String {
         (State::Success, _) if story.branch.is_some() => "**Passed review.**".into(),
         (State::Success, _) => "**Ended in success.**".into(),
         (State::Stuck, _) => "**Stuck: this needs a person.**".into(),
+        _ if story.paused => "**Paused, for a person to read.**".into(),
         (state, _) => format!("**Not passed: the run's state is {state}.**"),
     };
     let branch =
@@ -80,7 +138,44 @@ fn tell(story: &Story, more: Vec<String>) -> String {
         .extend(story.warnings.iter().map(|warning| format!("> **Warning:** {}", escape(warning))));
 
     blocks.extend(more);
-    let gates = outcome.clone().flat_map(|outcome| &outcome.gates).map(|gate| {
+    blocks.extend(change(&story.change));
+    blocks.extend(table("Evidence", &["What", "Result", "Detail"], evidence_rows(story)));
+    let tasks = outcome.flat_map(|outcome| &outcome.tasks).map(|task| {
+        let first = task.tests_failed_first.map(|failed| {
+            if failed { "its tests failed first" } else { "its tests passed without it" }.to_owned()
+        });
+        let notes: Vec<_> = task.gap.iter().chain(&first).chain(&task.risks).cloned().collect();
+        vec![task.id.clone(), task.title.clone(), task.status.to_string(), notes.join("; ")]
+    });
+    blocks.extend(table("Tasks", &["Task", "Title", "Status", "Notes"], tasks));
+    let findings = story.findings.iter().map(|one| {
+        let fate = one
+            .because
+            .as_ref()
+            .map_or(one.fate.to_string(), |because| format!("{}: {because}", one.fate));
+        vec![
+            one.gate.to_string(),
+            one.finding.severity.to_string(),
+            one.finding.location.clone(),
+            one.finding.issue.clone(),
+            fate,
+        ]
+    });
+    blocks.extend(table("Findings", &["Gate", "Severity", "Where", "Issue", "Fate"], findings));
+    let roles = story.roles.iter().map(|one| {
+        vec![one.role.to_string(), one.spend.turns.to_string(), one.took.clone(), one.cost.clone()]
+    });
+    blocks.extend(table("Time and cost", &["Role", "Turns", "Time", "Cost"], roles));
+    blocks.push(format!(
+        "<details><summary>The mail</summary>\n\n```mermaid\n{}```\n\n</details>",
+        mermaid(story)
+    ));
+    blocks.join("\n\n") + "\n"
+}
+
+fn evidence_rows(story: &Story) -> impl Iterator<Item = Vec<String>> {
+    let outcome = story.outcome.iter();
+    let gates = outcome.clone().flat_map(|outcome| &outcome.gates).map(move |gate| {
         let kind = if gate.gate == Mode::Diff { "tree" } else { "blob" };
         let result = match &gate.approved {
             Some(id) => format!("approved {kind} {id:.12}"),
@@ -114,42 +209,7 @@ fn tell(story: &Story, more: Vec<String>) -> String {
         .proofs
         .iter()
         .map(|proof| vec!["proof".into(), proof.words.clone(), proof.path.clone()]);
-    blocks.extend(table(
-        "Evidence",
-        &["What", "Result", "Detail"],
-        gates.chain(checks).chain(shown).chain(proofs),
-    ));
-    let tasks = outcome.flat_map(|outcome| &outcome.tasks).map(|task| {
-        let first = task.tests_failed_first.map(|failed| {
-            if failed { "its tests failed first" } else { "its tests passed without it" }.to_owned()
-        });
-        let notes: Vec<_> = task.gap.iter().chain(&first).chain(&task.risks).cloned().collect();
-        vec![task.id.clone(), task.title.clone(), task.status.to_string(), notes.join("; ")]
-    });
-    blocks.extend(table("Tasks", &["Task", "Title", "Status", "Notes"], tasks));
-    let findings = story.findings.iter().map(|one| {
-        let fate = one
-            .because
-            .as_ref()
-            .map_or(one.fate.to_string(), |because| format!("{}: {because}", one.fate));
-        vec![
-            one.gate.to_string(),
-            one.finding.severity.to_string(),
-            one.finding.location.clone(),
-            one.finding.issue.clone(),
-            fate,
-        ]
-    });
-    blocks.extend(table("Findings", &["Gate", "Severity", "Where", "Issue", "Fate"], findings));
-    let roles = story.roles.iter().map(|one| {
-        vec![one.role.to_string(), one.spend.turns.to_string(), one.took.clone(), one.cost.clone()]
-    });
-    blocks.extend(table("Time and cost", &["Role", "Turns", "Time", "Cost"], roles));
-    blocks.push(format!(
-        "<details><summary>The mail</summary>\n\n```mermaid\n{}```\n\n</details>",
-        mermaid(story)
-    ));
-    blocks.join("\n\n") + "\n"
+    gates.chain(checks).chain(shown).chain(proofs)
 }
 
 fn table(title: &str, header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Option<String> {

@@ -111,6 +111,7 @@ fn comparison(board: &Scoreboard, paint: Paint) -> String {
 /// A run's result in a word or two.
 fn verdict(score: &Score) -> (Tone, String) {
     match (score.result, score.verified) {
+        _ if score.skipped => (Tone::Doubt, "skipped".into()),
         (State::Success, Some(false)) => (Tone::Bad, "false success".into()),
         (State::Success, Some(true)) => (Tone::Good, "verified".into()),
         (result, _) => (result.into(), result.to_string()),

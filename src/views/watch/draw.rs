@@ -11,31 +11,39 @@ use ratatui::{
     widgets::{Block, BorderType, Cell, Clear, Padding, Paragraph, Row, Table, TableState},
 };
 
-use super::{Pane, Screen};
+use super::{Footer, Page, Pane, Screen};
 use crate::views::{
     mail::{gist, latency, route},
     status::RunStatus,
     terminal::{Tone, local, plain},
 };
 
-const KEYS: [(&str, &str); 10] = [
+const KEYS: [(&str, &str); 16] = [
     ("↑ ↓  j k", "move; also PgUp, PgDn, Home and End"),
     ("Tab", "next pane: teams, mail, detail"),
     ("Enter", "open the message"),
     ("p", "its prompt"),
     ("t", "its agent's transcript"),
     ("o", "its check's output"),
+    ("S  P", "the run's spec, or its plan"),
+    ("d  e", "its diff, or its evidence"),
+    ("m", "say something to it"),
+    ("M", "the same, and interrupt its turn"),
+    ("x", "stop it"),
+    ("r", "resume it"),
     ("Esc", "back to the mail"),
     ("f", "follow the newest"),
     ("s", "show processes and checks starting"),
     ("q", "quit"),
 ];
-const FOOTER: [(&str, &str); 7] = [
-    ("↑↓", "move"),
-    ("Tab", "pane"),
+const FOOTER: [(&str, &str); 9] = [
     ("Enter", "open"),
-    ("p", "prompt"),
-    ("t", "transcript"),
+    ("m", "say"),
+    ("x", "stop"),
+    ("r", "resume"),
+    ("S", "spec"),
+    ("d", "diff"),
+    ("e", "evidence"),
     ("?", "help"),
     ("q", "quit"),
 ];
@@ -86,10 +94,7 @@ impl Screen {
         draw_actors(frame, actors, self.current());
         self.draw_mail(frame, mail);
         self.draw_detail(frame, detail);
-        let keys = FOOTER.iter().flat_map(|(key, does)| {
-            [span(Tone::Accent, format!(" {key} ")), span(Tone::Quiet, format!("{does} "))]
-        });
-        frame.render_widget(Line::from_iter(keys), footer);
+        self.draw_footer(frame, footer);
         if self.shows_help {
             let area = frame.area().centered(Length(52), Length(KEYS.len() as u16 + 2));
             let rows = KEYS
@@ -100,6 +105,36 @@ impl Screen {
                 area,
             );
         }
+    }
+
+    fn draw_footer(&self, frame: &mut Frame, area: Rect) {
+        let line = match &self.footer {
+            Footer::Keys => Line::from_iter(FOOTER.iter().flat_map(|(key, does)| {
+                [span(Tone::Accent, format!(" {key}")), span(Tone::Quiet, format!(" {does} "))]
+            })),
+            Footer::Asking(run) => span(
+                Tone::Doubt,
+                format!(" Stop run {run}? A turn that is under way is cut off. [y/N]"),
+            )
+            .into(),
+            Footer::Telling(tone, text) => span(*tone, format!(" {text}")).into(),
+            Footer::Typing { run, text, now } => {
+                let label = span(
+                    Tone::Accent,
+                    format!(" {} {run}: ", if *now { "Interrupt" } else { "Say to" }),
+                );
+                let line = Line::from(vec![
+                    label,
+                    span(Tone::Plain, text.replace(['\n', '\r'], "↵")),
+                    " ".into(),
+                ]);
+                let width = u16::try_from(line.width()).unwrap_or(u16::MAX).min(area.width);
+                frame.set_cursor_position((area.x + width.saturating_sub(1), area.y));
+                // Of a long remark, the end is shown.
+                if width < area.width { line } else { line.right_aligned() }
+            }
+        };
+        frame.render_widget(line, area);
     }
 
     fn draw_teams(&self, frame: &mut Frame, area: Rect) {
@@ -165,7 +200,11 @@ impl Screen {
             text.lines().flat_map(|line| textwrap::wrap(line, usize::from(width.max(1)))).collect();
         self.scroll = self.scroll.min(lines.len().saturating_sub(height.into()));
         let shown = lines.iter().skip(self.scroll).take(height.into()).map(|line| {
-            match line.split_once(':').filter(|_| self.trail.is_none()) {
+            let is_diff = matches!(self.page, Some((Page::Diff, _)));
+            match line.split_once(':').filter(|_| self.trail.is_none() && self.page.is_none()) {
+                _ if is_diff && line.starts_with('+') => span(Tone::Good, line).into(),
+                _ if is_diff && line.starts_with('-') => span(Tone::Bad, line).into(),
+                _ if is_diff && line.starts_with("diff ") => span(Tone::Strong, line).into(),
                 Some((name, value)) if !name.trim_start().contains(' ') => Line::from(vec![
                     span(Tone::Quiet, format!("{name}:")),
                     span(Tone::Plain, value),
@@ -183,6 +222,9 @@ fn draw_actors(frame: &mut Frame, area: Rect, team: Option<&RunStatus>) {
         let lead = match &team.waiting_for {
             Some(what) => (Tone::Doubt, what.clone()),
             None if team.state.is_live() => (Tone::Quiet, "supervising".into()),
+            None if team.paused.is_some() => {
+                (Tone::Doubt, "waits for you to read, then say or resume".into())
+            }
             None => (
                 Tone::Quiet,
                 format!("has ended; {}", team.branch.as_deref().unwrap_or("no branch")),

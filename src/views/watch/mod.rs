@@ -1,14 +1,23 @@
 //! The full-screen view: what it shows, and what each key does to that.
 
 mod draw;
+mod footer;
 
-use std::{collections::VecDeque, ops::ControlFlow};
+use std::collections::VecDeque;
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use spar_mailbox_schemas::Document;
 
-use super::{mail, status::RunStatus, trail::Trail};
+use self::footer::Footer;
+use super::{
+    mail,
+    status::RunStatus,
+    terminal::{Tone, plain},
+    trail::Trail,
+};
 use crate::{
     error::Result,
+    inputs::text::headline,
     journal::Journal,
     model::mail::{Body, Envelope, Notice},
 };
@@ -31,10 +40,28 @@ pub struct Screen {
     /// The `seq` of the chosen message; `None` follows the newest.
     chosen: Option<i64>,
     trail: Option<Trail>,
+    /// It is shown in place of a message. Its text is `None` while that has to be read.
+    page: Option<(Page, Option<String>)>,
+    footer: Footer,
     scroll: usize,
     focus: Pane,
     shows_processes: bool,
     shows_help: bool,
+}
+
+/// What a key asks of the program.
+pub enum Action {
+    Quit,
+    /// Another spar, with these arguments.
+    Run(Vec<String>),
+}
+
+/// Something of the whole run's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Page {
+    Document(Document),
+    Diff,
+    Evidence,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -73,17 +100,51 @@ impl Screen {
             self.mail.extend(page.iter().cloned());
             self.mail.drain(..self.mail.len().saturating_sub(MAX_MAIL));
         }
-        Ok(self.read_to.replace(place) != Some(place))
+        let has_more = self.read_to.replace(place) != Some(place);
+        if let Some((_, text)) = self.page.as_mut().filter(|_| has_more) {
+            *text = None;
+        }
+        Ok(has_more)
     }
 
-    pub fn press(&mut self, key: KeyEvent) -> ControlFlow<()> {
+    pub fn page_to_read(&self) -> Option<(&str, Page)> {
+        if let Some((page, None)) = self.page { Some((&self.team, page)) } else { None }
+    }
+
+    pub fn show_page(&mut self, text: String) {
+        let cut =
+            if text.len() > MAX_DETAIL as usize { "\n[spar: the rest is not shown]" } else { "" };
+        let text = plain(&text[..text.floor_char_boundary(MAX_DETAIL as usize)]) + cut;
+        self.page = self.page.take().map(|(page, _)| (page, Some(text)));
+    }
+
+    /// Shows what a command said, unless the user is typing.
+    pub fn tell(&mut self, (tone, text): (Tone, String)) {
+        if !self.footer.takes_keys() {
+            self.footer = Footer::Telling(tone, headline(&text, 300));
+        }
+    }
+
+    pub fn paste(&mut self, pasted: &str) -> Option<Action> {
+        if let Footer::Typing { text, .. } = &mut self.footer {
+            *text += pasted;
+        }
+        None
+    }
+
+    pub fn press(&mut self, key: KeyEvent) -> Option<Action> {
+        if self.footer.takes_keys() {
+            return self.footer.press(key);
+        }
+        self.footer = Footer::Keys;
+        let (run, has_team) = (self.team.clone(), self.current().is_some());
         let showed_help = std::mem::take(&mut self.shows_help);
         match key.code {
             KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => {
-                return ControlFlow::Break(());
+                return Some(Action::Quit);
             }
             _ if showed_help => {}
-            KeyCode::Char('q') => return ControlFlow::Break(()),
+            KeyCode::Char('q') => return Some(Action::Quit),
             KeyCode::Char('?') => self.shows_help = true,
             KeyCode::Tab => {
                 self.focus = match self.focus {
@@ -96,11 +157,20 @@ impl Screen {
             KeyCode::Char('p') => self.open(Some(Trail::Prompt)),
             KeyCode::Char('t') => self.open(Some(Trail::Transcript)),
             KeyCode::Char('o') => self.open(Some(Trail::Output)),
-            KeyCode::Esc => (self.focus, self.trail, self.scroll) = (Pane::Mail, None, 0),
-            KeyCode::Char('s') => self.shows_processes ^= true,
-            KeyCode::Char('f') => {
-                (self.chosen, self.focus, self.trail, self.scroll) = (None, Pane::Mail, None, 0)
+            KeyCode::Char('S') if has_team => self.open_page(Page::Document(Document::Spec)),
+            KeyCode::Char('P') if has_team => self.open_page(Page::Document(Document::Plan)),
+            KeyCode::Char('d') if has_team => self.open_page(Page::Diff),
+            KeyCode::Char('e') if has_team => self.open_page(Page::Evidence),
+            KeyCode::Char(key @ ('m' | 'M')) if has_team => {
+                self.footer = Footer::Typing { run, text: String::new(), now: key == 'M' }
             }
+            KeyCode::Char('x') if has_team => self.footer = Footer::Asking(run),
+            KeyCode::Char('r') if has_team => {
+                return self.footer.run(vec!["resume".into(), run, "--detach".into()]);
+            }
+            KeyCode::Esc => self.show_mail(self.chosen),
+            KeyCode::Char('s') => self.shows_processes ^= true,
+            KeyCode::Char('f') => self.show_mail(None),
             KeyCode::Up | KeyCode::Char('k') => self.step(-1),
             KeyCode::Down | KeyCode::Char('j') => self.step(1),
             KeyCode::PageUp => self.step(-(PAGE as isize)),
@@ -109,10 +179,20 @@ impl Screen {
             KeyCode::End | KeyCode::Char('G') => self.step(isize::MAX),
             _ => {}
         }
-        ControlFlow::Continue(())
+        None
+    }
+
+    fn show_mail(&mut self, chosen: Option<i64>) {
+        (self.chosen, self.focus, self.trail, self.page, self.scroll) =
+            (chosen, Pane::Mail, None, None, 0);
+    }
+
+    fn open_page(&mut self, page: Page) {
+        (self.page, self.scroll, self.focus) = (Some((page, None)), 0, Pane::Detail);
     }
 
     fn open(&mut self, trail: Option<Trail>) {
+        self.page = None;
         (self.chosen, self.trail, self.scroll, self.focus) =
             (self.selected().map(|envelope| envelope.seq), trail, 0, Pane::Detail);
     }
@@ -124,8 +204,9 @@ impl Screen {
             }
             Pane::Mail => {
                 let (listed, at) = self.listed();
-                self.chosen = listed.get(at.saturating_add_signed(by)).map(|envelope| envelope.seq);
-                (self.trail, self.scroll) = (None, 0);
+                self.show_mail(
+                    listed.get(at.saturating_add_signed(by)).map(|envelope| envelope.seq),
+                );
             }
             Pane::Detail => self.scroll = self.scroll.saturating_add_signed(by),
         }
@@ -175,6 +256,14 @@ impl Screen {
 
     /// The detail pane's title and text.
     fn detail(&self) -> (String, String) {
+        if let Some((page, text)) = &self.page {
+            let name = match page {
+                Page::Document(document) => &document.to_string(),
+                Page::Diff => "diff",
+                Page::Evidence => "evidence",
+            };
+            return (format!("The {name} of {}", self.team), text.clone().unwrap_or_default());
+        }
         let Some(Envelope { seq, mail, .. }) = self.selected() else {
             return ("Detail".into(), String::new());
         };

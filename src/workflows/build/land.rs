@@ -16,7 +16,7 @@ use crate::{
         task::{Gap, Task},
         work::Work,
     },
-    rules::escalation::is_last_try,
+    rules::{commit_message::CommitMessage, escalation::is_last_try},
     workflows::{commit::commit, services::Services},
     worktrees::WorktreeId,
 };
@@ -55,12 +55,11 @@ pub async fn land(
         return defer(cx, run, at, Vec::new(), "its changes conflict with another task's".into())
             .await;
     };
-    let message = state
-        .task
-        .commit_message
-        .clone()
-        .or(Some(state.task.title.clone()).filter(|title| !title.is_empty()));
-    let message = message.unwrap_or_else(|| format!("Do task {}", state.id()));
+    let is_ticket = run.work.plan.is_none() && state.task.text == cx.job.as_task().text;
+    let message = match is_ticket {
+        true => CommitMessage::of_ticket(cx.job.kind.title(), &outcome.summary),
+        false => CommitMessage::of_task(&state.task, &outcome.summary),
+    };
     run.work.files = files;
     run.work.reports.extend(work.reports);
     run.work.ignored.extend(work.ignored);

@@ -12,7 +12,13 @@ mod task;
 use spar_mailbox_schemas::{Address, Mode};
 
 use self::task::{Attempts, Next};
-use super::{commit::commit, gate::Gate, panel, parallel::side_by_side, services::Services};
+use super::{
+    commit::{UNFINISHED, commit},
+    gate::Gate,
+    panel,
+    parallel::side_by_side,
+    services::Services,
+};
 use crate::{
     error::Error,
     inputs::plan::Plan,
@@ -23,6 +29,7 @@ use crate::{
         stop::{Flow, Halt, StopReason},
         task::TaskState,
     },
+    rules::commit_message::CommitMessage,
     worktrees::WorktreeId,
 };
 
@@ -40,7 +47,7 @@ pub async fn tasks(cx: &Services, run: &mut RunState) -> Flow<()> {
         run.graph.hand_out_duplications();
         let Some(stage) = run.graph.stages().into_iter().next() else { break };
         let path = StepPath::new("stage").join(number);
-        commit(cx, run, &path, "Finish the work in progress").await?;
+        commit(cx, run, &path, &CommitMessage::own(UNFINISHED)).await?;
         // The last stage's checks are the diff gate's. On a red base, only those can be expected to pass.
         if run.work.files.tree != checked && !cx.job.options.allow_failing_base {
             Gate::new(cx, run, Mode::Diff).repair(&path.join("repair")).await?;

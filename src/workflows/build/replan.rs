@@ -139,7 +139,7 @@ async fn try_to_correct(
     );
     let round = run.gate(Mode::Plan).rounds + 1;
     let path = StepPath::new("task").join(id).join("correct").join(state.tries);
-    let revision = Gate::new(cx, run, Mode::Plan).revise(&path, round, vec![finding], "").await?;
+    let revision = Gate::new(cx, run, Mode::Plan).revise(&path, round, vec![finding]).await?;
     let after =
         run.work.plan.as_deref().and_then(|text| Plan::parse(text).ok()).unwrap_or_default();
     let rest = |plan: &Plan| {

@@ -24,7 +24,7 @@ use crate::{
         inline_tests::may_have_inline_tests,
         test_files::is_test_input,
     },
-    team::{TurnContext, WriteScope},
+    team::{OnRemark, TurnContext, WriteScope},
     workflows::{ask::ask_once, checks, services::Services},
     worktrees::WorktreeId,
 };
@@ -109,12 +109,14 @@ impl Attempt<'_> {
             .join(self.state.tries);
         let (request, facts) =
             assignment(cx, self.run, self.plan, &self.state, &self.rivals).await?;
+        let has_ticket = self.run.work.plan.is_none() && self.run.graph.tasks.len() == 1;
         let mut context = TurnContext {
             worktree: self.worktree,
             tier: self.state.tier,
             work: self.work.clone(),
             has_siblings: self.run.graph.tasks.len() > 1,
             abreast: self.abreast,
+            on_remark: if has_ticket { OnRemark::Act } else { OnRemark::Hear },
             ..TurnContext::writer(&cx.job, self.run, WriteScope::Files)
         };
         context.briefing.facts.extend(facts.into_iter().chain(is_direct.then(|| DIRECT.into())));

@@ -1,5 +1,6 @@
 //! One gate: the critic reviews, and the implementer fixes or rebuts, until nothing blocks.
 
+mod remarks;
 mod repair;
 mod round;
 
@@ -15,6 +16,7 @@ use crate::{
         stop::{Flow, Halt},
     },
     rules::gate::is_converging,
+    team::OnRemark,
 };
 
 pub struct Gate<'a> {
@@ -25,11 +27,12 @@ pub struct Gate<'a> {
     repairs: u32,
     repairs_before_reload: u32,
     reloads: u32,
+    remark_turns: u32,
 }
 
 impl<'a> Gate<'a> {
     pub fn new(cx: &'a Services, run: &'a mut RunState, mode: Mode) -> Self {
-        Self { cx, run, mode, repairs: 0, repairs_before_reload: 0, reloads: 0 }
+        Self { cx, run, mode, repairs: 0, repairs_before_reload: 0, reloads: 0, remark_turns: 0 }
     }
 
     fn state(&mut self) -> &mut GateState {
@@ -64,7 +67,8 @@ impl<'a> Gate<'a> {
                 counts.clear();
                 continue;
             }
-            if counts.len() == self.cx.job.limits.rounds.get() as usize {
+            let has_rounds = counts.len() < self.cx.job.limits.rounds.get() as usize;
+            if !has_rounds && !self.state().record.has_new_remark {
                 let open = counted(self.state().open().len().max(1), "blocking finding");
                 return Err(Halt::stuck(format!(
                     "{mode} gate not passed in {}: {open} not confirmed as fixed",
@@ -80,7 +84,15 @@ impl<'a> Gate<'a> {
                 facts.splice(..0, evidence::facts(self.cx, &self.run.evidence()));
                 facts.extend(blind::facts(self.run));
             }
-            self.review(facts).await?;
+            if self.answer_remarks(&path).await? {
+                continue;
+            }
+            // A new wish gets rounds of its own.
+            if self.state().record.has_new_remark {
+                counts.clear();
+            }
+            let yields = self.run.takes_remarks(mode);
+            self.review(facts, if yields { OnRemark::Yield } else { OnRemark::Hear }).await?;
             counts.push(self.state().open().len());
             if !is_converging(&counts) && !self.is_cleared() {
                 let counts: Vec<_> = counts.iter().map(usize::to_string).collect();
@@ -115,7 +127,7 @@ impl<'a> Gate<'a> {
 
     /// One review with no argument after it. Passes the gate if nothing blocks.
     pub async fn review_once(&mut self, facts: Vec<String>) -> Flow<Vec<Finding>> {
-        self.review(facts).await?;
+        self.review(facts, OnRemark::Hear).await?;
         if self.is_cleared() {
             self.approve().await?;
         }

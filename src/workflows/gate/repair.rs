@@ -2,7 +2,7 @@
 
 use spar_mailbox_schemas::Finding;
 
-use super::{Gate, round::ADDRESS};
+use super::Gate;
 use crate::{
     inputs::text::headline,
     model::{
@@ -10,8 +10,15 @@ use crate::{
         step::StepPath,
         stop::{Flow, Halt, StopReason},
     },
-    rules::gate::declined,
-    workflows::{blind, commit::commit, inspect, inspect::FaultKind, proof, proof::Enforced},
+    rules::{commit_message::CommitMessage, gate::declined},
+    workflows::{
+        blind,
+        commit::{UNFINISHED, commit},
+        inspect,
+        inspect::FaultKind,
+        proof,
+        proof::Enforced,
+    },
 };
 
 /// How often work that fails the lead's own inspection goes back.
@@ -23,7 +30,8 @@ impl Gate<'_> {
         let (mut installed, mut refusal) = (false, None::<(Vec<Finding>, String)>);
         loop {
             let path = path.join(self.repairs);
-            commit(self.cx, self.run, &path, "Finish the work in progress").await?;
+            commit(self.cx, self.run, &path, &CommitMessage::own(UNFINISHED)).await?;
+            self.answer_remarks(&path).await?;
             let just_installed = std::mem::take(&mut installed);
             let faults = match Box::pin(inspect::work(self.cx, self.run, self.mode, &path)).await? {
                 Err(faults) => {
@@ -65,14 +73,12 @@ impl Gate<'_> {
             self.repairs += 1;
             // A proof can be wrong and a test outdated, so the critic rules on a rebuttal of either.
             if faults.findings.iter().any(|finding| finding.proof.is_some()) {
-                self.answer_findings(&path, faults.findings, ADDRESS).await?;
+                self.answer_findings(&path, faults.findings).await?;
             } else if faults.kind == FaultKind::LostTests {
                 self.answer_losses(&path, faults.findings).await?;
             } else {
                 let round = self.state().rounds + 1;
-                let revision = self
-                    .revise(&path, round, faults.findings.clone(), "Fix what the checks found")
-                    .await?;
+                let revision = self.revise(&path, round, faults.findings.clone()).await?;
                 // An older workflow went on after such an answer, and its turns are kept.
                 let may_decline = faults.kind == FaultKind::Leftovers
                     || (faults.kind == FaultKind::Checks && reloads.is_some());
@@ -89,7 +95,7 @@ impl Gate<'_> {
 
     async fn answer_losses(&mut self, path: &StepPath, findings: Vec<Finding>) -> Flow<()> {
         let lost = self.run.unaccepted_losses();
-        if !self.answer_findings(path, findings, "Restore lost tests").await?.is_empty() {
+        if !self.answer_findings(path, findings).await?.is_empty() {
             return Ok(());
         }
         self.run.accepted_losses.extend(lost);

@@ -20,8 +20,8 @@ use crate::{
         stop::Flow,
         work::{Work, file_name},
     },
-    rules::gate::blocks,
-    team::{Attachment, TurnContext, WriteScope},
+    rules::{commit_message::CommitMessage, gate::blocks},
+    team::{Attachment, OnRemark, TurnContext, WriteScope},
     workflows::{
         ask,
         ask::{Reviewed, ask, out_of_pairs},
@@ -30,11 +30,8 @@ use crate::{
     },
 };
 
-/// The subject of the commit that answers a review.
-pub const ADDRESS: &str = "Address the review's findings";
-
 impl Gate<'_> {
-    pub(super) async fn review(&mut self, facts: Vec<String>) -> Flow<()> {
+    pub(super) async fn review(&mut self, facts: Vec<String>, on_remark: OnRemark) -> Flow<()> {
         let (mode, work) = (self.mode, self.run.work.clone());
         let round = self.state().rounds + 1;
         let path = StepPath::new("gate").join(mode).join("round").join(round).join("review");
@@ -47,7 +44,7 @@ impl Gate<'_> {
             }
         };
         let threshold = self.cx.job.limits.confidence;
-        let mut context = self.for_critic(&work).await?;
+        let mut context = TurnContext { on_remark, ..self.for_critic(&work).await? };
         context.briefing.facts.extend(facts);
         context.briefing.facts.extend(self.notes(
             "You noted these earlier, and they did not block. The implementer was free to act on \
@@ -86,6 +83,7 @@ impl Gate<'_> {
         (state.rounds, state.high, state.unexamined) =
             (round, state.high + open.len(), is_unexamined);
         (state.status, state.reviewed) = (GateStatus::with_open(open), Some(work));
+        state.record.has_new_remark = false;
         if is_unexamined {
             self.cx
                 .recorder
@@ -100,7 +98,7 @@ impl Gate<'_> {
 
     pub(super) async fn answer_open(&mut self, path: &StepPath) -> Flow<()> {
         let open = self.state().open().to_vec();
-        let standing = self.answer_findings(&path.join("answer"), open, ADDRESS).await?;
+        let standing = self.answer_findings(&path.join("answer"), open).await?;
         self.state().status = GateStatus::with_open(standing);
         Ok(())
     }
@@ -111,11 +109,10 @@ impl Gate<'_> {
         &mut self,
         path: &StepPath,
         findings: Vec<Finding>,
-        message: &str,
     ) -> Flow<Vec<Finding>> {
         // The panel's proofs can come back before the first round.
         let round = self.state().rounds.max(1);
-        let revision = self.revise(path, round, findings.clone(), message).await?;
+        let revision = self.revise(path, round, findings.clone()).await?;
         let mut points: Vec<_> = findings
             .iter()
             .map(|finding| Point { finding: finding.clone(), dispute: None })
@@ -156,11 +153,13 @@ impl Gate<'_> {
         path: &StepPath,
         round: u32,
         findings: Vec<Finding>,
-        message: &str,
     ) -> Flow<Revision> {
         let (cx, mode) = (self.cx, self.mode);
         let scope = mode.document().map_or(WriteScope::Files, WriteScope::Document);
         let mut context = TurnContext::writer(&cx.job, self.run, scope);
+        if self.run.takes_remarks(mode) {
+            context.on_remark = OnRemark::Act;
+        }
         context.briefing.facts.extend(proof::facts(self.run, &findings));
         context.briefing.facts.extend(self.notes(
             "Optional: the critic is also confident of these, which do not block. Fix one if that \
@@ -171,11 +170,15 @@ impl Gate<'_> {
             mode,
             round,
             artifact_ref: self.run.artifact_ref(&cx.job, mode),
-            findings,
+            findings: findings.clone(),
         };
+        let acted_on = cx.turns.remarks_acted_on();
         let (revision, work) = ask(cx, path, &Implementer, context, request).await?;
         self.run.work = work;
-        commit(cx, self.run, path, message).await?;
+        self.state().record.has_new_remark |= cx.turns.remarks_acted_on() > acted_on;
+        commit(cx, self.run, path, &CommitMessage::of_revision(&findings, &revision.summary))
+            .await?;
+        self.require_compliance(&findings, &revision)?;
         Ok(revision)
     }
 

@@ -23,7 +23,10 @@ use crate::{
         stop::{Flow, Halt},
         task::Standing,
     },
-    rules::question::{is_in, question},
+    rules::{
+        commit_message::CommitMessage,
+        question::{is_in, question},
+    },
     team::{TurnContext, WriteScope},
 };
 
@@ -192,6 +195,7 @@ async fn fix(
         else {
             continue;
         };
+        let message = CommitMessage::of_revision(&findings, &revision.summary);
         for rebuttal in revision.rebuttals {
             let issue =
                 findings.get(rebuttal.finding_index as usize).map_or("", |finding| &finding.issue);
@@ -201,7 +205,7 @@ async fn fix(
             ));
         }
         run.work = work;
-        commit(cx, run, &path, &format!("Fix what the panel found in task {task}")).await?;
+        commit(cx, run, &path, &message).await?;
     }
     Ok(())
 }

@@ -23,7 +23,7 @@ use crate::{
         consolidate::{decide, locate, merge, objection, verdict},
         route::{route, split},
     },
-    team::{Attachment, TurnContext},
+    team::{Attachment, OnRemark, TurnContext},
     workflows::{
         ask,
         ask::try_ask,
@@ -215,7 +215,9 @@ impl<'a> ReviewRound<'a> {
     ) -> Flow<Result<Vec<Finding>, String>> {
         let (cx, path) = (self.cx, path.join(&shard.mailbox));
         let (reviewer, context, request) = self.request(round, shard, number);
-        let context = TurnContext { abreast, ..context };
+        let on_remark =
+            if self.run.takes_remarks(Mode::Diff) { OnRemark::Yield } else { OnRemark::Hear };
+        let context = TurnContext { abreast, on_remark, ..context };
         let read = ("its share of the change", &shard.paths[..]);
         let reviewed = ask::review(cx, &path, &reviewer, context, request, read).await?;
         if reviewed.as_ref().is_ok_and(|reviewed| reviewed.is_unexamined) {

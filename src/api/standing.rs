@@ -1,0 +1,61 @@
+//! Where a run's branch stands against its base branch, which changes after the run has ended.
+
+use super::Workspace;
+use crate::{
+    error::Result,
+    journal::Journal,
+    model::{git::Commit, job::Job, landing::Behind, outcome::Outcome},
+    repo::Repo,
+};
+
+impl Workspace {
+    /// An earlier `outcome`, with what has since become of its branch.
+    pub(crate) async fn as_it_stands(&self, mut outcome: Outcome) -> Result<Outcome> {
+        let Some(branch) = outcome.branch.clone() else { return Ok(outcome) };
+        if let (_, Some(stop)) = self.journal.last_segment(&outcome.run)? {
+            let job = self.journal.job(&outcome.run)?;
+            compare_with_base(&self.repo, &self.journal, &job, &stop.tip, &mut outcome).await?;
+        }
+        if self.repo.tip(&branch).await?.is_none() {
+            outcome.warnings.push(format!("{branch} has since been deleted."));
+            (outcome.branch, outcome.behind) = (None, None);
+        }
+        Ok(outcome)
+    }
+
+    /// Whether the work of `run` up to its commit `head` is in `commit`, merged or squashed.
+    pub(super) async fn has_work(&self, commit: &Commit, run: &str, head: &Commit) -> Result<bool> {
+        let landed = self.journal.landed(run)?;
+        let mut has = self.repo.count_new(&[head], &[commit]).await? == 0;
+        if let Some(landed) = landed.filter(|_| !has) {
+            has = self.repo.count_new(&[head], &[&landed.head]).await? == 0
+                && self.repo.count_new(&[&landed.commit], &[commit]).await? == 0;
+        }
+        Ok(has)
+    }
+}
+
+/// Says in `outcome` whether the work at `tip` has been landed, or else how far it is behind.
+pub async fn compare_with_base(
+    repo: &Repo,
+    journal: &Journal,
+    job: &Job,
+    tip: &Commit,
+    outcome: &mut Outcome,
+) -> Result<()> {
+    let last = journal.landed(&job.run)?;
+    (outcome.landed, outcome.behind) = (last.clone().filter(|landed| landed.head == *tip), None);
+    let Some(branch) = job.base.branch_name().filter(|_| job.branch.is_some()) else {
+        return Ok(());
+    };
+    let moved = repo.tip(branch).await?.filter(|now| *now != job.base.commit);
+    if let Some(now) = moved.filter(|_| outcome.landed.is_none()) {
+        let known: Vec<_> =
+            [tip].into_iter().chain(last.iter().map(|landed| &landed.commit)).collect();
+        let commits = repo.count_new(&[&now], &known).await?;
+        // A branch that was merged by hand is not behind.
+        let is_behind = commits > 0 && repo.count_new(&[tip], &[&now]).await? > 0;
+        outcome.behind = is_behind.then(|| Behind { branch: branch.into(), commits });
+    }
+    Ok(())
+}

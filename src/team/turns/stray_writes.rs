@@ -1,0 +1,74 @@
+//! Noticing an agent that writes in the user's checkout, where the user may be working too.
+
+use std::{fs, time::Duration};
+
+use spar_actors::turn::files;
+use spar_mailbox_schemas::Message;
+
+use super::{OpenTurn, Parts, Turns};
+use crate::{
+    error::Result,
+    inputs::text::headline,
+    repo::Fingerprint,
+    rules::stray_writes::Signs,
+    team::{Taken, taken::Edits},
+};
+
+/// The look at the user's checkout that ended one turn also begins the next, if that follows within this.
+const RECENT: Duration = Duration::from_secs(1);
+
+impl Turns {
+    /// The user's checkout, if an agent is about to run.
+    pub(super) async fn look(&self, is_live: bool) -> Result<Option<Fingerprint>> {
+        match is_live {
+            true => self.parts.repo.fingerprint(&self.parts.job.base, RECENT).await.map(Some),
+            false => Ok(None),
+        }
+    }
+
+    pub(super) async fn look_again(
+        &self,
+        before: &Option<Fingerprint>,
+    ) -> Result<Option<Fingerprint>> {
+        match before {
+            Some(_) => {
+                self.parts.repo.fingerprint(&self.parts.job.base, Duration::ZERO).await.map(Some)
+            }
+            None => Ok(None),
+        }
+    }
+
+    /// Warns of a change there, if something else points to the agent. `trace` is that of its git.
+    pub(super) async fn note_stray_writes(
+        &self,
+        OpenTurn { pending, work, .. }: &OpenTurn,
+        taken: &Taken,
+        trace: &str,
+        looks: Option<(Fingerprint, Fingerprint)>,
+    ) -> Result<()> {
+        let Parts { repo, recorder, .. } = &self.parts;
+        let changes = looks.as_ref().map(|(before, after)| before.changes(after));
+        let Some(changes) = changes.filter(|changes| !changes.is_empty()) else { return Ok(()) };
+        let output = [files::STDOUT, files::STDERR]
+            .map(|name| fs::read(pending.folder.join(name)).unwrap_or_default())
+            .concat();
+        let signs = Signs {
+            checkout: &repo.root().to_string_lossy(),
+            transcript: &String::from_utf8_lossy(&output),
+            trace,
+            has_nothing_to_show: matches!(
+                (&taken.reply, &taken.edits),
+                (Ok(Message::TaskOutcome(outcome)), Edits::Files(files, _))
+                    if outcome.status.is_done() && files.tree == work.files.tree
+            ),
+        };
+        let Some(sign) = signs.of(&changes) else { return Ok(()) };
+        let (agent, changes) = (&pending.request.to, headline(&changes.join(", "), 200));
+        recorder
+            .warn(format!(
+                "Your checkout or base branch changed during a turn of the {agent}: {changes}. That \
+                 may be its doing, since {sign}."
+            ))
+            .await
+    }
+}

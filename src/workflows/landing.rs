@@ -1,0 +1,105 @@
+//! Before `spar land` moves a base that has gained commits: the merged tree is checked.
+
+use spar_mailbox_schemas::{Address, Mode};
+
+use super::{inspect, services::Services};
+use crate::{
+    error::Result,
+    journal::Done,
+    model::{
+        evidence::listed,
+        finding::{CONFLICT, lead_finding},
+        gate::GateStatus,
+        git::{Commit, Snapshot},
+        landing::Landing,
+        state::RunState,
+        step::StepPath,
+        stop::Flow,
+    },
+    worktrees::WorktreeId,
+};
+
+/// If approved work merges cleanly and passes, the branch stays as it is and no agent is asked.
+/// Otherwise the base is merged into the branch, which then has the diff gate to pass again.
+pub async fn try_merge(cx: &Services, run: &mut RunState) -> Flow<()> {
+    let Some(Landing::Wanted { onto, fork }) = run.landing.clone() else { return Ok(()) };
+    cx.recorder.stamp().gate = Some(Mode::Diff);
+    let path = StepPath::new("land");
+    let id = cx.steps.id(path.clone(), &(&run.work.files, &onto));
+    let merge = async { Ok(Done::quiet(merge(cx, &run.work.files, &fork, &onto).await?)) };
+    let (files, conflicts): (Snapshot, Vec<String>) = cx.steps.run(&id, merge).await?;
+    let (tree, mut merged) = (files.tree.clone(), run.clone());
+    (merged.work.files, merged.rebased_on) = (files, Some(onto.clone()));
+    let is_approved = run.gate(Mode::Diff).is_passed() && run.has_passed(&cx.job);
+    if conflicts.is_empty() && is_approved {
+        let text = format!("the base has moved to {}, so the merged tree is checked", onto.short());
+        cx.steps.announce(&path, &Address::Lead, text).await?;
+        let inspected = inspect::work(cx, &mut merged, Mode::Diff, &path).await?;
+        if inspected.is_ok() && merged.work.files.tree == tree {
+            let work = run.work.files.tree.clone();
+            run.landing = Some(Landing::Checked { onto: onto.id, work, merged: tree });
+            return Ok(());
+        }
+    }
+    let gate = merged.gate(Mode::Diff);
+    let mut open = gate.open().to_vec();
+    open.extend((!conflicts.is_empty()).then(|| {
+        let issue = format!(
+            "The base has moved on, and has been merged into this checkout. Both sides changed these files:\n{}",
+            conflicts.join("\n")
+        );
+        let suggestion = format!(
+            "Keep what each side meant to do, and remove the conflict markers. A file with none is binary, or \
+             one side deleted it. `git diff {} {}` shows what the base changed.",
+            fork.short(),
+            onto.short()
+        );
+        lead_finding(CONFLICT, &issue, &suggestion)
+    }));
+    gate.status = if open.is_empty() { GateStatus::Pending } else { GateStatus::Blocked(open) };
+    // What the base gained is not for the critic to judge.
+    gate.reviewed = None;
+    let has_moved = *run.base(&cx.job) != onto;
+    *run = RunState { landing: Some(Landing::Merged), ..merged };
+    if !has_moved {
+        return Ok(());
+    }
+    cx.checker.expire_setup(&cx.worktrees.get(WorktreeId::Main))?;
+    let clash = if conflicts.is_empty() {
+        String::new()
+    } else {
+        format!(", with conflicts in {}", listed(&conflicts))
+    };
+    let text = format!("the base was merged into the branch{clash}");
+    cx.steps.announce(&path.join("merged"), &Address::Lead, text).await
+}
+
+/// The merged files, and those that conflict. Their markers are in no commit.
+async fn merge(
+    cx: &Services,
+    work: &Snapshot,
+    fork: &Commit,
+    onto: &Commit,
+) -> Result<(Snapshot, Vec<String>)> {
+    let (repo, job) = (&cx.repo, &cx.job);
+    let head = repo.seal(work, "Keep unfinished work").await?;
+    let names =
+        [job.branch.as_deref(), job.base.branch_name()].map(|name| name.unwrap_or("the base"));
+    let merged = repo.merge(fork, [&head, onto], names).await?;
+    let is_conflict = |path: &str| merged.conflicts.iter().any(|conflict| conflict == path);
+    let tree = repo.blend(&merged.tree, &onto.tree, is_conflict).await?;
+    let head = match tree == head.tree && repo.is_ancestor(onto, &head).await? {
+        true => head,
+        false => {
+            repo.commit_tree(
+                &tree,
+                &[&head, onto],
+                &format!("Merge branch '{}' into {}", names[1], names[0]),
+            )
+            .await?
+        }
+    };
+    let files = Snapshot { head, tree: merged.tree };
+    repo.pin_step(&job.run, &files).await?;
+    Ok((files, merged.conflicts))
+}
