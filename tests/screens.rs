@@ -48,9 +48,7 @@ impl Drop for Screen<'_> {
 #[test]
 #[ignore = "needs tmux"]
 fn watch_follows_a_live_run_and_restores_the_terminal() {
-    let sandbox = Sandbox::new(
-        r#"review*) printf 'at \033]0;t\007work\n'; echo >"$FOLDER/hanging"; until [ -f "$FOLDER/go" ]; do sleep 0.05; done ;;"#,
-    );
+    let sandbox = Sandbox::new(r#"review*) printf 'at \033]0;t\007work\n'; hold ;;"#);
     let mut lead = sandbox.start_and_hang("--gates diff");
     let screen = Screen::open(&sandbox);
     let shown = screen.after("'spar watch' Enter", "at ]0;twork");
@@ -74,6 +72,27 @@ fn watch_follows_a_live_run_and_restores_the_terminal() {
         sandbox.processes().into_iter().find(|process| process.command == "spar watch").unwrap();
     signal(watch.pid, Signal::SIGTERM);
     screen.assert_restored();
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn watch_stops_resumes_and_talks_to_a_run_and_shows_its_work() {
+    let sandbox = Sandbox::new("task*) once && hang ;;");
+    let mut lead = sandbox.start_and_hang("");
+    let screen = Screen::open(&sandbox);
+    screen.after("'spar watch' Enter", "q quit");
+    screen.after("S", "# Spec");
+    screen.after("x y", "interrupted");
+    assert_eq!(lead.wait(), 130);
+    screen.after("r", "success");
+    screen.after("d", "diff --git a/1.txt");
+    screen.after("e", "true");
+    screen.after("m 'quit Swedish'", "quit Swedish");
+    screen.tmux("send-keys Enter");
+    until("the follow-up", || sandbox.git("show spar/app-1:1.txt").ends_with("Revised."));
+    screen.tmux("send-keys q");
+    screen.assert_restored();
+    assert_eq!(sandbox.json("wait", 0)["remarks"][0]["text"], "quit Swedish");
 }
 
 #[test]

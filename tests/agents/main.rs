@@ -5,6 +5,7 @@
 mod cost;
 mod mismatches;
 mod model;
+mod skill;
 #[path = "../support/mod.rs"]
 mod support;
 

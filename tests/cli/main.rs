@@ -1,5 +1,6 @@
 //! spar from the outside, through real processes, git and SQLite, with a scripted agent.
 
+mod background;
 mod batch;
 mod blind;
 mod calibrate;
@@ -8,6 +9,7 @@ mod checks;
 mod clean_worktree;
 mod commands;
 mod cost;
+mod dependencies;
 mod escalation;
 mod evidence;
 mod failures;
@@ -16,6 +18,7 @@ mod gates;
 mod git_settings;
 mod input;
 mod journal;
+mod land;
 mod layers;
 mod leftovers;
 mod manual;
@@ -25,6 +28,7 @@ mod plans;
 mod pool;
 mod processes;
 mod proofs;
+mod remarks;
 mod repositories;
 mod resume;
 mod review;

@@ -54,8 +54,21 @@ fn a_link_in_place_of_a_document_is_not_followed() {
 }
 
 #[test]
+fn a_file_that_the_user_saves_during_a_turn_raises_no_alarm() {
+    let sandbox = Sandbox::new("task*) hold ;;");
+    let mut lead = sandbox.start_and_hang("--gates diff");
+    sandbox.write("repo/README.md", "mine\n");
+    sandbox.commit("other.txt", "mine\n");
+    sandbox.write("go", "");
+    assert_eq!(lead.wait(), 0);
+    assert_eq!(sandbox.json("wait", 0)["warnings"].to_string(), "[]");
+}
+
+#[test]
 fn a_write_to_the_user_s_checkout_is_warned_of() {
-    let sandbox = Sandbox::new(r#"task*) echo stray >>"$FOLDER/repo/dirty.txt" ;;"#);
+    let sandbox = Sandbox::new(
+        r#"task*) echo "Edit $FOLDER/repo/dirty.txt"; echo stray >>"$FOLDER/repo/dirty.txt" ;;"#,
+    );
     sandbox.write("repo/dirty.txt", "mine\n");
     let outcome = sandbox.run("--gates diff", 0);
     assert_has(

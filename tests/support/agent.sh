@@ -47,6 +47,12 @@ hang() {
     exec sleep 600
 }
 
+# Waits until the test writes the file `go`.
+hold() {
+    echo >>"$FOLDER/hanging"
+    until [ -f "$FOLDER/go" ]; do sleep 0.02; done
+}
+
 daemon() {
     # shellcheck disable=SC2016 # The inner shell expands these.
     $setsid sh -c 'trap "" TERM; echo $$ >>"$0/daemons"; exec sleep 600' "$FOLDER" </dev/null >/dev/null 2>&1 &

@@ -15,6 +15,8 @@ repo*) echo https://github.localhost/o/app ;;
 *POST*)
     # As GitHub does, it refuses the half of a request that a killed lead leaves.
     body=$(cat) && [ "${body%'"draft":true}'}" != "$body" ] || exit 1
+    base=${body##*\"base\":\"}
+    echo "${base%%\"*}" >>"$HOME/bases"
     body=${body##*\"head\":\"o:}
     echo "${body%%\"*}" >>"$HOME/pulls"
     # A lead may be killed here, with its pull request open and no word of that.
