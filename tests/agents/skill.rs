@@ -33,7 +33,7 @@ fn an_agent_starts_a_run_that_outlasts_it_and_relays_a_question() {
         let ask =
             || Sandbox::output(sandbox.command(agent, &format!("{flags} 'Use spar'"))).expect(0);
         ask();
-        assert_has(&model.requests()[0], "Hands a ticket to spar");
+        assert_has(&model.requests()[0], "- spar: ");
         sandbox.write("go", "");
         ask();
         let requests = model.requests();

@@ -55,6 +55,7 @@ fn cycles_unknown_ids_and_queues_are_refused_before_any_run() {
     ] {
         let sandbox = with_tickets(tickets);
         sandbox.add_remote();
+        sandbox.git("fetch -q origin");
         assert_has(sandbox.spar(&format!("{BATCH} {flags}")).expect(2).stderr, expected);
         assert_eq!(sandbox.turns().len(), 0);
     }

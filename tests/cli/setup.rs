@@ -115,7 +115,11 @@ fn clean_removes_only_what_it_showed_and_never_work_that_is_on_no_branch() {
 
     let shown = sandbox.spar("clean").expect(0);
     assert_has(shown.stderr, "Nothing was removed");
-    assert!(shown.stdout.matches("  worktree  ").count() == 3 && done.exists(), "{}", shown.stdout);
+    assert!(
+        shown.stdout.replace(", refs", "").matches("  worktree  ").count() == 3 && done.exists(),
+        "{}",
+        shown.stdout
+    );
     sandbox.spar("clean --yes").expect(0);
     assert_eq!(
         [&done, &stuck, &edited, &respecified, &paused].map(|path| path.exists()),
