@@ -71,7 +71,8 @@ pub fn to_remove(
 /// The first changes with a package that setup has `made` or the `environment` holds, and the second
 /// with any other such file. Tools' caches do not count.
 pub fn stamp(root: &Path, made: &BTreeSet<String>, environment: &Path) -> [u64; 2] {
-    let is_cache = regex!(r"(^|/)(__pycache__|\.cache|\.vite[\w-]*|\.tmp|\.lock)(/|$)");
+    let is_cache =
+        regex!(r"(^|/)(__pycache__|\.cache|\.vite[\w-]*|\.tmp|\.lock)(/|$)|\.tsbuildinfo$");
     let whole = made.iter().filter(|name| !is_cache.is_match(name)).map(|name| root.join(name));
     // The entries of any other folder are listed one by one.
     let whole =
