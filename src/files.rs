@@ -146,3 +146,12 @@ fn open_folders(folder: &Path) {
     };
     walkdir::WalkDir::new(folder).into_iter().filter_entry(open).for_each(drop);
 }
+
+/// `path` through its links, as far as it exists.
+pub fn resolved(path: &Path) -> PathBuf {
+    let real = |start: &Path| {
+        let rest = path.strip_prefix(start).ok()?;
+        Some(start.canonicalize().ok()?.join(rest).components().collect())
+    };
+    path.ancestors().find_map(real).unwrap_or_else(|| path.into())
+}

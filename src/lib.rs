@@ -27,6 +27,7 @@ mod model;
 mod queue;
 mod repo;
 mod rules;
+mod sandbox;
 mod team;
 mod views;
 mod workflows;
@@ -42,6 +43,7 @@ pub use model::{
     limits::Dollars,
     mail::{Body, Envelope, Mail, Notice},
     outcome::{Outcome, State},
+    sandbox::SandboxMode,
     stop::StopReason,
 };
 pub use spar_mailbox_schemas::{Document, Mode};

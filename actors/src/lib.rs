@@ -32,5 +32,6 @@ pub mod mesh;
 pub mod process;
 pub mod prompts;
 mod roles;
+pub mod sandbox;
 pub mod secrets;
 pub mod turn;

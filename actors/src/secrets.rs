@@ -58,6 +58,15 @@ fn is_about_a_secret(name: &str, value: &str) -> bool {
         || (is_secret(&name) && ENDINGS.iter().any(|ending| name.ends_with(ending)))
 }
 
+/// Whether a variable is taken for a secret, or for an address with a login.
+pub fn holds_secret(name: &str, value: &str) -> bool {
+    is_secret(name)
+        || value
+            .split("://")
+            .skip(1)
+            .any(|rest| rest.split('/').next().is_some_and(|host| host.contains('@')))
+}
+
 /// Redacts every string in `json`.
 pub fn redact_json(json: &mut Value) {
     map_strings(json, &redact);

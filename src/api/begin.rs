@@ -20,6 +20,8 @@ use crate::{
 impl Workspace {
     /// Records the run, and makes its branch.
     pub(crate) async fn begin(&self, mut job: Job, control: Control) -> Result<Run> {
+        let warning = job.confine(&self.repo)?.require_sandbox().await?;
+        job.warnings.extend(warning.map(Into::into));
         let lease = Lease::take(&self.journal.run_folder(&job.run))?
             .ok_or_else(|| Error::failure(format!("the id {} is taken", job.run)))?;
         if !matches!(job.kind, JobKind::DryRun(_)) {

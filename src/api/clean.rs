@@ -14,6 +14,7 @@ use crate::{
     files,
     journal::{Entry, Lease, runs::RunRow},
     model::outcome::State,
+    sandbox::CACHES,
     worktrees,
     worktrees::Pool,
 };
@@ -35,7 +36,7 @@ pub struct Cleanup {
     pub bytes: u64,
 }
 
-/// One team's worktrees in the pool.
+/// One team's worktrees in the pool, or the sandbox's package caches.
 #[derive(Serialize)]
 pub struct PoolEntry {
     pub folder: PathBuf,
@@ -118,6 +119,8 @@ impl Workspace {
             });
         }
         drop(pool);
+        let kept = (!self.journal.live_runs()?.is_empty()).then_some("a run may be using them");
+        all.extend(self.caches().map(|folder| PoolEntry { folder, bytes: 0, run: None, kept }));
         for entry in &mut all {
             entry.bytes = files::size(entry.folder.clone()).await?;
         }
@@ -129,8 +132,15 @@ impl Workspace {
         let mut pool = Pool::lock(&self.repo).await?;
         match pool.sets.iter().find(|set| set.folder == shown.folder).cloned() {
             Some(set) => self.remove_set(&mut pool, &set).await,
-            None => Ok(true),
+            None if self.caches().as_ref() != Some(&shown.folder) => Ok(true),
+            None if !self.journal.live_runs()?.is_empty() => Ok(false),
+            None => files::remove_all(vec![shown.folder.clone()]).await.map(|()| true),
         }
+    }
+
+    /// The sandbox's package caches, if there are any.
+    fn caches(&self) -> Option<PathBuf> {
+        self.repo.state_folder().join(CACHES).read_link().ok().filter(|folder| folder.is_dir())
     }
 
     /// Does what was `shown`, unless the run has changed since. Says whether it did.

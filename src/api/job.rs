@@ -100,6 +100,7 @@ impl Job {
             openspec,
             finds_setup: Self::finds_setup(&project, &config.checks),
             commit_style: CommitStyle::of(&subjects),
+            sandbox: config.sandbox()?.or_mode(options.sandbox),
             notify: config.notify.command,
             reloads: 0,
             first_checks: None,
@@ -147,6 +148,7 @@ impl Job {
                 true => specialists::load(repo.root())?,
                 false => self.specialists.clone(),
             },
+            sandbox: config.sandbox()?.or_mode(self.options.sandbox),
             handoff: config.handoff,
             config_file: config.file,
             config_digest: config.digest,
@@ -154,6 +156,12 @@ impl Job {
             review: config.review,
             protected,
         })
+    }
+
+    /// `repo` as this job's run is to use it.
+    pub(super) fn confine(&self, repo: &Repo) -> Result<Repo> {
+        let worktrees = self.home.parent().unwrap_or(&self.home);
+        repo.for_run(&self.run).confined(&self.sandbox, worktrees, self.kind.subject().is_some())
     }
 
     /// Whether `config` says something that only a reload would take.

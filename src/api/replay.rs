@@ -32,6 +32,10 @@ impl Workspace {
         job.options.replay = Some(replay::plan(&self.journal, &row.id, live_from)?);
         (job.run, job.home) = new_place(&self.repo, config)?;
         job.branch = None;
+        // The recorded edits are an agent's code, and run again.
+        if config.sandbox.is_on() {
+            job.sandbox = config.sandbox()?;
+        }
         if let JobKind::Review(subject) = &mut job.kind {
             subject.post_to = None;
         }

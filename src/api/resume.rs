@@ -160,6 +160,7 @@ impl Workspace {
         let inputs: Vec<_> = waiting.into_iter().map(|(_, input)| input).collect();
         let stop = stop.map(|stop| Stopped { run: stop.run, result, has_question, is_paused });
         let Resumption { mut job, start, held_back } = input::resume(job, start, stop, &inputs);
+        job.confine(&self.repo)?.require_sandbox().await?;
         let folder = self.lease_worktrees(&mut job).await?;
         let mut entries = vec![
             Entry::workflow(id, WORKFLOW),

@@ -48,7 +48,7 @@ impl Run {
         control: Control,
     ) -> Result<Self> {
         let (repo, journal, job) =
-            (workspace.repo.for_run(&job.run), workspace.journal.clone(), Rc::new(job));
+            (job.confine(&workspace.repo)?, workspace.journal.clone(), Rc::new(job));
         let recorder = Recorder::new(&journal, &job.run, control.observer.clone())?;
         recorder.stamp().attempt = start.attempt;
         let worktrees =

@@ -305,7 +305,7 @@ impl Planner<'_> {
             match Roles::choose(&config) {
                 _ if self.settings.is_remote => {}
                 Ok(roles) => {
-                    self.powers.extend(roles.powers());
+                    self.powers.extend(roles.powers(config.sandbox.mode()));
                     agents = roles.names();
                 }
                 Err(fault) => {

@@ -1,14 +1,16 @@
 //! Running some checks once, on one tree.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use spar_actors::{
     process::{Ending, Timeouts},
+    sandbox::Access,
     secrets::redact,
 };
 
 use super::{
     Aborted, Checked, Checker, Script,
+    confined::purpose_of,
     environment::Environment,
     lock::CheckLock,
     prepare::Prepared,
@@ -19,11 +21,11 @@ use super::{
 };
 use crate::{
     error::{Context, Result},
-    files,
     model::{
         check::{Check, CheckKind, CheckRun, Ran},
         git::{Snapshot, TreeId},
         mail::{Mail, Notice},
+        sandbox::Denial,
     },
     repo::Worktree,
     rules::{failures::complaint, source::is_referred_to, tools::not_found},
@@ -134,6 +136,9 @@ impl Checker {
         checks: &[Check],
         trial: &Trial<'_>,
     ) -> Option<CheckRun> {
+        if self.repo.sandbox().is_some_and(|sandbox| sandbox.is_elsewhere()) {
+            return None;
+        }
         // A probe follows a run of the same commands, and a hidden command is named nowhere.
         for (kind, command) in
             checks.iter().filter(|(kind, _)| trial.probe.is_none() && *kind != CheckKind::Verify)
@@ -167,7 +172,35 @@ impl Checker {
         Err(killed(&kind.to_string()))
     }
 
+    /// A check that has no network gets what it would have downloaded, and runs again.
     async fn run_check(
+        &self,
+        worktree: &Worktree,
+        kind: CheckKind,
+        command: &str,
+        trial: &Trial<'_>,
+    ) -> Checked<Option<CheckRun>> {
+        let once = || Box::pin(self.run_once(worktree, kind, command, trial));
+        let wants_download =
+            |run: &CheckRun| !run.ran.passed() && run.denial == Some(Denial::Download);
+        let mut run = once().await?;
+        if let Some(first) = run.take_if(|run| wants_download(run)) {
+            run = match Box::pin(self.download(worktree)).await? {
+                Some(ran) if ran.passed() => once().await?,
+                // As when the work asks for a package that does not exist.
+                Some(ran) if !trial.is_base => Some(CheckRun::new(kind, first.command, ran)),
+                _ => Some(first),
+            };
+        }
+        // Some tools fetch only as they go. The base is no agent's work, and setup has the same rights.
+        if trial.is_base && run.as_ref().is_some_and(wants_download) {
+            Box::pin(self.run_online(worktree, command)).await?;
+            return once().await;
+        }
+        Ok(run)
+    }
+
+    async fn run_once(
         &self,
         worktree: &Worktree,
         kind: CheckKind,
@@ -186,6 +219,7 @@ impl Checker {
             .runs_tests()
             .then(|| self.collector(worktree, command, trial, &mut environment))
             .transpose()?;
+        let scratch = reading.as_ref().map(|(_, scratch)| (scratch.path().into(), Access::Write));
         let (mut complaints, mut missing_tool) = (BTreeMap::new(), None);
         let read = |line: &str| {
             reading.iter_mut().for_each(|(collector, _)| collector.read(line));
@@ -200,13 +234,24 @@ impl Checker {
         let Timeouts { silence, total } = self.settings.timeouts;
         // In whole seconds, as a person would read it.
         let left = Duration::from_secs(total.min(trial.budget).as_secs() + 1);
-        let launch = Script::shell(command).launch(worktree, environment);
+        let mut policy = worktree.policy(purpose_of(kind)).await?;
+        if let Some(policy) = &mut policy {
+            policy.paths.extend(scratch);
+            // Its files are outside the repository.
+            let named =
+                shlex::split(command).filter(|_| kind == CheckKind::Verify).into_iter().flatten();
+            let named = named.map(PathBuf::from).filter(|file| file.is_absolute() && file.exists());
+            named.for_each(|file| _ = policy.paths.entry(file).or_insert(Access::Read));
+        }
+        let launch = Script::shell(command).confined(policy.clone()).launch(worktree, environment);
         let timeouts = Timeouts { silence, total: total.min(left) };
         let Some((ran, log)) = self.run(&name, launch, timeouts, read).await? else {
             return Ok(None);
         };
         let tests = reading.and_then(|(collector, _scratch)| collector.finish());
-        let mut run = CheckRun { tests, ..CheckRun::new(kind, shown.clone(), ran) };
+        let denial =
+            self.denial(policy.as_ref(), &ran.excerpt, if ran.passed() { "" } else { command });
+        let mut run = CheckRun { tests, denial, ..CheckRun::new(kind, shown.clone(), ran) };
         if !run.ran.passed() {
             // A test that ran and failed may print such words too.
             run.missing_tool = missing_tool.filter(|_| run.failed_tests().next().is_none());
@@ -229,9 +274,8 @@ impl Checker {
         trial: &Trial<'_>,
         environment: &mut Environment,
     ) -> Result<(Collector, tempfile::TempDir)> {
-        files::private_folder(&self.folder)?;
-        let mut ask = || {
-            let scratch = tempfile::Builder::new().prefix("results-").tempdir_in(&self.folder)?;
+        let scratch = self.scratch("results-")?;
+        let ask = || {
             let collector = Collector::new(RunnerContext {
                 command: command.into(),
                 worktree: worktree.path().into(),

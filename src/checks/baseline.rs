@@ -12,18 +12,22 @@ use crate::{
 };
 
 impl Checker {
+    pub async fn baseline(&self, files: &Snapshot, checks: &[Check]) -> Checked<Baseline> {
+        self.best_of(Trial { is_base: true, ..Trial::new(files, checks) }).await
+    }
+
     /// A project may need Python packages that only the user's environment has. Those are let in
     /// only if the base does better with them.
-    pub async fn baseline(&self, files: &Snapshot, checks: &[Check]) -> Checked<Baseline> {
+    async fn best_of(&self, trial: Trial<'_>) -> Checked<Baseline> {
         self.set_borrows(false)?;
-        let isolated = self.measure(files, checks).await?;
+        let isolated = self.measure(trial).await?;
         let recipe = self.recipe(&self.clean, &Project::in_folder(self.clean.path()));
         let is_fine = isolated.failures().all(|run| run.ran.timed_out());
         if is_fine || recipe != Some(Recipe::Isolated) {
             return self.adopt(&isolated).map(|()| isolated);
         }
         self.set_borrows(true)?;
-        let borrowing = Baseline { borrows: true, ..self.measure(files, checks).await? };
+        let borrowing = Baseline { borrows: true, ..self.measure(trial).await? };
         let best = if is_better(&borrowing, &isolated) { borrowing } else { isolated };
         self.adopt(&best).map(|()| best)
     }
@@ -31,8 +35,8 @@ impl Checker {
     /// The same for work that may have no base on record, as in a review. A run's choice of packages stands.
     pub(super) async fn suite_on(&self, files: &Snapshot, checks: &[Check]) -> Checked<Baseline> {
         match self.has_baseline.get() {
-            true => self.measure(files, checks).await,
-            false => self.baseline(files, checks).await,
+            true => self.measure(Trial::new(files, checks)).await,
+            false => self.best_of(Trial::new(files, checks)).await,
         }
     }
 
@@ -53,10 +57,10 @@ impl Checker {
         digest(&(tree, checks, &settings.checks, settings.no_new_failures, self.context()))
     }
 
-    async fn measure(&self, files: &Snapshot, checks: &[Check]) -> Checked<Baseline> {
-        let confirmed = self.confirm(Trial::new(files, checks), None).await?;
+    async fn measure(&self, trial: Trial<'_>) -> Checked<Baseline> {
+        let confirmed = self.confirm(trial, None).await?;
         let rewritten = match &confirmed.attempt.rewritten {
-            Some(tree) => self.repo.changed(&files.tree, tree).await?,
+            Some(tree) => self.repo.changed(&trial.files.tree, tree).await?,
             None => Vec::new(),
         };
         Ok(Baseline {

@@ -9,10 +9,10 @@ use std::{
 
 use spar_actors::agents::AgentSpec;
 
-use super::venv::{Venvs, resolved};
+use super::venv::Venvs;
 use crate::{
-    digest::digest, inputs::user_config::user_folder, macros::regex, model::work::ATTACHMENTS,
-    repo::Worktree,
+    digest::digest, files::resolved, inputs::user_config::user_folder, macros::regex,
+    model::work::ATTACHMENTS, repo::Worktree,
 };
 
 const CARGO_FOLDERS: [&str; 3] =

@@ -178,7 +178,7 @@ impl Checker {
         confirmed: Confirmed,
         terms: Terms<'_>,
     ) -> Result<Judgement> {
-        let Confirmed { attempt, failures, flaky, flake, took } = confirmed;
+        let Confirmed { attempt, mut failures, flaky, flake, took } = confirmed;
         let mut evidence =
             Evidence { flaky, ..failures::evidence(&attempt.runs, &failures, terms.base) };
         // A failure may keep other tests from running, and that loses none.
@@ -187,12 +187,19 @@ impl Checker {
         {
             evidence.losses = self.losses(&files.tree, run, terms).await?;
         }
-        let needs_diff =
-            flake.is_some() || failures.iter().any(|failure| failure.run.missing_tool.is_some());
+        let is_confined = self.repo.sandbox().is_some() && !failures.is_empty();
+        let needs_diff = is_confined
+            || flake.is_some()
+            || failures.iter().any(|failure| failure.run.missing_tool.is_some());
         let diff = match needs_diff {
             true => self.repo.file_diffs(terms.base_tree, &files.tree).await?,
             false => Vec::new(),
         };
+        for Failure { run, .. } in
+            failures.iter_mut().filter(|one| is_confined && one.run.denial.is_none())
+        {
+            run.denial = self.denial_in(run, &diff).await?;
+        }
         let spent = (took >= terms.left).then_some(terms.budget);
         let blocked = failures.iter().find_map(|Failure { run, .. }| {
             let obstacle = Obstacle::of(run, spent, |tool| {

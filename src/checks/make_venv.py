@@ -85,6 +85,7 @@ def main() -> None:
     own, checkout, worktree = map(Path, sys.argv[1:4])
     own.mkdir(parents=True, exist_ok=True)
     (own / ".gitignore").write_text("*\n")
+    shutil.copy(Path(__file__).with_name("run_tool.py"), own)
     has_pip = lend_pip(own / "borrowed-pip")
     # Debian's Python may come without the means to install pip.
     with_pip = "--pip" in sys.argv and not has_pip and find_spec("ensurepip") is not None

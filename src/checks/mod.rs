@@ -6,6 +6,8 @@
 mod attempt;
 mod baseline;
 mod canary;
+mod commit;
+mod confined;
 mod environment;
 mod expectations;
 mod ignored;
@@ -39,12 +41,11 @@ pub use judge::Terms;
 pub use prepare::setup_failure;
 pub use proof::Held;
 pub use record::own_files;
-pub use script::Script;
+use script::Script;
 use spar_actors::process::Timeouts;
 use spar_mailbox_schemas::Role;
 use tokio_util::sync::CancellationToken;
 pub use tools::missing as missing_tool;
-pub use venv::resolved;
 pub use versions::Tests;
 
 use crate::{

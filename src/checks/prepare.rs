@@ -216,7 +216,8 @@ impl Checker {
     /// A reader installs nothing, but its Python must not be the user's either.
     async fn prepare_for_reader(&self, worktree: &Worktree) -> Result<()> {
         let Venvs { users, own } = Venvs::of(worktree);
-        match users.is_some() && !own.exists() {
+        let is_elsewhere = self.repo.sandbox().is_some_and(|sandbox| sandbox.is_elsewhere());
+        match users.is_some() && !own.exists() && !is_elsewhere {
             true => self.make_venv(worktree, Recipe::Borrowing, false).await,
             false => Ok(()),
         }
@@ -285,6 +286,10 @@ fn is_worth_a_clean_try(run: &CheckRun) -> bool {
 
 pub fn setup_failure(setup: &CheckRun) -> Error {
     let CheckRun { command, ran, .. } = setup;
-    Error::usage(format!("the setup command `{command}` {}:\n{}", ran.ending, ran.excerpt))
-        .hint("fix it, or set `setup` under [checks] in spar.toml")
+    let (place, hint) = match &setup.denial {
+        Some(denial) => (format!(" in the sandbox, where it cannot {denial}"), denial.remedy()),
+        None => (String::new(), "fix it, or set `setup` under [checks] in spar.toml".into()),
+    };
+    Error::usage(format!("the setup command `{command}` {}{place}:\n{}", ran.ending, ran.excerpt))
+        .hint(hint)
 }

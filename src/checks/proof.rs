@@ -225,6 +225,9 @@ impl Prover<'_> {
             } else if run.kind == CheckKind::Setup || run.missing_tool.is_some() {
                 return Ok(Proved::unproved(format!("with it, {}", run.summary())).into());
             }
+            if let Some(denial) = run.denial.as_ref().filter(|_| !run.ran.passed()) {
+                return Ok(Proved::unproved(format!("the sandbox does not let it {denial}")).into());
+            }
             // The command for one file may give no results, though the suite does.
             let before =
                 without.tests().filter(|_| run.tests.is_some() || self.command() == self.suite);

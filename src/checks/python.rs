@@ -2,13 +2,16 @@
 
 use std::{fs, path::Path};
 
+use spar_actors::{process::Ending, sandbox::Access};
+
 use super::{Checker, venv::Venvs};
 use crate::{
     error::{Context, Error, Result},
-    files,
+    files::{self, resolved},
     inputs::project::{Project, PythonManager},
     macros::regex,
     repo::Worktree,
+    sandbox::Purpose,
 };
 
 /// In a run's folder: says that the base passes only with the user's own packages.
@@ -27,6 +30,9 @@ pub enum Recipe {
 impl Checker {
     /// `None` if the worktree needs none, or its package manager will make one.
     pub(super) fn recipe(&self, worktree: &Worktree, project: &Project) -> Option<Recipe> {
+        if self.repo.sandbox().is_some_and(|sandbox| sandbox.is_elsewhere()) {
+            return None;
+        }
         let has_users = Venvs::of(worktree).users.is_some();
         // Poetry would install into an activated conda environment.
         let is_in_conda = std::env::var_os("CONDA_PREFIX").is_some();
@@ -73,19 +79,27 @@ impl Checker {
         let Some(python) = python.or_else(|| which::which("python3").ok()) else { return Ok(()) };
         // As a file: on stdin, a module in the checkout could stand in for the library's.
         let folder = tempfile::tempdir().cannot("make a temporary folder")?;
-        let script = folder.path().join("make_venv.py");
+        let script = resolved(folder.path()).join("make_venv.py");
         fs::write(&script, include_str!("make_venv.py")).cannot_at("write", &script)?;
-        let tool = own.join("run_tool.py");
-        files::private_folder(&own)?;
+        let tool = folder.path().join("run_tool.py");
         fs::write(&tool, include_str!("run_tool.py")).cannot_at("write", &tool)?;
         let paths =
             [&script, &own, worktree.checkout(), worktree.path()].map(Path::to_string_lossy);
         let flags = [(recipe == Recipe::Borrowing, "--borrow"), (with_pip, "--pip")];
         let flags = flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag));
-        let args: Vec<_> = paths.iter().map(AsRef::as_ref).chain(flags).collect();
-        self.repo.tool(&python.to_string_lossy(), &args).run().await.map_err(|error| {
-            Error::usage(format!("cannot make a virtual environment: {}", error.message))
-                .hint("check that `python3 -m venv` works, with Python 3.8 or later")
-        })
+        let python = python.to_string_lossy();
+        let command = [&*python].into_iter().chain(paths.iter().map(AsRef::as_ref)).chain(flags);
+        // An agent may have left anything where the environment goes.
+        let mut policy = worktree.policy(Purpose::Check).await?;
+        policy
+            .iter_mut()
+            .for_each(|policy| _ = policy.paths.insert(resolved(folder.path()), Access::Read));
+        match worktree.run(command.map(Into::into).collect(), Vec::new(), policy).await? {
+            (Ending::Exited(0), _) => Ok(()),
+            (ending, said) => Err(Error::usage(format!(
+                "cannot make a virtual environment: {python} {ending}: {said}"
+            ))
+            .hint("check that `python3 -m venv` works, with Python 3.8 or later")),
+        }
     }
 }

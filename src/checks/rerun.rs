@@ -37,7 +37,10 @@ impl Checker {
             |attempt: &Attempt| failures(&attempt.runs, base, self.settings.no_new_failures);
         let run = async |trial: Trial<'_>, alone| {
             let mut attempt = self.attempt(&trial, alone).await?;
-            for CheckRun { kind, missing_tool, .. } in &mut attempt.runs {
+            for CheckRun { kind, missing_tool, denial, .. } in &mut attempt.runs {
+                // The base says the same, so that is not why this fails.
+                let before = base.and_then(|base| base.run_for(*kind)?.denial.as_ref());
+                denial.take_if(|denial| before == Some(denial));
                 missing_tool
                     .take_if(|tool| base.is_some_and(|base| does_without(base, *kind, tool)));
             }

@@ -1,9 +1,13 @@
 //! Running one of a project's commands under a keeper: a check, or a commit with its hooks.
 
-use std::{path::PathBuf, sync::LazyLock};
+use std::{
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
 
 use spar_actors::{
     process::{Ending, Launch, Log, Stream, Tail, Timeouts, Watcher, time_awake},
+    sandbox::Policy,
     secrets::redacted,
 };
 use uuid::Uuid;
@@ -12,8 +16,8 @@ use super::{Aborted, Checked, Checker, environment::Environment, runners};
 use crate::{
     error::{Context, Error},
     files,
-    model::{check::Ran, git::Snapshot},
-    repo::{Worktree, fixed_args},
+    model::check::Ran,
+    repo::{NO_HOOKS, Worktree, fixed_args},
 };
 
 /// How often a command is started, if its keeper keeps being killed.
@@ -28,64 +32,70 @@ static FAILURE: LazyLock<regex::Regex> = LazyLock::new(|| {
     regex::Regex::new(words).expect("a valid pattern")
 });
 
-/// A command, and all its input.
+/// A command, all its input, and what it may reach.
 #[derive(Clone)]
 pub struct Script {
     command: Vec<String>,
     stdin: String,
+    policy: Option<Policy>,
 }
 
 impl Script {
     pub fn shell(line: &str) -> Self {
         // On one stream, errors stay beside the output that led to them.
-        Self {
-            command: vec!["sh".into(), "-c".into(), format!("exec 2>&1\n{line}")],
-            stdin: String::new(),
-        }
+        Self::new(["sh", "-c", &format!("exec 2>&1\n{line}")], "")
     }
 
     /// Commits what is staged.
-    pub fn commit(message: &str) -> Self {
+    pub fn commit(message: String, with_hooks: bool) -> Self {
+        let no_hooks = ["-c", NO_HOOKS].into_iter().filter(|_| !with_hooks);
         let commit = ["commit", "--quiet", "--cleanup=whitespace", "--file=-"];
-        let command =
-            ["git"].into_iter().chain(fixed_args()).chain(commit).map(Into::into).collect();
-        Self { command, stdin: message.replace('\0', "") }
+        Self::new(["git"].into_iter().chain(fixed_args()).chain(no_hooks).chain(commit), &message)
     }
 
-    pub(super) fn launch(self, worktree: &Worktree, environment: Environment) -> Launch {
-        let Self { command, stdin } = self;
-        Launch { command, folder: worktree.path().into(), env: environment.into_pairs(), stdin }
+    /// Runs the hooks of that commit, and leaves their result in `folder`.
+    pub fn hooks(message: &str, folder: &Path) -> Self {
+        Self::new(["sh", "-c", include_str!("hooks.sh"), "sh", &folder.to_string_lossy()], message)
+    }
+
+    fn new<'a>(command: impl IntoIterator<Item = &'a str>, stdin: &str) -> Self {
+        Self {
+            command: command.into_iter().map(Into::into).collect(),
+            stdin: stdin.into(),
+            policy: None,
+        }
+    }
+
+    pub fn confined(self, policy: Option<Policy>) -> Self {
+        Self { policy, ..self }
+    }
+
+    pub fn launch(
+        self,
+        worktree: &Worktree,
+        mut environment: Environment,
+    ) -> (Launch, Option<Policy>) {
+        let Self { command, stdin, policy } = self;
+        environment.under(policy.as_ref(), worktree);
+        (
+            Launch {
+                command,
+                folder: worktree.path().into(),
+                env: environment.into_pairs(),
+                stdin,
+            },
+            policy,
+        )
     }
 }
 
 impl Checker {
-    /// Runs `script` to its own end in `worktree`, which shows `files`.
-    pub async fn execute(
-        &self,
-        worktree: &Worktree,
-        name: &str,
-        script: Script,
-        files: &Snapshot,
-    ) -> Checked<Ran> {
-        for _ in 0..STARTS {
-            let launch = script.clone().launch(worktree, Environment::of(worktree));
-            let ran = self.run(name, launch, self.settings.timeouts, |_| {}).await;
-            if let Ok(Some((ran, _))) = ran {
-                return Ok(ran);
-            }
-            worktree.open(&files.head).await?;
-            worktree.reset(files).await?;
-            ran?;
-        }
-        Err(killed(name))
-    }
-
     /// How it went, and where its whole output is; `None` if its keeper was killed. `read` gets
     /// each line, without colours or secrets.
     pub(super) async fn run(
         &self,
         name: &str,
-        launch: Launch,
+        (launch, policy): (Launch, Option<Policy>),
         timeouts: Timeouts,
         read: impl FnMut(&str),
     ) -> Checked<Option<(Ran, PathBuf)>> {
@@ -95,11 +105,22 @@ impl Checker {
         let file = Log::create(&log).cannot_at("create", &log)?;
         let mut output = Output { file, excerpt: Excerpt::default(), read };
         let (started, _writing) = (time_awake(), self.repo.writing());
-        let ending = self.repo.launcher().run(launch, timeouts, &self.cancel, &mut output).await;
+        let is_confined = policy.is_some();
+        let ending = self
+            .repo
+            .launcher()
+            .run_confined(launch, policy, timeouts, &self.cancel, &mut output)
+            .await;
         let (took, excerpt) = (time_awake() - started, output.excerpt.text());
         match ending.cannot("start a keeper")? {
             Ending::Cancelled => Err(Aborted::Cancelled),
             Ending::Lost => Ok(None),
+            // That is no result of the check's.
+            Ending::NotStarted(why) if is_confined => {
+                let error =
+                    Error::failure(format!("cannot start `{name}`: {why}\n{excerpt}").trim_end());
+                Err(error.hint("`spar doctor` tries the sandbox. Mend it, then resume").into())
+            }
             ending => Ok(Some((Ran { ending, took, excerpt }, log))),
         }
     }

@@ -17,6 +17,7 @@ use crate::{
     model::git::TreeId,
     repo::Worktree,
     rules::source::is_manifest,
+    sandbox::Sandbox,
 };
 
 /// The setup for the files that a worktree shows.
@@ -86,7 +87,8 @@ impl Checker {
     pub(super) fn context(&self) -> String {
         let copy = |path| digest(&std::fs::read(self.repo.root().join(path)).ok());
         let copies: Vec<_> = self.settings.copies.iter().map(|path| (path, copy(path))).collect();
-        digest(&(copies, self.repo.root(), environment::fingerprint()))
+        let sandbox = self.repo.sandbox().map(Sandbox::settings);
+        digest(&(copies, self.repo.root(), environment::fingerprint(), sandbox))
     }
 
     /// Whether this run may build on `record`. One from another run may be old, or tampered with.

@@ -7,6 +7,7 @@ use crate::{
     inputs::project::Project,
     repo::Worktree,
     rules::tools::{Need, needs},
+    sandbox::Purpose,
 };
 
 /// The first program that `command` is sure to call, and that the worktree does not have.
@@ -52,11 +53,9 @@ async fn lacks_module(
 ) -> bool {
     let Some(python) = environment.which(python, worktree.path()) else { return false };
     let probe = "import importlib.util, sys; print(importlib.util.find_spec(sys.argv[1]) is None)";
-    let call = crate::repo::tool(worktree.path(), &python.to_string_lossy(), &["-c", probe, name]);
-    let call = environment
-        .clone()
-        .into_pairs()
-        .iter()
-        .fold(call, |call, (name, value)| call.env(name, value));
-    call.text().await.is_ok_and(|answer| answer == "True")
+    // It loads whatever setup has installed.
+    let Ok(policy) = worktree.policy(Purpose::Check).await else { return false };
+    let command = [&python.to_string_lossy(), "-c", probe, name].map(String::from);
+    let answer = worktree.run(command.into(), environment.clone().into_pairs(), policy).await;
+    answer.is_ok_and(|(_, answer)| answer.lines().any(|line| line == "True"))
 }

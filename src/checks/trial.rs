@@ -24,6 +24,8 @@ pub struct Trial<'a> {
     pub only: &'a [String],
     /// Whether it has just failed.
     pub is_rerun: bool,
+    /// Whether the files are those that the run started from.
+    pub is_base: bool,
     /// For all of its checks together.
     pub budget: Duration,
 }
@@ -39,6 +41,7 @@ impl<'a> Trial<'a> {
             fails_fast: false,
             only: &[],
             is_rerun: false,
+            is_base: false,
             budget: Duration::MAX,
         }
     }

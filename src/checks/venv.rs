@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::repo::Worktree;
+use crate::{files::resolved, repo::Worktree};
 
 pub struct Venvs {
     /// The one that is activated, or else the one in the checkout.
@@ -33,13 +33,4 @@ impl Venvs {
             users: users.map(|users| resolved(&users)),
         }
     }
-}
-
-/// `path` through its links, as far as it exists.
-pub fn resolved(path: &Path) -> PathBuf {
-    let real = |start: &Path| {
-        let rest = path.strip_prefix(start).ok()?;
-        Some(start.canonicalize().ok()?.join(rest).components().collect())
-    };
-    path.ancestors().find_map(real).unwrap_or_else(|| path.into())
 }

@@ -100,7 +100,11 @@ fn run_row(one: &Cleanup) -> [String; 5] {
 
 fn pool_row(set: &PoolEntry) -> [String; 5] {
     let name = set.folder.file_name().unwrap_or_default().to_string_lossy();
-    let going = if set.kept.is_none() { "worktrees" } else { "" };
+    let going = match set.kept {
+        Some(_) => "",
+        None if name.contains("-caches-") => "package caches",
+        None => "worktrees",
+    };
     row([&name, set.run.as_deref().unwrap_or_default(), going], set.bytes, set.kept)
 }
 

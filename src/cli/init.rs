@@ -7,12 +7,13 @@ use super::{
     output::{Exit, print, print_json, save},
 };
 use crate::{
+    api::doctor,
     error::{Error, Result},
     inputs::{
         config::{Config, FILE_NAME},
         skill, text,
     },
-    model::{roles::Roles, settings::Checks},
+    model::{roles::Roles, sandbox::SandboxMode, settings::Checks},
     repo::Repo,
     views::terminal::{plain, say},
 };
@@ -48,7 +49,11 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     let mut checks = project.checks(&Checks::default());
     checks.setup_inputs =
         (checks.setup.is_some() && project.only_installs()).then(|| project.install_inputs());
-    let text = template(Roles::choose(&Config::of_user(repo.root())?).ok(), &checks);
+    let mut config = Config::of_user(repo.root())?;
+    // The user's own choice is not to be overridden.
+    let is_unset = config.sandbox.mode.replace(SandboxMode::Checks).is_none();
+    let is_confined = is_unset && doctor::sandbox(&repo, &config).await.is_ok();
+    let text = template(Roles::choose(&config).ok(), &checks, is_confined);
     match global.json {
         true => print_json(&serde_json::json!({"file": file, "text": text})),
         false => print(&format!("{}\n", plain(&text))),
@@ -77,7 +82,7 @@ fn install_skill(root: &Path, force: bool, global: &Global) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-fn template(roles: Option<Roles>, checks: &Checks) -> String {
+fn template(roles: Option<Roles>, checks: &Checks, is_confined: bool) -> String {
     // What was not found is an example in a comment.
     let line = |key: &str, found: Option<&String>, example: &str| match found {
         Some(value) => format!("{key} = {}", toml::Value::from(value.as_str())),
@@ -95,6 +100,8 @@ fn template(roles: Option<Roles>, checks: &Checks) -> String {
          [roles]\n{}\n{}\n\n\
          # Shell commands that spar runs itself. `setup` installs, and `build` comes before the tests.\n\
          [checks]\n{}\n{inputs}{}\n{}\n{}\n\n\
+         # \"checks\" confines those commands and git hooks, and \"all\" the agents too.\n\
+         [sandbox]\n{}\n\n\
          [limits]\n# rounds = 3        # of review, for each gate\n# cost_usd = 20.0   # for each run\n\
          # tokens = 2_000_000\n",
         line("implementer", implementer.as_ref(), "claude"),
@@ -103,5 +110,6 @@ fn template(roles: Option<Roles>, checks: &Checks) -> String {
         line("build", checks.build.as_ref(), "make"),
         line("test", checks.test.as_ref(), "make test"),
         line("lint", checks.lint.as_ref(), "make lint"),
+        line("mode", is_confined.then(|| "checks".into()).as_ref(), "checks"),
     )
 }

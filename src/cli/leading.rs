@@ -111,7 +111,7 @@ fn introduce(job: &Job) {
         agents.push(format!("{} reviews, read-only", roles.reviewer.agent.name));
     } else if let Some(roles) = &job.roles {
         agents.push(roles.pairing());
-        agents.extend(roles.powers());
+        agents.extend(roles.powers(job.sandbox.mode()));
     }
     let checks = job
         .checks
@@ -123,15 +123,20 @@ fn introduce(job: &Job) {
         .filter(|_| proofs != Some(false))
         .map(|(name, command)| format!("{name}: {}", redact(command)))
         .collect();
+    let sandbox = Vec::from_iter(job.sandbox.is_on().then(|| job.sandbox.mode().to_string()));
     let branch = job
         .branch
         .iter()
         .map(|branch| format!("{branch}, from {}", job.base.commit.short()))
         .collect();
     say(&paint.text(Tone::Strong, format!("{}: {}", job.kind.id(), job.kind.title())));
-    for (label, lines) in
-        [("run", vec![job.run.clone()]), ("branch", branch), ("agents", agents), ("checks", checks)]
-    {
+    for (label, lines) in [
+        ("run", vec![job.run.clone()]),
+        ("branch", branch),
+        ("agents", agents),
+        ("checks", checks),
+        ("sandbox", sandbox),
+    ] {
         let lines: Vec<_> = lines.iter().map(|line| paint.text(Tone::Plain, line)).collect();
         rows_of(paint, label, &lines).for_each(|row| say(&row));
     }

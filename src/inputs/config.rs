@@ -23,6 +23,7 @@ use crate::{
         gates::Gates,
         limits::{Limits, Span},
         roles::{Effort, Models},
+        sandbox::SandboxSettings,
         settings::{Checks, Handoff, ReviewSettings},
     },
 };
@@ -57,6 +58,7 @@ pub struct Config {
     pub limits: Limits,
     pub paths: Paths,
     pub review: ReviewSettings,
+    pub sandbox: SandboxSettings,
     pub notify: Notify,
     pub queue: QueueSettings,
     pub trackers: BTreeMap<String, Tracker>,
@@ -92,6 +94,9 @@ pub struct AgentEntry {
     pub prices: Option<Prices>,
     /// The agent that takes over at a long usage limit.
     pub fallback: Option<String>,
+    /// The variables, and the paths to change, that it needs in the sandbox.
+    pub env: Vec<String>,
+    pub state: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -254,6 +259,7 @@ impl Config {
     pub fn check_files(&self, root: &Path) -> Result<()> {
         self.overrides()?;
         self.copies(root)?;
+        self.sandbox()?;
         super::specialists::load(root).map(drop)
     }
 

@@ -9,6 +9,7 @@ pub mod json_lines;
 pub mod plan;
 pub mod project;
 pub mod roles;
+mod sandbox;
 pub mod skill;
 pub mod spec;
 pub mod specialists;

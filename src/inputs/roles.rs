@@ -9,7 +9,10 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    model::roles::{RoleAgent, Roles},
+    model::{
+        roles::{RoleAgent, Roles},
+        sandbox::AgentNeeds,
+    },
 };
 
 impl Roles {
@@ -115,6 +118,10 @@ impl RoleAgent {
             effort,
             prices: entry.prices,
             fallbacks: Vec::new(),
+            needs: AgentNeeds {
+                env: entry.env,
+                state: entry.state.iter().map(|path| config.path(path)).collect(),
+            },
         })
     }
 }

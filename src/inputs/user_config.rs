@@ -47,6 +47,11 @@ pub fn read_anchored<Schema: DeserializeOwned>(file: &Path) -> Result<Table> {
     for (section, key) in PATHS {
         table.get_mut(section).and_then(|section| section.get_mut(key)).map(anchor);
     }
+    for key in ["read", "write"] {
+        let paths =
+            table.get_mut("sandbox").and_then(|section| section.get_mut(key)?.as_array_mut());
+        paths.into_iter().flatten().for_each(anchor);
+    }
     let agents = table
         .get_mut("agents")
         .and_then(Value::as_table_mut)

@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::{Deserialize, Serialize};
 use spar_actors::process::Ending;
 
-use super::results::{TestOutcome, TestResults};
+use super::{
+    results::{TestOutcome, TestResults},
+    sandbox::Denial,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -48,6 +51,9 @@ pub struct CheckRun {
     pub complaints: BTreeMap<String, usize>,
     /// The program that it needs, if that was not found.
     pub missing_tool: Option<String>,
+    /// What its output says that the sandbox kept from it. It may have passed all the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub denial: Option<Denial>,
 }
 
 /// The checks on the commit that the work started from.
@@ -85,7 +91,15 @@ impl Ran {
 
 impl CheckRun {
     pub fn new(kind: CheckKind, command: String, ran: Ran) -> Self {
-        Self { kind, command, ran, tests: None, complaints: BTreeMap::new(), missing_tool: None }
+        Self {
+            kind,
+            command,
+            ran,
+            tests: None,
+            complaints: BTreeMap::new(),
+            missing_tool: None,
+            denial: None,
+        }
     }
 
     pub fn summary(&self) -> String {

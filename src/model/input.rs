@@ -64,4 +64,6 @@ pub struct Reloaded {
     pub review: ReviewSettings,
     pub protected: Vec<String>,
     pub specialists: Vec<Specialist>,
+    #[serde(default)]
+    pub sandbox: super::sandbox::SandboxSettings,
 }

@@ -14,6 +14,7 @@ use super::{
     limits::Limits,
     options::Options,
     roles::Roles,
+    sandbox::SandboxSettings,
     settings::{Checks, Handoff, Protection, ReviewSettings, Specialist},
     task::Ticket,
 };
@@ -66,6 +67,8 @@ pub struct Job {
     pub warnings: Vec<String>,
     #[serde(default)]
     pub commit_style: CommitStyle,
+    #[serde(default)]
+    pub sandbox: SandboxSettings,
     /// Each lead reads it afresh, since it may hold a secret address and decides nothing.
     #[serde(skip)]
     pub notify: Option<String>,

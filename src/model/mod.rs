@@ -25,6 +25,7 @@ pub mod remark;
 pub mod results;
 pub mod review;
 pub mod roles;
+pub mod sandbox;
 pub mod settings;
 pub mod state;
 pub mod step;

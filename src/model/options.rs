@@ -7,6 +7,7 @@ use spar_mailbox_schemas::{Document, Mode};
 
 use super::{
     gates::{ALL, Gates},
+    sandbox::SandboxMode,
     step::{StepId, StepKey},
     stop::{Flow, Halt, StopReason},
 };
@@ -48,6 +49,9 @@ pub struct Options {
     /// The tickets of its batch whose work is in its base.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub dependencies: Vec<Dependency>,
+    /// The mode for a configuration that names none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<SandboxMode>,
 }
 
 /// Has a run take its turns from another run's journal.

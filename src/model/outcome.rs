@@ -12,6 +12,7 @@ use super::{
     landing::{Behind, Landed},
     remark::Remark,
     review::{Proved, Review},
+    sandbox::SandboxMode,
     stop::StopReason,
 };
 use crate::error::Error;
@@ -41,6 +42,9 @@ pub struct Outcome {
     /// What makes the result less certain than it looks.
     pub warnings: Vec<String>,
     pub confident: bool,
+    /// What ran in a sandbox.
+    #[serde(default)]
+    pub sandbox: SandboxMode,
     pub dry_run: bool,
     /// It holds the brief, the spec and the plan, in `.spar/`.
     pub worktree: Option<PathBuf>,

@@ -4,7 +4,10 @@ use serde::{Deserialize, Serialize};
 use spar_actors::{agents::AgentSpec, turn::Tier};
 use spar_mailbox_schemas::Role;
 
-use super::cost::Prices;
+use super::{
+    cost::Prices,
+    sandbox::{AgentNeeds, SandboxMode},
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Roles {
@@ -28,6 +31,8 @@ pub struct RoleAgent {
     /// Those that take over at a long usage limit, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fallbacks: Vec<Self>,
+    #[serde(default, skip_serializing_if = "AgentNeeds::is_empty")]
+    pub needs: AgentNeeds,
 }
 
 /// How hard a model is to think.
@@ -63,7 +68,13 @@ impl Roles {
     }
 
     /// What each agent that writes may do on the user's machine.
-    pub fn powers(&self) -> Vec<String> {
+    pub fn powers(&self, sandbox: SandboxMode) -> Vec<String> {
+        if sandbox == SandboxMode::All {
+            return vec![
+                "each agent has the network and its own login, and writes only in its worktree"
+                    .into(),
+            ];
+        }
         let writers =
             [&self.implementer, &self.worker].into_iter().flat_map(RoleAgent::with_fallbacks);
         let mut lines = Vec::new();

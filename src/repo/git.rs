@@ -26,6 +26,8 @@ const FIXED: [&str; 8] = [
     "i18n.logOutputEncoding=UTF-8",
 ];
 
+pub const NO_HOOKS: &str = "core.hooksPath=/dev/null";
+
 /// The arguments that every git command begins with.
 pub fn fixed_args() -> impl Iterator<Item = &'static str> {
     FIXED.into_iter().flat_map(|setting| ["-c", setting])

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Repo, head};
+use super::{Repo, git::NO_HOOKS, head};
 use crate::{
     error::{Context, Error, Result},
     model::git::{Commit, TreeId},
@@ -34,7 +34,8 @@ impl Repo {
         crate::files::private_folder(&files)?;
         let git = self.git.at(files.clone());
         let call = |args: &[&str]| {
-            let plain = ["-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"];
+            let plain =
+                ["-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "-c", NO_HOOKS];
             git.call([&plain, args].concat())
                 .env("GIT_DIR", self.git_folder())
                 .env("GIT_WORK_TREE", &files)

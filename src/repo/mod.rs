@@ -27,13 +27,13 @@ mod worktree;
 
 use std::{
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::Instant,
 };
 
 pub use call::Call;
 pub use fingerprint::Fingerprint;
-pub use git::fixed_args;
+pub use git::{NO_HOOKS, fixed_args};
 pub use history::Change;
 pub use range::Target;
 pub use shared::{Shared, Stash};
@@ -56,7 +56,9 @@ use crate::{
     model::{
         diff::FileDiff,
         git::{Base, Commit, TreeId},
+        sandbox::SandboxSettings,
     },
+    sandbox::{Places, Sandbox},
 };
 
 #[derive(Clone)]
@@ -74,6 +76,8 @@ pub struct Repo {
     seen: Arc<Mutex<Option<(Instant, Seen)>>>,
     last_diff: Memo<[TreeId; 2], Arc<str>>,
     last_files: Memo<[TreeId; 2], Vec<FileDiff>>,
+    sandbox: Option<Arc<Sandbox>>,
+    has_no_submodule: Arc<OnceLock<bool>>,
 }
 
 impl Repo {
@@ -111,6 +115,8 @@ impl Repo {
                 seen: Arc::default(),
                 last_diff: Memo::default(),
                 last_files: Memo::default(),
+                sandbox: None,
+                has_no_submodule: Arc::default(),
             }),
             _ => Err(Error::usage(format!("cannot use the repository at {}", folder.display()))
                 .hint("spar needs git 2.31 or later, and a path that is UTF-8 and on one line")),
@@ -126,6 +132,29 @@ impl Repo {
             last_files: Memo::default(),
             ..self.clone()
         }
+    }
+
+    /// The same, with the code in its worktrees confined as `settings` say. Those are all in `worktrees`.
+    pub fn confined(
+        self,
+        settings: &SandboxSettings,
+        worktrees: &Path,
+        is_review: bool,
+    ) -> Result<Self> {
+        let (checkout, common, spar) = (self.root().into(), self.common.clone(), self.spar.clone());
+        let places = Places { checkout, common, worktrees: worktrees.into(), spar, is_review };
+        let sandbox = Sandbox::new(settings, places)?.map(Arc::new);
+        Ok(Self { sandbox, has_no_submodule: Arc::default(), ..self })
+    }
+
+    pub fn sandbox(&self) -> Option<&Sandbox> {
+        self.sandbox.as_deref()
+    }
+
+    /// Fails unless its sandbox starts, if it has one. It may give a warning.
+    pub async fn require_sandbox(&self) -> Result<Option<&'static str>> {
+        let Some(sandbox) = self.sandbox() else { return Ok(None) };
+        sandbox.require(self.launcher()).await
     }
 
     pub fn with_program(self, spar: PathBuf) -> Self {

@@ -14,6 +14,10 @@ use crate::{digest::digest, error::Result, inputs::user_config::user_folder, mac
 pub struct Settings(Arc<Vec<(String, String)>>);
 
 impl Settings {
+    pub fn all(&self) -> &[(String, String)] {
+        &self.0
+    }
+
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.iter().rfind(|(own, _)| own == key).map(|(_, value)| &**value)
     }

@@ -7,6 +7,7 @@ use spar_actors::{prompts::fenced, secrets::redact};
 use super::openspec;
 use crate::model::{
     job::{Job, JobKind},
+    sandbox::SandboxMode,
     settings::Checks,
     task::Task,
     work::ATTACHMENTS,
@@ -32,6 +33,20 @@ impl Job {
         }
         if checks.is_empty() {
             brief += "The lead runs none.\n";
+        }
+        if self.sandbox.is_on() {
+            let network = if self.sandbox.network {
+                ""
+            } else {
+                ", with no network but a loopback of their own"
+            };
+            let _ = writeln!(
+                brief,
+                "\nChecks run in a sandbox{network}. They have none of the user's files or keys."
+            );
+        }
+        if self.sandbox.mode() == SandboxMode::All {
+            brief += "You are in a sandbox too. Git can read the history there, but cannot stage, stash or commit.\n";
         }
         brief += "\n## Conventions\n";
         for (name, text) in &self.conventions {

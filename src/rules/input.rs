@@ -216,10 +216,11 @@ fn amend(job: &mut Job, input: &Input, at_new_segment: bool) -> Vec<&'static str
 
 /// Some settings decide which turns are asked for, and so can change only `at_new_segment`.
 fn reload(job: &mut Job, new: Reloaded, at_new_segment: bool) -> Vec<&'static str> {
-    if (&new.checks, new.finds_setup, &new.copies) != (&job.checks, job.finds_setup, &job.copies) {
+    let before = (&job.checks, job.finds_setup, &job.copies, &job.sandbox);
+    if (&new.checks, new.finds_setup, &new.copies, &new.sandbox) != before {
         let before = std::mem::replace(&mut job.checks, new.checks);
         job.first_checks.get_or_insert(before);
-        (job.finds_setup, job.copies) = (new.finds_setup, new.copies);
+        (job.finds_setup, job.copies, job.sandbox) = (new.finds_setup, new.copies, new.sandbox);
         job.reloads += 1;
     }
     (job.roles, job.overrides, job.handoff) = (new.roles, new.overrides, new.handoff);
@@ -360,6 +361,7 @@ mod tests {
             review,
             protected,
             specialists,
+            sandbox: Default::default(),
         };
         let inputs = [Input::Reload(new.into()), Input::Answer("Go on.".into())];
         for (count, reasks, held_back) in [(1, 1, &["reasks", "protected"][..]), (2, 5, &[])] {

@@ -7,6 +7,7 @@ pub mod calibration;
 pub mod commit_message;
 pub mod consolidate;
 pub mod definitions;
+pub mod denial;
 pub mod dependencies;
 pub mod doc_tests;
 pub mod escalation;

@@ -4,11 +4,15 @@ use std::time::Duration;
 
 use spar_actors::process::Ending;
 
-use crate::model::check::{CheckKind, CheckRun};
+use crate::model::{
+    check::{CheckKind, CheckRun},
+    sandbox::Denial,
+};
 
 #[derive(Debug, PartialEq)]
 pub enum Obstacle<'a> {
     MissingTool(&'a str),
+    Sandbox(&'a Denial),
     Silent,
     Slow,
     BudgetSpent(Duration),
@@ -22,6 +26,9 @@ impl<'a> Obstacle<'a> {
         spent: Option<Duration>,
         is_own_doing: impl Fn(&str) -> bool,
     ) -> Option<Self> {
+        if let Some(denial) = &run.denial {
+            return Some(Self::Sandbox(denial));
+        }
         match (run.missing_tool.as_deref(), &run.ran.ending, spent) {
             (Some(tool), ..) if !is_own_doing(tool) => Some(Self::MissingTool(tool)),
             (_, Ending::Silent(_), _) => Some(Self::Silent),
@@ -43,6 +50,9 @@ impl<'a> Obstacle<'a> {
                     humantime::format_duration(*budget)
                 )
             }
+            Self::Sandbox(denial) => {
+                format!("{} in the sandbox, where it cannot {denial}", run.summary())
+            }
             Self::Silent | Self::Slow => run.summary(),
         }
     }
@@ -53,6 +63,7 @@ impl<'a> Obstacle<'a> {
                 "install it, or correct `{}` under [checks] in spar.toml",
                 if run.kind == CheckKind::Acceptance { CheckKind::Setup } else { run.kind }
             ),
+            Self::Sandbox(denial) => denial.remedy(),
             Self::Silent => {
                 "if it is only quiet, raise `idle_timeout` under [limits] in spar.toml".into()
             }

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use spar_actors::{agents::serve_permission, secrets::redact};
 
 use crate::{
-    checks::resolved,
     error::{Context, Result},
+    files::resolved,
     model::{job::Job, settings::Protection},
 };
 

@@ -2,19 +2,41 @@
 
 use std::{path::Path, time::Duration};
 
-use spar_actors::agents::AgentSpec;
+use spar_actors::{agents::AgentSpec, process::Ending, sandbox::Policy};
 
 use crate::{
     error::{Error, Result},
-    repo::tool,
+    repo::{Worktree, tool},
 };
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Says whether it has one that was seen to work. Any other failure of the check is left to the turn.
 pub async fn require_sandbox(spec: &AgentSpec, folder: &Path) -> Result<bool> {
+    let Some(args) = check_of(spec) else { return Ok(false) };
+    match tokio::time::timeout(PATIENCE, tool(folder, &spec.command[0], &args).attempt()).await {
+        Ok(Ok(Ok(_))) => Ok(true),
+        Ok(Ok(Err(refusal))) => {
+            spec.kind.sandbox_fault(&refusal.stderr).map_or(Ok(false), |fault| {
+                Err(Error::failure(fault).hint("put that right, or choose another agent"))
+            })
+        }
+        _ => Ok(false),
+    }
+}
+
+/// Whether it has one, and that does not start inside spar's.
+pub async fn cannot_nest(spec: &AgentSpec, worktree: &Worktree, policy: Policy) -> Result<bool> {
+    let Some(args) = check_of(spec) else { return Ok(false) };
+    let command = [&*spec.command[0]].into_iter().chain(args).map(Into::into).collect();
+    let ran = tokio::time::timeout(PATIENCE, worktree.run(command, Vec::new(), Some(policy))).await;
+    Ok(ran.ok().transpose()?.is_none_or(|(ending, _)| ending != Ending::Exited(0)))
+}
+
+/// The arguments with which it starts its sandbox, and ends.
+fn check_of(spec: &AgentSpec) -> Option<Vec<&str>> {
     let is_off = spec.args.iter().chain(&spec.command).any(|arg| arg.contains("danger"));
-    let Some(check) = spec.kind.sandbox_check().filter(|_| !is_off) else { return Ok(false) };
+    let check = spec.kind.sandbox_check().filter(|_| !is_off)?;
     // These may choose another kind of sandbox.
     let is_setting = |pair: &&[String]| {
         ["-c", "--config", "--enable", "--disable", "-p", "--profile"].contains(&&*pair[0])
@@ -28,15 +50,5 @@ pub async fn require_sandbox(spec: &AgentSpec, folder: &Path) -> Result<bool> {
         spec.args.windows(2).filter(is_setting).flatten().chain(spec.args.iter().filter(is_joined));
     let (subcommand, rest) = check.split_at(1);
     let args = spec.command[1..].iter().map(String::as_str).chain(subcommand.iter().copied());
-    let args: Vec<_> =
-        args.chain(settings.map(String::as_str)).chain(rest.iter().copied()).collect();
-    match tokio::time::timeout(PATIENCE, tool(folder, &spec.command[0], &args).attempt()).await {
-        Ok(Ok(Ok(_))) => Ok(true),
-        Ok(Ok(Err(refusal))) => {
-            spec.kind.sandbox_fault(&refusal.stderr).map_or(Ok(false), |fault| {
-                Err(Error::failure(fault).hint("put that right, or choose another agent"))
-            })
-        }
-        _ => Ok(false),
-    }
+    Some(args.chain(settings.map(String::as_str)).chain(rest.iter().copied()).collect())
 }

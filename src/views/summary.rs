@@ -11,6 +11,7 @@ use crate::{
         landing::Behind,
         outcome::{GateFinding, Outcome, State, TaskResult},
         review::Proved,
+        sandbox::SandboxMode,
         stop::StopReason,
     },
 };
@@ -159,6 +160,12 @@ pub fn summary(outcome: &Outcome) -> String {
         ("gates", gates.filter(|_| !outcome.dry_run).collect()),
         ("tasks", tasks(&outcome.tasks)),
         ("checks", checks(outcome).into_iter().map(plain).collect()),
+        (
+            "sandbox",
+            Vec::from_iter(
+                (outcome.sandbox != SandboxMode::Off).then(|| outcome.sandbox.to_string()),
+            ),
+        ),
         ("tests", outcome.evidence.in_words().into_iter().map(plain).collect()),
         (
             "blind",

@@ -25,6 +25,9 @@ use crate::{
     worktrees::WorktreeId,
 };
 
+const MAY_BE_THE_SANDBOX: &str = ". It ran in the sandbox: if it passes in your checkout, give it what it \
+    needs with `network`, `env`, `read` or `write` under [sandbox]";
+
 #[derive(Default, Serialize, Deserialize)]
 struct Start {
     took: Duration,
@@ -96,7 +99,10 @@ async fn admit(cx: &Services, base: Baseline) -> Flow<Start> {
         .filter(|check| !check.ran.passed() || check.failed_tests().next().is_some())
     {
         if let Some(error) = refusal(check, job.options.allow_failing_base, job.no_new_failures()) {
-            return Err(Halt::Refused(error));
+            let is_unexplained = job.sandbox.is_on() && check.denial.is_none();
+            let doubt = if is_unexplained { MAY_BE_THE_SANDBOX } else { "" };
+            let hint = format!("{}{doubt}", error.hint.clone().unwrap_or_default());
+            return Err(Halt::Refused(error.hint(hint)));
         }
         let tests: Vec<_> = check.failed_tests().cloned().collect();
         let (what, detail) = match tests.is_empty() {
@@ -174,6 +180,11 @@ fn refusal(check: &CheckRun, allow_failing_base: bool, no_new_failures: bool) ->
             Some(Error::usage(missing.cause(check)).hint(missing.remedy(check)))
         }
         _ if check.kind == CheckKind::Setup => Some(setup_failure(check)),
+        (Some(Obstacle::Sandbox(_)), None) if no_new_failures => None,
+        (Some(denied @ Obstacle::Sandbox(_)), _) => {
+            let message = format!("on the base, {}:\n{}", denied.cause(check), check.ran.excerpt);
+            Some(Error::usage(message.trim_end()).hint(denied.remedy(check)))
+        }
         _ if allow_failing_base => None,
         (Some(obstacle), _) => failure(obstacle.remedy(check)),
         (None, None) if no_new_failures => None,

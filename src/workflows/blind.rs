@@ -33,7 +33,7 @@ use crate::{
 /// Has them written, and keeps those that fail on the base.
 pub async fn write(cx: &Services, run: &mut RunState) -> Flow<()> {
     if !cx.job.options.blind_tests || run.blind.is_some() {
-        return Ok(());
+        return hide_objects(cx, run).await;
     }
     let (path, mut context) = (StepPath::new("blind"), TurnContext::reader(&cx.job, run));
     context.briefing.proof_command = Some(redact(cx.job.one_file_command()));
@@ -65,6 +65,7 @@ pub async fn write(cx: &Services, run: &mut RunState) -> Flow<()> {
         tests.push(BlindTest { requirement: headline(&requirement, 300), file, status });
     }
     run.blind = Some(tests);
+    hide_objects(cx, run).await?;
     hide(cx, run).await
 }
 
@@ -75,10 +76,7 @@ pub async fn reveal(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<
     };
     let (head, path) = (run.work.files.head.clone(), path.join("blind"));
     let asked = [cx.job.kind.text(), run.work.spec.as_deref().unwrap_or_default()].join("\n");
-    let is_open = |test: &&mut BlindTest| {
-        matches!(test.status, BlindStatus::Waiting | BlindStatus::NotRun { .. })
-    };
-    for test in tests.iter_mut().filter(is_open) {
+    for test in tests.iter_mut().filter(|test| is_open(test)) {
         let is_taken =
             !cx.repo.existing(&head.tree, std::slice::from_ref(&test.file.path)).await?.is_empty();
         if is_taken || run.proofs.iter().any(|proof| proof.is_at(&test.file.path)) {
@@ -112,7 +110,21 @@ pub async fn reveal(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<
         });
     }
     run.blind = Some(tests);
+    hide_objects(cx, run).await
+}
+
+/// To be run, they were stored in git, whose objects can be read in the sandbox.
+async fn hide_objects(cx: &Services, run: &RunState) -> Flow<()> {
+    let (Some(sandbox), mut ids) = (cx.repo.sandbox(), Vec::new()) else { return Ok(()) };
+    for test in run.blind.iter().flatten().filter(|test| is_open(test)) {
+        ids.push(cx.repo.blob(&test.file.content).await?);
+    }
+    sandbox.hide_objects(ids);
     Ok(())
+}
+
+fn is_open(test: &BlindTest) -> bool {
+    matches!(test.status, BlindStatus::Waiting | BlindStatus::NotRun { .. })
 }
 
 /// Takes them out of the clean worktree, which lies beside the agents'.

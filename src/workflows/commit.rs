@@ -4,7 +4,6 @@ use spar_mailbox_schemas::{Mode, ReviseRequest, roles::Implementer};
 
 use super::{ask::ask, services::Services};
 use crate::{
-    checks::Script,
     error::Result,
     inputs::text::headline,
     journal::Done,
@@ -103,7 +102,7 @@ async fn run_git_commit(cx: &Services, work: &Work, message: &CommitMessage) -> 
     let worktree = cx.worktrees.check_out(WorktreeId::Main, work).await?;
     cx.checker.prepare(&worktree, WorktreeId::Main, &work.files, &cx.job.base.commit).await?;
     let commit = async |files: &Snapshot| {
-        let script = cx.checker.execute(&worktree, "commit", Script::commit(message), files);
+        let script = cx.checker.commit(&worktree, message, files);
         let (ran, head) = worktree.committing(script).await?;
         Flow::Ok((ran?, head))
     };

@@ -12,6 +12,7 @@ use crate::{
     files,
     model::job::Job,
     repo::{Repo, Worktree},
+    sandbox::Use,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -64,7 +65,11 @@ impl WorktreeId {
 /// The worktree `id` in `folder`, for a run with this `branch`.
 pub fn worktree(repo: &Repo, folder: &Path, branch: Option<&str>, id: WorktreeId) -> Worktree {
     let worktree = repo.worktree(id.path_in(folder), branch.filter(|_| id == WorktreeId::Main));
-    if id.is_read_only() { worktree.without_hooks() } else { worktree }
+    worktree.used_for(match id {
+        WorktreeId::Main | WorktreeId::Slot(_) => Use::Writing,
+        WorktreeId::Review(_) => Use::Reading,
+        WorktreeId::Check => Use::Checking,
+    })
 }
 
 /// The branch's worktree as the user knows it. In the pool, that is a link. Once the run has left the

@@ -33,6 +33,7 @@ mod repositories;
 mod resume;
 mod review;
 mod safety;
+mod sandbox;
 mod setup;
 #[path = "../support/mod.rs"]
 mod support;

@@ -44,6 +44,11 @@ impl Output {
     }
 }
 
+/// `SPAR_TEST_SANDBOX` has the suites of real projects and real agents run in spar's own sandbox.
+pub fn sandbox_mode() -> Option<String> {
+    std::env::var("SPAR_TEST_SANDBOX").ok().filter(|mode| !mode.is_empty())
+}
+
 /// A plan in spar's own form, from each task's id, files and dependencies.
 pub fn plan(tasks: &[(&str, &str, &str)]) -> String {
     let task = |(id, files, needs): &(&str, &str, &str)| {
@@ -74,6 +79,7 @@ impl Sandbox {
         for name in ["bin", "repo", "tmp"] {
             fs::create_dir(sandbox.folder.join(name)).unwrap();
         }
+        sandbox_mode().inspect(|_| sandbox.link("bwrap"));
         TOOLS.iter().for_each(|tool| sandbox.link(tool));
         sandbox.write("home/.gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n");
         sandbox.write("agent.sh", include_str!("agent.sh"));
@@ -106,7 +112,10 @@ impl Sandbox {
         } else {
             format!("{more}\n[review]\npanel = 'never'")
         };
-        let agent = format!("[agents.scripted]\nkind = 'command'\ncommand = {command}");
+        let mut agent = format!("[agents.scripted]\nkind = 'command'\ncommand = {command}");
+        if let Some(mode) = sandbox_mode() {
+            agent += &format!("\nstate = ['..']\n[sandbox]\nmode = '{mode}'");
+        }
         self.write(
             "repo/spar.toml",
             &format!("{more}\n{agent}\n[roles]\nimplementer = 'scripted'\ncritic = 'scripted'\n"),

@@ -2,14 +2,15 @@
 //!
 //! The exit code and the result's `subtype` both mislead: `is_error` is what counts.
 
-use std::{collections::HashSet, io, time::Duration};
+use std::{collections::HashSet, io, path::Path, time::Duration};
 
 use jiff::{Timestamp, ZonedDateTime};
 use serde_json::Value;
 
-use super::{Agent, Call, Profile, dialect, permission, trouble};
+use super::{Agent, Call, Profile, State, dialect, permission, state::folder_from, trouble};
 use crate::{
     process::{Activity, Ending, Launch},
+    sandbox::Access,
     turn::{Details, Failure, Usage},
 };
 
@@ -64,6 +65,16 @@ impl Agent for Claude {
 
     fn takes_schema(&self) -> bool {
         true
+    }
+
+    fn state(&self, home: &Path) -> State {
+        let settings = "settings.json settings.local.json CLAUDE.md .claude.json agents commands hooks local \
+                        output-styles plugins rules skills";
+        let records = "history.jsonl backups debug file-history ide paste-cache plans projects session-env \
+                       sessions shell-snapshots tasks todos";
+        State::with_variables("ANTHROPIC_* CLAUDE_* BASH_DEFAULT_* BASH_MAX_* DISABLE_* MAX_THINKING_TOKENS IS_SANDBOX")
+            .folder(&folder_from("CLAUDE_CONFIG_DIR", home.join(".claude")), settings, records)
+            .with(home.join(".claude.json"), Access::Copy)
     }
 
     fn launch(&self, call: &Call) -> io::Result<Launch> {

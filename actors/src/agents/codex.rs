@@ -2,12 +2,12 @@
 //!
 //! A turn ends with `turn.completed` or `turn.failed`. An `error` event may be only a retry.
 
-use std::{collections::HashSet, io};
+use std::{collections::HashSet, io, path::Path};
 
 use jiff::ZonedDateTime;
 use serde_json::Value;
 
-use super::{Agent, Call, Profile, dialect, first_text, trouble};
+use super::{Agent, Call, Profile, State, dialect, first_text, state::folder_from, trouble};
 use crate::{
     process::{Activity, Ending, Launch},
     turn::{Details, Failure, Usage},
@@ -61,12 +61,27 @@ impl Agent for Codex {
         true
     }
 
+    fn state(&self, home: &Path) -> State {
+        let folder = folder_from("CODEX_HOME", home.join(".codex"));
+        let settings = "config.toml hooks.json AGENTS.md AGENTS.override.md .env agents packages plugins prompts rules skills";
+        let records = "history.jsonl archived_sessions log memories sessions shell_snapshots tmp";
+        State::with_variables("OPENAI_* CODEX_* AZURE_OPENAI_*")
+            .named_in(&folder.join("config.toml"), r#"\benv_key\s*=\s*["'](\w+)"#)
+            .folder(&folder, settings, records)
+    }
+
     fn launch(&self, call: &Call) -> io::Result<Launch> {
         let schema = call.turn.folder.join("schema.json");
         std::fs::write(&schema, dialect::strict(call.reply_schema()).to_string())?;
         let schema = schema.to_string_lossy();
         let access = if call.is_read_only() { READ_ONLY } else { WRITE };
-        let flags = ALWAYS.split(' ').chain(access.split(' '));
+        let is_mode = |flag: &str| ["workspace-write", "read-only"].contains(&flag);
+        let access =
+            access.split(' ').map(|flag| match call.controls.has_one_sandbox && is_mode(flag) {
+                true => "danger-full-access",
+                false => flag,
+            });
+        let flags = ALWAYS.split(' ').chain(access);
         let flags = flags.chain(["--output-schema", &schema]).chain(call.model_flag());
         let effort = call
             .controls
@@ -161,7 +176,7 @@ pub fn sandbox_fault(output: &str) -> Option<String> {
     let line = output.lines().find(|line| signs.iter().any(|sign| line.starts_with(sign)))?;
     Some(format!(
         "Codex's sandbox cannot start, so Codex can read no file ({}). It needs user namespaces: on \
-         Ubuntu 24.04, give bwrap an AppArmor profile that allows them, as docs/agents.md shows",
+         Ubuntu 24.04, give bwrap an AppArmor profile that allows them, as docs/sandbox.md shows",
         trouble::detail(line)
     ))
 }

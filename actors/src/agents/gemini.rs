@@ -1,9 +1,9 @@
 //! Gemini CLI, through its ACP mode. Its plain headless mode rewrites a prompt wherever that has an
 //! `@`, as every diff does.
 
-use std::{fs, io};
+use std::{fs, io, path::Path};
 
-use super::{Agent, Call, Profile, acp::Acp};
+use super::{Agent, Call, Profile, State, acp::Acp, state::folder_from};
 use crate::{
     process::{Activity, Ending, Launch},
     turn::{Details, Failure, Usage},
@@ -36,6 +36,12 @@ impl Agent for Gemini {
 
     fn oldest_version(&self) -> Option<[u32; 3]> {
         Some([0, 72, 0])
+    }
+
+    fn state(&self, home: &Path) -> State {
+        let folder = folder_from("GEMINI_CLI_HOME", home.into()).join(".gemini");
+        let settings = "settings.json trustedFolders.json GEMINI.md .env agents commands extensions hooks policies skills";
+        State::with_variables("GEMINI_* GOOGLE_*").folder(&folder, settings, "history tmp")
     }
 
     fn launch(&self, call: &Call) -> io::Result<Launch> {

@@ -10,9 +10,10 @@ mod gemini;
 pub(crate) mod mask;
 mod opencode;
 mod permission;
+mod state;
 pub(crate) mod trouble;
 
-use std::{io, time::Duration};
+use std::{io, path::Path, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -23,6 +24,7 @@ use crate::{
     turn::{Controls, Details, Failure, Turn, Usage},
 };
 pub use permission::serve_permission;
+pub use state::State;
 
 /// How long an agent that does not stream may be silent while its model thinks.
 const SILENT_THOUGHT: Duration = Duration::from_mins(10);
@@ -101,6 +103,11 @@ impl AgentKind {
         codex::sandbox_fault(output).filter(|_| self == Self::Codex)
     }
 
+    /// Its login and state, for a user whose home folder is `home`.
+    pub fn state(self, home: &Path) -> State {
+        self.agent().state(home)
+    }
+
     /// Whether it follows [`Controls::permission`].
     pub fn asks_permission(self) -> bool {
         self == Self::Claude
@@ -171,6 +178,10 @@ pub(crate) trait Agent: Send {
 
     fn oldest_version(&self) -> Option<[u32; 3]> {
         None
+    }
+
+    fn state(&self, _home: &Path) -> State {
+        State::default()
     }
 
     /// Whether it gives the reply's schema to its model by itself.

@@ -2,14 +2,19 @@
 //!
 //! It has no final event, and exits 0 when it gives up: a turn is whole if its last step says `stop`.
 
-use std::io;
+use std::{io, path::Path};
 
 use jiff::{Timestamp, ZonedDateTime};
 use serde_json::{Value, json};
 
-use super::{Agent, Call, Profile, first_text, trouble};
+use super::{
+    Agent, Call, Profile, State, first_text,
+    state::{entries, folder_from},
+    trouble,
+};
 use crate::{
     process::{Activity, Ending, Launch},
+    sandbox::Access,
     turn::{Details, Failure, Usage},
 };
 
@@ -41,6 +46,31 @@ impl Agent for Opencode {
 
     fn oldest_version(&self) -> Option<[u32; 3]> {
         Some([1, 19, 5])
+    }
+
+    fn state(&self, home: &Path) -> State {
+        let keys = "OPENCODE_* ANTHROPIC_API_KEY OPENAI_API_KEY GEMINI_API_KEY GOOGLE_GENERATIVE_AI_API_KEY \
+                    OPENROUTER_API_KEY GROQ_API_KEY MISTRAL_API_KEY DEEPSEEK_API_KEY XAI_API_KEY";
+        let [settings, data] = [("XDG_CONFIG_HOME", ".config"), ("XDG_DATA_HOME", ".local/share")]
+            .map(|(variable, usual)| {
+                (
+                    folder_from(variable, home.join(usual)).join("opencode"),
+                    home.join(usual).join("opencode"),
+                )
+            });
+        // It writes beside its settings, and keeps every session in one database beside its login.
+        let login = (data.1.join("auth.json"), data.0.join("auth.json"));
+        let mut state = State::with_variables(keys);
+        state.paths.extend(login.1.is_file().then_some((login.0, Access::Cache(login.1))));
+        for path in entries(&settings.0) {
+            let usual = settings.1.join(path.file_name().unwrap_or_default());
+            let real = path.canonicalize().unwrap_or(path);
+            state = state
+                .named_in(&real, r"\{env:(\w+)\}")
+                .with(usual, Access::Link(real.clone()))
+                .with(real, Access::Read);
+        }
+        state
     }
 
     fn launch(&self, call: &Call) -> io::Result<Launch> {

@@ -4,6 +4,7 @@ use std::{
     io::{self, Write},
     os::unix::process::CommandExt,
     process::{Command, Stdio},
+    sync::mpsc,
     time::Duration,
 };
 
@@ -18,7 +19,10 @@ use tokio::{
 };
 
 use super::{Ending, GRACE, Launch, Launcher, ToKeeper, sweep};
-use crate::mesh::Link;
+use crate::{
+    mesh::Link,
+    sandbox::{Confinement, Policy, Running},
+};
 
 /// What a program leaves running is abandoned, so it gets less time than the program did.
 const LEFTOVER_GRACE: Duration = Duration::from_secs(1);
@@ -31,21 +35,29 @@ pub async fn keep() -> io::Result<()> {
     let mut link = Link::<Ending, ToKeeper>::inherited()?;
     let mut deaths = signal(SignalKind::child())?;
     let mut terminated = signal(SignalKind::terminate())?;
-    let Some(ToKeeper::Start(launch)) = link.receive().await? else { return Ok(()) };
-    let program = match start(launch) {
-        Ok(pid) => pid,
+    let Some(ToKeeper::Start(launch, policy)) = link.receive().await? else { return Ok(()) };
+    let Program { pid, mut confinement, stdin } = match start(launch, policy.as_deref()) {
+        Ok(program) => program,
         Err(error) => return link.send(Ending::NotStarted(error.to_string())).await,
     };
-    let ending = tokio::select! {
-        ending = wait(program, &mut deaths) => Some(ending),
+    let mut ending = tokio::select! {
+        ending = wait(pid, &mut deaths) => Some(ending),
         _ = link.receive() => None,
         _ = terminated.recv() => None,
     };
-    let deadline = Instant::now() + GRACE;
+    let (deadline, tool) = (Instant::now() + GRACE, confinement.as_mut().map(|own| &mut own.tool));
+    drop(stdin);
     if ending.is_none() {
-        // Only the program: agents stop their own tools in good order, unless those go first.
-        sweep::terminate(program);
-        let _ = timeout(GRACE, wait(program, &mut deaths)).await;
+        stop(pid, tool.as_deref(), &mut deaths).await;
+    }
+    if let Some(Running::Bubblewrap(files)) = tool {
+        if ending == Some(Ending::Exited(1)) && !files.has_started() {
+            ending = Some(Ending::NotStarted("its sandbox failed".into()));
+        }
+        // The kernel is ending all that was in there, which is quicker than a search.
+        if ending.is_some() {
+            let _ = timeout(LEFTOVER_GRACE, wait(Pid::this(), &mut deaths)).await;
+        }
     }
     let entry = Launcher::inherited()?.entry();
     let grace = LEFTOVER_GRACE.min(deadline.saturating_duration_since(Instant::now()));
@@ -55,6 +67,7 @@ pub async fn keep() -> io::Result<()> {
         (!(adopts_orphans && childless)).then(|| sweep::family(&entry, true))
     })
     .await;
+    drop(confinement);
     // The parent may be gone, and then no one needs to know.
     let _ = link.send(ending.unwrap_or(Ending::Signalled("SIGTERM".into()))).await;
     Ok(())
@@ -72,9 +85,19 @@ fn adopt_orphans() -> io::Result<bool> {
     Ok(false)
 }
 
-fn start(launch: Launch) -> io::Result<Pid> {
+struct Program {
+    pid: Pid,
+    confinement: Option<Confinement>,
+    /// A wrapper's stdin stays open until this is dropped.
+    stdin: mpsc::Sender<()>,
+}
+
+fn start(mut launch: Launch, policy: Option<&Policy>) -> io::Result<Program> {
+    let confinement = policy.map(|policy| Confinement::around(&mut launch, policy)).transpose()?;
     let (program, args) = launch.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut child = Command::new(program)
+    let mut command = Command::new(program);
+    policy.iter().for_each(|policy| Confinement::limit_variables(&mut command, policy));
+    let mut child = command
         .args(args)
         .current_dir(&launch.folder)
         .env("PWD", &launch.folder)
@@ -84,11 +107,37 @@ fn start(launch: Launch) -> io::Result<Pid> {
         .process_group(0)
         .spawn()
         .map_err(|error| io::Error::other(format!("`{program}`: {error}")))?;
-    if let Some(mut stdin) = child.stdin.take().filter(|_| !launch.stdin.is_empty()) {
+    let (stdin, closed) = mpsc::channel();
+    let is_wrapped = matches!(confinement, Some(Confinement { tool: Running::Wrapper { .. }, .. }));
+    if let Some(mut pipe) = child.stdin.take().filter(|_| !launch.stdin.is_empty()) {
         // A program is free not to read its input, so this may block for ever, or fail.
-        std::thread::spawn(move || stdin.write_all(launch.stdin.as_bytes()));
+        std::thread::spawn(move || {
+            (pipe.write_all(launch.stdin.as_bytes()), is_wrapped.then(|| closed.recv()))
+        });
     }
-    Ok(Pid::from_raw(child.id().cast_signed()))
+    Ok(Program { pid: Pid::from_raw(child.id().cast_signed()), confinement, stdin })
+}
+
+/// Asks only the program to end: agents stop their own tools in good order, unless those go first.
+async fn stop(program: Pid, tool: Option<&Running>, deaths: &mut Signal) {
+    let mut grace = GRACE;
+    let inner = match tool {
+        // It passes on no signal. The program is the first child of its child.
+        Some(Running::Bubblewrap(_)) => sweep::first_child(program).and_then(sweep::first_child),
+        // Its stdin has closed, and it ends when what it started has.
+        Some(Running::Wrapper { .. }) => {
+            match timeout(GRACE - LEFTOVER_GRACE, wait(program, deaths)).await {
+                Ok(_) => return,
+                Err(_) => {
+                    grace = LEFTOVER_GRACE;
+                    None
+                }
+            }
+        }
+        _ => None,
+    };
+    sweep::terminate(inner.unwrap_or(program));
+    let _ = timeout(grace, wait(program, deaths)).await;
 }
 
 /// Reaps children, adopted ones too, until `program` is among them.

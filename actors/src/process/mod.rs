@@ -92,6 +92,6 @@ impl fmt::Display for Ending {
 /// A frame to a keeper. The keeper's only frame is an [`Ending`].
 #[derive(Debug, Serialize, Deserialize)]
 enum ToKeeper {
-    Start(Launch),
+    Start(Launch, Option<Box<crate::sandbox::Policy>>),
     Stop,
 }

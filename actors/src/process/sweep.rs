@@ -63,6 +63,12 @@ pub fn terminate(pid: Pid) {
     let _ = kill(pid, Signal::SIGCONT);
 }
 
+/// The oldest child of `pid`, where the kernel lists them.
+pub fn first_child(pid: Pid) -> Option<Pid> {
+    let children = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).ok()?;
+    children.split(' ').next()?.parse().ok().map(Pid::from_raw)
+}
+
 /// The live processes whose environment has an entry that begins with `entry`, with their
 /// descendants and, if `with_ours`, this process's. Never this process or its ancestors.
 pub fn family(entry: &str, with_ours: bool) -> Vec<Pid> {

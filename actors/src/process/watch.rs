@@ -13,6 +13,7 @@ use super::{
     awake::{TICK, time_awake},
     lines::Lines,
 };
+use crate::sandbox::Policy;
 
 /// How long a program may stay after its result.
 const LINGER: Duration = Duration::from_secs(5);
@@ -83,6 +84,18 @@ impl Launcher {
         cancel: &CancellationToken,
         watcher: &mut impl Watcher,
     ) -> io::Result<Ending> {
+        self.run_confined(launch, None, timeouts, cancel, watcher).await
+    }
+
+    /// The same, in a sandbox if there is a `policy`. If that cannot start, the program does not.
+    pub async fn run_confined(
+        &self,
+        launch: Launch,
+        policy: Option<Policy>,
+        timeouts: Timeouts,
+        cancel: &CancellationToken,
+        watcher: &mut impl Watcher,
+    ) -> io::Result<Ending> {
         let launcher = self.branch();
         let (mut keeper, mut link) = launcher.start_self(SUBCOMMAND, |command| {
             command.stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -92,7 +105,8 @@ impl Launcher {
         let mut clock = Clock::start(timeouts);
         let mut stopped_as = None;
         // If the keeper is dead or frozen, the loop below finds out.
-        let _ = timeout(timeouts.silence, link.send(ToKeeper::Start(launch))).await;
+        let _ = timeout(timeouts.silence, link.send(ToKeeper::Start(launch, policy.map(Box::new))))
+            .await;
         let reported: Option<Ending> = loop {
             let mut stop = None;
             tokio::select! {

@@ -71,7 +71,7 @@ async fn answer(
     letter: &Letter,
     turn: &Turn,
 ) -> io::Result<Option<Answer<Message>>> {
-    let controls = &Controls::read(&turn.folder);
+    let controls = &Controls::read(&turn.folder)?;
     let has_schema =
         matches!(&turn.source, Source::Agent(spec) if spec.kind.agent().takes_schema());
     let prompt = Prompts::new(&turn.overrides)
@@ -99,7 +99,9 @@ async fn answer(
     let launch = session.agent.launch(&Call { spec, letter, turn, controls, prompt })?;
     let masked = if letter.to.role().is_read_only() { session.agent.obeys() } else { &[] };
     let _mask = Mask::over(&turn.checkout, masked)?;
-    let ending = launcher.run(launch, turn.timeouts, cancel, &mut session).await?;
+    let ending = launcher
+        .run_confined(launch, controls.sandbox.clone(), turn.timeouts, cancel, &mut session)
+        .await?;
     tracing::debug!(%ending, "the agent is gone");
     let said = match session.agent.result(&ending) {
         Some(Ok(text)) => Ok(text),
@@ -124,7 +126,7 @@ fn unexplained(spec: &AgentSpec, ending: &Ending, stderr: &str) -> Failure {
     let name = &spec.name;
     match ending {
         Ending::Silent(_) | Ending::Overran(_) => Failure::TimedOut(format!("{name} {ending}")),
-        Ending::NotStarted(_) => Failure::Broken(format!("{name} {ending}")),
+        Ending::NotStarted(_) => Failure::Broken(format!("{name} {ending}{quote}")),
         _ => Failure::Crashed(format!("{name} {ending} and gave no result{quote}")),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{fs, io, path::Path};
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 
 const CONTROLS: &str = "controls.json";
 const DETAILS: &str = "details.json";
@@ -22,6 +22,10 @@ pub struct Controls {
     pub permission: Option<String>,
     /// Whether the task is one of several.
     pub has_siblings: bool,
+    /// What the agent may reach, if it is confined.
+    pub sandbox: Option<crate::sandbox::Policy>,
+    /// Whether the agent's own sandbox is to be off, because it cannot start inside that one.
+    pub has_one_sandbox: bool,
 }
 
 /// What an agent said of its turn, beside its [`Report`](super::Report).
@@ -43,8 +47,12 @@ impl Controls {
         save(self, &folder.join(CONTROLS))
     }
 
-    pub(crate) fn read(folder: &Path) -> Self {
-        read(&folder.join(CONTROLS))
+    /// A file that cannot be read is an error, or the agent would start with no sandbox.
+    pub(crate) fn read(folder: &Path) -> io::Result<Self> {
+        match fs::read(folder.join(CONTROLS)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
+            json => Ok(serde_json::from_slice(&json?)?),
+        }
     }
 }
 
@@ -55,14 +63,11 @@ impl Details {
 
     /// Those of the turn in `folder`.
     pub fn read(folder: &Path) -> Self {
-        read(&folder.join(DETAILS))
+        serde_json::from_slice(&fs::read(folder.join(DETAILS)).unwrap_or_default())
+            .unwrap_or_default()
     }
 }
 
 fn save<T: Default + PartialEq + Serialize>(value: &T, file: &Path) -> io::Result<()> {
     if *value == T::default() { Ok(()) } else { fs::write(file, serde_json::to_vec(value)?) }
-}
-
-fn read<T: Default + DeserializeOwned>(file: &Path) -> T {
-    serde_json::from_slice(&fs::read(file).unwrap_or_default()).unwrap_or_default()
 }

@@ -18,6 +18,7 @@ use crate::{
     },
     repo::Repo,
     rules::obstacle::Obstacle,
+    sandbox::Use,
 };
 
 /// How far to go.
@@ -186,8 +187,8 @@ async fn run(
     let (name, home) = new_place(repo, config)?;
     files::private_folder(&home)?;
     let home = home.canonicalize().cannot_at("resolve", &home)?;
-    let repo = repo.for_run(&name);
-    let worktree = || repo.worktree(home.join("check"), None);
+    let repo = repo.for_run(&name).confined(&config.sandbox()?, &config.worktrees()?, false)?;
+    let worktree = || repo.worktree(home.join("check"), None).used_for(Use::Checking);
     let checker =
         Checker::new(repo.clone(), settings, worktree(), home.join("logs"), None, cancel.clone());
     let base = checker.baseline(&head.clone().into(), &checks).await;

@@ -9,6 +9,7 @@ use serde::Serialize;
 use spar_actors::agents::{AgentKind, AgentSpec};
 use spar_mailbox_schemas::Role;
 
+use super::job::new_id;
 use crate::{
     error::{Error, Result},
     files,
@@ -19,8 +20,10 @@ use crate::{
     model::{
         options::Options,
         roles::{RoleAgent, Roles},
+        sandbox::SandboxMode,
     },
     repo::{Call, Repo, tool},
+    sandbox::Sandbox,
     team::require_sandbox,
 };
 
@@ -68,6 +71,8 @@ pub async fn diagnose(folder: &Path, config_file: Option<&Path>, depth: Depth) -
     }
     if let Some(repo) = &repo {
         if let Ok(config) = &config
+            && (!config.sandbox.is_on()
+                || doctor.note("sandbox", Health::Error, sandbox(repo, config).await))
             && let Err(error) = doctor.checks(repo, config, &depth).await
         {
             doctor.note("checks", Health::Warning, Err(error));
@@ -130,10 +135,12 @@ impl Doctor {
             if let Some(check) = spec.kind.profile().login_check {
                 self.note(name, Health::Warning, patiently(login(&spec, &check, folder)).await);
             }
-            if let Some(tried) = require_sandbox(&spec, folder)
-                .await
-                .map(|works| works.then(|| "its sandbox starts".into()))
-                .transpose()
+            // Where that cannot start inside spar's, it is turned off.
+            if config.sandbox.mode() != SandboxMode::All
+                && let Some(tried) = require_sandbox(&spec, folder)
+                    .await
+                    .map(|works| works.then(|| "its sandbox starts".into()))
+                    .transpose()
             {
                 self.note(name, if_failed, tried);
             }
@@ -172,6 +179,17 @@ fn configuration(config: &Config, root: &Path) -> Result<String> {
         .map(|file| file.display().to_string())
         .collect();
     Ok(if files.is_empty() { "none, so the defaults apply".into() } else { files.join(", then ") })
+}
+
+/// What it confines, if it starts.
+pub async fn sandbox(repo: &Repo, config: &Config) -> Result<String> {
+    let repo = repo.for_run(&new_id()).confined(&config.sandbox()?, &config.worktrees()?, false)?;
+    let (warning, tool) = (repo.require_sandbox().await?, repo.sandbox().map(Sandbox::tool_name));
+    let what =
+        if config.sandbox.mode() == SandboxMode::All { "checks and agents" } else { "checks" };
+    Ok(format!("{} confines {what}. {}", tool.unwrap_or("nothing"), warning.unwrap_or_default())
+        .trim_end_matches(". ")
+        .into())
 }
 
 fn worktrees(config: &Config) -> Result<String> {

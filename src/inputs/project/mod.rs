@@ -87,6 +87,32 @@ impl Project {
         !self.has_install_script() && !self.compiles_python()
     }
 
+    /// A command that fetches what the project's tools would otherwise fetch as they build or test.
+    pub fn download(&self) -> Option<String> {
+        let wrapper = |script, tool| {
+            if self.has(&[script]) { format!("./{script}") } else { String::from(tool) }
+        };
+        let all = [
+            (&["Cargo.toml"][..], "cargo fetch".into()),
+            (&["go.mod"], "go mod download".into()),
+            (
+                &["pom.xml"],
+                wrapper("mvnw", "mvn") + " --batch-mode --quiet --fail-never dependency:resolve",
+            ),
+            (
+                &["build.gradle", "build.gradle.kts"],
+                wrapper("gradlew", "gradle") + " --quiet testClasses",
+            ),
+            (
+                &[".pre-commit-config.yaml"],
+                "{ ! command -v pre-commit || pre-commit install-hooks; }".into(),
+            ),
+        ];
+        let wanted =
+            all.into_iter().filter(|(files, _)| self.has(files)).map(|(_, command)| command);
+        wanted.reduce(|all, next| format!("{all} && {next}"))
+    }
+
     /// What the project tells agents to run; else what its build files imply; else what its CI runs.
     fn found(&self) -> Checks {
         let told = |kind| {

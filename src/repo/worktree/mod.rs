@@ -1,6 +1,8 @@
 //! One of a run's worktrees. Each call looks at what is really there.
 
 mod attachments;
+mod confine;
+mod hooks;
 mod ignored;
 mod reset;
 mod reuse;
@@ -14,7 +16,14 @@ use std::{
 };
 
 use self::ignored::SET_UP;
-use super::{Call, Repo, git::Git, head, head_in, links::git_folder_of, status, status::Status};
+use super::{
+    Call, Repo,
+    git::{Git, NO_HOOKS},
+    head, head_in,
+    links::git_folder_of,
+    status,
+    status::Status,
+};
 use crate::{
     error::{Context, Result},
     files,
@@ -22,6 +31,7 @@ use crate::{
         git::{Commit, Snapshot, TreeId},
         work::ATTACHMENTS,
     },
+    sandbox::Use,
 };
 
 /// In the worktree's git folder: says that its file system keeps the executable bit.
@@ -32,7 +42,7 @@ pub struct Worktree {
     git: Git,
     /// Without one, HEAD is detached.
     branch: Option<String>,
-    runs_hooks: bool,
+    used_for: Use,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,14 +56,13 @@ pub enum Wear {
 impl Repo {
     pub fn worktree(&self, path: PathBuf, branch: Option<&str>) -> Worktree {
         let git = self.git.at(path);
-        Worktree { repo: self.clone(), git, branch: branch.map(Into::into), runs_hooks: true }
+        Worktree { repo: self.clone(), git, branch: branch.map(Into::into), used_for: Use::Writing }
     }
 }
 
 impl Worktree {
-    /// For a checkout that is only read. Its hooks may be tracked files, and someone else's.
-    pub fn without_hooks(self) -> Self {
-        Self { runs_hooks: false, ..self }
+    pub fn used_for(self, used_for: Use) -> Self {
+        Self { used_for, ..self }
     }
 
     pub fn path(&self) -> &Path {
@@ -98,6 +107,10 @@ impl Worktree {
     }
 
     fn call(&self, args: &[&str]) -> Call {
+        self.call_with(false, args)
+    }
+
+    fn call_with(&self, hooks: bool, args: &[&str]) -> Call {
         let ignores =
             self.git_file(SET_UP).filter(|file| file.metadata().is_ok_and(|file| file.len() > 0));
         let ignores = ignores.map(|file| format!("core.excludesFile={}", file.display()));
@@ -105,7 +118,7 @@ impl Worktree {
             ignores.as_deref(),
             // The user's checkout may be on a disk that loses the bit, but a check here sees it.
             self.git_file(KEEPS_MODES).map(|_| "core.fileMode=true"),
-            (!self.runs_hooks).then_some("core.hooksPath=/dev/null"),
+            (!hooks).then_some(NO_HOOKS),
             // spar keeps them in step itself.
             Some("submodule.recurse=false"),
         ];
@@ -169,29 +182,6 @@ impl Worktree {
         let file = format!("{ATTACHMENTS}/.gitignore");
         if self.path().join(&file).exists() {
             self.call(&["update-index", "--skip-worktree", &file]).succeeds().await?;
-        }
-        Ok(())
-    }
-
-    /// As for a new clone.
-    pub async fn run_checkout_hook(&self, at: &Commit) -> Result<()> {
-        let settings = self.repo.settings().await?;
-        let may_have_one = self.repo.common.join("hooks/post-checkout").exists()
-            || ["core.hookspath", "hook."].iter().any(|key| settings.may_have(key));
-        if !self.runs_hooks || !may_have_one {
-            return Ok(());
-        }
-        let _writing = self.repo.writing();
-        // It may fail for want of what setup has yet to install.
-        let hook = ["hook", "run", "--ignore-missing", "post-checkout", "--"];
-        let from_nothing = [&"0".repeat(at.id.len()), &*at.id, "1"];
-        let ran = self.call(&[&hook[..], &from_nothing].concat()).unattended().attempt().await?;
-        if ran.is_err() {
-            // Before 2.36, git has no such command, and only a checkout runs the hook.
-            let commands = self.call(&["--list-cmds=builtins"]).text().await?;
-            if !commands.lines().any(|name| name == "hook") {
-                self.call(&["checkout", "--quiet", "--force"]).unattended().succeeds().await?;
-            }
         }
         Ok(())
     }
@@ -324,19 +314,11 @@ impl Worktree {
             "rerere.enabled=false",
         ];
         let rebase = ["rebase", "--quiet", "--merge", "--onto", &new.id, &old.id, "HEAD^0"];
-        match self.call(&[&settings[..], &rebase].concat()).unattended().maybe().await? {
+        let hooks = self.used_for != Use::Reading && self.repo.sandbox().is_none();
+        match self.call_with(hooks, &[&settings[..], &rebase].concat()).unattended().maybe().await?
+        {
             Some(_) => self.head().await,
             None => self.call(&["rebase", "--abort"]).succeeds().await.map(|_| None),
         }
-    }
-
-    /// The user's folder of hooks, if git ignores it and so this worktree has none.
-    pub async fn missing_hooks(&self) -> Result<Option<String>> {
-        if !self.repo.settings().await?.may_have("core.hookspath") {
-            return Ok(None);
-        }
-        let folder = self.git.call(["config", "--path", "core.hooksPath"]).maybe().await?;
-        let is_in = |checkout: &Path, folder: &String| checkout.join(folder).is_dir();
-        Ok(folder.filter(|folder| is_in(self.repo.root(), folder) && !is_in(self.path(), folder)))
     }
 }

@@ -114,7 +114,7 @@ impl Worktree {
         Ok(untouched.map(|((mode, blob, path), _)| format!("{mode} {blob}\t{path}\0")).collect())
     }
 
-    async fn update_index(&self, flags: &[&str], entries: &str) -> Result<()> {
+    pub(super) async fn update_index(&self, flags: &[&str], entries: &str) -> Result<()> {
         if entries.is_empty() {
             return Ok(());
         }

@@ -21,24 +21,29 @@ impl Worktree {
             if !self.path().join(&parent).join(".gitmodules").exists() {
                 continue;
             }
-            let staged = self
-                .git
-                .at(self.path().join(&parent))
-                .call(["ls-files", "--stage", "-z"])
-                .list()
-                .await?;
-            for entry in staged.iter().filter_map(|entry| entry.strip_prefix("160000 ")) {
-                let Some((commit, path)) = entry.split_once(" 0\t") else { continue };
-                let path = parent.join(path);
-                if self.repo.root().join(&path).join(".git").exists() {
+            for (path, commit) in &self.gitlinks(&parent).await? {
+                if self.repo.root().join(path).join(".git").exists() {
                     edited.extend(
-                        self.sync(&path, commit).await?.then(|| path.to_string_lossy().into()),
+                        self.sync(path, commit).await?.then(|| path.to_string_lossy().into()),
                     );
-                    parents.push(path);
+                    parents.push(path.clone());
                 }
             }
         }
         Ok(edited)
+    }
+
+    /// The path and commit of each submodule that is staged in the repository at `parent`.
+    pub(super) async fn gitlinks(&self, parent: &Path) -> Result<Vec<(PathBuf, String)>> {
+        let staged = self
+            .git
+            .at(self.path().join(parent))
+            .call(["ls-files", "--stage", "-z"])
+            .list()
+            .await?;
+        let links =
+            staged.iter().filter_map(|entry| entry.strip_prefix("160000 ")?.split_once(" 0\t"));
+        Ok(links.map(|(commit, path)| (parent.join(path), commit.into())).collect())
     }
 
     /// Says whether it had edits.

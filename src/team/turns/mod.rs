@@ -10,7 +10,7 @@ mod wait;
 
 use std::{
     cell::{Cell, RefCell},
-    collections::HashSet,
+    collections::HashMap,
     path::PathBuf,
     rc::Rc,
 };
@@ -59,8 +59,8 @@ pub struct Turns {
     pair: Mutex<()>,
     absences: RefCell<Absences>,
     remarks: Remarks,
-    /// The agents whose own sandboxes have been tried.
-    tried: Mutex<HashSet<String>>,
+    /// The agents whose own sandboxes have been tried, and whether each must be off.
+    tried: Mutex<HashMap<String, bool>>,
 }
 
 /// What turns are taken with.

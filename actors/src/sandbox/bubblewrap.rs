@@ -1,0 +1,77 @@
+//! A policy as arguments for bubblewrap, on Linux.
+
+use std::{
+    fs::File,
+    io::{self, Seek, Write},
+    os::fd::AsRawFd,
+    path::Path,
+};
+
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+
+use super::{Access, Policy, text};
+use crate::process::Launch;
+
+/// Root would keep its capabilities, and could undo the mounts with them.
+const ALWAYS: &str = "--unshare-all --die-with-parent --cap-drop ALL --proc /proc --dev /dev";
+
+/// The open files that bubblewrap inherits.
+pub struct Files {
+    status: File,
+    _contents: Vec<File>,
+}
+
+impl Files {
+    /// Its own failure is exit code 1, like many a test's. It reports a code only for the program.
+    pub fn has_started(&mut self) -> bool {
+        let said = self.status.rewind().and_then(|()| io::read_to_string(&self.status));
+        said.is_ok_and(|said| said.contains("exit-code"))
+    }
+}
+
+pub fn wrap(bwrap: &Path, launch: &mut Launch, policy: &Policy) -> io::Result<Files> {
+    let (status, mut contents, mut last) = (tempfile::tempfile()?, Vec::new(), Vec::new());
+    let mut args = vec![text(bwrap), "--json-status-fd".into(), inheritable(&status)?];
+    args.extend(ALWAYS.split(' ').chain(policy.network.then_some("--share-net")).map(Into::into));
+    for (path, access) in policy.mounts() {
+        let (flag, source) = match access {
+            Access::Read => ("--ro-bind", Some(text(path))),
+            Access::Write => ("--bind", Some(text(path))),
+            Access::Cache(source) => ("--bind", Some(text(source))),
+            Access::Link(target) => ("--symlink", Some(text(target))),
+            Access::Hidden if !path.is_dir() => ("--dev-bind", Some("/dev/null".into())),
+            Access::Hidden => {
+                // Not yet, since deeper mounts need their folders made.
+                last.extend(["--remount-ro".into(), text(path)]);
+                ("--tmpfs", None)
+            }
+            Access::Private => ("--tmpfs", None),
+            Access::Copy | Access::Text(_) => {
+                let file = match access {
+                    Access::Text(text) => file_with(text)?,
+                    _ => File::open(path)?,
+                };
+                let number = inheritable(&file)?;
+                contents.push(file);
+                ("--file", Some(number))
+            }
+            Access::Kept => continue,
+        };
+        args.extend([Some(flag.into()), source, Some(text(path))].into_iter().flatten());
+    }
+    let end = ["--remount-ro", "/", "--chdir", &text(&launch.folder), "--"].map(String::from);
+    launch.command.splice(..0, args.into_iter().chain(last).chain(end));
+    Ok(Files { status, _contents: contents })
+}
+
+fn file_with(text: &str) -> io::Result<File> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(text.as_bytes())?;
+    file.rewind().map(|()| file)
+}
+
+/// Its number. A keeper starts no other program that could get it.
+fn inheritable(file: &File) -> io::Result<String> {
+    fcntl(file, FcntlArg::F_SETFD(FdFlag::empty()))?;
+    Ok(file.as_raw_fd().to_string())
+}

@@ -1,0 +1,112 @@
+//! A policy as a profile for `sandbox-exec`, on macOS.
+//!
+//! That can refuse a path but not put another there. So the program gets another home folder, with links
+//! to what it may have of the user's.
+
+use std::{
+    fs, io,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+};
+
+use super::{Access, Policy, text};
+use crate::process::Launch;
+
+/// Later rules override earlier ones. Other programs' services could start a process outside.
+const ALWAYS: &str = r#"(version 1)
+(allow default)
+(deny file-write*)
+(deny file-read-data (subpath "/Users") (subpath "/Volumes") (subpath "/private/tmp") (subpath "/private/var/folders"))
+(allow file-write* (subpath "/dev"))
+(deny appleevent-send)
+(deny lsopen)
+(deny job-creation)
+(deny signal)
+(allow signal (target same-sandbox))
+(deny network-outbound (remote unix-socket))
+"#;
+const NETWORK: &str = "(allow network-outbound (literal \"/private/var/run/mDNSResponder\"))\n";
+const NO_NETWORK: &str = r#"(deny network-outbound (remote ip))
+(allow network-outbound (remote ip "localhost:*"))
+(deny mach-lookup (global-name "com.apple.SecurityServer"))
+"#;
+
+pub fn wrap(launch: &mut Launch, policy: &Policy) -> io::Result<tempfile::TempDir> {
+    let scratch = tempfile::tempdir()?;
+    let (home, tmp) = (scratch.path().join("home"), scratch.path().join("tmp"));
+    [&home, &tmp].into_iter().try_for_each(fs::create_dir)?;
+    let mut linked: Vec<&Path> = Vec::new();
+    for (path, access) in policy.mounts() {
+        let Ok(inside) = path.strip_prefix(&policy.home) else { continue };
+        if linked.iter().any(|above| path.starts_with(above)) {
+            continue;
+        }
+        let own = home.join(inside);
+        own.parent().map(fs::create_dir_all).transpose()?;
+        let target = match access {
+            Access::Read | Access::Write if path != policy.home => path,
+            Access::Cache(target) | Access::Link(target) => target,
+            Access::Copy => {
+                fs::copy(path, own)?;
+                continue;
+            }
+            Access::Text(text) => {
+                fs::write(own, text)?;
+                continue;
+            }
+            _ => continue,
+        };
+        symlink(target, own)?;
+        linked.push(path);
+    }
+    launch.env.extend([("HOME".into(), text(&home)), ("TMPDIR".into(), text(&tmp))]);
+    let start = ["/usr/bin/sandbox-exec".into(), "-p".into(), profile(policy, scratch.path())];
+    launch.command.splice(..0, start);
+    Ok(scratch)
+}
+
+fn profile(policy: &Policy, scratch: &Path) -> String {
+    let rule = |rule: &str, path: &Path| {
+        // It compares real paths. A JSON string is a string there too.
+        let real: PathBuf = path.canonicalize().unwrap_or_else(|_| path.into());
+        format!("({rule} (subpath {}))\n", serde_json::json!(text(&real)))
+    };
+    let open = |path| rule("allow file-read-data file-write* network-outbound", path);
+    let rules = policy.mounts().into_iter().map(|(path, access)| match access {
+        Access::Write => open(path),
+        Access::Cache(source) => open(source),
+        // Git stops at a file of settings that it may not read.
+        Access::Text(_) if path.parent() == Some(&policy.home) => String::new(),
+        Access::Read | Access::Text(_) => {
+            rule("allow file-read-data", path) + &rule("deny file-write*", path)
+        }
+        Access::Hidden | Access::Private => rule("deny file-read-data file-write*", path),
+        Access::Copy | Access::Link(_) | Access::Kept => String::new(),
+    });
+    let network = if policy.network { NETWORK } else { NO_NETWORK };
+    [ALWAYS.into(), network.into()].into_iter().chain(rules).chain([open(scratch)]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::Tool, *};
+
+    #[test]
+    fn the_home_folder_is_shut_and_what_is_allowed_there_is_linked() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = folder.path().canonicalize().unwrap();
+        let tools = home.join("a \"b\"");
+        fs::create_dir(&tools).unwrap();
+        let mut policy = Policy::new(Tool::Seatbelt, home.clone());
+        policy.paths.extend([(home.clone(), Access::Private), (tools.clone(), Access::Read)]);
+        let mut launch = Launch { command: vec!["true".into()], ..Launch::default() };
+        let scratch = wrap(&mut launch, &policy).unwrap();
+        assert_eq!(scratch.path().join("home/a \"b\"").read_link().unwrap(), tools);
+        let place = |rule: String| launch.command[2].find(&rule).expect(&rule);
+        let home = home.display();
+        assert!(
+            place(format!(r#"(deny file-read-data file-write* (subpath "{home}"))"#))
+                < place(format!(r#"(allow file-read-data (subpath "{home}/a \"b\""))"#))
+        );
+    }
+}

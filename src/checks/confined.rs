@@ -1,0 +1,101 @@
+//! Checks in a sandbox: what that kept from them, and downloading for those that have no network.
+
+use spar_actors::sandbox::Policy;
+
+use super::{Checked, Checker, environment::Environment, script::Script};
+use crate::{
+    error::Result,
+    inputs::project::Project,
+    model::{
+        check::{CheckKind, CheckRun, Ran},
+        diff::FileDiff,
+        mail::Notice,
+        sandbox::Denial,
+    },
+    repo::Worktree,
+    sandbox::Purpose,
+};
+
+impl Environment {
+    /// What tools are to know of `policy`.
+    pub fn under(&mut self, policy: Option<&Policy>, worktree: &Worktree) {
+        let Some(policy) = policy else { return };
+        if !policy.network {
+            // These would wait and try again, or ask a registry about what they already have.
+            for (name, value) in [
+                ("CARGO_NET_OFFLINE", "true"),
+                ("UV_OFFLINE", "1"),
+                ("PIP_RETRIES", "0"),
+                ("npm_config_fetch_retries", "0"),
+            ] {
+                self.set(name, value);
+            }
+        }
+        // No file can be linked from one mount to another, so pnpm would put its store in the worktree.
+        if ["pnpm-lock.yaml", "pnpm-workspace.yaml"]
+            .iter()
+            .any(|name| worktree.path().join(name).exists())
+        {
+            let store = policy.home.join(".local/share/pnpm/store");
+            for name in ["npm_config_store_dir", "pnpm_config_store_dir"]
+                .iter()
+                .filter(|_| cfg!(target_os = "linux"))
+            {
+                self.set(name, store.to_string_lossy());
+            }
+        }
+        self.set("UV_LINK_MODE", "copy");
+    }
+}
+
+impl Checker {
+    pub(super) fn denial(
+        &self,
+        policy: Option<&Policy>,
+        output: &str,
+        source: &str,
+    ) -> Option<Denial> {
+        self.repo.sandbox()?.denial(policy?, output, source)
+    }
+
+    /// The same for a `run` whose own words showed none, with the lines that the work adds.
+    pub(super) async fn denial_in(
+        &self,
+        run: &CheckRun,
+        diff: &[FileDiff],
+    ) -> Result<Option<Denial>> {
+        let lines = diff
+            .iter()
+            .flat_map(|file| file.patch.lines())
+            .filter_map(|line| line.strip_prefix('+'));
+        let policy =
+            if self.clean.exists() { self.clean.policy(purpose_of(run.kind)).await? } else { None };
+        let denial = |source: &str| self.denial(policy.as_ref(), &run.ran.excerpt, source);
+        Ok(denial(&lines.collect::<Vec<_>>().join("\n")).filter(|_| denial(&run.command).is_none()))
+    }
+
+    /// Has the project's tools fetch what they would otherwise fetch during a check. `None` if it has no such tool.
+    pub(super) async fn download(&self, worktree: &Worktree) -> Checked<Option<Ran>> {
+        match Project::in_folder(worktree.path()).download() {
+            Some(command) => self.run_online(worktree, &command).await,
+            None => Ok(None),
+        }
+    }
+
+    /// Runs `command` as setup would be, only to fill the caches.
+    pub(super) async fn run_online(
+        &self,
+        worktree: &Worktree,
+        command: &str,
+    ) -> Checked<Option<Ran>> {
+        let shown = spar_actors::secrets::redact(command);
+        self.post(Notice::CheckStart { name: "download".into(), command: shown }).await?;
+        let script = Script::shell(command).confined(worktree.policy(Purpose::Setup).await?);
+        let launch = script.launch(worktree, Environment::for_checks(worktree));
+        Ok(self.run("download", launch, self.settings.timeouts, |_| {}).await?.map(|(ran, _)| ran))
+    }
+}
+
+pub fn purpose_of(kind: CheckKind) -> Purpose {
+    if kind == CheckKind::Setup { Purpose::Setup } else { Purpose::Check }
+}

@@ -1,0 +1,70 @@
+//! Running a project's code in a worktree, inside the run's sandbox if it has one.
+
+use std::path::PathBuf;
+
+use spar_actors::{
+    process::{Ending, Launch, Tail, Timeouts},
+    sandbox::Policy,
+};
+use tokio_util::sync::CancellationToken;
+
+use super::Worktree;
+use crate::{
+    error::{Context, Result},
+    repo::call::TIME_LIMIT,
+    sandbox::{GitView, Purpose},
+};
+
+impl Worktree {
+    /// What a program that runs here for `purpose` may reach. `None` if it is not to be confined.
+    pub async fn policy(&self, purpose: Purpose) -> Result<Option<Policy>> {
+        let sandbox = self
+            .repo
+            .sandbox()
+            .filter(|sandbox| purpose != Purpose::Agent || sandbox.confines_agents());
+        let Some(sandbox) = sandbox else { return Ok(None) };
+        let git = GitView {
+            folder: self.git_folder().and_then(|folder| folder.canonicalize().ok()),
+            settings: self.repo.settings().await?.all().into(),
+            submodules: self.submodules().await?,
+        };
+        sandbox
+            .policy(purpose, [self.path(), &self.environment_folder()], self.used_for, &git)
+            .map(Some)
+    }
+
+    /// For a short command. It says how that ended, and the last that it printed.
+    pub async fn run(
+        &self,
+        command: Vec<String>,
+        env: Vec<(String, String)>,
+        policy: Option<Policy>,
+    ) -> Result<(Ending, String)> {
+        let launch = Launch { command, folder: self.path().into(), env, stdin: String::new() };
+        let (mut said, timeouts) =
+            (Tail::new(2000), Timeouts { silence: TIME_LIMIT, total: TIME_LIMIT });
+        let (never, read) = (CancellationToken::new(), &mut |line: &str| said.push(line));
+        let ending =
+            self.repo.launcher().run_confined(launch, policy, timeouts, &never, read).await;
+        Ok((ending.cannot("start a keeper")?, spar_actors::secrets::redact(said.text().trim())))
+    }
+
+    /// The path of each, however deep, and whether or not it is checked out.
+    async fn submodules(&self) -> Result<Vec<PathBuf>> {
+        let (mut all, mut parents) = (Vec::new(), vec![PathBuf::new()]);
+        // Most repositories have none, and this is asked for every check.
+        if self.repo.has_no_submodule.get() == Some(&true)
+            && !self.path().join(".gitmodules").exists()
+        {
+            return Ok(all);
+        }
+        while let Some(parent) = parents.pop() {
+            for (path, _) in self.gitlinks(&parent).await? {
+                parents.extend(self.path().join(&path).join(".git").exists().then(|| path.clone()));
+                all.push(path);
+            }
+        }
+        self.repo.has_no_submodule.get_or_init(|| all.is_empty());
+        Ok(all)
+    }
+}

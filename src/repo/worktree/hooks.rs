@@ -1,0 +1,72 @@
+//! The user's git hooks. They may be tracked files, which an agent can edit, so spar's own git runs none.
+
+use std::path::PathBuf;
+
+use spar_actors::process::Ending;
+
+use super::Worktree;
+use crate::{
+    error::Result,
+    model::git::Commit,
+    repo::fixed_args,
+    sandbox::{Purpose, Use},
+};
+
+impl Worktree {
+    pub async fn may_have_hook(&self, names: &[&str]) -> Result<bool> {
+        let settings = self.repo.settings().await?;
+        Ok(names.iter().any(|name| self.repo.common.join("hooks").join(name).exists())
+            || ["core.hookspath", "hook."].iter().any(|key| settings.may_have(key)))
+    }
+
+    /// As for a new clone. One who only reads gets none, since the files may be someone else's.
+    pub async fn run_checkout_hook(&self, at: &Commit) -> Result<()> {
+        if self.used_for == Use::Reading || !self.may_have_hook(&["post-checkout"]).await? {
+            return Ok(());
+        }
+        let (_writing, policy) = (self.repo.writing(), self.policy(Purpose::Hook).await?);
+        let git = |args: &[&str]| {
+            let command = ["git"]
+                .into_iter()
+                .chain(fixed_args())
+                .map(String::from)
+                .chain(args.iter().map(|&arg| arg.into()));
+            let env = vec![("GIT_TERMINAL_PROMPT".into(), "0".into())];
+            self.run(command.collect(), env, policy.clone())
+        };
+        // It may fail for want of what setup has yet to install.
+        let hook = ["hook", "run", "--ignore-missing", "post-checkout", "--"];
+        let from_nothing = [&"0".repeat(at.id.len()), &*at.id, "1"];
+        if git(&[&hook[..], &from_nothing].concat()).await?.0 != Ending::Exited(0) {
+            // Before 2.36, git has no such command, and only a checkout runs the hook.
+            let commands = self.call(&["--list-cmds=builtins"]).text().await?;
+            if !commands.lines().any(|name| name == "hook") {
+                git(&["checkout", "--quiet", "--force"]).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Stages `paths` as they are now, for a hook that could not.
+    pub async fn stage(&self, paths: &str) -> Result<()> {
+        // A folder would become a submodule.
+        let is_file = |path: &&str| {
+            !self.path().join(path).symlink_metadata().is_ok_and(|found| found.is_dir())
+        };
+        let files: String =
+            paths.split_terminator('\0').filter(is_file).map(|path| format!("{path}\0")).collect();
+        self.update_index(&["--add", "--remove", "--stdin"], &files).await
+    }
+
+    /// The user's folder of hooks, if git ignores it and so this worktree has none.
+    pub async fn missing_hooks(&self) -> Result<Option<String>> {
+        if !self.repo.settings().await?.may_have("core.hookspath") {
+            return Ok(None);
+        }
+        let folder = self.git.call(["config", "--path", "core.hooksPath"]).maybe().await?;
+        let is_in = |checkout: PathBuf, folder: &String| checkout.join(folder).is_dir();
+        Ok(folder.filter(|folder| {
+            is_in(self.repo.root().into(), folder) && !is_in(self.path().into(), folder)
+        }))
+    }
+}

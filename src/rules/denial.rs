@@ -1,0 +1,117 @@
+//! Telling from a check's output that the sandbox was in its way.
+//!
+//! To be sure, spar would have to run that code unconfined. It never does.
+
+use crate::{macros::regex, model::sandbox::Denial};
+
+/// How many of the lines and words that might be paths are looked up.
+const MAX_PATHS: usize = 200;
+
+/// What the user has and the check had not.
+pub struct Outside<'a> {
+    pub has_network: bool,
+    pub variables: &'a [String],
+    /// The ports that something listens on.
+    pub ports: &'a dyn Fn() -> Vec<u16>,
+    pub has_path: &'a dyn Fn(&str) -> bool,
+}
+
+/// `source` is what is known of the code that ran. It counts only if `output` gives no reason of its own.
+pub fn find(output: &str, source: &str, outside: &Outside) -> Option<Denial> {
+    let is_silent = output.trim().is_empty();
+    let text = if is_silent { source } else { output };
+    let has = |text, word: &str| regex!(r"\w+").find_iter(text).any(|found| found.as_str() == word);
+    if outside.has_network {
+        if DOWNLOAD.iter().any(|sign| output.contains(sign)) {
+            return Some(Denial::Download);
+        }
+        let is_refused = is_silent
+            || regex!(
+                r"(?i)connection ?refused|ECONNREFUSED|(failed to|couldn't|could not|can't) connect"
+            )
+            .is_match(output);
+        let is_named =
+            |port: &u16| [output, source].iter().any(|text| has(text, &port.to_string()));
+        if regex!(r"(?i)network is unreachable|ENETUNREACH").is_match(output)
+            || (is_refused && (outside.ports)().iter().any(is_named))
+        {
+            return Some(Denial::Network);
+        }
+    }
+    if regex!(r"(?i)read-only file system|\bEROFS\b").is_match(output) {
+        return Some(Denial::Write);
+    }
+    // A plain word such as DEBUG is in many a log.
+    let is_telling = |name: &&String| name.trim_matches('_').contains('_') || *name == "DISPLAY";
+    if let Some(name) = outside.variables.iter().filter(is_telling).find(|name| has(text, name)) {
+        return Some(Denial::Variable(name.clone()));
+    }
+    let is_miss = regex!(
+        r"(?i)no such file|ENOENT|not found|nonexistent|does not exist|(cannot|can't|unable to) (open|find|access)|not permitted"
+    );
+    let lines = text.lines().filter(|line| is_silent || is_miss.is_match(line));
+    let mut paths = lines.flat_map(paths_in).take(MAX_PATHS);
+    paths.find(|path| (outside.has_path)(path)).map(|path| Denial::Path(path.into()))
+}
+
+const DOWNLOAD: [&str; 16] = [
+    "Could not resolve host",
+    "Couldn't resolve host",
+    "failure in name resolution",
+    "Name or service not known",
+    "nodename nor servname",
+    "failed to lookup address",
+    "dial tcp: lookup",
+    "EAI_AGAIN",
+    "ENOTFOUND",
+    "UnknownHostException",
+    "Could not transfer artifact",
+    "Could not GET",
+    "--offline was specified",
+    "offline mode (",
+    "Network connectivity is disabled",
+    "the network was disabled",
+];
+
+/// Each stretch of `line` that may be an absolute path. One may have spaces, so the longest come first.
+fn paths_in(line: &str) -> impl Iterator<Item = &str> {
+    regex!(r#"(?:^|[\s'"‘`(=<>])/\w"#).find_iter(line).flat_map(|found| {
+        let rest = &line[found.end() - 2..];
+        let ends =
+            rest.rmatch_indices([' ', '\'', '"', '’', '`', ':', ',', ';', ')']).map(|(at, _)| at);
+        [rest.len()].into_iter().chain(ends).map(|end| &rest[..end])
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Denial::*, *};
+
+    #[test]
+    fn only_what_the_user_has_is_blamed_on_the_sandbox() {
+        let outside = Outside {
+            has_network: true,
+            variables: &["DEBUG".into(), "API_KEY".into()],
+            ports: &|| vec![5432],
+            has_path: &|path| path == "/srv/my data",
+        };
+        for (output, source, expected) in [
+            ("curl: (6) Could not resolve host: example.invalid", "", Some(Download)),
+            ("connect ECONNREFUSED 127.0.0.1:5432", "", Some(Network)),
+            ("Connection refused", "connect(('localhost', 5432))", Some(Network)),
+            ("connect ECONNREFUSED 127.0.0.1:54321", "", None),
+            ("sh: cannot create /usr/x: Read-only file system", "", Some(Write)),
+            ("KeyError: 'API_KEY'", "", Some(Variable("API_KEY".into()))),
+            ("", r#"test -n "$API_KEY""#, Some(Variable("API_KEY".into()))),
+            ("DEBUG 1 != 2 in MY_API_KEY", "API_KEY 5432 '/srv/my data'", None),
+            (
+                "cat: '/srv/my data': No such file or directory",
+                "",
+                Some(Path("/srv/my data".into())),
+            ),
+            ("cat: /srv/other: No such file or directory", "", None),
+        ] {
+            assert_eq!(find(output, source, &outside), expected, "{output}");
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Comparing what a failing check asked for with what the user has outside the sandbox.
+
+use std::path::Path;
+
+use spar_actors::sandbox::Policy;
+
+use super::Sandbox;
+use crate::{
+    model::sandbox::Denial,
+    rules::denial::{self, Outside},
+};
+
+impl Sandbox {
+    /// What `policy` seems to have kept from a program that printed `output`. `source` is of its code.
+    pub fn denial(&self, policy: &Policy, output: &str, source: &str) -> Option<Denial> {
+        let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let is_dropped = |name: &String| !policy.env.contains(name) && !name.starts_with("SPAR_");
+        let is_hidden = |path: &Path| path.exists() && !policy.shows(path);
+        // A file that was to be made is not there, but its folder is.
+        let has_path = |path: &str| {
+            !self.is_elsewhere()
+                && (is_hidden(path.as_ref())
+                    || (!path.contains(' ') && Path::new(path).parent().is_some_and(is_hidden)))
+        };
+        let variables = &Vec::from_iter(names.filter(is_dropped));
+        denial::find(
+            output,
+            source,
+            &Outside {
+                has_network: !policy.network,
+                variables,
+                ports: &ports,
+                has_path: &has_path,
+            },
+        )
+    }
+}
+
+/// Those that something listens on, from the kernel's table. Nothing is connected to.
+fn ports() -> Vec<u16> {
+    const LISTENING: &str = "0A";
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"]
+        .map(|file| std::fs::read_to_string(file).unwrap_or_default());
+    let port = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        [_, local, _, LISTENING, ..] => u16::from_str_radix(local.rsplit(':').next()?, 16).ok(),
+        _ => None,
+    };
+    tables.iter().flat_map(|table| table.lines()).filter_map(port).collect()
+}
