@@ -306,7 +306,10 @@ fn an_acp_critic_that_writes_without_asking_is_void_and_gets_the_model_that_was_
     sandbox.config(
         "[agents.a]\nkind = 'acp'\ncommand = ['opencode', 'acp']\nmodels.standard = 'mock/n'",
     );
-    assert_eq!(sandbox.run("--gates diff --critic a", 0)["attempts"], 2);
+    // In spar's sandbox the write itself fails, so there is nothing to void.
+    let attempts = if sandbox_mode().is_some() { 1 } else { 2 };
+    assert_eq!(sandbox.run("--gates diff --critic a", 0)["attempts"], attempts);
+    assert_eq!(sandbox.git("show spar/app-1:1.txt").matches("tampered").count(), 0);
     assert_eq!(model.requests()[0]["model"], "n");
 }
 

@@ -27,6 +27,8 @@ fn an_agent_starts_a_run_that_outlasts_it_and_relays_a_question() {
             Prose("It is ready."),
         ]);
         symlink(env!("CARGO_BIN_EXE_spar"), sandbox.folder.join("bin/spar")).unwrap();
+        // Codex starts a login shell, for which the system sets PATH anew.
+        sandbox.write("home/.bash_profile", "PATH=$HOME/../bin\n");
         sandbox.spar("init --skill").expect(0);
         sandbox.config("gates = 'auto'\n[limits]\nrounds = 1");
         sandbox.rules(r#"task*) hold ;; review*) once review && review "$(finding)" ;;"#);

@@ -81,7 +81,7 @@ fn maven_and_gradle_report_each_test() {
             project("java mvn gradle", &[files, &[("src/test/java/CalcTest.java", test)]].concat());
         sandbox
             .env
-            .push(("GRADLE_USER_HOME".into(), sandbox.folder.join("gradle").display().to_string()));
+            .push(("GRADLE_USER_HOME".into(), sandbox.folder.join("notes").display().to_string()));
         assert_eq!(results(&sandbox), format!("{name}: 1 passed, 1 failed"));
     }
 }

@@ -5,7 +5,7 @@ use crate::*;
 /// `work` changes the source and adds a test to an old file. The project's last test notes each of its runs.
 #[track_caller]
 fn assert_once(sandbox: &Sandbox, work: &str) {
-    let outcome = run(sandbox, &format!("rm \"$HOME/ran\"; {work}"), "", 0);
+    let outcome = run(sandbox, &format!("rm \"$HOME/../notes/ran\"; {work}"), "", 0);
     assert_eq!(
         fields(
             &[outcome],
@@ -20,15 +20,15 @@ fn assert_once(sandbox: &Sandbox, work: &str) {
             .all(|name| probes.contains(&name.to_string())),
         "{probes:?}"
     );
-    assert_eq!(sandbox.read("home/ran"), "x", "{}", sandbox.read("repo/spar.toml"));
+    assert_eq!(sandbox.read("notes/ran"), "x", "{}", sandbox.read("repo/spar.toml"));
 }
 
 /// With no test of the change's own, the canary stops at the first that fails.
 #[track_caller]
 fn assert_stops(sandbox: &Sandbox, source: &str) {
-    let outcome = run(sandbox, &format!("rm \"$HOME/ran\"; echo >>{source}"), "", 0);
+    let outcome = run(sandbox, &format!("rm \"$HOME/../notes/ran\"; echo >>{source}"), "", 0);
     assert_eq!(
-        (&outcome["evidence"]["exercised"], &*sandbox.read("home/ran")),
+        (&outcome["evidence"]["exercised"], &*sandbox.read("notes/ran")),
         (&json!(true), "x")
     );
 }
@@ -43,7 +43,7 @@ const PYTHON: [(&str, &str); 4] = [
     ),
     (
         "test_z.py",
-        "import os, unittest\nclass Z(unittest.TestCase):\n    def test_z(self):\n        with open(os.environ['HOME'] + '/ran', 'a') as log:\n            log.write('x')\n",
+        "import os, unittest\nclass Z(unittest.TestCase):\n    def test_z(self):\n        with open(os.environ['HOME'] + '/../notes/ran', 'a') as log:\n            log.write('x')\n",
     ),
 ];
 const PYTHON_WORK: &str = "echo 'ONE = 1' >>calc.py; printf '    def test_one(self):\\n        import calc\\n        assert calc.ONE\\n' >>test_a.py";
@@ -86,7 +86,7 @@ fn in_node() {
         let first =
             format!("{head}it('mul', () => {{ require('./calc'); }});\n// {}\n", "-".repeat(99));
         let last = format!(
-            "{head}it('z', () => require('fs').appendFileSync(process.env.HOME + '/ran', 'x'));\n"
+            "{head}it('z', () => require('fs').appendFileSync(process.env.HOME + '/../notes/ran', 'x'));\n"
         );
         let files = [
             ("package.json", "{}"),
@@ -110,7 +110,7 @@ fn in_node() {
 #[ignore = "needs Go and Cargo"]
 fn in_go_and_cargo() {
     let last = "package z\nimport (\"os\"; \"testing\")\nfunc TestZ(t *testing.T) {\n\
-                f, _ := os.OpenFile(os.Getenv(\"HOME\")+\"/ran\", os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600); f.WriteString(\"x\") }\n";
+                f, _ := os.OpenFile(os.Getenv(\"HOME\")+\"/../notes/ran\", os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600); f.WriteString(\"x\") }\n";
     let files = [
         ("go.mod", "module calc\n\ngo 1.19\n"),
         ("calc.go", "package calc\nvar One = 0\n"),
@@ -124,7 +124,7 @@ fn in_go_and_cargo() {
         "sed -i s/0/1/ calc.go; echo 'func TestOne(t *testing.T) { if One != 1 { t.Fatal() } }' >>a_test.go",
     );
 
-    let last = "#[test]\nfn z() {\n    let file = std::env::var(\"HOME\").unwrap() + \"/ran\";\n    \
+    let last = "#[test]\nfn z() {\n    let file = std::env::var(\"HOME\").unwrap() + \"/../notes/ran\";\n    \
                 std::fs::write(&file, std::fs::read_to_string(&file).unwrap_or_default() + \"x\").unwrap();\n}\n";
     let files = [
         (".gitignore", "Cargo.lock\ntarget\n"),

@@ -76,7 +76,7 @@ impl Sandbox {
             ("TMPDIR".into(), path("tmp")),
         ];
         let sandbox = Self { _guard: guard, repo: folder.join("repo"), folder, env };
-        for name in ["bin", "repo", "tmp"] {
+        for name in ["bin", "notes", "repo", "tmp"] {
             fs::create_dir(sandbox.folder.join(name)).unwrap();
         }
         sandbox_mode().inspect(|_| sandbox.link("bwrap"));
@@ -114,7 +114,9 @@ impl Sandbox {
         };
         let mut agent = format!("[agents.scripted]\nkind = 'command'\ncommand = {command}");
         if let Some(mode) = sandbox_mode() {
-            agent += &format!("\nstate = ['..']\n[sandbox]\nmode = '{mode}'");
+            // Some projects have a virtual environment there, and tests that note their runs.
+            let open = "read = ['../venv']\nwrite = ['../notes']\nenv = ['GRADLE_USER_HOME']";
+            agent += &format!("\nstate = ['..']\n[sandbox]\nmode = '{mode}'\n{open}");
         }
         self.write(
             "repo/spar.toml",

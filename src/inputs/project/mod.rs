@@ -95,6 +95,8 @@ impl Project {
         let all = [
             (&["Cargo.toml"][..], "cargo fetch".into()),
             (&["go.mod"], "go mod download".into()),
+            // `uv run` would do this by itself, once the work has changed the dependencies.
+            (&["uv.lock"], "uv sync --inexact".into()),
             (
                 &["pom.xml"],
                 wrapper("mvnw", "mvn") + " --batch-mode --quiet --fail-never dependency:resolve",
