@@ -15,6 +15,7 @@ mod api;
 mod batch;
 mod checks;
 pub mod cli;
+mod daemon;
 mod digest;
 mod engine;
 mod error;

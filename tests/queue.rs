@@ -307,3 +307,20 @@ fn passwords_tokens_credentials_and_tls_let_in_only_those_who_have_them() {
     }
     farm.finish([]);
 }
+
+#[test]
+#[ignore = "needs nats-server"]
+fn an_account_that_wants_a_size_for_each_stream_is_given_one() {
+    let mut farm = Farm::new("", 1);
+    let account = |room| {
+        format!(
+            "accounts {{ A {{ users: [{{user: a}}], jetstream {{ max_bytes_required: true, max_file: {room} }} }} }}\nno_auth_user: a"
+        )
+    };
+    farm.start_broker(&account("300MB"));
+    assert_has(farm.sandbox.spar(&farm.batch("")).expect(3).stderr, "needs room for three streams");
+    farm.start_broker(&account("1GB"));
+    let machine = farm.serve("one");
+    farm.sandbox.spar(&farm.batch("")).expect(0);
+    farm.finish([machine]);
+}

@@ -143,6 +143,16 @@ impl Workspace {
         self.repo.state_folder().join(CACHES).read_link().ok().filter(|folder| folder.is_dir())
     }
 
+    /// Puts away the refs of a run whose pull request was merged. Its worktrees stay warm for the next.
+    pub(crate) async fn tidy_run(&self, row: &RunRow) -> Result<()> {
+        match Lease::take(&self.journal.run_folder(&row.id))? {
+            Some(_lease) if !self.repo.step_refs(&row.id).await?.is_empty() => {
+                self.repo.bundle_steps(&row.id, &self.journal.job(&row.id)?.base.commit).await
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Does what was `shown`, unless the run has changed since. Says whether it did.
     pub(crate) async fn tidy(&self, shown: &Cleanup, age: Duration) -> Result<bool> {
         let folder = self.journal.run_folder(&shown.run);

@@ -3,6 +3,7 @@
 //! The lead is plain code that supervises a team. It never writes or reviews code, and never asks a
 //! model what to do next.
 
+mod adopt;
 mod begin;
 mod clean;
 mod control;

@@ -141,14 +141,14 @@ impl Workspace {
         let NewRun { kind, options, base, pair: [implementer, critic], config, pr, fresh } = new;
         let mut config = config.map_or_else(|| Config::load(self.repo.root(), None), Ok)?;
         config.choose_pair(implementer, critic);
-        let (base, remote) = (self.repo.base(&base).await?, config.remote().to_owned());
+        let (base, for_pr) = (self.repo.base(&base).await?, pr.then(|| config.clone()));
         let mut job = match control.script {
             Some(_) => Job::without_agents(&self.repo, config, kind, base, options).await?,
             None => Job::new(&self.repo, config, kind, base, options).await?,
         };
-        if pr {
+        if let Some(config) = for_pr {
             job.options.destination =
-                Some(Destination::find(&self.repo, &remote, &job.base).await?);
+                Some(Destination::find(&self.repo, &config, &job.base).await?);
         }
         if let Some(ticket) = job.kind.ticket().filter(|_| !fresh) {
             self.refuse_if_interrupted(&ticket.id)?;

@@ -76,7 +76,8 @@ pub async fn publish(
             return Ok(outcome);
         }
     };
-    Ok(Outcome { result: State::Error, reason: Some(reason), hint: error.hint, ..outcome })
+    let unsent = post.is_none();
+    Ok(Outcome { result: State::Error, reason: Some(reason), hint: error.hint, unsent, ..outcome })
 }
 
 async fn post_report(

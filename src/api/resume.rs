@@ -92,7 +92,7 @@ impl Workspace {
     }
 
     /// Resumes with `brought` as well. Even a run that has succeeded goes on for those.
-    pub(super) async fn go_on(
+    pub(crate) async fn go_on(
         &self,
         row: &RunRow,
         lease: Lease,
@@ -216,9 +216,7 @@ async fn inputs(
             if job.branch.is_none() {
                 return Err(Error::usage(format!("run {} has no branch to push", job.run)));
             }
-            inputs.push(Input::PullRequest(
-                Destination::find(repo, config.remote(), &job.base).await?,
-            ));
+            inputs.push(Input::PullRequest(Destination::find(repo, &config, &job.base).await?));
         }
         // Raising a timeout or the cap is a common reason to resume, so those need no reload.
         if config.limits != job.configured_limits {

@@ -289,7 +289,7 @@ impl Planner<'_> {
             false => repo.require_committer(&base.commit).await?,
         }
         let destination = if self.settings.pr {
-            Some(Destination::find(repo, remote, &base).await?)
+            Some(Destination::find(repo, &repository.config, &base).await?)
         } else {
             None
         };

@@ -1,12 +1,9 @@
 //! Running one of a project's commands under a keeper: a check, or a commit with its hooks.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::LazyLock,
-};
+use std::path::{Path, PathBuf};
 
 use spar_actors::{
-    process::{Ending, Launch, Log, Stream, Tail, Timeouts, Watcher, time_awake},
+    process::{Ending, Launch, Log, Stream, Timeouts, Watcher, time_awake},
     sandbox::Policy,
     secrets::redacted,
 };
@@ -18,19 +15,13 @@ use crate::{
     files,
     model::check::Ran,
     repo::{NO_HOOKS, Worktree, fixed_args},
+    rules::excerpt::Excerpt,
 };
 
 /// How often a command is started, if its keeper keeps being killed.
 pub const STARTS: usize = 3;
 /// No runner's line about one test is longer.
 const MAX_LINE: usize = 2000;
-
-/// Every line of output meets this, so it takes the fast engine.
-static FAILURE: LazyLock<regex::Regex> = LazyLock::new(|| {
-    let words =
-        r"(?-u)FAIL|(?i:\berror\b|\bfailed\b|panicked|assertion|traceback|not ok|not found$)";
-    regex::Regex::new(words).expect("a valid pattern")
-});
 
 /// A command, all its input, and what it may reach.
 #[derive(Clone)]
@@ -151,66 +142,5 @@ impl<F: FnMut(&str)> Watcher for Output<F> {
 
     fn caught_up(&mut self) {
         self.file.flush();
-    }
-}
-
-/// The end of some output, and the first lines before that which speak of a failure.
-struct Excerpt {
-    tail: Tail,
-    first_failures: Vec<String>,
-    /// How many more lines belong to the last failure.
-    following: usize,
-}
-
-impl Default for Excerpt {
-    fn default() -> Self {
-        Self { tail: Tail::new(6000), first_failures: Vec::new(), following: 0 }
-    }
-}
-
-impl Excerpt {
-    const FAILURE_LINES: usize = 60;
-    const WIDTH: usize = 400;
-
-    fn push(&mut self, line: &str) {
-        let line = &line[..line.floor_char_boundary(Self::WIDTH)];
-        self.tail.push(line);
-        if self.first_failures.len() == Self::FAILURE_LINES {
-            return;
-        }
-        if FAILURE.is_match(line) {
-            self.following = 6;
-        }
-        if let Some(left) = self.following.checked_sub(1) {
-            self.following = left;
-            self.first_failures.push(line.into());
-        }
-    }
-
-    fn text(&self) -> String {
-        let earlier = if self.tail.is_cut() { &self.first_failures[..] } else { &[] };
-        [earlier, &[self.tail.text()]].concat().join("\n")
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_early_failure_survives_a_long_output() {
-        let mut excerpt = Excerpt::default();
-        let noise = || std::iter::repeat_n("test error_handling ... ok", 5000);
-        noise()
-            .chain(["FAILED adds", "  got 3"])
-            .chain(noise())
-            .chain(["1 failed"])
-            .for_each(|line| excerpt.push(line));
-        let text = excerpt.text();
-        assert!(
-            text.starts_with("FAILED adds\n  got 3\n")
-                && text.ends_with("ok\n1 failed")
-                && text.len() < 7000
-        );
     }
 }

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     batch::{Batch, Ended, Settings},
     error::{Error, Result},
-    forge::{Github, fetch_ticket},
+    forge::{self, fetch_ticket},
     inputs::{
         batch::{Backlog, Pair, TicketEntry},
         text::counted,
@@ -198,15 +198,16 @@ async fn gather(args: &Args, global: &Global) -> Result<Backlog> {
         }
     }
     if args.search.is_some() || !args.labels.is_empty() {
-        let (repo, _) = project?;
-        let github = Github::of(&repo).await?;
-        let tickets = match &args.search {
-            Some(words) => github.search(words).await?,
-            None => github.labelled(&args.labels).await?,
+        let (repo, config) = project?;
+        let forge = forge::of(&repo, &config).await?;
+        let issues = match &args.search {
+            Some(words) => forge.search(words).await?,
+            None => forge.labelled(&args.labels).await?,
         };
+        let tickets = forge::tickets(&repo, &config, issues).await?;
         backlog
             .items
-            .extend(tickets.into_iter().map(|ticket| TicketEntry::tracked(ticket, "GitHub")));
+            .extend(tickets.into_iter().map(|ticket| TicketEntry::tracked(ticket, "the forge")));
     }
     Ok(backlog)
 }

@@ -3,6 +3,7 @@
 use crate::{
     error::{Error, Result},
     forge::{PullRequest, Reference},
+    inputs::config::Config,
     model::{diff::FileDiff, git::Commit, task::Ticket},
     repo::{Repo, Target},
 };
@@ -34,9 +35,9 @@ impl ChangeArgs {
     }
 
     /// `verb` is what is to be done with it.
-    pub async fn resolve(&self, repo: &Repo, verb: &str) -> Result<Change> {
+    pub async fn resolve(&self, repo: &Repo, config: &Config, verb: &str) -> Result<Change> {
         let pull = match self.pull_request() {
-            Some(reference) => Some(PullRequest::fetch(repo, &reference).await?),
+            Some(reference) => Some(PullRequest::fetch(repo, config, &reference).await?),
             None => None,
         };
         let target = match pull.as_ref().map(|pull| &pull.range).or(self.range.as_ref()) {

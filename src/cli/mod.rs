@@ -6,6 +6,7 @@ mod calibrate;
 mod change;
 mod clean;
 mod completions;
+mod daemon;
 mod demo;
 mod detach;
 mod doctor;
@@ -105,6 +106,8 @@ enum Command {
     Summary(summary::Args),
     /// Take a batch's runs from a shared queue
     Serve(serve::Args),
+    /// Turn labelled issues into pull requests, and keep those green
+    Daemon(daemon::Args),
     /// Score critics on changes whose defects are known
     Calibrate(calibrate::Args),
     /// Give a run a remark, an answer or one more wish, in any state
@@ -200,6 +203,7 @@ async fn dispatch(command: Command, global: &Global) -> Result<Exit> {
         Command::Batch(args) => Box::pin(batch::run(args, global)).await,
         Command::Summary(args) => summary::run(&args, global),
         Command::Serve(args) => Box::pin(serve::run(args, global)).await,
+        Command::Daemon(args) => Box::pin(daemon::run(args, global)).await,
         Command::Calibrate(args) => Box::pin(calibrate::run(args, global)).await,
         Command::Say(args) => Box::pin(say::run(args, global)).await,
         Command::Wait(args) => wait::run(&args, global).await,

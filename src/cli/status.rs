@@ -18,24 +18,25 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
-    let (runs, outcome) = match (&args.run, Workspace::existing(&here()?).await?) {
+    let (runs, below) = match (&args.run, Workspace::existing(&here()?).await?) {
         (Some(name), _) => {
             let (workspace, row) = find_run(Some(name)).await?;
             let has_ended = workspace.lead_of(&row.id)?.is_none() && row.branch.is_some();
             let outcome = if has_ended { Some(workspace.wait(&row.id).await?) } else { None };
-            (vec![RunStatus::read(&workspace.journal, row)?], outcome)
+            (
+                vec![RunStatus::read(&workspace.journal, row)?],
+                outcome.as_ref().map(summary).unwrap_or_default(),
+            )
         }
         (None, Some(Workspace { journal, .. })) => {
             let runs = journal.runs()?.into_iter().map(|row| RunStatus::read(&journal, row));
-            (runs.collect::<Result<_>>()?, None)
+            (runs.collect::<Result<_>>()?, status::waiting_issues(&journal)?)
         }
         (None, None) => Default::default(),
     };
     match global.json {
         true => print_json(&runs),
-        false => {
-            print(&(status::table(&runs) + &outcome.as_ref().map(summary).unwrap_or_default()))
-        }
+        false => print(&(status::table(&runs) + &below)),
     }?;
     Ok(Exit::Success)
 }

@@ -54,7 +54,7 @@ pub struct Args {
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let (repo, config) = project(global).await?;
     let Args { change, mutate, no_new_failures, allow_lost, allow, format } = args;
-    let change = change.resolve(&repo, "verify").await?;
+    let change = change.resolve(&repo, &config, "verify").await?;
     let ticket = change.describe(&repo, None).await?;
     let Change { base, head, files, .. } = change;
     let options = Options { mutate, no_new_failures, allow_lost, allow, ..Options::for_review() };

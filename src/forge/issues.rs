@@ -1,120 +1,124 @@
-//! GitHub's issues, as tickets.
+//! Issues as tickets, and whose words count.
 
-use serde::Deserialize;
+use std::{cell::RefCell, collections::HashMap};
+
 use spar_actors::prompts::fenced;
 
-use super::{Github, Reference};
+use super::{Forge, Reference};
 use crate::{
     error::{Error, Result},
-    macros::regex,
-    model::task::Ticket,
+    inputs::config::Config,
+    model::{
+        forge::{Comment, Issue, User},
+        task::Ticket,
+    },
     repo::Repo,
+    rules::hidden_text::visible,
 };
 
-#[derive(Deserialize)]
-struct Issue {
-    number: u64,
-    title: String,
-    body: Option<String>,
-    html_url: String,
-    comments: u32,
-    /// GitHub lists pull requests among issues.
-    pull_request: Option<serde::de::IgnoredAny>,
+/// Who may instruct an agent. It remembers the forge's answers, so it is for a short time.
+pub struct Writers<'a> {
+    forge: &'a dyn Forge,
+    bots: &'a [String],
+    known: RefCell<HashMap<String, Option<bool>>>,
 }
 
-#[derive(Deserialize)]
-struct Comment {
-    body: Option<String>,
-    user: Option<User>,
-    author_association: String,
-}
+impl<'a> Writers<'a> {
+    pub fn new(forge: &'a dyn Forge, config: &'a Config) -> Self {
+        Self { forge, bots: &config.forge.bots, known: RefCell::default() }
+    }
 
-#[derive(Deserialize)]
-struct User {
-    login: String,
-}
+    pub async fn has(&self, user: &User) -> Result<bool> {
+        Ok(self.ask(user).await? == Some(true))
+    }
 
-#[derive(Deserialize)]
-struct SearchPage {
-    total_count: usize,
-    incomplete_results: bool,
-    items: Vec<Issue>,
+    /// `None` if the forge will not say.
+    async fn ask(&self, User { login }: &User) -> Result<Option<bool>> {
+        if self.bots.iter().any(|bot| bot.eq_ignore_ascii_case(login)) {
+            return Ok(Some(true));
+        } else if login.is_empty() || login.ends_with("[bot]") {
+            return Ok(Some(false));
+        } else if let Some(&known) = self.known.borrow().get(login) {
+            return Ok(known);
+        }
+        let answer = self.forge.may_write(login).await?;
+        self.known.borrow_mut().insert(login.clone(), answer);
+        Ok(answer)
+    }
 }
 
 impl Reference {
-    pub(super) async fn ticket(&self, repo: &Repo) -> Result<Ticket> {
-        let github = Github::for_reference(repo, self).await?;
-        let issue: Issue = github.get(&format!("issues/{}", self.number)).await?;
+    pub(super) async fn ticket(&self, repo: &Repo, config: &Config) -> Result<Ticket> {
+        let forge = self.forge(repo, config).await?;
+        let issue = forge.issue(self.number).await?;
         if issue.pull_request.is_some() {
             return Err(Error::usage(format!("{} is a pull request", issue.html_url))
                 .hint("`spar review` takes those"));
         }
-        github.ticket(issue).await
+        named_by_the_user(&*forge, config, issue).await
     }
 }
 
-impl Github<'_> {
-    /// The open issues that have all of `labels`, oldest first.
-    pub async fn labelled(&self, labels: &[String]) -> Result<Vec<Ticket>> {
-        let query =
-            [format!("labels={}", labels.join(",")), "state=open".into(), "direction=asc".into()];
-        self.tickets(self.pages::<Vec<Issue>>("issues", &query).await?.into_iter().flatten()).await
+/// For issues that the user has chosen, by a label or a search.
+pub async fn tickets(repo: &Repo, config: &Config, issues: Vec<Issue>) -> Result<Vec<Ticket>> {
+    let mut tickets = Vec::new();
+    for issue in issues {
+        // A search can name other projects too.
+        let reference = Reference::parse(&issue.html_url)
+            .ok_or_else(|| Error::failure("an issue has no address"))?;
+        let forge = match config.forge.kind {
+            crate::model::forge::ForgeKind::Github => reference.forge(repo, config).await?,
+            _ => super::of(repo, config).await?,
+        };
+        tickets.push(named_by_the_user(&*forge, config, issue).await?);
     }
+    Ok(tickets)
+}
 
-    /// The issues that a search finds in this project. They are the open ones, unless it says otherwise.
-    pub async fn search(&self, words: &str) -> Result<Vec<Ticket>> {
-        let state =
-            if regex!(r"(?i)\b(is|state):(open|closed)").is_match(words) { "" } else { " is:open" };
-        let query = [
-            format!("q=repo:{} is:issue{state} {words}", self.project.path),
-            "sort=created".into(),
-            "order=asc".into(),
-        ];
-        let pages: Vec<SearchPage> = self.pages("/search/issues", &query).await?;
-        let listed: usize = pages.iter().map(|page| page.items.len()).sum();
-        if let Some(page) =
-            pages.iter().find(|page| page.incomplete_results || page.total_count > listed)
-        {
-            return Err(Error::usage(format!(
-                "GitHub lists only {listed} of the {} or more issues that match",
-                page.total_count
-            ))
-            .hint("narrow the search, or use --label"));
+/// A forge tells only those who can push who else can. Anyone else gets every comment, marked.
+async fn named_by_the_user(forge: &dyn Forge, config: &Config, issue: Issue) -> Result<Ticket> {
+    let (writers, mut comments) = (Writers::new(forge, config), Vec::new());
+    for comment in if issue.comments > 0 { forge.comments(issue.number).await? } else { Vec::new() }
+    {
+        match writers.ask(&comment.author()).await? {
+            _ if comment.is_spars() => {}
+            Some(false) => {}
+            Some(true) => comments.push((comment, true)),
+            None => {
+                let is_member =
+                    ["OWNER", "MEMBER", "COLLABORATOR"].contains(&&*comment.author_association);
+                comments.push((comment, is_member));
+            }
         }
-        self.tickets(pages.into_iter().flat_map(|page| page.items)).await
     }
+    ticket_of(forge, issue, &comments)
+}
 
-    async fn tickets(&self, issues: impl Iterator<Item = Issue>) -> Result<Vec<Ticket>> {
-        let mut tickets = Vec::new();
-        for issue in issues.filter(|issue| issue.pull_request.is_none()) {
-            // A search can name other projects too.
-            let reference = Reference::parse(&issue.html_url)
-                .ok_or_else(|| Error::failure("an issue has no address"))?;
-            tickets.push(Github::for_reference(self.repo, &reference).await?.ticket(issue).await?);
-        }
-        Ok(tickets)
-    }
+/// With `comments`, and for each whether it is a maintainer's.
+pub fn ticket_of(forge: &dyn Forge, issue: Issue, comments: &[(Comment, bool)]) -> Result<Ticket> {
+    let mut text = format!(
+        "# {}\n\n{}\n",
+        visible(&issue.title),
+        visible(&issue.body.unwrap_or_default()).trim()
+    );
+    // Fenced, so that no comment can pass for the start of a maintainer's.
+    text.extend(comments.iter().map(|(comment, is_maintainer)| {
+        let author = comment.user.as_ref().map_or("a deleted account", |user| &user.login);
+        let standing = if *is_maintainer { "a maintainer" } else { "not a maintainer" };
+        format!("\n## Comment by {author}, {standing}\n\n{}\n", fenced(&visible(comment.text())))
+    }));
+    let name = forge.api().project.path.rsplit('/').next().unwrap_or_default();
+    let ticket = Ticket::parse(&text, Some(&format!("{name}-{}", issue.number)))?;
+    Ok(Ticket { issue: Some(issue.html_url), ..ticket })
+}
 
-    async fn ticket(&self, issue: Issue) -> Result<Ticket> {
-        let mut text = format!("# {}\n\n{}\n", issue.title, issue.body.unwrap_or_default().trim());
-        if issue.comments > 0 {
-            let pages: Vec<Vec<Comment>> =
-                self.pages(&format!("issues/{}/comments", issue.number), &[]).await?;
-            // Fenced, so that no comment can pass for the start of a maintainer's.
-            text.extend(pages.into_iter().flatten().map(|comment| {
-                let author = comment.user.map_or("a deleted account".into(), |user| user.login);
-                let standing = match comment.author_association.as_str() {
-                    "OWNER" | "MEMBER" | "COLLABORATOR" => "a maintainer",
-                    _ => "not a maintainer",
-                };
-                format!(
-                    "\n## Comment by {author}, {standing}\n\n{}\n",
-                    fenced(&comment.body.unwrap_or_default())
-                )
-            }));
-        }
-        let name = self.project.path.rsplit('/').next().unwrap_or_default();
-        let ticket = Ticket::parse(&text, Some(&format!("{name}-{}", issue.number)))?;
-        Ok(Ticket { issue: Some(issue.html_url), ..ticket })
-    }
+/// Those that have all of `labels`, oldest first. Gitea lists every issue for a label that it does not know.
+pub(super) fn having(mut issues: Vec<Issue>, labels: &[String]) -> Vec<Issue> {
+    let has =
+        |issue: &Issue, label: &String| issue.labels.iter().flatten().any(|own| own.is(label));
+    issues.retain(|issue| {
+        issue.pull_request.is_none() && labels.iter().all(|label| has(issue, label))
+    });
+    issues.sort_by_key(|issue| issue.number);
+    issues
 }

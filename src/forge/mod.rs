@@ -1,34 +1,144 @@
-//! GitHub, through `gh`, which has the user's login; and other trackers, through the user's commands.
+//! Forges, which have issues and pull requests; and other trackers, through the user's commands.
+//!
+//! A forge is one file that implements [`Forge`]. Its provided methods speak GitHub's API, which Gitea copies.
 
+mod api;
+mod gitea;
+mod github;
 mod issues;
 mod pulls;
 mod tracker;
 
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde_json::json;
 
+use self::api::{Api, Id, encoded};
 use crate::{
-    error::{Context, Error, Result},
-    inputs::text::headline,
+    error::{Error, Result},
+    inputs::config::Config,
     macros::regex,
-    model::forge::Project,
+    model::forge::{
+        CiCheck, Comment, Event, ForgeKind, Issue, LineComment, Project, Pull, PullReview,
+        Repository,
+    },
     repo::Repo,
 };
-
-pub use pulls::PullRequest;
+pub use issues::{Writers, ticket_of, tickets};
+pub use pulls::{PullRequest, fit};
 pub use tracker::fetch_ticket;
+
+/// One project on a forge.
+#[async_trait(?Send)]
+pub trait Forge {
+    fn api(&self) -> &Api;
+
+    /// How often a daemon looks at everything, unless it is told.
+    fn interval(&self) -> std::time::Duration;
+
+    async fn repository(&self) -> Result<Repository> {
+        self.api().get("").await
+    }
+
+    /// Whether `login` can push. `None` if the forge will not say.
+    async fn may_write(&self, login: &str) -> Result<Option<bool>>;
+
+    async fn issue(&self, number: u64) -> Result<Issue> {
+        self.api().get(&format!("issues/{number}")).await
+    }
+
+    /// The open issues that have all of `labels`, oldest first.
+    async fn labelled(&self, labels: &[String]) -> Result<Vec<Issue>> {
+        let path = format!("issues?labels={}&state=open&type=issues", encoded(&labels.join(",")));
+        self.api().list(&path).await.map(|all| issues::having(all, labels))
+    }
+
+    /// In the forge's own syntax. They are the open ones, unless that says otherwise.
+    async fn search(&self, words: &str) -> Result<Vec<Issue>>;
+
+    /// What has become of an issue's labels and title, oldest first.
+    async fn events(&self, issue: u64) -> Result<Vec<Event>>;
+
+    /// Its text as it stood at a `time` since which the issue has been changed; `None` if there is no telling.
+    async fn text_at(&self, issue: &Issue, time: Timestamp) -> Result<Option<String>>;
+
+    /// The issues that the forge lists as blocking it.
+    async fn blockers(&self, issue: u64) -> Result<Vec<Issue>>;
+
+    /// Of an issue or a pull request, oldest first.
+    async fn comments(&self, number: u64) -> Result<Vec<Comment>> {
+        self.api().list(&format!("issues/{number}/comments")).await
+    }
+
+    /// Returns its id.
+    async fn add_comment(&self, number: u64, body: &str) -> Result<u64> {
+        let path = format!("issues/{number}/comments");
+        self.api().send::<Id>("POST", &path, &json!({"body": body})).await.map(|new| new.id)
+    }
+
+    /// Says whether it is still there, and ours to edit.
+    async fn edit_comment(&self, id: u64, body: &str) -> Result<bool> {
+        let path = format!("issues/comments/{id}");
+        Ok(api::unless_missing(
+            self.api().send::<Id>("PATCH", &path, &json!({"body": body})).await,
+        )?
+        .is_some())
+    }
+
+    async fn pull(&self, number: u64) -> Result<Pull> {
+        self.api().get(&format!("pulls/{number}")).await
+    }
+
+    async fn open_pulls(&self) -> Result<Vec<Pull>> {
+        self.api().list("pulls?state=open").await
+    }
+
+    /// Those from `head`, which is `owner:branch`, in any state. There may be others among them.
+    async fn pulls_from(&self, head: &str) -> Result<Vec<Pull>>;
+
+    async fn open_draft(&self, head: &str, base: &str, title: &str, body: &str) -> Result<Pull>;
+
+    async fn edit_pull(&self, pull: &Pull, title: &str, body: &str) -> Result<Pull> {
+        let path = format!("pulls/{}", pull.number);
+        self.api().send("PATCH", &path, &json!({"title": title, "body": body})).await
+    }
+
+    /// Oldest first.
+    async fn reviews(&self, pull: u64) -> Result<Vec<PullReview>> {
+        self.api().list(&format!("pulls/{pull}/reviews")).await
+    }
+
+    /// It neither approves nor blocks.
+    async fn add_review(&self, pull: u64, commit: &str, body: &str) -> Result<()> {
+        let review = json!({"commit_id": commit, "event": "COMMENT", "body": body});
+        self.api()
+            .send::<serde::de::IgnoredAny>("POST", &format!("pulls/{pull}/reviews"), &review)
+            .await
+            .map(drop)
+    }
+
+    /// The comments on lines of its diff, oldest first.
+    async fn line_comments(&self, pull: u64, reviews: &[PullReview]) -> Result<Vec<LineComment>>;
+
+    /// The ids of the threads among `comments` that have been resolved.
+    async fn resolved(&self, pull: u64, comments: &[LineComment]) -> Result<Vec<u64>>;
+
+    /// Adds to the thread that `to` is in.
+    async fn reply(&self, pull: u64, to: &LineComment, body: &str) -> Result<()>;
+
+    /// The latest result of each of CI's checks on a commit.
+    async fn checks(&self, commit: &str) -> Result<Vec<CiCheck>>;
+
+    /// A failed check of `commit`, with its log and with what shows that it never ran.
+    async fn examine(&self, check: CiCheck, commit: &str) -> Result<CiCheck>;
+}
 
 /// An issue or a pull request, as a user names it.
 #[derive(Debug, PartialEq)]
 pub struct Reference {
     /// `None` means this checkout's.
     project: Option<Project>,
-    number: u64,
-}
-
-pub struct Github<'a> {
-    repo: &'a Repo,
-    project: Project,
+    pub number: u64,
 }
 
 impl Reference {
@@ -36,105 +146,70 @@ impl Reference {
     pub fn parse(text: &str) -> Option<Self> {
         let short = regex!(r"^()([\w-]+/[\w.-]+)?#(\d+)$");
         let address = regex!(
-            r"(?i)^https?://(?:www\.)?(\w[\w.:-]*)/([\w-]+/[\w.-]+)/(?:issues|pull)/(\d+)(?:[/?#].*)?$"
+            r"(?i)^https?://(?:www\.)?(\w[\w.:-]*)(?:/[\w.]+)??/([\w.-]+/\w[\w.-]*|[\w-]+/\.[\w.-]+)/(?:issues|pulls?)/(\d+)(?:[/?#].*)?$"
         );
         let found = short.captures(text.trim()).or(address.captures(text.trim()))?;
         let host = Some(found[1].to_lowercase()).filter(|host| !host.is_empty());
         Some(Self {
-            project: found.get(2).map(|path| Project { host, path: path.as_str().into() }),
+            project: found.get(2).map(|path| Project {
+                host,
+                path: path.as_str().into(),
+                gitea: None,
+            }),
             number: found[3].parse().ok()?,
         })
     }
+
+    /// An address on another host than the configured Gitea is GitHub's, so the token goes nowhere else.
+    async fn forge(&self, repo: &Repo, config: &Config) -> Result<Box<dyn Forge>> {
+        let Some(project) = self.project.clone() else { return of(repo, config).await };
+        let is_there = |url: &String| {
+            let own = url.split('/').nth(2).unwrap_or_default().trim_start_matches("www.");
+            project.host.as_ref().is_none_or(|host| host.eq_ignore_ascii_case(own))
+        };
+        open(repo, Project { gitea: gitea_url(config)?.filter(is_there), ..project })
+    }
 }
 
-impl<'a> Github<'a> {
-    /// The project that `gh` takes this checkout for, which for a fork is the one upstream.
-    pub async fn of(repo: &'a Repo) -> Result<Self> {
-        let view = gh(repo, &["repo", "view", "--json", "url", "--jq", ".url"], "").await?;
-        let project =
-            Reference::parse(&format!("{}/issues/1", view.trim())).and_then(|found| found.project);
-        Ok(Self {
-            repo,
-            project: project.ok_or_else(|| Error::failure("gh did not name a repository"))?,
-        })
-    }
-
-    async fn for_reference(repo: &'a Repo, reference: &Reference) -> Result<Self> {
-        match &reference.project {
-            Some(project) => Ok(Self { repo, project: project.clone() }),
-            None => Self::of(repo).await,
+/// The project that this checkout is of. For a fork on GitHub, that is the one upstream.
+pub async fn of(repo: &Repo, config: &Config) -> Result<Box<dyn Forge>> {
+    let project = match gitea_url(config)? {
+        Some(url) => {
+            let remote = config.remote();
+            let path = pulls::path_of(&repo.remote_url(remote).await?).map(String::from);
+            let path = path.ok_or_else(|| {
+                Error::usage(format!("the address of {remote} does not end in owner/name"))
+            })?;
+            Project { host: None, path, gitea: Some(url) }
         }
-    }
-
-    /// Each page of the answer. `path` starts from the project, unless it begins with a slash.
-    async fn api<T: DeserializeOwned>(
-        &self,
-        path: &str,
-        flags: &[&str],
-        input: &str,
-    ) -> Result<Vec<T>> {
-        let own = format!("repos/{}/{path}", self.project.path);
-        let host = self.project.host.iter().flat_map(|host| ["--hostname", host]);
-        let endpoint = path.strip_prefix('/').unwrap_or(own.trim_end_matches('/'));
-        let args: Vec<_> =
-            ["api", endpoint].into_iter().chain(host).chain(flags.iter().copied()).collect();
-        let pages = gh(self.repo, &args, input).await.map_err(|error| error.at(endpoint))?;
-        serde_json::Deserializer::from_str(&pages)
-            .into_iter()
-            .collect::<Result<_, _>>()
-            .cannot("read GitHub's answer")
-    }
-
-    async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        only(self.api(path, &[], "").await?)
-    }
-
-    /// Every page. The `query` is passed as it is: `gh` reads nothing into a raw field.
-    async fn pages<T: DeserializeOwned>(&self, path: &str, query: &[String]) -> Result<Vec<T>> {
-        let fields = query
-            .iter()
-            .map(String::as_str)
-            .chain(["per_page=100"])
-            .flat_map(|field| ["--raw-field", field]);
-        self.api(
-            path,
-            &["--method", "GET", "--paginate"].into_iter().chain(fields).collect::<Vec<_>>(),
-            "",
-        )
-        .await
-    }
-
-    async fn send<T: DeserializeOwned>(&self, method: &str, path: &str, body: &Value) -> Result<T> {
-        only(self.api(path, &["--method", method, "--input", "-"], &body.to_string()).await?)
-    }
+        None => {
+            let address = github::address(repo).await?;
+            let project =
+                Reference::parse(&format!("{address}/issues/1")).and_then(|found| found.project);
+            project.ok_or_else(|| Error::failure("gh did not name a repository"))?
+        }
+    };
+    open(repo, project)
 }
 
-impl std::fmt::Display for Github<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.project.path)
-    }
-}
-
-fn only<T>(mut pages: Vec<T>) -> Result<T> {
-    pages.pop().ok_or_else(|| Error::failure("GitHub's answer was empty"))
-}
-
-async fn gh(repo: &Repo, args: &[&str], input: &str) -> Result<String> {
-    let call =
-        repo.tool("gh", args).env("GH_PROMPT_DISABLED", "1").env("GH_NO_UPDATE_NOTIFIER", "1");
-    // Either of these would put colour codes in the JSON.
-    let call = call.env("CLICOLOR_FORCE", "0").env("GH_FORCE_TTY", "");
-    call.input(input).attempt().await?.map_err(|refusal| {
-        let details: Value = serde_json::from_str(&refusal.stdout).unwrap_or_default();
-        let detail = details["errors"][0]["message"].as_str().unwrap_or_default();
-        let message =
-            headline(&format!("{} {detail}", refusal.stderr.trim_start_matches("gh: ")), 400);
-        let is_ours = regex!(r"HTTP 4\d\d|gh auth login|git remotes").is_match(&message);
-        let error = if is_ours { Error::usage(message) } else { Error::failure(message) };
-        error.at("gh").hint(
-            "`gh auth status` shows your login, and `gh repo view` the repository that gh means",
-        )
+pub fn open(repo: &Repo, project: Project) -> Result<Box<dyn Forge>> {
+    Ok(match project.gitea.clone() {
+        Some(url) => Box::new(gitea::Gitea::new(url, project)?),
+        None => Box::new(github::Github::new(repo, project)),
     })
+}
+
+fn gitea_url(config: &Config) -> Result<Option<String>> {
+    match (config.forge.kind, config.forge.url.as_deref().map(str::trim)) {
+        (ForgeKind::Github, _) => Ok(None),
+        (ForgeKind::Gitea, Some(url)) if regex!(r"(?i)^https?://[^/@]+(/|$)").is_match(url) => {
+            Ok(Some(url.trim_end_matches('/').trim_end_matches("/api/v1").into()))
+        }
+        _ => Err(Error::usage(
+            "[forge] needs the `url` of your Gitea or Forgejo, with no login in it",
+        )
+        .hint("such as url = \"https://git.example.org\"; the token goes in GITEA_TOKEN")),
+    }
 }
 
 #[cfg(test)]
@@ -152,6 +227,7 @@ mod tests {
         for (text, expected) in [
             ("#12", "  12"),
             ("o/n.js#12", " o/n.js 12"),
+            ("http://localhost:3000/git/o/n/pulls/12", "localhost:3000 o/n 12"),
             ("https://www.GitHub.com/o/n/issues/12#issuecomment-3", "github.com o/n 12"),
             (" https://git.example/o/n/pull/12/files ", "git.example o/n 12"),
         ] {

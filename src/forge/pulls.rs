@@ -1,14 +1,12 @@
-//! GitHub's pull requests: opening a run's own, and reviewing someone else's.
+//! Pull requests: opening a run's own, and reviewing someone else's.
 
-use serde::{Deserialize, de::IgnoredAny};
-use serde_json::json;
-
-use super::{Github, Reference};
+use super::{Forge, Reference};
 use crate::{
     error::{Error, Result},
+    inputs::config::Config,
     macros::regex,
     model::{
-        forge::{Destination, PullRef},
+        forge::{Destination, Pull, PullRef},
         git::{Base, Commit, CommitId},
     },
     repo::Repo,
@@ -25,56 +23,33 @@ pub struct PullRequest {
     pub description: String,
 }
 
-#[derive(Deserialize)]
-struct Pull {
-    number: u64,
-    html_url: String,
-    state: String,
-    title: String,
-    body: Option<String>,
-    base: Side,
-    head: Head,
-}
-
-#[derive(Deserialize)]
-struct Head {
-    #[serde(rename = "ref")]
-    branch: String,
-}
-
-#[derive(Deserialize)]
-struct Side {
-    sha: String,
-    repo: Repository,
-}
-
-#[derive(Deserialize)]
-struct Repository {
-    default_branch: String,
-    clone_url: String,
-}
-
 impl Destination {
-    /// Checks, before any agent is paid, that work on `base` can be sent.
-    pub async fn find(repo: &Repo, remote: &str, base: &Base) -> Result<Self> {
+    /// For work on `branch`, or else on the project's default branch.
+    pub async fn of(
+        repo: &Repo,
+        config: &Config,
+        forge: &dyn Forge,
+        branch: Option<&str>,
+    ) -> Result<Self> {
+        let (remote, project) = (config.remote(), forge.api().project.clone());
         let url = repo.remote_url(remote).await?;
-        let github = Github::of(repo).await?;
-        let upstream = github.remote().await?.unwrap_or(remote.into());
-        let local = base.branch.as_deref().and_then(|branch| branch.strip_prefix("refs/heads/"));
-        let branch = match local
-            .or(base.name.strip_prefix(&format!("{upstream}/")).filter(|&name| name != "HEAD"))
-        {
-            Some(branch) => branch.into(),
-            None => github.get::<Repository>("").await?.default_branch,
+        let upstream = remote_of(repo, forge).await?.unwrap_or(remote.into());
+        let base = match branch {
+            Some(branch) => branch.strip_prefix(&format!("{upstream}/")).unwrap_or(branch).into(),
+            None => forge.repository().await?.default_branch,
         };
-        let owner = path_of(&url)
-            .unwrap_or(&github.project.path)
-            .split('/')
-            .next()
-            .unwrap_or_default()
-            .into();
-        let destination =
-            Self { project: github.project, upstream, base: branch, remote: remote.into(), owner };
+        let owner =
+            path_of(&url).unwrap_or(&project.path).split('/').next().unwrap_or_default().into();
+        Ok(Self { project, upstream, base, remote: remote.into(), owner })
+    }
+
+    /// Checks, before any agent is paid, that work on `base` can be sent.
+    pub async fn find(repo: &Repo, config: &Config, base: &Base) -> Result<Self> {
+        repo.remote_url(config.remote()).await?;
+        let forge = super::of(repo, config).await?;
+        let upstream = remote_of(repo, &*forge).await?.unwrap_or(config.remote().into());
+        let theirs = base.name.strip_prefix(&format!("{upstream}/")).filter(|&name| name != "HEAD");
+        let destination = Self::of(repo, config, &*forge, base.branch_name().or(theirs)).await?;
         let place = format!("{} of {}", destination.base, destination.upstream);
         let hint = "push it first, or start from what is there with --base";
         let tip = destination
@@ -118,32 +93,20 @@ impl Destination {
         title: &str,
         body: &str,
     ) -> Result<String> {
-        let github = Github { repo, project: self.project.clone() };
+        let forge = super::open(repo, self.project.clone())?;
         let (head, mark) = (format!("{}:{branch}", self.owner), format!("<!-- spar run {run} -->"));
-        let pages: Vec<Vec<Pull>> =
-            github.pages("pulls", &[format!("head={head}"), "state=all".into()]).await?;
+        let pulls = forge.pulls_from(&head).await?;
         // GitHub ignores a filter that it cannot read, and then lists them all.
         let is_from_branch = |pull: &Pull| pull.head.branch == branch;
         // A closed one may be another run's, from a branch that had the same name.
         let is_ours = |pull: &Pull| {
-            pull.state == "open" || pull.body.as_ref().is_some_and(|body| body.contains(&mark))
+            pull.is_open() || pull.body.as_ref().is_some_and(|body| body.contains(&mark))
         };
         let body = format!("{mark}\n{}", fit(body));
-        let pull: Pull = match pages.into_iter().flatten().filter(is_from_branch).find(is_ours) {
-            Some(closed) if closed.state != "open" => closed,
-            Some(open) => {
-                github
-                    .send(
-                        "PATCH",
-                        &format!("pulls/{}", open.number),
-                        &json!({"title": title, "body": body}),
-                    )
-                    .await?
-            }
-            None => {
-                let draft = json!({"title": title, "body": body, "head": head, "base": self.base, "draft": true});
-                github.send("POST", "pulls", &draft).await?
-            }
+        let pull = match pulls.into_iter().filter(is_from_branch).find(is_ours) {
+            Some(closed) if !closed.is_open() => closed,
+            Some(open) => forge.edit_pull(&open, title, &body).await?,
+            None => forge.open_draft(&head, &self.base, title, &body).await?,
         };
         Ok(pull.html_url)
     }
@@ -151,16 +114,16 @@ impl Destination {
 
 impl PullRequest {
     /// Fetches its commits. No branch of the user's is made or moved.
-    pub async fn fetch(repo: &Repo, reference: &Reference) -> Result<Self> {
-        let github = Github::for_reference(repo, reference).await?;
-        let Pull { number, html_url, title, body, base, .. } =
-            github.get(&format!("pulls/{}", reference.number)).await?;
-        let source = github.remote().await?.unwrap_or(base.repo.clone_url);
+    pub async fn fetch(repo: &Repo, config: &Config, reference: &Reference) -> Result<Self> {
+        let forge = reference.forge(repo, config).await?;
+        let Pull { number, html_url, title, body, base, .. } = forge.pull(reference.number).await?;
+        let source =
+            remote_of(repo, &*forge).await?.unwrap_or(base.repo.unwrap_or_default().clone_url);
         let head = repo.fetch_commit(&source, &format!("refs/pull/{number}/head")).await?;
         let base = repo.obtain(&source, &base.sha).await?;
         let description = format!("{title}\n\n{}", body.unwrap_or_default());
         Ok(Self {
-            place: PullRef { project: github.project, number, address: html_url },
+            place: PullRef { project: forge.api().project.clone(), number, address: html_url },
             range: format!("{}..{}", base.id, head.id),
             description,
         })
@@ -171,44 +134,31 @@ impl PullRef {
     /// Adds a comment on the commit that was reviewed. It neither approves nor blocks.
     pub async fn post(&self, repo: &Repo, head: &CommitId, report: &str, mark: &str) -> Result<()> {
         let body = format!("{}\n{mark}\n", fit(report));
-        let review = json!({"commit_id": head, "event": "COMMENT", "body": body});
-        let github = Github { repo, project: self.project.clone() };
-        github
-            .send::<IgnoredAny>("POST", &format!("pulls/{}/reviews", self.number), &review)
-            .await
-            .map(drop)
+        super::open(repo, self.project.clone())?.add_review(self.number, head, &body).await
     }
 
     /// Whether a review with `mark` has been posted.
     pub async fn has_review(&self, repo: &Repo, mark: &str) -> Result<bool> {
-        let github = Github { repo, project: self.project.clone() };
-        let pages: Vec<Vec<serde_json::Value>> =
-            github.pages(&format!("pulls/{}/reviews", self.number), &[]).await?;
-        Ok(pages
-            .iter()
-            .flatten()
-            .filter_map(|review| review["body"].as_str())
-            .any(|body| body.contains(mark)))
+        let reviews = super::open(repo, self.project.clone())?.reviews(self.number).await?;
+        Ok(reviews.iter().filter_map(|review| review.body.as_ref()).any(|body| body.contains(mark)))
     }
 }
 
-impl Github<'_> {
-    /// The checkout's remote for this project.
-    async fn remote(&self) -> Result<Option<String>> {
-        let is_ours = |(_, url): &(String, String)| {
-            path_of(url).is_some_and(|path| path.eq_ignore_ascii_case(&self.project.path))
-        };
-        Ok(self.repo.remotes().await?.into_iter().find(is_ours).map(|(name, _)| name))
-    }
+/// The checkout's remote for the project.
+async fn remote_of(repo: &Repo, forge: &dyn Forge) -> Result<Option<String>> {
+    let is_ours = |(_, url): &(String, String)| {
+        path_of(url).is_some_and(|path| path.eq_ignore_ascii_case(&forge.api().project.path))
+    };
+    Ok(repo.remotes().await?.into_iter().find(is_ours).map(|(name, _)| name))
 }
 
 /// The `owner/name` at the end of a remote's address.
-fn path_of(url: &str) -> Option<&str> {
-    Some(regex!(r"[:/]([\w-]+/[\w.-]+?)(?:\.git)?/?$").captures(url)?.get(1)?.as_str())
+pub(super) fn path_of(url: &str) -> Option<&str> {
+    Some(regex!(r"[:/](\w[\w.-]*/[\w.-]+?)(?:\.git)?/?$").captures(url)?.get(1)?.as_str())
 }
 
 /// Cuts at the end of a line, so that no escaped text is left half escaped.
-fn fit(body: &str) -> String {
+pub fn fit(body: &str) -> String {
     match body.len() > MAX_BODY {
         true => {
             let start = &body[..body.floor_char_boundary(MAX_BODY)];

@@ -20,7 +20,7 @@ pub async fn fetch_ticket(repo: &Repo, config: &Config, name: &Path) -> Result<O
         config.trackers.iter().find(|(_, tracker)| tracker.pattern.matches(key))
     else {
         return match Reference::parse(key) {
-            Some(reference) => reference.ticket(repo).await.map(Some),
+            Some(reference) => reference.ticket(repo, config).await.map(Some),
             None if regex!(r"^[A-Z][A-Z\d]+-\d+$").is_match(key) => Err(Error::usage(format!(
                 "cannot read the ticket {key}: it is no file, and no tracker's key"
             ))

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    num::NonZeroU64,
     path::{Component, Path, PathBuf},
 };
 
@@ -20,8 +21,9 @@ use crate::{
     error::{Error, Result},
     model::{
         cost::Prices,
+        forge::ForgeKind,
         gates::Gates,
-        limits::{Limits, Span},
+        limits::{Dollars, Limits, Span},
         roles::{Effort, Models},
         sandbox::SandboxSettings,
         settings::{Checks, Handoff, ReviewSettings},
@@ -61,6 +63,8 @@ pub struct Config {
     pub sandbox: SandboxSettings,
     pub notify: Notify,
     pub queue: QueueSettings,
+    pub forge: ForgeSettings,
+    pub daemon: DaemonSettings,
     pub trackers: BTreeMap<String, Tracker>,
 }
 
@@ -69,6 +73,40 @@ pub struct Config {
 pub struct Notify {
     /// A shell command that gets each outcome.
     pub command: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ForgeSettings {
+    pub kind: ForgeKind,
+    /// Of a Gitea or Forgejo.
+    pub url: Option<String>,
+    /// Logins whose comments count, though they have no write access.
+    pub bots: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DaemonSettings {
+    pub interval: Option<Span>,
+    pub claim_timeout: Span,
+    /// Of feedback, for each pull request.
+    pub rounds: u32,
+    /// Both are for any 24 hours.
+    pub cost_usd: Dollars,
+    pub tokens: NonZeroU64,
+}
+
+impl Default for DaemonSettings {
+    fn default() -> Self {
+        Self {
+            interval: None,
+            claim_timeout: Span::try_from("15m".to_owned()).expect("a length of time"),
+            rounds: 5,
+            cost_usd: "50".parse().expect("an amount"),
+            tokens: NonZeroU64::new(20_000_000).expect("it is not zero"),
+        }
+    }
 }
 
 /// How to reach a shared queue. The files are those of NATS.
@@ -201,6 +239,7 @@ impl Config {
             limits.retain(|key, _| !Limits::REFRESHED.contains(&key));
         }
         table.remove("notify");
+        table.remove("daemon");
         table.retain(|_, value| value.as_table().is_none_or(|section| !section.is_empty()));
         Ok(Self {
             digest: digest(&table),

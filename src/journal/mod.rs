@@ -4,6 +4,7 @@
 //! constructors of [`Entry`]. Only the [`Writer`] writes.
 
 mod inputs;
+mod issues;
 mod jobs;
 mod lease;
 mod mail;
@@ -32,8 +33,12 @@ use crate::{
 };
 
 /// Migration `n` takes a journal from version `n` to `n + 1`. A released one never changes.
-const MIGRATIONS: [&str; 3] =
-    [include_str!("v1.sql"), include_str!("v2.sql"), include_str!("v3.sql")];
+const MIGRATIONS: [&str; 4] = [
+    include_str!("v1.sql"),
+    include_str!("v2.sql"),
+    include_str!("v3.sql"),
+    include_str!("v4.sql"),
+];
 /// Writers hold the lock for milliseconds, so only a suspended one lasts this long.
 const BUSY_LIMIT: Duration = Duration::from_secs(120);
 

@@ -1,14 +1,30 @@
-//! Places on GitHub.
+//! Places on a forge, and what it says of them. The fields have the names of GitHub's API, which Gitea copies.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-/// A repository on GitHub, or on a GitHub Enterprise host.
+/// How each comment of a daemon's begins.
+pub const MARK: &str = "<!-- spar ";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ForgeKind {
+    #[default]
+    Github,
+    #[serde(alias = "forgejo")]
+    Gitea,
+}
+
+/// A repository on a forge.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Project {
     /// `None` leaves it to `gh`.
     pub host: Option<String>,
     /// `owner/name`.
     pub path: String,
+    /// The address of its Gitea or Forgejo. Without one, it is on GitHub.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gitea: Option<String>,
 }
 
 /// Where a run's pull request goes.
@@ -29,4 +45,194 @@ pub struct PullRef {
     pub project: Project,
     pub number: u64,
     pub address: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Repository {
+    pub default_branch: String,
+    pub clone_url: String,
+    /// Those of spar's login.
+    pub permissions: Option<Permissions>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Permissions {
+    pub pull: bool,
+    pub push: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct User {
+    pub login: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Label {
+    pub name: String,
+}
+
+impl Label {
+    pub fn is(&self, name: &str) -> bool {
+        self.name.to_lowercase() == name.to_lowercase()
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Issue {
+    pub number: u64,
+    pub title: String,
+    pub body: Option<String>,
+    pub html_url: String,
+    #[serde(default)]
+    pub comments: u32,
+    /// Pull requests are listed among issues.
+    pub pull_request: Option<serde::de::IgnoredAny>,
+    #[serde(default)]
+    pub state: String,
+    pub labels: Option<Vec<Label>>,
+    pub user: Option<User>,
+    pub updated_at: Option<Timestamp>,
+}
+
+/// Something that has happened to an issue.
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub id: u64,
+    pub by: User,
+    pub at: Timestamp,
+    pub added_label: Option<String>,
+    pub old_title: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Comment {
+    pub id: u64,
+    pub body: Option<String>,
+    /// `None` for a deleted account.
+    pub user: Option<User>,
+    pub author_association: String,
+}
+
+impl Comment {
+    pub fn author(&self) -> User {
+        self.user.clone().unwrap_or_default()
+    }
+
+    pub fn text(&self) -> &str {
+        self.body.as_deref().unwrap_or_default()
+    }
+
+    /// For those whose id no journal here has: another daemon's, or one that was posted just before a kill.
+    pub fn is_spars(&self) -> bool {
+        self.text().starts_with(MARK)
+    }
+}
+
+/// A comment on a line of a pull request's diff.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LineComment {
+    /// The id of its thread's first comment.
+    pub thread: u64,
+    pub path: String,
+    /// Negative for a line that was removed.
+    pub line: i64,
+    pub hunk: String,
+    pub review: u64,
+    pub is_resolved: bool,
+    pub comment: Comment,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Pull {
+    pub number: u64,
+    pub html_url: String,
+    pub state: String,
+    pub title: String,
+    pub body: Option<String>,
+    pub merged_at: Option<String>,
+    pub head: Side,
+    pub base: Side,
+}
+
+impl Pull {
+    pub fn is_open(&self) -> bool {
+        self.state == "open"
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Side {
+    #[serde(rename = "ref")]
+    pub branch: String,
+    pub sha: String,
+    pub repo: Option<Repository>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct PullReview {
+    pub id: u64,
+    pub user: Option<User>,
+    pub state: String,
+    pub body: Option<String>,
+    /// Only Gitea has these two.
+    pub dismissed: bool,
+    pub comments_count: u32,
+}
+
+/// One of CI's checks on a commit.
+#[derive(Clone, Debug)]
+pub struct CiCheck {
+    pub name: String,
+    pub state: CiState,
+    /// What it says of its result.
+    pub said: String,
+    /// What the forge finds its log by.
+    pub job: Option<String>,
+    pub log: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CiState {
+    Pending,
+    Passed,
+    Skipped,
+    Failed,
+    /// Or it was cancelled, or broke down.
+    NeverRan,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct CommitStatus {
+    id: u64,
+    context: String,
+    #[serde(alias = "status")]
+    state: String,
+    description: Option<String>,
+    target_url: Option<String>,
+}
+
+impl CommitStatus {
+    /// The last word of each check.
+    pub fn latest(mut all: Vec<Self>) -> impl Iterator<Item = CiCheck> {
+        all.sort_by_key(|status| (status.context.clone(), std::cmp::Reverse(status.id)));
+        all.dedup_by(|older, newer| older.context == newer.context);
+        all.into_iter().map(|Self { context, state, description, target_url, .. }| CiCheck {
+            name: context,
+            state: match &*state {
+                "pending" => CiState::Pending,
+                "success" => CiState::Passed,
+                "failure" => CiState::Failed,
+                "error" => CiState::NeverRan,
+                _ => CiState::Skipped,
+            },
+            said: description.unwrap_or_default(),
+            job: target_url,
+            log: String::new(),
+        })
+    }
 }

@@ -8,6 +8,7 @@ pub mod evidence;
 pub mod finding;
 #[cfg(test)]
 pub mod fixtures;
+pub mod followed;
 pub mod forge;
 pub mod gate;
 pub mod gates;

@@ -85,6 +85,9 @@ pub struct Outcome {
     /// Whether a batch left it out, because of a ticket that it depends on.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub skipped: bool,
+    /// Whether the work passed, and only its pull request could not be sent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unsent: bool,
 }
 
 /// One run of a batch, as `spar batch --json` prints it.

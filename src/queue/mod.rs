@@ -12,7 +12,9 @@ use async_nats::jetstream::{
     self,
     context::PublishErrorKind,
     message::PublishMessage,
-    stream::{Config, RawMessageError, RawMessageErrorKind, RetentionPolicy, Stream},
+    stream::{
+        Config, DiscardPolicy, RawMessageError, RawMessageErrorKind, RetentionPolicy, Stream,
+    },
 };
 use futures_util::future::try_join_all;
 use serde::{Serialize, de::DeserializeOwned};
@@ -21,6 +23,7 @@ use tokio::time::{Instant, sleep};
 use crate::{
     error::{Context, Error, Result},
     inputs::{config::Config as Settings, text::headline},
+    macros::regex,
     model::mail::{Body, Envelope, Notice},
 };
 
@@ -33,7 +36,8 @@ const OUTAGE_LIMIT: Duration = Duration::from_mins(10);
 pub const POLL: Duration = Duration::from_millis(200);
 const PAGE: u64 = 256;
 const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
-const MAX_MAIL_BYTES: i64 = 256 << 20;
+/// Of each stream. Some accounts refuse one that has no limit.
+const MAX_BYTES: i64 = 256 << 20;
 /// Left free in a message for its headers.
 const HEADERS: usize = 256;
 
@@ -65,12 +69,15 @@ impl Shelf {
             name: format!("spar_{queue}_{}", self.name()),
             subjects: vec![format!("spar.{queue}.{}.*", self.name())],
             max_age: KEPT_FOR,
+            max_bytes: MAX_BYTES,
+            // Only mail may be lost to make room.
+            discard: DiscardPolicy::New,
             ..Config::default()
         };
         match self {
             Self::Items => Config { retention: RetentionPolicy::WorkQueue, ..config },
             Self::Outcomes => config,
-            Self::Mail => Config { max_bytes: MAX_MAIL_BYTES, ..config },
+            Self::Mail => Config { discard: DiscardPolicy::Old, ..config },
         }
     }
 }
@@ -81,9 +88,11 @@ impl Queue {
         let context = jetstream::new(address.connect(settings).await?);
         let open = async |shelf: Shelf| {
             context.get_or_create_stream(shelf.config(&address.name)).await.map_err(|error| {
-                Error::failure(format!("cannot open the queue at {address}: {error}"))
-                    .caused_by(error)
-                    .hint("the server needs JetStream, which `nats-server --jetstream` turns on")
+                let hint = match regex!(r"(?i)insufficient|maximum|exceed|limit").is_match(&error.to_string()) {
+                    true => "the account needs room for three streams of 256 MiB each, or create them with less",
+                    false => "the server needs JetStream, which `nats-server --jetstream` turns on",
+                };
+                Error::failure(format!("cannot open the queue at {address}: {error}")).caused_by(error).hint(hint)
             })
         };
         let streams =

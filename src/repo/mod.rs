@@ -3,6 +3,7 @@
 mod bundle;
 mod call;
 mod cat_file;
+mod claims;
 mod committer;
 mod diff;
 mod fingerprint;

@@ -326,12 +326,17 @@ fn tidy(line: &str) -> String {
     line.trim_end_matches(['.', '*', ':']).into()
 }
 
+/// For a title or a commit message on a forge, which has no escapes. The joiner is invisible.
+pub fn without_mentions(text: &str) -> String {
+    regex!(r"(^|[^\w`])@(\w)").replace_all(text, "${1}@\u{2060}${2}").into()
+}
+
 /// An agent's words must not close an issue, skip CI or sign for anyone.
-fn inert(text: &str) -> String {
+pub fn inert(text: &str) -> String {
     let text: String =
         redact(text).chars().filter(|&c| c == '\n' || c == '\t' || !c.is_control()).collect();
     let closes = regex!(
-        r"(?i)\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?)(:?\s+)((?:[\w.-]+/[\w.-]+)?#\d|GH-\d|https?://)"
+        r"(?i)\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)(:?\s+)((?:[\w.-]+/[\w.-]+)?[#!]\d|GH-\d|https?://)"
     );
     let text = closes.replace_all(&text, "${1}${2}issue ${3}");
     let text = regex!(r"(?i)\[((?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)\]")
@@ -420,6 +425,7 @@ mod tests {
             ),
             "{text}"
         );
+        assert_eq!(without_mentions("@a (@b) c@d").replace('\u{2060}', "_"), "@_a (@_b) c@d");
         assert!(text.len() < MAX_BODY + 100 && text.lines().all(|line| line.len() <= WIDTH));
     }
 }

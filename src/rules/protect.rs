@@ -45,7 +45,11 @@ impl Protection {
         allowed: Vec<String>,
     ) -> Result<Self, globset::Error> {
         let protected = protected.unwrap_or_else(|| DEFAULT.map(Into::into).into());
-        globs(&protected).and(globs(&allowed)).map(|_| Self { protected, allowed })
+        globs(&protected).and(globs(&allowed)).map(|_| Self {
+            protected,
+            allowed,
+            ignores_ticket: false,
+        })
     }
 
     /// Whether the user permits what would otherwise be refused at `path`.
@@ -57,7 +61,8 @@ impl Protection {
     /// A ticket gives permission by asking for a change to the file, or a folder below the top one that holds it.
     pub fn touched(&self, changed: &[String], ticket: &str) -> Touched {
         let protected = globs(&self.protected).unwrap_or_default();
-        let requests = LazyCell::new(|| Requests::of(ticket));
+        let requests =
+            LazyCell::new(|| Requests::of(if self.ignores_ticket { "" } else { ticket }));
         let (permitted, forbidden) =
             changed.iter().filter(|path| protected.is_match(path)).cloned().partition(|path| {
                 let folders = path.match_indices('/').skip(1).map(|(at, _)| &path[..at]);

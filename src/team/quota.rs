@@ -1,7 +1,7 @@
 //! What the teams of one lead share: places to work in, usage limits and money.
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     collections::HashMap,
     num::NonZeroU32,
     rc::Rc,
@@ -23,6 +23,8 @@ pub struct Quota {
     limits: RefCell<HashMap<String, Rc<RefCell<UsageLimit>>>>,
     spent: Cell<f64>,
     cap: Option<Dollars>,
+    /// A further reason that no turn may start.
+    other: OnceCell<Box<dyn Fn() -> Option<String>>>,
 }
 
 #[derive(Clone)]
@@ -63,7 +65,21 @@ impl Quota {
 
     pub fn new(teams: NonZeroU32, cap: Option<Dollars>) -> Rc<Self> {
         let places = Arc::new(Semaphore::new(teams.get() as usize));
-        Rc::new(Self { places, limits: RefCell::default(), spent: Cell::new(0.0), cap })
+        Rc::new(Self {
+            places,
+            limits: RefCell::default(),
+            spent: Cell::new(0.0),
+            cap,
+            other: OnceCell::new(),
+        })
+    }
+
+    pub fn limit_by(&self, shortfall: impl Fn() -> Option<String> + 'static) {
+        self.other.get_or_init(|| Box::new(shortfall));
+    }
+
+    pub fn try_admit(self: &Rc<Self>) -> Option<Permit> {
+        futures_util::FutureExt::now_or_never(tokio::task::unconstrained(self.admit()))
     }
 
     /// Waits for a free place.
@@ -103,6 +119,9 @@ impl Quota {
 
     /// Why no further turn may start.
     pub fn shortfall(&self) -> Option<String> {
+        if let Some(shortfall) = self.other.get().and_then(|other| other()) {
+            return Some(shortfall);
+        }
         let spent = round_cost(self.spent.get());
         let cap = self.cap.filter(|cap| spent >= cap.get())?;
         Some(format!("the cost cap of {cap} for all runs is reached: ${spent:.2} spent"))

@@ -1,6 +1,7 @@
 //! What people see. Views read the journal's types and change nothing.
 
 pub mod calibration;
+pub mod issue;
 pub mod live;
 pub mod mail;
 pub mod markdown;

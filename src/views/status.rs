@@ -53,6 +53,9 @@ pub struct RunStatus {
     pub open: Vec<OpenMessage>,
     /// What else the lead is waiting for: a check, or a time.
     pub waiting_for: Option<String>,
+    /// The address of its issue, if a daemon follows that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issue: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -151,7 +154,11 @@ impl RunStatus {
             }
             _ => None,
         });
+        let (issue, awaited) =
+            journal.issue_of(id)?.map(|issue| (issue.address, issue.waiting)).unzip();
+        let waiting_for = waiting_for.or(awaited.filter(|_| !row.state.is_live()));
         Ok(Self {
+            issue,
             paused: if let Some(StopReason::Paused(document)) = journal.reason(id)? {
                 Some(document)
             } else {
@@ -211,6 +218,28 @@ impl RunStatus {
         open.chain(remarks)
             .chain(self.waiting_for.iter().map(|what| format!("lead {}", headline(what, 160))))
     }
+}
+
+/// The issues that a daemon knows of, and that have no run.
+pub fn waiting_issues(journal: &Journal) -> Result<String> {
+    let mut text = String::new();
+    for issue in journal.issues()?.iter().filter(|issue| !issue.is_withdrawn && !issue.is_over) {
+        if issue
+            .item
+            .as_ref()
+            .map(|item| journal.run_of_item(item))
+            .transpose()?
+            .flatten()
+            .is_none()
+        {
+            text += &format!(
+                "#{}: spar {}\n",
+                issue.number,
+                Paint::Stdout.text(Tone::Accent, &issue.waiting)
+            );
+        }
+    }
+    Ok(text)
 }
 
 pub fn table(runs: &[RunStatus]) -> String {

@@ -16,7 +16,7 @@ use crate::{
         stop::{Flow, Halt},
         work::Work,
     },
-    rules::commit_message::CommitMessage,
+    rules::commit_message::{CommitMessage, without_mentions},
     team::{TurnContext, WriteScope},
     worktrees::WorktreeId,
 };
@@ -94,7 +94,8 @@ pub async fn try_commit(
 /// `message` in the repository's style, for a commit of `files`.
 pub async fn worded(cx: &Services, files: &Snapshot, message: &CommitMessage) -> Result<String> {
     let paths = cx.repo.changed(&files.head.tree, &files.tree).await?;
-    Ok(message.in_style(&cx.job.commit_style, cx.job.kind.id(), &paths))
+    let text = message.in_style(&cx.job.commit_style, cx.job.kind.id(), &paths);
+    Ok(if cx.job.options.destination.is_some() { without_mentions(&text) } else { text })
 }
 
 async fn run_git_commit(cx: &Services, work: &Work, message: &CommitMessage) -> Flow<Done<Commit>> {

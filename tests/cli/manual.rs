@@ -26,7 +26,7 @@ fn each_configuration_loads_and_the_specialist_is_seated() {
     sandbox.write("repo/.spar/specialists/sql.md", &examples("review", "markdown")[0]);
     sandbox.write("repo/.spar/skills/indexes.md", "Index what is filtered on.");
     sandbox.commit("db/a.sql", &"SELECT 1;\n".repeat(20));
-    for page in ["agents", "configuration", "cost", "day", "github", "sandbox"] {
+    for page in ["agents", "configuration", "cost", "daemon", "day", "github", "sandbox"] {
         for example in examples(page, "toml") {
             sandbox.write("repo/spar.toml", &example);
             assert_eq!(sandbox.json("review HEAD^ --route", 0)["file_map"]["sql"][0], "db/a.sql");

@@ -13,7 +13,9 @@ use super::{Access, Policy, text};
 use crate::process::Launch;
 
 /// Root would keep its capabilities, and could undo the mounts with them.
-const ALWAYS: &str = "--unshare-all --die-with-parent --cap-drop ALL --proc /proc --dev /dev";
+/// It gets no cgroup namespace, in which Java fails to find how much memory it has.
+const ALWAYS: &str = "--unshare-user-try --unshare-ipc --unshare-pid --unshare-uts \
+    --die-with-parent --cap-drop ALL --proc /proc --dev /dev";
 
 /// The open files that bubblewrap inherits.
 pub struct Files {
@@ -32,7 +34,9 @@ impl Files {
 pub fn wrap(bwrap: &Path, launch: &mut Launch, policy: &Policy) -> io::Result<Files> {
     let (status, mut contents, mut last) = (tempfile::tempfile()?, Vec::new(), Vec::new());
     let mut args = vec![text(bwrap), "--json-status-fd".into(), inheritable(&status)?];
-    args.extend(ALWAYS.split(' ').chain(policy.network.then_some("--share-net")).map(Into::into));
+    args.extend(
+        ALWAYS.split(' ').chain((!policy.network).then_some("--unshare-net")).map(Into::into),
+    );
     for (path, access) in policy.mounts() {
         let (flag, source) = match access {
             Access::Read => ("--ro-bind", Some(text(path))),

@@ -12,11 +12,11 @@ use spar_mailbox_schemas::Role;
 use super::job::new_id;
 use crate::{
     error::{Error, Result},
-    files,
-    forge::Github,
+    files, forge,
     inputs::{config::Config, text::headline},
     journal::Journal,
     macros::regex,
+    model::forge::ForgeKind,
     model::{
         options::Options,
         roles::{RoleAgent, Roles},
@@ -77,13 +77,19 @@ pub async fn diagnose(folder: &Path, config_file: Option<&Path>, depth: Depth) -
         {
             doctor.note("checks", Health::Warning, Err(error));
         }
-        let github =
-            patiently(Github::of(repo)).await.map(|github| format!("logged in, for {github}"));
-        doctor.note(
-            "gh",
-            Health::Warning,
-            github.map_err(|error| error.at("issues and --pr will not work")),
-        );
+        let config = config.unwrap_or_default();
+        let login = async {
+            let forge = forge::of(repo, &config).await?;
+            // Finding a project on GitHub has tried the login already.
+            if config.forge.kind == ForgeKind::Gitea {
+                forge.repository().await?;
+            }
+            Ok(format!("logged in, for {}", forge.api().project.path))
+        };
+        let login =
+            patiently(login).await.map_err(|error| error.at("issues and --pr will not work"));
+        let subject = if config.forge.kind == ForgeKind::Gitea { "gitea" } else { "gh" };
+        doctor.note(subject, Health::Warning, login);
     }
     doctor.0
 }

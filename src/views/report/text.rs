@@ -7,6 +7,7 @@ use crate::{
     inputs::text::{counted, headline},
     macros::regex,
     model::{mail::Body, outcome::State, stop::StopReason},
+    rules::commit_message::{inert, without_mentions},
     views::{
         mail::gist,
         markdown::{code_block, escape},
@@ -38,7 +39,10 @@ pub fn pull_request(story: &Story, issue: Option<&str>) -> (String, String) {
         (issue.map(|issue| format!("{verb} {issue}")).into_iter()).chain(handover.map(|folder| {
             format!("Where it stopped, and how to go on, is in {}/README.md.", escape(folder))
         }));
-    (format!("{flag}{}", plain(&story.title)), tell(story, blocks.collect()))
+    (
+        format!("{flag}{}", without_mentions(&inert(&plain(&story.title)))),
+        tell(story, blocks.collect()),
+    )
 }
 
 /// What changed and why, the files, and what was asked for.

@@ -1,12 +1,11 @@
 //! Issues and pull requests, with the real `gh`, a stand-in for GitHub and a bare remote.
 
-mod server;
-#[path = "../support/mod.rs"]
-mod support;
-
 use serde_json::{Value, json};
-use server::{Github, PAGE, issue, pull};
-use support::*;
+
+use crate::{
+    stand_in::{Github, PAGE, issue, pull},
+    support::*,
+};
 
 /// Has someone else push `file` to the remote's main, during a turn.
 fn lands(file: &str) -> String {
@@ -16,22 +15,10 @@ fn lands(file: &str) -> String {
 }
 
 fn with_github(rules: &str) -> (Sandbox, Github) {
-    let (mut sandbox, github) = (Sandbox::new(rules), Github::start());
-    sandbox.link("gh");
-    // In place of ssh, this runs git's own command on the folder of that name.
-    sandbox.script("bin/carry", r#"cd "$HOME/../remotes" && eval "git ${2#git-}""#);
-    let env = [
-        ("GH_HOST", "github.localhost"),
-        ("GH_TOKEN", "dummy"),
-        ("HTTP_PROXY", &github.address),
-        ("GIT_SSH", "carry"),
-        ("GIT_SSH_VARIANT", "simple"),
-    ];
-    sandbox.env.extend(env.map(|(name, value)| (name.into(), value.into())));
-    sandbox.git("clone -q --bare . ../remotes/o/app.git");
-    sandbox.git("-C ../remotes/o/app.git config receive.denyNonFastForwards true");
-    sandbox.git("clone -q ../remotes/o/app.git ../other");
-    sandbox.git("remote add origin git@github.localhost:o/app.git");
+    let mut sandbox = Sandbox::new(rules);
+    let github = Github::start(&mut sandbox);
+    // So that every list has several pages.
+    github.state().page_size = 2;
     (sandbox, github)
 }
 
@@ -44,7 +31,7 @@ fn remote(sandbox: &Sandbox, args: &str) -> String {
 fn an_issue_and_all_its_comments_become_a_draft_pull_request() {
     let (sandbox, github) =
         with_github(r#"task*) echo 1 >1.txt; outcome done Done '"risks": ["Closes #9, @all"]' ;;"#);
-    let comment = |n| json!({"body": format!("Remark {n}"), "user": {"login": "someone"}, "author_association": "NONE"});
+    let comment = |n| json!({"on": 1, "body": format!("Remark {n}"), "user": {"login": "someone"}, "author_association": "NONE"});
     github.state().issues = vec![issue(1, 3)];
     github.state().comments = (1..=3).map(comment).collect();
     for name in ["o/app#1", &format!("{PAGE}/issues/1#top")] {
@@ -59,7 +46,7 @@ fn an_issue_and_all_its_comments_become_a_draft_pull_request() {
     remote(&sandbox, "branch spar/app-1-3");
     let outcome = sandbox.json("run '#1' --gates diff --pr --confident", 0);
     assert_has(sandbox.prompt("task 1"), "someone, not a maintainer\n\n```\nRemark 3");
-    assert_eq!(outcome["pull_request"], format!("{PAGE}/pull/1"));
+    assert_eq!(outcome["pull_request"], format!("{PAGE}/pull/2"));
     assert_eq!(remote(&sandbox, "rev-parse spar/app-1-4^{tree}"), outcome["gates"][0]["approved"]);
     let sent = github.state().pulls[0]["sent"].clone();
     assert_eq!(
@@ -173,6 +160,9 @@ fn a_fork_pushes_to_itself_and_asks_upstream() {
 fn a_label_or_a_search_is_read_through_all_its_pages() {
     let (sandbox, github) = with_github("");
     github.state().issues = (1..=5).map(|number| issue(number, 0)).collect();
+    for issue in &mut github.state().issues {
+        issue["labels"] = json!([{"name": "good first"}, {"name": "@x"}]);
+    }
     github.state().issues[1]["pull_request"] = json!({});
     let outcomes = sandbox.lines("batch --label 'good first' --label @x --gates diff", 0);
     github.state().issues[0]["body"] = "Reworded.".into();

@@ -1,0 +1,82 @@
+//! Taking a person's pushes to a run's pull request into its branch.
+
+use super::Workspace;
+use crate::{
+    error::{Error, Result},
+    journal::runs::RunRow,
+    model::{git::Commit, input::Input},
+};
+
+impl Workspace {
+    /// The commit that the branch of `run` is at on its remote. The forge says `id`, and may lag behind a push.
+    pub(crate) async fn head_of(&self, run: &RunRow, id: &str) -> Result<Commit> {
+        match self.repo.pushed(&run.id).await?.filter(|pushed| *pushed.id == *id) {
+            Some(pushed) => Ok(pushed),
+            None => self.fetch_head(run).await,
+        }
+    }
+
+    async fn fetch_head(&self, run: &RunRow) -> Result<Commit> {
+        let job = self.journal.job(&run.id)?;
+        let (to, branch) = job
+            .options
+            .destination
+            .zip(job.branch)
+            .ok_or_else(|| Error::failure("the run has no pull request"))?;
+        self.repo.fetch_commit(&to.remote, &format!("refs/heads/{branch}")).await
+    }
+
+    /// Moves the branch to what its pull request has, with any work that was never pushed. A resume then
+    /// finds the person's commits. Gives the inputs that must come with those. `base` is the base branch's tip.
+    pub(crate) async fn adopt(&self, run: &RunRow, base: &Commit) -> Result<Vec<Input>> {
+        let (repo, job) = (&self.repo, self.journal.job(&run.id)?);
+        // A run that was cut off goes on from where it was, and finds out when it pushes.
+        let (Some(branch), (_, Some(stop))) = (&run.branch, self.journal.last_segment(&run.id)?)
+        else {
+            return Ok(Vec::new());
+        };
+        repo.unbundle_steps(&run.id).await?;
+        let (theirs, ours) =
+            (self.fetch_head(run).await?, repo.tip(branch).await?.unwrap_or(stop.tip.clone()));
+        let mut inputs = Vec::new();
+        if !repo.is_ancestor(&theirs, &ours).await? {
+            crate::worktrees::require_branch_free(repo, &job, &job.home).await?;
+            let is_unsent =
+                self.journal.outcome(&run.id)?.is_none_or(|outcome| outcome.pull_request.is_none());
+            let mut tip = theirs.clone();
+            if let Some(fork) =
+                repo.merge_base(&ours, &theirs).await?.filter(|fork| is_unsent && *fork != ours)
+            {
+                let merged = repo.merge(&fork, [&theirs, &ours], ["pushed", "work"]).await?;
+                if merged.conflicts.is_empty() {
+                    tip = repo
+                        .commit_tree(
+                            &merged.tree,
+                            &[&theirs, &ours],
+                            &format!("Merge the pushes to {branch}"),
+                        )
+                        .await?;
+                } else {
+                    let text = format!(
+                        "A person has pushed changes that conflict with your last ones, so those were taken off. Do what \
+                         was last asked again, on top of theirs. `git diff {} {}` shows what you had done.",
+                        fork.short(),
+                        ours.short()
+                    );
+                    inputs.push(Input::Remark { text, is_urgent: false });
+                }
+            }
+            repo.pin_step(&run.id, &ours.clone().into()).await?;
+            repo.mark_pushed(&run.id, &theirs).await?;
+            repo.set_tip(branch, &tip).await?;
+        }
+        // They may have merged the base in, or rebased, and what the base gained is no part of the work.
+        let (known, tip) = (stop.run.base(&job), repo.tip(branch).await?.unwrap_or(ours));
+        if let Some(onto) = repo.merge_base(&tip, base).await?.filter(|onto| onto != known)
+            && repo.is_ancestor(known, &onto).await?
+        {
+            inputs.insert(0, Input::Land { fork: onto.clone(), onto });
+        }
+        Ok(inputs)
+    }
+}

@@ -1,0 +1,291 @@
+//! `spar daemon`: from labelled issues to pull requests, which it looks after until they are closed.
+//!
+//! It looks at one issue at a time, while its runs go on beside that. Whatever it decides is journaled before it
+//! acts, and whatever it writes on the forge carries a mark. So after a kill it only has to look again.
+
+mod claim;
+mod feedback;
+mod follow;
+mod intake;
+mod report;
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, HashMap},
+    rc::Rc,
+    time::Duration,
+};
+
+use jiff::{SignedDuration, Timestamp};
+use tokio::{
+    sync::Notify,
+    task::{LocalSet, spawn_local},
+    time::Instant,
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    api::{Control, Run, Workspace},
+    batch::Scheduler,
+    digest::digest,
+    error::{Error, ErrorKind, Result},
+    forge::{self, Forge},
+    inputs::config::Config,
+    journal::{Entry, Journal, Lease},
+    model::{
+        followed::{Claim, Followed},
+        forge::{Destination, Issue, Pull},
+        git::Commit,
+        options::Options,
+        outcome::Outcome,
+    },
+};
+
+/// How often it looks whether a run that is working is still wanted.
+const WHILE_WORKING: Duration = Duration::from_secs(5);
+
+/// What the command line says.
+pub struct Settings {
+    pub labels: Vec<String>,
+    /// The branch that the work is for, if not the project's default one.
+    pub base: Option<String>,
+    pub options: Options,
+    pub once: bool,
+}
+
+/// What a daemon has to tell.
+pub enum News<'a> {
+    Waiting(&'a Followed),
+    Ended(&'a Outcome),
+    Trouble(&'a Error),
+}
+
+struct Daemon<'a> {
+    workspace: &'a Workspace,
+    config: &'a Config,
+    settings: &'a Settings,
+    scheduler: &'a Scheduler,
+    tell: &'a dyn Fn(News),
+    forge: Box<dyn Forge>,
+    destination: Destination,
+    /// What its claims call it.
+    id: String,
+    /// By their issues' numbers, as are the next two.
+    teams: Rc<RefCell<BTreeMap<u64, Team>>>,
+    claims: RefCell<HashMap<u64, Claim>>,
+    /// What cost nothing and failed, and when it is to be tried again.
+    rests: RefCell<HashMap<u64, (Instant, Error)>>,
+    /// Is told when a run ends.
+    ended: Rc<Notify>,
+}
+
+/// A run that this daemon leads.
+struct Team {
+    cancel: CancellationToken,
+    result: Option<Result<Outcome>>,
+}
+
+/// What one look at the forge has found.
+struct Found {
+    issues: Vec<Issue>,
+    pulls: Vec<Pull>,
+    /// Fetched once, if any issue needs it.
+    base: tokio::sync::OnceCell<Commit>,
+}
+
+/// Goes on until it is stopped, or with `once` until nothing more is due.
+pub async fn serve(
+    workspace: &Workspace,
+    config: &Config,
+    settings: &Settings,
+    scheduler: &Scheduler,
+    tell: &dyn Fn(News),
+) -> Result<()> {
+    let mut labels: Vec<_> = settings.labels.iter().map(|label| label.to_lowercase()).collect();
+    labels.sort();
+    let id =
+        digest(&(workspace.journal.identity()?, workspace.repo.root(), labels))[..16].to_owned();
+    let Some(_lease) = Lease::take(&workspace.repo.state_folder().join("daemons").join(&id))?
+    else {
+        let error = Error::usage("a daemon for these labels is already running in this repository");
+        // That one does what is due.
+        return settings.once.then(|| tell(News::Trouble(&error))).ok_or(error);
+    };
+    let (journal, limits) = (workspace.journal.clone(), config.daemon.clone());
+    scheduler.quota.limit_by(move || day_s_shortfall(&journal, &limits));
+    let (forge, destination) = loop {
+        match connect(workspace, config, settings).await {
+            Err(error) if error.kind == ErrorKind::Failure && !settings.once => {
+                tell(News::Trouble(&error))
+            }
+            connected => break connected?,
+        }
+        if scheduler
+            .control
+            .cancel
+            .run_until_cancelled(tokio::time::sleep(WHILE_WORKING))
+            .await
+            .is_none()
+        {
+            return Ok(());
+        }
+    };
+    let (teams, claims, rests, ended) = Default::default();
+    let daemon = Daemon {
+        workspace,
+        config,
+        settings,
+        scheduler,
+        tell,
+        forge,
+        destination,
+        id,
+        teams,
+        claims,
+        rests,
+        ended,
+    };
+    LocalSet::new().run_until(daemon.run()).await
+}
+
+async fn connect(
+    workspace: &Workspace,
+    config: &Config,
+    settings: &Settings,
+) -> Result<(Box<dyn Forge>, Destination)> {
+    let forge = forge::of(&workspace.repo, config).await?;
+    forge.api().leave_reserve();
+    let destination =
+        Destination::of(&workspace.repo, config, &*forge, settings.base.as_deref()).await?;
+    // An app's token says nothing here.
+    if forge.repository().await?.permissions.is_some_and(|own| own.pull && !own.push) {
+        let project = &destination.project.path;
+        return Err(Error::usage(format!(
+            "this login cannot write to {project}, so it cannot ask who else can"
+        ))
+        .hint("give it write access"));
+    }
+    Ok((forge, destination))
+}
+
+impl Daemon<'_> {
+    async fn run(&self) -> Result<()> {
+        let (cancel, mut last, mut due) = (&self.scheduler.control.cancel, Ok(()), Instant::now());
+        while !cancel.is_cancelled() {
+            let has_ended = self.teams.borrow().values().any(|team| team.result.is_some());
+            let is_due = has_ended || Instant::now() >= due;
+            let Some(looked) = cancel.run_until_cancelled(self.look(is_due)).await else { break };
+            if is_due {
+                due = Instant::now() + self.interval();
+                let said =
+                    |result: &Result<()>| result.as_ref().err().map(|error| error.message.clone());
+                if let Some(error) = looked
+                    .as_ref()
+                    .err()
+                    .filter(|_| said(&looked) != said(&last) && !self.settings.once)
+                {
+                    (self.tell)(News::Trouble(error));
+                }
+                last = looked;
+            }
+            let is_working = !self.teams.borrow().is_empty();
+            if self.settings.once && !is_working {
+                return last;
+            }
+            let next = if is_working { due.min(Instant::now() + WHILE_WORKING) } else { due };
+            cancel.run_until_cancelled(tokio::time::timeout_at(next, self.ended.notified())).await;
+        }
+        while self.teams.borrow().values().any(|team| team.result.is_none()) {
+            self.ended.notified().await;
+        }
+        Ok(())
+    }
+
+    fn interval(&self) -> Duration {
+        self.config.daemon.interval.map_or(self.forge.interval(), |set| set.get())
+    }
+
+    /// At `all` the issues, or only at those that are being worked on. One that fails holds up no other.
+    async fn look(&self, all: bool) -> Result<()> {
+        let mut followed: BTreeMap<_, _> =
+            self.journal().issues()?.into_iter().map(|one| (one.address.clone(), one)).collect();
+        for issue in followed.values_mut().filter(|issue| all && issue.owner == self.id) {
+            self.collect(issue).await?;
+        }
+        let issues = self.forge.labelled(&self.settings.labels).await?;
+        for issue in &issues {
+            let new = Followed {
+                number: issue.number,
+                address: issue.html_url.clone(),
+                owner: self.id.clone(),
+                ..Followed::default()
+            };
+            followed.entry(issue.html_url.clone()).or_insert(new);
+        }
+        let mut followed: Vec<_> =
+            followed.into_values().filter(|issue| issue.owner == self.id).collect();
+        followed.retain(|issue| all || self.teams.borrow().contains_key(&issue.number));
+        followed.sort_by_key(|issue| (issue.item.is_none(), issue.number));
+        let has_pulls = followed.iter().any(|issue| issue.pull.is_some() && !issue.is_over);
+        let pulls = if has_pulls { self.forge.open_pulls().await? } else { Vec::new() };
+        let (found, mut faults) = (Found { issues, pulls, base: Default::default() }, Vec::new());
+        for mut issue in followed {
+            let followed = Box::pin(self.follow(&mut issue, &found)).await;
+            faults.extend(followed.err().map(|error| error.at(format_args!("#{}", issue.number))));
+        }
+        Error::gather(faults)
+    }
+
+    fn journal(&self) -> &Journal {
+        &self.workspace.journal
+    }
+
+    async fn save(&self, issue: &Followed) -> Result<()> {
+        self.journal().writer()?.write([Entry::issue(issue)]).await
+    }
+
+    async fn base<'f>(&self, found: &'f Found) -> Result<&'f Commit> {
+        found.base.get_or_try_init(|| self.destination.fetch_base(&self.workspace.repo)).await
+    }
+
+    /// A place for one more team, or what keeps it from starting.
+    fn admit(&self) -> Result<Control, String> {
+        let Scheduler { quota, control } = self.scheduler;
+        if let Some(shortfall) = quota.shortfall() {
+            return Err(format!("waits, because {shortfall}"));
+        }
+        let permit = quota.try_admit().ok_or("waits for a team to come free")?;
+        Ok(Control {
+            permit: Some(permit.into()),
+            cancel: control.cancel.child_token(),
+            ..control.clone()
+        })
+    }
+
+    fn lead(&self, number: u64, run: Run, cancel: CancellationToken) {
+        let (teams, ended) = (self.teams.clone(), self.ended.clone());
+        teams.borrow_mut().insert(number, Team { cancel, result: None });
+        spawn_local(async move {
+            let result = Box::pin(run.lead()).await;
+            teams.borrow_mut().entry(number).and_modify(|team| team.result = Some(result));
+            ended.notify_one();
+        });
+    }
+}
+
+/// Why no turn may start, if the last 24 hours have cost too much.
+fn day_s_shortfall(
+    journal: &Journal,
+    limits: &crate::inputs::config::DaemonSettings,
+) -> Option<String> {
+    let spent = match journal.spent_on_issues(Timestamp::now() - SignedDuration::from_hours(24)) {
+        Ok(spent) => spent,
+        Err(error) => return Some(error.message),
+    };
+    let cap = match (limits.cost_usd, limits.tokens) {
+        (cap, _) if spent.cost_usd.is_some_and(|cost| cost >= cap.get()) => cap.to_string(),
+        (_, cap) if spent.uncached_tokens() >= cap.get() => format!("{cap} tokens"),
+        _ => return None,
+    };
+    Some(format!("the cap of {cap} for a day is reached"))
+}

@@ -1,0 +1,138 @@
+//! Writing on the forge. A comment is looked for by its mark before it is posted, so none is doubled.
+
+use spar_mailbox_schemas::Message;
+
+use super::{Daemon, follow::Standing};
+use crate::{
+    digest::digest,
+    error::Result,
+    forge::{Writers, fit},
+    journal::runs::RunRow,
+    model::{
+        followed::{Followed, Source},
+        forge::Comment,
+        mail::Body,
+        outcome::Outcome,
+    },
+    rules::feedback,
+    views::issue::{self as view, mark},
+};
+
+impl Daemon<'_> {
+    /// Brings the issue's one comment up to date.
+    pub(super) async fn show(&self, issue: &mut Followed, standing: &Standing) -> Result<()> {
+        if standing.is_elsewhere() || (issue.comment.is_none() && !standing.is_public) {
+            return Ok(());
+        }
+        let text = view::state(
+            issue,
+            self.run_of(issue)?.as_ref().map(|run| &*run.id),
+            standing.detail.as_deref(),
+        );
+        let (text, known) = (spar_actors::secrets::redact(text), issue.comment.clone());
+        let shown = digest(&text);
+        let found = match known {
+            Some((_, before)) if before == shown => return Ok(()),
+            Some((id, _)) => Some(id),
+            None => self.marked(self.forge.comments(issue.number).await?, &mark("state")).await?,
+        };
+        let id = match found {
+            Some(id) if self.forge.edit_comment(id, &text).await? => id,
+            _ => {
+                issue.comment = None;
+                self.save(issue).await?;
+                self.forge.add_comment(issue.number, &text).await?
+            }
+        };
+        issue.own.insert(id);
+        issue.comment = Some((id, shown));
+        Ok(())
+    }
+
+    /// Replies to each piece of feedback in the round that has ended in `outcome`.
+    pub(super) async fn answer(
+        &self,
+        issue: &mut Followed,
+        run: &RunRow,
+        outcome: &Outcome,
+    ) -> Result<()> {
+        let Some(round) = issue.round.clone().filter(|_| outcome.result.is_final()) else {
+            return Ok(());
+        };
+        if let Some(pull) = issue.pull {
+            let pushed = self
+                .workspace
+                .repo
+                .pushed(&run.id)
+                .await?
+                .filter(|pushed| Some(&pushed.id) != round.head.as_ref());
+            let result = view::result(outcome, pushed.as_ref().map(|commit| commit.short()));
+            let (summaries, mut points) = (self.summaries(run, round.after)?, Vec::new());
+            let named = |part: &str| mark(&format!("reply {} {}{part}", run.id, round.after));
+            for (one, number) in round.feedback.iter().zip(1..) {
+                let answer = feedback::answer(&summaries, number);
+                match &one.source {
+                    Source::Thread(last) => {
+                        let (mark, reviews) =
+                            (named(&format!(" {}", last.thread)), self.forge.reviews(pull).await?);
+                        let there = self
+                            .forge
+                            .line_comments(pull, &reviews)
+                            .await?
+                            .into_iter()
+                            .map(|one| one.comment);
+                        if self.marked(there.collect(), &mark).await?.is_none() {
+                            self.forge
+                                .reply(
+                                    pull,
+                                    last,
+                                    &format!("{mark}\n{}", view::reply(answer, &result)),
+                                )
+                                .await?;
+                        }
+                    }
+                    // The comment on the issue shows what became of that.
+                    Source::Issue(_) => {}
+                    Source::Pull(_) | Source::Ci(_) => points.push((one, answer)),
+                }
+            }
+            if !points.is_empty() {
+                let (mark, text) = (named(""), fit(&view::replies(&points, &result)));
+                issue.own.insert(
+                    match self.marked(self.forge.comments(pull).await?, &mark).await? {
+                        Some(id) => id,
+                        None => self.forge.add_comment(pull, &format!("{mark}\n{text}")).await?,
+                    },
+                );
+            }
+        }
+        issue.round = None;
+        self.save(issue).await
+    }
+
+    /// The id of the last of `comments` that begins with `mark`. Anyone could post that, so its author counts too.
+    async fn marked(&self, comments: Vec<Comment>, mark: &str) -> Result<Option<u64>> {
+        let writers = Writers::new(&*self.forge, self.config);
+        for comment in comments.iter().rev().filter(|comment| comment.text().starts_with(mark)) {
+            let author = comment.author();
+            if author.login.ends_with("[bot]") || writers.has(&author).await? {
+                return Ok(Some(comment.id));
+            }
+        }
+        Ok(None)
+    }
+
+    /// What the writing agents have said of their work, since the mail `after`.
+    fn summaries(&self, run: &RunRow, mut after: i64) -> Result<Vec<String>> {
+        let mut all = Vec::new();
+        while let page @ [.., last] = &self.journal().mail_after(Some(&run.id), after)?[..] {
+            after = last.seq;
+            all.extend(page.iter().filter_map(|envelope| match &envelope.mail.message {
+                Body::Message(Message::Revision(revision)) => Some(revision.summary.clone()),
+                Body::Message(Message::TaskOutcome(outcome)) => Some(outcome.summary.clone()),
+                _ => None,
+            }));
+        }
+        Ok(all)
+    }
+}

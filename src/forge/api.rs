@@ -1,0 +1,280 @@
+//! Requests to a forge: every page, nothing asked for twice, and its limits respected.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::{BTreeMap, HashMap},
+    fmt,
+    rc::Rc,
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use jiff::{SignedDuration, Timestamp};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::{
+    error::{Context, Error, Result},
+    inputs::text::headline,
+    macros::regex,
+    model::forge::Project,
+};
+
+const MAX_PAGES: usize = 1000;
+/// A longer wait is not slept through, and fails each request until it is over.
+const SHORT_WAIT: SignedDuration = SignedDuration::from_secs(60);
+/// The share of the rate limit that a daemon leaves to the user, as its divisor.
+const RESERVE: u64 = 4;
+/// An answer that has not been asked for in this long is forgotten.
+const KEPT_FOR: SignedDuration = SignedDuration::from_hours(6);
+
+pub struct Request<'a> {
+    pub method: &'a str,
+    /// From the root of the API.
+    pub path: &'a str,
+    pub body: Option<&'a Value>,
+    pub etag: Option<&'a str>,
+}
+
+#[derive(Default)]
+pub struct Response {
+    pub status: u16,
+    /// By their names in lower case.
+    pub headers: BTreeMap<String, String>,
+    pub body: String,
+}
+
+#[async_trait(?Send)]
+pub trait Transport {
+    /// An error means that there was no answer.
+    async fn send(&self, request: Request<'_>) -> Result<Response>;
+
+    /// Its name in errors, and what to do about a refusal.
+    fn help(&self) -> [&'static str; 2];
+
+    /// The query that asks for the largest page, and how many items that has if pages link to the next.
+    fn paging(&self) -> (&'static str, Option<usize>);
+}
+
+pub struct Api {
+    pub project: Project,
+    transport: Box<dyn Transport>,
+    /// The last answer for each path that has an ETag, and when it was last used.
+    answers: RefCell<HashMap<String, (Rc<Response>, Timestamp)>>,
+    not_before: Cell<Timestamp>,
+    leaves_reserve: Cell<bool>,
+}
+
+#[derive(Deserialize)]
+pub struct Id {
+    pub id: u64,
+}
+
+/// The status of an answer that was no success.
+#[derive(Debug)]
+struct Status(u16);
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "HTTP {}", self.0)
+    }
+}
+
+impl std::error::Error for Status {}
+
+impl Api {
+    pub fn new(project: Project, transport: impl Transport + 'static) -> Self {
+        let (answers, not_before, leaves_reserve) = Default::default();
+        Self { project, transport: Box::new(transport), answers, not_before, leaves_reserve }
+    }
+
+    pub fn leave_reserve(&self) {
+        self.leaves_reserve.set(true);
+    }
+
+    /// `path` starts from the project, unless it begins with a slash.
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        read(path, &self.request("GET", path, None).await?.body)
+    }
+
+    pub async fn text(&self, path: &str) -> Result<String> {
+        Ok(self.request("GET", path, None).await?.body.clone())
+    }
+
+    pub async fn send<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        path: &str,
+        body: &Value,
+    ) -> Result<T> {
+        read(path, &self.request(method, path, Some(body)).await?.body)
+    }
+
+    pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
+        Ok(self.pages::<Option<Vec<T>>>(path).await?.into_iter().flatten().flatten().collect())
+    }
+
+    pub async fn pages<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
+        let (size, full) = self.transport.paging();
+        let first = format!("{path}{}{size}", if path.contains('?') { '&' } else { '?' });
+        let (mut pages, mut last, mut next) = (Vec::new(), None::<Rc<Response>>, first.clone());
+        while pages.len() < MAX_PAGES {
+            let page = self.request("GET", &next, None).await?;
+            // Some lists have no pages, and give all for any number.
+            if last.is_some_and(|last| last.body == page.body) {
+                return Ok(pages);
+            }
+            let count = read::<Value>(path, &page.body)?.as_array().map_or(0, Vec::len);
+            pages.push(read(path, &page.body)?);
+            let link = page
+                .headers
+                .get("link")
+                .and_then(|links| regex!(r#"\?([^>]*)>;\s*rel="next""#).captures(links));
+            next = match link {
+                Some(link) => format!("{}?{}", path.split('?').next().unwrap_or(path), &link[1]),
+                // A full page stays the same, links and all, when another is added after it.
+                None if count >= full.unwrap_or(1) => format!("{first}&page={}", pages.len() + 1),
+                None => return Ok(pages),
+            };
+            last = Some(page);
+        }
+        Err(Error::failure(format!("{path} has more than {MAX_PAGES} pages")))
+    }
+
+    async fn request(
+        &self,
+        method: &str,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<Rc<Response>> {
+        let own = format!("repos/{}/{path}", self.project.path);
+        let path = path.strip_prefix('/').unwrap_or(own.trim_end_matches('/'));
+        let name = path.split('?').next().unwrap_or(path);
+        let known = self
+            .answers
+            .borrow()
+            .get(path)
+            .map(|(answer, _)| answer.clone())
+            .filter(|_| method == "GET");
+        let etag = known.as_ref().and_then(|known| known.headers.get("etag")).map(String::as_str);
+        for _ in 0..3 {
+            self.wait().await?;
+            let sent = self.transport.send(Request { method, path, body, etag }).await;
+            let (answer, now) = (sent.map_err(|error| error.at(name))?, Timestamp::now());
+            let pause = pause_after(&answer, now, self.leaves_reserve.get());
+            self.not_before.update(|earlier| earlier.max(pause.unwrap_or_default()));
+            let answer = match (answer.status, &known) {
+                (304, Some(known)) => known.clone(),
+                (200..=299, _) => answer.into(),
+                (403 | 429 | 503, _) if pause_after(&answer, now, false).is_some() => continue,
+                _ => return Err(self.refusal(&answer).at(name)),
+            };
+            let mut answers = self.answers.borrow_mut();
+            if method == "GET"
+                && answer.headers.contains_key("etag")
+                && answers.insert(path.into(), (answer.clone(), now)).is_none()
+            {
+                answers.retain(|_, (_, used)| now.duration_since(*used) < KEPT_FOR);
+            }
+            return Ok(answer);
+        }
+        Err(Error::failure(format!("{name}: the forge keeps asking for fewer requests")))
+    }
+
+    async fn wait(&self) -> Result<()> {
+        let until = self.not_before.get();
+        match until.duration_since(Timestamp::now()) {
+            left if left > SHORT_WAIT => Err(Error::failure(format!(
+                "the forge's rate limit allows no request before {until:.0}"
+            ))),
+            left => {
+                tokio::time::sleep(Duration::try_from(left).unwrap_or_default()).await;
+                Ok(())
+            }
+        }
+    }
+
+    fn refusal(&self, Response { status, body, .. }: &Response) -> Error {
+        let ([name, hint], details) =
+            (self.transport.help(), serde_json::from_str::<Value>(body).unwrap_or_default());
+        let [said, more] = [&details["message"], &details["errors"][0]["message"]]
+            .map(|text| text.as_str().unwrap_or_default());
+        let message = headline(&format!("{name}: {said} (HTTP {status}) {more}"), 400);
+        let error = if (400..500).contains(status) {
+            Error::usage(message).hint(hint)
+        } else {
+            Error::failure(message)
+        };
+        error.caused_by(Status(*status))
+    }
+}
+
+/// The time before which `answer` asks for no further request.
+fn pause_after(answer: &Response, now: Timestamp, leaves_reserve: bool) -> Option<Timestamp> {
+    let number = |name: &str| answer.headers.get(name)?.parse::<u32>().ok().map(u64::from);
+    let after = |seconds| now.checked_add(Duration::from_secs(seconds)).ok();
+    if let Some(wait) = answer.headers.get("retry-after") {
+        let date = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(wait).ok();
+        return number("retry-after").and_then(after).or_else(date);
+    }
+    let reserve =
+        number("x-ratelimit-limit").filter(|_| leaves_reserve).map_or(0, |limit| limit / RESERVE);
+    match number("x-ratelimit-remaining").is_some_and(|left| left <= reserve) {
+        true => Timestamp::from_second(number("x-ratelimit-reset")? as i64).ok(),
+        false
+            if answer.status == 429
+                || (answer.status == 403 && answer.body.contains("rate limit")) =>
+        {
+            after(120)
+        }
+        false => None,
+    }
+}
+
+/// `None` for what is not there, or not shown to this login.
+pub fn unless_missing<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.cause(), Some(Status(403 | 404 | 410))) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+pub fn encoded(text: &str) -> String {
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+}
+
+fn read<T: DeserializeOwned>(path: &str, json: &str) -> Result<T> {
+    serde_json::from_str(json).cannot(format_args!("read the forge's answer for {path}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pause_is_as_long_as_the_forge_says() {
+        let low = [
+            ("x-ratelimit-limit", "5000"),
+            ("x-ratelimit-remaining", "1000"),
+            ("x-ratelimit-reset", "900"),
+        ];
+        for (status, headers, leaves_reserve, expected) in [
+            (403, &[("retry-after", "30")][..], false, Some(30)),
+            (503, &[("retry-after", "Thu, 01 Jan 1970 00:01:00 GMT")], false, Some(60)),
+            (429, &[], false, Some(120)),
+            (403, &[], true, None),
+            (200, &low, true, Some(900)),
+            (200, &low, false, None),
+        ] {
+            let headers =
+                headers.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+            let pause = pause_after(
+                &Response { status, headers, body: String::new() },
+                Timestamp::UNIX_EPOCH,
+                leaves_reserve,
+            );
+            assert_eq!(pause.map(|until| until.as_second()), expected, "{status}");
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The part of a long output that says why it failed.
+
+use std::sync::LazyLock;
+
+use spar_actors::process::Tail;
+
+/// Every line of output meets this, so it takes the fast engine.
+static FAILURE: LazyLock<regex::Regex> = LazyLock::new(|| {
+    let words =
+        r"(?-u)FAIL|(?i:\berror\b|\bfailed\b|panicked|assertion|traceback|not ok|not found$)";
+    regex::Regex::new(words).expect("a valid pattern")
+});
+
+/// The end of some output, and the first lines before that which speak of a failure.
+pub struct Excerpt {
+    tail: Tail,
+    first_failures: Vec<String>,
+    /// How many more lines belong to the last failure.
+    following: usize,
+}
+
+impl Default for Excerpt {
+    fn default() -> Self {
+        Self { tail: Tail::new(6000), first_failures: Vec::new(), following: 0 }
+    }
+}
+
+impl Excerpt {
+    const FAILURE_LINES: usize = 60;
+    const WIDTH: usize = 400;
+
+    pub fn push(&mut self, line: &str) {
+        let line = &line[..line.floor_char_boundary(Self::WIDTH)];
+        self.tail.push(line);
+        if self.first_failures.len() == Self::FAILURE_LINES {
+            return;
+        }
+        if FAILURE.is_match(line) {
+            self.following = 6;
+        }
+        if let Some(left) = self.following.checked_sub(1) {
+            self.following = left;
+            self.first_failures.push(line.into());
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let earlier = if self.tail.is_cut() { &self.first_failures[..] } else { &[] };
+        [earlier, &[self.tail.text()]].concat().join("\n")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_early_failure_survives_a_long_output() {
+        let mut excerpt = Excerpt::default();
+        let noise = || std::iter::repeat_n("test error_handling ... ok", 5000);
+        noise()
+            .chain(["FAILED adds", "  got 3"])
+            .chain(noise())
+            .chain(["1 failed"])
+            .for_each(|line| excerpt.push(line));
+        let text = excerpt.text();
+        assert!(
+            text.starts_with("FAILED adds\n  got 3\n")
+                && text.ends_with("ok\n1 failed")
+                && text.len() < 7000
+        );
+    }
+}
