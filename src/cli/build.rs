@@ -19,7 +19,7 @@ use crate::{
         options::Options,
         task::{TaskGraph, TaskState, Ticket},
     },
-    views::stages,
+    views::{stages, terminal::say},
 };
 
 const EXAMPLES: &str = "\
@@ -30,9 +30,9 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A Markdown plan or checklist, or - for stdin
+    /// A plan in any form, or - for stdin
     plan: PathBuf,
-    /// Print the tasks and their stages, and call no agent
+    /// Print its form, its tasks in their stages and what is left out, and call no agent
     #[arg(long)]
     show: bool,
     #[command(flatten)]
@@ -47,23 +47,27 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         ticket.title = headline(plan.goal.as_ref().unwrap_or(&ticket.id), 72);
     }
     let mut graph = TaskGraph::default();
-    graph.follow(plan.tasks);
+    graph.follow(plan.tasks.clone());
     if args.show {
         if global.json {
-            print_json(&stages::json(&graph))
+            print_json(&stages::json(&plan, &graph))
         } else {
-            print(&stages::drawing(&graph))
+            print(&stages::drawing(&plan, &graph))
         }?;
         return Ok(Exit::Success);
     }
-    // Text with no tasks is a ticket, and the plan gate makes a plan of it.
+    // Text that fits no form is a ticket, and the plan gate makes a plan of it.
     let has_plan = !graph.tasks.is_empty();
     if has_plan && !graph.tasks.iter().any(TaskState::is_open) {
         return Err(Error::usage(format!("{name} has no task left to do"))
             .hint("untick the tasks that should run"));
     }
     let (repo, config) = project(global).await?;
+    if !global.json {
+        stages::doubts(&plan).iter().for_each(|doubt| say(doubt));
+    }
     let options = Options {
+        converts_plan: !has_plan,
         gates: vec![Mode::Plan, Mode::Diff],
         source: repo.locate(&args.plan),
         ..Options::default()

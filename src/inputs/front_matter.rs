@@ -16,6 +16,46 @@ impl<'a> FrontMatter<'a> {
         }
     }
 
+    /// For one of its [`records`](Self::records).
+    pub fn of(fields: &'a str) -> Self {
+        Self(fields)
+    }
+
+    /// The fields of each item in the list `name`, moved to the margin.
+    pub fn records(&self, name: &str) -> Vec<String> {
+        let lines = self
+            .after(name)
+            .unwrap_or_default()
+            .lines()
+            .skip(1)
+            .filter(|line| !line.trim().is_empty());
+        let (mut records, mut margin) = (Vec::<String>::new(), None);
+        for line in lines.take_while(|line| line.starts_with([' ', '-'])) {
+            let margin =
+                *margin.get_or_insert(line.len() - line.trim_start_matches([' ', '-']).len());
+            let (start, fields) = line.split_at_checked(margin).unwrap_or(("", line));
+            records.extend(start.contains('-').then(String::new));
+            records.last_mut().into_iter().for_each(|record| record.extend([fields, "\n"]));
+        }
+        records
+    }
+
+    /// A text that may go on over indented lines, and in which `#` begins no comment.
+    pub fn whole_text(&self, name: &str) -> Option<String> {
+        let mut lines = self.after(name)?.lines();
+        let first = lines.next().filter(|first| !regex!(r"^\s*[|>][+-]?\s*$").is_match(first));
+        let all = first
+            .into_iter()
+            .chain(lines.take_while(|line| line.starts_with(' ') || line.is_empty()));
+        let text = all.map(str::trim).collect::<Vec<_>>().join(" ").trim().to_owned();
+        let unquoted = text
+            .strip_prefix('\'')
+            .and_then(|rest| rest.strip_suffix('\''))
+            .map(|inner| inner.replace("''", "'"));
+        Some(unquoted.or(serde_json::from_str(&text).ok()).unwrap_or(text))
+            .filter(|text| !text.is_empty())
+    }
+
     /// What follows `name:`, to the end of the front matter.
     fn after(&self, name: &str) -> Option<&'a str> {
         let mut keys = regex!(r"(?m)^([\w-]+)[ \t]*:").captures_iter(self.0);

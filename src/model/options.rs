@@ -36,6 +36,9 @@ pub struct Options {
     pub tokens: Option<NonZeroU64>,
     /// Where the ticket's file is in the repository.
     pub source: Option<String>,
+    /// Whether the ticket is a plan in no known form, which the implementer is to rewrite.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub converts_plan: bool,
     pub replay: Option<Replay>,
     /// The OpenSpec change that the user named, or `none`.
     pub change: Option<String>,

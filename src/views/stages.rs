@@ -4,13 +4,16 @@ use serde_json::{Value, json};
 
 use super::terminal::{Paint, Tone};
 use crate::{
-    inputs::text::{counted, headline},
+    inputs::{
+        plan::{LeftOut, Plan, Reason},
+        text::{counted, headline},
+    },
     model::task::{Mark, TaskGraph, TaskState},
 };
 
 const PAINT: Paint = Paint::Stdout;
 
-pub fn json(graph: &TaskGraph) -> Value {
+pub fn json(plan: &Plan, graph: &TaskGraph) -> Value {
     let stages = graph.stages();
     let task = |(at, TaskState { task, tier, .. }): (usize, &TaskState)| {
         let wait = stages
@@ -35,14 +38,49 @@ pub fn json(graph: &TaskGraph) -> Value {
     json!({
         "tasks": graph.tasks.iter().enumerate().map(task).collect::<Vec<_>>(),
         "stages": stages.iter().map(ids).collect::<Vec<_>>(),
+        "form": plan.form,
+        "doubt": plan.doubt,
+        "left_out": plan.left_out,
     })
 }
 
-pub fn drawing(graph: &TaskGraph) -> String {
-    if graph.tasks.is_empty() {
-        return "This text has no tasks. `spar build` will first have it turned into a plan.\n"
-            .into();
-    }
+/// What a user who has not asked to see the plan should still know.
+pub fn doubts(plan: &Plan) -> Vec<String> {
+    let why = plan
+        .doubt
+        .as_ref()
+        .map(|why| format!(": {}", PAINT.text(Tone::Plain, why)))
+        .unwrap_or_default();
+    let unread = format!(
+        "This plan is in no form that spar can read for sure{why}.\n\
+         `spar build` has the implementer rewrite it, and the critic check that against the original."
+    );
+    let is_work = |one: &&LeftOut| {
+        one.reason == Reason::ForAPerson || (one.reason == Reason::Background && one.open_boxes > 0)
+    };
+    let skipped =
+        plan.left_out.iter().filter(is_work).map(|one| format!("Left out: {}", left_out(one)));
+    plan.form.is_none().then_some(unread).into_iter().chain(skipped).collect()
+}
+
+fn left_out(LeftOut { line, title, reason, open_boxes }: &LeftOut) -> String {
+    let reason = match reason {
+        Reason::OutOfScope => "out of scope",
+        Reason::Criteria => "for the critic",
+        Reason::Background => "no task",
+        Reason::ForAPerson => "for a person",
+        Reason::Elsewhere => "not in this plan",
+    };
+    let boxes = match open_boxes {
+        0 => String::new(),
+        1 => ", with 1 open box".into(),
+        count => format!(", with {count} open boxes"),
+    };
+    format!("line {line}, {} ({reason}{boxes})", PAINT.text(Tone::Plain, headline(title, 56)))
+}
+
+pub fn drawing(plan: &Plan, graph: &TaskGraph) -> String {
+    let Some(form) = plan.form else { return doubts(plan).concat() + "\n" };
     let stages = graph.stages();
     let width = graph.tasks.iter().map(|state| state.id().len()).max().unwrap_or(0);
     let name = |state: &TaskState| {
@@ -52,7 +90,7 @@ pub fn drawing(graph: &TaskGraph) -> String {
             PAINT.text(Tone::Plain, headline(&state.task.title, 64))
         )
     };
-    let mut lines = Vec::new();
+    let mut lines = vec![format!("Read as {form}.\n")];
     for (number, stage) in (1..).zip(&stages) {
         for (place, (at, wait)) in stage.iter().enumerate() {
             let state = &graph.tasks[*at];
@@ -85,6 +123,8 @@ pub fn drawing(graph: &TaskGraph) -> String {
             ));
         }
     }
+    lines.extend(plan.left_out.first().map(|_| "\nLeft out of the tasks:".into()));
+    lines.extend(plan.left_out.iter().map(|one| format!("  {}", left_out(one))));
     let ticked = graph.tasks.iter().filter(|state| state.task.mark == Mark::Ticked).count();
     let (open, stages) = (counted(stages.concat().len(), "task"), counted(stages.len(), "stage"));
     lines.push(format!("\n{open} to run in {stages}; {ticked} already ticked."));

@@ -4,7 +4,7 @@ use spar_mailbox_schemas::{Address, Finding, Mode};
 
 use super::{checks, leftovers, services::Services};
 use crate::{
-    inputs::{plan::Plan, text::counted},
+    inputs::text::counted,
     model::{
         evidence::listed,
         finding::lead_finding,
@@ -52,7 +52,7 @@ pub async fn work(
 ) -> Flow<Inspection> {
     match mode {
         Mode::Spec => Ok(Ok(Vec::new())),
-        Mode::Plan => Ok(plan(run.work.plan.as_deref().unwrap_or_default())),
+        Mode::Plan => Ok(plan(cx, run.work.plan.as_deref().unwrap_or_default())),
         Mode::Diff => change(cx, run, path).await,
     }
 }
@@ -70,10 +70,13 @@ pub async fn require_change(cx: &Services, run: &RunState, mode: Mode) -> Flow<(
     }
 }
 
-fn plan(text: &str) -> Inspection {
-    let why = match Plan::parse(text) {
-        Ok(plan) if plan.tasks.is_empty() => "it has no tasks".into(),
-        Ok(_) => return Ok(Vec::new()),
+fn plan(cx: &Services, text: &str) -> Inspection {
+    let compare = "The ticket is the user's own plan, and this plan is the implementer's rewrite of it. Compare the two, \
+                   part by part. It is a blocking fault if the rewrite drops, changes or adds any work, file, command or \
+                   criterion, or makes a task of what the original has as done, as out of scope or as a criterion.";
+    let why = match cx.job.read_plan(text) {
+        Ok(plan) if plan.tasks.is_empty() => plan.doubt.unwrap_or("it has no tasks".into()),
+        Ok(_) => return Ok(Vec::from_iter(cx.job.options.converts_plan.then(|| compare.into()))),
         Err(flaw) => flaw.to_string(),
     };
     let form = "Give each task a heading such as `### Task 1: Title`, a `**Files:**` list, and \

@@ -16,6 +16,11 @@ use crate::{
     team::{OnRemark, TurnContext, WriteScope},
 };
 
+const CONVERT: &str = "The ticket is the user's own plan, in a form that the lead cannot read. Rewrite it, and do not \
+    redesign it. Keep its parts and their order, and copy into each task all that the original says of it: steps, \
+    code, files, commands and criteria. Criteria are never tasks of their own. Leave out what it marks as done, and \
+    list what it puts out of scope under the constraints.";
+
 pub async fn from_ticket(cx: &Services, run: &mut RunState) -> Flow<()> {
     start(cx, run).await?;
     if run.is_direct(&cx.job) {
@@ -56,6 +61,7 @@ async fn write(cx: &Services, run: &mut RunState, mode: Mode) -> Flow<()> {
             )
         };
         context.briefing.facts.extend(run.plan_wanted.as_deref().map(asked));
+        context.briefing.facts.extend(cx.job.options.converts_plan.then(|| CONVERT.into()));
         let request = DraftRequest { mode: document, artifact_ref: path_of(document) };
         let (outcome, work) = ask(cx, &path, &Implementer, context, request).await?;
         if !outcome.status.is_done() {

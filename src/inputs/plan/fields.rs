@@ -1,6 +1,11 @@
 //! What one task's section declares: its files, its commands, and the words that name its needs.
 
-use super::outline::{Kind, Line, Section};
+use std::ops::Range;
+
+use super::{
+    outline::{Kind, Line, Section},
+    parts::Part,
+};
 use crate::{
     inputs::text::headline,
     macros::regex,
@@ -11,6 +16,11 @@ use crate::{
 #[derive(Default)]
 pub struct Declared {
     pub task: Task,
+    pub span: Range<usize>,
+    /// What the plan says of the group that it is in.
+    pub context: Vec<String>,
+    /// Whether it needs the task before it, unless it names others.
+    pub follows: bool,
     pub has_own_id: bool,
     /// Whether it is one item of a checklist, rather than a section.
     pub is_item: bool,
@@ -38,7 +48,7 @@ enum Label {
 
 fn label(name: &str) -> Option<Label> {
     let files = regex!(
-        "^(files?( to .*| touched| changed)?|write scope|create|modify|tests?|delete|remove|rewrite|\
+        "^((new |modified |affected |key |target )?files?( to .*| touched| changed| affected| modified| created)?|write scope|create|modify|tests?|delete|remove|rewrite|\
          rename|move|edit|update|fichiers?|datei(en)?|archivos?|arquivos?|pliki|файлы?|文件|ファイル|파일)$"
     );
     let depends = regex!(
@@ -69,12 +79,13 @@ pub fn read(section: &Section, source: &str) -> Declared {
             line: first.number,
             text: source[section.span.clone()].trim().into(),
             mark: mark(section),
-            boxes: boxes(section)
+            boxes: boxes(section.lines)
                 .filter(|(mark, _)| *mark == Mark::Open)
                 .map(|(_, at)| at)
                 .collect(),
             ..Task::default()
         },
+        span: section.span.clone(),
         has_own_id: section.id.is_some(),
         is_item: first.level().is_none(),
         parallel_under: section.title.contains("[P]").then_some(section.under),
@@ -86,13 +97,27 @@ pub fn read(section: &Section, source: &str) -> Declared {
     for line in &section.lines[1..] {
         let (own, value) = match line.field().and_then(|(name, value)| Some((label(&name)?, value)))
         {
-            Some((label, value)) if !matches!(line.kind, Kind::Checkbox(..)) => {
+            // In a list of files, "Verify" names one that is only to be looked at.
+            Some((Label::Acceptance, _))
+                if heads == Some(Label::Files) && line.kind == Kind::Item =>
+            {
+                continue;
+            }
+            Some((label, value))
+                if line.mark().is_none() || matches!(label, Label::Acceptance | Label::Run) =>
+            {
                 (Some(label), value)
             }
             _ => (None, line.text.as_str()),
         };
-        match own.or(heads.filter(|_| line.kind == Kind::Item)) {
-            _ if value.is_empty() => {}
+        // A block of one line is as good as a code span.
+        let block = (line.kind == Kind::Code)
+            .then(|| format!("`{}`", value.trim()))
+            .filter(|span| !span.contains('\n'));
+        let is_headed = line.kind == Kind::Item || (block.is_some() && heads != Some(Label::Files));
+        let value = block.as_deref().unwrap_or(value);
+        match own.or(heads.filter(|_| is_headed)) {
+            _ if value.is_empty() || line.part == Part::OutOfScope => {}
             Some(Label::Run) => last_run = command(value),
             // A superpowers plan runs each test twice, and expects the first run to fail.
             Some(Label::Expected)
@@ -133,6 +158,50 @@ pub fn read(section: &Section, source: &str) -> Declared {
 }
 
 impl Declared {
+    /// For a form that is not read as Markdown.
+    pub fn new(id: &str, title: &str, text: &str, line: usize) -> Self {
+        let task = Task {
+            id: id.into(),
+            title: headline(title, 200),
+            text: text.into(),
+            line,
+            ..Task::default()
+        };
+        Self { task, has_own_id: true, ..Self::default() }
+    }
+
+    pub fn with_status(mut self, status: Option<&str>) -> Self {
+        self.task.mark = match status
+            .unwrap_or_default()
+            .to_lowercase()
+            .trim_matches(|c: char| !c.is_alphabetic())
+        {
+            "done" | "completed" | "complete" => Mark::Ticked,
+            "cancelled" | "canceled" | "deferred" | "won't do" => Mark::Other('-'),
+            _ => Mark::Open,
+        };
+        self
+    }
+
+    /// For those that stand after it, in a section of their own.
+    pub fn add_criteria(&mut self, text: &str, lines: &[Line]) {
+        self.task.text += &format!("\n\n{text}");
+        self.task
+            .boxes
+            .extend(boxes(lines).filter(|(mark, _)| *mark == Mark::Open).map(|(_, at)| at));
+    }
+
+    /// With all of its text.
+    pub fn to_task(&self) -> Task {
+        match self.context.join("\n\n") {
+            context if context.is_empty() => self.task.clone(),
+            context => Task {
+                text: format!("{}\n\nIt is one of the tasks under:\n\n{context}", self.task.text),
+                ..self.task.clone()
+            },
+        }
+    }
+
     fn take(&mut self, label: Label, value: &str, line: usize) {
         match label {
             Label::Files => add_files(&mut self.task, listed_paths(value)),
@@ -161,8 +230,8 @@ pub fn add_files(task: &mut Task, paths: Vec<String>) {
     }
 }
 
-fn boxes<'a>(section: &'a Section) -> impl Iterator<Item = (Mark, usize)> + 'a {
-    section.lines.iter().filter_map(|line| match line.kind {
+fn boxes(lines: &[Line]) -> impl Iterator<Item = (Mark, usize)> {
+    lines.iter().filter(|line| line.part != Part::OutOfScope).filter_map(|line| match line.kind {
         Kind::Checkbox(mark, at) => Some((mark, at)),
         _ => None,
     })
@@ -170,18 +239,35 @@ fn boxes<'a>(section: &'a Section) -> impl Iterator<Item = (Mark, usize)> + 'a {
 
 fn mark(section: &Section) -> Mark {
     let first = &section.lines[0];
-    let marks = || boxes(section).map(|(mark, _)| mark);
+    let marks = || boxes(section.lines).map(|(mark, _)| mark);
     match first.kind {
         Kind::Checkbox(mark, _) => mark,
         _ if marks().any(|mark| mark == Mark::Open) => Mark::Open,
-        _ if regex!(r"(?i)^\[x\]|^✅|✅$").is_match(&first.text) => Mark::Ticked,
+        _ if regex!(r"(?i)^\[x\]|✅|[(\[—–-]\s*(done|completed?)\W*$").is_match(&first.text) => {
+            Mark::Ticked
+        }
         _ => marks().find(|&mark| mark != Mark::Ticked).or(marks().next()).unwrap_or_default(),
     }
 }
 
-/// A value that is one code span and no more. Anything wordier is for a person to judge.
-fn command(value: &str) -> Option<String> {
-    Some(regex!(r"(?i)^`([^`]+)`(?:\s+pass(?:es)?)?\.?$").captures(value)?[1].into())
+/// A value that is one command in a code span, and no more. Anything wordier is for a person to judge.
+pub fn command(value: &str) -> Option<String> {
+    span(value).filter(|text| is_command(text)).map(Into::into)
+}
+
+fn span(value: &str) -> Option<&str> {
+    Some(regex!(r"(?i)^`([^`]+)`(?:\s+pass(?:es)?)?\.?$").captures(value)?.get(1)?.as_str())
+}
+
+/// Unlike a file's name, an expression, or a command with a `<placeholder>`.
+pub fn is_command(text: &str) -> bool {
+    let is_file = !text.contains(' ')
+        && !paths_in_prose(text).is_empty()
+        && !text.starts_with("./")
+        && !text.ends_with(".sh");
+    regex!(r"^(\w+=|[(!\[{]|[a-z./~][\w./+-]*(\s|$))").is_match(text)
+        && !is_file
+        && !regex!(r"<[a-z][\w-]*>").is_match(text)
 }
 
 pub fn lists_files(lines: &[Line]) -> bool {
@@ -195,7 +281,7 @@ fn gives_path(line: &Line) -> bool {
     line.kind == Kind::Item
         && line.field().is_some_and(|(name, value)| {
             !regex!("read|ref|see|context|example").is_match(&name)
-                && command(value).is_some_and(|span| !paths_in_prose(&span).is_empty())
+                && span(value).is_some_and(|span| !paths_in_prose(span).is_empty())
         })
 }
 

@@ -5,10 +5,12 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::{
     Flaw,
     fields::{Declared, add_files, listed_paths},
+    forms::{ID, TASK_WORDS},
     outline::{Kind, Line},
-    sections::{ID, TASK_WORDS},
 };
 use crate::{macros::regex, model::task::Task};
+
+pub const UNKNOWN: &str = "which is not in the plan";
 
 pub fn resolve(mut declared: Vec<Declared>, lines: &[Line]) -> Result<Vec<Task>, Flaw> {
     let ids = Ids::assign(&mut declared);
@@ -28,9 +30,12 @@ pub fn resolve(mut declared: Vec<Declared>, lines: &[Line]) -> Result<Vec<Task>,
         for (line, statement) in &one.depends {
             let named = ids.named_in(statement, at).map_err(|id| Flaw {
                 line: *line,
-                why: format!("task {} depends on task {id}, which is not in the plan", one.task.id),
+                why: format!("task {} depends on task {id}, {UNKNOWN}", one.task.id),
             })?;
             own = own.zip(named).map(|(own, named)| &own | &named);
+        }
+        if one.follows && (one.depends.is_empty() || own.is_none()) {
+            own = Some(at.checked_sub(1).into_iter().collect());
         }
         if let Some(own) = &mut own {
             for text in &one.consumes {
@@ -63,18 +68,29 @@ pub fn resolve(mut declared: Vec<Declared>, lines: &[Line]) -> Result<Vec<Task>,
     }
     let with_needs = |(one, needs): (&Declared, &Option<BTreeSet<usize>>)| Task {
         needs: needs.as_ref().map(|needs| needs.iter().map(id).collect()),
-        ..one.task.clone()
+        ..one.to_task()
     };
     Ok(declared.iter().zip(&needs).map(with_needs).collect())
 }
 
 /// Each task's id in a form that ignores how it was typed: `T007`, `t7` and `7` are one.
-struct Ids(Vec<String>);
+struct Ids {
+    keys: Vec<String>,
+    /// Such as "phase", if its tasks are called that. In any other plan, "Phase 2" names no task.
+    word: Option<String>,
+}
 
 impl Ids {
     /// Gives every task an id that no other has. Plans often count from 1 again in each phase.
     fn assign(declared: &mut [Declared]) -> Self {
         let own: HashSet<_> = declared.iter().map(|one| one.task.id.clone()).collect();
+        let word = |one: &Declared| {
+            let first = one.task.text.lines().next()?;
+            let found =
+                regex!(r"(?i)^\W*(?:x\W+)?(u|unit|phase|step|milestone)\s*\d").captures(first)?;
+            Some(found[1].to_lowercase()).map(|word| if word == "u" { "unit".into() } else { word })
+        };
+        let word = declared.first().and_then(word);
         let (mut taken, mut keys) = (HashSet::new(), Vec::new());
         for (position, one) in (1..).zip(declared) {
             let wanted = if one.has_own_id { one.task.id.clone() } else { position.to_string() };
@@ -85,13 +101,23 @@ impl Ids {
             one.task.id = choices.find(free).unwrap_or_default();
             keys.push(key(if one.has_own_id { &wanted } else { &one.task.id }));
         }
-        Self(keys)
+        Self { keys, word }
     }
 
     /// The tasks that a statement of dependencies names; `None` if it is prose that names none.
     fn named_in(&self, statement: &str, from: usize) -> Result<Option<BTreeSet<usize>>, String> {
+        let statement = regex!(r"(?i)\b(unit|phase|step|milestone)s?\b").replace_all(
+            statement,
+            |found: &regex_lite::Captures| {
+                if self.word == Some(found[1].to_lowercase()) {
+                    "Task".into()
+                } else {
+                    found[0].to_owned()
+                }
+            },
+        );
         let bare =
-            regex!(r"[(（][^)）]*[)）]").replace_all(statement, " ").replace(['`', '[', ']'], "");
+            regex!(r"[(（][^)）]*[)）]").replace_all(&statement, " ").replace(['`', '[', ']'], "");
         let bare = regex!(r"(?i)\b(blocks|unblocks|before|in parallel|parallel (to|with))\b")
             .split(&bare)
             .next()
@@ -119,7 +145,7 @@ impl Ids {
     /// The tasks that prose names as "Task 2", "tasks 1-3 and 5" or "T004".
     fn mentioned_in(&self, text: &str, from: usize) -> Result<BTreeSet<usize>, String> {
         let mention = regex!(format!(
-            r"(?i)(?:(?:{TASK_WORDS})[\s#-]*(?:{ID}|\b(?-i:[A-Z])\b)|\bt-?\d+[a-z]?)(?:{JOIN}(?:(?:{TASK_WORDS})\s*)?#?{ID})*"
+            r"(?i)(?:(?:{TASK_WORDS})[\s#-]*(?:{ID}|\b(?-i:[A-Z])\b)|\b(?:t-?|u)\d+[a-z]?)(?:{JOIN}(?:(?:{TASK_WORDS})\s*)?#?{ID})*"
         ));
         let lists = mention
             .find_iter(text)
@@ -144,13 +170,13 @@ impl Ids {
     /// The nearest task with this id, looking back first, or else all of `2.1`, `2.2` for `2`.
     fn find(&self, id: &str, from: usize) -> Result<std::ops::RangeInclusive<usize>, String> {
         let wanted = key(id);
-        let mut nearest_first = (0..from).rev().chain(from..self.0.len());
-        if let Some(at) = nearest_first.find(|&at| self.0[at] == wanted) {
+        let mut nearest_first = (0..from).rev().chain(from..self.keys.len());
+        if let Some(at) = nearest_first.find(|&at| self.keys[at] == wanted) {
             return Ok(at..=at);
         }
         let is_part =
             |key: &String| key.strip_prefix(&wanted).is_some_and(|rest| rest.starts_with('.'));
-        let parts = self.0.iter().position(is_part).zip(self.0.iter().rposition(is_part));
+        let parts = self.keys.iter().position(is_part).zip(self.keys.iter().rposition(is_part));
         parts.map(|(first, last)| first..=last).ok_or_else(|| id.into())
     }
 }
@@ -159,7 +185,7 @@ const RANGE: &str = r"[–~-]|\.\.|to\b|through\b";
 const JOIN: &str = r"(?:\s*(?:[,，、&+/–~-]|\.\.|(?:to|through|and|und|et|y|e)\b|и|和))+\s*";
 
 fn key(id: &str) -> String {
-    regex!(r"^(?:t-?)?0*(\d)").replace(&id.to_lowercase(), "$1").into()
+    regex!(r"^(?:t-?|u)?0*(\d)").replace(&id.to_lowercase(), "$1").into()
 }
 
 /// The first name in each code span.

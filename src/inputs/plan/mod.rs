@@ -1,28 +1,42 @@
-//! Plans: Markdown that lists tasks, in spar's own form or in those of other tools.
+//! Plans, in spar's own form or in those of other tools.
 //!
-//! [`outline`] turns Markdown into lines, [`sections`] finds the tasks among them, [`fields`] reads
-//! what each task declares, and [`links`] resolves their dependencies.
+//! [`outline`] turns Markdown into lines, and [`parts`] marks the criteria and what is out of scope. A reader in
+//! [`forms`] finds the tasks, [`fields`] reads what each declares, and [`links`] resolves their dependencies.
+//! [`rest`] accounts for all the other text.
 
 mod fields;
+mod forms;
 mod links;
 mod outline;
-mod sections;
+mod parts;
+mod rest;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
 
-use crate::{macros::regex, model::task::Task};
+pub use forms::Form;
+pub use rest::{LeftOut, Reason};
+
+use self::{forms::Reading, outline::Outline};
+use crate::model::{job::Job, task::Task};
 
 pub const MAX_TASKS: usize = 1000;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan {
+    /// `None` if no form fits. There are no tasks then.
+    pub form: Option<Form>,
+    /// Why the form that came closest does not fit.
+    pub doubt: Option<String>,
     /// What the tasks are for.
     pub goal: Option<String>,
     /// What holds for every task, word for word.
     pub constraints: Option<String>,
+    /// The rest of a plan whose tasks do not stand by themselves.
+    pub background: Option<String>,
     pub tasks: Vec<Task>,
+    pub left_out: Vec<LeftOut>,
 }
 
 /// Why a plan cannot be carried out.
@@ -38,17 +52,73 @@ impl fmt::Display for Flaw {
     }
 }
 
+impl Job {
+    /// A run keeps the reading that it began with, since its finished turns are for those tasks.
+    pub fn read_plan(&self, source: &str) -> Result<Plan, Flaw> {
+        if self.knows_plan_forms {
+            return Plan::parse(source);
+        }
+        let outline = Outline::plain(source);
+        Plan::of(&outline, forms::first_reading(&outline), false)
+    }
+}
+
 impl Plan {
-    /// `source` with the boxes of `task` ticked and all else as it was, if it has that task.
-    pub fn tick(source: &str, task: &Task) -> Option<String> {
-        let body = source.trim_start_matches('\u{feff}');
-        let same = Self::parse(body)
-            .ok()?
-            .tasks
-            .into_iter()
-            .find(|own| (&own.id, &own.title) == (&task.id, &task.title))?;
-        let mut ticked = source.to_owned();
-        for at in same.boxes.iter().rev().map(|at| at + source.len() - body.len()) {
+    /// Text that fits no form is a plan with no tasks.
+    pub fn parse(source: &str) -> Result<Self, Flaw> {
+        let outline = Outline::with_parts(source);
+        match forms::recognise(&outline) {
+            Some(Ok(reading)) => {
+                let form = reading.form;
+                Self::of(&outline, reading, true).or_else(|flaw| match form.has_firm_ids() {
+                    // It may well be spar that has the ids wrong.
+                    false if flaw.why.ends_with(links::UNKNOWN) => {
+                        Ok(Self::unread(Some(flaw.to_string())))
+                    }
+                    _ => Err(flaw),
+                })
+            }
+            other => Ok(Self::unread(other.and_then(Result::err))),
+        }
+    }
+
+    fn unread(doubt: Option<String>) -> Self {
+        Self { doubt, ..Self::default() }
+    }
+
+    fn of(outline: &Outline, mut reading: Reading, shares_rest: bool) -> Result<Self, Flaw> {
+        if let Some(extra) = reading.tasks.get(MAX_TASKS) {
+            let why = format!("a plan holds at most {MAX_TASKS} tasks; split it");
+            return Err(Flaw { line: extra.task.line, why });
+        }
+        let mut constraints = rest::constraints(outline, &reading.tasks);
+        let rest =
+            if shares_rest { rest::share(outline, &mut reading) } else { Default::default() };
+        constraints.extend(rest.out_of_scope);
+        let goal = outline
+            .lines
+            .iter()
+            .filter_map(outline::Line::field)
+            .find(|(label, _)| label == "goal");
+        let joined = |parts: Vec<&str>| (!parts.is_empty()).then(|| parts.join("\n\n"));
+        Ok(Self {
+            form: Some(reading.form),
+            doubt: None,
+            goal: reading.goal.or(goal.map(|(_, goal)| goal.into())),
+            constraints: joined(constraints),
+            background: joined(rest.background),
+            tasks: links::resolve(reading.tasks, &outline.lines)?,
+            left_out: [reading.left_out, rest.left_out].concat(),
+        })
+    }
+
+    /// `source`, which this was read from, with the boxes of `task` ticked and all else as it was.
+    pub fn tick(&self, source: &str, task: &Task) -> Option<String> {
+        let same =
+            self.tasks.iter().find(|own| (&own.id, &own.title) == (&task.id, &task.title))?;
+        let (mut ticked, mut boxes) = (source.to_owned(), same.boxes.clone());
+        boxes.sort();
+        for &at in boxes.iter().rev() {
             ticked.replace_range(at..source.ceil_char_boundary(at + 1), "x");
         }
         Some(ticked)
@@ -60,38 +130,8 @@ impl Plan {
         let Some(first) = self.tasks.first() else { return true };
         let opens_with =
             |part: &String| part.lines().next().is_some_and(|line| opening.contains(line));
-        opening.starts_with("# ") || !(opens_with(&first.title) || self.goal.iter().any(opens_with))
-    }
-
-    /// Text with no tasks in it is a plan with none.
-    pub fn parse(source: &str) -> Result<Self, Flaw> {
-        let lines = outline::lines(source);
-        let sections = sections::find(&lines, source.len());
-        if let Some(extra) = sections.get(MAX_TASKS) {
-            let why = format!("a plan holds at most {MAX_TASKS} tasks; split it");
-            return Err(Flaw { line: extra.lines[0].number, why });
-        }
-        let declared = sections.iter().map(|section| fields::read(section, source)).collect();
-        let goal = lines.iter().filter_map(outline::Line::field).find(|(label, _)| label == "goal");
-        let constraints: Vec<_> = (0..lines.len())
-            .filter(|&at| {
-                lines[at].level().is_some() && regex!("(?i)constraints").is_match(&lines[at].text)
-            })
-            .filter(|&at| {
-                !sections.iter().any(|section| section.span.contains(&lines[at].span.start))
-            })
-            .map(|at| {
-                let next_task =
-                    sections.iter().map(|s| s.span.start).find(|&s| s > lines[at].span.start);
-                let end = outline::section_end(&lines[at..], source.len())
-                    .min(next_task.unwrap_or(usize::MAX));
-                source[lines[at].span.start..end].trim()
-            })
-            .collect();
-        Ok(Self {
-            goal: goal.map(|(_, goal)| goal.into()),
-            constraints: (!constraints.is_empty()).then(|| constraints.join("\n\n")),
-            tasks: links::resolve(declared, &lines)?,
-        })
+        !matches!(self.form, Some(Form::TaskMaster | Form::Gsd))
+            && (opening.starts_with("# ")
+                || !(opens_with(&first.title) || self.goal.iter().any(opens_with)))
     }
 }

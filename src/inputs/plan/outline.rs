@@ -1,18 +1,28 @@
 //! Markdown as a flat list of lines, so that an example in a code block is never taken for a task.
 
-use std::{borrow::Cow, ops::Range};
+use std::ops::Range;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use regex_lite::Captures;
 
+use super::parts::{self, Part};
 use crate::{macros::regex, model::task::Mark};
+
+pub struct Outline<'a> {
+    pub source: &'a str,
+    pub lines: Vec<Line>,
+    pub knows_parts: bool,
+}
 
 #[derive(Debug)]
 pub struct Line {
     pub kind: Kind,
+    pub part: Part,
     /// Without emphasis or a leading box. Code spans keep their backticks.
     pub text: String,
     pub number: usize,
+    /// Whether it begins at the margin, outside any list.
+    pub starts_block: bool,
     /// In the source. A list item's covers all that is nested in it.
     pub span: Range<usize>,
 }
@@ -31,7 +41,63 @@ pub enum Kind {
     Code,
 }
 
+impl<'a> Outline<'a> {
+    /// In which every line is work.
+    pub fn plain(source: &'a str) -> Self {
+        Self { source, lines: lines(source), knows_parts: false }
+    }
+
+    pub fn with_parts(source: &'a str) -> Self {
+        let mut outline = Self::plain(source);
+        parts::mark(&mut outline.lines);
+        Self { knows_parts: true, ..outline }
+    }
+
+    /// Each heading, with its place among the lines.
+    pub fn headings(&self) -> impl Iterator<Item = (usize, &Line)> {
+        self.lines.iter().enumerate().filter(|(_, line)| line.level().is_some())
+    }
+
+    /// From the heading at `at` to the next of its level or above.
+    pub fn span_of(&self, at: usize) -> Range<usize> {
+        let closes =
+            |line: &&Line| line.level().is_some() && line.level() <= self.lines[at].level();
+        self.lines[at].span.start
+            ..self.lines[at + 1..]
+                .iter()
+                .find(closes)
+                .map_or(self.source.len(), |line| line.span.start)
+    }
+
+    /// The lines that start inside `span`.
+    pub fn within(&self, span: &Range<usize>) -> &[Line] {
+        let from = |at| self.lines.partition_point(|line| line.span.start < at);
+        &self.lines[from(span.start)..from(span.end).max(from(span.start))]
+    }
+
+    pub fn line_at(&self, offset: usize) -> usize {
+        self.source[..offset].matches('\n').count() + 1
+    }
+
+    /// The task whose first line is the one at `at`.
+    pub fn section<'s>(
+        &'s self,
+        at: usize,
+        id: Option<&'s str>,
+        title: &'s str,
+        end: usize,
+    ) -> Section<'s> {
+        let lines = &self.lines[at..];
+        let lines = &lines[..lines.partition_point(|line| line.span.start < end).max(1)];
+        Section { id, title, lines, span: lines[0].span.start..end, under: 0 }
+    }
+}
+
 impl Line {
+    pub fn mark(&self) -> Option<Mark> {
+        if let Kind::Checkbox(mark, _) = self.kind { Some(mark) } else { None }
+    }
+
     pub fn level(&self) -> Option<usize> {
         match self.kind {
             Kind::Heading(level) => Some(level),
@@ -44,6 +110,9 @@ impl Line {
         let (label, value) = match self.kind {
             Kind::Code | Kind::Row { .. } => return None,
             Kind::Heading(_) => self.text.split_once([':', '：']).unwrap_or((&self.text, "")),
+            Kind::Prose if self.text.len() < 24 => {
+                self.text.split_once([':', '：']).unwrap_or((&self.text, ""))
+            }
             _ => self.text.split_once([':', '：'])?,
         };
         // Bold that ends in a colon is not emphasis to CommonMark when a letter follows.
@@ -53,18 +122,20 @@ impl Line {
     }
 }
 
-pub fn lines(source: &str) -> Vec<Line> {
+fn lines(source: &str) -> Vec<Line> {
     let source = &*respaced(source);
     let breaks: Vec<_> = source.match_indices('\n').map(|(at, _)| at).collect();
-    let line = |kind, span: Range<usize>| Line {
+    let line = |kind, span: Range<usize>, depth| Line {
+        starts_block: depth == 0,
         kind,
+        part: Part::Work,
         text: String::new(),
         number: breaks.partition_point(|&at| at < span.start) + 1,
         span,
     };
     let mut lines: Vec<Line> = Vec::new();
     // Whether the next text belongs to the last line.
-    let mut open = false;
+    let (mut open, mut depth) = (false, 0);
     for (event, span) in Parser::new_ext(source, Options::ENABLE_TABLES).into_offset_iter() {
         let started = match &event {
             Event::Start(Tag::Heading { level, .. }) => Some(Kind::Heading(*level as usize)),
@@ -76,7 +147,12 @@ pub fn lines(source: &str) -> Vec<Line> {
             _ => None,
         };
         open |= started.is_some();
-        lines.extend(started.map(|kind| line(kind, span.clone())));
+        lines.extend(started.map(|kind| line(kind, span.clone(), depth)));
+        match event {
+            Event::Start(Tag::Item) => depth += 1,
+            Event::End(TagEnd::Item) => depth -= 1,
+            _ => {}
+        }
         let Some(last) = lines.last_mut() else { continue };
         match event {
             Event::Text(text) => last.text.push_str(&text),
@@ -110,11 +186,16 @@ pub fn lines(source: &str) -> Vec<Line> {
     lines
 }
 
-/// CommonMark takes a heading or an item for prose if a no-break space follows its marker. Each
-/// becomes as many plain spaces as it has bytes, so that every offset holds.
-fn respaced(source: &str) -> Cow<'_, str> {
-    regex!(r"(?m)^([ \t]*(?:#+|[-*+]|\d+[.)]))([\xa0\u2000-\u200a\u202f\u3000])")
-        .replace_all(source, |found: &Captures| found[1].to_owned() + &" ".repeat(found[2].len()))
+/// CommonMark takes a heading or an item for prose if a no-break space follows its marker, or a BOM comes before
+/// it. It takes front matter for a heading. Each becomes as many blanks as it has bytes, so that every offset holds.
+fn respaced(source: &str) -> String {
+    let front = regex!(r"\A\x{feff}?(\s*---[ \t\r]*\n[\w-]+[ \t]*:(.*\n)+?---[ \t\r]*(\n|\z))?")
+        .find(source);
+    let (front, body) = source.split_at(front.map_or(0, |front| front.end()));
+    let front = front.bytes().map(|byte| if byte == b'\n' { '\n' } else { '\r' });
+    let body = regex!(r"(?m)^([ \t]*(?:#+|[-*+]|\d+[.)]))([\xa0\u2000-\u200a\u202f\u3000])")
+        .replace_all(body, |found: &Captures| found[1].to_owned() + &" ".repeat(found[2].len()));
+    front.chain(body.chars()).collect()
 }
 
 fn item(source: &str, span: &Range<usize>) -> Kind {
@@ -133,13 +214,8 @@ fn item(source: &str, span: &Range<usize>) -> Kind {
     }
 }
 
-/// Where the section that the heading `lines[0]` opens comes to an end.
-pub fn section_end(lines: &[Line], source_end: usize) -> usize {
-    let closes = |line: &&Line| line.level().is_some() && line.level() <= lines[0].level();
-    lines[1..].iter().find(closes).map_or(source_end, |line| line.span.start)
-}
-
 /// The part of a plan that is one task.
+#[derive(Clone)]
 pub struct Section<'a> {
     /// `None` for an item that has no id of its own.
     pub id: Option<&'a str>,

@@ -94,7 +94,7 @@ fn ticking_keeps_every_other_byte() {
         "\u{feff}##\u{a0}Task 1: a\r\n- [ ] é\r\n  - [\u{a0}] y\r\n## Task 2: b\r\n- [ ] z\r\n";
     let task = Task { id: "1".into(), title: "a".into(), ..Task::default() };
     assert_eq!(
-        Plan::tick(source, &task).unwrap(),
+        Plan::parse(source).unwrap().tick(source, &task).unwrap(),
         "\u{feff}##\u{a0}Task 1: a\r\n- [x] é\r\n  - [x] y\r\n## Task 2: b\r\n- [ ] z\r\n"
     );
 }
@@ -250,7 +250,7 @@ proptest! {
             Err(flaw) => prop_assert!((1..=source.lines().count()).contains(&flaw.line)),
             Ok(Plan { tasks, .. }) => for task in &tasks {
                 let count = |id: &String| tasks.iter().filter(|other| other.id == *id).count();
-                prop_assert!(count(&task.id) == 1 && source.contains(&task.text));
+                prop_assert!(count(&task.id) == 1 && source.contains(task.text.lines().next().unwrap()));
                 prop_assert!(task.needs.iter().flatten().all(|need| count(need) == 1 && *need != task.id));
                 prop_assert!(task.boxes.iter().all(|&at| source[..at].ends_with('[')));
             },

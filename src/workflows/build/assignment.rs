@@ -24,6 +24,10 @@ pub async fn assignment(
 ) -> Result<(TaskAssignment, Vec<String>)> {
     let (job, graph, task) = (&cx.job, &run.graph, &state.task);
     let mut objective = task.text.clone();
+    if let Some(background) = &plan.background {
+        objective +=
+            &format!("\n\nThe rest of the plan follows. Do only the task above.\n\n{background}");
+    }
     if !state.duplications.is_empty() {
         objective += "\n\nRemove this duplication, which earlier tasks reported:";
         objective.extend(

@@ -6,7 +6,7 @@ use spar_mailbox_schemas::{Address, Pointer};
 
 use super::task::Finished;
 use crate::{
-    inputs::{plan::Plan, text::headline},
+    inputs::text::headline,
     journal::Done,
     model::{
         git::{Commit, Snapshot, TreeId},
@@ -130,7 +130,9 @@ async fn tick(cx: &Services, tree: &TreeId, task: Option<&Task>) -> Flow<Option<
         .raw_file(tree, path)
         .await?
         .filter(|text| !text.contains(char::REPLACEMENT_CHARACTER));
-    let Some(ticked) = text.and_then(|text| Plan::tick(&text, task)) else { return Ok(None) };
+    let Some(ticked) = text.and_then(|text| cx.job.read_plan(&text).ok()?.tick(&text, task)) else {
+        return Ok(None);
+    };
     Ok(Some(cx.repo.edit_tree(tree, &[(path.clone(), Some(&ticked))]).await?))
 }
 

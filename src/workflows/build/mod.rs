@@ -68,7 +68,9 @@ pub async fn tasks(cx: &Services, run: &mut RunState) -> Flow<()> {
 
 fn read_plan(cx: &Services, run: &RunState) -> Flow<Plan> {
     match &run.work.plan {
-        Some(text) => Plan::parse(text)
+        Some(text) => cx
+            .job
+            .read_plan(text)
             .map_err(|flaw| Halt::stuck(format!("the plan does not parse: {flaw}"))),
         None => Ok(Plan { tasks: vec![cx.job.as_task()], ..Plan::default() }),
     }

@@ -125,7 +125,7 @@ async fn try_to_correct(
 ) -> Flow<Result<Task, String>> {
     let state = run.graph.tasks[at].clone();
     let id = state.id();
-    let Some(Ok(before)) = run.work.plan.as_deref().map(Plan::parse) else {
+    let Some(Ok(before)) = run.work.plan.as_deref().map(|text| cx.job.read_plan(text)) else {
         return Ok(Err("the task is the ticket itself".into()));
     };
     let suggestion = format!(
@@ -141,7 +141,7 @@ async fn try_to_correct(
     let path = StepPath::new("task").join(id).join("correct").join(state.tries);
     let revision = Gate::new(cx, run, Mode::Plan).revise(&path, round, vec![finding]).await?;
     let after =
-        run.work.plan.as_deref().and_then(|text| Plan::parse(text).ok()).unwrap_or_default();
+        run.work.plan.as_deref().and_then(|text| cx.job.read_plan(text).ok()).unwrap_or_default();
     let rest = |plan: &Plan| {
         let others: Vec<_> =
             plan.tasks.iter().filter(|task| task.id != id).map(|task| task.text.clone()).collect();

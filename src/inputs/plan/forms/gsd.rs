@@ -1,0 +1,76 @@
+//! GSD's plans, whose tasks are XML elements inside Markdown.
+
+use super::{Form, Found, Reading};
+use crate::{
+    inputs::plan::{
+        fields::{self, Declared, add_files, listed_paths},
+        outline::{Kind, Outline},
+        rest::{LeftOut, Reason},
+    },
+    macros::regex,
+};
+
+pub fn read(outline: &Outline) -> Found {
+    let source = outline.source;
+    // It is no XML to a parser: its text has bare `<` and `&`.
+    let fences = outline
+        .lines
+        .iter()
+        .filter(|line| line.kind == Kind::Code && source[line.span.clone()].starts_with("```"));
+    let examples: Vec<_> = fences.filter(|line| line.text.contains("</task>")).collect();
+    let is_real = |at: usize| {
+        !examples.iter().any(|line| line.span.contains(&at))
+            || regex!(r"(?im)^<tasks>")
+                .find(source)
+                .is_some_and(|list| !examples.iter().any(|line| line.span.contains(&list.start())))
+    };
+    let mut reading = Reading::new(Form::Gsd, Vec::new());
+    for found in regex!(r"(?ism)^[ \t]*<task(\s[^>]*)?>(.*?)</task>").captures_iter(source) {
+        let (whole, inside) = (found.get(0).filter(|whole| is_real(whole.start()))?, &found[2]);
+        let (line, name) = (
+            outline.line_at(whole.start()),
+            ["name", "title", "what-built", "decision", "action"]
+                .iter()
+                .find_map(|tag| element(inside, tag)),
+        );
+        let title =
+            regex!(r"(?i)^task\s*[\d.]+\s*[:.—–-]\s*").replace(name.unwrap_or(inside.trim()), "");
+        if found.get(1).is_some_and(|kind| kind.as_str().to_lowercase().contains("checkpoint")) {
+            reading.left_out.push(LeftOut::new(line, &title, Reason::ForAPerson));
+            continue;
+        }
+        let mut declared = Declared::new(
+            &(reading.tasks.len() + 1).to_string(),
+            &title,
+            whole.as_str().trim(),
+            line,
+        );
+        for files in element(inside, "files").unwrap_or_default().lines() {
+            add_files(&mut declared.task, listed_paths(files.trim_start_matches([' ', '-'])));
+        }
+        let verify = element(inside, "verify").unwrap_or_default();
+        let automated = element(verify, "automated")
+            .filter(|command| !command.contains('\n') && !command.contains("MISSING"));
+        let automated = automated
+            .map(|command| command.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&"));
+        // A `cd` to the author's own checkout would test that, and not the work.
+        let command =
+            automated.filter(|command| fields::is_command(command) && !command.contains("cd /"));
+        declared.task.acceptance.extend(command.or(fields::command(verify)));
+        declared.span = whole.range();
+        reading.tasks.push(declared);
+    }
+    reading.goal =
+        element(source, "objective").and_then(|text| text.lines().next()).map(Into::into);
+    match reading.tasks.is_empty() {
+        true => (!reading.left_out.is_empty())
+            .then(|| Err("all its tasks are checkpoints, for a person".into())),
+        false => Some(Ok(reading.in_sequence())),
+    }
+}
+
+fn element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    let lower = text.to_ascii_lowercase();
+    let start = lower.find(&format!("<{tag}>"))? + tag.len() + 2;
+    Some(text[start..start + lower[start..].find(&format!("</{tag}>"))?].trim())
+}

@@ -1,0 +1,137 @@
+//! The forms that plans are written in, each with a reader of its own.
+
+mod backlog;
+mod checklist;
+mod cursor;
+mod exec_plan;
+mod gsd;
+mod headings;
+mod task_master;
+
+use std::fmt;
+
+pub use headings::{ID, TASK_WORDS};
+
+use super::{
+    fields::{self, Declared},
+    outline::{Outline, Section},
+    rest::LeftOut,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Form {
+    /// spar's own, and those of superpowers and the like.
+    Tasks,
+    Units,
+    Phases,
+    Steps,
+    SpecKit,
+    /// OpenSpec's, among others.
+    NumberedChecklist,
+    Kiro,
+    Checklist,
+    Cursor,
+    Gsd,
+    ExecPlan,
+    TaskMaster,
+    Backlog,
+}
+
+/// What a reader has found. Its tasks are in the order of the text, and do not overlap.
+pub struct Reading {
+    pub form: Form,
+    pub tasks: Vec<Declared>,
+    pub goal: Option<String>,
+    pub left_out: Vec<LeftOut>,
+}
+
+/// `None` if the text is not in the reader's form. An error says why it cannot be sure of the tasks.
+type Found = Option<Result<Reading, String>>;
+
+/// The forms that have the surest signs come first.
+pub fn recognise(outline: &Outline) -> Found {
+    let readers = [
+        task_master::read,
+        cursor::read,
+        gsd::read,
+        backlog::read,
+        exec_plan::read,
+        headings::tasks,
+        headings::units,
+        checklist::with_ids,
+        headings::phases,
+        checklist::plain,
+    ];
+    readers.iter().find_map(|read| read(outline))
+}
+
+/// How spar read every plan before it told forms apart.
+pub fn first_reading(outline: &Outline) -> Reading {
+    let (tasks, numbered, items) =
+        (headings::named(outline), headings::numbered(outline), checklist::items(outline));
+    let is_headed =
+        items.iter().all(|item| item.id.is_none()) && numbered.iter().any(headings::is_task);
+    Reading::of(
+        Form::Tasks,
+        outline,
+        if !tasks.is_empty() {
+            &tasks
+        } else if is_headed {
+            &numbered
+        } else {
+            &items
+        },
+    )
+}
+
+impl Reading {
+    fn new(form: Form, tasks: Vec<Declared>) -> Self {
+        Self { form, tasks, goal: None, left_out: Vec::new() }
+    }
+
+    fn of(form: Form, outline: &Outline, sections: &[Section]) -> Self {
+        Self::new(
+            form,
+            sections.iter().map(|section| fields::read(section, outline.source)).collect(),
+        )
+    }
+
+    /// Each task that names no dependency follows the one before.
+    fn in_sequence(mut self) -> Self {
+        self.tasks.iter_mut().for_each(|task| task.follows = true);
+        self
+    }
+}
+
+impl Form {
+    /// Whether its tasks make sense only beside the rest of the plan.
+    pub(super) fn needs_background(self) -> bool {
+        !matches!(self, Self::Tasks | Self::SpecKit | Self::NumberedChecklist)
+    }
+
+    /// Whether a dependency that matches no id is the plan's own mistake.
+    pub(super) fn has_firm_ids(self) -> bool {
+        !matches!(self, Self::Phases | Self::Steps | Self::ExecPlan)
+    }
+}
+
+impl fmt::Display for Form {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Tasks => "a heading for each task",
+            Self::Units => "implementation units",
+            Self::Phases => "a heading for each phase",
+            Self::Steps => "a heading for each step",
+            Self::SpecKit => "Spec Kit tasks",
+            Self::NumberedChecklist => "a numbered checklist",
+            Self::Kiro => "Kiro tasks",
+            Self::Checklist => "a checklist",
+            Self::Cursor => "a Cursor plan",
+            Self::Gsd => "a GSD plan",
+            Self::ExecPlan => "an ExecPlan",
+            Self::TaskMaster => "Task Master tasks",
+            Self::Backlog => "a Backlog.md task",
+        })
+    }
+}
