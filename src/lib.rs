@@ -17,6 +17,7 @@ mod checks;
 pub mod cli;
 mod daemon;
 mod digest;
+mod ecosystems;
 mod engine;
 mod error;
 mod files;

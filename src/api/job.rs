@@ -6,11 +6,9 @@ use spar_mailbox_schemas::Mode;
 use uuid::Uuid;
 
 use crate::{
+    ecosystems::Project,
     error::{Error, Result},
-    inputs::{
-        config::Config, front_matter::FrontMatter, globs, project::Project, skill, specialists,
-        text::counted,
-    },
+    inputs::{config::Config, front_matter::FrontMatter, globs, skill, specialists, text::counted},
     model::{
         git::{Base, CommitStyle},
         input::Reloaded,

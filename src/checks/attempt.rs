@@ -11,15 +11,14 @@ use spar_actors::{
 use super::{
     Aborted, Checked, Checker, Script,
     confined::purpose_of,
-    environment::Environment,
     lock::CheckLock,
     prepare::Prepared,
-    runners::{Collector, Context as RunnerContext, wrapper},
     script::{STARTS, killed},
     tools,
     trial::Trial,
 };
 use crate::{
+    ecosystems::{Collector, Context as RunnerContext, Environment, wrapper},
     error::{Context, Result},
     model::{
         check::{Check, CheckKind, CheckRun, Ran},

@@ -3,7 +3,7 @@
 use super::{Checked, Checker, python::Recipe, trial::Trial};
 use crate::{
     digest::digest,
-    inputs::project::Project,
+    ecosystems::Project,
     model::{
         check::{Baseline, Check},
         git::{Snapshot, TreeId},

@@ -9,10 +9,10 @@ use spar_actors::sandbox::Access;
 
 use super::{
     Checked, Checker,
-    environment::Environment,
     script::{STARTS, Script, killed},
 };
 use crate::{
+    ecosystems::Environment,
     error::{Context, Error},
     model::{check::Ran, git::Snapshot, sandbox::Denial},
     repo::Worktree,

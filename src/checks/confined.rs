@@ -2,10 +2,10 @@
 
 use spar_actors::sandbox::Policy;
 
-use super::{Checked, Checker, environment::Environment, script::Script};
+use super::{Checked, Checker, script::Script};
 use crate::{
+    ecosystems::{Environment, Project},
     error::Result,
-    inputs::project::Project,
     model::{
         check::{CheckKind, CheckRun, Ran},
         diff::FileDiff,
@@ -30,6 +30,10 @@ impl Environment {
             ] {
                 self.set(name, value);
             }
+        }
+        // Bundler would install into the system's folder, which is read-only here.
+        if worktree.path().join("Gemfile").exists() {
+            self.set("BUNDLE_PATH", policy.home.join(".cache/bundle").to_string_lossy());
         }
         // No file can be linked from one mount to another, so pnpm would put its store in the worktree.
         if ["pnpm-lock.yaml", "pnpm-workspace.yaml"]

@@ -11,16 +11,12 @@ use spar_actors::agents::AgentSpec;
 
 use super::venv::Venvs;
 use crate::{
-    digest::digest, files::resolved, inputs::user_config::user_folder, macros::regex,
-    model::work::ATTACHMENTS, repo::Worktree,
+    digest::digest, ecosystems::Environment, files::resolved, inputs::user_config::user_folder,
+    macros::regex, model::work::ATTACHMENTS, repo::Worktree,
 };
 
 const CARGO_FOLDERS: [&str; 3] =
     ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"];
-
-/// The variables that differ from spar's own.
-#[derive(Clone, Debug, Default)]
-pub struct Environment(BTreeMap<String, String>);
 
 /// What is at a path.
 #[derive(Clone, Copy, PartialEq)]
@@ -100,43 +96,12 @@ impl Environment {
         self.set("UV_VENV_CLEAR", "1");
     }
 
-    pub fn get(&self, name: &str) -> Option<String> {
-        self.0.get(name).cloned().or_else(|| std::env::var(name).ok())
-    }
-
-    pub fn set(&mut self, name: &str, value: impl Into<String>) {
-        self.0.insert(name.into(), value.into());
-    }
-
-    pub fn append(&mut self, name: &str, flags: &str) {
-        self.set(name, format!("{} {flags}", self.get(name).unwrap_or_default()).trim());
-    }
-
-    pub fn prepend(&mut self, name: &str, flags: &str) {
-        self.set(name, format!("{flags} {}", self.get(name).unwrap_or_default()).trim());
-    }
-
-    pub fn prepend_path(&mut self, name: &str, folder: &Path) {
-        let rest = self.get(name).filter(|rest| !rest.is_empty()).map(|rest| format!(":{rest}"));
-        self.set(name, format!("{}{}", folder.display(), rest.unwrap_or_default()));
-    }
-
-    pub fn which(&self, program: &str, folder: &Path) -> Option<PathBuf> {
-        // A relative entry of PATH starts from where the command runs.
-        let path = self.get("PATH")?;
-        let path = std::env::join_paths(path.split(':').map(|entry| folder.join(entry))).ok();
-        which::which_in(program, path, folder).ok()
-    }
-
-    pub fn into_pairs(self) -> Vec<(String, String)> {
-        self.0.into_iter().collect()
-    }
-
     /// `agent`, to be started in this environment. Its own program stays the one that the user has.
     pub fn apply_to(self, mut agent: AgentSpec) -> AgentSpec {
         let program = agent.command.first().and_then(|program| which::which(program).ok());
-        if let Some(program) = program.filter(|_| !self.0.is_empty()) {
-            let pairs = self.0.into_iter().map(|(name, value)| format!("{name}={value}"));
+        let pairs = self.into_pairs();
+        if let Some(program) = program.filter(|_| !pairs.is_empty()) {
+            let pairs = pairs.into_iter().map(|(name, value)| format!("{name}={value}"));
             // `env` would take a program with `=` in its path for one more variable.
             let start = ["/bin/sh", "-c", r#"exec "$@""#, "sh", &program.to_string_lossy()];
             let start = start.map(String::from);

@@ -10,8 +10,9 @@ use std::{
 use jiff::Timestamp;
 use walkdir::DirEntry;
 
-use super::{Checker, layout::is_cache, untracked::walk_from};
+use super::{Checker, untracked::walk_from};
 use crate::{
+    ecosystems::layout::is_cache,
     error::{Context, Result},
     model::git::{Snapshot, TreeId},
     repo::Worktree,

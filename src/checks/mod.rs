@@ -12,7 +12,6 @@ mod environment;
 mod expectations;
 mod ignored;
 mod judge;
-mod layout;
 mod leftovers;
 mod lock;
 mod mutants;
@@ -22,7 +21,6 @@ mod proof;
 mod python;
 mod record;
 mod rerun;
-mod runners;
 mod script;
 mod setup;
 mod tools;
@@ -36,7 +34,6 @@ use std::{
     path::PathBuf,
 };
 
-pub use environment::Environment;
 pub use judge::Terms;
 pub use prepare::setup_failure;
 pub use proof::Held;

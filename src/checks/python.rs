@@ -6,9 +6,9 @@ use spar_actors::{process::Ending, sandbox::Access};
 
 use super::{Checker, venv::Venvs};
 use crate::{
+    ecosystems::{Project, PythonManager},
     error::{Context, Error, Result},
     files::{self, resolved},
-    inputs::project::{Project, PythonManager},
     macros::regex,
     repo::Worktree,
     sandbox::Purpose,

@@ -10,14 +10,13 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    layout::holds_dependencies,
     python::Recipe,
     untracked::{Keep, inventory, stamp, to_remove},
 };
 use crate::{
+    ecosystems::{Project, layout::holds_dependencies},
     error::{Context, Result},
     files,
-    inputs::project::Project,
     macros::regex,
     model::git::TreeId,
     repo::Worktree,

@@ -9,8 +9,9 @@ use spar_actors::{
 };
 use uuid::Uuid;
 
-use super::{Aborted, Checked, Checker, environment::Environment, runners};
+use super::{Aborted, Checked, Checker};
 use crate::{
+    ecosystems::{Environment, is_noise},
     error::{Context, Error},
     files,
     model::check::Ran,
@@ -135,7 +136,7 @@ impl<F: FnMut(&str)> Watcher for Output<F> {
         let line =
             if line.contains('\x1b') { console::strip_ansi_codes(line) } else { line.into() };
         (self.read)(&line);
-        if !runners::is_noise(&line) {
+        if !is_noise(&line) {
             self.excerpt.push(&line);
         }
     }

@@ -10,14 +10,8 @@ use super::{
     untracked::Keep,
 };
 use crate::{
-    digest::digest,
-    error::Result,
-    inputs::{globs, project::Project},
-    macros::regex,
-    model::git::TreeId,
-    repo::Worktree,
-    rules::source::is_manifest,
-    sandbox::Sandbox,
+    digest::digest, ecosystems::Project, error::Result, inputs::globs, macros::regex,
+    model::git::TreeId, repo::Worktree, rules::source::is_manifest, sandbox::Sandbox,
 };
 
 /// The setup for the files that a worktree shows.

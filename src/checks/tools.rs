@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use super::environment::Environment;
 use crate::{
-    inputs::project::Project,
+    ecosystems::{Environment, Project},
     repo::Worktree,
     rules::tools::{Need, needs},
     sandbox::Purpose,

@@ -8,8 +8,11 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::layout::{holds_dependencies, is_cargo_cache, is_cargo_target, is_self_validating};
-use crate::{macros::regex, model::work::ATTACHMENTS};
+use crate::{
+    ecosystems::layout::{holds_dependencies, is_cargo_cache, is_cargo_target, is_self_validating},
+    macros::regex,
+    model::work::ATTACHMENTS,
+};
 
 /// Caches that validate themselves always stay.
 #[derive(Clone, Copy, PartialEq)]

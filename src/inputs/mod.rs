@@ -7,7 +7,6 @@ pub mod front_matter;
 mod globs;
 pub mod json_lines;
 pub mod plan;
-pub mod project;
 pub mod roles;
 mod sandbox;
 pub mod skill;

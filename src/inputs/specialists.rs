@@ -6,7 +6,7 @@ use include_dir::{Dir, include_dir};
 use serde::de::DeserializeOwned;
 use spar_actors::turn::Tier;
 
-use super::{front_matter::FrontMatter, globs, project::CONVENTIONS, text};
+use super::{front_matter::FrontMatter, globs, text};
 use crate::{
     error::{Error, Result},
     files,
@@ -17,6 +17,7 @@ use crate::{
     },
 };
 
+pub const CONVENTIONS: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "CONTRIBUTING.md"];
 /// Each is `NUMBER-NAME.md`. The numbers give the order in which they are listed.
 static SPECIALISTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/inputs/panel/specialists");
 static SKILLS: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/inputs/panel/skills");

@@ -1,40 +1,41 @@
 //! The files that say how a project is built and tested.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use super::Repo;
-use crate::{
-    error::Result,
-    inputs::{
-        project::{FOLDERS, Project},
-        text,
-    },
-    model::git::Commit,
+use std::{
+    collections::{HashSet, VecDeque},
+    path::Path,
 };
+
+use super::{Repo, tree::FOLDER};
+use crate::{ecosystems::Project, error::Result, model::git::Commit};
 
 impl Repo {
     pub async fn project(&self, commit: &Commit) -> Result<Project> {
-        let top = self.entries_of(&commit.tree).await?.into_keys();
-        let mut names: Vec<String> =
-            top.map(|name| String::from_utf8_lossy(&name).into()).collect();
-        if FOLDERS
-            .iter()
-            .any(|folder| names.iter().any(|name| std::path::Path::new(folder).starts_with(name)))
-        {
-            let list = ["ls-tree", "--name-only", "-z", "-r", &commit.tree, "--"];
-            names.extend(self.git.call(list.into_iter().chain(FOLDERS)).list().await?);
+        let mut project = Project::default();
+        let mut folders = VecDeque::from([(String::new(), commit.tree.to_string())]);
+        while let Some((folder, id)) = folders.pop_front() {
+            if !project.lists(&folder) {
+                continue;
+            }
+            for (name, entry) in self.entries_of(&id).await? {
+                let path = Path::new(&folder)
+                    .join(&*String::from_utf8_lossy(&name))
+                    .to_string_lossy()
+                    .into_owned();
+                let text = if Project::reads(&path) {
+                    self.file(&commit.tree, &path).await?
+                } else {
+                    None
+                };
+                folders.extend((entry.mode == FOLDER).then(|| (path.clone(), entry.id)));
+                project.add(path, text.unwrap_or_default());
+            }
         }
-        let mut files = BTreeMap::new();
-        for name in names {
-            let text =
-                if Project::reads(&name) { self.file(&commit.tree, &name).await? } else { None };
-            files.insert(name, text.unwrap_or_default());
-        }
-        self.with_test_imports(Project::new(files), Some(&commit.tree)).await
+        self.complete(project, Some(&commit.tree)).await
     }
 
-    /// Looks in `tree`, or else in the checkout, for tests that load what a build makes.
-    async fn with_test_imports(&self, mut project: Project, tree: Option<&str>) -> Result<Project> {
+    /// Looks for `just`, and in `tree` or else in the checkout for tests that load what a build makes.
+    async fn complete(&self, mut project: Project, tree: Option<&str>) -> Result<Project> {
+        project.has_just = which::which("just").is_ok();
         if let Some(pattern) = project.built_import_pattern() {
             let grep = ["grep", "-q", "-I", "-E", "-e", &pattern].into_iter().chain(tree);
             let tests =
@@ -51,16 +52,8 @@ impl Repo {
             .call(["ls-files", "-z", "--cached", "--others", "--exclude-standard"])
             .list()
             .await?;
-        let name = |path: &String| match FOLDERS.iter().any(|folder| path.starts_with(folder)) {
-            true => path.clone(),
-            false => path.split('/').next().unwrap_or_default().into(),
-        };
-        let read = |name: String| {
-            let text = Project::reads(&name)
-                .then(|| text::read_file("the file", &self.root().join(&name)).ok());
-            (name, text.flatten().unwrap_or_default())
-        };
-        let names: BTreeSet<_> = paths.iter().map(name).collect();
-        self.with_test_imports(Project::new(names.into_iter().map(read).collect()), None).await
+        let known: HashSet<_> = paths.iter().flat_map(|path| Path::new(path).ancestors()).collect();
+        self.complete(Project::on_disk(self.root(), |path| known.contains(Path::new(path))), None)
+            .await
     }
 }

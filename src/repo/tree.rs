@@ -9,7 +9,7 @@ use crate::{
     model::git::TreeId,
 };
 
-const FOLDER: &str = "40000";
+pub const FOLDER: &str = "40000";
 const SUBMODULE: &str = "160000";
 
 #[derive(Clone, PartialEq, Eq)]

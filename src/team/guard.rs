@@ -9,7 +9,7 @@ use spar_actors::secrets::redact;
 use spar_mailbox_schemas::Address;
 
 use crate::{
-    checks::Environment,
+    ecosystems::Environment,
     error::{Context, Result},
     files,
     inputs::text::headline,

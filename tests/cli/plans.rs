@@ -301,3 +301,36 @@ fn a_parallel_build_of_a_committed_plan_warns_only_of_a_task_that_did_nothing() 
         (&json!([]), &json!(["The lead saw that it changed no file."]))
     );
 }
+
+#[test]
+fn a_plan_in_no_known_form_is_rewritten_and_checked_against_the_original() {
+    let sandbox = Sandbox::new("");
+    sandbox.write("own.md", "# Move\n\n## Phase 1\n\nFirst.\n\n## Phase 3\n\nLast.\n");
+    assert_has(
+        sandbox.spar("build ../own.md --show").expect(0).stdout,
+        "not numbered in order, at line 7",
+    );
+    sandbox.json("build ../own.md", 0);
+    assert_eq!(sandbox.turns(), ["draft plan", "review plan 1", "task 1", "review diff 1"]);
+    assert_has(sandbox.prompt("draft plan"), "Rewrite it, and do not redesign it");
+    ["Compare the two", "Last."]
+        .iter()
+        .for_each(|words| assert_has(sandbox.prompt("review plan 1"), words));
+}
+
+#[test]
+fn a_worker_gets_its_phase_with_its_criteria_and_the_background() {
+    let sandbox = Sandbox::new("");
+    let text = "# Move\n\nKeep the names.\n\n## Phase 1\n\nFirst.\n\n## Exit criteria\n\n- [ ] Quick\n\n## Phase 2\n\nLast.\n\n## Non-goals\n\n- [ ] Go\n";
+    sandbox.write("own.md", text);
+    let shown = sandbox.spar("build ../own.md --show").expect(0).stdout;
+    ["Read as a heading for each phase.", "line 17, Non-goals (out of scope, with 1 open box)"]
+        .iter()
+        .for_each(|words| assert_has(&shown, words));
+    assert_eq!(statuses(&sandbox.json("build ../own.md", 0)), "1 done, 2 done");
+    let objective = sandbox.inputs("task 1")[0]["message"]["objective"].to_string();
+    assert!(
+        ["First.", "Quick", "Keep the names."].iter().all(|words| objective.contains(words))
+            && !objective.contains("Last.")
+    );
+}

@@ -68,6 +68,7 @@ fn uv_installs_what_the_work_adds_and_ruff_s_fixes_are_committed() {
         "[dependency-groups]\ntests = ['pytest']\n[tool.ruff]\nfix = true\nlint.select = ['F401']\n",
     );
     sh(&sandbox, "uv lock -q && git add uv.lock && git commit -qm Lock");
+    sandbox.config("checks.lint = 'uv run ruff check .'");
     let work = format!("{SOUND}; echo 'import os' >>tests/test_one.py; echo 'import six; six.PY3' >>tests/test_add.py
         sed -i \"s/^version = .*/&\\ndependencies = ['six']/\" pyproject.toml");
     assert_has(

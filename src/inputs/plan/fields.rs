@@ -2,10 +2,7 @@
 
 use std::ops::Range;
 
-use super::{
-    outline::{Kind, Line, Section},
-    parts::Part,
-};
+use super::outline::{Kind, Line, Part, Section};
 use crate::{
     inputs::text::headline,
     macros::regex,
@@ -240,12 +237,18 @@ fn boxes(lines: &[Line]) -> impl Iterator<Item = (Mark, usize)> {
 fn mark(section: &Section) -> Mark {
     let first = &section.lines[0];
     let marks = || boxes(section.lines).map(|(mark, _)| mark);
+    let says_done = |(name, value): (String, &str)| {
+        name == "status" && regex!(r"(?i)^\W*(done|completed?)\b").is_match(value)
+    };
     match first.kind {
         Kind::Checkbox(mark, _) => mark,
         _ if marks().any(|mark| mark == Mark::Open) => Mark::Open,
-        _ if regex!(r"(?i)^\[x\]|✅|[(\[—–-]\s*(done|completed?)\W*$").is_match(&first.text) => {
+        _ if regex!(r"(?i)^\[x\]|✅|[✓✔]\W*$|[(\[—–-]\s*(done|completed?)\W*$")
+            .is_match(&first.text) =>
+        {
             Mark::Ticked
         }
+        _ if section.lines.iter().take(4).filter_map(Line::field).any(says_done) => Mark::Ticked,
         _ => marks().find(|&mark| mark != Mark::Ticked).or(marks().next()).unwrap_or_default(),
     }
 }

@@ -6,6 +6,7 @@
 
 mod fields;
 mod forms;
+mod left_out;
 mod links;
 mod outline;
 mod parts;
@@ -16,7 +17,7 @@ mod tests;
 use std::fmt;
 
 pub use forms::Form;
-pub use rest::{LeftOut, Reason};
+pub use left_out::{LeftOut, Reason};
 
 use self::{forms::Reading, outline::Outline};
 use crate::model::{job::Job, task::Task};

@@ -5,7 +5,6 @@ use std::ops::Range;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use regex_lite::Captures;
 
-use super::parts::{self, Part};
 use crate::{macros::regex, model::task::Mark};
 
 pub struct Outline<'a> {
@@ -41,16 +40,18 @@ pub enum Kind {
     Code,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Work,
+    /// Also questions and risks, which are no more to be carried out than criteria are.
+    Criteria,
+    OutOfScope,
+}
+
 impl<'a> Outline<'a> {
     /// In which every line is work.
     pub fn plain(source: &'a str) -> Self {
         Self { source, lines: lines(source), knows_parts: false }
-    }
-
-    pub fn with_parts(source: &'a str) -> Self {
-        let mut outline = Self::plain(source);
-        parts::mark(&mut outline.lines);
-        Self { knows_parts: true, ..outline }
     }
 
     /// Each heading, with its place among the lines.

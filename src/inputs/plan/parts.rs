@@ -1,18 +1,18 @@
 //! Which lines of a plan say what to do, which say how to judge it, and which say what not to do.
 
-use super::outline::{Kind, Line};
+use super::outline::{Kind, Line, Outline, Part};
 use crate::macros::regex;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Part {
-    Work,
-    /// Also questions and risks, which are no more to be carried out than criteria are.
-    Criteria,
-    OutOfScope,
+impl<'a> Outline<'a> {
+    pub fn with_parts(source: &'a str) -> Self {
+        let mut outline = Self::plain(source);
+        mark(&mut outline.lines);
+        Self { knows_parts: true, ..outline }
+    }
 }
 
 /// A heading names the part of its whole section. A label such as "Done when:" names that of the list below it.
-pub fn mark(lines: &mut [Line]) {
+fn mark(lines: &mut [Line]) {
     let (mut sections, mut list) = (Vec::<(usize, Part)>::new(), None::<(Part, usize)>);
     for (at, line) in lines.iter_mut().enumerate() {
         list = list.filter(|(_, end)| line.span.start < *end);

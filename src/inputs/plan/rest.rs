@@ -2,50 +2,22 @@
 
 use std::ops::Range;
 
-use serde::Serialize;
-
 use super::{
     fields::Declared,
     forms::Reading,
-    outline::{Line, Outline},
-    parts::Part,
+    left_out::{LeftOut, Reason},
+    outline::{Line, Outline, Part},
 };
-use crate::{inputs::text::headline, macros::regex, model::task::Mark};
+use crate::{macros::regex, model::task::Mark};
 
 /// A longer introduction is not repeated in each of its tasks.
 const MAX_INTRODUCTION: usize = 8000;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct LeftOut {
-    pub line: usize,
-    pub title: String,
-    pub reason: Reason,
-    pub open_boxes: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Reason {
-    OutOfScope,
-    /// For the whole plan, which the critic has.
-    Criteria,
-    Background,
-    ForAPerson,
-    /// A dependency on a task in another file, or another list of tasks.
-    Elsewhere,
-}
 
 #[derive(Default)]
 pub struct Rest<'a> {
     pub out_of_scope: Vec<&'a str>,
     pub background: Vec<&'a str>,
     pub left_out: Vec<LeftOut>,
-}
-
-impl LeftOut {
-    pub fn new(line: usize, title: &str, reason: Reason) -> Self {
-        Self { line, title: headline(title, 80), reason, open_boxes: 0 }
-    }
 }
 
 /// The sections that have the word in their heading.

@@ -7,7 +7,7 @@ use spar_actors::{
 
 use super::{OpenTurn, Parts, Turns};
 use crate::{
-    checks::Environment,
+    ecosystems::Environment,
     error::{Context, Result},
     files,
     model::{

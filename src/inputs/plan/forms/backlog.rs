@@ -6,8 +6,8 @@ use crate::{
         front_matter::FrontMatter,
         plan::{
             fields::Declared,
+            left_out::{LeftOut, Reason},
             outline::Outline,
-            rest::{LeftOut, Reason},
         },
     },
     macros::regex,

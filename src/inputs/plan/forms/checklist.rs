@@ -4,8 +4,7 @@ use super::{Form, Found, ID, Reading, TASK_WORDS};
 use crate::{
     inputs::plan::{
         fields,
-        outline::{Kind, Line, Outline, Section},
-        parts::Part,
+        outline::{Kind, Line, Outline, Part, Section},
     },
     macros::regex,
     model::task::Mark,
@@ -66,7 +65,7 @@ pub fn plain(outline: &Outline) -> Found {
         }
         () if work > 3 * listed + 10 && items.iter().take(50).any(|item| !is_announced(&item)) => {
             Err(format!(
-                "most of it is prose, and nothing says that its boxes, from line {first}, are its tasks"
+                "it is mostly prose, and nothing says that its boxes, from line {first}, are its tasks"
             ))
         }
         () => Ok(Reading::of(Form::Checklist, outline, &with_what_follows(outline, items))),

@@ -3,30 +3,29 @@
 use super::{Form, Found, Reading};
 use crate::{
     inputs::plan::{
+        MAX_TASKS,
         fields::{self, Declared, add_files, listed_paths},
-        outline::{Kind, Outline},
-        rest::{LeftOut, Reason},
+        left_out::{LeftOut, Reason},
+        outline::{Kind, Line, Outline},
     },
     macros::regex,
 };
 
 pub fn read(outline: &Outline) -> Found {
     let source = outline.source;
-    // It is no XML to a parser: its text has bare `<` and `&`.
-    let fences = outline
-        .lines
-        .iter()
-        .filter(|line| line.kind == Kind::Code && source[line.span.clone()].starts_with("```"));
-    let examples: Vec<_> = fences.filter(|line| line.text.contains("</task>")).collect();
-    let is_real = |at: usize| {
-        !examples.iter().any(|line| line.span.contains(&at))
-            || regex!(r"(?im)^<tasks>")
-                .find(source)
-                .is_some_and(|list| !examples.iter().any(|line| line.span.contains(&list.start())))
+    let is_fenced = |at: usize| {
+        let is_fence = |line: &Line| {
+            line.kind == Kind::Code && source[line.span.clone()].starts_with(['`', '~'])
+        };
+        outline.lines.iter().any(|line| line.span.contains(&at) && is_fence(line))
     };
+    // It is no XML to a parser, since its text has a bare `<` or `&` wherever it likes.
+    let element_of_task = regex!(r"(?ism)^[ \t]*<task(\s[^>]*)?>(.*?)</task>");
+    // One in a code block is an example. After the first, Markdown can no longer tell where those are.
+    element_of_task.find(source).filter(|first| !is_fenced(first.start()))?;
     let mut reading = Reading::new(Form::Gsd, Vec::new());
-    for found in regex!(r"(?ism)^[ \t]*<task(\s[^>]*)?>(.*?)</task>").captures_iter(source) {
-        let (whole, inside) = (found.get(0).filter(|whole| is_real(whole.start()))?, &found[2]);
+    for found in element_of_task.captures_iter(source).take(MAX_TASKS + 1) {
+        let (whole, inside) = (found.get(0)?, &found[2]);
         let (line, name) = (
             outline.line_at(whole.start()),
             ["name", "title", "what-built", "decision", "action"]

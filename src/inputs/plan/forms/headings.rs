@@ -4,8 +4,7 @@ use super::{Form, Found, Reading, checklist};
 use crate::{
     inputs::plan::{
         fields,
-        outline::{Line, Outline, Section},
-        parts::Part,
+        outline::{Line, Outline, Part, Section},
     },
     macros::regex,
 };
@@ -63,7 +62,11 @@ pub fn phases(outline: &Outline) -> Found {
     {
         return None;
     }
-    Some(in_order(&sections).map(|()| Reading::of(form, outline, &sections).in_sequence()))
+    let reading = Reading::of(form, outline, &sections);
+    Some(
+        in_order(&sections)
+            .map(|()| if form == Form::Phases { reading.in_sequence() } else { reading }),
+    )
 }
 
 const START: &str = r"^(?:\[.\])?\W*(?:\d[\d.]*\s+)?";
@@ -169,7 +172,8 @@ fn from<'a>(
             last.span.end = line.span.start;
             last.lines = outline.within(&last.span);
             // A title that has an id, above the tasks.
-            if last.lines[0].level() == Some(1)
+            if id.is_some_and(|id| regex!(r"^\D*0*1(\.1)?$").is_match(id))
+                && last.lines[0].level() == Some(1)
                 && last.span.start == outline.lines[0].span.start
                 && outline.knows_parts
             {

@@ -7,6 +7,8 @@ mod exec_plan;
 mod gsd;
 mod headings;
 mod task_master;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 
@@ -14,8 +16,8 @@ pub use headings::{ID, TASK_WORDS};
 
 use super::{
     fields::{self, Declared},
+    left_out::LeftOut,
     outline::{Outline, Section},
-    rest::LeftOut,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]

@@ -6,8 +6,8 @@ use super::{Form, Found, Reading};
 use crate::{
     inputs::plan::{
         fields::Declared,
+        left_out::{LeftOut, Reason},
         outline::Outline,
-        rest::{LeftOut, Reason},
     },
     macros::regex,
 };

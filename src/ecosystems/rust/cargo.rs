@@ -2,9 +2,11 @@
 
 use std::{fs, io, os::unix::fs::PermissionsExt};
 
-use super::{Context, Runner, install, totals};
 use crate::{
-    checks::environment::Environment,
+    ecosystems::{
+        Environment,
+        runner::{Context, Runner, install, totals},
+    },
     macros::regex,
     model::results::{TestOutcome, TestResults},
 };

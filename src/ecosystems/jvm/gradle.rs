@@ -2,8 +2,13 @@
 
 use std::io;
 
-use super::{Context, Runner, junit};
-use crate::{checks::environment::Environment, model::results::TestResults};
+use crate::{
+    ecosystems::{
+        Environment, junit,
+        runner::{Context, Runner},
+    },
+    model::results::TestResults,
+};
 
 const BUILD_FILES: [&str; 4] =
     ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];

@@ -4,12 +4,12 @@
 
 use std::fs;
 
-use super::Context;
-use crate::{
-    checks::environment::Environment,
-    inputs::project::makefile::{commands, recipe},
-    macros::regex,
+use super::{
+    Environment,
+    makefile::{commands, recipe},
+    runner::Context,
 };
+use crate::macros::regex;
 
 /// Has them go on with whatever does not depend on a failure.
 pub(super) fn request(context: &Context, environment: &mut Environment) {

@@ -1,8 +1,12 @@
 //! The commands of a project that has a `package.json`.
 
+pub mod jest;
+pub mod node_test;
+pub mod vitest;
+
 use serde_json::Value;
 
-use super::Project;
+use super::project::{Commands, Project, rewrites};
 use crate::{macros::regex, model::settings::Checks};
 
 /// Prisma's client is made from its schema when it is installed.
@@ -18,7 +22,29 @@ pub const INPUTS: [&str; 9] = [
     "*.prisma",
 ];
 
+pub fn commands(project: &Project) -> Option<Commands> {
+    Some(Commands { checks: project.node()?, ..Commands::default() })
+}
+
 impl Project {
+    /// Where the script `lint` changes files: one that does not, or the same without that flag.
+    fn node_lint(&self, run: impl Fn(&str) -> Option<String>) -> Option<String> {
+        let Some(script) = self.script("lint").filter(|script| rewrites(script)) else {
+            return run("lint");
+        };
+        let names = ["lint:check", "lint:ci", "lint-check", "check:lint", "ci:lint", "lint:nofix"];
+        let other = names.iter().find(|name| self.script(name).is_some_and(|own| !rewrites(&own)));
+        let plain = |part: &str| {
+            let check = if part.starts_with("prettier") { " --check$2" } else { "$2" };
+            let part = regex!(r" --(fix|write|apply)( |$)").replace_all(part, check);
+            regex!(r"^(eslint|prettier|biome|stylelint|oxlint|standard|xo|tsc)\b")
+                .is_match(&part)
+                .then(|| format!("node_modules/.bin/{part}"))
+        };
+        let parts: Option<Vec<_>> = script.split("&&").map(str::trim).map(plain).collect();
+        other.and_then(|name| run(name)).or(parts.map(|parts| parts.join(" && "))).or(run("lint"))
+    }
+
     /// Scripts that only install git hooks, or name the package manager, do not count.
     pub(super) fn has_install_script(&self) -> bool {
         let is_harmless =
@@ -39,7 +65,7 @@ impl Project {
             || self.has(&["binding.gyp", ".pnpmfile.cjs"])
     }
 
-    pub(super) fn node(&self) -> Option<Checks> {
+    fn node(&self) -> Option<Checks> {
         self.package()?;
         let tool = self.package_manager().0;
         let run = |name: &str| self.script(name).map(|_| format!("{tool} run {name}"));
@@ -60,7 +86,7 @@ impl Project {
                 .or_else(|| in_each("build"))
                 .filter(|_| needs_build && !builds_itself),
             test: run("test").or_else(|| in_each("test")),
-            lint: run("lint"),
+            lint: self.node_lint(run),
             ..Checks::default()
         })
     }
@@ -123,7 +149,9 @@ impl Project {
                 ("bun", Some("bun install --frozen-lockfile"))
             }
             () if self.has(&["package-lock.json"]) => ("npm", Some("npm ci")),
-            () if self.has(&["pnpm-workspace.yaml"]) => ("pnpm", None),
+            () if self.has(&["pnpm-workspace.yaml"]) || self.says("package.json", "\"pnpm@") => {
+                ("pnpm", None)
+            }
             () => ("npm", None),
         }
     }
@@ -131,7 +159,25 @@ impl Project {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::tests::project, *};
+    use super::{super::project::project, *};
+
+    #[test]
+    fn a_linter_is_called_in_a_form_that_changes_nothing() {
+        for (scripts, expected) in [
+            (r#""lint": "eslint . --fix", "lint:check": "eslint .""#, "npm run lint:check"),
+            (
+                r#""lint": "eslint --fix . && prettier --write .""#,
+                "node_modules/.bin/eslint . && node_modules/.bin/prettier --check .",
+            ),
+            (r#""lint": "own --fix""#, "npm run lint"),
+        ] {
+            let package = format!(r#"{{"scripts": {{{scripts}}}}}"#);
+            assert_eq!(
+                project(&[("package.json", &package)]).checks(&Checks::default()).lint.unwrap(),
+                expected
+            );
+        }
+    }
 
     #[test]
     fn a_build_runs_only_where_the_tests_need_one_that_they_do_not_make() {

@@ -1,7 +1,8 @@
 //! Vitest, through the JSON report that the script for Jest asks it for too.
 
-use super::{Context, Runner, jest, merged, reports_in, totals};
+use super::jest;
 use crate::{
+    ecosystems::runner::{Context, Runner, merged, reports_in, totals},
     macros::regex,
     model::results::{Counts, TestOutcome, TestResults},
 };

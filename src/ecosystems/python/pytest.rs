@@ -6,9 +6,11 @@ use std::{fs, io};
 
 use junit_parser::TestCase;
 
-use super::{Context, Runner, junit, merged, reports_in, totals};
 use crate::{
-    checks::environment::Environment,
+    ecosystems::{
+        Environment, junit,
+        runner::{Context, Runner, merged, reports_in, totals},
+    },
     macros::regex,
     model::results::{Counts, TestResults},
 };

@@ -2,9 +2,11 @@
 
 use std::{fs, io};
 
-use super::{Context, Runner, install, merged, reports_in};
 use crate::{
-    checks::environment::Environment,
+    ecosystems::{
+        Environment,
+        runner::{Context, Runner, install, merged, reports_in},
+    },
     macros::regex,
     model::results::{Counts, TestOutcome, TestResults},
 };

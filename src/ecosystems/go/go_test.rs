@@ -4,9 +4,11 @@ use std::{fs, io, path::PathBuf};
 
 use serde::Deserialize;
 
-use super::{Context, Runner};
 use crate::{
-    checks::environment::Environment,
+    ecosystems::{
+        Environment,
+        runner::{Context, Runner},
+    },
     inputs::user_config::user_folder,
     macros::regex,
     model::results::{TestOutcome, TestResults},

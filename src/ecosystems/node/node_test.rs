@@ -2,8 +2,8 @@
 //!
 //! A reporter cannot be added through `NODE_OPTIONS` without clashing with the command's own.
 
-use super::{Context, Runner};
 use crate::{
+    ecosystems::runner::{Context, Runner},
     macros::regex,
     model::results::{TestOutcome, TestResults},
 };

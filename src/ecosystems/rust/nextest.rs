@@ -2,9 +2,11 @@
 
 use std::io;
 
-use super::{Context, Runner, totals};
 use crate::{
-    checks::environment::Environment,
+    ecosystems::{
+        Environment,
+        runner::{Context, Runner, merged, totals},
+    },
     macros::regex,
     model::results::{TestOutcome, TestResults},
 };
@@ -52,6 +54,6 @@ impl Runner for Nextest {
 
     fn printed(&mut self) -> Option<TestResults> {
         let cut_off = self.current.take().map(|rest| TestResults { is_partial: true, ..rest });
-        super::merged(self.ended.take().into_iter().chain(cut_off))
+        merged(self.ended.take().into_iter().chain(cut_off))
     }
 }

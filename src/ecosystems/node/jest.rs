@@ -4,9 +4,11 @@ use std::{fs, io, path::PathBuf};
 
 use serde::Deserialize;
 
-use super::{Context, Runner, install, merged, reports_in, totals};
 use crate::{
-    checks::environment::Environment,
+    ecosystems::{
+        Environment,
+        runner::{Context, Runner, install, merged, reports_in, totals},
+    },
     model::results::{TestOutcome, TestResults},
 };
 

@@ -5,9 +5,11 @@ use std::{fs::File, io::BufReader, path::Path};
 use junit_parser::{TestCase, TestStatus, TestSuite};
 use walkdir::WalkDir;
 
-use super::Context;
+use super::{
+    layout::is_cache,
+    runner::{Context, merged},
+};
 use crate::{
-    checks::layout::is_cache,
     inputs::globs,
     model::results::{TestOutcome, TestResults},
 };
@@ -63,5 +65,5 @@ pub fn in_worktree(context: &Context, patterns: &[String], naming: Naming) -> Op
     let reports: Vec<_> = files.map(|file| read(file.path(), naming)).collect();
     // A report that was cut off may have held a failure.
     let is_partial = patterns != [ANY_XML] && reports.contains(&None);
-    super::merged(reports.into_iter().flatten()).map(|all| TestResults { is_partial, ..all })
+    merged(reports.into_iter().flatten()).map(|all| TestResults { is_partial, ..all })
 }

@@ -1,6 +1,6 @@
 //! Each runner's output, shortened from runs of the real programs. `tests/projects` runs those.
 
-use std::time::SystemTime;
+use std::{fs, time::SystemTime};
 
 use super::*;
 use crate::model::results::TestOutcome;

@@ -2,8 +2,13 @@
 
 use std::io;
 
-use super::{Context, Runner, junit};
-use crate::{checks::environment::Environment, model::results::TestResults};
+use crate::{
+    ecosystems::{
+        Environment, junit,
+        runner::{Context, Runner},
+    },
+    model::results::TestResults,
+};
 
 const REPORTS: [&str; 2] = ["**/surefire-reports/TEST-*.xml", "**/failsafe-reports/TEST-*.xml"];
 

@@ -1,12 +1,15 @@
 //! The commands of a Python project, and how its test tools are installed.
 
+pub mod pytest;
+pub mod unittest;
+
 use toml::{Table, Value};
 
-use super::{Project, chain};
-use crate::{macros::regex, model::settings::Checks};
+use super::project::{Commands, Project, chain, mentions};
+use crate::macros::regex;
 
 /// The tools that are installed if a check calls one, though the project does not list it.
-const TOOLS: [&str; 2] = ["pytest", "ruff"];
+const TOOLS: [&str; 5] = ["pytest", "ruff", "flake8", "tox", "nox"];
 
 pub const INPUTS: [&str; 8] = [
     "pyproject.toml",
@@ -41,20 +44,54 @@ enum Kind {
     File,
 }
 
-pub fn reads(path: &str) -> bool {
-    ["pyproject.toml", "setup.py", "setup.cfg", ".pre-commit-config.yaml"].contains(&path)
-        || requirements_name(path).is_some()
-}
-
 /// What a requirements file is for, such as `dev`; empty for the main one.
 fn requirements_name(path: &str) -> Option<&str> {
-    let pattern = regex!(r"^(?:requirements(?:[-_./](\w+))?|(\w+)[-_/]requirements)\.txt$");
+    let pattern = regex!(
+        r"^(?:requirements(?:[-_./](\w+))?|(\w+)[-_]requirements|(tests)/requirements)\.txt$"
+    );
     let found = pattern.captures(path)?;
-    Some(found.get(1).or(found.get(2)).map_or("", |name| name.as_str()))
+    Some(found.iter().skip(1).flatten().next().map_or("", |name| name.as_str()))
 }
 
-fn mentions(text: &str, tool: &str) -> bool {
-    text.split(|c: char| !c.is_alphanumeric()).any(|word| word == tool)
+pub fn commands(project: &Project) -> Option<Commands> {
+    let manager = project.python_manager();
+    let runner = match manager {
+        Some(PythonManager::Uv) => "uv run ",
+        Some(PythonManager::Poetry) => "poetry run ",
+        _ => "",
+    };
+    let is_packaged = project.has(&["pyproject.toml", "setup.py", "requirements.txt"]);
+    let has_pytest = project.has(&["pytest.ini", "conftest.py"])
+        || project.says("pyproject.toml", "pytest")
+        || (is_packaged && project.has(&["tests", "test"]) && !project.has(&["manage.py"]));
+    let pyproject = project.pyproject();
+    let lists = project.lists_of(&pyproject, manager.unwrap_or(PythonManager::Pip));
+    // tox and nox install what the tests need, which may be written nowhere else.
+    let lists_pytest =
+        lists.iter().any(|list| mentions(&list.text, "pytest")) || !runner.is_empty();
+    let (test, download) = match project.tox_or_nox() {
+        Some((command, only_install)) if !lists_pytest => {
+            (Some(command.clone()), Some(format!("{runner}python3 -m {command} {only_install}")))
+        }
+        // `uv run` would do this by itself, once the work has changed the dependencies.
+        _ => (
+            (has_pytest || (lists_pytest && project.has(&["manage.py"]) && runner.is_empty()))
+                .then(|| "pytest".into()),
+            project.has(&["uv.lock"]).then(|| "uv sync --inexact".into()),
+        ),
+    };
+    let test = test.map(|module| format!("{runner}python3 -m {module}"));
+    let test =
+        test.or(project.has(&["manage.py"]).then(|| format!("{runner}python3 manage.py test")));
+    let has_ruff =
+        project.has(&["ruff.toml", ".ruff.toml"]) || project.says("pyproject.toml", "[tool.ruff");
+    let fixes = ["pyproject.toml", "ruff.toml", ".ruff.toml"]
+        .iter()
+        .any(|name| regex!(r"(?m)^fix *= *true").is_match(project.text(name)));
+    let lint =
+        has_ruff.then(|| format!("{runner}ruff check {}.", if fixes { "--no-fix " } else { "" }));
+    (is_packaged || test.is_some())
+        .then(|| Commands { download, ..Commands::new(test, lint.as_deref()) })
 }
 
 impl Project {
@@ -62,7 +99,9 @@ impl Project {
         match () {
             () if self.has(&["uv.lock"]) => Some(PythonManager::Uv),
             () if self.has(&["poetry.lock"]) => Some(PythonManager::Poetry),
-            () if self.has(&["pyproject.toml", "setup.py"]) => Some(PythonManager::Pip),
+            () if self.has(&["pyproject.toml", "setup.py"]) || self.tox_or_nox().is_some() => {
+                Some(PythonManager::Pip)
+            }
             () => self
                 .files
                 .keys()
@@ -90,37 +129,27 @@ impl Project {
             || self.has(&["pdm_build.py"])
     }
 
-    pub(super) fn python(&self) -> Option<Checks> {
-        let runner = match self.python_manager() {
-            Some(PythonManager::Uv) => "uv run ",
-            Some(PythonManager::Poetry) => "poetry run ",
-            _ => "",
-        };
-        let packaged = self.has(&["pyproject.toml", "setup.py", "requirements.txt"]);
-        let pytest = self.has(&["pytest.ini", "conftest.py"])
-            || self.says("pyproject.toml", "pytest")
-            || (packaged && self.has(&["tests", "test"]));
-        let ruff =
-            self.has(&["ruff.toml", ".ruff.toml"]) || self.says("pyproject.toml", "[tool.ruff");
-        (packaged || pytest).then(|| Checks {
-            test: pytest.then(|| format!("{runner}python3 -m pytest")),
-            lint: ruff.then(|| format!("{runner}ruff check .")),
-            ..Checks::default()
-        })
+    /// The module and arguments that run its tests on one Python, and the flag that makes those only install.
+    fn tox_or_nox(&self) -> Option<(String, &'static str)> {
+        let has_tox = self.says("tox.ini", "[testenv")
+            || self.says("pyproject.toml", "[tool.tox")
+            || self.has(&["tox.toml"]);
+        let session = regex!(r"(?m)^def (tests?|unit)\(session").captures(self.text("noxfile.py"));
+        let nox = session.map(|name| {
+            (format!("nox -s {} --force-python python3 -r", &name[1]), "--install-only")
+        });
+        has_tox.then(|| ("tox -e py".into(), "--notest")).or(nox)
     }
 
-    pub(super) fn python_setup(&self, checks: &Checks) -> Option<String> {
-        let manager = self.python_manager()?;
-        let pyproject: Table =
-            self.files.get("pyproject.toml").and_then(|text| text.parse().ok()).unwrap_or_default();
-        let pyproject = Value::from(pyproject);
-        let mut called =
-            checks.in_order().into_iter().map(|(_, command)| command).collect::<Vec<_>>().join(" ");
-        if mentions(&called, "make") {
-            called += self.files.get("Makefile").map_or("", String::as_str);
-        }
-        let tools: Vec<_> = TOOLS.into_iter().filter(|tool| mentions(&called, tool)).collect();
-        let mut lists = self.lists(&pyproject, manager);
+    fn pyproject(&self) -> Value {
+        self.text("pyproject.toml").parse::<Table>().unwrap_or_default().into()
+    }
+
+    /// For checks that run the text `called`.
+    pub(super) fn python_setup(&self, called: &str) -> Option<String> {
+        let (manager, pyproject) = (self.python_manager()?, self.pyproject());
+        let tools: Vec<_> = TOOLS.into_iter().filter(|tool| mentions(called, tool)).collect();
+        let mut lists = self.lists_of(&pyproject, manager);
         let always = [
             at(&pyproject, "project.dependencies"),
             at(&pyproject, "tool.poetry.dependencies"),
@@ -185,7 +214,7 @@ impl Project {
         }
     }
 
-    fn lists(&self, pyproject: &Value, manager: PythonManager) -> Vec<List> {
+    fn lists_of(&self, pyproject: &Value, manager: PythonManager) -> Vec<List> {
         let table = |key: &str| at(pyproject, key).and_then(Value::as_table).into_iter().flatten();
         let list = |kind, name: &str, text: String| List { kind, name: name.into(), text };
         let mut lists: Vec<_> = table("project.optional-dependencies")
@@ -300,7 +329,7 @@ fn group<'a>(pyproject: &'a Value, name: &str, depth: u8) -> Vec<&'a str> {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::tests::project, *};
+    use crate::{ecosystems::project::project, model::settings::Checks};
 
     #[test]
     fn setup_installs_the_project_and_its_test_tools() {

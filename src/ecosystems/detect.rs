@@ -1,0 +1,313 @@
+//! Choosing a project's commands, from all that its files say.
+
+use super::{
+    cmake, deno, dotnet, elixir, go, jvm, node, php,
+    project::{Commands, Project, chain, is_half, mentions},
+    python, ruby, rust, stated,
+    tasks::TaskRunner::{Just, Make},
+};
+use crate::model::settings::Checks;
+
+type Ecosystem = fn(&Project) -> Option<Commands>;
+
+const MAIN: [Ecosystem; 5] =
+    [node::commands, rust::commands, go::commands, python::commands, jvm::commands];
+/// Each counts only where none of those has tests: a package in any language may have a Gemfile or native code.
+const FURTHER: [Ecosystem; 6] = [
+    ruby::commands,
+    php::commands,
+    dotnet::commands,
+    elixir::commands,
+    deno::commands,
+    cmake::commands,
+];
+
+impl Project {
+    /// The `configured` commands, and for the rest those that the project's files imply.
+    pub fn checks(&self, configured: &Checks) -> Checks {
+        let mut found = self.found();
+        // A build folder of spar's choosing is of no use to any other command.
+        let test = configured.test.as_ref().or(found.test.as_ref());
+        found.build.take_if(|build| {
+            build.contains(cmake::FOLDER) && !test.is_some_and(|test| test.contains(cmake::FOLDER))
+        });
+        let checks = configured.clone().or(found);
+        Checks { setup: checks.setup.clone().or(self.setup(&checks)), ..checks }.without_blanks()
+    }
+
+    /// The command that installs what the project and its `checks` need.
+    pub fn setup(&self, checks: &Checks) -> Option<String> {
+        let mut called =
+            checks.in_order().into_iter().map(|(_, command)| command).collect::<Vec<_>>().join(" ");
+        for (runner, _) in [(Make, "make"), (Just, "just")]
+            .into_iter()
+            .filter(|(_, name)| mentions(&called, name))
+            .collect::<Vec<_>>()
+        {
+            called = format!("{called} {}", runner.file(self));
+        }
+        let parts = self
+            .parts()
+            .into_iter()
+            .filter(|(folder, _)| called.contains(&format!("cd {folder} ")));
+        let parts: Vec<_> = parts
+            .map(|(folder, part)| part.own_setup(&called).map(|setup| inside(folder, &setup)))
+            .collect();
+        chain([self.own_setup(&called)].into_iter().chain(parts))
+    }
+
+    /// For checks that run the text `called`.
+    fn own_setup(&self, called: &str) -> Option<String> {
+        let is_needed = |one: &Commands| one.tools.iter().any(|tool| mentions(called, tool));
+        let further = chain(self.each(&FURTHER).filter(is_needed).map(|one| one.checks.setup));
+        // Beside a gem or a library in PHP, a `package.json` is for its docs, unless a check calls on it.
+        let needs_node = further.is_none()
+            || self.is_web_application()
+            || ["npm", "npx", "pnpm", "yarn", "bun", "node"]
+                .iter()
+                .any(|tool| mentions(called, tool));
+        chain([self.node_setup().filter(|_| needs_node), self.python_setup(called), further])
+    }
+
+    /// Of Laravel, Rails or Phoenix, where npm is there for the pages' scripts.
+    fn is_web_application(&self) -> bool {
+        self.has(&["package.json"]) && self.has(&["artisan", "config.ru", "mix.exs"])
+    }
+
+    /// The files that say what [`setup`](Self::setup) installs.
+    pub fn install_inputs(&self) -> Vec<String> {
+        let node = self.node_setup().map(|_| &node::INPUTS[..]);
+        let python = self.python_manager().map(|_| &python::INPUTS[..]);
+        node.into_iter().chain(python).flatten().map(|&glob| glob.into()).collect()
+    }
+
+    /// Whether that is known to be all that it does, with no script or compiler that could read the source.
+    pub fn only_installs(&self) -> bool {
+        !self.has_install_script()
+            && !self.compiles_python()
+            && self.each(&FURTHER).all(|one| one.checks.setup.is_none())
+            && self.checked_parts().is_empty()
+    }
+
+    /// A command that fetches what the project's tools would otherwise fetch as they build or test.
+    pub fn download(&self) -> Option<String> {
+        let own = |project: &Self| {
+            chain(project.each(&MAIN).chain(project.each(&FURTHER)).map(|one| one.download))
+        };
+        let hooks = "{ ! command -v pre-commit || pre-commit install-hooks; }";
+        let parts = self
+            .checked_parts()
+            .into_iter()
+            .map(|(folder, part)| own(&part).map(|command| inside(folder, &command)));
+        chain(
+            [own(self)]
+                .into_iter()
+                .chain(parts)
+                .chain([self.has(&[".pre-commit-config.yaml"]).then(|| hooks.into())]),
+        )
+    }
+
+    fn each<'a>(&'a self, ecosystems: &'a [Ecosystem]) -> impl Iterator<Item = Commands> {
+        ecosystems.iter().filter_map(|commands| commands(self))
+    }
+
+    /// What it tells agents to run; else its own targets; else what its build files imply; else what its CI runs.
+    fn found(&self) -> Checks {
+        let parts = self.checked_parts().into_iter().map(|(folder, part)| {
+            let Checks { build, test, lint, .. } = part.by_targets(part.by_ecosystems());
+            let [build, test, lint] =
+                [build, test, lint].map(|command| Some(inside(folder, &command?)));
+            Checks { build, test, lint, ..Checks::default() }
+        });
+        let implied = joined([self.by_ecosystems()].into_iter().chain(parts).collect());
+        stated::for_agents(self).or(self.by_targets(implied)).or(stated::in_ci(self))
+    }
+
+    fn by_ecosystems(&self) -> Checks {
+        let mut found: Vec<_> = self.each(&MAIN).map(|one| one.checks).collect();
+        if found.iter().all(|one| one.test.is_none())
+            || (found.len() == 1 && self.is_web_application())
+        {
+            found.extend(
+                self.each(&FURTHER).map(|one| one.checks).find(|checks| checks.test.is_some()),
+            );
+        }
+        joined(found)
+    }
+
+    /// A Makefile's or a justfile's targets come before the `implied` commands.
+    fn by_targets(&self, implied: Checks) -> Checks {
+        let runners =
+            || [Make].into_iter().chain((self.has_just || implied.test.is_none()).then_some(Just));
+        let target = |name| runners().find_map(|runner| runner.command(self, name));
+        let lint = match runners().find_map(|runner| runner.lint(self)) {
+            Some((command, false)) => Some(command),
+            rewriting => implied.lint.clone().or(rewriting.map(|(command, _)| command)),
+        };
+        Checks {
+            test: target("test").or(implied.test.clone()).or(target("check")),
+            lint,
+            ..implied
+        }
+    }
+
+    /// The projects in its folders that have tests, unless the root's own are likely to cover them.
+    fn checked_parts(&self) -> Vec<(&str, Self)> {
+        let mut parts = self.parts();
+        let covers = parts.is_empty() || self.by_ecosystems().test.is_some();
+        let is_other = |part: &Self| {
+            MAIN.iter()
+                .chain(&FURTHER)
+                .all(|commands| commands(self).is_none() || commands(part).is_none())
+        };
+        parts.retain(|(folder, part)| {
+            (!covers || (is_half(folder) && is_other(part)))
+                && part.by_targets(part.by_ecosystems()).test.is_some()
+        });
+        parts
+    }
+}
+
+fn joined(all: Vec<Checks>) -> Checks {
+    let each =
+        |part: fn(&Checks) -> &Option<String>| chain(all.iter().map(|one| part(one).clone()));
+    Checks {
+        build: each(|one| &one.build),
+        test: each(|one| &one.test),
+        lint: each(|one| &one.lint),
+        ..Checks::default()
+    }
+}
+
+/// Only folders with plain names are looked into, so none needs quotes.
+fn inside(folder: &str, command: &str) -> String {
+    format!("(cd {folder} && {command})")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::project::project, *};
+
+    fn checks(files: &[(&str, &str)]) -> String {
+        let Checks { setup, test, lint, .. } = project(files).checks(&Checks::default());
+        [setup, test, lint].map(Option::unwrap_or_default).join(" | ")
+    }
+
+    #[test]
+    fn checks_follow_the_lock_and_build_files() {
+        let scripts = ("package.json", r#"{"scripts": {"test": "jest", "lint": "eslint ."}}"#);
+        let blank =
+            ("package.json", r#"{"scripts": {"test": "echo no test specified && exit 1"}}"#);
+        for (files, expected) in [
+            (&[("README.md", "")][..], " |  | "),
+            (&[blank], " |  | "),
+            (&[scripts, ("package-lock.json", "")], "npm ci | npm run test | npm run lint"),
+            (
+                &[("Cargo.toml", ""), ("go.mod", "")],
+                " | cargo test --workspace && go test ./... | go vet ./...",
+            ),
+            (
+                &[("go.mod", ""), ("Makefile", "lint := x\ntest: all\n")],
+                " | make test | go vet ./...",
+            ),
+            (
+                &[
+                    ("pyproject.toml", "dependency-groups.dev = ['pytest', 'ruff']\n[tool.ruff]"),
+                    ("uv.lock", ""),
+                    ("tests", ""),
+                ],
+                "uv sync --frozen | uv run python3 -m pytest | uv run ruff check .",
+            ),
+            (&[("pom.xml", "")], " | mvn -B test | "),
+            (
+                &[("go.mod", ""), ("AGENTS.md", "- **Tests:** `just test`\n- Lint: `x --fix`")],
+                " | just test | go vet ./...",
+            ),
+            (
+                &[(
+                    "CLAUDE.md",
+                    "Tests: `tests/`\nbin/t one # test one\nbin/t all  # Run all tests\n- `bin/l .` - lint",
+                )],
+                " | bin/t all | bin/l .",
+            ),
+        ] {
+            assert_eq!(checks(files), expected);
+        }
+    }
+
+    #[test]
+    fn a_command_comes_with_what_it_needs_and_a_tool_is_the_project_s_own() {
+        let ci = (
+            ".github/workflows/ci.yml",
+            "  - run: pytest ${{ x }}\n  - run: mix test\n    flake8 src\n  - run: ./test.sh",
+        );
+        let cmake = ("CMakeLists.txt", "option(X_BUILD_TESTS \"Tests\" OFF)\nenable_testing()");
+        for (files, expected) in [
+            (&[ci][..], " |  | "),
+            (&[("justfile", "test:\n  cargo watch -x test")], " |  | "),
+            (
+                &[
+                    ("Gemfile", "group :x, optional: true do\n  gem 'rubocop'\nend"),
+                    (".rubocop.yml", ""),
+                    (".rspec", ""),
+                    ("package.json", "{}"),
+                    ("yarn.lock", ""),
+                ],
+                "bundle install | bundle exec rspec | ",
+            ),
+            (
+                &[("api/requirements.txt", "pytest"), ("api/tests", "")],
+                "(cd api && python3 -m pip install -r requirements.txt) | (cd api && python3 -m pytest) | ",
+            ),
+            (&[ci, ("test.sh", "")], " | ./test.sh | "),
+            (&[("mix.exs", "{:credo, \"1\"}")], "mix deps.get | mix test | mix credo"),
+            (
+                &[("Gemfile", "gem 'rspec'"), ("spec", ""), (".rubocop.yml", "")],
+                "bundle install | bundle exec rspec | ",
+            ),
+            (&[("Gemfile", "gem 'jekyll'"), ("Cargo.toml", "")], " | cargo test --workspace | "),
+            (
+                &[("Gemfile", ""), ("Makefile", "test:\n\tbundle exec rake")],
+                "bundle install | make test | ",
+            ),
+            (
+                &[("composer.json", r#"{"require-dev": {"phpunit/phpunit": "9"}}"#)],
+                "composer install --no-interaction | vendor/bin/phpunit | ",
+            ),
+            (&[("a b.sln", ""), ("c.csproj", "")], " | dotnet test 'a b.sln' | "),
+            (&[("deno.json", "{}")], " | deno test --allow-all | deno lint"),
+            (&[cmake], " | ctest --test-dir .spar/build --output-on-failure --no-tests=error | "),
+            (&[cmake, ("go.mod", "")], " | go test ./... | go vet ./..."),
+            (&[("Justfile", "test *args:\n  x\nlint name:\n  y")], " | just test | "),
+            (
+                &[("tox.ini", "[testenv]\ncommands = pytest")],
+                "python3 -m pip install tox | python3 -m tox -e py | ",
+            ),
+            (
+                &[("go.mod", ""), ("Makefile", "lint:\n\tgolangci-lint run --fix")],
+                " | go test ./... | go vet ./...",
+            ),
+            (
+                &[
+                    ("package.json", "{}"),
+                    ("web/package.json", r#"{"scripts": {"test": "x"}}"#),
+                    ("web/yarn.lock", ""),
+                    ("api/go.mod", ""),
+                ],
+                "(cd web && yarn install --frozen-lockfile) | (cd api && go test ./...) && (cd web && yarn run test) | (cd api && go vet ./...)",
+            ),
+        ] {
+            assert_eq!(checks(files), expected);
+        }
+        let build = |configured: Option<&str>| {
+            project(&[cmake])
+                .checks(&Checks { test: configured.map(Into::into), ..Checks::default() })
+                .build
+        };
+        assert_eq!(
+            build(None).unwrap(),
+            "cmake -S . -B .spar/build -DX_BUILD_TESTS=ON && cmake --build .spar/build"
+        );
+        assert_eq!(build(Some("./own.sh")), None);
+    }
+}

@@ -1,0 +1,32 @@
+//! What spar knows of each language and build tool: a project's commands, and the results of its tests.
+//!
+//! An ecosystem is one module, whose `commands` are listed in [`detect`] and whose runners in [`collector`].
+
+mod cmake;
+mod collector;
+mod deno;
+mod detect;
+mod dotnet;
+mod elixir;
+mod environment;
+mod go;
+mod junit;
+mod jvm;
+pub mod layout;
+mod makefile;
+mod node;
+mod php;
+mod project;
+mod python;
+mod ruby;
+mod runner;
+mod rust;
+mod stated;
+mod tasks;
+pub mod wrapper;
+
+pub use collector::{Collector, is_noise};
+pub use environment::Environment;
+pub use project::Project;
+pub use python::PythonManager;
+pub use runner::Context;

@@ -1,0 +1,107 @@
+//! What the readers of test results share.
+//!
+//! A runner may be behind `make test` or `npm test`, so the command is never rewritten. Runners
+//! are asked through the environment for a report, outside the worktree, and their output is read.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use super::Environment;
+use crate::{
+    macros::regex,
+    model::results::{Counts, TestResults},
+};
+
+/// One run of a test command.
+pub struct Context {
+    pub command: String,
+    pub worktree: PathBuf,
+    /// An empty folder for reports and hooks.
+    pub scratch: PathBuf,
+    /// By the file system's clock, which lags behind the system's.
+    pub started: SystemTime,
+    /// The `report` setting.
+    pub report: Option<String>,
+    /// Whether runners should go on after a failure.
+    pub keeps_going: bool,
+    /// Whether they should stop at the first.
+    pub fails_fast: bool,
+    /// The only test files that they should run, if any. Their paths have no character to escape.
+    pub only: Vec<String>,
+}
+
+impl Context {
+    /// The names of those that have one of these endings.
+    pub(super) fn only_names(&self, endings: &[&str]) -> Vec<&str> {
+        let names = self.only.iter().filter_map(|path| path.rsplit('/').next());
+        names.filter(|name| endings.iter().any(|ending| name.ends_with(ending))).collect()
+    }
+
+    /// Whether the root, or a folder in it, has one of `names`. It saves searching the whole worktree.
+    pub(super) fn has_in_root_or_below(&self, names: &[&str]) -> bool {
+        let below = fs::read_dir(&self.worktree).into_iter().flatten().flatten();
+        let mut folders =
+            [self.worktree.clone()].into_iter().chain(below.map(|entry| entry.path()));
+        folders.any(|folder| names.iter().any(|name| folder.join(name).exists()))
+    }
+}
+
+pub trait Runner {
+    fn name(&self) -> &'static str;
+
+    /// Asks the runner for results, should the command call it.
+    fn request(&self, _: &Context, _: &mut Environment) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Takes a line of output, without colours.
+    fn read(&mut self, context: &Context, line: &str);
+
+    /// What its output said.
+    fn printed(&mut self) -> Option<TestResults>;
+
+    /// What its reports say, which counts in place of its output.
+    fn reported(&self, _: &Context) -> Option<TestResults> {
+        None
+    }
+}
+
+/// The totals in a line such as `1 failed, 2 passed`.
+pub fn totals(line: &str) -> Counts {
+    let mut counts = Counts::default();
+    for found in regex!(r"(\d+) (passed|failed|skipped|ignored|todo)\b").captures_iter(line) {
+        let count = match &found[2] {
+            "passed" => &mut counts.passed,
+            "failed" => &mut counts.failed,
+            _ => &mut counts.skipped,
+        };
+        *count = count.saturating_add(found[1].parse().unwrap_or_default());
+    }
+    counts
+}
+
+/// The files in `folder` whose names begin with `prefix`, oldest name first.
+pub fn reports_in(folder: &Path, prefix: &str) -> Vec<PathBuf> {
+    let is_wanted = |path: &PathBuf| {
+        path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(prefix))
+    };
+    crate::files::list(folder).unwrap_or_default().into_iter().filter(is_wanted).collect()
+}
+
+/// Writes a hook into a folder of its own.
+pub fn install(context: &Context, folder: &str, name: &str, text: &str) -> io::Result<PathBuf> {
+    let folder = context.scratch.join(folder);
+    fs::create_dir_all(&folder)?;
+    fs::write(folder.join(name), text).map(|()| folder)
+}
+
+/// All of `parts` as one, if there are any.
+pub fn merged(parts: impl IntoIterator<Item = TestResults>) -> Option<TestResults> {
+    parts.into_iter().reduce(|mut all, part| {
+        all.merge("", part);
+        all
+    })
+}
