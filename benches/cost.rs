@@ -20,7 +20,12 @@ const CHECKS: &str = "[checks]\nsetup = 'echo >>\"$HOME/setups\"; sleep 2; mkdir
 
 fn main() {
     let sandbox = Sandbox::new(WORKER);
-    sandbox.link("python3");
+    // The interpreter itself: a version manager's shim needs its user's home.
+    let python = std::process::Command::new("python3")
+        .args(["-c", "import sys; print(sys.executable)"])
+        .output()
+        .unwrap();
+    sandbox.link(String::from_utf8(python.stdout).unwrap().trim());
     let files = [
         (".gitignore", "deps/\n__pycache__/\n"),
         ("deps.lock", "1\n"),

@@ -10,6 +10,7 @@ mod daemon;
 mod demo;
 mod detach;
 mod doctor;
+mod help;
 mod init;
 mod land;
 mod leading;
@@ -37,7 +38,7 @@ mod watch;
 
 use std::{path::PathBuf, process::ExitCode};
 
-use clap::{ArgAction, Parser, Subcommand};
+use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 use spar_actors::mesh;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
@@ -61,7 +62,7 @@ const LOG_FILTER: &str = "SPAR_LOG";
 #[command(
     name = "spar",
     version,
-    after_help = "New here? Try `spar demo`: it needs no agent, key or network."
+    after_help = "New here? Try `spar demo`: it needs no agent, key or network.\n`spar COMMAND --help` shows a command's flags, with examples."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -96,9 +97,9 @@ enum Command {
     Run(run::Args),
     /// Carry out a plan that you already have
     Build(build::Args),
-    /// Have a panel review a range of commits, or your uncommitted changes
+    /// Have a panel review a range of commits, or uncommitted changes
     Review(review::Args),
-    /// Check any branch for failing, lost or rewritten tests, with no agent
+    /// Check a branch for failing, lost or rewritten tests, with no agent
     Verify(verify::Args),
     /// Run many tickets, with one pair of agents or several
     Batch(batch::Args),
@@ -124,14 +125,14 @@ enum Command {
     Status(status::Args),
     /// Show a run's mail
     Tail(tail::Args),
-    /// Show one message, or the prompt, transcript or check output behind it
+    /// Show one message, or the prompt or output behind it
     Show(show::Args),
     /// Watch the teams full screen, and talk to them
     #[command(after_help = "Examples:\n  spar watch")]
     Watch,
     /// Write a run up as Markdown, a Mermaid diagram or a page
     Report(report::Args),
-    /// Run a run's recorded replies through the lead again, on a new branch
+    /// Repeat a run from its recorded replies, on a new branch
     Replay(replay::Args),
     /// Print the JSON Schema of a message
     Schema(schema::Args),
@@ -140,9 +141,9 @@ enum Command {
     /// Run the real pipeline on a sample project, with scripted replies
     #[command(after_help = "Examples:\n  spar demo")]
     Demo,
-    /// Write a spar.toml from the agents and checks that are found, or install the skill
+    /// Write a spar.toml for this project, or install the skill
     Init(init::Args),
-    /// Check git, the configuration, the agents and gh, and say how to fix what is wrong
+    /// Try the agents and checks, and say how to fix what is wrong
     Doctor(doctor::Args),
     /// Free the worktrees of finished runs, and the records of old ones
     Clean(clean::Args),
@@ -167,7 +168,9 @@ async fn start() -> Result<Exit> {
     if let Some(served) = run_helper().await {
         return served.map(|()| Exit::Success);
     }
-    let Cli { command, global } = Cli::parse();
+    let matches = help::grouped(Cli::command()).get_matches();
+    let Cli { command, global } =
+        Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     start_diagnostics(global.verbose);
     if command.detaches() && !global.in_background {
         return detach::start().await;

@@ -259,6 +259,10 @@ mod tests {
                 &[("api/requirements.txt", "pytest"), ("api/tests", "")],
                 "(cd api && python3 -m pip install -r requirements.txt) | (cd api && python3 -m pytest) | ",
             ),
+            (
+                &[("Cargo.toml", ""), ("pyproject.toml", ""), ("tests", "")],
+                " | cargo test --workspace | ",
+            ),
             (&[ci, ("test.sh", "")], " | ./test.sh | "),
             (&[("mix.exs", "{:credo, \"1\"}")], "mix deps.get | mix test | mix credo"),
             (

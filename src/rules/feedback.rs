@@ -83,7 +83,10 @@ impl CiCheck {
     /// Whether it says that it failed for want of money or a machine.
     pub fn never_ran(&self) -> bool {
         let said = regex!(
-            r"(?i)spending limit|(payments?|billing) .{0,30}(failed|issue|problem|limit)|billing( &|$| settings)|(out of|insufficient|no) (credits|minutes)|quota exceeded|(was |has |did )?not (been )?(started|start|acquired)|never (ran|started)|lost communication|(runner|agent|worker) .{0,30}(lost|shutdown|offline|disconnected)|(lost|no|no matching) (online )?runner|cancell?ed"
+            r"(?ix)spending\ limit|account\ payments?|\bbilling\ (issue|problem|limit|error|&|settings)|^billing$
+            |(out\ of|insufficient|no)\ (credits|minutes)|quota\ exceeded|lost\ communication
+            |(^|\b(job|build|run|workflow|check)\ )(was\ |has\ been\ |has\ |did\ )?(cancell?ed|not\ (been\ )?(start|acquired)|never\ (ran|started))
+            |\b(runner|agent)\ .{0,30}(lost|shutdown|offline|disconnected)|(lost|no|no\ matching)\ (online\ )?runner"
         );
         let logged =
             regex!(r"The runner has received a shutdown signal|lost communication with the server");
@@ -231,8 +234,10 @@ mod tests {
 
     #[test]
     fn no_checks_are_not_green_and_a_failure_has_its_cause() {
-        let (passed, failed) =
-            (check("a", CiState::Passed, ""), check("b", CiState::Failed, "test_billing failed"));
+        let (passed, failed) = (
+            check("a", CiState::Passed, ""),
+            check("b", CiState::Failed, "test_billing failed: the order was not cancelled"),
+        );
         for (checks, on_base, expected) in [
             (vec![], None, "no CI has reported"),
             (vec![check("a", CiState::Skipped, "")], None, "no CI has reported"),

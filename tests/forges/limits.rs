@@ -1,4 +1,4 @@
-//! The daemon under GitHub's rate limit and outages, with the checks of Actions, and at its cap for a day.
+//! The daemon under GitHub's rate limit and outages, with the checks of Actions, at its cap for a day, and in its sandbox.
 
 use serde_json::json;
 
@@ -106,4 +106,22 @@ fn the_cap_for_a_day_holds_across_restarts() {
     assert_has(site.state(1), "the cap of 150 tokens for a day is reached");
     site.configure("tokens = 9000");
     assert_eq!(site.once(), 4);
+}
+
+#[test]
+#[ignore = "needs gh and bubblewrap"]
+fn it_confines_agents_unless_told_otherwise_and_needs_only_the_git_folder_to_go_on() {
+    let site = Site::on_github();
+    site.link("bwrap");
+    site.write(
+        "repo/spar.toml",
+        &site.read("repo/spar.toml").replace("[roles]", "state = ['..']\n[roles]"),
+    );
+    site.issue("Add 1.txt.");
+    assert_eq!((site.once(), &site.json("wait", 0)["sandbox"]), (2, &json!("all")));
+    // As between two runs of a scheduled workflow.
+    std::fs::remove_dir_all(site.folder.join("home/.local")).unwrap();
+    site.comment("writer", site.pull().0, "@spar More");
+    assert_eq!(site.once(), 2);
+    assert_has(&site.said(site.pull().0)[0], "Pushed");
 }

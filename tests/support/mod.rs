@@ -95,7 +95,8 @@ impl Sandbox {
 
     pub fn link(&self, tool: &str) {
         if let Ok(program) = which::which(tool) {
-            symlink(program, self.folder.join("bin").join(tool)).unwrap();
+            symlink(program, self.folder.join("bin").join(Path::new(tool).file_name().unwrap()))
+                .unwrap();
         }
     }
 
@@ -278,13 +279,19 @@ impl Sandbox {
             ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind::Always,
         };
         let mut system = System::new().unwrap();
-        let wanted =
-            ProcessRefreshKind::nothing().without_tasks().with_environ(Always).with_cmd(Always);
+        let wanted = ProcessRefreshKind::nothing()
+            .without_tasks()
+            .with_environ(Always)
+            .with_cmd(Always)
+            .with_cwd(Always);
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
         let home = format!("HOME={}", self.folder.join("home").display());
         let ours = system.processes().values().filter(|process| {
+            // macOS hides the environment of Apple's own programs, such as `sh`.
+            let is_here = cfg!(target_os = "macos")
+                && process.cwd().is_some_and(|own| own.starts_with(&self.folder));
             process.status() != ProcessStatus::Zombie
-                && process.environ().iter().any(|entry| *entry == *home)
+                && (is_here || process.environ().iter().any(|entry| *entry == *home))
         });
         let mut ours: Vec<_> = ours
             .map(|process| Process {

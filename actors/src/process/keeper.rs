@@ -64,7 +64,8 @@ pub async fn keep() -> io::Result<()> {
     sweep::end_all(grace, || async {
         while reap().is_ok_and(|status| status != WaitStatus::StillAlive) {}
         let childless = reap() == Err(Errno::ECHILD);
-        (!(adopts_orphans && childless)).then(|| sweep::family(&entry, true))
+        (!(adopts_orphans && childless))
+            .then(|| sweep::family(&entry, true).into_iter().chain(sweep::group_of(pid)).collect())
     })
     .await;
     drop(confinement);
@@ -79,7 +80,7 @@ fn adopt_orphans() -> io::Result<bool> {
     Ok(true)
 }
 
-/// macOS has no subreaper, so there only the mark finds an orphan.
+/// macOS has no subreaper, so there an orphan is found by its mark or its process group.
 #[cfg(not(target_os = "linux"))]
 fn adopt_orphans() -> io::Result<bool> {
     Ok(false)

@@ -63,6 +63,12 @@ pub fn terminate(pid: Pid) {
     let _ = kill(pid, Signal::SIGCONT);
 }
 
+/// What `kill` takes for the process group that `leader` began, while that has members. macOS hides the environment
+/// of Apple's own programs, so nothing else finds an orphaned `sh` there.
+pub fn group_of(leader: Pid) -> Option<Pid> {
+    Some(Pid::from_raw(-leader.as_raw())).filter(|&group| kill(group, None).is_ok())
+}
+
 /// The oldest child of `pid`, where the kernel lists them.
 pub fn first_child(pid: Pid) -> Option<Pid> {
     let children = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).ok()?;
@@ -99,9 +105,25 @@ pub fn family(entry: &str, with_ours: bool) -> Vec<Pid> {
 
 #[cfg(test)]
 mod tests {
-    use std::{cell::Cell, os::unix::process::ExitStatusExt, process::Command};
+    use std::{
+        cell::Cell,
+        os::unix::process::{CommandExt, ExitStatusExt},
+        process::Command,
+    };
 
     use super::*;
+
+    #[tokio::test]
+    async fn a_process_with_no_mark_is_ended_with_its_group() {
+        let mut leader = Command::new("sleep").arg("20").process_group(0).spawn().unwrap();
+        let pid = Pid::from_raw(leader.id().cast_signed());
+        let mut member =
+            Command::new("sleep").arg("20").process_group(pid.as_raw()).spawn().unwrap();
+        leader.kill().and_then(|()| leader.wait()).unwrap();
+        let ended = std::thread::spawn(move || member.wait().unwrap().signal());
+        end_all(GRACE, || async { Some(Vec::from_iter(group_of(pid))) }).await;
+        assert_eq!((ended.join().unwrap(), group_of(pid)), (Some(Signal::SIGTERM as i32), None));
+    }
 
     #[tokio::test]
     async fn a_process_that_one_search_misses_is_still_ended() {

@@ -61,9 +61,13 @@ pub fn commands(project: &Project) -> Option<Commands> {
         _ => "",
     };
     let is_packaged = project.has(&["pyproject.toml", "setup.py", "requirements.txt"]);
+    // A crate may have a `pyproject.toml` only to ship its program as a wheel.
+    let is_python_test = |path: &String| path.starts_with("tests/") && path.ends_with(".py");
+    let has_tests = project.has(&["tests", "test"])
+        && (!project.has(&["Cargo.toml"]) || project.files.keys().any(is_python_test));
     let has_pytest = project.has(&["pytest.ini", "conftest.py"])
         || project.says("pyproject.toml", "pytest")
-        || (is_packaged && project.has(&["tests", "test"]) && !project.has(&["manage.py"]));
+        || (is_packaged && has_tests && !project.has(&["manage.py"]));
     let pyproject = project.pyproject();
     let lists = project.lists_of(&pyproject, manager.unwrap_or(PythonManager::Pip));
     // tox and nox install what the tests need, which may be written nowhere else.

@@ -68,23 +68,22 @@ impl Plan {
     /// Text that fits no form is a plan with no tasks.
     pub fn parse(source: &str) -> Result<Self, Flaw> {
         let outline = Outline::with_parts(source);
-        match forms::recognise(&outline) {
-            Some(Ok(reading)) => {
-                let form = reading.form;
-                Self::of(&outline, reading, true).or_else(|flaw| match form.has_firm_ids() {
-                    // It may well be spar that has the ids wrong.
-                    false if flaw.why.ends_with(links::UNKNOWN) => {
-                        Ok(Self::unread(Some(flaw.to_string())))
-                    }
-                    _ => Err(flaw),
-                })
-            }
-            other => Ok(Self::unread(other.and_then(Result::err))),
-        }
-    }
-
-    fn unread(doubt: Option<String>) -> Self {
-        Self { doubt, ..Self::default() }
+        let doubt = match forms::recognise(&outline) {
+            Some(Ok(reading)) => match (reading.form, Self::of(&outline, reading, true)) {
+                // It may well be spar that has the ids wrong.
+                (form, Err(flaw)) if !form.has_firm_ids() && flaw.why.ends_with(links::UNKNOWN) => {
+                    Some(flaw.to_string())
+                }
+                (_, read) => return read,
+            },
+            other => other.and_then(Result::err),
+        };
+        // A review takes its goal and constraints all the same.
+        Ok(Self {
+            form: None,
+            doubt,
+            ..Self::of(&outline, Reading::new(Form::Tasks, Vec::new()), false)?
+        })
     }
 
     fn of(outline: &Outline, mut reading: Reading, shares_rest: bool) -> Result<Self, Flaw> {

@@ -88,7 +88,7 @@ pub fn first_reading(outline: &Outline) -> Reading {
 }
 
 impl Reading {
-    fn new(form: Form, tasks: Vec<Declared>) -> Self {
+    pub fn new(form: Form, tasks: Vec<Declared>) -> Self {
         Self { form, tasks, goal: None, left_out: Vec::new() }
     }
 
