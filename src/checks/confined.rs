@@ -33,7 +33,7 @@ impl Environment {
         }
         // Bundler would install into the system's folder, which is read-only here.
         if worktree.path().join("Gemfile").exists() {
-            self.set("BUNDLE_PATH", policy.home.join(".cache/bundle").to_string_lossy());
+            self.set("GEM_HOME", policy.home.join(".cache/gems").to_string_lossy());
         }
         // No file can be linked from one mount to another, so pnpm would put its store in the worktree.
         if ["pnpm-lock.yaml", "pnpm-workspace.yaml"]

@@ -4,6 +4,7 @@ mod bent;
 mod compiled;
 mod node;
 mod once;
+mod others;
 mod python;
 #[path = "../support/mod.rs"]
 mod support;
@@ -30,8 +31,12 @@ const KEPT: [&str; 11] = [
 
 /// A committed project with `tools` on PATH. Its worker runs `work.sh`, and its implementer changes nothing.
 fn project(tools: &str, files: &[(&str, &str)]) -> Sandbox {
-    let mut sandbox =
-        Sandbox::new(r#"task*) sh -e "$FOLDER/work.sh" >&2 && outcome ;; revise*) revision ;;"#);
+    let rules = r#"task*) sh -e "$FOLDER/work.sh" >&2 && outcome ;; revise*) revision ;;"#;
+    let mut sandbox = match tools.contains("cmake") {
+        // It cannot build where a path has a quote.
+        true => Sandbox::called("spar ü", &std::env::temp_dir(), rules),
+        false => Sandbox::new(rules),
+    };
     sandbox.config("");
     COMMON.split(' ').chain(tools.split(' ')).for_each(|tool| sandbox.link(tool));
     let is_kept = |name: &str| KEPT.iter().any(|start| name.to_uppercase().starts_with(start));

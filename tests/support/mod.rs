@@ -67,7 +67,12 @@ impl Sandbox {
     }
 
     pub fn within(parent: &Path, rules: &str) -> Self {
-        let guard = tempfile::Builder::new().prefix("spar ü'").tempdir_in(parent).unwrap();
+        Self::called("spar ü'", parent, rules)
+    }
+
+    /// The name of its folder begins with `prefix`.
+    pub fn called(prefix: &str, parent: &Path, rules: &str) -> Self {
+        let guard = tempfile::Builder::new().prefix(prefix).tempdir_in(parent).unwrap();
         let folder = guard.path().canonicalize().unwrap();
         let path = |name: &str| folder.join(name).to_str().unwrap().to_owned();
         let env = vec![
