@@ -19,3 +19,19 @@ jobs:
       # The agents' tests run in a network namespace, and Codex's sandbox in a user namespace.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+
+  macos:
+    runs-on: macos-15
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
+      - run: cargo clippy --locked --workspace --all-targets -- -D warnings
+      - run: cargo test --locked --workspace
+      - run: .ci/package
+
+  archives:
+    uses: ./.github/workflows/release.yml
+    # Its job that publishes asks for this, though only a tag starts that one.
+    permissions:
+      contents: write
