@@ -53,12 +53,25 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     // The user's own choice is not to be overridden.
     let is_unset = config.sandbox.mode.replace(SandboxMode::Checks).is_none();
     let is_confined = is_unset && doctor::sandbox(&repo, &config).await.is_ok();
-    let text = template(Roles::choose(&config).ok(), &checks, is_confined);
+    let roles = Roles::choose(&config).ok();
+    let doubts = [
+        (roles.is_none(), "No agent was found on PATH."),
+        (
+            checks.test.is_none(),
+            "No test command was found. Without one, only the critic judges the work.",
+        ),
+        (
+            is_unset && !is_confined,
+            "The sandbox does not start here, so it is left off. With `mode` set, `spar doctor` says why.",
+        ),
+    ];
+    let text = template(roles, &checks, is_confined);
     match global.json {
         true => print_json(&serde_json::json!({"file": file, "text": text})),
         false => print(&format!("{}\n", plain(&text))),
     }?;
     save(&file, &text)?;
+    doubts.iter().filter(|(holds, _)| *holds).for_each(|(_, doubt)| say(doubt));
     say("Next: `spar doctor` checks the set-up, and `spar run TICKET` starts a team.");
     Ok(Exit::Success)
 }

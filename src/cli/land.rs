@@ -38,9 +38,13 @@ pub async fn run(Args { run, squash, into }: Args, global: &Global) -> Result<Ex
     let (workspace, row) = find_run_or(run.as_deref(), Journal::latest_with_branch).await?;
     let (console, options) =
         (Console::gather(global)?, LandOptions { squash, into, config: global.config.clone() });
+    let earlier = workspace.journal.landed(&row.id)?.map(|landed| landed.commit);
     let follow = async |run| console.follow(&workspace, run).await;
     let outcome = workspace.land_with(&row.id, &options, console.control(), follow).await?;
     if outcome.landed.is_some() && outcome.result == crate::State::Success && !global.json {
+        if outcome.landed.as_ref().map(|landed| &landed.commit) == earlier.as_ref() {
+            say("It had landed already, so nothing was changed.");
+        }
         return print(&summary::landed(&outcome)).map(|_| Exit::Success);
     }
     let exit = conclude(&outcome, global)?;

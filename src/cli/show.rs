@@ -55,7 +55,7 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
             envelope.mail.message.tag(),
             trail.name()
         ))
-        .hint("a request or reply has a prompt and a transcript; a check that ran has output")
+        .hint("only a turn that an agent took has a prompt and a transcript, and only a check that ran has output")
     })?;
     if global.json { print_json(&text) } else { print(&text) }?;
     Ok(Exit::Success)

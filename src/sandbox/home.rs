@@ -50,6 +50,23 @@ pub fn add_caches(policy: &mut Policy, caches: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Bubblewrap reads the whole table of mounts for each one that it makes. So the caches get one mount and a link
+/// each, unless other paths lie in the way.
+pub fn link_caches(policy: &mut Policy, caches: &Path) {
+    let before = policy.paths.clone();
+    for (path, access) in &mut policy.paths {
+        let above = path.ancestors().skip(1).find_map(|above| before.get(above));
+        let is_alone = before.keys().filter(|other| other.starts_with(path)).count() == 1;
+        match access {
+            Access::Cache(own) if is_alone && above == Some(&Access::Private) => {
+                *access = Access::Link(own.clone())
+            }
+            _ => {}
+        }
+    }
+    policy.paths.insert(caches.into(), Access::Write);
+}
+
 pub fn add_settings(policy: &mut Policy, is_setup: bool) {
     let is_plain = |path: &Path| {
         let text = std::fs::read_to_string(path).unwrap_or_default().to_lowercase();

@@ -148,7 +148,8 @@ impl Sandbox {
         );
         self.add_named_paths(&mut policy);
         policy.env = variables::passed(Kind::None, &[&policy.env[..], &self.settings.env].concat());
-        home::add_caches(&mut policy, &self.caches(used_for))?;
+        let caches = self.caches(used_for);
+        home::add_caches(&mut policy, &caches)?;
         home::add_settings(&mut policy, purpose == Purpose::Setup);
         let is_shut = purpose == Purpose::Agent && used_for == Use::Reading;
         files::private_folder(environment)?;
@@ -166,6 +167,10 @@ impl Sandbox {
             [(&self.settings.read, Access::Read), (&self.settings.write, Access::Write)]
         {
             paths.iter().for_each(|path| add(&mut policy.paths, path, access.clone()));
+        }
+        // An agent gets more paths later, and its turn is long anyway.
+        if purpose != Purpose::Agent && matches!(policy.tool, Tool::Bubblewrap(_)) {
+            home::link_caches(&mut policy, &caches);
         }
         Ok(policy)
     }

@@ -236,9 +236,12 @@ fn of_notice(notice: &Notice) -> (Tone, String) {
         Notice::Gate { gate, rounds, approved: Some(_), .. } => {
             (Tone::Good, format!("{gate} gate passed in {}", counted(*rounds, "round")))
         }
+        Notice::Gate { gate, rounds: 0, .. } => {
+            (Tone::Doubt, format!("the run stopped before the {gate} was reviewed"))
+        }
         Notice::Gate { gate, rounds, .. } => (
             Tone::Doubt,
-            format!("{gate} gate left with no approval after {}", counted(*rounds, "round")),
+            format!("{gate} gate ended with no approval after {}", counted(*rounds, "round")),
         ),
         Notice::Proof { path, result } => (Tone::Accent, format!("the proof {path}: {result}")),
         Notice::Schedule { text } => (Tone::Accent, text.clone()),

@@ -23,6 +23,8 @@ use self::{forms::Reading, outline::Outline};
 use crate::model::{job::Job, task::Task};
 
 pub const MAX_TASKS: usize = 1000;
+/// A reader stops here, which is enough to refuse the plan.
+const MAX_READ: usize = MAX_TASKS + 1;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan {

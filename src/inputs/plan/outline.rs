@@ -77,7 +77,7 @@ impl<'a> Outline<'a> {
     }
 
     pub fn line_at(&self, offset: usize) -> usize {
-        self.source[..offset].matches('\n').count() + 1
+        self.source.as_bytes()[..offset].iter().filter(|&&byte| byte == b'\n').count() + 1
     }
 
     /// The task whose first line is the one at `at`.

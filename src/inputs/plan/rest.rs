@@ -83,7 +83,9 @@ pub fn share<'a>(outline: &Outline<'a>, Reading { form, tasks, .. }: &mut Readin
             }
             (Part::Criteria, ..) => Reason::Criteria,
             _ if sections.iter().any(|(heading, _)| is_constraints(heading)) => continue,
-            (.., Some(group)) if text.len() <= MAX_INTRODUCTION => {
+            (.., Some(group))
+                if text.len() + tasks[group.start].context.concat().len() <= MAX_INTRODUCTION =>
+            {
                 tasks[group.clone()].iter_mut().for_each(|task| task.context.push(text.into()));
                 if open_boxes == 0 {
                     continue;

@@ -3,7 +3,7 @@
 use super::{Form, Found, ID, Reading, TASK_WORDS};
 use crate::{
     inputs::plan::{
-        fields,
+        MAX_READ, fields,
         outline::{Kind, Line, Outline, Part, Section},
     },
     macros::regex,
@@ -173,7 +173,7 @@ fn children<'a>(
 fn kiro(outline: &Outline, items: &[Section]) -> Reading {
     let (mut tasks, mut end) = (Vec::new(), 0);
     for group in items {
-        if group.span.start < end {
+        if group.span.start < end || tasks.len() >= MAX_READ {
             continue;
         }
         let children = children(outline, group, items);

@@ -4,7 +4,7 @@ use super::{Form, Found, Reading, checklist};
 use crate::{
     inputs::{
         front_matter::FrontMatter,
-        plan::{fields::Declared, outline::Outline},
+        plan::{MAX_READ, fields::Declared, outline::Outline},
     },
     macros::regex,
 };
@@ -15,7 +15,7 @@ pub fn read(outline: &Outline) -> Found {
     if todos.is_empty() {
         return as_boxes(outline);
     }
-    let todos: Vec<_> = todos.iter().map(|text| FrontMatter::of(text)).collect();
+    let todos: Vec<_> = todos.iter().take(MAX_READ).map(|text| FrontMatter::of(text)).collect();
     let has_needs =
         todos.iter().any(|todo| todo.list("dependencies").is_some_and(|needs| !needs.is_empty()));
     let place =

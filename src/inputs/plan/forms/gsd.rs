@@ -3,7 +3,7 @@
 use super::{Form, Found, Reading};
 use crate::{
     inputs::plan::{
-        MAX_TASKS,
+        MAX_READ,
         fields::{self, Declared, add_files, listed_paths},
         left_out::{LeftOut, Reason},
         outline::{Kind, Line, Outline},
@@ -24,7 +24,7 @@ pub fn read(outline: &Outline) -> Found {
     // One in a code block is an example. After the first, Markdown can no longer tell where those are.
     element_of_task.find(source).filter(|first| !is_fenced(first.start()))?;
     let mut reading = Reading::new(Form::Gsd, Vec::new());
-    for found in element_of_task.captures_iter(source).take(MAX_TASKS + 1) {
+    for found in element_of_task.captures_iter(source).take(MAX_READ) {
         let (whole, inside) = (found.get(0)?, &found[2]);
         let (line, name) = (
             outline.line_at(whole.start()),

@@ -15,6 +15,7 @@ use std::fmt;
 pub use headings::{ID, TASK_WORDS};
 
 use super::{
+    MAX_READ,
     fields::{self, Declared},
     left_out::LeftOut,
     outline::{Outline, Section},
@@ -95,7 +96,11 @@ impl Reading {
     fn of(form: Form, outline: &Outline, sections: &[Section]) -> Self {
         Self::new(
             form,
-            sections.iter().map(|section| fields::read(section, outline.source)).collect(),
+            sections
+                .iter()
+                .take(MAX_READ)
+                .map(|section| fields::read(section, outline.source))
+                .collect(),
         )
     }
 

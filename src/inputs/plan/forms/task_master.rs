@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{Form, Found, Reading};
 use crate::{
     inputs::plan::{
+        MAX_READ,
         fields::Declared,
         left_out::{LeftOut, Reason},
         outline::Outline,
@@ -83,7 +84,7 @@ fn as_json(source: &str) -> Found {
         .iter()
         .map(|(name, _)| LeftOut::new(1, &format!("the tag {name}"), Reason::Elsewhere))
         .collect();
-    let tasks = list["tasks"].as_array()?.iter().map(task).collect::<Result<_, _>>();
+    let tasks = list["tasks"].as_array()?.iter().take(MAX_READ).map(task).collect::<Result<_, _>>();
     Some(tasks.map(|tasks| Reading { left_out, ..Reading::new(Form::TaskMaster, tasks) }))
 }
 
@@ -121,7 +122,8 @@ fn plain(value: &Value) -> String {
 
 fn as_text(outline: &Outline) -> Option<Reading> {
     let source = outline.source;
-    let heads: Vec<_> = regex!(r"(?im)^#\s*task id:\s*(\d+)").captures_iter(source).collect();
+    let heads: Vec<_> =
+        regex!(r"(?im)^#\s*task id:\s*(\d+)").captures_iter(source).take(MAX_READ).collect();
     let starts: Vec<_> =
         heads.iter().filter_map(|head| Some(head.get(0)?.start())).chain([source.len()]).collect();
     let task = |(head, bounds): (&regex_lite::Captures, &[usize])| {

@@ -1,3 +1,5 @@
+use proptest::prelude::*;
+
 use crate::{
     inputs::plan::{Form, Plan, Reason},
     model::task::{Mark, Task, Ticket},
@@ -196,4 +198,19 @@ fn only_a_command_is_an_acceptance_command() {
     let source = "### Task 1: Move\n\n**Files:**\n- Modify: `Makefile`\n- Verify: `ci/build.yml`\n\n- [ ] Verify: `pytest a.py`\n\n\
         Verify: `src/a.rs`\n\nVerify: `User.find(1)`\n\nRun:\n```sh\nmake test\n```\nExpected: PASS\n";
     assert_eq!(read(source).tasks[0].acceptance, ["pytest a.py", "make test"]);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(21), cases: 1000, ..ProptestConfig::default() })]
+
+    #[test]
+    fn no_jumble_of_forms_panics_or_ticks_anything_but_a_box(
+        source in r"\x{feff}?(---\ntodos:\n(( {0,2}- |    )(id|content|é): \PC{0,3}\n){0,4}---\n)?((#{1,3} |- |  - |> |- \[[ x-]\]\*? |  - \[ \] )?(Phase [12]|Step [12]|U[12]\.|[12]\.|[12]\.1|Task ID: 1|Task [12]|Progress|Plan of Work|To-dos|Out of scope|Done when:|Verification|<task>|</task>|```|é:)?( \PC{1,3})?\r?\n\n?){0,16}"
+    ) {
+        let Ok(plan) = Plan::parse(&source) else { return Ok(()) };
+        for task in &plan.tasks {
+            prop_assert!(task.boxes.iter().all(|&at| source[..at].ends_with('[')));
+            prop_assert!(plan.tick(&source, task).is_some());
+        }
+    }
 }
