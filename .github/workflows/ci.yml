@@ -19,6 +19,7 @@ jobs:
       # The agents' tests run in a network namespace, and Codex's sandbox in a user namespace.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+      - run: RUSTDOCFLAGS='-D warnings' cargo doc --locked --workspace --no-deps
 
   macos:
     runs-on: macos-15

@@ -153,13 +153,11 @@ fn completions_know_the_commands_and_each_command_has_help() {
         );
     }
     let help = sandbox.spar("--help").expect(0).stdout;
-    let commands = help
-        .split("Commands:\n")
-        .nth(1)
-        .unwrap()
-        .lines()
-        .map_while(|line| line.split_whitespace().next());
-    for command in commands.filter(|&command| command != "help") {
+    let listed =
+        help.split("Options:").next().unwrap().lines().filter_map(|line| line.strip_prefix("  "));
+    let commands: Vec<_> = listed.filter_map(|line| line.split(' ').next()).collect();
+    assert!(help.contains("Get started:\n  demo") && commands.contains(&"daemon"));
+    for command in commands {
         assert_has(
             sandbox.spar(&format!("{command} --help")).expect(0).stdout,
             &format!("Examples:\n  spar {command}"),

@@ -100,7 +100,7 @@ pub fn share<'a>(outline: &Outline<'a>, Reading { form, tasks, .. }: &mut Readin
         }
         let is_opening = previous.is_none() && span.start <= outline.lines[0].span.start;
         let is_given = reason == Reason::Background && (form.needs_background() || is_opening);
-        if open_boxes > 0 || !(is_given || is_heading_alone) {
+        if open_boxes > 0 || reason == Reason::OutOfScope || !(is_given || is_heading_alone) {
             let title = sections
                 .last()
                 .filter(|_| first.part == Part::Work)

@@ -1,5 +1,7 @@
 //! Plans that have a box for each task: Spec Kit's, OpenSpec's, Kiro's, and plain checklists.
 
+use std::collections::HashSet;
+
 use super::{Form, Found, ID, Reading, TASK_WORDS};
 use crate::{
     inputs::plan::{
@@ -13,9 +15,17 @@ use crate::{
 /// Where most of the boxes have ids, the others are not tasks.
 pub fn with_ids(outline: &Outline) -> Found {
     let mut items = items(outline);
-    // An id makes a task even of a box under "Verification", if others have one too.
-    let has_ids = items.iter().any(|item| item.id.is_some() && item.lines[0].part == Part::Work);
-    items.retain(|item| has_ids && (item.id.is_some() || item.lines[0].part == Part::Work));
+    // Under "5. Verification", the boxes that go on with the others' numbers are tasks too.
+    let is_work = |item: &Section| item.lines[0].part == Part::Work;
+    let ids: HashSet<_> =
+        items.iter().filter(|item| is_work(item)).filter_map(|item| item.id).collect();
+    let is_criterion = |item: &Section| {
+        let heading =
+            &outline.lines[outline.lines.partition_point(|line| line.number < item.under)];
+        item.id.is_none_or(|id| ids.contains(id))
+            || regex!("(?i)criteria|of done").is_match(&heading.text)
+    };
+    items.retain(|item| !ids.is_empty() && (is_work(item) || !is_criterion(item)));
     let first = &items.iter().find(|item| item.id.is_some())?.lines[0].text;
     let form = match () {
         () if regex!(r"(?i)^u(nit)?\s*\d").is_match(first) => Form::Units,
@@ -59,10 +69,25 @@ pub fn plain(outline: &Outline) -> Found {
         .filter(|line| line.part == Part::Work && line.level().is_none())
         .count();
     let listed: usize = items.iter().map(|item| item.lines.len()).sum();
+    let mut lists = items.chunk_by(|one, next| one.under == next.under);
+    if let Some(list) = lists.find(|list| 2 * list.iter().filter(is_outcome).count() > list.len()) {
+        return Some(Err(format!(
+            "its boxes from line {} read as criteria, and not as tasks",
+            list[0].lines[0].number
+        )));
+    }
+    let is_list_of_tasks = |item: &Section| {
+        let heading =
+            &outline.lines[outline.lines.partition_point(|line| line.number < item.under)];
+        heading.level().is_some() && regex!(r"(?i)\b(tasks|to.?dos?)\b").is_match(&heading.text)
+    };
+    if let Some(line) = other_work(outline, &items).filter(|_| !items.iter().all(is_list_of_tasks))
+    {
+        return Some(Err(format!(
+            "its boxes are not all of its work, which goes on at line {line}"
+        )));
+    }
     Some(match () {
-        () if 3 * items.iter().filter(is_outcome).count() > items.len() => {
-            Err(format!("its boxes, from line {first}, read as criteria and not as tasks"))
-        }
         () if work > 3 * listed + 10 && items.iter().take(50).any(|item| !is_announced(&item)) => {
             Err(format!(
                 "it is mostly prose, and nothing says that its boxes, from line {first}, are its tasks"
@@ -72,7 +97,39 @@ pub fn plain(outline: &Outline) -> Found {
     })
 }
 
-/// Whether the work in `section` is a list of boxes, with at most a few lines around that.
+/// The line of a numbered part, or of a table of tasks, that no box stands for.
+fn other_work(outline: &Outline, items: &[Section]) -> Option<usize> {
+    let numbered = regex!(
+        r"(?i)^\W*(\d+[.)]\s|(phase|step|stage|part|milestone|task)\s+(\d|[IVX]+\b|one\b|two\b))"
+    );
+    let is_part = |line: &Line| match line.kind {
+        Kind::Heading(_) | Kind::Prose => line.starts_block && numbered.is_match(&line.text),
+        Kind::Row { header } => {
+            header && regex!(r"(?i)(^|\t)\s*(task|step)s?\s*\t").is_match(&line.text)
+        }
+        _ => false,
+    };
+    let parts: Vec<_> = (0..outline.lines.len())
+        .filter(|&at| outline.lines[at].part == Part::Work && is_part(&outline.lines[at]))
+        .collect();
+    let has_no_box = |&(place, &at): &(usize, &usize)| {
+        let (line, next) = (
+            &outline.lines[at],
+            parts.get(place + 1).map_or(usize::MAX, |&next| outline.lines[next].span.start),
+        );
+        let end = match line.kind {
+            Kind::Heading(_) => outline.span_of(at).end,
+            Kind::Prose => next,
+            _ => line.span.end,
+        };
+        items
+            .get(items.partition_point(|item| item.span.start < line.span.start))
+            .is_none_or(|item| item.span.start >= end)
+    };
+    parts.iter().enumerate().find(has_no_box).map(|(_, &at)| outline.lines[at].number)
+}
+
+/// Whether `section` is a list of boxes, with at most a few lines around that and no criteria of its own.
 pub fn fills(outline: &Outline, section: &Section) -> bool {
     let work = || {
         outline
@@ -83,6 +140,7 @@ pub fn fills(outline: &Outline, section: &Section) -> bool {
     let boxes = work().filter(|line| line.mark().is_some()).count();
     boxes > 0
         && work().filter(|line| line.mark().is_none() && line.level().is_none()).count() <= 2
+        && section.lines.iter().all(|line| line.part != Part::Criteria)
         && work().all(|line| line.kind != Kind::Code)
 }
 

@@ -55,7 +55,8 @@ pub fn read(outline: &Outline) -> Found {
         // A `cd` to the author's own checkout would test that, and not the work.
         let command =
             automated.filter(|command| fields::is_command(command) && !command.contains("cd /"));
-        declared.task.acceptance.extend(command.or(fields::command(verify)));
+        let bare = Some(verify).filter(|text| is_bare_command(text)).map(Into::into);
+        declared.task.acceptance.extend(command.or(fields::command(verify)).or(bare));
         declared.span = whole.range();
         reading.tasks.push(declared);
     }
@@ -66,6 +67,23 @@ pub fn read(outline: &Outline) -> Found {
             .then(|| Err("all its tasks are checkpoints, for a person".into())),
         false => Some(Ok(reading.in_sequence())),
     }
+}
+
+/// A `<verify>` is more often a sentence that begins with a command, as in "npm test passes".
+fn is_bare_command(text: &str) -> bool {
+    let call = regex!(
+        r"^((npm|pnpm|yarn|bun) (test|run \S+)|(npx )?(tsc|jest|vitest run)|(python3? -m )?pytest|(cargo|go) (test|build|check|vet)|make \w+)((?: \S+)*)$"
+    );
+    let is_argument = |word: &str| {
+        word.contains(['-', '/', '.', '_', ':'])
+            && regex!(r"^[\w./:=*-]*[\w/*-]$|^\./\.\.\.$").is_match(word)
+    };
+    let arguments =
+        call.captures(text).and_then(|found| found.iter().flatten().last()).map(|all| all.as_str());
+    arguments.is_some_and(|all| {
+        all.starts_with(" -- ") && all.split_whitespace().count() == 2
+            || all.split_whitespace().all(is_argument)
+    })
 }
 
 fn element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {

@@ -3,7 +3,7 @@
 use super::{Form, Found, Reading, checklist};
 use crate::{
     inputs::plan::{
-        fields,
+        MAX_READ, fields,
         outline::{Line, Outline, Part, Section},
     },
     macros::regex,
@@ -24,8 +24,27 @@ pub fn tasks(outline: &Outline) -> Found {
     let is_title = matches!(&sections[..], [only] if only.lines.len() == outline.lines.len());
     let has_parts =
         || [phases, units].iter().any(|read| read(outline).is_some_and(|found| found.is_ok()));
-    (!(sections.is_empty() || is_title && has_parts()))
-        .then(|| Ok(Reading::of(Form::Tasks, outline, &sections)))
+    if sections.is_empty() || (is_title && has_parts()) {
+        return None;
+    }
+    let overlaps = |phase: &Section| {
+        sections
+            .iter()
+            .any(|task| task.span.start < phase.span.end && phase.span.start < task.span.end)
+    };
+    let (with_tasks, without): (Vec<_>, Vec<_>) =
+        phase_headings(outline).into_iter().take(MAX_READ).partition(overlaps);
+    Some(
+        match without.iter().find(|phase| {
+            phase.lines.len() > 1 && with_tasks.iter().all(|other| other.id != phase.id)
+        }) {
+            Some(phase) if !with_tasks.is_empty() => Err(format!(
+                "its phase at line {} has no task heading, as the others do",
+                phase.lines[0].number
+            )),
+            _ => Ok(Reading::of(Form::Tasks, outline, &sections)),
+        },
+    )
 }
 
 pub fn units(outline: &Outline) -> Found {
@@ -38,10 +57,7 @@ pub fn units(outline: &Outline) -> Found {
 }
 
 pub fn phases(outline: &Outline) -> Found {
-    let phases = called(
-        outline,
-        regex!(format!(r"(?i){START}(?:phase|milestone|stage|fase|étape|pr){NUMBER}")),
-    );
+    let phases = phase_headings(outline);
     let steps = called(outline, regex!(format!(r"(?i){START}(?:step|schritt|paso){NUMBER}")));
     let is_outer = |one: &[Section], other: &[Section]| {
         one.first()
@@ -62,6 +78,17 @@ pub fn phases(outline: &Outline) -> Found {
     {
         return None;
     }
+    let is_unnumbered = |line: &Line| {
+        line.level() == sections[0].lines[0].level()
+            && line.part == Part::Work
+            && regex!(r"(?i)^\W*(first|final|last|extra|bonus) (phase|step)\b").is_match(&line.text)
+    };
+    if let Some(line) = outline.lines.iter().find(|line| is_unnumbered(line)) {
+        return Some(Err(format!(
+            "its heading at line {} has no number, as the others do",
+            line.number
+        )));
+    }
     let reading = Reading::of(form, outline, &sections);
     Some(
         in_order(&sections)
@@ -69,8 +96,12 @@ pub fn phases(outline: &Outline) -> Found {
     )
 }
 
+fn phase_headings<'a>(outline: &'a Outline) -> Vec<Section<'a>> {
+    called(outline, regex!(format!(r"(?i){START}(?:phase|milestone|stage|fase|étape|pr){NUMBER}")))
+}
+
 const START: &str = r"^(?:\[.\])?\W*(?:\d[\d.]*\s+)?";
-const NUMBER: &str = r"[\s#]*(\d{1,6}(?:\.\d{1,4})*[a-z]?|\b(?-i:[A-Z])\b)\b[\s:：.)—–-]*(.*)";
+const NUMBER: &str = r"[\s#]*(\d{1,6}(?:\.\d{1,4})*[a-z]?|\b(?:(?-i:[A-Z]|[IVX]+)|one|two|three|four|five|six|seven|eight|nine|ten))\b[\s:：.)—–-]*(.*)";
 
 /// A number that is skipped or comes twice means that the headings are not the whole list, or not only that.
 pub fn in_order(sections: &[Section]) -> Result<(), String> {

@@ -57,7 +57,10 @@ fn phases_keep_their_criteria_and_run_in_order() {
         plan.background.as_ref().unwrap().contains("Why.")
             && plan.constraints.as_ref().unwrap().contains("Port it")
     );
-    assert_eq!(left_out(&plan), [("Phase 4: Go", Reason::OutOfScope, 1)]);
+    assert_eq!(
+        left_out(&plan),
+        [("Out of scope", Reason::OutOfScope, 0), ("Phase 4: Go", Reason::OutOfScope, 1)]
+    );
     assert!(plan.tick(source, &plan.tasks[0]).unwrap().contains("[x] It builds"));
     check(
         "# TASK-006: Engine\n\n### Step 1: Types\n\n### Step 2: Exports\n",
@@ -91,6 +94,34 @@ fn a_checklist_has_no_criteria_and_each_item_has_its_group() {
         Form::NumberedChecklist,
         "1.1 Edit, 2.1 Test",
     );
+}
+
+#[test]
+fn numbered_criteria_are_no_tasks_and_a_phase_with_criteria_is_one() {
+    check(
+        "- [ ] 1. A\n## Validation\n- [ ] 1. B\n## Exit criteria\n- [ ] 2. C\n",
+        Form::NumberedChecklist,
+        "1 A",
+    );
+    check(
+        "## Phase One: A\n- [ ] Do\n### Validation\n- [ ] So\n## Phase Two: B\n- [ ] Do\n",
+        Form::Phases,
+        "One A, Two B <One",
+    );
+}
+
+#[test]
+fn gsd_s_verify_is_run_only_if_it_is_a_command_and_no_more() {
+    for (text, is_command) in [
+        ("npm test", true),
+        ("npm test -- auth", true),
+        ("go test ./...", true),
+        ("npm test passes", false),
+        ("pytest a.py, then look", false),
+    ] {
+        let source = format!("<task>\n<name>A</name>\n<verify>{text}</verify>\n</task>\n");
+        assert_eq!(read(&source).tasks[0].acceptance.len(), usize::from(is_command), "{text}");
+    }
 }
 
 #[test]
@@ -185,6 +216,18 @@ fn what_fits_no_form_well_is_not_guessed_at() {
     for (source, why) in [
         (&*prose, "mostly prose"),
         ("- [ ] The build passes\n- [ ] Login works\n", "read as criteria"),
+        (
+            "## Tasks\n\n- [ ] Add a\n- [ ] Add b\n\n## Testing\n\n- [ ] All tests pass\n",
+            "read as criteria",
+        ),
+        (
+            "## 1. Add a\n\nText.\n\n## 2. Add b\n\n## Checklist\n\n- [ ] Docs\n",
+            "not all of its work",
+        ),
+        ("**Phase 1: A**\n\nText.\n\n**Phase 2: B**\n\n- [ ] Docs\n", "not all of its work"),
+        ("| Task | Do |\n|-|-|\n| 1 | a |\n\n- [ ] Read this\n", "not all of its work"),
+        ("## Phase 1\n\n### Task 1: A\n\n## Phase 2\n\nText.\n", "has no task heading"),
+        ("## Phase 1\n\nA.\n\n## Phase 2\n\nB.\n\n## Final phase\n", "has no number"),
         ("## Phase 1\n\nA.\n\n## Phase 3\n\nB.\n", "not numbered in order"),
         ("## Phase 1\n\nA.\n\n## Phase 2\n\nDepends on: Phase 7\n", "not in the plan"),
     ] {
