@@ -21,6 +21,23 @@ jobs:
       - run: .ci/run
       - run: RUSTDOCFLAGS='-D warnings' cargo doc --locked --workspace --no-deps
 
+  tools:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    strategy:
+      matrix:
+        include:
+          - { projects: "", agents: "" }
+          - { projects: checks, agents: all }
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
+      - uses: mamba-org/setup-micromamba@v2
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: .ci/run --build
+      - run: SPAR_TEST_SANDBOX=${{ matrix.projects }} .ci/projects
+      - run: SPAR_TEST_SANDBOX=${{ matrix.agents }} .ci/agents
+
   macos:
     runs-on: macos-15
     timeout-minutes: 60

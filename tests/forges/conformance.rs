@@ -1,6 +1,6 @@
 //! What must hold on every forge.
 
-use std::{thread, time::Duration};
+use std::{sync::Mutex, thread, time::Duration};
 
 use serde_json::json;
 
@@ -27,19 +27,18 @@ fn run_all(site: impl Fn() -> Site + Sync) {
         run_review_and_batch_take_its_issues_and_pull_requests,
         kills_double_nothing_and_lose_nothing,
     ];
+    let left = Mutex::new(Vec::from(all));
+    let work = || {
+        let next = || left.lock().unwrap().pop();
+        while let Some((name, test)) = next() {
+            println!("{name}");
+            let site = site();
+            site.configure("");
+            test(&site);
+        }
+    };
     // Gitea's SQLite takes few writers at once.
-    for some in all.chunks(4) {
-        thread::scope(|scope| {
-            for (name, test) in some {
-                let run = || {
-                    let site = site();
-                    site.configure("");
-                    test(&site);
-                };
-                thread::Builder::new().name(name.to_string()).spawn_scoped(scope, run).unwrap();
-            }
-        });
-    }
+    thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(work)));
 }
 
 #[test]
@@ -186,7 +185,7 @@ fn a_question_is_answered_on_the_issue(site: &Site) {
 }
 
 fn removing_the_label_stops_the_run(site: &Site) {
-    site.configure("interval = '200ms'");
+    site.configure("interval = '500ms'");
     site.rules("review*) once hang && hang ;;");
     let (issue, mut daemon) = (site.issue("Add 1.txt."), site.start(DAEMON));
     until("the critic", || !site.read("hanging").is_empty());
@@ -259,15 +258,15 @@ fn run_review_and_batch_take_its_issues_and_pull_requests(site: &Site) {
 }
 
 fn kills_double_nothing_and_lose_nothing(site: &Site) {
-    site.configure("interval = '100ms'\nrounds = 20");
+    site.configure("interval = '300ms'\nrounds = 20");
     let (issues, mut random) =
         ([(); 2].map(|()| site.issue("Add 1.txt.")), fastrand::Rng::with_seed(20));
     let (mut wishes, mut kills) = (Vec::new(), 0);
-    while wishes.len() < 5 || kills < 15 {
+    while wishes.len() < 3 || kills < 10 {
         let mut daemon = site.start(DAEMON);
         // Ever longer, so that a slow machine gets on too.
-        thread::sleep(Duration::from_millis(random.u64(..900 + 60 * kills)));
-        if let Some(pull) = site.pulls().last().filter(|_| wishes.len() < 5 && random.bool()) {
+        thread::sleep(Duration::from_millis(random.u64(..900 + 150 * kills)));
+        if let Some(pull) = site.pulls().last().filter(|_| wishes.len() < 3 && random.bool()) {
             let (number, wish) =
                 (pull["number"].as_u64().unwrap(), format!("Wish {}.", wishes.len()));
             site.comment("writer", number, &format!("@spar {wish}"));

@@ -33,8 +33,8 @@ const KEPT: [&str; 11] = [
 fn project(tools: &str, files: &[(&str, &str)]) -> Sandbox {
     let rules = r#"task*) sh -e "$FOLDER/work.sh" >&2 && outcome ;; revise*) revision ;;"#;
     let mut sandbox = match tools.contains("cmake") {
-        // It cannot build where a path has a quote.
-        true => Sandbox::called("spar ü", &std::env::temp_dir(), rules),
+        // It cannot build where a path has a quote or a space.
+        true => Sandbox::called("spar", &std::env::temp_dir(), rules),
         false => Sandbox::new(rules),
     };
     sandbox.config("");
