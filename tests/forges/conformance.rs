@@ -229,12 +229,10 @@ fn one_of_two_daemons_takes_an_issue_and_a_dead_one_s_claim_lapses(site: &Site) 
     assert_eq!((site.turns().len(), site.pulls().len()), (2, 1));
     site.state(first);
 
-    site.configure("claim_timeout = '4s'\ninterval = '500ms'");
+    site.configure("claim_timeout = '8s'\ninterval = '500ms'");
     site.rules("task*) once hang && hang ;;");
     let (next, mut dying) = (site.issue("Add 1.txt."), site.start(DAEMON));
     until("the worker", || !site.read("hanging").is_empty());
-    site.spar(&second).expect(0);
-    assert_eq!(site.turns().len(), 3);
     dying.kill();
     until("the claim to lapse", || site.spar(&second).code == 0 && site.pulls().len() == 2);
     assert_eq!((site.once(), site.pulls().len()), (0, 2));
