@@ -97,6 +97,22 @@ fn watch_stops_resumes_and_talks_to_a_run_and_shows_its_work() {
 
 #[test]
 #[ignore = "needs tmux"]
+fn watch_shows_what_a_daemon_waits_for_before_an_issue_has_a_run() {
+    let sandbox = Sandbox::new("");
+    sandbox.run("--gates diff", 0);
+    let journal = rusqlite::Connection::open(sandbox.repo.join(".git/spar/journal.db")).unwrap();
+    for number in 1..=5 {
+        let waiting = if number == 1 { "waits for #9 to be closed" } else { "waits for a team to come free" };
+        let issue = serde_json::json!({"number": number, "waiting": waiting}).to_string();
+        journal.execute("INSERT INTO issues VALUES (?, NULL, ?)", (number, issue)).unwrap();
+    }
+    let shown = Screen::open(&sandbox).after("'spar watch' Enter", "5 issues with no run");
+    assert_has(&shown, "#1: spar waits for #9 to be closed");
+    assert_has(&shown, "#2, #3 and 2 more: spar waits for a team to come free");
+}
+
+#[test]
+#[ignore = "needs tmux"]
 fn a_pre_flight_question_is_asked_at_the_terminal() {
     let sandbox = Sandbox::new(
         r#""review plan 1") review "$(finding high 90 Clashes. 'Task 1')" ;; task*) sleep 1 ;;"#,

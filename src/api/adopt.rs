@@ -1,13 +1,30 @@
-//! Taking a person's pushes to a run's pull request into its branch.
+//! Building on what others have pushed: a person's commits, or the pull request of a run that is not here.
 
-use super::Workspace;
+use super::{Workspace, handover};
 use crate::{
     error::{Error, Result},
     journal::runs::RunRow,
-    model::{git::Commit, input::Input},
+    model::{forge::{Destination, Takeover}, git::Commit, input::Input},
 };
 
 impl Workspace {
+    /// What a new run of `ticket` starts from, to go on with the remote's `branch`; and that run's base.
+    pub(crate) async fn takeover(
+        &self,
+        ticket: &str,
+        to: &Destination,
+        branch: &str,
+        base_tip: &Commit,
+    ) -> Result<(Takeover, Commit)> {
+        let repo = &self.repo;
+        let pushed = repo.fetch_commit(&to.remote, &format!("refs/heads/{branch}")).await?;
+        let base = repo.merge_base(&pushed, base_tip).await?.ok_or_else(|| {
+            Error::usage(format!("{branch} shares no history with {}", to.base))
+        })?;
+        let work = handover::remove_any(repo, ticket, &base, pushed.clone()).await?;
+        Ok((Takeover { branch: branch.into(), pushed, work }, base))
+    }
+
     /// The commit that the branch of `run` is at on its remote. The forge says `id`, and may lag behind a push.
     pub(crate) async fn head_of(&self, run: &RunRow, id: &str) -> Result<Commit> {
         match self.repo.pushed(&run.id).await?.filter(|pushed| *pushed.id == *id) {
@@ -18,11 +35,8 @@ impl Workspace {
 
     async fn fetch_head(&self, run: &RunRow) -> Result<Commit> {
         let job = self.journal.job(&run.id)?;
-        let (to, branch) = job
-            .options
-            .destination
-            .zip(job.branch)
-            .ok_or_else(|| Error::failure("the run has no pull request"))?;
+        let place = job.options.destination.as_ref().zip(job.remote_branch());
+        let (to, branch) = place.ok_or_else(|| Error::failure("the run has no pull request"))?;
         self.repo.fetch_commit(&to.remote, &format!("refs/heads/{branch}")).await
     }
 

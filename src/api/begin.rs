@@ -33,8 +33,11 @@ impl Workspace {
             // Git reports a worktree by its real path.
             job.home = job.home.canonicalize().cannot_at("resolve", &job.home)?;
         }
-        if let Some(subject) = job.kind.subject() {
-            self.repo.pin_step(&job.run, &subject.head.clone().into()).await?;
+        if *job.start() != job.base.commit {
+            self.repo.pin_step(&job.run, &job.start().clone().into()).await?;
+        }
+        if let Some(takeover) = &job.options.takeover {
+            self.repo.mark_pushed(&job.run, &takeover.pushed).await?;
         }
         let elsewhere = match &job.options.destination {
             Some(to) => self.repo.remote_branches(&to.remote).await?,
@@ -69,7 +72,7 @@ impl Workspace {
         let Services { job, repo, recorder, .. } = &run.services;
         recorder.record(Vec::new(), entries).await?;
         if let Some(branch) = &job.branch
-            && let Err(error) = repo.create_branch(branch, &job.base.commit).await
+            && let Err(error) = repo.create_branch(branch, job.start()).await
         {
             return recorder
                 .record(Vec::new(), vec![Entry::forget_run(&job.run)])

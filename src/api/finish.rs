@@ -138,7 +138,7 @@ async fn release_branch(
 async fn withdraw(cx: &Services, run: &RunState) -> Result<()> {
     pool::withdraw(cx, &run.work).await?;
     match &cx.job.branch {
-        Some(branch) => cx.repo.delete_branch(branch, &cx.job.base.commit).await,
+        Some(branch) => cx.repo.delete_branch(branch, cx.job.start()).await,
         None => Ok(()),
     }
 }

@@ -21,7 +21,11 @@ use crate::{
 const FILES: [&str; 4] = ["README.md", "brief.md", "spec.md", "plan.md"];
 
 pub fn folder(job: &Job) -> String {
-    format!("docs/spar/{}-{}", slug(job.kind.id()), job.run)
+    prefix(job.kind.id()) + &job.run
+}
+
+fn prefix(ticket: &str) -> String {
+    format!("docs/spar/{}-", slug(ticket))
 }
 
 /// Commits the work so far, and the documents on top of it. No hook may stand in the way of that.
@@ -42,9 +46,20 @@ pub async fn add(repo: &Repo, job: &Job, state: &RunState, reason: &str) -> Resu
 
 /// Takes the documents off again, without rewriting a person's commits.
 pub async fn remove(repo: &Repo, job: &Job, head: Commit) -> Result<Commit> {
-    let tree = repo
-        .edit_tree(&head.tree, &FILES.map(|name| (format!("{}/{name}", folder(job)), None)))
-        .await?;
+    without(repo, head, FILES.map(|name| format!("{}/{name}", folder(job))).into()).await
+}
+
+/// The same for those that any run of `ticket` has added since `base`.
+pub async fn remove_any(repo: &Repo, ticket: &str, base: &Commit, head: Commit) -> Result<Commit> {
+    let mut paths = repo.written(&base.tree, &head.tree).await?;
+    let is_document = |path: &str| path.rsplit('/').next().is_some_and(|name| FILES.contains(&name));
+    paths.retain(|path| path.starts_with(&prefix(ticket)) && is_document(path));
+    if paths.is_empty() { Ok(head) } else { without(repo, head, paths).await }
+}
+
+async fn without(repo: &Repo, head: Commit, paths: Vec<String>) -> Result<Commit> {
+    let edits: Vec<_> = paths.into_iter().map(|path| (path, None)).collect();
+    let tree = repo.edit_tree(&head.tree, &edits).await?;
     repo.seal(&Snapshot { head, tree }, "Remove the handover documents").await
 }
 

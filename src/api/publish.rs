@@ -110,7 +110,7 @@ async fn open_pull_request(
     tip: &Commit,
 ) -> Result<String> {
     let Services { job, repo, journal, .. } = cx;
-    let branch = outcome.branch.as_deref().unwrap_or_default();
+    let branch = job.remote_branch().unwrap_or_default();
     let base = repo.base(&outcome.base).await?.commit;
     // A run can be stuck before anything has looked. Only a diff over the limit cannot be searched.
     if repo.oversized(&base.tree, &tip.tree).await?.is_none() {

@@ -106,6 +106,10 @@ impl Run {
         self.services.job.branch.as_deref()
     }
 
+    pub(crate) fn remote_branch(&self) -> Option<&str> {
+        self.services.job.remote_branch()
+    }
+
     /// Takes the run through its workflow. A stuck or failed run is an [`Outcome`] too: an error
     /// means that it was refused before any turn, or could not record its own end.
     pub async fn lead(self) -> Result<Outcome> {

@@ -30,7 +30,7 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
         }
         (None, Some(Workspace { journal, .. })) => {
             let runs = journal.runs()?.into_iter().map(|row| RunStatus::read(&journal, row));
-            (runs.collect::<Result<_>>()?, status::waiting_issues(&journal)?)
+            (runs.collect::<Result<_>>()?, status::issue_lines(&journal.waiting_issues()?))
         }
         (None, None) => Default::default(),
     };

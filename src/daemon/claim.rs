@@ -1,81 +1,100 @@
 //! Making sure that no other daemon has an issue.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 
 use super::Daemon;
 use crate::{
     error::Result,
-    model::followed::{Claim, Followed},
+    model::{
+        followed::{Claim, Followed},
+        forge::Pull,
+    },
+    rules::claim::PullState,
 };
 
+/// Whether this daemon may write the next claim.
+enum Availability {
+    Taken,
+    Free,
+    /// With the open pull request of a daemon that has gone.
+    Abandoned(Box<Pull>),
+}
+
 impl Daemon<'_> {
-    /// Takes or renews the claim on `issue`, and says whether this daemon has it.
-    pub(super) async fn hold(&self, issue: &Followed) -> Result<bool> {
-        let (now, timeout) = (Timestamp::now(), self.config.daemon.claim_timeout.get());
-        let wanted = Claim {
-            daemon: self.id.clone(),
-            labelled: issue.labelled,
-            pull: issue.pull,
-            until: now + timeout,
-        };
-        let is_enough = |own: &Claim| {
-            (&own.daemon, own.labelled, own.pull) == (&wanted.daemon, wanted.labelled, wanted.pull)
-                && (own.pull.is_some() || own.until > now + timeout / 2)
-        };
+    /// Takes or renews the claim on `issue`, and says whether this daemon has it. If it comes with
+    /// another daemon's pull request, `issue` is left with that and no run.
+    pub(super) async fn claim(&self, issue: &mut Followed) -> Result<bool> {
         let known = self.claims.borrow().get(&issue.number).cloned();
         match known {
-            Some(own) if is_enough(&own) => return Ok(true),
-            Some(other) if !self.is_free(&other, issue).await? => return Ok(false),
+            Some(own) if self.next_claim(issue, &own).is_none() => return Ok(true),
+            Some(other) if matches!(self.availability(&other, issue).await?, Availability::Taken) => return Ok(false),
             _ => {}
         }
-        let (repo, remote) = (&self.workspace.repo, &self.destination.remote);
-        let (last, text) = repo.read_claim(remote, issue.number).await?.unzip();
-        if let Some(found) = text.and_then(|text| serde_json::from_str::<Claim>(&text).ok()) {
-            self.claims.borrow_mut().insert(issue.number, found.clone());
-            if is_enough(&found) || !self.is_free(&found, issue).await? {
-                return Ok(found.daemon == self.id);
+        let (repo, remote, number) = (&self.workspace.repo, &self.destination.remote, issue.number);
+        let (commit, text) = repo.read_claim(remote, number).await?.unzip();
+        let last = parse(text);
+        self.claims.borrow_mut().insert(number, last.clone());
+        match self.availability(&last, issue).await? {
+            Availability::Taken => return Ok(false),
+            Availability::Free => {}
+            Availability::Abandoned(pull) => {
+                // First, or after a kill the claim would be ours and its pull request unknown.
+                issue.inherit(last.clone(), pull.number, pull.head.branch);
+                self.save(issue).await?;
             }
         }
-        let is_ours = repo
-            .write_claim(
-                remote,
-                issue.number,
-                last.as_ref(),
-                &serde_json::json!(wanted).to_string(),
-            )
-            .await?;
-        self.claims.borrow_mut().extend(is_ours.then_some((issue.number, wanted)));
+        let Some(next) = self.next_claim(issue, &last) else { return Ok(true) };
+        let text = serde_json::json!(next).to_string();
+        let is_ours = repo.write_claim(remote, number, commit.as_ref(), &text).await?;
+        self.claims.borrow_mut().extend(is_ours.then_some((number, next)));
         Ok(is_ours)
     }
 
-    async fn is_free(&self, claim: &Claim, issue: &Followed) -> Result<bool> {
-        Ok(match claim.pull {
-            _ if claim.daemon == self.id => true,
-            None => claim.until < Timestamp::now(),
-            Some(pull) => {
-                claim.labelled != issue.labelled && !self.forge.pull(pull).await?.is_open()
-            }
+    /// `None` if `last` will do.
+    fn next_claim(&self, issue: &Followed, last: &Claim) -> Option<Claim> {
+        let settings = &self.config.daemon;
+        let timeout = if issue.pull.is_some() { settings.pull_claim_timeout } else { settings.claim_timeout }.get();
+        Some(Claim::of(issue, last, Timestamp::now() + timeout)).filter(|next| !last.covers(next, timeout))
+    }
+
+    async fn availability(&self, claim: &Claim, issue: &Followed) -> Result<Availability> {
+        let is_free = |pull| claim.is_free(pull, issue.labelled, Timestamp::now());
+        if claim.daemon == self.id {
+            return Ok(Availability::Free);
+        } else if !is_free(PullState::Open) && !is_free(PullState::Closed) {
+            return Ok(Availability::Taken);
+        }
+        Ok(match self.pull_of(claim).await? {
+            None if is_free(PullState::None) => Availability::Free,
+            Some(pull) if pull.is_open() && is_free(PullState::Open) => Availability::Abandoned(pull.into()),
+            Some(pull) if !pull.is_open() && is_free(PullState::Closed) => Availability::Free,
+            _ => Availability::Taken,
+        })
+    }
+
+    async fn pull_of(&self, claim: &Claim) -> Result<Option<Pull>> {
+        Ok(match (claim.pull, &claim.branch) {
+            (Some(number), _) => Some(self.forge.pull(number).await?),
+            // Its daemon may have died just after it opened one.
+            (None, Some(branch)) => self.destination.pulls_from(&*self.forge, branch).await?.into_iter().find(Pull::is_open),
+            (None, None) => None,
         })
     }
 
     /// For an issue that has no label any more, and no open pull request.
-    pub(super) async fn release(&self, issue: &Followed) -> Result<()> {
+    pub(super) async fn release(&self, issue: &mut Followed) -> Result<()> {
         let (repo, remote) = (&self.workspace.repo, &self.destination.remote);
         self.claims.borrow_mut().remove(&issue.number);
-        let text =
-            repo.read_claim(remote, issue.number).await?.map(|(_, text)| text).unwrap_or_default();
-        match serde_json::from_str::<Claim>(&text).is_ok_and(|claim| claim.daemon == self.id) {
-            true => repo.delete_claim(remote, issue.number).await,
-            false => Ok(()),
+        let (_, text) = repo.read_claim(remote, issue.number).await?.unzip();
+        if parse(text).daemon == self.id {
+            repo.delete_claim(remote, issue.number).await?;
         }
+        issue.is_released = true;
+        Ok(())
     }
+}
 
-    /// Has `issue` wait before something that cost nothing and failed is tried again.
-    pub(super) fn rest(&self, issue: &Followed, error: crate::Error, time: Duration) {
-        // With `--once`, that is for the next command.
-        let time = if self.settings.once { Duration::from_hours(24) } else { time };
-        self.rests.borrow_mut().insert(issue.number, (tokio::time::Instant::now() + time, error));
-    }
+/// With none, or none that can be read, it is one that lapsed long ago.
+fn parse(text: Option<String>) -> Claim {
+    text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
 }

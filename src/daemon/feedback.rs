@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
 
-use super::{Daemon, Found, follow::Standing};
+use super::{Daemon, Found, wait::Wait};
 use crate::{
     error::Result,
     forge::Writers,
@@ -12,7 +12,7 @@ use crate::{
     model::{
         followed::{Feedback, Followed, Round, Source},
         forge::{CiCheck, CiState, Pull},
-        git::Commit,
+        git::{Commit, CommitId},
         input::Input,
         outcome::{Outcome, State},
     },
@@ -45,7 +45,7 @@ impl Daemon<'_> {
         outcome: &Outcome,
         pull: Option<&Pull>,
         found: &Found,
-    ) -> Result<Standing> {
+    ) -> Result<Wait> {
         let (writers, is_ready) =
             (Writers::new(&*self.forge, self.config), outcome.result == State::Success);
         let mut all = self.said(issue, issue.number, &writers).await?;
@@ -61,23 +61,18 @@ impl Daemon<'_> {
         let is_due = !all.is_empty() || health.conflict.is_some();
         let limit = self.config.daemon.rounds;
         if health.is_pending {
-            return Ok(Standing::new("waits for CI to finish"));
+            return Ok(Wait::Ci);
         } else if is_due && issue.rounds >= limit {
-            return Ok(Standing::new(format!(
-                "has had all its rounds of feedback ({limit}), and waits for a person. Adding the label again gives it more"
-            )));
+            return Ok(Wait::MoreRounds(limit));
         } else if !is_due && is_ready {
-            return Ok(Standing::new(format!("waits for a person to merge: {}", health.words)));
+            return Ok(Wait::Merge(health.words));
         } else if !is_due {
             issue.has_asked = true;
             let why = outcome.question.clone().or(outcome.reason.as_ref().map(ToString::to_string));
-            let what = match outcome.result {
-                State::Stuck => "needs an answer. Reply here to go on",
-                State::Error if issue.retry_at.is_some() => "met an error, and will try again",
-                State::Error => "met an error. Reply here to try again",
-                _ => "was stopped on its machine. Reply here to go on",
-            };
-            return Ok(Standing::new(what).with(why.unwrap_or_default()));
+            return Ok(match outcome.result {
+                State::Error if issue.retry_at.is_some() => Wait::Retry(why.unwrap_or_default()),
+                result => Wait::Reply(result, why.unwrap_or_default()),
+            });
         }
         let after = self.journal().last_mail(&run.id)?.map_or(0, |last| last.seq);
         let begin = |issue: &mut Followed| {
@@ -87,7 +82,7 @@ impl Daemon<'_> {
             issue.handled.extend(all.iter().flat_map(|one| one.keys.clone()).chain(key));
             // A round that ended in an error has not been answered yet.
             let earlier = issue.round.take().map(|round| round.feedback).unwrap_or_default();
-            let head = pull.map(|pull| crate::model::git::CommitId::new(&pull.head.sha));
+            let head = pull.map(|pull| CommitId::new(&pull.head.sha));
             issue.round = Some(Round { feedback: [all, earlier].concat(), head, after });
             issue.rounds += 1;
             merge.into_iter().chain(words).collect()

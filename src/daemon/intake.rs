@@ -1,18 +1,24 @@
 //! From a labelled issue to its run.
 
-use super::{Daemon, Found, follow::Standing};
+use jiff::Timestamp;
+use spar_mailbox_schemas::Mode;
+
+use super::{Daemon, Found, wait::Wait};
 use crate::{
-    error::Result,
+    error::{Error, ErrorKind, Result},
     forge::{Writers, ticket_of},
     model::{
         followed::Followed,
-        forge::{Event, Issue},
-        git::Base,
+        evidence,
+        forge::{Comment, Event, Issue},
+        gates::Gates,
+        git::{Base, Commit},
         job::{Job, JobKind},
         options::Options,
+        task::Ticket,
     },
     rules::{
-        feedback::{blockers_in, comment_key},
+        feedback::{addressed, blockers_in, comment_key},
         hidden_text::visible,
     },
 };
@@ -50,68 +56,94 @@ impl Daemon<'_> {
         issue: &mut Followed,
         listed: &Issue,
         found: &Found,
-    ) -> Result<Standing> {
-        // Nothing is written on an issue that is not this daemon's yet.
-        let Some(labelling) = self.labelling(listed).await? else {
-            return Ok(Standing::silent(
-                "leaves it, since no one with write access has labelled it",
-            ));
-        };
+    ) -> Result<Wait> {
+        let Some(labelling) = self.labelling(listed).await? else { return Ok(Wait::WriterToLabel) };
         issue.labelled = labelling.event.id;
         let blockers = self.open_blockers(listed).await?;
         if !blockers.is_empty() {
-            return Ok(Standing::silent(format!("waits for {} to be closed", blockers.join(", "))));
+            return Ok(Wait::Blockers(blockers));
         }
         let control = match self.admit() {
             Ok(control) => control,
-            Err(why) => return Ok(Standing::silent(why)),
+            Err(wait) => return Ok(wait),
         };
-        if !self.hold(issue).await? {
-            return Ok(Standing::elsewhere());
+        if !self.claim(issue).await? {
+            return Ok(Wait::OtherDaemon);
         }
         let writers = Writers::new(&*self.forge, self.config);
         let Some(labelled) = self.as_labelled(listed, &labelling, &writers).await? else {
-            return Ok(Standing::new(
-                "waits for the label to be removed and added again, since the issue may have been edited after it was labelled",
-            ));
+            return Ok(Wait::FreshLabel);
         };
+        let (comments, base) = (self.comments_for_ticket(issue, &writers).await?, self.base(found).await?);
+        issue.item = Some(format!("issue {} {}", issue.address, Timestamp::now()));
+        self.save(issue).await?;
+        let begin = async {
+            let job = self.job(issue, ticket_of(&*self.forge, labelled, &comments)?, base).await?;
+            self.workspace.begin(job, control.clone()).await
+        };
+        let run = match begin.await {
+            Ok(run) => run,
+            Err(error) => return Ok(self.refused(issue, error)),
+        };
+        issue.branch = run.remote_branch().map(Into::into);
+        self.save(issue).await?;
+        // Before it can open a pull request, so that whoever takes over would find that.
+        if !self.claim(issue).await? {
+            return Ok(Wait::OtherDaemon);
+        }
+        self.lead(issue.number, run, control.cancel);
+        Ok(Wait::Run)
+    }
+
+    /// Those of people who may instruct, each marked as a maintainer's.
+    async fn comments_for_ticket(&self, issue: &mut Followed, writers: &Writers<'_>) -> Result<Vec<(Comment, bool)>> {
         let mut comments = Vec::new();
         for comment in self.forge.comments(issue.number).await? {
-            issue.handled.insert(comment_key(&comment));
+            let key = comment_key(&comment);
+            // With a pull request, a new request gets a round of its own.
+            if issue.pull.is_some() && !issue.handled.contains(&key) && addressed(comment.text()).is_some() {
+                continue;
+            }
+            issue.handled.insert(key);
             if !comment.is_spars() && writers.has(&comment.author()).await? {
                 comments.push((comment, true));
             }
         }
-        let (to, commit) = (self.destination.clone(), self.base(found).await?.clone());
-        let base = Base { commit, name: format!("{}/{}", to.upstream, to.base), branch: None };
-        issue.item = Some(format!("issue {} {}", issue.address, issue.labelled));
-        self.save(issue).await?;
-        let options = Options {
-            item: issue.item.clone(),
-            destination: Some(to),
-            ..self.settings.options.clone()
-        };
-        let begin = async {
-            let kind = JobKind::Ticket(ticket_of(&*self.forge, labelled, &comments)?);
-            let mut job =
-                Job::new(&self.workspace.repo, self.config.clone(), kind, base, options).await?;
-            job.protection.ignores_ticket = true;
-            // The checkout has no bearing on a run from the remote's base.
-            job.warnings.retain(|warning| !warning.starts_with("Uncommitted changes"));
-            self.workspace.begin(job, control.clone()).await
-        };
-        match begin.await {
-            Ok(run) => self.lead(issue.number, run, control.cancel),
-            Err(error) => return Ok(self.refused(issue, error)),
+        Ok(comments)
+    }
+
+    /// From the base's `tip`, or else from the pull request that `issue` has.
+    async fn job(&self, issue: &Followed, ticket: Ticket, tip: &Commit) -> Result<Job> {
+        let (repo, to) = (&self.workspace.repo, &self.destination);
+        let mut base = Base { commit: tip.clone(), name: format!("{}/{}", to.upstream, to.base), branch: None };
+        let mut options = Options { item: issue.item.clone(), destination: Some(to.clone()), ..self.settings.options.clone() };
+        let mut changed = Vec::new();
+        if let Some(number) = issue.pull {
+            let branch = self.forge.pull(number).await?.head.branch;
+            let (takeover, fork) = self.workspace.takeover(&ticket.id, to, &branch, tip).await?;
+            changed = repo.changed(&fork.tree, &takeover.work.tree).await?;
+            (options.takeover, base.commit) = (Some(takeover), fork);
         }
-        Ok(Standing::working())
+        if !changed.is_empty() {
+            options = options.with_gates(&Gates::List(vec![Mode::Diff]));
+        }
+        let mut job = Job::new(repo, self.config.clone(), JobKind::Ticket(ticket), base, options).await?;
+        job.protection.ignores_ticket = true;
+        // The checkout has no bearing on a run from the remote's base.
+        job.warnings.retain(|warning| !warning.starts_with("Uncommitted changes"));
+        // There is no telling whose change that was, so it is neither undone nor let through.
+        match &job.protection.touched(&changed, "").forbidden[..] {
+            [] => Ok(job),
+            paths => Err(Error::usage(format!("the pull request that it is to take over changes protected paths: {}", evidence::listed(paths)))
+                .hint("start the daemon with --allow PATH, or take those changes out")),
+        }
     }
 
     async fn open_blockers(&self, issue: &Issue) -> Result<Vec<String>> {
         let mut all = self.forge.blockers(issue.number).await?;
         for number in blockers_in(&visible(issue.body.as_deref().unwrap_or_default())) {
             match self.forge.issue(number).await {
-                Err(error) if error.kind == crate::ErrorKind::Usage => {}
+                Err(error) if error.kind == ErrorKind::Usage => {}
                 found => all.push(found?),
             }
         }

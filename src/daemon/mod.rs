@@ -7,11 +7,13 @@ mod claim;
 mod feedback;
 mod follow;
 mod intake;
+mod lead;
 mod report;
+mod wait;
 
 use std::{
     cell::RefCell,
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     rc::Rc,
     time::Duration,
 };
@@ -19,18 +21,18 @@ use std::{
 use jiff::{SignedDuration, Timestamp};
 use tokio::{
     sync::Notify,
-    task::{LocalSet, spawn_local},
+    task::LocalSet,
     time::Instant,
 };
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    api::{Control, Run, Workspace},
+    api::Workspace,
     batch::Scheduler,
     digest::digest,
     error::{Error, ErrorKind, Result},
     forge::{self, Forge},
-    inputs::config::Config,
+    inputs::config::{Config, DaemonSettings},
     journal::{Entry, Journal, Lease},
     model::{
         followed::{Claim, Followed},
@@ -74,7 +76,9 @@ struct Daemon<'a> {
     teams: Rc<RefCell<BTreeMap<u64, Team>>>,
     claims: RefCell<HashMap<u64, Claim>>,
     /// What cost nothing and failed, and when it is to be tried again.
-    rests: RefCell<HashMap<u64, (Instant, Error)>>,
+    back_offs: RefCell<HashMap<u64, (Instant, Error)>>,
+    /// The issues that wait for a team to come free.
+    queued: RefCell<BTreeSet<u64>>,
     /// Is told when a run ends.
     ended: Rc<Notify>,
 }
@@ -112,7 +116,7 @@ pub async fn serve(
         return settings.once.then(|| tell(News::Trouble(&error))).ok_or(error);
     };
     let (journal, limits) = (workspace.journal.clone(), config.daemon.clone());
-    scheduler.quota.limit_by(move || day_s_shortfall(&journal, &limits));
+    scheduler.quota.limit_by(move || daily_shortfall(&journal, &limits));
     let (forge, destination) = loop {
         match connect(workspace, config, settings).await {
             Err(error) if error.kind == ErrorKind::Failure && !settings.once => {
@@ -130,7 +134,7 @@ pub async fn serve(
             return Ok(());
         }
     };
-    let (teams, claims, rests, ended) = Default::default();
+    let (teams, claims, back_offs, queued, ended) = Default::default();
     let daemon = Daemon {
         workspace,
         config,
@@ -142,7 +146,8 @@ pub async fn serve(
         id,
         teams,
         claims,
-        rests,
+        back_offs,
+        queued,
         ended,
     };
     LocalSet::new().run_until(daemon.run()).await
@@ -170,29 +175,27 @@ async fn connect(
 
 impl Daemon<'_> {
     async fn run(&self) -> Result<()> {
-        let (cancel, mut last, mut due) = (&self.scheduler.control.cancel, Ok(()), Instant::now());
+        let (cancel, once) = (&self.scheduler.control.cancel, self.settings.once);
+        let (mut due, mut last_trouble) = (Instant::now(), None);
         while !cancel.is_cancelled() {
-            let has_ended = self.teams.borrow().values().any(|team| team.result.is_some());
-            let is_due = has_ended || Instant::now() >= due;
-            let Some(looked) = cancel.run_until_cancelled(self.look(is_due)).await else { break };
-            if is_due {
-                due = Instant::now() + self.interval();
-                let said =
-                    |result: &Result<()>| result.as_ref().err().map(|error| error.message.clone());
-                if let Some(error) = looked
-                    .as_ref()
-                    .err()
-                    .filter(|_| said(&looked) != said(&last) && !self.settings.once)
-                {
-                    (self.tell)(News::Trouble(error));
-                }
-                last = looked;
-            }
+            // `--once` ends with a look at everything that starts nothing.
+            let all = Instant::now() >= due || (once && self.teams.borrow().is_empty());
+            let Some(looked) = cancel.run_until_cancelled(self.look(all)).await else { break };
             let is_working = !self.teams.borrow().is_empty();
-            if self.settings.once && !is_working {
-                return last;
+            if all {
+                if once && !is_working {
+                    return looked;
+                }
+                let trouble = looked.err().filter(|_| !once);
+                let is_new = |error: &&Error| last_trouble.as_ref() != Some(&error.message);
+                trouble.iter().filter(is_new).for_each(|error| (self.tell)(News::Trouble(error)));
+                (due, last_trouble) = (Instant::now() + self.interval(), trouble.map(|error| error.message));
             }
-            let next = if is_working { due.min(Instant::now() + WHILE_WORKING) } else { due };
+            let next = match is_working {
+                true => due.min(Instant::now() + WHILE_WORKING),
+                false if once => continue,
+                false => due,
+            };
             cancel.run_until_cancelled(tokio::time::timeout_at(next, self.ended.notified())).await;
         }
         while self.teams.borrow().values().any(|team| team.result.is_none()) {
@@ -205,11 +208,15 @@ impl Daemon<'_> {
         self.config.daemon.interval.map_or(self.forge.interval(), |set| set.get())
     }
 
-    /// At `all` the issues, or only at those that are being worked on. One that fails holds up no other.
+    /// At `all` the issues, or only at those that have a team or can now have one. One that fails holds up no other.
     async fn look(&self, all: bool) -> Result<()> {
+        let mut active: BTreeSet<_> = self.teams.borrow().keys().copied().collect();
+        if all || self.teams.borrow().values().any(|team| team.result.is_some()) {
+            active.append(&mut self.queued.borrow_mut());
+        }
         let mut followed: BTreeMap<_, _> =
             self.journal().issues()?.into_iter().map(|one| (one.address.clone(), one)).collect();
-        for issue in followed.values_mut().filter(|issue| all && issue.owner == self.id) {
+        for issue in followed.values_mut().filter(|issue| issue.owner == self.id) {
             self.collect(issue).await?;
         }
         let issues = self.forge.labelled(&self.settings.labels).await?;
@@ -224,7 +231,7 @@ impl Daemon<'_> {
         }
         let mut followed: Vec<_> =
             followed.into_values().filter(|issue| issue.owner == self.id).collect();
-        followed.retain(|issue| all || self.teams.borrow().contains_key(&issue.number));
+        followed.retain(|issue| all || active.contains(&issue.number));
         followed.sort_by_key(|issue| (issue.item.is_none(), issue.number));
         let has_pulls = followed.iter().any(|issue| issue.pull.is_some() && !issue.is_over);
         let pulls = if has_pulls { self.forge.open_pulls().await? } else { Vec::new() };
@@ -247,36 +254,12 @@ impl Daemon<'_> {
     async fn base<'f>(&self, found: &'f Found) -> Result<&'f Commit> {
         found.base.get_or_try_init(|| self.destination.fetch_base(&self.workspace.repo)).await
     }
-
-    /// A place for one more team, or what keeps it from starting.
-    fn admit(&self) -> Result<Control, String> {
-        let Scheduler { quota, control } = self.scheduler;
-        if let Some(shortfall) = quota.shortfall() {
-            return Err(format!("waits, because {shortfall}"));
-        }
-        let permit = quota.try_admit().ok_or("waits for a team to come free")?;
-        Ok(Control {
-            permit: Some(permit.into()),
-            cancel: control.cancel.child_token(),
-            ..control.clone()
-        })
-    }
-
-    fn lead(&self, number: u64, run: Run, cancel: CancellationToken) {
-        let (teams, ended) = (self.teams.clone(), self.ended.clone());
-        teams.borrow_mut().insert(number, Team { cancel, result: None });
-        spawn_local(async move {
-            let result = Box::pin(run.lead()).await;
-            teams.borrow_mut().entry(number).and_modify(|team| team.result = Some(result));
-            ended.notify_one();
-        });
-    }
 }
 
 /// Why no turn may start, if the last 24 hours have cost too much.
-fn day_s_shortfall(
+fn daily_shortfall(
     journal: &Journal,
-    limits: &crate::inputs::config::DaemonSettings,
+    limits: &DaemonSettings,
 ) -> Option<String> {
     let spent = match journal.spent_on_issues(Timestamp::now() - SignedDuration::from_hours(24)) {
         Ok(spent) => spent,

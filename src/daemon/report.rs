@@ -2,7 +2,7 @@
 
 use spar_mailbox_schemas::Message;
 
-use super::{Daemon, follow::Standing};
+use super::{Daemon, wait::Wait};
 use crate::{
     digest::digest,
     error::Result,
@@ -20,14 +20,14 @@ use crate::{
 
 impl Daemon<'_> {
     /// Brings the issue's one comment up to date.
-    pub(super) async fn show(&self, issue: &mut Followed, standing: &Standing) -> Result<()> {
-        if standing.is_elsewhere() || (issue.comment.is_none() && !standing.is_public) {
+    pub(super) async fn show(&self, issue: &mut Followed, wait: &Wait) -> Result<()> {
+        if matches!(wait, Wait::OtherDaemon) || (issue.comment.is_none() && !wait.is_announced()) {
             return Ok(());
         }
         let text = view::state(
             issue,
-            self.run_of(issue)?.as_ref().map(|run| &*run.id),
-            standing.detail.as_deref(),
+            self.journal().run_of_issue(issue)?.as_ref().map(|run| &*run.id),
+            wait.detail().as_deref(),
         );
         let (text, known) = (spar_actors::secrets::redact(text), issue.comment.clone());
         let shown = digest(&text);

@@ -1,6 +1,6 @@
 //! Issues as tickets, and whose words count.
 
-use std::{cell::RefCell, collections::HashMap};
+use std::{cell::RefCell, collections::{HashMap, hash_map::Entry}};
 
 use spar_actors::prompts::fenced;
 
@@ -9,7 +9,7 @@ use crate::{
     error::{Error, Result},
     inputs::config::Config,
     model::{
-        forge::{Comment, Issue, User},
+        forge::{Comment, ForgeKind, Issue, User},
         task::Ticket,
     },
     repo::Repo,
@@ -61,16 +61,17 @@ impl Reference {
 
 /// For issues that the user has chosen, by a label or a search.
 pub async fn tickets(repo: &Repo, config: &Config, issues: Vec<Issue>) -> Result<Vec<Ticket>> {
-    let mut tickets = Vec::new();
+    let (mut tickets, mut forges) = (Vec::new(), HashMap::new());
     for issue in issues {
-        // A search can name other projects too.
         let reference = Reference::parse(&issue.html_url)
             .ok_or_else(|| Error::failure("an issue has no address"))?;
-        let forge = match config.forge.kind {
-            crate::model::forge::ForgeKind::Github => reference.forge(repo, config).await?,
-            _ => super::of(repo, config).await?,
+        // On GitHub, a search can name other projects too.
+        let project = reference.project.filter(|_| config.forge.kind == ForgeKind::Github);
+        let forge = match forges.entry(project.as_ref().map(|project| project.path.clone())) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(Reference { project, ..reference }.forge(repo, config).await?),
         };
-        tickets.push(named_by_the_user(&*forge, config, issue).await?);
+        tickets.push(named_by_the_user(&**forge, config, issue).await?);
     }
     Ok(tickets)
 }

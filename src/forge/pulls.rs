@@ -31,11 +31,22 @@ impl Destination {
         forge: &dyn Forge,
         branch: Option<&str>,
     ) -> Result<Self> {
+        let name = |remote: &str| branch.map(|branch| branch.strip_prefix(remote).unwrap_or(branch));
+        Self::with(repo, config, forge, name).await
+    }
+
+    /// `branch` gets the prefix of the project's remote-tracking branches, such as `origin/`.
+    async fn with<'a>(
+        repo: &Repo,
+        config: &Config,
+        forge: &dyn Forge,
+        branch: impl Fn(&str) -> Option<&'a str>,
+    ) -> Result<Self> {
         let (remote, project) = (config.remote(), forge.api().project.clone());
         let url = repo.remote_url(remote).await?;
         let upstream = remote_of(repo, forge).await?.unwrap_or(remote.into());
-        let base = match branch {
-            Some(branch) => branch.strip_prefix(&format!("{upstream}/")).unwrap_or(branch).into(),
+        let base = match branch(&format!("{upstream}/")) {
+            Some(branch) => branch.into(),
             None => forge.repository().await?.default_branch,
         };
         let owner =
@@ -47,9 +58,8 @@ impl Destination {
     pub async fn find(repo: &Repo, config: &Config, base: &Base) -> Result<Self> {
         repo.remote_url(config.remote()).await?;
         let forge = super::of(repo, config).await?;
-        let upstream = remote_of(repo, &*forge).await?.unwrap_or(config.remote().into());
-        let theirs = base.name.strip_prefix(&format!("{upstream}/")).filter(|&name| name != "HEAD");
-        let destination = Self::of(repo, config, &*forge, base.branch_name().or(theirs)).await?;
+        let theirs = |remote: &str| base.name.strip_prefix(remote).filter(|&name| name != "HEAD");
+        let destination = Self::with(repo, config, &*forge, |remote| base.branch_name().or(theirs(remote))).await?;
         let place = format!("{} of {}", destination.base, destination.upstream);
         let hint = "push it first, or start from what is there with --base";
         let tip = destination
@@ -94,21 +104,31 @@ impl Destination {
         body: &str,
     ) -> Result<String> {
         let forge = super::open(repo, self.project.clone())?;
-        let (head, mark) = (format!("{}:{branch}", self.owner), format!("<!-- spar run {run} -->"));
-        let pulls = forge.pulls_from(&head).await?;
-        // GitHub ignores a filter that it cannot read, and then lists them all.
-        let is_from_branch = |pull: &Pull| pull.head.branch == branch;
+        let mark = format!("<!-- spar run {run} -->");
         // A closed one may be another run's, from a branch that had the same name.
         let is_ours = |pull: &Pull| {
             pull.is_open() || pull.body.as_ref().is_some_and(|body| body.contains(&mark))
         };
         let body = format!("{mark}\n{}", fit(body));
-        let pull = match pulls.into_iter().filter(is_from_branch).find(is_ours) {
+        let pull = match self.pulls_from(&*forge, branch).await?.into_iter().find(is_ours) {
             Some(closed) if !closed.is_open() => closed,
             Some(open) => forge.edit_pull(&open, title, &body).await?,
-            None => forge.open_draft(&head, &self.base, title, &body).await?,
+            None => forge.open_draft(&self.head(branch), &self.base, title, &body).await?,
         };
         Ok(pull.html_url)
+    }
+
+    /// The pull requests from `branch` of the remote, in any state.
+    pub async fn pulls_from(&self, forge: &dyn Forge, branch: &str) -> Result<Vec<Pull>> {
+        let mut pulls = forge.pulls_from(&self.head(branch)).await?;
+        // A forge may list them all, and someone's fork may have a branch of the same name.
+        let is_own = |name: &str| name.split_once('/').is_none_or(|(owner, _)| owner.eq_ignore_ascii_case(&self.owner));
+        pulls.retain(|Pull { head, .. }| head.branch == branch && head.repo.iter().all(|repo| is_own(&repo.full_name)));
+        Ok(pulls)
+    }
+
+    fn head(&self, branch: &str) -> String {
+        format!("{}:{branch}", self.owner)
     }
 }
 

@@ -90,6 +90,8 @@ pub struct ForgeSettings {
 pub struct DaemonSettings {
     pub interval: Option<Span>,
     pub claim_timeout: Span,
+    /// Once there is a pull request. Each renewal is a push, and an idle one is in no hurry.
+    pub pull_claim_timeout: Span,
     /// Of feedback, for each pull request.
     pub rounds: u32,
     /// Both are for any 24 hours.
@@ -102,6 +104,7 @@ impl Default for DaemonSettings {
         Self {
             interval: None,
             claim_timeout: Span::try_from("15m".to_owned()).expect("a length of time"),
+            pull_claim_timeout: Span::try_from("6h".to_owned()).expect("a length of time"),
             rounds: 5,
             cost_usd: "50".parse().expect("an amount"),
             tokens: NonZeroU64::new(20_000_000).expect("it is not zero"),

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Entry, Journal, from_json, to_json, writer::entry};
+use super::{Entry, Journal, from_json, runs::RunRow, to_json, writer::entry};
 use crate::{
     error::Result,
     model::{
@@ -21,6 +21,19 @@ impl Journal {
         self.all("SELECT followed FROM issues ORDER BY followed ->> '$.number'", [], |row| {
             from_json(row, 0)
         })
+    }
+
+    pub fn run_of_issue(&self, issue: &Followed) -> Result<Option<RunRow>> {
+        issue.item.as_ref().map_or(Ok(None), |item| self.run_of_item(item))
+    }
+
+    /// Those that a daemon means to take, and that have no run.
+    pub fn waiting_issues(&self) -> Result<Vec<Followed>> {
+        let mut waiting = Vec::new();
+        for issue in self.issues()?.into_iter().filter(|issue| !issue.is_withdrawn && !issue.is_over) {
+            waiting.extend(self.run_of_issue(&issue)?.is_none().then_some(issue));
+        }
+        Ok(waiting)
     }
 
     pub fn issue_of(&self, run: &str) -> Result<Option<Followed>> {

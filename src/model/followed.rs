@@ -18,12 +18,17 @@ pub struct Followed {
     pub labelled: u64,
     /// Its run's key, from when it was claimed.
     pub item: Option<String>,
+    /// The run's branch on the remote.
+    pub branch: Option<String>,
     pub pull: Option<u64>,
-    /// Whether that has been merged or closed.
+    /// Whether that has been merged or closed, and which.
     pub is_over: bool,
+    pub is_merged: bool,
     /// Whether the label was gone when it was last looked at.
     pub is_withdrawn: bool,
-    /// What the daemon waits for.
+    /// Whether the claim has been given up since, so that nothing is left to do.
+    pub is_released: bool,
+    /// What the daemon waits for, in words that follow "spar".
     pub waiting: String,
     /// The id of the comment that shows the state, and a digest of what it shows.
     pub comment: Option<(u64, String)>,
@@ -75,13 +80,17 @@ pub enum Source {
     Ci(String),
 }
 
-/// On the remote, it says who has an issue.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// On the remote, it says who has an issue, and what another daemon needs in order to take it over.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Claim {
     pub daemon: String,
     /// The id of the event that it was made for.
     pub labelled: u64,
-    /// Once there is a pull request, it never lapses, because another daemon would open a second.
-    pub pull: Option<u64>,
     pub until: Timestamp,
+    pub branch: Option<String>,
+    pub pull: Option<u64>,
+    /// As they were when the last round had been answered.
+    pub rounds: u32,
+    pub handled: BTreeSet<String>,
 }

@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::git::Commit;
+
 /// How each comment of a daemon's begins.
 pub const MARK: &str = "<!-- spar ";
 
@@ -39,6 +41,16 @@ pub struct Destination {
     pub owner: String,
 }
 
+/// The pull request that a run takes over from one that is in no journal here.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Takeover {
+    /// Its branch on the remote, and where that was.
+    pub branch: String,
+    pub pushed: Commit,
+    /// The same, without any handover documents.
+    pub work: Commit,
+}
+
 /// A pull request that exists.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PullRef {
@@ -50,6 +62,8 @@ pub struct PullRef {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Repository {
+    /// `owner/name`.
+    pub full_name: String,
     pub default_branch: String,
     pub clone_url: String,
     /// Those of spar's login.

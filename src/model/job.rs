@@ -169,6 +169,22 @@ impl Job {
         checks
     }
 
+    /// The commit that its work starts as.
+    pub fn start(&self) -> &Commit {
+        let taken_over = self.options.takeover.as_ref().map(|takeover| &takeover.work);
+        self.kind.subject().map(|subject| &subject.head).or(taken_over).unwrap_or(&self.base.commit)
+    }
+
+    /// Whether another team has done the ticket, so that only the checks and the review are left.
+    pub fn is_built(&self) -> bool {
+        self.options.takeover.is_some() && self.start().tree != self.base.commit.tree
+    }
+
+    /// The name that its branch is pushed to.
+    pub fn remote_branch(&self) -> Option<&str> {
+        self.options.takeover.as_ref().map(|takeover| &*takeover.branch).or(self.branch.as_deref())
+    }
+
     /// As they were when the run began.
     pub fn first_checks(&self) -> &Checks {
         self.first_checks.as_ref().unwrap_or(&self.checks)

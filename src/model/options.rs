@@ -11,7 +11,7 @@ use super::{
     step::{StepId, StepKey},
     stop::{Flow, Halt, StopReason},
 };
-use crate::model::{forge::Destination, landing::Dependency, limits::Dollars};
+use crate::model::{forge::{Destination, Takeover}, landing::Dependency, limits::Dollars};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -49,6 +49,8 @@ pub struct Options {
     pub branch_suffix: Option<String>,
     /// For `--pr`.
     pub destination: Option<Destination>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub takeover: Option<Takeover>,
     /// The tickets of its batch whose work is in its base.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub dependencies: Vec<Dependency>,

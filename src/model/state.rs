@@ -148,12 +148,10 @@ pub struct Stop {
 
 impl RunState {
     pub fn new(job: &Job) -> Self {
-        let (head, plan) = match &job.kind {
-            JobKind::Ticket(_) | JobKind::DryRun(_) => (&job.base.commit, None),
-            JobKind::Plan(plan) => (&job.base.commit, Some(plan.text.clone())),
-            JobKind::Review(subject) | JobKind::Verify(subject) => {
-                (&subject.head, subject.plan.clone())
-            }
+        let plan = match &job.kind {
+            JobKind::Ticket(_) | JobKind::DryRun(_) => None,
+            JobKind::Plan(plan) => Some(plan.text.clone()),
+            JobKind::Review(subject) | JobKind::Verify(subject) => subject.plan.clone(),
         };
         Self {
             segment: 1,
@@ -161,7 +159,7 @@ impl RunState {
             last_attempt: 1 + u32::from(job.limits.retries),
             baseline: None,
             work: Work {
-                files: head.clone().into(),
+                files: job.start().clone().into(),
                 spec: None,
                 plan,
                 reports: BTreeMap::new(),

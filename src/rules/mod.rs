@@ -4,6 +4,7 @@ pub mod blind;
 pub mod branch;
 pub mod brief;
 pub mod calibration;
+pub mod claim;
 pub mod commit_message;
 pub mod consolidate;
 pub mod definitions;

@@ -20,6 +20,7 @@ use crate::{
         turns::Pending,
     },
     model::{
+        followed::Followed,
         mail::{Body, Envelope, Notice},
         outcome::State,
         review::Verdict,
@@ -220,26 +221,9 @@ impl RunStatus {
     }
 }
 
-/// The issues that a daemon knows of, and that have no run.
-pub fn waiting_issues(journal: &Journal) -> Result<String> {
-    let mut text = String::new();
-    for issue in journal.issues()?.iter().filter(|issue| !issue.is_withdrawn && !issue.is_over) {
-        if issue
-            .item
-            .as_ref()
-            .map(|item| journal.run_of_item(item))
-            .transpose()?
-            .flatten()
-            .is_none()
-        {
-            text += &format!(
-                "#{}: spar {}\n",
-                issue.number,
-                Paint::Stdout.text(Tone::Accent, &issue.waiting)
-            );
-        }
-    }
-    Ok(text)
+pub fn issue_lines(issues: &[Followed]) -> String {
+    let line = |issue: &Followed| format!("#{}: spar {}\n", issue.number, Paint::Stdout.text(Tone::Accent, &issue.waiting));
+    issues.iter().map(line).collect()
 }
 
 pub fn table(runs: &[RunStatus]) -> String {

@@ -62,13 +62,13 @@ pub async fn start(cx: &Services, run: &mut RunState) -> Flow<()> {
         // The other checkouts are made meanwhile, since each takes seconds in a large repository.
         let critics = cx.worktrees.get(WorktreeId::Review(0));
         let (base, main, critics) = tokio::join!(
-            results(cx, &work.files.head),
+            results(cx, &cx.job.base.commit),
             cx.worktrees.check_out(WorktreeId::Main, work),
             critics.open(&work.files.head)
         );
         let (base, main, ()) = (base?, main?, critics?);
         let start = admit(cx, base).await?;
-        cx.checker.prepare(&main, WorktreeId::Main, &work.files, &work.files.head).await?;
+        cx.checker.prepare(&main, WorktreeId::Main, &work.files, &cx.job.base.commit).await?;
         if let Some(folder) = main.missing_hooks().await? {
             cx.recorder.warn(format!(
                 "Your hooks are in {folder}, which a new worktree lacks, so they will not run on \

@@ -19,6 +19,9 @@ use crate::{
 /// How many lost tests, or leftovers, the implementer is shown at once.
 const MAX_LISTED: usize = 200;
 
+const TAKEN_OVER: &str = "This work is an open pull request that another team began. People may have pushed to it, or \
+    asked for changes there, so going beyond the ticket is no fault in itself. Leaving part of the ticket undone is.";
+
 /// Why the work is not fit for review.
 pub struct Faults {
     /// For the implementer.
@@ -128,6 +131,7 @@ async fn change(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<Insp
     }
     let mut facts = run.graph.facts();
     facts.extend(run.panel.all_facts());
+    facts.extend(cx.job.is_built().then(|| TAKEN_OVER.into()));
     if !protected.is_empty() {
         let fact = format!(
             "Protected paths were changed, with the permission of the ticket or the user: {}.",

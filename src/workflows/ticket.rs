@@ -80,8 +80,10 @@ async fn implement(cx: &Services, run: &mut RunState) -> Flow<()> {
     let was_direct = run.is_direct(&cx.job);
     let has_asked = |run: &RunState| was_direct && !run.is_direct(&cx.job);
     let build = async |run: &mut RunState| {
-        blind::write(cx, run).await?;
-        build::tasks(cx, run).await?;
+        if !cx.job.is_built() {
+            blind::write(cx, run).await?;
+            build::tasks(cx, run).await?;
+        }
         if has_asked(run) {
             // The diff gate has not begun, and now comes last.
             run.gates.clear();

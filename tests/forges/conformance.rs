@@ -5,6 +5,7 @@ use std::{sync::Mutex, thread, time::Duration};
 use serde_json::json;
 
 use crate::{
+    claims::*,
     gitea::Gitea,
     site::{DAEMON, Site},
     support::*,
@@ -23,7 +24,10 @@ fn run_all(site: impl Fn() -> Site + Sync) {
         a_question_is_answered_on_the_issue,
         removing_the_label_stops_the_run,
         a_person_s_push_is_adopted_and_a_conflict_is_merged,
-        one_of_two_daemons_takes_an_issue_and_a_dead_one_s_claim_lapses,
+        one_of_two_daemons_takes_an_issue,
+        a_claim_holds_while_it_is_renewed_and_then_lapses,
+        a_dead_daemon_s_pull_request_is_taken_over,
+        a_stuck_pull_request_is_taken_over_without_its_handover,
         run_review_and_batch_take_its_issues_and_pull_requests,
         kills_double_nothing_and_lose_nothing,
     ];
@@ -218,25 +222,6 @@ fn a_person_s_push_is_adopted_and_a_conflict_is_merged(site: &Site) {
     }
     assert_eq!(site.git(&format!("show {tip}:1.txt {tip}:theirs.txt")), "Both\ntheirs");
     assert!(!site.state(issue).contains("conflicts"));
-}
-
-fn one_of_two_daemons_takes_an_issue_and_a_dead_one_s_claim_lapses(site: &Site) {
-    site.git(&format!("clone -q {} ../second", site.git("remote get-url origin")));
-    let second = format!("-C ../second --config ../repo/spar.toml {DAEMON} --once");
-    let first = site.issue("Add 1.txt.");
-    let both = [site.start(&format!("{DAEMON} --once")), site.start(&second)];
-    assert_eq!(both.map(|mut daemon| daemon.wait()), [0, 0]);
-    assert_eq!((site.turns().len(), site.pulls().len()), (2, 1));
-    site.state(first);
-
-    site.configure("claim_timeout = '8s'\ninterval = '500ms'");
-    site.rules("task*) once hang && hang ;;");
-    let (next, mut dying) = (site.issue("Add 1.txt."), site.start(DAEMON));
-    until("the worker", || !site.read("hanging").is_empty());
-    dying.kill();
-    until("the claim to lapse", || site.spar(&second).code == 0 && site.pulls().len() == 2);
-    assert_eq!((site.once(), site.pulls().len()), (0, 2));
-    assert_has(site.state(next), "to merge");
 }
 
 fn run_review_and_batch_take_its_issues_and_pull_requests(site: &Site) {

@@ -1,5 +1,7 @@
 //! Drawing the full-screen view.
 
+use std::collections::BTreeMap;
+
 use ratatui::{
     Frame,
     layout::{
@@ -12,12 +14,14 @@ use ratatui::{
 };
 
 use super::{Footer, Page, Pane, Screen};
+use crate::inputs::text::counted;
 use crate::views::{
     mail::{gist, latency, route},
     status::RunStatus,
     terminal::{Tone, local, plain},
 };
 
+const ISSUE_ROWS: usize = 5;
 const KEYS: [(&str, &str); 16] = [
     ("↑ ↓  j k", "move; also PgUp, PgDn, Home and End"),
     ("Tab", "next pane: teams, mail, detail"),
@@ -84,14 +88,16 @@ impl Screen {
         let top =
             (self.teams.len().min(5).max(actors) as u16 + 2).min(frame.area().height / 3).max(3);
         let (mail, detail) = if self.focus == Pane::Detail { (1, 4) } else { (3, 2) };
-        let [top, mail, detail, footer] =
-            Layout::vertical([Length(top), Fill(mail), Fill(detail), Length(1)])
+        let issues = if self.issues.is_empty() { 0 } else { self.issue_groups().len().min(ISSUE_ROWS) as u16 + 2 };
+        let [top, issues, mail, detail, footer] =
+            Layout::vertical([Length(top), Length(issues), Fill(mail), Fill(detail), Length(1)])
                 .areas(frame.area());
         let [teams, actors] =
             Layout::horizontal([Length(if top.width >= 110 { 50 } else { 39 }), Fill(1)])
                 .areas(top);
         self.draw_teams(frame, teams);
         draw_actors(frame, actors, self.current());
+        self.draw_issues(frame, issues);
         self.draw_mail(frame, mail);
         self.draw_detail(frame, detail);
         self.draw_footer(frame, footer);
@@ -155,6 +161,28 @@ impl Screen {
             area,
             &mut TableState::new().with_selected(self.team_index()),
         );
+    }
+
+    /// Those that wait for the same thing share a row.
+    fn draw_issues(&self, frame: &mut Frame, area: Rect) {
+        let rows = self.issue_groups().into_iter().map(|(waiting, numbers)| {
+            Line::from(vec![span(Tone::Plain, format!("{numbers}: spar ")), span(Tone::Doubt, waiting)])
+        });
+        let title = format!("{} with no run", counted(self.issues.len(), "issue"));
+        frame.render_widget(Paragraph::new(rows.collect::<Vec<_>>()).block(pane(&title, false)), area);
+    }
+
+    /// Each thing that is waited for, with the first few issues that do.
+    fn issue_groups(&self) -> BTreeMap<&str, String> {
+        let mut groups: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+        for issue in &self.issues {
+            groups.entry(&issue.waiting).or_default().push(format!("#{}", issue.number));
+        }
+        let shown = |numbers: Vec<String>| match numbers.len() {
+            ..=3 => numbers.join(", "),
+            all => format!("{} and {} more", numbers[..2].join(", "), all - 2),
+        };
+        groups.into_iter().map(|(waiting, numbers)| (waiting, shown(numbers))).collect()
     }
 
     fn draw_mail(&self, frame: &mut Frame, area: Rect) {

@@ -19,7 +19,7 @@ use crate::{
     error::Result,
     inputs::text::headline,
     journal::Journal,
-    model::mail::{Body, Envelope, Notice},
+    model::{followed::Followed, mail::{Body, Envelope, Notice}},
 };
 
 const MAX_TEAMS: usize = 200;
@@ -32,6 +32,8 @@ const PAGE: usize = 10;
 pub struct Screen {
     /// Live ones first.
     teams: Vec<RunStatus>,
+    /// Those that a daemon has no run for yet.
+    issues: Vec<Followed>,
     /// The id of the run whose mail is shown.
     team: String,
     mail: VecDeque<Envelope>,
@@ -81,6 +83,7 @@ impl Screen {
             .take(MAX_TEAMS)
             .map(|row| RunStatus::read(journal, row))
             .collect::<Result<_>>()?;
+        self.issues = journal.waiting_issues()?;
         if self.current().is_none() {
             self.choose_team(0);
         }
