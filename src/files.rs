@@ -95,8 +95,7 @@ pub async fn remove_all(mut paths: Vec<PathBuf>) -> Result<()> {
         Ok(_) => fs::remove_file(path).cannot_at("remove", path),
         Err(_) => Ok(()),
     };
-    let removal = tokio::task::spawn_blocking(move || paths.iter().try_for_each(remove));
-    removal.await.cannot("remove files")?
+    off_thread(move || paths.iter().try_for_each(remove)).await?
 }
 
 /// Moves each path to its new place, in place of whatever is there.
@@ -109,9 +108,7 @@ pub async fn move_all(moves: Vec<(PathBuf, PathBuf)>) -> Result<()> {
         let retry = |_| open().map_or(Ok(()), |()| fs::rename(from, to));
         fs::rename(from, to).or_else(retry).cannot_at("move", from)
     };
-    tokio::task::spawn_blocking(move || moves.iter().try_for_each(rename))
-        .await
-        .cannot("move files")?
+    off_thread(move || moves.iter().try_for_each(rename)).await?
 }
 
 /// The disk space that `folder` takes, with no link followed.
@@ -123,12 +120,12 @@ pub async fn size(folder: PathBuf) -> Result<u64> {
             .map(|file| file.blocks() * 512)
             .sum()
     };
-    tokio::task::spawn_blocking(measure).await.cannot("measure a folder")
+    off_thread(measure).await
 }
 
 /// Lets this user change every folder in `folder`, off the lead's own thread.
 pub async fn make_writable(folder: PathBuf) -> Result<()> {
-    tokio::task::spawn_blocking(move || open_folders(&folder)).await.cannot("make folders writable")
+    off_thread(move || open_folders(&folder)).await
 }
 
 /// Go, for one, makes its folders read-only.
@@ -154,4 +151,9 @@ pub fn resolved(path: &Path) -> PathBuf {
         Some(start.canonicalize().ok()?.join(rest).components().collect())
     };
     path.ancestors().find_map(real).unwrap_or_else(|| path.into())
+}
+
+/// For slow work on files. All of a lead's teams share its one thread.
+pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.cannot("finish work on files")
 }

@@ -102,7 +102,8 @@ fn watch_shows_what_a_daemon_waits_for_before_an_issue_has_a_run() {
     sandbox.run("--gates diff", 0);
     let journal = rusqlite::Connection::open(sandbox.repo.join(".git/spar/journal.db")).unwrap();
     for number in 1..=5 {
-        let waiting = if number == 1 { "waits for #9 to be closed" } else { "waits for a team to come free" };
+        let waiting =
+            if number == 1 { "waits for #9 to be closed" } else { "waits for a team to come free" };
         let issue = serde_json::json!({"number": number, "waiting": waiting}).to_string();
         journal.execute("INSERT INTO issues VALUES (?, NULL, ?)", (number, issue)).unwrap();
     }

@@ -4,7 +4,11 @@ use super::{Workspace, handover};
 use crate::{
     error::{Error, Result},
     journal::runs::RunRow,
-    model::{forge::{Destination, Takeover}, git::Commit, input::Input},
+    model::{
+        forge::{Destination, Takeover},
+        git::Commit,
+        input::Input,
+    },
 };
 
 impl Workspace {
@@ -18,9 +22,10 @@ impl Workspace {
     ) -> Result<(Takeover, Commit)> {
         let repo = &self.repo;
         let pushed = repo.fetch_commit(&to.remote, &format!("refs/heads/{branch}")).await?;
-        let base = repo.merge_base(&pushed, base_tip).await?.ok_or_else(|| {
-            Error::usage(format!("{branch} shares no history with {}", to.base))
-        })?;
+        let base = repo
+            .merge_base(&pushed, base_tip)
+            .await?
+            .ok_or_else(|| Error::usage(format!("{branch} shares no history with {}", to.base)))?;
         let work = handover::remove_any(repo, ticket, &base, pushed.clone()).await?;
         Ok((Takeover { branch: branch.into(), pushed, work }, base))
     }

@@ -31,7 +31,7 @@ fn prefix(ticket: &str) -> String {
 /// Commits the work so far, and the documents on top of it. No hook may stand in the way of that.
 pub async fn add(repo: &Repo, job: &Job, state: &RunState, reason: &str) -> Result<Commit> {
     let work = &state.work;
-    let head = repo.seal(&work.files, "Keep unfinished work").await?;
+    let head = repo.commit_files(&work.files, "Keep unfinished work").await?;
     let (note, brief) = (note(job, state, reason), job.brief());
     let documents = DOCUMENTS.map(|document| (file_name(document), work.document(document)));
     let own = [(FILES[0].into(), Some(note.as_str())), (FILES[1].into(), Some(brief.as_str()))];
@@ -41,7 +41,8 @@ pub async fn add(repo: &Repo, job: &Job, state: &RunState, reason: &str) -> Resu
         .map(|(name, text)| (format!("{}/{name}", folder(job)), text))
         .collect();
     let tree = repo.edit_tree(&head.tree, &edits).await?;
-    repo.seal(&Snapshot { head, tree }, &format!("Hand {} over to a person", job.kind.id())).await
+    repo.commit_files(&Snapshot { head, tree }, &format!("Hand {} over to a person", job.kind.id()))
+        .await
 }
 
 /// Takes the documents off again, without rewriting a person's commits.
@@ -52,7 +53,8 @@ pub async fn remove(repo: &Repo, job: &Job, head: Commit) -> Result<Commit> {
 /// The same for those that any run of `ticket` has added since `base`.
 pub async fn remove_any(repo: &Repo, ticket: &str, base: &Commit, head: Commit) -> Result<Commit> {
     let mut paths = repo.written(&base.tree, &head.tree).await?;
-    let is_document = |path: &str| path.rsplit('/').next().is_some_and(|name| FILES.contains(&name));
+    let is_document =
+        |path: &str| path.rsplit('/').next().is_some_and(|name| FILES.contains(&name));
     paths.retain(|path| path.starts_with(&prefix(ticket)) && is_document(path));
     if paths.is_empty() { Ok(head) } else { without(repo, head, paths).await }
 }
@@ -60,7 +62,7 @@ pub async fn remove_any(repo: &Repo, ticket: &str, base: &Commit, head: Commit) 
 async fn without(repo: &Repo, head: Commit, paths: Vec<String>) -> Result<Commit> {
     let edits: Vec<_> = paths.into_iter().map(|path| (path, None)).collect();
     let tree = repo.edit_tree(&head.tree, &edits).await?;
-    repo.seal(&Snapshot { head, tree }, "Remove the handover documents").await
+    repo.commit_files(&Snapshot { head, tree }, "Remove the handover documents").await
 }
 
 fn note(job: &Job, state: &RunState, reason: &str) -> String {

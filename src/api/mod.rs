@@ -8,6 +8,7 @@ mod begin;
 mod clean;
 mod control;
 pub(crate) mod doctor;
+mod edits;
 mod finish;
 mod handover;
 mod helper;

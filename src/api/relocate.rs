@@ -52,7 +52,7 @@ pub async fn relocate(repo: &Repo, journal: &Journal) -> Result<()> {
             }
             pool.forget(folder)?;
         }
-        repo.mend(link).await?;
+        repo.relink(link).await?;
     }
     Ok(())
 }

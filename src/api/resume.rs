@@ -4,7 +4,7 @@ use std::{num::NonZeroU64, path::PathBuf};
 
 use spar_actors::secrets::redact;
 
-use super::{control::Control, handover, run::Run, workspace::Workspace};
+use super::{control::Control, edits::edits, run::Run, workspace::Workspace};
 use crate::{
     engine::{WORKFLOW, forget_last_checks},
     error::{Error, Result},
@@ -18,7 +18,6 @@ use crate::{
         mail::{Mail, Notice},
         outcome::{Outcome, State},
         state::Stop,
-        work::{DOCUMENTS, file_name},
     },
     repo::Repo,
     rules::{
@@ -84,7 +83,7 @@ impl Workspace {
 
     /// Makes this process the lead of `run`, or refuses.
     pub(super) async fn lead_now(&self, id: &str) -> Result<Lease> {
-        self.take_over(id).await?.ok_or_else(|| {
+        self.try_lead(id).await?.ok_or_else(|| {
             Error::usage(format!("run {id} is still running")).hint(format!(
                 "follow it with `spar tail {id} --follow`, or end it with `spar stop {id}`"
             ))
@@ -103,22 +102,8 @@ impl Workspace {
         let id = &row.id;
         row.require_workflow(WORKFLOW)?;
         let (outcome, (start, stop)) = (self.journal.outcome(id)?, self.journal.last_segment(id)?);
-        if outcome.as_ref().is_some_and(|outcome| outcome.refused) {
-            return Err(Error::usage(format!("run {id} was refused before any turn"))
-                .hint(format!("`spar wait {id}` says why. Mend that, and start a new run")));
-        }
+        require_resumable(row, outcome.as_ref(), stop.is_some(), &options)?;
         let result = outcome.as_ref().map(|outcome| outcome.result);
-        if options.answer.is_some()
-            && (stop.is_none() || row.branch.is_none() || result == Some(State::Success))
-        {
-            let hint = match result {
-                Some(State::Success) => {
-                    format!("it has succeeded; `spar say {id} -m TEXT` asks for more")
-                }
-                _ => "resume it without --answer".into(),
-            };
-            return Err(Error::usage(format!("run {id} is not waiting for an answer")).hint(hint));
-        }
         let has_question = outcome.as_ref().is_some_and(|outcome| outcome.question.is_some());
         let is_paused = outcome.as_ref().and_then(Outcome::paused).is_some();
         if let Some(words) = options.answer.take_if(|_| is_paused) {
@@ -188,6 +173,27 @@ impl Workspace {
     }
 }
 
+/// `has_stopped` says whether its last lead recorded where it left the run.
+fn require_resumable(
+    row: &RunRow,
+    outcome: Option<&Outcome>,
+    has_stopped: bool,
+    options: &ResumeOptions,
+) -> Result<()> {
+    let (id, has_succeeded) =
+        (&row.id, outcome.is_some_and(|outcome| outcome.result == State::Success));
+    if outcome.is_some_and(|outcome| outcome.refused) {
+        return Err(Error::usage(format!("run {id} was refused before any turn"))
+            .hint(format!("`spar wait {id}` says why. Mend that, and start a new run")));
+    } else if options.answer.is_none() || (has_stopped && row.branch.is_some() && !has_succeeded) {
+        return Ok(());
+    }
+    Err(Error::usage(format!("run {id} is not waiting for an answer")).hint(match has_succeeded {
+        true => format!("it has succeeded; `spar say {id} -m TEXT` asks for more"),
+        false => "resume it without --answer".into(),
+    }))
+}
+
 /// As it is now, unless its file has gone.
 fn configuration(repo: &Repo, job: &Job, options: &ResumeOptions) -> Result<Option<Config>> {
     let file = options.config.as_deref().or(job.config_file.as_deref());
@@ -239,32 +245,6 @@ async fn inputs(
         inputs.extend(edits(repo, job, stop).await?);
     }
     Ok(inputs)
-}
-
-/// What a person has done since `stop`: their commits, and their edits to the documents.
-async fn edits(repo: &Repo, job: &Job, stop: &Stop) -> Result<Option<Input>> {
-    let Some(branch) = &job.branch else { return Ok(None) };
-    let before = &stop.run.work;
-    let (mut work, mut paths) = (before.clone(), Vec::new());
-    let worktree = worktrees::shown(repo, job);
-    let tip = repo.tip(branch).await?.filter(|tip| *tip != stop.tip);
-    for document in DOCUMENTS {
-        let name = file_name(document);
-        let committed = match &tip {
-            Some(tip) => repo.file(&tip.tree, &format!("{}/{name}", handover::folder(job))).await?,
-            None => None,
-        };
-        let mut copies = [committed, worktree.attachment(&name)?].into_iter().flatten().map(redact);
-        if let Some(edited) = copies.find(|text| Some(text.as_str()) != before.document(document)) {
-            work = work.with_document(document, edited);
-        }
-    }
-    if let Some(tip) = tip {
-        paths = repo.changed(&stop.tip.tree, &tip.tree).await?;
-        work.files = handover::remove(repo, job, tip).await?.into();
-        repo.pin_step(&job.run, &work.files).await?;
-    }
-    Ok((work != *before).then_some(Input::Edits { work, paths }))
 }
 
 fn remark_notice(input: Input) -> Option<Mail> {

@@ -59,7 +59,7 @@ impl Workspace {
         let lease = loop {
             if self.tell_lead(&row, &text, &options).await? {
                 return Ok(Said::Journaled);
-            } else if let Some(lease) = self.take_over(id).await? {
+            } else if let Some(lease) = self.try_lead(id).await? {
                 break lease;
             } else if Instant::now() > deadline {
                 return Err(Error::failure(format!(

@@ -103,7 +103,7 @@ impl Workspace {
     }
 
     /// Makes this process the lead of `run`, unless it has one.
-    pub(crate) async fn take_over(&self, run: &str) -> Result<Option<Lease>> {
+    pub(crate) async fn try_lead(&self, run: &str) -> Result<Option<Lease>> {
         let _lock = self.sweep_lock(run).await?;
         let lease = Lease::take(&self.journal.run_folder(run))?;
         if lease.is_some() {

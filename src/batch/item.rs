@@ -172,7 +172,7 @@ impl Repository {
     ) -> Result<(), Halt> {
         let (workspace, id) = (&self.workspace, &result.outcome.run);
         let lease = workspace
-            .take_over(id)
+            .try_lead(id)
             .await?
             .ok_or_else(|| Error::failure("the run has been resumed"))?;
         let (start, stop) = workspace.journal.last_segment(id)?;

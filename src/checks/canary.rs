@@ -14,7 +14,6 @@ use crate::{
         evidence::Canary,
         git::{Snapshot, TreeId},
         mail::CANARY,
-        results::TestResults,
     },
     rules::{
         failures::Failure,
@@ -44,7 +43,7 @@ impl Checker {
             return Ok(Canary { exercised: Some(false), ..Canary::default() });
         }
         let (mut canary, mut groups) = (Canary::default(), VecDeque::from([source]));
-        let is_named = base.tests().is_some_and(TestResults::is_named);
+        let is_named = base.names_tests();
         let own_tests = if is_named {
             test_files(&self.repo.file_diffs(base_tree, &files.tree).await?).0
         } else {
@@ -94,7 +93,7 @@ impl Checker {
             let checks: Vec<_> =
                 trial.checks.iter().filter(|(kind, _)| *kind != CheckKind::Lint).cloned().collect();
             let narrow = Trial { only: own_tests, checks: &checks, ..trial };
-            if let Some(failure) = self.undisturbed(narrow, Some(base)).await?.failures.pop() {
+            if let Some(failure) = self.probe(narrow, Some(base)).await?.failures.pop() {
                 let is_about_tests = failure.run.kind.runs_tests() && !failure.run.ran.timed_out();
                 if !is_about_tests
                     || (!failure.tests.is_empty() && self.pass_alone(narrow, real, base).await?)
@@ -103,7 +102,7 @@ impl Checker {
                 }
             }
         }
-        Ok(self.undisturbed(trial, Some(base)).await?.failures.pop())
+        Ok(self.probe(trial, Some(base)).await?.failures.pop())
     }
 
     /// The source files that differ between the trees, and that `to` has.
@@ -120,9 +119,6 @@ impl Checker {
     }
 
     pub(super) async fn with_broken(&self, files: &Snapshot, paths: &[String]) -> Result<Snapshot> {
-        Ok(Snapshot {
-            head: files.head.clone(),
-            tree: self.repo.overwrite(&files.tree, paths, BROKEN).await?,
-        })
+        Ok(files.with_tree(self.repo.overwrite(&files.tree, paths, BROKEN).await?))
     }
 }

@@ -1,25 +1,20 @@
-//! Whether the tests were bent: those that are lost, the old ones on the new code, and the new
-//! ones on the old.
+//! Whether the tests were bent: those that are lost, and the old ones on the new code.
 
 use std::time::Duration;
 
-use super::{
-    Checked, Checker, Terms, narrow::test_files, rerun::Confirmed, trial::Trial, versions::Tests,
-};
+use super::{Checked, Checker, Terms, rerun::Confirmed, trial::Trial, versions::Tests};
 use crate::{
     error::Result,
     model::{
         check::{CheckKind, CheckRun},
         evidence::Losses,
         git::{Snapshot, TreeId},
-        mail::{BASE_TESTS, TEST_FIRST},
+        mail::BASE_TESTS,
         results::TestResults,
     },
-    repo::Worktree,
     rules::{
         definitions::Definitions,
-        expectations::{changed, changed_among, failed_first},
-        failures::Failure,
+        expectations::{changed, changed_among},
         lost::{Difference, dropped_failures, lost},
         test_files::{goes_with_tests, possible_losses},
     },
@@ -67,7 +62,7 @@ impl Checker {
         let Some(mixed) = self.mix(terms.base_tree, &files.tree, Tests::Old).await? else {
             return Ok(Vec::new());
         };
-        let old_tests = Snapshot { head: files.head.clone(), tree: mixed.tree };
+        let old_tests = files.with_tree(mixed.tree);
         let checks = self.after_build(CheckKind::Test, suite);
         // An old test may never end on the new code.
         let budget = terms.base.runs.iter().map(|run| run.ran.took).sum::<Duration>() * 3 + SPARE;
@@ -96,7 +91,7 @@ impl Checker {
         Ok(changed(run, failures.last(), terms.base.tests(), &definitions, (&mixed.edited, known)))
     }
 
-    /// The same from a run of the `edited` test files alone, if their tests' ids settle it.
+    /// The same from a run of the `edited` test files alone, if their tests' ids decide it.
     async fn changed_in_edited_files(
         &self,
         trial: Trial<'_>,
@@ -133,80 +128,5 @@ impl Checker {
             }
             _ => None,
         })
-    }
-
-    /// Whether a new test fails in `command` on `files`, which are `start` with a change's tests and
-    /// none of the rest of its `real` files; and how long that took. A worker's `worktree` shows them already.
-    pub async fn fails_first(
-        &self,
-        worktree: Option<&Worktree>,
-        start: &TreeId,
-        [files, real]: [&Snapshot; 2],
-        command: &str,
-        terms: Terms<'_>,
-    ) -> Checked<(Option<bool>, Duration)> {
-        let diff = self.repo.file_diffs(start, &files.tree).await?;
-        if diff.iter().all(|file| file.size.is_some() && file.added_lines().next().is_none()) {
-            return Ok((None, Duration::ZERO));
-        }
-        let (only, is_all) = test_files(&diff);
-        let is_named = terms.base.tests().is_some_and(TestResults::is_named);
-        let one_by_one = self.settings.checks.test_file.as_ref().filter(|_| {
-            is_all
-                && !is_named
-                && terms.base.is_green()
-                && Some(command) == self.settings.checks.test.as_deref()
-        });
-        let each = one_by_one
-            .map(|one| only.iter().map(|path| format!("({})", one.replace("{file}", path))));
-        let command = each.map_or(command.into(), |each| each.collect::<Vec<_>>().join(" && "));
-        let checks = self.after_build(CheckKind::Acceptance, &command);
-        let trial = Trial {
-            agents_worktree: worktree,
-            probe: Some(TEST_FIRST),
-            budget: terms.left,
-            ..Trial::new(files, &checks)
-        };
-        let only_adds = diff.iter().all(|file| file.touched().removed.is_empty());
-        let definitions = self.definitions(start, &files.tree).await?;
-        let judge =
-            |failure: &Failure| failed_first(failure, terms.base.tests(), &definitions, only_adds);
-        let mut spent = Duration::ZERO;
-        // Leaving out the other files is safe only if the results then show that these ones ran.
-        if is_named && !only.is_empty() {
-            let narrow = Trial { only: &only, ..trial };
-            let Confirmed { attempt, failures, took, .. } =
-                self.undisturbed(narrow, Some(terms.base)).await?;
-            let has_run = attempt
-                .runs
-                .last()
-                .and_then(|run| run.tests.as_ref())
-                .is_some_and(|now| now.counts().passed > 0);
-            match failures.last().map(|failure| (failure, judge(failure))) {
-                Some((failure, _)) if failure.run.ran.timed_out() => return Ok((None, took)),
-                Some((failure, fails))
-                    if !failure.tests.is_empty()
-                        && (is_all || fails == Some(true))
-                        && self.pass_alone(narrow, real, terms.base).await? =>
-                {
-                    return Ok((fails, took));
-                }
-                None if is_all && has_run => return Ok((Some(false), took)),
-                _ => spent = took,
-            }
-        }
-        let Confirmed { mut failures, took, .. } =
-            self.undisturbed(trial, Some(terms.base)).await?;
-        let took = spent + took;
-        let Some(failure) = failures.pop() else { return Ok((Some(false), took)) };
-        let is_red_anyway = terms.base.run_for(CheckKind::Test).is_some_and(|before| {
-            !before.ran.passed()
-                && before.command == failure.run.command
-                && failure.tests.is_empty()
-        });
-        if failure.run.ran.timed_out() || failure.run.kind == CheckKind::Setup || is_red_anyway {
-            return Ok((None, took));
-        }
-        Ok((judge(&failure), took))
     }
 }

@@ -13,7 +13,8 @@ use walkdir::DirEntry;
 use super::{Checker, untracked::walk_from};
 use crate::{
     ecosystems::layout::is_cache,
-    error::{Context, Result},
+    error::Result,
+    files,
     model::git::{Snapshot, TreeId},
     repo::Worktree,
     rules::{
@@ -37,9 +38,8 @@ impl Checker {
         files: &Snapshot,
     ) -> Result<BTreeMap<String, String>> {
         let (root, ignored) = (worktree.path().to_owned(), worktree.ignored().await?);
-        let written = tokio::task::spawn_blocking(move || code_written(&root, ignored, since));
-        let mut paths = written.await.cannot("list a worktree's files")?;
-        paths.retain(|path| self.is_only_the_agent_s(path));
+        let mut paths = files::off_thread(move || code_written(&root, ignored, since)).await?;
+        paths.retain(|path| self.is_unknown_to_checks(path));
         if !paths.is_empty() {
             let patch = self.repo.diff(start, &files.tree).await?;
             paths.retain(|path| is_ignored_source(path, &patch));
@@ -53,7 +53,7 @@ impl Checker {
         let edits: Vec<_> =
             texts.iter().map(|(text, path)| (path.clone(), Some(&**text))).collect();
         let tree = self.repo.edit_tree(&files.tree, &edits).await?;
-        let copy = self.repo.put_aside(run, &Snapshot { tree, ..files.clone() }).await?;
+        let copy = self.repo.put_aside(run, &files.with_tree(tree)).await?;
         Ok(texts.into_iter().map(|(_, path)| (path, copy.clone())).collect())
     }
 
@@ -64,11 +64,11 @@ impl Checker {
         mut saved: BTreeMap<String, String>,
     ) -> Result<BTreeMap<String, String>> {
         let tracked = self.repo.existing(tree, &Vec::from_iter(saved.keys().cloned())).await?;
-        saved.retain(|path, _| !tracked.contains(path) && self.is_only_the_agent_s(path));
+        saved.retain(|path, _| !tracked.contains(path) && self.is_unknown_to_checks(path));
         Ok(saved)
     }
 
-    fn is_only_the_agent_s(&self, path: &str) -> bool {
+    fn is_unknown_to_checks(&self, path: &str) -> bool {
         !self.clean.path().join(path).exists()
     }
 }

@@ -4,22 +4,14 @@ use std::time::Duration;
 
 use super::{Checked, Checker, rerun::Confirmed, trial::Trial};
 use crate::{
-    error::Result,
     model::{
         check::{Baseline, Check, CheckKind},
-        diff::FileDiff,
         evidence::{Evidence, listed},
         git::{Snapshot, TreeId},
         judgement::{Fault, Judgement, Verdict},
     },
     repo::Worktree,
-    rules::{
-        failures,
-        failures::Failure,
-        obstacle::Obstacle,
-        source::{is_code, touches_test},
-        tools::may_lose,
-    },
+    rules::failures::Failure,
 };
 
 /// A formatter may need a second pass. Files that still change after that always will.
@@ -98,7 +90,7 @@ impl Checker {
                 trees.truncate(at + 1);
                 break;
             }
-            next = Snapshot { head: files.head.clone(), tree };
+            next = files.with_tree(tree);
         }
         // What failing checks leave behind is kept only if it mends them.
         let has_failed = |(_, confirmed): &(Snapshot, Confirmed)| !confirmed.failures.is_empty();
@@ -131,7 +123,7 @@ impl Checker {
 
     /// Setup's failure on the base, where it has passed before.
     async fn setup_outage(&self, files: &Snapshot, terms: Terms<'_>) -> Checked<Option<Fault>> {
-        let base = Snapshot { head: files.head.clone(), tree: terms.base_tree.clone() };
+        let base = files.with_tree(terms.base_tree.clone());
         let setup = self.prepare_clean(&Trial::new(&base, &[])).await?.setup;
         Ok(setup.filter(|run| !run.ran.passed()).map(|run| {
             let summary = format!(
@@ -163,95 +155,13 @@ impl Checker {
     /// How a batch's hidden `command` fails on `files`, if it does.
     pub async fn verify(&self, files: &Snapshot, command: &str) -> Checked<Option<Failure>> {
         let checks = self.after_build(CheckKind::Verify, command);
-        Ok(self.undisturbed(Trial::new(files, &checks), None).await?.failures.pop())
+        Ok(self.probe(Trial::new(files, &checks), None).await?.failures.pop())
     }
 
     pub(super) fn after_build(&self, kind: CheckKind, command: &str) -> Vec<Check> {
         let build =
             self.settings.checks.build.iter().map(|build| (CheckKind::Build, build.clone()));
         build.chain([(kind, command.into())]).collect()
-    }
-
-    async fn conclude(
-        &self,
-        files: &Snapshot,
-        confirmed: Confirmed,
-        terms: Terms<'_>,
-    ) -> Result<Judgement> {
-        let Confirmed { attempt, mut failures, flaky, flake, took } = confirmed;
-        let mut evidence =
-            Evidence { flaky, ..failures::evidence(&attempt.runs, &failures, terms.base) };
-        // A failure may keep other tests from running, and that loses none.
-        if failures.iter().all(|failure| failure.run.kind != CheckKind::Test)
-            && let Some(run) = attempt.runs.iter().find(|run| run.kind == CheckKind::Test)
-        {
-            evidence.losses = self.losses(&files.tree, run, terms).await?;
-        }
-        let is_confined = self.repo.sandbox().is_some() && !failures.is_empty();
-        let needs_diff = is_confined
-            || flake.is_some()
-            || failures.iter().any(|failure| failure.run.missing_tool.is_some());
-        let diff = match needs_diff {
-            true => self.repo.file_diffs(terms.base_tree, &files.tree).await?,
-            false => Vec::new(),
-        };
-        for Failure { run, .. } in
-            failures.iter_mut().filter(|one| is_confined && one.run.denial.is_none())
-        {
-            run.denial = self.denial_in(run, &diff).await?;
-        }
-        let spent = (took >= terms.left).then_some(terms.budget);
-        let blocked = failures.iter().find_map(|Failure { run, .. }| {
-            let obstacle = Obstacle::of(run, spent, |tool| {
-                diff.iter().any(|file| may_lose(tool, &file.path, &file.patch))
-            })?;
-            Some(Fault::new(run.kind, obstacle.explain(run), run.ran.excerpt.clone()))
-        });
-        let mut own = Vec::new();
-        for id in
-            flake.iter().flat_map(|run| run.failed_tests()).filter(|id| evidence.flaky.contains(id))
-        {
-            if self.is_touched(id, &diff, &files.tree).await? || evidence.added.contains(id) {
-                own.push(id.clone());
-            }
-        }
-        let verdict = match (blocked, flake.filter(|_| !own.is_empty())) {
-            (Some(fault), _) => Verdict::Blocked(fault),
-            (None, _) if !failures.is_empty() => {
-                Verdict::Failed(failures.iter().map(fault).collect())
-            }
-            (None, Some(run)) => Verdict::Failed(vec![Fault {
-                check: run.kind,
-                summary: format!(
-                    "{} (`{}`) is flaky in tests that this change adds or edits: {}",
-                    run.kind,
-                    run.command,
-                    listed(&own)
-                ),
-                detail: format!(
-                    "They failed, and then passed on the same files. The failure was:\n{}",
-                    run.ran.excerpt
-                ),
-                is_flake: true,
-            }]),
-            (None, None) => Verdict::Passed,
-        };
-        if let Verdict::Passed = verdict
-            && let Some(run) = attempt.runs.into_iter().find(|run| run.kind == CheckKind::Test)
-        {
-            self.suite.replace(Some((files.tree.clone(), run)));
-        }
-        Ok(Judgement { tree: files.tree.clone(), verdict, evidence, took })
-    }
-
-    async fn is_touched(&self, id: &str, diff: &[FileDiff], tree: &TreeId) -> Result<bool> {
-        for file in diff.iter().filter(|file| is_code(&file.path)) {
-            let text = self.repo.raw_file(tree, &file.path).await?.unwrap_or_default();
-            if touches_test(id, &file.path, &text, &file.touched().new) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
     }
 }
 
@@ -261,17 +171,4 @@ fn never_stable(paths: &[String]) -> Fault {
     let detail = "Have them leave tracked files alone once those are right, or take these files \
                   out of git. After a change to spar.toml, resume with --reload.";
     Fault::new(CheckKind::Lint, summary, detail.into())
-}
-
-fn fault(Failure { run, tests }: &Failure) -> Fault {
-    let named = match tests.is_empty() {
-        true => String::new(),
-        false => format!("\n\nThe tests that fail, and did not on the base: {}", listed(tests)),
-    };
-    let summary = match run.ran.passed() {
-        true if tests.is_empty() => format!("{}, although no test passed", run.summary()),
-        true => format!("{}, although tests failed", run.summary()),
-        false => run.summary(),
-    };
-    Fault::new(run.kind, summary, format!("{}{named}", run.ran.excerpt))
 }

@@ -17,7 +17,7 @@ use crate::{
 /// Enough for a queue of slow suites. Only a suspended lead holds the lock for longer.
 const WAIT_LIMIT: Duration = Duration::from_hours(12);
 /// How long checks take turns after one has failed beside another.
-const IN_TURN_FOR: Duration = Duration::from_hours(24);
+const SERIAL_FOR: Duration = Duration::from_hours(24);
 const POLL: Duration = Duration::from_millis(20);
 
 /// Held while a check runs.
@@ -26,7 +26,7 @@ pub struct CheckLock {
     /// Holds the id of the check that started last.
     latest: PathBuf,
     id: String,
-    had_company: bool,
+    overlapped_at_start: bool,
 }
 
 impl CheckLock {
@@ -37,35 +37,35 @@ impl CheckLock {
         let queue = files::private_file(&folder.join("checks-queue.lock"))?;
         wait(deadline, || queue.try_lock()).await?;
         let file = files::private_file(&folder.join("checks.lock"))?;
-        let mut had_company = false;
-        if alone || is_in_turn(folder) {
+        let mut overlapped_at_start = false;
+        if alone || is_serial(folder) {
             wait(deadline, || file.try_lock()).await?;
         } else {
-            had_company = file.try_lock().is_err();
+            overlapped_at_start = file.try_lock().is_err();
             file.unlock().cannot("release the checks' lock")?;
             wait(deadline, || file.try_lock_shared()).await?;
         }
         let (latest, id) = (folder.join("checks-latest"), Uuid::new_v4().to_string());
         fs::write(&latest, &id).cannot_at("write", &latest)?;
-        Ok(Self { _file: file, latest, id, had_company })
+        Ok(Self { _file: file, latest, id, overlapped_at_start })
     }
 
     /// Whether another check has run at any time since this was taken.
     pub fn overlapped(&self) -> bool {
-        self.had_company || fs::read_to_string(&self.latest).is_ok_and(|id| id != self.id)
+        self.overlapped_at_start || fs::read_to_string(&self.latest).is_ok_and(|id| id != self.id)
     }
 }
 
 /// Has every check of the repository run alone from now on.
-pub fn take_turns(folder: &Path) -> Result<()> {
+pub fn serialise(folder: &Path) -> Result<()> {
     let marker = marker(folder);
     fs::write(&marker, "Checks run one at a time while this file is new.\n")
         .cannot_at("write", &marker)
 }
 
-fn is_in_turn(folder: &Path) -> bool {
+fn is_serial(folder: &Path) -> bool {
     let written = marker(folder).metadata().and_then(|file| file.modified());
-    written.is_ok_and(|time| time.elapsed().unwrap_or_default() < IN_TURN_FOR)
+    written.is_ok_and(|time| time.elapsed().unwrap_or_default() < SERIAL_FOR)
 }
 
 fn marker(folder: &Path) -> PathBuf {
@@ -101,7 +101,7 @@ mod tests {
         assert!(first.overlapped() && second.overlapped());
         drop((first, second));
 
-        take_turns(folder.path()).unwrap();
+        serialise(folder.path()).unwrap();
         let only = take(false).unwrap();
         assert!(take(false).is_none() && !only.overlapped());
     }

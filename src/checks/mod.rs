@@ -6,6 +6,7 @@
 mod attempt;
 mod baseline;
 mod canary;
+mod command;
 mod commit;
 mod confined;
 mod environment;
@@ -16,17 +17,20 @@ mod leftovers;
 mod lock;
 mod mutants;
 mod narrow;
-mod prepare;
+mod prepare_agent;
+mod prepare_clean;
 mod proof;
 mod python;
 mod record;
 mod rerun;
 mod script;
 mod setup;
+mod test_first;
 mod tools;
 mod trial;
 mod untracked;
 mod venv;
+mod verdict;
 mod versions;
 
 use std::{
@@ -35,7 +39,6 @@ use std::{
 };
 
 pub use judge::Terms;
-pub use prepare::setup_failure;
 pub use proof::Held;
 pub use record::own_files;
 use script::Script;

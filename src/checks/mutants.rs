@@ -56,15 +56,14 @@ impl Checker {
             }
             text => self.repo.overwrite(&files.tree, paths, &text).await?,
         };
-        let (mutant, checks) =
-            (Snapshot { tree, ..files.clone() }, self.after_build(CheckKind::Test, suite));
+        let (mutant, checks) = (files.with_tree(tree), self.after_build(CheckKind::Test, suite));
         let trial = Trial {
             probe: Some(MUTANT),
             fails_fast: terms.base.is_green(),
             budget: terms.left,
             ..Trial::new(&mutant, &checks)
         };
-        let failures = self.undisturbed(trial, Some(terms.base)).await?.failures;
+        let failures = self.probe(trial, Some(terms.base)).await?.failures;
         let is_known = failures.iter().all(|failure| !failure.run.ran.timed_out());
         Ok(is_known.then_some(!failures.is_empty()))
     }

@@ -32,7 +32,7 @@ impl Checker {
             worktree.show(real).await?;
         }
         let control = Trial { files: real, probe: Some(OWN_TESTS), ..narrow };
-        let Confirmed { attempt, failures, .. } = self.undisturbed(control, Some(base)).await?;
+        let Confirmed { attempt, failures, .. } = self.probe(control, Some(base)).await?;
         if let Some(worktree) = narrow.agents_worktree {
             worktree.show(narrow.files).await?;
         }

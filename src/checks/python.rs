@@ -30,7 +30,7 @@ pub enum Recipe {
 impl Checker {
     /// `None` if the worktree needs none, or its package manager will make one.
     pub(super) fn recipe(&self, worktree: &Worktree, project: &Project) -> Option<Recipe> {
-        if self.repo.sandbox().is_some_and(|sandbox| sandbox.is_elsewhere()) {
+        if self.repo.runs_elsewhere() {
             return None;
         }
         let has_users = Venvs::of(worktree).users.is_some();

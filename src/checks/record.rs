@@ -69,7 +69,7 @@ impl Record {
     }
 
     /// Notes that `setup` has just passed on `tree`. The `copies` are spar's own.
-    pub async fn seal(
+    pub async fn complete(
         self,
         worktree: &Worktree,
         tree: &TreeId,
@@ -78,15 +78,15 @@ impl Record {
     ) -> Result<Self> {
         let mut manifests = files::list(worktree.path()).unwrap_or_default();
         manifests.retain(|path| setup != Setup::default() && is_manifest(&path.to_string_lossy()));
-        let copied = tokio::task::spawn_blocking(move || {
+        let read = move || {
             manifests
                 .iter()
                 .flat_map(fs::read_to_string)
                 .flat_map(|text| copied_packages(&text))
                 .collect()
-        });
+        };
         let (copied, stamp) =
-            (copied.await.cannot("read the manifests")?, self.take_stamp(worktree, copies).await?);
+            (files::off_thread(read).await?, self.take_stamp(worktree, copies).await?);
         Ok(Self { tree: tree.clone(), setup, copied, stamp, at: Timestamp::now(), ..self })
     }
 
@@ -122,9 +122,7 @@ impl Record {
     async fn take_stamp(&self, worktree: &Worktree, copies: &[PathBuf]) -> Result<[u64; 2]> {
         let made = self.made.iter().filter(|path| !is_copy(path, copies)).cloned().collect();
         let (root, environment) = (worktree.path().to_owned(), worktree.environment_folder());
-        tokio::task::spawn_blocking(move || stamp(&root, &made, &environment))
-            .await
-            .cannot("list a worktree's files")
+        files::off_thread(move || stamp(&root, &made, &environment)).await
     }
 }
 
@@ -138,34 +136,32 @@ pub fn is_copy(path: &str, copies: &[PathBuf]) -> bool {
 }
 
 /// All that git does not track in `worktree`.
-pub async fn survey(worktree: &Worktree) -> Result<BTreeSet<String>> {
+pub async fn untracked_in(worktree: &Worktree) -> Result<BTreeSet<String>> {
     let (root, untracked) = (worktree.path().to_owned(), worktree.untracked().await?);
-    tokio::task::spawn_blocking(move || inventory(&root, untracked))
-        .await
-        .cannot("list a worktree's files")
+    files::off_thread(move || inventory(&root, untracked)).await
 }
 
 /// Those of them that are not to stay, of which setup has `made` some.
-pub async fn doomed(
+pub async fn removable(
     worktree: &Worktree,
     keep: Keep,
     made: BTreeSet<String>,
 ) -> Result<Vec<PathBuf>> {
-    doomed_among(worktree, worktree.untracked().await?, keep, made).await
+    removable_among(worktree, worktree.untracked().await?, keep, made).await
 }
 
-pub async fn doomed_among(
+pub async fn removable_among(
     worktree: &Worktree,
     untracked: Vec<PathBuf>,
     keep: Keep,
     made: BTreeSet<String>,
 ) -> Result<Vec<PathBuf>> {
     let root = worktree.path().to_owned();
-    let doomed = tokio::task::spawn_blocking(move || to_remove(&root, untracked, keep, &made));
-    doomed.await.cannot("list a worktree's files")
+    files::off_thread(move || to_remove(&root, untracked, keep, &made)).await
 }
 
 /// What a run has left in a writer's worktree, beside tracked files, caches and what setup made.
 pub async fn own_files(worktree: &Worktree) -> Result<Vec<PathBuf>> {
-    doomed(worktree, Keep::AllThatSetupMade, Record::read(worktree).unwrap_or_default().made).await
+    removable(worktree, Keep::AllThatSetupMade, Record::read(worktree).unwrap_or_default().made)
+        .await
 }

@@ -80,7 +80,7 @@ impl Checker {
             first.into_iter().next().filter(|_| last.failures.is_empty())
         {
             if overlapped {
-                self.take_turns().await?;
+                self.serialise().await?;
             }
             last.flake = (!overlapped || !is_contention(&run)).then_some(run);
         }
@@ -89,7 +89,7 @@ impl Checker {
 
     /// For a trial that may well fail, and whose failure costs no turn: only another check's being
     /// in the way is ruled out.
-    pub(super) async fn undisturbed(
+    pub(super) async fn probe(
         &self,
         trial: Trial<'_>,
         base: Option<&Baseline>,
@@ -104,14 +104,14 @@ impl Checker {
             attempt = self.attempt(&trial, true).await?;
             took += attempt.took();
             if failing(&attempt).is_empty() {
-                self.take_turns().await?;
+                self.serialise().await?;
             }
         }
         Ok(Confirmed { failures: failing(&attempt), flaky: Vec::new(), flake: None, took, attempt })
     }
 
-    async fn take_turns(&self) -> Checked<()> {
-        lock::take_turns(&self.repo.state_folder())?;
+    async fn serialise(&self) -> Checked<()> {
+        lock::serialise(&self.repo.state_folder())?;
         let text = "A check failed beside another and passed alone, so this repository's checks \
                     now run one at a time.";
         Ok(self.post(Notice::Warning { text: text.into() }).await?)

@@ -1,17 +1,26 @@
-//! Which setup a worktree needs, and how much of the last one still stands.
+//! A worktree's setup: which it needs, how much of the last one still stands, and running it.
 
 use std::path::Path;
 
 use spar_actors::secrets::redact;
 
 use super::{
-    Checker, environment,
+    Checked, Checker, environment,
     record::{Record, Setup},
+    trial::Trial,
     untracked::Keep,
 };
 use crate::{
-    digest::digest, ecosystems::Project, error::Result, inputs::globs, macros::regex,
-    model::git::TreeId, repo::Worktree, rules::source::is_manifest, sandbox::Sandbox,
+    digest::digest,
+    ecosystems::Project,
+    error::Result,
+    inputs::globs,
+    macros::regex,
+    model::check::{CheckKind, CheckRun},
+    model::git::TreeId,
+    repo::Worktree,
+    rules::source::is_manifest,
+    sandbox::Sandbox,
 };
 
 /// The setup for the files that a worktree shows.
@@ -58,6 +67,33 @@ impl Checker {
         Wanted { command, setup, inputs }
     }
 
+    pub(super) async fn set_up(
+        &self,
+        worktree: &Worktree,
+        wanted: &Wanted,
+        trial: &Trial<'_>,
+    ) -> Checked<Option<CheckRun>> {
+        if self.has_nothing_to_do(wanted) {
+            return Ok(None);
+        }
+        let (command, setup) = (wanted.command.as_deref(), &wanted.setup);
+        if let Some(recipe) = setup.recipe {
+            let needs_pip = command
+                .is_some_and(|command| command.contains("pip") && !command.contains("uv pip"));
+            self.make_venv(worktree, recipe, needs_pip).await?;
+        }
+        let run = match command {
+            Some(command) => {
+                Some(self.run_setup(worktree, CheckKind::Setup, command, trial).await?)
+            }
+            None => None,
+        };
+        if worktree.path() != self.clean.path() {
+            worktree.mark_set_up().await?;
+        }
+        Ok(run)
+    }
+
     /// For a writer's worktree on a new base. If any file may matter to setup, it runs there again.
     pub fn expire_setup(&self, worktree: &Worktree) -> Result<()> {
         let is_unknown = matches!(self.setup_for(worktree).inputs, Inputs::Unknown);
@@ -96,7 +132,7 @@ impl Checker {
     }
 
     /// Whether setup would make the same again in `worktree`, though the source has changed.
-    pub(super) fn is_settled(
+    pub(super) fn makes_the_same(
         &self,
         record: &Record,
         wanted: &Wanted,
@@ -142,7 +178,7 @@ impl Checker {
             {
                 return Ok(Keep::AllThatSetupMade);
             }
-            _ if !self.is_settled(record, wanted, changes, worktree) => Keep::Dependencies,
+            _ if !self.makes_the_same(record, wanted, changes, worktree) => Keep::Dependencies,
             // spar only guessed that setup could be left out, so no failure counts before it has run.
             _ if is_rerun && !changes.paths.is_empty() => Keep::Dependencies,
             _ => Keep::AllThatSetupMade,
@@ -210,4 +246,8 @@ impl Checker {
         }
         Ok(false)
     }
+}
+
+pub fn is_worth_a_clean_try(run: &CheckRun) -> bool {
+    !run.ran.passed() && !run.ran.timed_out()
 }

@@ -46,14 +46,14 @@ pub fn to_remove(
     keep: Keep,
     made: &BTreeSet<String>,
 ) -> Vec<PathBuf> {
-    let mut doomed = Vec::new();
+    let mut to_go = Vec::new();
     walk(root, untracked, |path, name| {
         let was_made = made.contains(name);
         if is_cargo_target(path) {
             let stays = |output: &PathBuf| {
                 keep == Keep::AllThatSetupMade && made.contains(&name_in(root, output))
             };
-            doomed.extend(cargo_outputs(path).filter(|output| !stays(output)));
+            to_go.extend(cargo_outputs(path).filter(|output| !stays(output)));
         }
         if is_self_validating(path) || (was_made && is_dependency(root, path)) {
             return false;
@@ -65,10 +65,10 @@ pub fn to_remove(
                 Keep::Dependencies => was_made && holds_dependencies(path),
                 Keep::Nothing => false,
             };
-        doomed.extend((!stays).then(|| path.to_owned()));
+        to_go.extend((!stays).then(|| path.to_owned()));
         stays
     });
-    doomed
+    to_go
 }
 
 /// The first changes with a package that setup has `made` or the `environment` holds, and the second

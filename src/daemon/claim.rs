@@ -27,7 +27,11 @@ impl Daemon<'_> {
         let known = self.claims.borrow().get(&issue.number).cloned();
         match known {
             Some(own) if self.next_claim(issue, &own).is_none() => return Ok(true),
-            Some(other) if matches!(self.availability(&other, issue).await?, Availability::Taken) => return Ok(false),
+            Some(other)
+                if matches!(self.availability(&other, issue).await?, Availability::Taken) =>
+            {
+                return Ok(false);
+            }
             _ => {}
         }
         let (repo, remote, number) = (&self.workspace.repo, &self.destination.remote, issue.number);
@@ -53,8 +57,11 @@ impl Daemon<'_> {
     /// `None` if `last` will do.
     fn next_claim(&self, issue: &Followed, last: &Claim) -> Option<Claim> {
         let settings = &self.config.daemon;
-        let timeout = if issue.pull.is_some() { settings.pull_claim_timeout } else { settings.claim_timeout }.get();
-        Some(Claim::of(issue, last, Timestamp::now() + timeout)).filter(|next| !last.covers(next, timeout))
+        let timeout =
+            if issue.pull.is_some() { settings.pull_claim_timeout } else { settings.claim_timeout }
+                .get();
+        Some(Claim::of(issue, last, Timestamp::now() + timeout))
+            .filter(|next| !last.covers(next, timeout))
     }
 
     async fn availability(&self, claim: &Claim, issue: &Followed) -> Result<Availability> {
@@ -66,7 +73,9 @@ impl Daemon<'_> {
         }
         Ok(match self.pull_of(claim).await? {
             None if is_free(PullState::None) => Availability::Free,
-            Some(pull) if pull.is_open() && is_free(PullState::Open) => Availability::Abandoned(pull.into()),
+            Some(pull) if pull.is_open() && is_free(PullState::Open) => {
+                Availability::Abandoned(pull.into())
+            }
             Some(pull) if !pull.is_open() && is_free(PullState::Closed) => Availability::Free,
             _ => Availability::Taken,
         })
@@ -76,7 +85,12 @@ impl Daemon<'_> {
         Ok(match (claim.pull, &claim.branch) {
             (Some(number), _) => Some(self.forge.pull(number).await?),
             // Its daemon may have died just after it opened one.
-            (None, Some(branch)) => self.destination.pulls_from(&*self.forge, branch).await?.into_iter().find(Pull::is_open),
+            (None, Some(branch)) => self
+                .destination
+                .pulls_from(&*self.forge, branch)
+                .await?
+                .into_iter()
+                .find(Pull::is_open),
             (None, None) => None,
         })
     }

@@ -33,12 +33,19 @@ impl Daemon<'_> {
     }
 
     /// `listed` is the issue, if it is open and has its label.
-    async fn advance(&self, issue: &mut Followed, listed: Option<&Issue>, found: &Found) -> Result<Wait> {
+    async fn advance(
+        &self,
+        issue: &mut Followed,
+        listed: Option<&Issue>,
+        found: &Found,
+    ) -> Result<Wait> {
         let run = self.journal().run_of_issue(issue)?;
         let outcome = run.as_ref().map_or(Ok(None), |run| self.journal().outcome(&run.id))?;
-        let opened = outcome.as_ref().and_then(|outcome| Reference::parse(outcome.pull_request.as_ref()?));
+        let opened =
+            outcome.as_ref().and_then(|outcome| Reference::parse(outcome.pull_request.as_ref()?));
         issue.pull = issue.pull.or(opened.map(|opened| opened.number));
-        let is_lost = run.is_some() && listed.is_some() && !issue.is_over && !self.claim(issue).await?;
+        let is_lost =
+            run.is_some() && listed.is_some() && !issue.is_over && !self.claim(issue).await?;
         let pull = self.pull(issue, found).await?;
         let closed = pull.as_ref().filter(|pull| !pull.is_open());
         if let Some(team) = self.teams.borrow().get(&issue.number) {
@@ -49,7 +56,8 @@ impl Daemon<'_> {
             return Ok(if is_lost { Wait::OtherDaemon } else { Wait::Run });
         }
         if let Some(pull) = closed {
-            (issue.is_over, issue.is_merged, issue.is_withdrawn) = (true, pull.merged_at.is_some(), false);
+            (issue.is_over, issue.is_merged, issue.is_withdrawn) =
+                (true, pull.merged_at.is_some(), false);
             if issue.is_merged {
                 self.clean_up(issue, pull).await?;
             }
@@ -59,7 +67,11 @@ impl Daemon<'_> {
                 self.release(issue).await?;
             }
             issue.is_withdrawn = true;
-            return Ok(if issue.is_over { Wait::Over { is_merged: issue.is_merged } } else { Wait::Unlabelled });
+            return Ok(if issue.is_over {
+                Wait::Over { is_merged: issue.is_merged }
+            } else {
+                Wait::Unlabelled
+            });
         };
         if is_lost && !issue.is_over {
             return Ok(Wait::OtherDaemon);
@@ -95,9 +107,7 @@ impl Daemon<'_> {
 
     /// A label that is added again gives a fresh start: new rounds for an open pull request, and else a new run.
     async fn note_new_label(&self, issue: &mut Followed, listed: &Issue) -> Result<()> {
-        let is_new = |event: &Event| {
-            event.id > issue.labelled && event.added_label.is_some()
-        };
+        let is_new = |event: &Event| event.id > issue.labelled && event.added_label.is_some();
         // As when the issue was closed, and opened again.
         if !self.forge.events(issue.number).await?.iter().any(is_new) {
             issue.is_withdrawn = false;
@@ -138,10 +148,8 @@ impl Daemon<'_> {
     /// Whether its run's ticket is still what the issue says, so that the paid turns count.
     fn is_as_it_was(&self, issue: &Followed, listed: &Issue) -> Result<bool> {
         let Some(run) = self.journal().run_of_issue(issue)? else { return Ok(false) };
-        let (job, now) = (
-            self.journal().job(&run.id)?,
-            ticket_of(&*self.forge, listed.clone(), &[])?,
-        );
+        let (job, now) =
+            (self.journal().job(&run.id)?, ticket_of(&*self.forge, listed.clone(), &[])?);
         Ok(job.kind.text().split("\n## Comment by ").next() == Some(&now.text))
     }
 
@@ -149,12 +157,16 @@ impl Daemon<'_> {
     async fn clean_up(&self, issue: &Followed, pull: &Pull) -> Result<()> {
         let Some(run) = self.journal().run_of_issue(issue)? else { return Ok(()) };
         let (repo, job) = (&self.workspace.repo, self.journal().job(&run.id)?);
-        let Some((branch, theirs)) = job.branch.as_deref().zip(job.remote_branch()) else { return Ok(()) };
+        let Some((branch, theirs)) = job.branch.as_deref().zip(job.remote_branch()) else {
+            return Ok(());
+        };
         repo.delete_remote_branch(&self.destination.remote, theirs, &pull.head.sha).await?;
         let (tip, pushed) = (repo.tip(branch).await?, repo.pushed(&run.id).await?);
         self.workspace.tidy_run(&run).await?;
         match tip.filter(|tip| *tip.id == *pull.head.sha || pushed.as_ref() == Some(tip)) {
-            Some(tip) if repo.holder(branch).await?.is_none() => repo.delete_branch(branch, &tip).await,
+            Some(tip) if repo.holder(branch).await?.is_none() => {
+                repo.delete_branch(branch, &tip).await
+            }
             _ => Ok(()),
         }
     }

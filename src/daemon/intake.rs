@@ -8,8 +8,8 @@ use crate::{
     error::{Error, ErrorKind, Result},
     forge::{Writers, ticket_of},
     model::{
-        followed::Followed,
         evidence,
+        followed::Followed,
         forge::{Comment, Event, Issue},
         gates::Gates,
         git::{Base, Commit},
@@ -74,7 +74,8 @@ impl Daemon<'_> {
         let Some(labelled) = self.as_labelled(listed, &labelling, &writers).await? else {
             return Ok(Wait::FreshLabel);
         };
-        let (comments, base) = (self.comments_for_ticket(issue, &writers).await?, self.base(found).await?);
+        let (comments, base) =
+            (self.comments_for_ticket(issue, &writers).await?, self.base(found).await?);
         issue.item = Some(format!("issue {} {}", issue.address, Timestamp::now()));
         self.save(issue).await?;
         let begin = async {
@@ -96,12 +97,19 @@ impl Daemon<'_> {
     }
 
     /// Those of people who may instruct, each marked as a maintainer's.
-    async fn comments_for_ticket(&self, issue: &mut Followed, writers: &Writers<'_>) -> Result<Vec<(Comment, bool)>> {
+    async fn comments_for_ticket(
+        &self,
+        issue: &mut Followed,
+        writers: &Writers<'_>,
+    ) -> Result<Vec<(Comment, bool)>> {
         let mut comments = Vec::new();
         for comment in self.forge.comments(issue.number).await? {
             let key = comment_key(&comment);
             // With a pull request, a new request gets a round of its own.
-            if issue.pull.is_some() && !issue.handled.contains(&key) && addressed(comment.text()).is_some() {
+            if issue.pull.is_some()
+                && !issue.handled.contains(&key)
+                && addressed(comment.text()).is_some()
+            {
                 continue;
             }
             issue.handled.insert(key);
@@ -115,8 +123,16 @@ impl Daemon<'_> {
     /// From the base's `tip`, or else from the pull request that `issue` has.
     async fn job(&self, issue: &Followed, ticket: Ticket, tip: &Commit) -> Result<Job> {
         let (repo, to) = (&self.workspace.repo, &self.destination);
-        let mut base = Base { commit: tip.clone(), name: format!("{}/{}", to.upstream, to.base), branch: None };
-        let mut options = Options { item: issue.item.clone(), destination: Some(to.clone()), ..self.settings.options.clone() };
+        let mut base = Base {
+            commit: tip.clone(),
+            name: format!("{}/{}", to.upstream, to.base),
+            branch: None,
+        };
+        let mut options = Options {
+            item: issue.item.clone(),
+            destination: Some(to.clone()),
+            ..self.settings.options.clone()
+        };
         let mut changed = Vec::new();
         if let Some(number) = issue.pull {
             let branch = self.forge.pull(number).await?.head.branch;
@@ -127,15 +143,19 @@ impl Daemon<'_> {
         if !changed.is_empty() {
             options = options.with_gates(&Gates::List(vec![Mode::Diff]));
         }
-        let mut job = Job::new(repo, self.config.clone(), JobKind::Ticket(ticket), base, options).await?;
+        let mut job =
+            Job::new(repo, self.config.clone(), JobKind::Ticket(ticket), base, options).await?;
         job.protection.ignores_ticket = true;
         // The checkout has no bearing on a run from the remote's base.
         job.warnings.retain(|warning| !warning.starts_with("Uncommitted changes"));
         // There is no telling whose change that was, so it is neither undone nor let through.
         match &job.protection.touched(&changed, "").forbidden[..] {
             [] => Ok(job),
-            paths => Err(Error::usage(format!("the pull request that it is to take over changes protected paths: {}", evidence::listed(paths)))
-                .hint("start the daemon with --allow PATH, or take those changes out")),
+            paths => Err(Error::usage(format!(
+                "the pull request that it is to take over changes protected paths: {}",
+                evidence::listed(paths)
+            ))
+            .hint("start the daemon with --allow PATH, or take those changes out")),
         }
     }
 

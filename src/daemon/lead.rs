@@ -33,7 +33,11 @@ impl Daemon<'_> {
             return Err(Wait::Money(shortfall));
         }
         let permit = quota.try_admit().ok_or(Wait::FreeTeam)?;
-        Ok(Control { permit: Some(permit.into()), cancel: control.cancel.child_token(), ..control.clone() })
+        Ok(Control {
+            permit: Some(permit.into()),
+            cancel: control.cancel.child_token(),
+            ..control.clone()
+        })
     }
 
     pub(super) fn lead(&self, number: u64, run: Run, cancel: CancellationToken) {
@@ -137,7 +141,7 @@ impl Daemon<'_> {
             Ok(control) => control,
             Err(wait) => return Ok(wait),
         };
-        let Some(lease) = self.workspace.take_over(&run.id).await? else {
+        let Some(lease) = self.workspace.try_lead(&run.id).await? else {
             return Ok(Wait::Run);
         };
         let adopted = match pull {

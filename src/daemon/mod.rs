@@ -19,11 +19,7 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
-use tokio::{
-    sync::Notify,
-    task::LocalSet,
-    time::Instant,
-};
+use tokio::{sync::Notify, task::LocalSet, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -189,7 +185,8 @@ impl Daemon<'_> {
                 let trouble = looked.err().filter(|_| !once);
                 let is_new = |error: &&Error| last_trouble.as_ref() != Some(&error.message);
                 trouble.iter().filter(is_new).for_each(|error| (self.tell)(News::Trouble(error)));
-                (due, last_trouble) = (Instant::now() + self.interval(), trouble.map(|error| error.message));
+                (due, last_trouble) =
+                    (Instant::now() + self.interval(), trouble.map(|error| error.message));
             }
             let next = match is_working {
                 true => due.min(Instant::now() + WHILE_WORKING),
@@ -257,10 +254,7 @@ impl Daemon<'_> {
 }
 
 /// Why no turn may start, if the last 24 hours have cost too much.
-fn daily_shortfall(
-    journal: &Journal,
-    limits: &DaemonSettings,
-) -> Option<String> {
+fn daily_shortfall(journal: &Journal, limits: &DaemonSettings) -> Option<String> {
     let spent = match journal.spent_on_issues(Timestamp::now() - SignedDuration::from_hours(24)) {
         Ok(spent) => spent,
         Err(error) => return Some(error.message),

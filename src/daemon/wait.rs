@@ -29,14 +29,19 @@ pub enum Wait {
     Unlabelled,
     WriterToLabelAgain,
     /// The pull request was merged, or else closed.
-    Over { is_merged: bool },
+    Over {
+        is_merged: bool,
+    },
 }
 
 impl Wait {
     /// Whether an issue that has no comment gets one for this.
     pub fn is_announced(&self) -> bool {
         use Wait::*;
-        matches!(self, FreshLabel | Run | Refused(_) | Ci | MoreRounds(_) | Merge(_) | Reply(..) | Retry(_))
+        matches!(
+            self,
+            FreshLabel | Run | Refused(_) | Ci | MoreRounds(_) | Merge(_) | Reply(..) | Retry(_)
+        )
     }
 
     /// A question, or why no run can start.

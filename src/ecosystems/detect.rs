@@ -32,7 +32,8 @@ impl Project {
             build.contains(cmake::FOLDER) && !test.is_some_and(|test| test.contains(cmake::FOLDER))
         });
         let checks = configured.clone().or(found);
-        Checks { setup: checks.setup.clone().or(self.setup(&checks)), ..checks }.without_blanks()
+        Checks { setup: checks.setup.clone().or_else(|| self.setup(&checks)), ..checks }
+            .without_blanks()
     }
 
     /// The command that installs what the project and its `checks` need.

@@ -1,6 +1,9 @@
 //! Issues as tickets, and whose words count.
 
-use std::{cell::RefCell, collections::{HashMap, hash_map::Entry}};
+use std::{
+    cell::RefCell,
+    collections::{HashMap, hash_map::Entry},
+};
 
 use spar_actors::prompts::fenced;
 
@@ -69,7 +72,9 @@ pub async fn tickets(repo: &Repo, config: &Config, issues: Vec<Issue>) -> Result
         let project = reference.project.filter(|_| config.forge.kind == ForgeKind::Github);
         let forge = match forges.entry(project.as_ref().map(|project| project.path.clone())) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(Reference { project, ..reference }.forge(repo, config).await?),
+            Entry::Vacant(new) => {
+                new.insert(Reference { project, ..reference }.forge(repo, config).await?)
+            }
         };
         tickets.push(named_by_the_user(&**forge, config, issue).await?);
     }

@@ -31,7 +31,8 @@ impl Destination {
         forge: &dyn Forge,
         branch: Option<&str>,
     ) -> Result<Self> {
-        let name = |remote: &str| branch.map(|branch| branch.strip_prefix(remote).unwrap_or(branch));
+        let name =
+            |remote: &str| branch.map(|branch| branch.strip_prefix(remote).unwrap_or(branch));
         Self::with(repo, config, forge, name).await
     }
 
@@ -59,7 +60,9 @@ impl Destination {
         repo.remote_url(config.remote()).await?;
         let forge = super::of(repo, config).await?;
         let theirs = |remote: &str| base.name.strip_prefix(remote).filter(|&name| name != "HEAD");
-        let destination = Self::with(repo, config, &*forge, |remote| base.branch_name().or(theirs(remote))).await?;
+        let destination =
+            Self::with(repo, config, &*forge, |remote| base.branch_name().or(theirs(remote)))
+                .await?;
         let place = format!("{} of {}", destination.base, destination.upstream);
         let hint = "push it first, or start from what is there with --base";
         let tip = destination
@@ -122,8 +125,12 @@ impl Destination {
     pub async fn pulls_from(&self, forge: &dyn Forge, branch: &str) -> Result<Vec<Pull>> {
         let mut pulls = forge.pulls_from(&self.head(branch)).await?;
         // A forge may list them all, and someone's fork may have a branch of the same name.
-        let is_own = |name: &str| name.split_once('/').is_none_or(|(owner, _)| owner.eq_ignore_ascii_case(&self.owner));
-        pulls.retain(|Pull { head, .. }| head.branch == branch && head.repo.iter().all(|repo| is_own(&repo.full_name)));
+        let is_own = |name: &str| {
+            name.split_once('/').is_none_or(|(owner, _)| owner.eq_ignore_ascii_case(&self.owner))
+        };
+        pulls.retain(|Pull { head, .. }| {
+            head.branch == branch && head.repo.iter().all(|repo| is_own(&repo.full_name))
+        });
         Ok(pulls)
     }
 

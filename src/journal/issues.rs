@@ -30,7 +30,9 @@ impl Journal {
     /// Those that a daemon means to take, and that have no run.
     pub fn waiting_issues(&self) -> Result<Vec<Followed>> {
         let mut waiting = Vec::new();
-        for issue in self.issues()?.into_iter().filter(|issue| !issue.is_withdrawn && !issue.is_over) {
+        for issue in
+            self.issues()?.into_iter().filter(|issue| !issue.is_withdrawn && !issue.is_over)
+        {
             waiting.extend(self.run_of_issue(&issue)?.is_none().then_some(issue));
         }
         Ok(waiting)

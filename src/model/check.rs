@@ -122,6 +122,10 @@ impl Baseline {
         self.run_for(CheckKind::Test)?.tests.as_ref()
     }
 
+    pub fn names_tests(&self) -> bool {
+        self.tests().is_some_and(TestResults::is_named)
+    }
+
     /// Whether nothing failed, so that any failure on other files is a new one.
     pub fn is_green(&self) -> bool {
         self.runs.iter().all(|run| run.ran.passed() && run.failed_tests().next().is_none())

@@ -51,3 +51,7 @@ pub fn lead_finding(what: &str, issue: &str, suggestion: &str) -> Finding {
         plan_quote: None,
     }
 }
+
+pub fn proof_path(finding: &Finding) -> Option<&str> {
+    finding.proof.as_ref().map(|proof| &*proof.path)
+}

@@ -60,6 +60,11 @@ impl Snapshot {
     pub fn is_committed(&self) -> bool {
         self.tree == self.head.tree
     }
+
+    /// Other files, on the same commit.
+    pub fn with_tree(&self, tree: TreeId) -> Self {
+        Self { head: self.head.clone(), tree }
+    }
 }
 
 impl From<Commit> for Snapshot {

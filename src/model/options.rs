@@ -11,7 +11,11 @@ use super::{
     step::{StepId, StepKey},
     stop::{Flow, Halt, StopReason},
 };
-use crate::model::{forge::{Destination, Takeover}, landing::Dependency, limits::Dollars};
+use crate::model::{
+    forge::{Destination, Takeover},
+    landing::Dependency,
+    limits::Dollars,
+};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use spar_mailbox_schemas::{Finding, Mode};
 
 use super::{
-    finding::FindingId,
+    finding::{FindingId, proof_path},
     gate::GateState,
     job::{Job, JobKind},
     work::{Work, path_of},
@@ -117,7 +117,7 @@ pub enum ProofStatus {
 
 impl Reproduced {
     pub fn is_at(&self, path: &str) -> bool {
-        self.finding.proof.as_ref().is_some_and(|proof| proof.path == path)
+        proof_path(&self.finding) == Some(path)
     }
 }
 

@@ -16,7 +16,7 @@ impl Repo {
 
     /// The refs of a run's steps and pushes. Edits that were put aside are not among them.
     pub async fn step_refs(&self, run: &str) -> Result<Vec<String>> {
-        self.refs(&[STEPS, "pushed"].map(|shelf| format!("refs/spar/{run}/{shelf}"))).await
+        self.refs(&[STEPS, "pushed"].map(|namespace| format!("refs/spar/{run}/{namespace}"))).await
     }
 
     /// Moves those into the run's bundle, which leaves out what `base` has.

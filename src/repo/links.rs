@@ -59,7 +59,7 @@ impl Repo {
     }
 
     /// Links the worktree with this repository, or forgets it if it is another's.
-    pub async fn mend(&self, Link { worktree, inside, is_taken, entry }: Link) -> Result<()> {
+    pub async fn relink(&self, Link { worktree, inside, is_taken, entry }: Link) -> Result<()> {
         let Some(worktree) = inside.or((!is_taken).then_some(worktree)) else {
             return files::remove_all(vec![entry]).await;
         };

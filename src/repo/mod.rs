@@ -39,7 +39,7 @@ pub use history::Change;
 pub use range::Target;
 pub use shared::{Shared, Stash};
 use spar_actors::process::Launcher;
-pub use worktree::{Wear, Worktree};
+pub use worktree::{Dirt, Worktree};
 
 use tokio::sync::{Mutex, MutexGuard};
 
@@ -150,6 +150,11 @@ impl Repo {
 
     pub fn sandbox(&self) -> Option<&Sandbox> {
         self.sandbox.as_deref()
+    }
+
+    /// Whether commands run in a container or the like, which has none of this machine's tools.
+    pub fn runs_elsewhere(&self) -> bool {
+        self.sandbox().is_some_and(Sandbox::is_elsewhere)
     }
 
     /// Fails unless its sandbox starts, if it has one. It may give a warning.

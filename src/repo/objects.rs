@@ -10,7 +10,7 @@ use crate::{
 /// Names the tree whose `.gitattributes` apply. Git before 2.41 uses the user's checkout instead.
 pub(super) const ATTRIBUTES_FROM: &str = "GIT_ATTR_SOURCE";
 
-/// The shelf, under `refs/spar/<run>/`, of the commits that steps refer to.
+/// The namespace, under `refs/spar/<run>/`, of the commits that steps refer to.
 pub(super) const STEPS: &str = "steps";
 
 impl Commit {
@@ -59,7 +59,7 @@ impl Repo {
     }
 
     /// A commit of `files`, made without hooks; its head if there is nothing to commit.
-    pub async fn seal(&self, files: &Snapshot, message: &str) -> Result<Commit> {
+    pub async fn commit_files(&self, files: &Snapshot, message: &str) -> Result<Commit> {
         match files.is_committed() {
             true => Ok(files.head.clone()),
             false => self.commit_tree(&files.tree, &[&files.head], message).await,
@@ -67,7 +67,7 @@ impl Repo {
     }
 
     /// The same for a commit that will be on no branch, and so needs no identity of the user's.
-    pub async fn seal_scratch(&self, files: &Snapshot, message: &str) -> Result<Commit> {
+    pub async fn commit_scratch(&self, files: &Snapshot, message: &str) -> Result<Commit> {
         if files.is_committed() {
             return Ok(files.head.clone());
         }
@@ -111,10 +111,10 @@ impl Repo {
         self.pin(run, "saved", files).await
     }
 
-    async fn pin(&self, run: &str, shelf: &str, files: &Snapshot) -> Result<String> {
-        let name = pin_name(run, shelf, files);
+    async fn pin(&self, run: &str, namespace: &str, files: &Snapshot) -> Result<String> {
+        let name = pin_name(run, namespace, files);
         let commit =
-            self.seal_scratch(files, &format!("Uncommitted edits of spar run {run}")).await?;
+            self.commit_scratch(files, &format!("Uncommitted edits of spar run {run}")).await?;
         self.git.call(["update-ref", &name, &commit.id]).run().await?;
         Ok(name)
     }
@@ -251,6 +251,6 @@ impl Repo {
     }
 }
 
-fn pin_name(run: &str, shelf: &str, files: &Snapshot) -> String {
-    format!("refs/spar/{run}/{shelf}/{}-{}", files.head.short(), files.tree.short())
+fn pin_name(run: &str, namespace: &str, files: &Snapshot) -> String {
+    format!("refs/spar/{run}/{namespace}/{}-{}", files.head.short(), files.tree.short())
 }

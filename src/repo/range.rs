@@ -78,7 +78,7 @@ impl Repo {
         }
         let tree = TreeId::new(call(&["write-tree"]).text().await?);
         let change = self
-            .seal_scratch(&Snapshot { head: head.clone(), tree }, "Uncommitted changes")
+            .commit_scratch(&Snapshot { head: head.clone(), tree }, "Uncommitted changes")
             .await?;
         Ok((head, change))
     }

@@ -69,7 +69,7 @@ impl Repo {
         let root = repo.git.call(["commit-tree", before, "-m", "Start"]).anonymous().text().await?;
         let base = Commit { id: CommitId::new(root), tree: before.clone() };
         let head = repo
-            .seal_scratch(&Snapshot { head: base.clone(), tree: after.clone() }, "Change")
+            .commit_scratch(&Snapshot { head: base.clone(), tree: after.clone() }, "Change")
             .await?;
         repo.set_tip("main", &head).await?;
         Ok((repo, base, head))

@@ -72,7 +72,9 @@ mod tests {
 
     #[test]
     fn a_claim_holds_until_it_lapses_and_a_closed_pull_request_needs_a_new_label() {
-        let is_free = |until, pull, labelled| Claim { until, ..Claim::default() }.is_free(pull, labelled, NOW);
+        let is_free = |until, pull, labelled| {
+            Claim { until, ..Claim::default() }.is_free(pull, labelled, NOW)
+        };
         for pull in [PullState::None, PullState::Open] {
             assert!(!is_free(NOW + HOUR, pull, 0) && !is_free(NOW + HOUR, pull, 1));
             assert!(is_free(NOW - HOUR, pull, 0));
@@ -85,10 +87,13 @@ mod tests {
     fn it_is_written_again_at_half_time_and_for_an_answered_round() {
         let mut issue = Followed::default();
         let last = Claim::of(&issue, &Claim::default(), NOW + HOUR);
-        let stands = |issue: &Followed, later| last.covers(&Claim::of(issue, &last, NOW + HOUR + later), HOUR);
+        let stands = |issue: &Followed, later| {
+            last.covers(&Claim::of(issue, &last, NOW + HOUR + later), HOUR)
+        };
         assert!(stands(&issue, HOUR / 3) && !stands(&issue, HOUR / 2));
         issue.handled.insert("comment 1".into());
-        (issue.rounds, issue.round) = (1, Some(Round { feedback: Vec::new(), head: None, after: 0 }));
+        (issue.rounds, issue.round) =
+            (1, Some(Round { feedback: Vec::new(), head: None, after: 0 }));
         assert!(stands(&issue, Duration::ZERO) && Claim::of(&issue, &last, NOW).handled.is_empty());
         issue.round = None;
         assert!(!stands(&issue, Duration::ZERO));

@@ -1,9 +1,12 @@
 //! Wording a commit: what was done, in the repository's own style, with the agent's summary as its body.
 
-use spar_actors::{prompts::fenced, secrets::redact};
 use spar_mailbox_schemas::Finding;
 
-use super::test_files::is_test_input;
+use super::{
+    commit_style::{WIDTH, split},
+    inert::inert,
+    test_files::is_test_input,
+};
 use crate::{
     inputs::text::headline,
     macros::regex,
@@ -14,11 +17,7 @@ use crate::{
     },
 };
 
-const WIDTH: usize = 72;
 const MAX_BODY: usize = 4000;
-/// Fewer commits than this show no style.
-const MIN_SAMPLE: usize = 2;
-
 #[derive(Clone)]
 pub struct CommitMessage {
     subject: String,
@@ -46,7 +45,7 @@ impl CommitMessage {
     pub fn of_ticket(title: &str, summary: &str) -> Self {
         let is_bug = regex!(r"(?i)\b(fix|bug|crash|error|wrong|fail|broken|panic|incorrect|regression|raises|throws|n['’]t\b|not\b)").is_match(title);
         let fallback =
-            if is_bug && !is_order(title) { format!("Fix \"{title}\"") } else { title.into() };
+            if is_bug && !is_imperative(title) { format!("Fix \"{title}\"") } else { title.into() };
         let kind = if is_bug { Kind::Fix } else { Kind::Work };
         Self { kind, ..Self::of_summary(summary, Some(title), fallback) }
     }
@@ -79,12 +78,14 @@ impl CommitMessage {
             Source::Agent => format!("Fix {place}: {}", sentence(&first.issue)),
         };
         let is_lead = Source::of(first) != Source::Agent;
-        let order = if is_lead { fallback.clone() } else { sentence(&first.suggestion) };
+        let imperative = if is_lead { fallback.clone() } else { sentence(&first.suggestion) };
         Self {
             kind: Kind::Fix,
             ..Self::of_summary(
                 summary,
-                Some(&order).filter(|order| is_telling(order)).map(|order| &**order),
+                Some(&imperative)
+                    .filter(|imperative| is_informative(imperative))
+                    .map(|imperative| &**imperative),
                 fallback,
             )
         }
@@ -102,7 +103,7 @@ impl CommitMessage {
                     false => format!("* {subject}\n\n{body}").trim_end().into(),
                 };
                 let body = commits.iter().map(part).collect::<Vec<_>>().join("\n\n");
-                match commits.first().filter(|_| !is_order(title)) {
+                match commits.first().filter(|_| !is_imperative(title)) {
                     Some((subject, _)) => {
                         Self { subject: subject.clone(), body, kind: Kind::Exact }
                     }
@@ -112,18 +113,22 @@ impl CommitMessage {
         }
     }
 
-    /// The summary's own subject line, if it has one; else `order`, if that is one; else its first sentence.
-    fn of_summary(summary: &str, order: Option<&str>, fallback: String) -> Self {
+    /// The summary's own subject line, if it has one; else `imperative`, if that is one; else its first sentence.
+    fn of_summary(summary: &str, imperative: Option<&str>, fallback: String) -> Self {
         let (first, rest) = summary.trim().split_once("\n\n").unwrap_or((summary, ""));
-        let fits = |subject: &String| is_telling(subject) && subject.chars().count() <= WIDTH;
+        let fits = |subject: &String| is_informative(subject) && subject.chars().count() <= WIDTH;
         let own = Some(tidy(first))
             .filter(|line| fits(line) && !rest.is_empty() && !first.contains('\n'));
         let (subject, body) = match own {
             Some(subject) => (subject, rest),
             None => {
-                let (order, said) = (order.filter(|order| is_order(order)), sentence(summary));
+                let (imperative, said) =
+                    (imperative.filter(|imperative| is_imperative(imperative)), sentence(summary));
                 (
-                    order.map(Into::into).or(is_telling(&said).then_some(said)).unwrap_or(fallback),
+                    imperative
+                        .map(Into::into)
+                        .or(is_informative(&said).then_some(said))
+                        .unwrap_or(fallback),
                     summary,
                 )
             }
@@ -134,7 +139,7 @@ impl CommitMessage {
     /// With the message that the implementer gives after a hook refused this one, if it gives any.
     pub fn reworded(self, summary: &str) -> Self {
         let (subject, body) = summary.trim().split_once('\n').unwrap_or((summary, ""));
-        let is_subject = is_telling(subject)
+        let is_subject = is_informative(subject)
             && subject.chars().count() <= WIDTH
             && !subject.trim_end().ends_with('.');
         if is_subject {
@@ -179,7 +184,10 @@ impl CommitMessage {
         let is_word = regex!(r"^[A-Za-z][a-z]*( |$)").is_match(words);
         let first = match style.is_lower_case {
             true if is_word => first.to_lowercase(),
-            false if is_word && (is_order(words) || prefix.is_empty() && found == Prefix::Type) => {
+            false
+                if is_word
+                    && (is_imperative(words) || prefix.is_empty() && found == Prefix::Type) =>
+            {
                 first.to_uppercase()
             }
             _ => first.into(),
@@ -209,70 +217,6 @@ impl CommitMessage {
     }
 }
 
-impl CommitStyle {
-    /// What most of `subjects` have in common.
-    pub fn of(subjects: &[String]) -> Self {
-        let is_by_hand = |subject: &&String| {
-            !regex!(r"^(Merge |Revert |Bump |v?\d|\[pre-commit|Initial commit)").is_match(subject)
-        };
-        let all: Vec<_> =
-            subjects.iter().filter(is_by_hand).map(|subject| (subject, split(subject))).collect();
-        let most = |count: usize| count >= MIN_SAMPLE && 2 * count > all.len();
-        let with = |prefixes: &[Prefix]| {
-            all.iter().filter(|(_, (prefix, ..))| prefixes.contains(prefix)).count()
-        };
-        let prefix = [Prefix::Type, Prefix::Key, Prefix::KeyInBrackets]
-            .into_iter()
-            .find(|&prefix| most(with(&[prefix])));
-        // An area may be called `docs` or `test` too.
-        let prefix = prefix
-            .or(most(with(&[Prefix::Area, Prefix::Type])).then_some(Prefix::Area))
-            .unwrap_or_default();
-        let words = || all.iter().map(|(_, (.., words))| words);
-        let style = Self {
-            prefix,
-            is_lower_case: most(
-                words().filter(|words| words.starts_with(char::is_lowercase)).count(),
-            ),
-            has_full_stop: most(words().filter(|words| words.ends_with('.')).count()),
-            examples: Vec::new(),
-        };
-        let examples = all.iter().filter(|(_, (own, ..))| *own == prefix && prefix != Prefix::None);
-        Self {
-            examples: examples
-                .take(3)
-                .map(|(subject, _)| redact(headline(subject, WIDTH)))
-                .collect(),
-            ..style
-        }
-    }
-
-    /// What a writing agent is told of it. The lead sees to letter case and full stops by itself.
-    pub fn for_prompt(&self) -> Option<String> {
-        let examples = fenced(&self.examples.join("\n"));
-        (!self.examples.is_empty())
-            .then(|| format!("Commit subjects here look like this:\n{examples}"))
-    }
-}
-
-/// The kind of its prefix, that prefix, and the rest.
-fn split(subject: &str) -> (Prefix, &str, &str) {
-    let forms = [
-        (
-            Prefix::Type,
-            regex!(
-                r"^(feat|fix|docs|style|refactor|perf|test|build|ci|chore|revert)(\([^)]*\))?!?: "
-            ),
-        ),
-        (Prefix::KeyInBrackets, regex!(r"^\[[A-Z][A-Z0-9]+-\d+\]:? ")),
-        (Prefix::Key, regex!(r"^[A-Z][A-Z0-9]+-\d+:? ")),
-        (Prefix::Area, regex!(r"^[\w./*-]+(, ?[\w./*-]+)*: ")),
-    ];
-    let found = forms.iter().find_map(|(prefix, form)| Some((*prefix, form.find(subject)?.end())));
-    let (prefix, end) = found.unwrap_or_default();
-    (prefix, &subject[..end], &subject[end..])
-}
-
 /// The folder that the changed source shares, or else the name of its first file.
 fn area(paths: &[String]) -> Option<String> {
     let source: Vec<_> = paths.iter().filter(|path| !is_test_input(path)).collect();
@@ -295,7 +239,7 @@ fn area(paths: &[String]) -> Option<String> {
 }
 
 /// Whether it begins with a verb that asks for a change.
-fn is_order(text: &str) -> bool {
+fn is_imperative(text: &str) -> bool {
     let verbs = regex!(
         r"(?ix)^(accept|add|allow|avoid|bump|change|check|convert|cover|create|delete|deprecate|disable|document|drop|enable|ensure|
         expose|extract|fix|handle|implement|improve|introduce|keep|let|make|migrate|move|prevent|raise|refactor|reject|remove|rename|
@@ -305,7 +249,7 @@ fn is_order(text: &str) -> bool {
 }
 
 /// Whether it says more than that the work is done.
-fn is_telling(text: &str) -> bool {
+fn is_informative(text: &str) -> bool {
     let empty = regex!(
         r"(?i)^(all |the )?(task |work |ticket )?(is |was )?(done|complete|finished|revised)|^(address|fix|implement|complete|resolve|handle)\w* (all )?(of )?(the )?(\w+('s)? )?(findings?|ticket|task|feedback|it|this)\W*$"
     );
@@ -326,28 +270,10 @@ fn tidy(line: &str) -> String {
     line.trim_end_matches(['.', '*', ':']).into()
 }
 
-/// For a title or a commit message on a forge, which has no escapes. The joiner is invisible.
-pub fn without_mentions(text: &str) -> String {
-    regex!(r"(^|[^\w`])@(\w)").replace_all(text, "${1}@\u{2060}${2}").into()
-}
-
-/// An agent's words must not close an issue, skip CI or sign for anyone.
-pub fn inert(text: &str) -> String {
-    let text: String =
-        redact(text).chars().filter(|&c| c == '\n' || c == '\t' || !c.is_control()).collect();
-    let closes = regex!(
-        r"(?i)\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)(:?\s+)((?:[\w.-]+/[\w.-]+)?[#!]\d|GH-\d|https?://)"
-    );
-    let text = closes.replace_all(&text, "${1}${2}issue ${3}");
-    let text = regex!(r"(?i)\[((?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)\]")
-        .replace_all(&text, "(${1})");
-    regex!(r"(?im)^([\w-]+-by|skip-checks):").replace_all(&text, "${1}").into()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::finding::lead_finding;
+    use crate::{model::finding::lead_finding, rules::inert::without_mentions};
 
     fn worded(message: &CommitMessage, history: &str) -> String {
         let subjects: Vec<_> = history.split("; ").map(String::from).collect();

@@ -114,12 +114,12 @@ impl Definitions {
             return Vec::new();
         };
         let wanted = facts(&old.lines.join("\n"));
-        let is_telling = wanted.len() >= 3;
+        let is_specific = wanted.len() >= 3;
         let has_all = |bodies: &Vec<Body>| {
             bodies.iter().any(|Body { lines, above }| {
                 let text = format!("{above}\n{}", lines.join("\n"));
                 old.lines.iter().all(|line| lines.contains(line))
-                    || (is_telling
+                    || (is_specific
                         && wanted.iter().all(|fact| text.contains(fact))
                         && wanted.is_subset(&facts(&text)))
             })

@@ -42,8 +42,8 @@ pub fn find(output: &str, source: &str, outside: &Outside) -> Option<Denial> {
         return Some(Denial::Write);
     }
     // A plain word such as DEBUG is in many a log.
-    let is_telling = |name: &&String| name.trim_matches('_').contains('_') || *name == "DISPLAY";
-    if let Some(name) = outside.variables.iter().filter(is_telling).find(|name| has(text, name)) {
+    let is_specific = |name: &&String| name.trim_matches('_').contains('_') || *name == "DISPLAY";
+    if let Some(name) = outside.variables.iter().filter(is_specific).find(|name| has(text, name)) {
         return Some(Denial::Variable(name.clone()));
     }
     let is_miss = regex!(

@@ -35,7 +35,7 @@ pub enum Response {
 
 /// Where a task stands on its ladder.
 #[derive(Clone, Copy)]
-pub struct Rung {
+pub struct LastTry {
     /// Including the one that has just ended.
     pub tries: u32,
     pub tier: Tier,
@@ -47,21 +47,21 @@ pub fn is_last_try(tries: u32, is_part: bool) -> bool {
     tries >= if is_part { 1 } else { TRIES }
 }
 
-pub fn respond(ended: Ended, rung: Rung) -> Response {
-    let is_last = is_last_try(rung.tries, rung.is_part);
-    let stronger = if rung.tier == Tier::Fast { Tier::Standard } else { Tier::Strong };
+pub fn respond(ended: Ended, last: LastTry) -> Response {
+    let is_last = is_last_try(last.tries, last.is_part);
+    let stronger = if last.tier == Tier::Fast { Tier::Standard } else { Tier::Strong };
     match ended {
         Ended::Reported(Status::Done | Status::DoneWithConcerns) => Response::Accept,
         // The critic and the user are told of the concern.
         Ended::Concerned if is_last => Response::Accept,
         Ended::Red | Ended::Reported(Status::PlanIssue) if is_last => Response::GiveUp,
-        _ if is_last && rung.is_part => Response::GiveUp,
+        _ if is_last && last.is_part => Response::GiveUp,
         _ if is_last => Response::Split,
         Ended::Reported(Status::PlanIssue) => Response::CorrectPlan,
-        Ended::Reported(Status::Conflict) if !rung.ran_alone => Response::RedoAlone,
+        Ended::Reported(Status::Conflict) if !last.ran_alone => Response::RedoAlone,
         Ended::Concerned | Ended::Reported(Status::NeedsContext) => Response::Advise,
-        Ended::Red | Ended::Fault if rung.tries == 1 => Response::Retry(rung.tier),
-        Ended::Reported(_) if rung.tries == 1 || rung.tier == Tier::Strong => Response::Advise,
+        Ended::Red | Ended::Fault if last.tries == 1 => Response::Retry(last.tier),
+        Ended::Reported(_) if last.tries == 1 || last.tier == Tier::Strong => Response::Advise,
         _ => Response::Retry(stronger),
     }
 }
@@ -83,8 +83,9 @@ mod tests {
     use super::{Response::*, *};
 
     fn ladder(ended: Ended, tier: Tier) -> [Response; 3] {
-        [1, 2, 3]
-            .map(|tries| respond(ended, Rung { tries, tier, is_part: false, ran_alone: tries > 1 }))
+        [1, 2, 3].map(|tries| {
+            respond(ended, LastTry { tries, tier, is_part: false, ran_alone: tries > 1 })
+        })
     }
 
     #[test]
@@ -109,7 +110,7 @@ mod tests {
         assert_eq!(
             respond(
                 Ended::Fault,
-                Rung { tries: 1, tier: Tier::Fast, is_part: true, ran_alone: true }
+                LastTry { tries: 1, tier: Tier::Fast, is_part: true, ran_alone: true }
             ),
             GiveUp
         );

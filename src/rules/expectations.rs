@@ -68,14 +68,14 @@ pub fn changed_among(
     let failed: Vec<_> = now.with(TestOutcome::Failed).collect();
     let is_unheard =
         |id: &String| !now.tests.contains_key(id) && definitions.is_edited(test_name(id));
-    let is_settled = now.is_named()
+    let is_conclusive = now.is_named()
         && !now.is_partial
         && now.tests.keys().any(|id| before.tests.contains_key(id))
         && !failed.iter().any(|id| is_group(id, now))
         && !before.with(TestOutcome::Passed).any(is_unheard);
     let ran_before =
         |id: &&String| before.is(id, TestOutcome::Passed) || before.is(id, TestOutcome::Failed);
-    is_settled.then(|| {
+    is_conclusive.then(|| {
         failed.into_iter().filter(ran_before).filter(|id| !known.contains(id)).cloned().collect()
     })
 }

@@ -1,11 +1,13 @@
 //! Decisions. Nothing here does I/O or reads a clock.
 
+pub mod base;
 pub mod blind;
 pub mod branch;
 pub mod brief;
 pub mod calibration;
 pub mod claim;
 pub mod commit_message;
+mod commit_style;
 pub mod consolidate;
 pub mod definitions;
 pub mod denial;
@@ -21,6 +23,7 @@ pub mod gate;
 pub mod git_trace;
 pub mod graph;
 pub mod hidden_text;
+pub mod inert;
 pub mod inline_tests;
 pub mod input;
 pub mod leftovers;

@@ -30,7 +30,7 @@ struct Block {
 
 /// What a heading, or a line that ends in a colon, says of the blocks under it.
 #[derive(Clone, Copy, PartialEq)]
-enum Lead {
+enum Intro {
     Forbids,
     ListsChanges,
     Neither,
@@ -38,14 +38,14 @@ enum Lead {
 
 impl Requests {
     pub fn of(ticket: &str) -> Self {
-        let (mut requests, mut headings) = (Vec::new(), Vec::<(usize, Lead)>::new());
+        let (mut requests, mut headings) = (Vec::new(), Vec::<(usize, Intro)>::new());
         // Each covers the list below it, or else the one block that follows.
-        let (mut lead_ins, mut just_before) = (Vec::<(usize, Lead)>::new(), None);
+        let (mut lead_ins, mut just_before) = (Vec::<(usize, Intro)>::new(), None);
         for Block { text, heading, depth } in blocks(ticket) {
             if let Some(level) = heading {
                 headings.retain(|(above, _)| *above < level);
                 // A title such as "Never deploy from a fork" says what the work is.
-                headings.extend((level > 1).then(|| (level, Lead::of_heading(&text))));
+                headings.extend((level > 1).then(|| (level, Intro::of_heading(&text))));
                 (lead_ins, just_before) = (Vec::new(), None);
             }
             lead_ins.retain(|(above, _)| *above < depth);
@@ -53,11 +53,11 @@ impl Requests {
             let above: Vec<_> = above.chain(just_before.take()).collect();
             let sentences: Vec<_> = regex!(r"[.!] ").split(&text).collect();
             if let Some(last) = sentences.last().filter(|last| last.ends_with(':')) {
-                just_before = Some(Lead::of_lead_in(last));
+                just_before = Some(Intro::of_lead_in(last));
                 lead_ins.extend(just_before.map(|lead| (depth, lead)));
             }
-            if !above.contains(&Lead::Forbids) {
-                let is_listed = depth > 0 && above.last() == Some(&Lead::ListsChanges);
+            if !above.contains(&Intro::Forbids) {
+                let is_listed = depth > 0 && above.last() == Some(&Intro::ListsChanges);
                 let free = sentences.into_iter().filter(|sentence| !forbids(sentence));
                 requests.extend(free.map(|text| Sentence { text: text.into(), is_listed }));
             }
@@ -83,7 +83,7 @@ impl Requests {
     }
 }
 
-impl Lead {
+impl Intro {
     fn of_heading(text: &str) -> Self {
         // Only at the start, because a heading such as "Why CI does not run" forbids nothing.
         let bans = regex!(

@@ -28,7 +28,7 @@ pub struct TurnContext {
     /// Whether the task is one of several.
     pub has_siblings: bool,
     /// How many turns like it are asked for together, and so share what is left of a cap.
-    pub abreast: usize,
+    pub at_once: usize,
     pub on_remark: OnRemark,
 }
 
@@ -86,7 +86,7 @@ impl TurnContext {
             attachments: Vec::new(),
             briefing,
             has_siblings: false,
-            abreast: 1,
+            at_once: 1,
             on_remark: OnRemark::Hear,
         }
     }

@@ -18,7 +18,7 @@ use crate::{
 pub const SUBCOMMAND: &str = "__permission";
 
 #[derive(Serialize, Deserialize)]
-struct Terms {
+struct Permissions {
     checkout: PathBuf,
     protection: Protection,
     ticket: String,
@@ -26,25 +26,25 @@ struct Terms {
 
 /// The shell command that answers for the turn in `folder`, which is taken in `checkout`.
 pub fn command(spar: &Path, job: &Job, checkout: &Path, folder: &Path) -> Result<String> {
-    let terms = Terms {
+    let permissions = Permissions {
         checkout: checkout.into(),
         protection: job.protection.clone(),
         ticket: redact(job.kind.text()),
     };
     let file = folder.join("permission.json");
-    fs::write(&file, serde_json::to_vec(&terms).cannot("note the permissions")?)
+    fs::write(&file, serde_json::to_vec(&permissions).cannot("note the permissions")?)
         .cannot_at("write", &file)?;
     shlex::try_join([&*spar.to_string_lossy(), SUBCOMMAND, &file.to_string_lossy()])
         .cannot("quote a path")
 }
 
 pub fn serve(file: &Path) -> Result<()> {
-    let terms: Terms =
+    let permissions: Permissions =
         serde_json::from_slice(&fs::read(file).cannot_at("read", file)?).cannot_at("read", file)?;
-    serve_permission(|path| terms.permits(path)).cannot("answer the agent")
+    serve_permission(|path| permissions.permits(path)).cannot("answer the agent")
 }
 
-impl Terms {
+impl Permissions {
     fn permits(&self, path: &Path) -> bool {
         let path = resolved(path);
         let Ok(inside) = path.strip_prefix(resolved(&self.checkout)) else { return false };
@@ -80,12 +80,12 @@ mod tests {
         let checkout = tempfile::tempdir().unwrap();
         std::os::unix::fs::symlink("/", checkout.path().join("out")).unwrap();
         let protection = Protection::new(None, vec![".mcp.json".into()]).unwrap();
-        let terms = Terms {
+        let permissions = Permissions {
             checkout: checkout.path().into(),
             protection,
             ticket: "Update `.claude/a.md`.".into(),
         };
-        let permits = |path: &str| terms.permits(&checkout.path().join(path));
+        let permits = |path: &str| permissions.permits(&checkout.path().join(path));
         for path in
             [".npmrc", ".husky/pre-commit", ".cargo/config.toml", ".mcp.json", ".claude/a.md"]
         {

@@ -33,23 +33,23 @@ const MISSED_BEATS: u32 = 2;
 const START_LIMIT: Duration = Duration::from_secs(10);
 
 /// How an actor was lost. The pair shares one, so both report whichever went first.
-pub type Fate = Arc<OnceLock<String>>;
+pub type WhyLost = Arc<OnceLock<String>>;
 
 /// What a proxy is started with.
 #[derive(Clone)]
-pub struct Post {
+pub struct ProxyArgs {
     pub address: Address,
     pub launcher: Launcher,
     pub recorder: Recorder,
     /// How long the actor may leave heartbeats unanswered.
-    pub patience: Duration,
-    pub fate: Fate,
+    pub heartbeat_timeout: Duration,
+    pub why_lost: WhyLost,
     /// Cancelled once the process, and all that it started, has ended.
     pub gone: CancellationToken,
 }
 
 pub struct Proxy {
-    post: Post,
+    args: ProxyArgs,
     process: Option<(ActorProcess, ActorLink)>,
     beat: Interval,
     missed: u32,
@@ -62,7 +62,7 @@ pub struct Proxy {
 impl Proxy {
     async fn send(&mut self, frame: ToActor) -> Result<(), String> {
         let (_, link) = self.process.as_mut().ok_or("has stopped")?;
-        match timeout(self.post.patience, link.queue(frame)).await {
+        match timeout(self.args.heartbeat_timeout, link.queue(frame)).await {
             Ok(Err(error)) if error.kind() == std::io::ErrorKind::BrokenPipe => Err("died".into()),
             Ok(sent) => sent.map_err(|error| format!("cannot be reached: {error}")),
             Err(_) => Err("stopped reading its mail".into()),
@@ -99,7 +99,7 @@ impl Proxy {
 
     fn lose(&mut self, how: &str) {
         self.lost = true;
-        self.post.lose(how);
+        self.args.lose(how);
     }
 }
 
@@ -109,9 +109,9 @@ fn first_beat(period: Duration) -> Instant {
     *EPOCH + period.mul_f64(EPOCH.elapsed().div_duration_f64(period).ceil())
 }
 
-impl Post {
+impl ProxyArgs {
     fn lose(&self, how: &str) {
-        self.fate.get_or_init(|| format!("the process of the {} {how}", self.address));
+        self.why_lost.get_or_init(|| format!("the process of the {} {how}", self.address));
     }
 
     /// A journal that cannot be written stops the run at its next step, which has the error.
@@ -121,22 +121,22 @@ impl Post {
 }
 
 impl Actor for Proxy {
-    type Args = Post;
+    type Args = ProxyArgs;
     type Error = ();
 
-    async fn on_start(post: Post, _: ActorRef<Self>) -> Result<Self, ()> {
-        let gone = Some(post.gone.clone().drop_guard());
-        let started = ActorProcess::start(&post.launcher, post.address.clone(), START_LIMIT).await;
+    async fn on_start(args: ProxyArgs, _: ActorRef<Self>) -> Result<Self, ()> {
+        let gone = Some(args.gone.clone().drop_guard());
+        let started = ActorProcess::start(&args.launcher, args.address.clone(), START_LIMIT).await;
         let (process, link) =
-            started.map_err(|error| post.lose(&format!("did not start: {error}")))?;
+            started.map_err(|error| args.lose(&format!("did not start: {error}")))?;
         let pid = process.pid();
-        post.record(Notice::Start { pid }, Entry::actor(&post.recorder.run, &post.address, pid))
+        args.record(Notice::Start { pid }, Entry::actor(&args.recorder.run, &args.address, pid))
             .await;
-        let period = post.patience / MISSED_BEATS;
+        let period = args.heartbeat_timeout / MISSED_BEATS;
         let mut beat = interval_at(first_beat(period), period);
         beat.set_missed_tick_behavior(MissedTickBehavior::Delay);
         Ok(Self {
-            post,
+            args,
             process: Some((process, link)),
             beat,
             missed: 0,
@@ -163,10 +163,10 @@ impl Actor for Proxy {
             let how = if self.lost {
                 process.kill().await
             } else {
-                process.stop(link, self.post.patience).await
+                process.stop(link, self.args.heartbeat_timeout).await
             };
             let notice = Notice::Exit { pid, how, expected: !self.lost };
-            self.post.record(notice, Entry::actor_gone(&self.post.recorder.run, pid)).await;
+            self.args.record(notice, Entry::actor_gone(&self.args.recorder.run, pid)).await;
         }
         (self.askers, self.gone) = (VecDeque::new(), None);
         Ok(())

@@ -20,7 +20,7 @@ use spar_actors::{
 use spar_mailbox_schemas::{Address, Letter};
 use tokio_util::sync::CancellationToken;
 
-use super::proxy::{Exchange, Fate, Post, Proxy};
+use super::proxy::{Exchange, Proxy, ProxyArgs, WhyLost};
 use crate::journal::Recorder;
 
 const PAIR: [Address; 2] = [Address::Implementer, Address::Critic];
@@ -31,15 +31,15 @@ pub struct Team(ActorRef<Supervisor>);
 #[derive(Clone)]
 pub struct Member {
     proxy: ActorRef<Proxy>,
-    post: Post,
+    args: ProxyArgs,
 }
 
 impl Team {
-    pub fn new(launcher: Launcher, recorder: Recorder, patience: Duration) -> Self {
+    pub fn new(launcher: Launcher, recorder: Recorder, heartbeat_timeout: Duration) -> Self {
         Self(Supervisor::spawn(Supervisor {
             launcher,
             recorder,
-            patience,
+            heartbeat_timeout,
             members: HashMap::new(),
         }))
     }
@@ -65,7 +65,7 @@ impl Team {
 
     async fn dismiss_where(&self, address: Option<Address>) {
         for member in self.0.ask(Dismiss(address)).await.unwrap_or_default() {
-            member.post.gone.cancelled().await;
+            member.args.gone.cancelled().await;
         }
     }
 }
@@ -73,13 +73,13 @@ impl Team {
 impl Member {
     /// Fails if the actor was lost while it was idle, so that no turn is opened for it.
     pub fn require_alive(&self) -> Result<(), String> {
-        self.post.fate.get().cloned().map_or(Ok(()), Err)
+        self.args.why_lost.get().cloned().map_or(Ok(()), Err)
     }
 
     /// Has the actor send `letter`, and returns the letter as it arrived from there.
     pub async fn cue(&self, letter: Letter) -> Result<Letter, String> {
         match self.exchange(ToActor::Cue(letter)).await? {
-            FromActor::Post(letter) if letter.from == self.post.address => Ok(letter),
+            FromActor::Post(letter) if letter.from == self.args.address => Ok(letter),
             _ => Err(self.out_of_turn()),
         }
     }
@@ -100,17 +100,17 @@ impl Member {
         if let Ok(Some(answer)) = self.proxy.ask(Exchange(frame)).await {
             return Ok(answer);
         }
-        self.post.gone.cancelled().await;
+        self.args.gone.cancelled().await;
         Err(self
-            .post
-            .fate
+            .args
+            .why_lost
             .get()
             .cloned()
-            .unwrap_or_else(|| format!("the {} was stopped", self.post.address)))
+            .unwrap_or_else(|| format!("the {} was stopped", self.args.address)))
     }
 
     fn out_of_turn(&self) -> String {
-        format!("the {} sent a frame out of turn", self.post.address)
+        format!("the {} sent a frame out of turn", self.args.address)
     }
 
     async fn stop(&self) {
@@ -122,30 +122,30 @@ impl Member {
 struct Supervisor {
     launcher: Launcher,
     recorder: Recorder,
-    patience: Duration,
+    heartbeat_timeout: Duration,
     members: HashMap<Address, Member>,
 }
 
 impl Supervisor {
     async fn start(&mut self, me: &ActorRef<Self>, addresses: &[Address]) {
-        let fate = Fate::default();
+        let why_lost = WhyLost::default();
         for address in addresses {
             if self.members.contains_key(address) {
                 continue;
             }
-            let post = Post {
+            let args = ProxyArgs {
                 address: address.clone(),
                 launcher: self.launcher.clone(),
                 recorder: self.recorder.clone(),
-                patience: self.patience,
-                fate: fate.clone(),
+                heartbeat_timeout: self.heartbeat_timeout,
+                why_lost: why_lost.clone(),
                 gone: CancellationToken::new(),
             };
-            let proxy = Proxy::supervise(me, post.clone())
+            let proxy = Proxy::supervise(me, args.clone())
                 .restart_policy(RestartPolicy::Never)
                 .spawn()
                 .await;
-            self.members.insert(address.clone(), Member { proxy, post });
+            self.members.insert(address.clone(), Member { proxy, args });
         }
     }
 }
@@ -184,12 +184,12 @@ impl Message<Start> for Supervisor {
         Start(address): Start,
         context: &mut Context<Self, Self::Reply>,
     ) -> Self::Reply {
-        let hired = match &address {
+        let addresses = match &address {
             Address::Lead => &[],
             one_of_pair if one_of_pair.in_pair() => &PAIR[..],
             other => std::slice::from_ref(other),
         };
-        self.start(context.actor_ref(), hired).await;
+        self.start(context.actor_ref(), addresses).await;
         self.members.get(&address).cloned()
     }
 }

@@ -56,7 +56,8 @@ pub fn doubts(plan: &Plan) -> Vec<String> {
          `spar build` has the implementer rewrite it, and the critic check that against the original."
     );
     let is_work = |one: &&LeftOut| {
-        one.reason == Reason::ForAPerson || (one.reason == Reason::Background && one.open_boxes > 0)
+        matches!(one.reason, Reason::ForAPerson | Reason::CriteriaTicked)
+            || (one.reason == Reason::Background && one.open_boxes > 0)
     };
     let skipped =
         plan.left_out.iter().filter(is_work).map(|one| format!("Left out: {}", left_out(one)));
@@ -67,6 +68,7 @@ fn left_out(LeftOut { line, title, reason, open_boxes }: &LeftOut) -> String {
     let reason = match reason {
         Reason::OutOfScope => "out of scope",
         Reason::Criteria => "for the critic",
+        Reason::CriteriaTicked => "its criteria are ticked; untick one to run it",
         Reason::Background => "no task",
         Reason::ForAPerson => "for a person",
         Reason::Elsewhere => "not in this plan",

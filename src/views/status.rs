@@ -222,7 +222,9 @@ impl RunStatus {
 }
 
 pub fn issue_lines(issues: &[Followed]) -> String {
-    let line = |issue: &Followed| format!("#{}: spar {}\n", issue.number, Paint::Stdout.text(Tone::Accent, &issue.waiting));
+    let line = |issue: &Followed| {
+        format!("#{}: spar {}\n", issue.number, Paint::Stdout.text(Tone::Accent, &issue.waiting))
+    };
     issues.iter().map(line).collect()
 }
 

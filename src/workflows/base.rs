@@ -7,26 +7,20 @@ use serde::{Deserialize, Serialize};
 
 use super::{services::Services, upgrade};
 use crate::{
-    checks::setup_failure,
-    error::{Error, ErrorKind},
+    error::ErrorKind,
     journal::{Done, Entry},
     model::{
         check::{Baseline, CheckKind, CheckRun},
         evidence::listed,
         git::Commit,
-        job::Job,
-        judgement::{Fault, Verdict},
         mail::{Mail, Notice},
         state::RunState,
         step::{StepId, StepPath},
         stop::{Flow, Halt},
     },
-    rules::{failures::incomparable, obstacle::Obstacle},
+    rules::{base::refusal, failures::incomparable},
     worktrees::WorktreeId,
 };
-
-const MAY_BE_THE_SANDBOX: &str = ". It ran in the sandbox: if it passes in your checkout, give it what it \
-    needs with `network`, `env`, `read` or `write` under [sandbox]";
 
 #[derive(Default, Serialize, Deserialize)]
 struct Start {
@@ -98,11 +92,8 @@ async fn admit(cx: &Services, base: Baseline) -> Flow<Start> {
         .iter()
         .filter(|check| !check.ran.passed() || check.failed_tests().next().is_some())
     {
-        if let Some(error) = refusal(check, job.options.allow_failing_base, job.no_new_failures()) {
-            let is_unexplained = job.sandbox.is_on() && check.denial.is_none();
-            let doubt = if is_unexplained { MAY_BE_THE_SANDBOX } else { "" };
-            let hint = format!("{}{doubt}", error.hint.clone().unwrap_or_default());
-            return Err(Halt::Refused(error.hint(hint)));
+        if let Some(error) = refusal(job, check) {
+            return Err(Halt::Refused(error));
         }
         let tests: Vec<_> = check.failed_tests().cloned().collect();
         let (what, detail) = match tests.is_empty() {
@@ -140,64 +131,6 @@ async fn admit(cx: &Services, base: Baseline) -> Flow<Start> {
     }
     let checks = base.runs.iter().filter(|check| check.kind != CheckKind::Setup);
     Ok(Start { took: checks.map(|check| check.ran.took).sum(), failures, flaky: base.flaky })
-}
-
-/// A fault of the work's that `base` has too, if that would have kept the run from starting. It
-/// has come with other checks, or with another base.
-pub fn shared_fault(job: &Job, base: &Baseline, verdict: &Verdict) -> Option<Fault> {
-    let Verdict::Failed(faults) = verdict else { return None };
-    faults.iter().find_map(|fault| {
-        let check = base.run_for(fault.check)?;
-        refusal(check, job.options.allow_failing_base, job.no_new_failures())?;
-        let why = incomparable(check).filter(|_| job.no_new_failures());
-        let why =
-            why.map(|why| format!(", and a new failure cannot be told from that because {why}"));
-        let summary = format!(
-            "{}; it fails on the base too{}. Correct `{}` under [checks] in spar.toml and resume \
-             with --reload, or have the implementer fix it with --answer",
-            fault.summary,
-            why.unwrap_or_default(),
-            fault.check
-        );
-        Some(Fault::new(fault.check, summary, fault.detail.clone()))
-    })
-}
-
-fn refusal(check: &CheckRun, allow_failing_base: bool, no_new_failures: bool) -> Option<Error> {
-    let failure = |hint: String| {
-        let message = format!(
-            "the checks already fail on the base: {}\n{}",
-            check.summary(),
-            check.ran.excerpt
-        );
-        Some(Error::usage(message).hint(hint))
-    };
-    // A script of the project's may be what the ticket is to add.
-    let obstacle = Obstacle::of(check, None, |tool| tool.contains('/'));
-    match (obstacle, incomparable(check)) {
-        _ if check.ran.passed() => None,
-        (Some(missing @ Obstacle::MissingTool(_)), _) => {
-            Some(Error::usage(missing.cause(check)).hint(missing.remedy(check)))
-        }
-        _ if check.kind == CheckKind::Setup => Some(setup_failure(check)),
-        (Some(Obstacle::Sandbox(_)), None) if no_new_failures => None,
-        (Some(denied @ Obstacle::Sandbox(_)), _) => {
-            let message = format!("on the base, {}:\n{}", denied.cause(check), check.ran.excerpt);
-            Some(Error::usage(message.trim_end()).hint(denied.remedy(check)))
-        }
-        _ if allow_failing_base => None,
-        (Some(obstacle), _) => failure(obstacle.remedy(check)),
-        (None, None) if no_new_failures => None,
-        (None, Some(why)) if no_new_failures => failure(format!(
-            "--no-new-failures could not tell a new failure from this one, because {why}. If the \
-             ticket is to fix it, pass --allow-failing-base"
-        )),
-        (None, _) => failure(format!(
-            "to work beside these failures, pass --no-new-failures; if the ticket is to fix them, \
-             pass --allow-failing-base; if the command is wrong, set `{}` under [checks] in spar.toml",
-            check.kind
-        )),
-    }
 }
 
 /// The results on `base`. They hold for all of a run, until its checks are changed.

@@ -22,7 +22,7 @@ use crate::{
         stop::{Flow, Halt, StopReason},
         work::Work,
     },
-    rules::commit_message::CommitMessage,
+    rules::{base::shared_fault, commit_message::CommitMessage},
     worktrees::WorktreeId,
 };
 
@@ -98,13 +98,11 @@ async fn judge_now(cx: &Services, run: &RunState) -> Flow<CheckStep<Judgement>> 
             let mut judgement =
                 cx.checker.judge(files, &checks, terms, &run.evidence.unstable).await?;
             base::share_green(cx).await?;
-            if let Some(fault) = base::shared_fault(job, &base, &judgement.verdict) {
+            if let Some(fault) = shared_fault(job, &base, &judgement.verdict) {
                 judgement.verdict = Verdict::Blocked(fault);
             }
             if judgement.tree != files.tree {
-                cx.repo
-                    .pin_step(&job.run, &Snapshot { tree: judgement.tree.clone(), ..files.clone() })
-                    .await?;
+                cx.repo.pin_step(&job.run, &files.with_tree(judgement.tree.clone())).await?;
             }
             if let Verdict::Failed(faults) = &mut judgement.verdict
                 && let Some((fault, note)) =

@@ -16,7 +16,7 @@ use crate::{
         stop::{Flow, Halt},
         work::Work,
     },
-    rules::commit_message::{CommitMessage, without_mentions},
+    rules::{commit_message::CommitMessage, inert::without_mentions},
     team::{TurnContext, WriteScope},
     worktrees::WorktreeId,
 };

@@ -82,7 +82,7 @@ async fn merge(
     onto: &Commit,
 ) -> Result<(Snapshot, Vec<String>)> {
     let (repo, job) = (&cx.repo, &cx.job);
-    let head = repo.seal(work, "Keep unfinished work").await?;
+    let head = repo.commit_files(work, "Keep unfinished work").await?;
     let names =
         [job.branch.as_deref(), job.base.branch_name()].map(|name| name.unwrap_or("the base"));
     let merged = repo.merge(fork, [&head, onto], names).await?;

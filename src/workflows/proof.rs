@@ -19,7 +19,7 @@ use crate::{
     inputs::text::headline,
     journal::Done,
     model::{
-        finding::FindingId,
+        finding::{FindingId, proof_path},
         gate::GateRecord,
         git::{Commit, Snapshot},
         mail::Notice,
@@ -29,8 +29,7 @@ use crate::{
         stop::{Flow, Halt, StopReason},
         work::Work,
     },
-    rules::commit_message::CommitMessage,
-    rules::{gate::blocks, proof::refusal},
+    rules::{commit_message::CommitMessage, gate::blocks, proof::refusal},
 };
 
 /// How many proofs of one review are run. The findings of the rest stand unproved.
@@ -100,7 +99,7 @@ pub async fn prove(
 
 /// `findings`, after their author has had one chance to correct each proof that does not load.
 /// `again` asks for the same review with one more fact. No finding is withdrawn that way.
-pub async fn mend(
+pub async fn correct_broken(
     cx: &Services,
     run: &RunState,
     mut findings: Vec<Finding>,
@@ -133,9 +132,9 @@ pub async fn mend(
     ))
     .await?;
     for at in broken {
-        let path = |finding: &Finding| finding.proof.as_ref().map(|proof| proof.path.clone());
         let old = &findings[at];
-        let likeness = |new: &Finding| (new.location == old.location, path(new) == path(old));
+        let likeness =
+            |new: &Finding| (new.location == old.location, proof_path(new) == proof_path(old));
         let best = (0..second.len()).rev().max_by_key(|&new| likeness(&second[new]));
         if let Some(new) = best.filter(|&new| likeness(&second[new]) != (false, false)) {
             findings[at].proof = second.remove(new).proof;
@@ -181,7 +180,7 @@ async fn holds(
 }
 
 /// Runs the proofs of the critic's blocking findings. Returns those that stand.
-pub async fn sift(
+pub async fn drop_refuted(
     cx: &Services,
     run: &mut RunState,
     path: &StepPath,
@@ -213,10 +212,9 @@ pub fn outdated(cx: &Services, run: &mut RunState) -> Vec<Finding> {
 
 /// From now on, the test of a reproduced finding must pass.
 pub fn remember(run: &mut RunState, finding: &Finding, result: Option<&Proved>) {
-    let path = |finding: &Finding| finding.proof.as_ref().map(|proof| proof.path.clone());
     // One path holds one test. A second finding that names it stands on its words alone.
     if let Some(Proved::Reproduced { output, tests, .. }) = result
-        && !run.proofs.iter().any(|known| path(&known.finding) == path(finding))
+        && !run.proofs.iter().any(|known| proof_path(&known.finding) == proof_path(finding))
     {
         run.proofs.push(Reproduced {
             finding: finding.clone(),

@@ -14,10 +14,8 @@ use crate::{
     model::{
         check::CheckKind,
         evidence::listed,
-        git::Snapshot,
         judgement::{Fault, Judgement, Verdict},
         mail::TEST_FIRST,
-        results::TestResults,
         state::{LastCheck, RunState},
         step::StepPath,
         stop::{Flow, Halt, StopReason},
@@ -49,15 +47,14 @@ pub async fn verify(cx: &Services, run: &mut RunState) -> Flow<()> {
     let verdict = step.value.verdict.clone();
     run.note_check(LastCheck { judgement: step.value, reloads: step.reloads, is_fresh: true });
     evidence::gather(cx, run).await?;
-    let may_have_new =
-        !run.evidence.added.is_empty() || !base.tests().is_some_and(TestResults::is_named);
+    let may_have_new = !run.evidence.added.is_empty() || !base.names_tests();
     if let Some(suite) = job.suite().filter(|_| run.is_green(job) && may_have_new) {
         let fails_first = async |terms: Terms<'_>| {
             let Some(mixed) = cx.checker.mix(terms.base_tree, &files.tree, Tests::New).await?
             else {
                 return Ok(None);
             };
-            let tests = Snapshot { tree: mixed.tree, ..files.clone() };
+            let tests = files.with_tree(mixed.tree);
             Ok(cx
                 .checker
                 .fails_first(None, terms.base_tree, [&tests, files], suite, terms)

@@ -17,7 +17,7 @@ use crate::{
         job::Job,
         work::{DOCUMENTS, Work, file_name, path_of},
     },
-    repo::{Repo, Wear, Worktree},
+    repo::{Dirt, Repo, Worktree},
 };
 
 pub struct Worktrees {
@@ -45,12 +45,12 @@ impl Worktrees {
     pub async fn is_intact(&self, id: WorktreeId, work: &Work) -> Result<bool> {
         let (worktree, head) = (self.get(id), &work.files.head);
         // An agent that has removed its checkout's `.git` has changed it.
-        let wear = if worktree.exists() { worktree.wear(head).await? } else { Wear::Edits };
+        let dirt = if worktree.exists() { worktree.dirt(head).await? } else { Dirt::Edited };
         let is_same = |&document| {
             let text = worktree.attachment(&file_name(document));
             text.is_ok_and(|text| text.as_deref() == work.document(document))
         };
-        Ok(wear != Wear::Edits && DOCUMENTS.iter().all(is_same))
+        Ok(dirt != Dirt::Edited && DOCUMENTS.iter().all(is_same))
     }
 
     /// The worktree `id`, showing exactly `work`. What else was there is saved under a ref first.

@@ -24,7 +24,8 @@ fn turns_of(site: &Site, args: &str) -> Vec<String> {
 /// When the claim on `issue` lapses.
 fn expiry(site: &Site, issue: u64) -> Timestamp {
     site.git(&format!("-C ../other fetch -q origin refs/spar/claims/{issue}"));
-    let claim: Value = serde_json::from_str(&site.git("-C ../other log -1 --format=%B FETCH_HEAD")).unwrap();
+    let claim: Value =
+        serde_json::from_str(&site.git("-C ../other log -1 --format=%B FETCH_HEAD")).unwrap();
     text(&claim["until"]).parse().unwrap()
 }
 

@@ -235,22 +235,31 @@ fn boxes(lines: &[Line]) -> impl Iterator<Item = (Mark, usize)> {
 }
 
 fn mark(section: &Section) -> Mark {
-    let first = &section.lines[0];
     let marks = || boxes(section.lines).map(|(mark, _)| mark);
-    let says_done = |(name, value): (String, &str)| {
-        name == "status" && regex!(r"(?i)^\W*(done|completed?)\b").is_match(value)
-    };
-    match first.kind {
+    match section.lines[0].kind {
         Kind::Checkbox(mark, _) => mark,
         _ if marks().any(|mark| mark == Mark::Open) => Mark::Open,
-        _ if regex!(r"(?i)^\[x\]|✅|[✓✔]\W*$|[(\[—–-]\s*(done|completed?)\W*$")
-            .is_match(&first.text) =>
-        {
-            Mark::Ticked
-        }
-        _ if section.lines.iter().take(4).filter_map(Line::field).any(says_done) => Mark::Ticked,
+        _ if says_done(section) => Mark::Ticked,
         _ => marks().find(|&mark| mark != Mark::Ticked).or(marks().next()).unwrap_or_default(),
     }
+}
+
+/// In its heading, or in a status below that.
+fn says_done(section: &Section) -> bool {
+    let is_status = |(name, value): (String, &str)| {
+        name == "status" && regex!(r"(?i)^\W*(done|completed?)\b").is_match(value)
+    };
+    regex!(r"(?i)^\[x\]|✅|[✓✔]\W*$|[(\[—–-]\s*(done|completed?)\W*$")
+        .is_match(&section.lines[0].text)
+        || section.lines.iter().take(4).filter_map(Line::field).any(is_status)
+}
+
+/// Most authors tick criteria as they are met, but some write them ticked from the start.
+pub fn is_done_by_criteria_alone(section: &Section) -> bool {
+    let mut boxes = section.lines.iter().filter(|line| line.mark().is_some());
+    mark(section) == Mark::Ticked
+        && !says_done(section)
+        && boxes.all(|line| line.part != Part::Work)
 }
 
 /// A value that is one command in a code span, and no more. Anything wordier is for a person to judge.

@@ -18,6 +18,8 @@ pub enum Reason {
     OutOfScope,
     /// For the whole plan, which the critic has.
     Criteria,
+    /// A task that counts as done, though nothing but its criteria says so.
+    CriteriaTicked,
     Background,
     ForAPerson,
     /// A dependency on a task in another file, or another list of tasks.

@@ -46,11 +46,11 @@ pub struct Worktree {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Wear {
+pub enum Dirt {
     None,
     /// The tracked files are as they were, but git sees more there.
-    Litter,
-    Edits,
+    Untracked,
+    Edited,
 }
 
 impl Repo {
@@ -266,7 +266,7 @@ impl Worktree {
     }
 
     /// What has become of a checkout of `commit`.
-    pub async fn wear(&self, commit: &Commit) -> Result<Wear> {
+    pub async fn dirt(&self, commit: &Commit) -> Result<Dirt> {
         let status = self.status().await?;
         // A file that was committed with the wrong line endings counts as changed in any checkout.
         let is_same = status.changed.is_empty()
@@ -276,9 +276,9 @@ impl Worktree {
                 .await?
                 .is_some();
         Ok(match is_same && status.head == commit.id {
-            true if status.is_clean() => Wear::None,
-            true => Wear::Litter,
-            false => Wear::Edits,
+            true if status.is_clean() => Dirt::None,
+            true => Dirt::Untracked,
+            false => Dirt::Edited,
         })
     }
 

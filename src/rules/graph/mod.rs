@@ -1,13 +1,13 @@
 //! The task graph: which tasks may run next, and what follows when one is done or given up.
 
-mod ledger;
+mod duplications;
 mod results;
 
 use std::collections::HashSet;
 
 use spar_mailbox_schemas::Status;
 
-use self::ledger::CLOSING;
+use self::duplications::CLOSING;
 use super::{
     footprint::{self, owns},
     stages::{self, Node, SMALL_PLAN, Wait},
@@ -149,7 +149,7 @@ impl TaskGraph {
 
     /// The unfinished tasks whose files the task at `at` must leave alone: those in its `stage`,
     /// and those that could still run before it.
-    pub fn rivals(&self, at: usize, stage: &[usize]) -> Vec<&TaskState> {
+    pub fn other_owners(&self, at: usize, stage: &[usize]) -> Vec<&TaskState> {
         let own = &self.tasks[at];
         let later = self.dependants(own.id(), true);
         let could_go_first = |state: &TaskState| {

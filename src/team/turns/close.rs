@@ -2,15 +2,10 @@
 //!
 //! The same code closes a turn that has just ended, and one that ended while no lead was alive.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use spar_actors::{
-    secrets::redact,
-    turn::{Controls, Details, Failure, Report},
-};
-use spar_mailbox_schemas::{Address, Letter, Message, Mode};
+use spar_actors::turn::{Controls, Details, Failure, Report};
+use spar_mailbox_schemas::{Letter, Message, Mode};
 
 use super::{Parts, Turns};
 use crate::{
@@ -19,12 +14,10 @@ use crate::{
     journal::{Done, Entry, turns::Pending},
     model::{
         cost::{Prices, TurnCost, round_cost},
-        git::Snapshot,
         mail::{Mail, Notice},
         step::StepId,
-        work::{Work, file_name, path_of},
+        work::Work,
     },
-    repo::Worktree,
     team::{
         context::WriteScope,
         guard,
@@ -33,8 +26,6 @@ use crate::{
     },
     worktrees::WorktreeId,
 };
-
-const MAX_REPORT: usize = 256 << 10;
 
 /// A turn whose request has been delivered.
 #[derive(Serialize, Deserialize)]
@@ -111,7 +102,7 @@ impl Turns {
         Report { reply, usage }: Report,
         given: Option<Edits>,
     ) -> Result<Done<Taken>> {
-        let Parts { job, repo, permit, recorder, .. } = &self.parts;
+        let Parts { job, permit, .. } = &self.parts;
         let details = Details::read(&open.pending.folder);
         let cost = TurnCost::new(usage, details.cached_tokens, open.prices.as_ref());
         permit.iter().for_each(|permit| permit.quota.spend(cost.usage.cost_usd));
@@ -129,31 +120,22 @@ impl Turns {
             reply
         };
         let unstashed = self.end_guard(open).await?;
-        let (mut reply, mut edits) = match (reply, given) {
+        let edits = match (&reply, given) {
             // What a failed turn left is put aside by the next step that needs the worktree.
-            (failed @ Err(Failure::Crashed(_) | Failure::TimedOut(_)), _) => {
-                (failed, Ok(Edits::None))
-            }
-            (reply, Some(given)) => (reply, Ok(given)),
-            (reply, None) => (reply, self.edits(open).await?),
+            (Err(Failure::Crashed(_) | Failure::TimedOut(_)), _) => Ok(Edits::None),
+            (_, Some(given)) => Ok(given),
+            (_, None) => self.edits(open).await?,
         };
-        if let Ok(Edits::Files(files, _)) = &mut edits {
-            let start = &open.work.files;
-            match unstashed.take_out(repo, &start.tree, &files.tree).await? {
-                Some(tree) => {
-                    if tree != files.tree {
-                        // The agent's own commits may hold those changes too.
-                        *files = Snapshot { head: start.head.clone(), tree };
-                        recorder.warn("Changes from your stash were among an agent's edits, and were kept off the branch.").await?;
-                    }
-                    repo.pin_step(&job.run, files).await?;
-                }
+        let (reply, edits) = match edits {
+            Ok(Edits::Files(files, report)) => match self.pin(open, files, &unstashed).await? {
+                Some(files) => (reply, Ok(Edits::Files(files, report))),
                 None => {
                     let why = "it mixed the user's stash with its own edits, so those are void";
-                    (reply, edits) = (Err(Failure::Crashed(why.into())), Ok(Edits::None));
+                    (Err(Failure::Crashed(why.into())), Ok(Edits::None))
                 }
-            }
-        }
+            },
+            other => (reply, other),
+        };
         let reply = reply.and_then(|letter| match objection(open, &letter, &edits) {
             Some(why) => {
                 Err(Failure::Malformed { raw: serde_json::json!(letter.message).to_string(), why })
@@ -202,21 +184,6 @@ impl Turns {
         Ok(Done { value, mail, entries })
     }
 
-    async fn save_ignored(
-        &self,
-        open: &OpenTurn,
-        edits: &Result<Edits, String>,
-    ) -> Result<BTreeMap<String, String>> {
-        let Parts { job, checker, worktrees, .. } = &self.parts;
-        match edits {
-            Ok(Edits::Files(files, _)) if open.pending.agent.is_some() => {
-                let start = (&open.work.files.tree, open.pending.sent);
-                checker.save_ignored(&job.run, &worktrees.get(open.worktree), start, files).await
-            }
-            _ => Ok(BTreeMap::new()),
-        }
-    }
-
     async fn end_guard(&self, OpenTurn { pending, .. }: &OpenTurn) -> Result<Unstashed> {
         guard::end(&self.parts.repo, &self.parts.recorder, &pending.folder, &pending.request.to)
             .await
@@ -238,33 +205,6 @@ impl Turns {
             .await
     }
 
-    /// The edits within the turn's scope. The inner error is the agent's fault, and goes back to it.
-    async fn edits(&self, open: &OpenTurn) -> Result<Result<Edits, String>> {
-        let worktree = &self.parts.worktrees.get(open.worktree);
-        match open.scope {
-            WriteScope::Nothing => Ok(Ok(Edits::None)),
-            WriteScope::Document(document) => match worktree.attachment(&file_name(document)) {
-                Ok(Some(text)) if !text.trim().is_empty() => {
-                    Ok(Ok(Edits::Document(document, redact(text))))
-                }
-                Ok(_) => Ok(Err(format!("`{}` is missing or empty", path_of(document)))),
-                Err(error) => Ok(Err(error.message)),
-            },
-            WriteScope::Files => {
-                let before = &open.work.files.head;
-                worktree.open(before).await?;
-                let mut files = worktree.snapshot(before).await?;
-                // An agent's own commits stay, but not in place of the branch's history.
-                if files.head != *before
-                    && !self.parts.repo.is_ancestor(before, &files.head).await?
-                {
-                    files.head = before.clone();
-                }
-                Ok(Ok(Edits::Files(files, report(&open.pending.request.to, worktree))))
-            }
-        }
-    }
-
     /// Why a valid reply from the critic is worth nothing.
     async fn void(&self, open: &OpenTurn, reply: &Message) -> Result<Option<String>> {
         if let Message::ReviewFindings(review) = reply
@@ -278,17 +218,6 @@ impl Turns {
         Ok((!intact)
             .then(|| "it changed the files that it was reviewing, so its verdict is void".into()))
     }
-}
-
-fn report(author: &Address, worktree: &Worktree) -> Option<(String, String)> {
-    let Address::Worker(task) = author else { return None };
-    let name = format!("report-{task}.md");
-    let mut text = redact(worktree.attachment(&name).ok()??);
-    if text.len() > MAX_REPORT {
-        text.truncate(text.floor_char_boundary(MAX_REPORT));
-        text += "\n[spar: cut at 256 KiB]\n";
-    }
-    Some((name, text))
 }
 
 /// Why a reply that fits its schema is still no answer.

@@ -65,8 +65,7 @@ impl Turns {
                 Some(permission::command(repo.program(), job, worktree.path(), folder)?);
         }
         controls.save(folder).cannot_at("write in", folder)?;
-        let is_elsewhere =
-            controls.sandbox.is_some() && repo.sandbox().is_some_and(Sandbox::is_elsewhere);
+        let is_elsewhere = controls.sandbox.is_some() && repo.runs_elsewhere();
         Ok(if is_elsewhere {
             agent.at(context.tier)
         } else {

@@ -2,6 +2,7 @@
 
 mod caps;
 mod close;
+mod edits;
 mod fallback;
 mod launch;
 mod remarks;
@@ -89,9 +90,9 @@ impl Forward {
 impl Turns {
     pub fn new(parts: Parts) -> Result<Self> {
         let Parts { job, repo, journal, recorder, .. } = &parts;
-        let patience = job.limits.heartbeat_timeout.get();
+        let heartbeat_timeout = job.limits.heartbeat_timeout.get();
         let turns = Self {
-            team: Team::new(repo.launcher().clone(), recorder.clone(), patience),
+            team: Team::new(repo.launcher().clone(), recorder.clone(), heartbeat_timeout),
             count: Cell::new(journal.bill(&job.run)?.total.turns),
             pair: Mutex::default(),
             absences: RefCell::default(),
@@ -235,7 +236,7 @@ impl Turns {
         let mail = Mail { files, step: key, ..request.clone().into() };
         let agent = if let Answerer::Agent(agent) = answerer { Some(*agent) } else { None };
         let mut controls = Controls::default();
-        self.share_caps(&mut controls, context.abreast)?;
+        self.share_caps(&mut controls, context.at_once)?;
         let stamp = *recorder.stamp();
         let open = OpenTurn {
             step: step.clone(),

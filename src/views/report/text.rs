@@ -7,7 +7,7 @@ use crate::{
     inputs::text::{counted, headline},
     macros::regex,
     model::{mail::Body, outcome::State, stop::StopReason},
-    rules::commit_message::{inert, without_mentions},
+    rules::inert::{inert, without_mentions},
     views::{
         mail::gist,
         markdown::{code_block, escape},

@@ -88,7 +88,11 @@ impl Screen {
         let top =
             (self.teams.len().min(5).max(actors) as u16 + 2).min(frame.area().height / 3).max(3);
         let (mail, detail) = if self.focus == Pane::Detail { (1, 4) } else { (3, 2) };
-        let issues = if self.issues.is_empty() { 0 } else { self.issue_groups().len().min(ISSUE_ROWS) as u16 + 2 };
+        let issues = if self.issues.is_empty() {
+            0
+        } else {
+            self.issue_groups().len().min(ISSUE_ROWS) as u16 + 2
+        };
         let [top, issues, mail, detail, footer] =
             Layout::vertical([Length(top), Length(issues), Fill(mail), Fill(detail), Length(1)])
                 .areas(frame.area());
@@ -166,10 +170,16 @@ impl Screen {
     /// Those that wait for the same thing share a row.
     fn draw_issues(&self, frame: &mut Frame, area: Rect) {
         let rows = self.issue_groups().into_iter().map(|(waiting, numbers)| {
-            Line::from(vec![span(Tone::Plain, format!("{numbers}: spar ")), span(Tone::Doubt, waiting)])
+            Line::from(vec![
+                span(Tone::Plain, format!("{numbers}: spar ")),
+                span(Tone::Doubt, waiting),
+            ])
         });
         let title = format!("{} with no run", counted(self.issues.len(), "issue"));
-        frame.render_widget(Paragraph::new(rows.collect::<Vec<_>>()).block(pane(&title, false)), area);
+        frame.render_widget(
+            Paragraph::new(rows.collect::<Vec<_>>()).block(pane(&title, false)),
+            area,
+        );
     }
 
     /// Each thing that is waited for, with the first few issues that do.

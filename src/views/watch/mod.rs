@@ -19,7 +19,10 @@ use crate::{
     error::Result,
     inputs::text::headline,
     journal::Journal,
-    model::{followed::Followed, mail::{Body, Envelope, Notice}},
+    model::{
+        followed::Followed,
+        mail::{Body, Envelope, Notice},
+    },
 };
 
 const MAX_TEAMS: usize = 200;

@@ -20,7 +20,7 @@ pub async fn assignment(
     run: &RunState,
     plan: &Plan,
     state: &TaskState,
-    rivals: &[&TaskState],
+    others: &[&TaskState],
 ) -> Result<(TaskAssignment, Vec<String>)> {
     let (job, graph, task) = (&cx.job, &run.graph, &state.task);
     let mut objective = task.text.clone();
@@ -60,9 +60,9 @@ pub async fn assignment(
     let spec = run.work.spec.as_ref().map(|_| path_of(Document::Spec));
 
     let write = task.files.clone().unwrap_or_default();
-    let theirs = rivals
+    let theirs = others
         .iter()
-        .flat_map(|rival| rival.task.files.iter().flatten())
+        .flat_map(|other| other.task.files.iter().flatten())
         .filter(|path| !owns(task, path));
     let own_plan = job.plan_path();
     let forbidden = theirs.chain(own_plan).chain(&job.protection.protected).cloned().collect();

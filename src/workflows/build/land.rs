@@ -21,7 +21,7 @@ use crate::{
     worktrees::WorktreeId,
 };
 
-/// How many helpers, and how many duplications, one task may add to the ledger.
+/// How many helpers, and how many duplications, one task may report.
 const MAX_POINTERS: usize = 20;
 
 /// Merges a task that began at `start`, ticks its boxes and commits it.
@@ -110,13 +110,13 @@ async fn merge(
     if onto.files.head == *start {
         return Ok(Some(theirs.clone()));
     }
-    let theirs = cx.repo.seal_scratch(theirs, "A task's work").await?;
+    let theirs = cx.repo.commit_scratch(theirs, "A task's work").await?;
     let worktree = cx.worktrees.check_out(WorktreeId::Main, onto).await?;
     let tree = worktree.merge(start, &theirs).await?;
     if tree.is_none() {
         worktree.reset(&onto.files).await?;
     }
-    Ok(tree.map(|tree| Snapshot { head: onto.files.head.clone(), tree }))
+    Ok(tree.map(|tree| onto.files.with_tree(tree)))
 }
 
 /// `tree` with `task` ticked, if it has a copy of the user's plan.

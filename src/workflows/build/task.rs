@@ -11,7 +11,6 @@ use crate::{
     checks::Tests,
     inputs::plan::Plan,
     model::{
-        git::Snapshot,
         state::RunState,
         step::StepPath,
         stop::{Flow, StopReason},
@@ -19,7 +18,7 @@ use crate::{
         work::Work,
     },
     rules::{
-        escalation::{Ended, Response, Rung, is_blocking, keeps_edits, respond},
+        escalation::{Ended, LastTry, Response, is_blocking, keeps_edits, respond},
         footprint::owns,
         inline_tests::may_have_inline_tests,
         test_files::is_test_input,
@@ -60,8 +59,8 @@ struct Attempt<'a> {
     /// As the stage began.
     run: &'a RunState,
     plan: &'a Plan,
-    rivals: Vec<&'a TaskState>,
-    abreast: usize,
+    others: Vec<&'a TaskState>,
+    at_once: usize,
     worktree: WorktreeId,
     state: TaskState,
     work: Work,
@@ -78,8 +77,8 @@ impl Attempts {
         worktree: WorktreeId,
     ) -> Flow<Self> {
         let mut attempt = Attempt {
-            rivals: run.graph.rivals(at, stage),
-            abreast: stage.len(),
+            others: run.graph.other_owners(at, stage),
+            at_once: stage.len(),
             state: run.graph.tasks[at].clone(),
             work: run.work.clone(),
             retry_reason: None,
@@ -108,14 +107,14 @@ impl Attempt<'_> {
             .join("worker")
             .join(self.state.tries);
         let (request, facts) =
-            assignment(cx, self.run, self.plan, &self.state, &self.rivals).await?;
+            assignment(cx, self.run, self.plan, &self.state, &self.others).await?;
         let has_ticket = self.run.work.plan.is_none() && self.run.graph.tasks.len() == 1;
         let mut context = TurnContext {
             worktree: self.worktree,
             tier: self.state.tier,
             work: self.work.clone(),
             has_siblings: self.run.graph.tasks.len() > 1,
-            abreast: self.abreast,
+            at_once: self.at_once,
             on_remark: if has_ticket { OnRemark::Act } else { OnRemark::Hear },
             ..TurnContext::writer(&cx.job, self.run, WriteScope::Files)
         };
@@ -127,8 +126,10 @@ impl Attempt<'_> {
             Ok((outcome, work)) => {
                 self.state.wrote =
                     cx.repo.changed(&self.run.work.files.tree, &work.files.tree).await?;
-                if let Some(trespass) = self.trespass().filter(|_| outcome.status.is_done()) {
-                    return Ok(Some(trespass));
+                if let Some(foreign_write) =
+                    self.foreign_write().filter(|_| outcome.status.is_done())
+                {
+                    return Ok(Some(foreign_write));
                 }
                 let (ended, why) = self.judge(&path, &outcome, &work).await?;
                 (ended, why, Some(Finished { work, outcome }))
@@ -139,14 +140,14 @@ impl Attempt<'_> {
         if is_direct && ended == Ended::Reported(Status::PlanIssue) {
             return Ok(Some(Next::PlanIssue(why.to_string())));
         }
-        let rung = Rung {
+        let last = LastTry {
             tries: self.state.tries,
             tier: self.state.tier,
             is_part: self.state.part_of.is_some(),
-            ran_alone: self.abreast == 1,
+            ran_alone: self.at_once == 1,
         };
         let (said, gap) = (why.to_string(), Gap { why, is_fault: ended == Ended::Fault });
-        let plan = match (respond(ended, rung), &finished) {
+        let plan = match (respond(ended, last), &finished) {
             (Response::Accept, Some(Finished { work, .. })) => {
                 self.state.tests_failed_first = self.tests_fail_first(&path, work).await?;
                 return Ok(finished.map(|finished| Next::Done(finished.into())));
@@ -155,11 +156,11 @@ impl Attempt<'_> {
             (Response::Split, _) => return Ok(Some(Next::Split(gap))),
             (Response::CorrectPlan, _) => return Ok(Some(Next::PlanIssue(said))),
             (Response::RedoAlone, _) => {
-                let named = self.rivals.iter().filter(|rival| {
-                    rival.task.files.iter().flatten().any(|file| said.contains(file))
+                let named = self.others.iter().filter(|other| {
+                    other.task.files.iter().flatten().any(|file| said.contains(file))
                 });
                 return Ok(Some(Next::Redo {
-                    after: named.map(|rival| rival.id().into()).collect(),
+                    after: named.map(|other| other.id().into()).collect(),
                     why: said,
                 }));
             }
@@ -201,12 +202,12 @@ impl Attempt<'_> {
     }
 
     /// What follows a try that wrote to files which another unfinished task owns.
-    fn trespass(&self) -> Option<Next> {
+    fn foreign_write(&self) -> Option<Next> {
         let foreign = || self.state.wrote.iter().filter(|path| !owns(&self.state.task, path));
         let owners: Vec<_> = self
-            .rivals
+            .others
             .iter()
-            .filter(|rival| foreign().any(|path| owns(&rival.task, path)))
+            .filter(|other| foreign().any(|path| owns(&other.task, path)))
             .collect();
         let path = foreign().find(|path| owners.iter().any(|owner| owns(&owner.task, path)))?;
         let after: Vec<String> = owners.iter().map(|owner| owner.id().into()).collect();
@@ -271,7 +272,7 @@ impl Attempt<'_> {
         let Some(mixed) = cx.checker.mix(&start.tree, &work.files.tree, Tests::New).await? else {
             return Ok(None);
         };
-        let files = Snapshot { head: start.head.clone(), tree: mixed.tree };
+        let files = start.with_tree(mixed.tree);
         cx.repo.pin_step(&job.run, &files).await?;
         let tests_only = Work { files, ..work.clone() };
         checks::fails_first(cx, self.run, path, self.worktree, (&tests_only, &work.files), &command)

@@ -114,7 +114,7 @@ impl<'a> Gate<'a> {
         self.cx.steps.stop_catching_up();
         self.state().status = GateStatus::Cleared;
         let path = self.round_path().join("recheck").join(number);
-        let open = proof::sift(self.cx, self.run, &path.join("proof"), doubts).await?;
+        let open = proof::drop_refuted(self.cx, self.run, &path.join("proof"), doubts).await?;
         if !open.is_empty() {
             let state = self.state();
             state.high += open.len();

@@ -65,13 +65,17 @@ impl Gate<'_> {
         let again =
             async |fact| ask::review_again(cx, &path, &Critic, context, request, fact).await;
         let findings = match mode {
-            Mode::Diff => proof::mend(cx, run, findings, run.base(&cx.job), again).await?,
+            Mode::Diff => {
+                proof::correct_broken(cx, run, findings, run.base(&cx.job), again).await?
+            }
             _ => findings,
         };
         let (open, notes): (Vec<_>, Vec<_>) =
             findings.into_iter().partition(|finding| blocks(finding, threshold));
         let open = match mode {
-            Mode::Diff => proof::sift(self.cx, self.run, &StepPath::new("proof"), open).await?,
+            Mode::Diff => {
+                proof::drop_refuted(self.cx, self.run, &StepPath::new("proof"), open).await?
+            }
             _ => open,
         };
         let state = self.state();

@@ -99,7 +99,7 @@ async fn review_and_fix(
     fix(cx, run, &path.join("answered"), 1, &answered).await?;
     answered.retain(|one| run.work.files == before || run.graph.owner(&one.path).is_none());
     keep(run, answered);
-    let mut recalled = None;
+    let mut only = None;
     for round in 1.. {
         let path = path.join("round").join(round);
         Gate::new(cx, run, Mode::Diff).repair(&path.join("repair")).await?;
@@ -108,7 +108,7 @@ async fn review_and_fix(
         }
         let review = ReviewRound::new(cx, run, base, has_seams)
             .await?
-            .review(&path, round, recalled.as_deref())
+            .review(&path, round, only.as_deref())
             .await?;
         for gap in &review.gaps {
             let fact =
@@ -132,7 +132,7 @@ async fn review_and_fix(
             break;
         }
         // Only those who found something need to look again.
-        recalled = Some(fixable.into_iter().flat_map(|one| one.reviewers).collect::<Vec<_>>());
+        only = Some(fixable.into_iter().flat_map(|one| one.reviewers).collect::<Vec<_>>());
     }
     Ok(())
 }
@@ -172,16 +172,16 @@ async fn fix(
     round: u32,
     findings: &[Reported],
 ) -> Flow<()> {
-    let mut shards: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    let mut by_task: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for one in findings {
         if let Some(owner) = run.graph.owner(&one.path) {
-            shards
+            by_task
                 .entry((owner.id().to_owned(), owner.task.text.clone()))
                 .or_default()
                 .push(one.finding.clone());
         }
     }
-    for ((task, text), findings) in shards {
+    for ((task, text), findings) in by_task {
         let path = path.join("fix").join(&task);
         let mut context = TurnContext::writer(&cx.job, run, WriteScope::Files);
         context.briefing.facts.push(format!("The task that this code came from:\n{text}"));

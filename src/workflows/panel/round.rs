@@ -28,7 +28,7 @@ use crate::{
         ask,
         ask::try_ask,
         parallel::side_by_side,
-        proof::{Tried, mend, prove},
+        proof::{Tried, correct_broken, prove},
         services::Services,
     },
     worktrees::WorktreeId,
@@ -109,13 +109,14 @@ impl<'a> ReviewRound<'a> {
                         )
                         .await
                     };
-                    let findings = mend(self.cx, self.run, findings, self.base, again).await?;
+                    let findings =
+                        correct_broken(self.cx, self.run, findings, self.base, again).await?;
                     reports.extend(findings.into_iter().map(|finding| (shard.specialist, finding)))
                 }
                 Err(reason) => gaps.push(Absence { reviewer: shard.mailbox.clone(), reason }),
             }
         }
-        let (findings, mut discarded) = self.weigh(reports).await?;
+        let (findings, mut discarded) = self.filter(reports).await?;
         let (mut findings, dropped) = self.coordinate(path, findings).await?;
         discarded.extend(dropped);
         self.quote(&mut findings).await?;
@@ -215,13 +216,13 @@ impl<'a> ReviewRound<'a> {
         path: &StepPath,
         round: u32,
         shard: &Shard<'_>,
-        (number, abreast): (u32, usize),
+        (number, at_once): (u32, usize),
     ) -> Flow<Result<Vec<Finding>, String>> {
         let (cx, path) = (self.cx, path.join(&shard.mailbox));
         let (reviewer, context, request) = self.request(round, shard, number);
         let on_remark =
             if self.run.takes_remarks(Mode::Diff) { OnRemark::Yield } else { OnRemark::Hear };
-        let context = TurnContext { abreast, on_remark, ..context };
+        let context = TurnContext { at_once, on_remark, ..context };
         let read = ("its share of the change", &shard.paths[..]);
         let reviewed = ask::review(cx, &path, &reviewer, context, request, read).await?;
         if reviewed.as_ref().is_ok_and(|reviewed| reviewed.is_unexamined) {
@@ -234,7 +235,7 @@ impl<'a> ReviewRound<'a> {
         Ok(reviewed.map(|reviewed| reviewed.findings))
     }
 
-    async fn weigh(
+    async fn filter(
         &self,
         reports: Vec<(&Specialist, Finding)>,
     ) -> Flow<(Vec<Reported>, Vec<Discarded>)> {

@@ -20,8 +20,7 @@ pub fn with_ids(outline: &Outline) -> Found {
     let ids: HashSet<_> =
         items.iter().filter(|item| is_work(item)).filter_map(|item| item.id).collect();
     let is_criterion = |item: &Section| {
-        let heading =
-            &outline.lines[outline.lines.partition_point(|line| line.number < item.under)];
+        let heading = heading_of(outline, item);
         item.id.is_none_or(|id| ids.contains(id))
             || regex!("(?i)criteria|of done").is_match(&heading.text)
     };
@@ -77,8 +76,7 @@ pub fn plain(outline: &Outline) -> Found {
         )));
     }
     let is_list_of_tasks = |item: &Section| {
-        let heading =
-            &outline.lines[outline.lines.partition_point(|line| line.number < item.under)];
+        let heading = heading_of(outline, item);
         heading.level().is_some() && regex!(r"(?i)\b(tasks|to.?dos?)\b").is_match(&heading.text)
     };
     if let Some(line) = other_work(outline, &items).filter(|_| !items.iter().all(is_list_of_tasks))
@@ -261,4 +259,9 @@ fn kiro(outline: &Outline, items: &[Section]) -> Reading {
         }
     }
     Reading::new(Form::Kiro, tasks)
+}
+
+/// The line that `item` stands under.
+fn heading_of<'a>(outline: &'a Outline, item: &Section) -> &'a Line {
+    &outline.lines[outline.lines.partition_point(|line| line.number < item.under)]
 }

@@ -15,7 +15,7 @@ use std::fmt;
 pub use headings::{ID, TASK_WORDS};
 
 use super::{
-    MAX_READ,
+    MAX_READ, Reason,
     fields::{self, Declared},
     left_out::LeftOut,
     outline::{Outline, Section},
@@ -94,14 +94,13 @@ impl Reading {
     }
 
     fn of(form: Form, outline: &Outline, sections: &[Section]) -> Self {
-        Self::new(
-            form,
-            sections
-                .iter()
-                .take(MAX_READ)
-                .map(|section| fields::read(section, outline.source))
-                .collect(),
-        )
+        let sections = || sections.iter().take(MAX_READ);
+        let skipped = sections().filter(|section| fields::is_done_by_criteria_alone(section));
+        let skipped = skipped.map(|section| {
+            LeftOut::new(section.lines[0].number, &section.lines[0].text, Reason::CriteriaTicked)
+        });
+        let tasks = sections().map(|section| fields::read(section, outline.source));
+        Self { left_out: skipped.collect(), ..Self::new(form, tasks.collect()) }
     }
 
     /// Each task that names no dependency follows the one before.

@@ -257,3 +257,14 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_task_that_only_its_criteria_call_done_is_named() {
+    let criteria = "Text.\n\n### Success Criteria\n\n- [x] It builds\n\n";
+    let source = format!(
+        "# Theme\n\n## Phase 1: A\n\n{criteria}## Phase 2: B ✅\n\n{criteria}## Phase 3: C\n\nText.\n\n- [x] Do it\n\n## Phase 4: D\n\nText.\n"
+    );
+    let plan = Plan::parse(&source).unwrap();
+    let named = plan.left_out.iter().filter(|one| one.reason == Reason::CriteriaTicked);
+    assert_eq!(named.map(|one| &*one.title).collect::<Vec<_>>(), ["Phase 1: A"]);
+}

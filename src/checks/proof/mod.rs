@@ -1,24 +1,25 @@
-//! Running a reviewer's test, to see whether its finding is real, and then whether it is fixed.
+//! Running a reviewer's test, to see whether its finding is real.
+
+mod holds;
 
 use std::{cell::Cell, time::Duration};
 
 use spar_mailbox_schemas::Proof;
 
+pub use self::holds::Held;
 use super::{Checked, Checker, rerun::Confirmed, trial::Trial};
 use crate::{
     model::{
         check::{Baseline, CheckKind},
         git::{Commit, Snapshot},
         mail::{CANARY, PROOF},
-        results::{TestOutcome, TestResults},
+        results::TestOutcome,
         review::Proved,
     },
     rules::{
         failures::{Failure, incomparable},
-        obstacle::Obstacle,
-        proof::{BROKEN, Own, has_uncollected, have_passed, own_result},
+        proof::{BROKEN, Own, has_uncollected, own_result},
         source::{has_word, is_sibling_test, test_name},
-        test_files::is_group,
     },
 };
 
@@ -32,14 +33,6 @@ pub struct Prover<'a> {
     budget: Duration,
     left: Duration,
     took: Cell<Duration>,
-}
-
-/// Whether a reproduced finding is fixed.
-pub enum Held {
-    Yes,
-    No,
-    /// Why there is no telling.
-    Unknown(String),
 }
 
 impl Checker {
@@ -98,7 +91,7 @@ impl Prover<'_> {
             Proved::Unproved { load_error: Some(output), .. } if passes_on_base().await? => {
                 Proved::Reproduced { is_regression: true, output, tests: Vec::new() }
             }
-            Proved::Refuted => self.weigh_pass(head, base, location, &without, &tried).await?,
+            Proved::Refuted => self.confirm_pass(head, base, location, &without, &tried).await?,
             other => other,
         })
     }
@@ -124,60 +117,9 @@ impl Prover<'_> {
         Ok(without.ok_or_else(|| Proved::unproved("the tests fail without it")))
     }
 
-    /// Whether it passes on `head`, whose own tests are known to. `failed` are the tests that
-    /// reproduced the finding. One that is no longer run has not passed.
-    pub async fn holds(&self, head: &Commit, base: &Baseline, failed: &[String]) -> Checked<Held> {
-        let files = self.with(head, &self.proof.content).await?;
-        if let Some(held) = self.holds_alone(&files, base, failed).await? {
-            return Ok(held);
-        }
-        let mut with = self.run(&files, PROOF, base, Scope::Suite).await?;
-        let is_own_flake = with.flaky.iter().any(|id| failed.contains(id));
-        if with.flake.is_some() && failed.is_empty() {
-            // There is no telling whose flake that was, but it must not come again.
-            with = self.run(&files, PROOF, base, Scope::Suite).await?;
-        }
-        if let Some(Failure { run, .. }) = with.failures.first() {
-            let spent = (self.took() >= self.left).then_some(self.budget);
-            // The other checks have just found all the tools that they need.
-            return Ok(match Obstacle::of(run, spent, |_| true) {
-                Some(obstacle) => Held::Unknown(obstacle.explain(run)),
-                None => Held::No,
-            });
-        }
-        let results = with.attempt.runs.last().and_then(|run| run.tests.as_ref());
-        let is_flaky = is_own_flake || (with.flake.is_some() && failed.is_empty());
-        let holds = !is_flaky
-            && results.is_none_or(|results| have_passed(failed, self.proof, results))
-            && self.is_run(head, base).await?;
-        Ok(if holds { Held::Yes } else { Held::No })
-    }
-
-    /// The same from a run of its own file, if the tests' ids settle it.
-    async fn holds_alone(
-        &self,
-        files: &Snapshot,
-        base: &Baseline,
-        failed: &[String],
-    ) -> Checked<Option<Held>> {
-        if failed.is_empty() || self.narrowest(base) == Scope::Suite {
-            return Ok(None);
-        }
-        let with = self.run(files, PROOF, base, Scope::OwnFile).await?;
-        let Some(results) = with.attempt.runs.last().and_then(|run| run.tests.as_ref()) else {
-            return Ok(None);
-        };
-        let fails = |id: &String| results.is(id, TestOutcome::Failed) || with.flaky.contains(id);
-        let passes = |id: &String| results.is(id, TestOutcome::Passed) && !is_group(id, results);
-        Ok(match failed.iter().any(fails) {
-            true => Some(Held::No),
-            false => (with.failures.is_empty() && failed.iter().all(passes)).then_some(Held::Yes),
-        })
-    }
-
     /// Leaving out the other files is safe only if the results then show that this one ran.
     fn narrowest(&self, without: &Baseline) -> Scope {
-        let is_named = without.tests().is_some_and(TestResults::is_named);
+        let is_named = without.names_tests();
         if is_named && self.checker.settings.checks.test_file.is_none() {
             Scope::OwnFile
         } else {
@@ -232,14 +174,14 @@ impl Prover<'_> {
             let before =
                 without.tests().filter(|_| run.tests.is_some() || self.command() == self.suite);
             let own = own_result(run, !with.failures.is_empty(), before, is_own);
-            let is_settled = match own {
+            let is_conclusive = match own {
                 Own::Failed(_) | Own::Skipped => true,
                 Own::NotLoaded => run.tests.is_some() || run.kind == CheckKind::Build,
                 // A floor on coverage fails a run of one file, and a command may have several parts.
                 Own::Passed(_) => with.failures.is_empty(),
                 Own::NotCollected | Own::Unnamed => false,
             };
-            if is_settled || scope == Scope::Suite {
+            if is_conclusive || scope == Scope::Suite {
                 break (with, own);
             }
             scope = Scope::Suite;
@@ -280,7 +222,7 @@ impl Prover<'_> {
     }
 
     /// A pass refutes a finding only if the proof would notice the changed source being broken.
-    async fn weigh_pass(
+    async fn confirm_pass(
         &self,
         head: &Commit,
         base: &Commit,
@@ -309,7 +251,7 @@ impl Prover<'_> {
             files.tree = checker.repo.overwrite(&files.tree, &others, "").await?;
         }
         let broken = self.run(&files, CANARY, without, *scope).await?;
-        let results = broken.attempt.runs.last().and_then(|run| run.tests.as_ref());
+        let results = broken.attempt.tests();
         let still_passes = !passed.is_empty()
             && results
                 .is_some_and(|results| passed.iter().all(|id| results.is(id, TestOutcome::Passed)));
@@ -373,7 +315,7 @@ impl Prover<'_> {
         };
         let confirmed = match name {
             PROOF => self.checker.confirm(trial, Some(without)).await?,
-            _ => self.checker.undisturbed(trial, Some(without)).await?,
+            _ => self.checker.probe(trial, Some(without)).await?,
         };
         self.took.set(self.took() + confirmed.took);
         Ok(confirmed)

@@ -1,0 +1,164 @@
+//! Running one check, and reading its output.
+
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+
+use spar_actors::{process::Timeouts, sandbox::Access, secrets::redact};
+
+use super::{
+    Checked, Checker, Script,
+    confined::purpose_of,
+    script::{STARTS, killed},
+    trial::Trial,
+};
+use crate::{
+    ecosystems::{Collector, Context as RunnerContext, Environment, wrapper},
+    error::{Context, Result},
+    model::{
+        check::{CheckKind, CheckRun},
+        mail::{Mail, Notice},
+        sandbox::Denial,
+    },
+    repo::Worktree,
+    rules::{failures::complaint, tools::not_found},
+};
+
+const MAX_COMPLAINTS: usize = 20_000;
+
+impl Checker {
+    /// For setup, which is simply started again if its keeper is killed.
+    pub(super) async fn run_setup(
+        &self,
+        worktree: &Worktree,
+        kind: CheckKind,
+        command: &str,
+        trial: &Trial<'_>,
+    ) -> Checked<CheckRun> {
+        for _ in 0..STARTS {
+            let trial = Trial { budget: Duration::MAX, ..*trial };
+            if let Some(run) = self.run_check(worktree, kind, command, &trial).await? {
+                return Ok(run);
+            }
+        }
+        Err(killed(&kind.to_string()))
+    }
+
+    /// A check that has no network gets what it would have downloaded, and runs again.
+    pub(super) async fn run_check(
+        &self,
+        worktree: &Worktree,
+        kind: CheckKind,
+        command: &str,
+        trial: &Trial<'_>,
+    ) -> Checked<Option<CheckRun>> {
+        let once = || Box::pin(self.run_once(worktree, kind, command, trial));
+        let wants_download =
+            |run: &CheckRun| !run.ran.passed() && run.denial == Some(Denial::Download);
+        let mut run = once().await?;
+        if let Some(first) = run.take_if(|run| wants_download(run)) {
+            run = match Box::pin(self.download(worktree)).await? {
+                Some(ran) if ran.passed() => once().await?,
+                // As when the work asks for a package that does not exist.
+                Some(ran) if !trial.is_base => Some(CheckRun::new(kind, first.command, ran)),
+                _ => Some(first),
+            };
+        }
+        // Some tools fetch only as they go. The base is no agent's work, and setup has the same rights.
+        if trial.is_base && run.as_ref().is_some_and(wants_download) {
+            Box::pin(self.run_online(worktree, command)).await?;
+            return once().await;
+        }
+        Ok(run)
+    }
+
+    async fn run_once(
+        &self,
+        worktree: &Worktree,
+        kind: CheckKind,
+        command: &str,
+        trial: &Trial<'_>,
+    ) -> Checked<Option<CheckRun>> {
+        let name = trial.probe.map_or_else(|| kind.to_string(), Into::into);
+        let shown = if kind == CheckKind::Verify { "(hidden)".into() } else { redact(command) };
+        // That a probe's files build says nothing yet.
+        let is_told = |passed: bool| trial.probe.is_none() || !kind.is_preparation() || !passed;
+        if is_told(true) {
+            self.post(Notice::CheckStart { name: name.clone(), command: shown.clone() }).await?;
+        }
+        let mut environment = Environment::for_checks(worktree);
+        let mut reading = kind
+            .runs_tests()
+            .then(|| self.collector(worktree, command, trial, &mut environment))
+            .transpose()?;
+        let scratch = reading.as_ref().map(|(_, scratch)| (scratch.path().into(), Access::Write));
+        let (mut complaints, mut missing_tool) = (BTreeMap::new(), None);
+        let read = |line: &str| {
+            reading.iter_mut().for_each(|(collector, _)| collector.read(line));
+            missing_tool = not_found(line).or(missing_tool.take());
+            if (kind == CheckKind::Lint || wrapper::is_failure(line))
+                && complaints.len() < MAX_COMPLAINTS
+                && let Some(line) = complaint(line, &worktree.path().to_string_lossy())
+            {
+                *complaints.entry(line).or_default() += 1;
+            }
+        };
+        let Timeouts { silence, total } = self.settings.timeouts;
+        // In whole seconds, as a person would read it.
+        let left = Duration::from_secs(total.min(trial.budget).as_secs() + 1);
+        let mut policy = worktree.policy(purpose_of(kind)).await?;
+        if let Some(policy) = &mut policy {
+            policy.paths.extend(scratch);
+            // Its files are outside the repository.
+            let named =
+                shlex::split(command).filter(|_| kind == CheckKind::Verify).into_iter().flatten();
+            let named = named.map(PathBuf::from).filter(|file| file.is_absolute() && file.exists());
+            named.for_each(|file| _ = policy.paths.entry(file).or_insert(Access::Read));
+        }
+        let launch = Script::shell(command).confined(policy.clone()).launch(worktree, environment);
+        let timeouts = Timeouts { silence, total: total.min(left) };
+        let Some((ran, log)) = self.run(&name, launch, timeouts, read).await? else {
+            return Ok(None);
+        };
+        let tests = reading.and_then(|(collector, _scratch)| collector.finish());
+        let denial =
+            self.denial(policy.as_ref(), &ran.excerpt, if ran.passed() { "" } else { command });
+        let mut run = CheckRun { tests, denial, ..CheckRun::new(kind, shown.clone(), ran) };
+        if !run.ran.passed() {
+            // A test that ran and failed may print such words too.
+            run.missing_tool = missing_tool.filter(|_| run.failed_tests().next().is_none());
+            run.complaints = complaints;
+        }
+        let (tree, passed, seconds) =
+            (trial.files.tree.clone(), run.ran.passed(), run.ran.took.as_secs_f64());
+        if is_told(passed) {
+            let notice =
+                Notice::Check { name, command: shown, tree, passed, cached: false, seconds };
+            self.post(Mail { files: Some(log), ..notice.into() }).await?;
+        }
+        Ok(Some(run))
+    }
+
+    fn collector(
+        &self,
+        worktree: &Worktree,
+        command: &str,
+        trial: &Trial<'_>,
+        environment: &mut Environment,
+    ) -> Result<(Collector, tempfile::TempDir)> {
+        let scratch = self.scratch("results-")?;
+        let ask = || {
+            let collector = Collector::new(RunnerContext {
+                command: command.into(),
+                worktree: worktree.path().into(),
+                scratch: scratch.path().into(),
+                started: scratch.path().metadata()?.modified()?,
+                report: self.settings.checks.report.clone(),
+                keeps_going: (trial.keeps_going || self.settings.no_new_failures)
+                    && !trial.fails_fast,
+                fails_fast: trial.fails_fast,
+                only: trial.only.into(),
+            });
+            collector.request(environment).map(|()| (collector, scratch))
+        };
+        ask().cannot_at("prepare for test reports in", &self.folder)
+    }
+}

@@ -1,0 +1,126 @@
+//! Bringing the clean worktree to where the checks of one tree can run in it.
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use super::{
+    Checked, Checker,
+    record::{Record, removable, removable_among, untracked_in},
+    setup::is_worth_a_clean_try,
+    trial::Trial,
+    untracked::Keep,
+};
+use crate::{
+    error::Result,
+    files,
+    model::{check::CheckRun, git::Snapshot, mail::PROOF, work::ATTACHMENTS},
+    rules::source::is_manifest,
+};
+
+pub struct Prepared {
+    /// Its run, if it had one.
+    pub setup: Option<CheckRun>,
+    /// With what setup changed, as it would in a fresh clone.
+    pub files: Snapshot,
+}
+
+impl Checker {
+    /// Makes the clean worktree hold the trial's files, and no more than setup makes from those.
+    pub(super) async fn prepare_clean(&self, trial: &Trial<'_>) -> Checked<Prepared> {
+        let (worktree, files) = (&self.clean, trial.files);
+        let (is_new, record) = (!worktree.exists(), Record::read(worktree));
+        Record::forget(worktree);
+        worktree.open(&files.head).await?;
+        let is_bare = (!is_new || !files.is_committed()) && worktree.reset_tracked(files).await?;
+        let wanted = self.setup_for(worktree);
+        let (keep, changed) = match &record {
+            Some(record) => {
+                let changes = self.changes(record, &wanted, &files.tree).await;
+                let kind = (trial.probe.is_some(), trial.is_rerun);
+                (self.what_stays(record, &wanted, &changes, kind).await?, changes.paths)
+            }
+            None => (Keep::Nothing, Vec::new()),
+        };
+        let made = record.as_ref().map(|record| record.made.clone()).unwrap_or_default();
+        let to_go = match is_bare {
+            true => removable_among(worktree, vec![ATTACHMENTS.into()], keep, made).await?,
+            false if is_new => Vec::new(),
+            false => removable(worktree, keep, made).await?,
+        };
+        self.clear(files, (!is_new).then_some((keep, to_go))).await?;
+        if let Some(mut record) = record.filter(|_| keep == Keep::AllThatSetupMade) {
+            record.run.clone_from(&self.folder);
+            record.write(worktree)?;
+            return Ok(Prepared { setup: None, files: files.clone() });
+        }
+        touch_manifests(worktree.path(), &changed);
+        let mut run = self.set_up(worktree, &wanted, trial).await?;
+        // It may not be repeatable.
+        if keep == Keep::Dependencies && run.as_ref().is_some_and(is_worth_a_clean_try) {
+            worktree.reset_tracked(files).await?;
+            self.clear(
+                files,
+                Some((Keep::Nothing, removable(worktree, Keep::Nothing, BTreeSet::new()).await?)),
+            )
+            .await?;
+            run = self.set_up(worktree, &wanted, trial).await?;
+        }
+        let edited = if run.is_some() { worktree.tracked_changes(files).await? } else { None };
+        if run.as_ref().is_none_or(|run| run.ran.passed()) {
+            let edits = match &edited {
+                Some(tree) => self.repo.changed(&files.tree, tree).await?,
+                None => Vec::new(),
+            };
+            let mut record = self.new_record();
+            record.edits = !edits.iter().all(|path| is_manifest(path));
+            if !self.has_nothing_to_do(&wanted) {
+                record.made = untracked_in(worktree).await?;
+            }
+            record
+                .complete(worktree, &files.tree, wanted.setup, &self.settings.copies)
+                .await?
+                .write(worktree)?;
+        }
+        let tree = edited.unwrap_or_else(|| files.tree.clone());
+        Ok(Prepared { setup: run, files: files.with_tree(tree) })
+    }
+
+    /// Takes out of the clean worktree whatever the last trial added to `files`.
+    pub async fn tidy(&self, files: &Snapshot) -> Checked<()> {
+        let trial = Trial { probe: Some(PROOF), ..Trial::new(files, &[]) };
+        self.prepare_clean(&trial).await.map(drop)
+    }
+
+    /// Removes from the clean worktree, unless it is new, what is not to stay. Then brings in what
+    /// a new one would have.
+    async fn clear(&self, files: &Snapshot, used: Option<(Keep, Vec<PathBuf>)>) -> Result<()> {
+        let worktree = &self.clean;
+        if let Some((keep, to_go)) = used {
+            let _writing = (!to_go.is_empty()).then(|| self.repo.writing());
+            files::remove_all(to_go).await?;
+            if keep == Keep::Nothing {
+                files::remove_all(vec![worktree.environment_folder()]).await?;
+            }
+            worktree.run_checkout_hook(&files.head).await?;
+        }
+        worktree.sync_submodules().await?;
+        worktree.attachments_folder()?;
+        self.settings.copies.iter().try_for_each(|path| worktree.copy_in(path))
+    }
+}
+
+/// uv builds a package again only if its manifest is newer than the last build.
+fn touch_manifests(root: &Path, changed: &[String]) {
+    let folders: BTreeSet<_> =
+        changed.iter().flat_map(|path| Path::new(path).ancestors().skip(1)).collect();
+    for folder in folders {
+        let manifests = ["pyproject.toml", "setup.py"].map(|name| root.join(folder).join(name));
+        for manifest in manifests.iter().filter(|manifest| manifest.is_file()) {
+            let _ = fs::File::open(manifest).and_then(|file| file.set_modified(SystemTime::now()));
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Taking a turn's edits from its worktree.
+
+use std::collections::BTreeMap;
+
+use spar_actors::secrets::redact;
+use spar_mailbox_schemas::Address;
+
+use super::{OpenTurn, Parts, Turns};
+use crate::{
+    error::Result,
+    model::{
+        git::Snapshot,
+        work::{file_name, path_of},
+    },
+    repo::Worktree,
+    team::{context::WriteScope, guard::Unstashed, taken::Edits},
+};
+
+const MAX_REPORT: usize = 256 << 10;
+
+impl Turns {
+    /// The edits within the turn's scope. The inner error is the agent's fault, and goes back to it.
+    pub(super) async fn edits(&self, open: &OpenTurn) -> Result<Result<Edits, String>> {
+        let worktree = &self.parts.worktrees.get(open.worktree);
+        match open.scope {
+            WriteScope::Nothing => Ok(Ok(Edits::None)),
+            WriteScope::Document(document) => match worktree.attachment(&file_name(document)) {
+                Ok(Some(text)) if !text.trim().is_empty() => {
+                    Ok(Ok(Edits::Document(document, redact(text))))
+                }
+                Ok(_) => Ok(Err(format!("`{}` is missing or empty", path_of(document)))),
+                Err(error) => Ok(Err(error.message)),
+            },
+            WriteScope::Files => {
+                let before = &open.work.files.head;
+                worktree.open(before).await?;
+                let mut files = worktree.snapshot(before).await?;
+                // An agent's own commits stay, but not in place of the branch's history.
+                if files.head != *before
+                    && !self.parts.repo.is_ancestor(before, &files.head).await?
+                {
+                    files.head = before.clone();
+                }
+                Ok(Ok(Edits::Files(files, report(&open.pending.request.to, worktree))))
+            }
+        }
+    }
+
+    /// Keeps `files`, without the user's stashed changes; `None` if those cannot be told from the agent's.
+    pub(super) async fn pin(
+        &self,
+        open: &OpenTurn,
+        mut files: Snapshot,
+        unstashed: &Unstashed,
+    ) -> Result<Option<Snapshot>> {
+        let (Parts { job, repo, recorder, .. }, start) = (&self.parts, &open.work.files);
+        let Some(tree) = unstashed.take_out(repo, &start.tree, &files.tree).await? else {
+            return Ok(None);
+        };
+        if tree != files.tree {
+            // The agent's own commits may hold those changes too.
+            files = start.with_tree(tree);
+            recorder.warn("Changes from your stash were among an agent's edits, and were kept off the branch.").await?;
+        }
+        repo.pin_step(&job.run, &files).await.map(|()| Some(files))
+    }
+
+    pub(super) async fn save_ignored(
+        &self,
+        open: &OpenTurn,
+        edits: &Result<Edits, String>,
+    ) -> Result<BTreeMap<String, String>> {
+        let Parts { job, checker, worktrees, .. } = &self.parts;
+        match edits {
+            Ok(Edits::Files(files, _)) if open.pending.agent.is_some() => {
+                let start = (&open.work.files.tree, open.pending.sent);
+                checker.save_ignored(&job.run, &worktrees.get(open.worktree), start, files).await
+            }
+            _ => Ok(BTreeMap::new()),
+        }
+    }
+}
+
+fn report(author: &Address, worktree: &Worktree) -> Option<(String, String)> {
+    let Address::Worker(task) = author else { return None };
+    let name = format!("report-{task}.md");
+    let mut text = redact(worktree.attachment(&name).ok()??);
+    if text.len() > MAX_REPORT {
+        text.truncate(text.floor_char_boundary(MAX_REPORT));
+        text += "\n[spar: cut at 256 KiB]\n";
+    }
+    Some((name, text))
+}
