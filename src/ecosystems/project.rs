@@ -1,6 +1,10 @@
 //! The files that say how a project is built, checked and written.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    fs,
+    path::Path,
+};
 
 use crate::{
     inputs::{specialists::CONVENTIONS, text},
@@ -10,6 +14,15 @@ use crate::{
 
 /// A repository with more of them is a collection, and its checks are for the user to choose.
 const MAX_PARTS: usize = 8;
+/// A folder with more folders than this is not searched for them.
+const MAX_SEARCHED: usize = 64;
+
+// Every name in a listed folder meets these, so they are no regular expressions.
+const MANIFESTS: &str = "package.json Cargo.toml go.mod pyproject.toml setup.py requirements.txt pom.xml build.gradle \
+    build.gradle.kts Gemfile composer.json mix.exs deno.json deno.jsonc CMakeLists.txt";
+const READ: &str = "package.json pnpm-workspace.yaml Cargo.toml GNUmakefile Makefile makefile Gemfile Rakefile \
+    composer.json mix.exs deno.json deno.jsonc CMakeLists.txt pyproject.toml setup.py setup.cfg tox.ini noxfile.py \
+    ruff.toml .ruff.toml .pre-commit-config.yaml";
 
 #[derive(Default)]
 pub struct Project {
@@ -57,27 +70,36 @@ impl Project {
         let is_aside = regex!(
             r"(?i)(^|/)(\.|_|(docs?|website|site|examples?|samples?|demos?|tests?|fixtures?|bench\w*|vendor|third.?party|extern(al)?|deps|node_modules|target|dist|build|templates?|scripts|tools)(/|$))"
         );
-        let is_known =
-            regex!(r"^(|\.github(/workflows)?|requirements|tests|openspec(/changes(/.*)?)?|bin)$");
         let is_plain =
             regex!(r"^\w[\w.-]*(/[\w.-]+)?$").is_match(folder) && !is_aside.is_match(folder);
         let parent = folder.rsplit_once('/').map_or("", |(parent, _)| parent);
-        (is_known.is_match(folder) && !folder.starts_with("openspec/changes/archive"))
+        is_known(folder)
             || (is_plain
                 && (is_half(folder)
                     || !(self.has_manifest_in(parent) || self.has_tests_of_its_own())))
     }
 
+    /// Those of the `entries` of a listed `folder` that matter: each a name, which becomes its path, and whether it is a folder.
+    /// A folder that is only searched for a project is mostly source, and there may be very many.
+    pub fn keep<T>(folder: &str, mut entries: Vec<(String, bool, T)>) -> Vec<(String, bool, T)> {
+        if !is_known(folder) && !entries.iter().any(|(name, ..)| is_manifest(name)) {
+            entries.retain(|(_, is_folder, _)| *is_folder);
+            entries.truncate(if entries.len() > MAX_SEARCHED { 0 } else { MAX_SEARCHED });
+        }
+        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        entries.iter_mut().for_each(|(name, ..)| name.insert_str(0, &prefix));
+        entries
+    }
+
     pub fn reads(path: &str) -> bool {
         let name = path.rsplit('/').next().unwrap_or(path);
-        let is_read = regex!(
-            r"(?x)^(package\.json|pnpm-workspace\.yaml|Cargo\.toml|(GNUm|M|m)akefile|\.?(?i:justfile)|Gemfile|Rakefile|.*\.gemspec|composer\.json
-            |mix\.exs|deno\.jsonc?|CMakeLists\.txt|pyproject\.toml|setup\.(py|cfg)|tox\.ini|noxfile\.py|\.?ruff\.toml|\.pre-commit-config\.yaml
-            |[\w.-]*requirements[\w.-]*\.txt)$"
-        );
+        let is_read = is_among(READ, name)
+            || name.trim_start_matches('.').eq_ignore_ascii_case("justfile")
+            || name.ends_with(".gemspec")
+            || (name.contains("requirements") && name.ends_with(".txt"));
         CONVENTIONS.contains(&path)
             || is_ci(path)
-            || is_read.is_match(name)
+            || is_read
             || (path.starts_with("requirements/") && path.ends_with(".txt"))
     }
 
@@ -92,30 +114,27 @@ impl Project {
 
     /// With only the paths for which `keeps` holds.
     pub fn on_disk(root: &Path, keeps: impl Fn(&str) -> bool) -> Self {
-        let (mut project, mut folders) =
-            (Self::default(), std::collections::VecDeque::from([String::new()]));
+        let (mut project, mut folders) = (Self::default(), VecDeque::from([String::new()]));
         while let Some(folder) = folders.pop_front() {
-            for entry in project
-                .lists(&folder)
-                .then(|| fs::read_dir(root.join(&folder)))
-                .into_iter()
-                .flatten()
-                .flatten()
-                .flatten()
-            {
-                let path =
-                    Path::new(&folder).join(entry.file_name()).to_string_lossy().into_owned();
+            if !project.lists(&folder) {
+                continue;
+            }
+            let entry = |entry: fs::DirEntry| {
+                (
+                    entry.file_name().to_string_lossy().into(),
+                    entry.file_type().is_ok_and(|kind| kind.is_dir()),
+                    (),
+                )
+            };
+            let entries =
+                fs::read_dir(root.join(&folder)).into_iter().flatten().flatten().map(entry);
+            for (path, is_folder, ()) in Self::keep(&folder, entries.collect()) {
                 if keeps(&path) {
                     let file =
-                        Some(entry.path()).filter(|file| Self::reads(&path) && file.is_file());
-                    folders.extend(
-                        entry.file_type().is_ok_and(|kind| kind.is_dir()).then(|| path.clone()),
-                    );
-                    project.add(
-                        path,
-                        file.and_then(|file| text::read_file("the file", &file).ok())
-                            .unwrap_or_default(),
-                    );
+                        Some(root.join(&path)).filter(|file| Self::reads(&path) && file.is_file());
+                    let text = file.and_then(|file| text::read_file("the file", &file).ok());
+                    folders.extend(is_folder.then(|| path.clone()));
+                    project.add(path, text.unwrap_or_default());
                 }
             }
         }
@@ -230,12 +249,20 @@ pub(super) fn is_half(folder: &str) -> bool {
     regex!(r"(?i)^(front.?end|back.?end|client|server|web|ui|api)$").is_match(folder)
 }
 
+/// Whether all that is in `folder` says something of the project at the root.
+fn is_known(folder: &str) -> bool {
+    regex!(r"^(|\.github(/workflows)?|requirements|tests|openspec(/changes(/.*)?)?|bin)$")
+        .is_match(folder)
+        && !folder.starts_with("openspec/changes/archive")
+}
+
 fn is_manifest(name: &str) -> bool {
-    regex!(
-        r"(?x)^(package\.json|Cargo\.toml|go\.mod|pyproject\.toml|setup\.py|requirements\.txt|pom\.xml|build\.gradle(\.kts)?|Gemfile|composer\.json
-        |mix\.exs|deno\.jsonc?|CMakeLists\.txt|[^/]+\.(slnx?|[cf]sproj))$"
-    )
-    .is_match(name)
+    is_among(MANIFESTS, name)
+        || [".sln", ".slnx", ".csproj", ".fsproj"].iter().any(|ending| name.ends_with(ending))
+}
+
+fn is_among(names: &str, name: &str) -> bool {
+    names.contains(name) && names.split(' ').any(|one| one == name)
 }
 
 fn is_ci(path: &str) -> bool {
@@ -258,4 +285,23 @@ pub(super) fn rewrites(command: &str) -> bool {
 #[cfg(test)]
 pub(super) fn project(files: &[(&str, &str)]) -> Project {
     Project::new(files.iter().map(|&(name, text)| (name.into(), text.into())).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn source_is_not_listed_in_the_search_for_projects() {
+        let root = tempfile::tempdir().unwrap();
+        let many = (0..=MAX_SEARCHED).map(|number| format!("src/{number}/go.mod"));
+        for path in many.chain(
+            ["lib/a.c", "lib/b/c.c", "apps/web/package.json", "apps/web/a.js"].map(String::from),
+        ) {
+            fs::create_dir_all(root.path().join(&path).parent().unwrap()).unwrap();
+            fs::write(root.path().join(path), "").unwrap();
+        }
+        let paths = Vec::from_iter(Project::in_folder(root.path()).files.into_keys()).join(" ");
+        assert_eq!(paths, "apps apps/web apps/web/a.js apps/web/package.json lib lib/b src");
+    }
 }

@@ -8,10 +8,13 @@ use std::{
 
 use super::{
     Repo, head,
-    seen::Checkout,
+    seen::{Checkout, Seen},
     status::{self, Status},
 };
 use crate::{error::Result, files, model::git::Base};
+
+/// Beside the journal, so that the next lead need not ask git either.
+const SEEN: &str = "checkout-seen";
 
 #[derive(Clone)]
 pub struct Fingerprint {
@@ -42,15 +45,17 @@ impl Repo {
     async fn status(&self, age: Duration) -> Result<Status> {
         let checkout = Checkout { repo: self, root: self.root(), git_folder: self.git_folder() };
         let mut last = self.seen.lock().await;
-        if let Some((when, seen)) = &mut *last {
-            if when.elapsed() < age && checkout.has_same_index(seen).await {
-                return Ok(seen.status.clone());
-            }
-            let now = Instant::now();
-            if checkout.is_as(seen).await {
-                *when = now;
-                return Ok(seen.status.clone());
-            }
+        if let Some((when, seen)) = &*last
+            && when.elapsed() < age
+            && checkout.has_same_index(seen).await
+        {
+            return Ok(seen.status.clone());
+        }
+        let (file, now) = (self.state_folder().join(SEEN), Instant::now());
+        if let Some(seen) = last.take().map(|(_, seen)| seen).or_else(|| Seen::read(&file))
+            && checkout.is_as(&seen).await
+        {
+            return Ok(last.insert((now, seen)).1.status.clone());
         }
         let mut status =
             Status::read(self.git.call(status::ARGS.into_iter().chain(["-uall"]))).await?;
@@ -59,6 +64,7 @@ impl Repo {
             .ignored
             .extend(status.untracked.iter().filter(|path| path.ends_with('/')).map(Into::into));
         *last = checkout.see(status.clone(), None).await.map(|seen| (Instant::now(), seen));
+        Seen::write(last.as_ref().map(|(_, seen)| seen), &file);
         Ok(status)
     }
 

@@ -16,17 +16,17 @@ impl Repo {
             if !project.lists(&folder) {
                 continue;
             }
-            for (name, entry) in self.entries_of(&id).await? {
-                let path = Path::new(&folder)
-                    .join(&*String::from_utf8_lossy(&name))
-                    .to_string_lossy()
-                    .into_owned();
+            let entries = self.entries_of(&id).await?.into_iter();
+            let entries = entries.map(|(name, entry)| {
+                (String::from_utf8_lossy(&name).into(), entry.mode == FOLDER, entry.id)
+            });
+            for (path, is_folder, id) in Project::keep(&folder, entries.collect()) {
                 let text = if Project::reads(&path) {
                     self.file(&commit.tree, &path).await?
                 } else {
                     None
                 };
-                folders.extend((entry.mode == FOLDER).then(|| (path.clone(), entry.id)));
+                folders.extend(is_folder.then(|| (path.clone(), id)));
                 project.add(path, text.unwrap_or_default());
             }
         }

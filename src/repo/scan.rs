@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeSet,
     fs::{self, Metadata},
-    hash::{DefaultHasher, Hash, Hasher},
+    hash::{BuildHasher, Hash},
     io,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
@@ -170,9 +170,7 @@ fn content(path: &Path) -> u64 {
 }
 
 fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+    foldhash::quality::FixedState::default().hash_one(value)
 }
 
 #[cfg(test)]

@@ -1,25 +1,43 @@
 //! A checkout's status, which stands for as long as its files and git's own are untouched.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
     Repo,
     scan::{Scan, Stamp},
+    settings::user_file,
     status::Status,
 };
 
 /// In a checkout's git folder.
 const OWN_FILES: [&str; 5] =
     ["HEAD", "index", "reftable/tables.list", "config.worktree", "info/sparse-checkout"];
-const SHARED_FILES: [&str; 3] = ["config", "info/exclude", "info/attributes"];
+const SHARED_FILES: [&str; 2] = ["info/exclude", "info/attributes"];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Seen {
     pub status: Status,
     pub files: Scan,
     git: Stamp,
+}
+
+impl Seen {
+    pub fn read(file: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(file).ok()?).ok()
+    }
+
+    /// If this fails, git is asked the next time.
+    pub fn write(seen: Option<&Self>, file: &Path) {
+        let _ = fs::write(
+            file,
+            seen.and_then(|seen| serde_json::to_vec(seen).ok()).unwrap_or_default(),
+        );
+    }
 }
 
 /// Where a checkout is.
@@ -67,6 +85,10 @@ impl Checkout<'_> {
 
     fn stamp(&self) -> Stamp {
         let own = OWN_FILES.map(|name| self.git_folder.join(name));
-        Stamp::of(&[&own[..], &SHARED_FILES.map(|name| self.repo.common.join(name))].concat())
+        let shared = SHARED_FILES.map(|name| self.repo.common.join(name));
+        Stamp::of(
+            &[&own[..], &shared, &self.repo.setting_files(), user_file("ignore").as_slice()]
+                .concat(),
+        )
     }
 }

@@ -37,7 +37,8 @@ pub struct Status {
     pub untracked: Vec<String>,
     /// Files, and whole folders.
     pub ignored: Vec<PathBuf>,
-    pub has_unstaged: bool,
+    /// Those of `changed` that differ from the index.
+    pub unstaged: Vec<String>,
     /// The index's tree, if that is known and has all that is there.
     pub staged: Option<TreeId>,
     /// Whether the index is known to mark no file as never changing.
@@ -63,8 +64,11 @@ impl Status {
                     status.ignored.push(OsStr::from_bytes(&raw.as_os_str().as_bytes()[2..]).into())
                 }
                 [kind @ ("1" | "u"), sides] => {
-                    status.changed.push(field(if kind == "1" { 8 } else { 10 }));
-                    status.has_unstaged |= kind == "u" || !sides.ends_with('.');
+                    let path = field(if kind == "1" { 8 } else { 10 });
+                    status
+                        .unstaged
+                        .extend((kind == "u" || !sides.ends_with('.')).then(|| path.clone()));
+                    status.changed.push(path);
                 }
                 _ => {}
             }
@@ -74,7 +78,7 @@ impl Status {
 
     /// Whether the index has all that is there.
     pub fn is_staged(&self) -> bool {
-        !self.has_unstaged && self.untracked.is_empty()
+        self.unstaged.is_empty() && self.untracked.is_empty()
     }
 
     pub fn is_clean(&self) -> bool {
@@ -88,7 +92,7 @@ impl Status {
         Self {
             changed,
             untracked: Vec::new(),
-            has_unstaged: false,
+            unstaged: Vec::new(),
             staged: Some(tree.clone()),
             ..self
         }

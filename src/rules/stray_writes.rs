@@ -13,6 +13,13 @@ pub struct Signs<'a> {
 }
 
 impl Signs<'_> {
+    /// Whether nothing could point to the agent, whatever has changed.
+    pub fn are_absent(&self) -> bool {
+        self.trace.is_empty()
+            && !self.has_nothing_to_show
+            && !self.transcript.contains(self.checkout)
+    }
+
     /// What points to the agent. `changes` are paths, and names of refs.
     pub fn of(&self, changes: &[&str]) -> Option<&'static str> {
         let trace = GitTrace::parse(self.trace, |_| true);

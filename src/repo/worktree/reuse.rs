@@ -7,7 +7,7 @@ use crate::{
     error::{Context, Result},
     files,
     model::{git::Snapshot, work::ATTACHMENTS},
-    repo::settings::text_of,
+    repo::{settings::text_of, status::Status},
 };
 
 /// In a writer's git folder: the files that the last run left, which are safe elsewhere.
@@ -44,9 +44,13 @@ impl Worktree {
         if self.git_file("index").is_none() || (own.exists() && text_of(&own) != text_of(&users)) {
             return Ok(false);
         }
-        let hides_nothing =
-            self.with_same_index().await.is_some_and(|seen| seen.status.hides_nothing);
-        Ok(hides_nothing || self.uncover().await.is_ok_and(|was_covered| !was_covered))
+        let seen = self.with_same_index().await;
+        if seen.as_ref().is_some_and(|seen| seen.status.hides_nothing) {
+            return Ok(true);
+        }
+        let hides_nothing = self.uncover().await.is_ok_and(|was_covered| !was_covered);
+        self.amend(seen.filter(|_| hides_nothing), |status| Status { hides_nothing, ..status });
+        Ok(hides_nothing)
     }
 
     /// Removes all that git does not track, ignored or not.
@@ -54,8 +58,13 @@ impl Worktree {
         match self.known().await.is_some_and(|seen| seen.status.is_bare) {
             true => files::remove_all(vec![self.path().join(ATTACHMENTS)]).await?,
             false => {
-                self.forget_status();
                 self.overwrite(&["clean", "--quiet", "-ffdx"]).await?;
+                // Or every later run would have to clean it again.
+                let status = self.read_status("-unormal").await?;
+                let is_bare = status.is_clean()
+                    && status.ignored.is_empty()
+                    && !self.tracks_attachments(&status).await;
+                self.amend(self.seen(), |status| Status { is_bare, ..status });
             }
         }
         files::remove_all(vec![self.environment_folder()]).await

@@ -2,7 +2,7 @@
 //!
 //! The last answer is kept in the worktree's git folder, so that the next run has it too.
 
-use std::{fs, time::Instant};
+use std::time::Instant;
 
 use super::Worktree;
 use crate::{
@@ -55,12 +55,16 @@ impl Worktree {
     /// Notes `status` as the present one. No process may be using the worktree.
     pub(super) async fn remember(&self, status: Status) {
         let Some(place) = self.place() else { return };
-        // spar writes there all the time, and git ignores it unless the project has files there.
-        let is_tracked = status.changed.iter().any(|path| path.starts_with(ATTACHMENTS))
-            || !matches!(self.repo.entry(&status.head, ATTACHMENTS).await, Ok(None));
+        let is_tracked = self.tracks_attachments(&status).await;
         let status = Status { is_bare: status.is_bare && !is_tracked, ..status };
         self.repo.quiet.note_scan(self.path(), Instant::now());
         self.keep(place.see(status, (!is_tracked).then_some(ATTACHMENTS)).await);
+    }
+
+    /// spar writes in that folder all the time, and git ignores it unless the project has files there.
+    pub(super) async fn tracks_attachments(&self, status: &Status) -> bool {
+        status.changed.iter().any(|path| path.starts_with(ATTACHMENTS))
+            || !matches!(self.repo.entry(&status.head, ATTACHMENTS).await, Ok(None))
     }
 
     /// Notes the `status` left by a command that wrote only git's own files, after `before`.
@@ -95,17 +99,15 @@ impl Worktree {
     }
 
     pub(super) fn seen(&self) -> Option<Seen> {
-        serde_json::from_slice(&fs::read(self.note(SEEN)?).ok()?).ok()
+        Seen::read(&self.note(SEEN)?)
     }
 
     pub(super) fn forget_status(&self) {
         self.keep(None);
     }
 
-    /// If this fails, git is asked the next time.
     fn keep(&self, seen: Option<Seen>) {
-        let json = seen.and_then(|seen| serde_json::to_vec(&seen).ok());
-        self.note(SEEN).map(|file| fs::write(file, json.unwrap_or_default()));
+        self.note(SEEN).inspect(|file| Seen::write(seen.as_ref(), file));
     }
 
     fn place(&self) -> Option<Checkout<'_>> {

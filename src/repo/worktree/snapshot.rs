@@ -24,10 +24,7 @@ impl Worktree {
             true => self.unnormalised().await?,
             false => String::new(),
         };
-        // In a sparse checkout, an agent may still write anywhere.
-        self.call(if self.is_sparse() { &["add", "--all", "--sparse"] } else { &["add", "--all"] })
-            .run()
-            .await?;
+        self.add_all(Some(&status).filter(|_| !is_covered)).await?;
         self.update_index(&["--index-info"], &unnormalised).await?;
         let (tree, head) = tokio::try_join!(self.write_tree(), self.head())?;
         if let Some(head) = head.as_ref().filter(|_| !is_covered) {
@@ -37,6 +34,29 @@ impl Worktree {
             });
         }
         Ok(Snapshot { head: head.unwrap_or_else(|| fallback.clone()), tree })
+    }
+
+    /// Git looks at every file again, unless it is told the few that the `status` names.
+    async fn add_all(&self, status: Option<&Status>) -> Result<()> {
+        const MAX_NAMED: usize = 50;
+        // In a sparse checkout, an agent may still write anywhere.
+        let add: &[_] =
+            if self.is_sparse() { &["add", "--all", "--sparse"] } else { &["add", "--all"] };
+        let named = status.map(|status| [&status.unstaged[..], &status.untracked].concat());
+        if let Some(paths) = named.filter(|paths| (1..=MAX_NAMED).contains(&paths.len())) {
+            let args = [
+                &["--literal-pathspecs"],
+                add,
+                &["--"],
+                &paths.iter().map(String::as_str).collect::<Vec<_>>(),
+            ]
+            .concat();
+            // It refuses some, such as a name that is not UTF-8 or a tracked file in an ignored folder.
+            if self.call(&args).succeeds().await? {
+                return Ok(());
+            }
+        }
+        self.call(add).run().await
     }
 
     fn is_sparse(&self) -> bool {

@@ -193,10 +193,8 @@ impl Turns {
             },
         };
         let (reply, trace) = (report.reply.clone().ok(), guard::trace(folder));
-        let (after, done) =
-            tokio::join!(self.look_again(&before), self.close(&open, report, given));
-        let mut done = done?;
-        self.note_stray_writes(&open, &done.value, &trace, before.zip(after?)).await?;
+        let mut done = self.close(&open, report, given).await?;
+        self.note_stray_writes(&open, &done.value, &trace, before).await?;
         if is_interrupted || was_interrupted {
             done.value.is_interrupted = true;
             done.mail[0].message = Body::Notice(Notice::Abandoned);

@@ -14,7 +14,7 @@ use crate::{
     team::{Taken, taken::Edits},
 };
 
-/// The look at the user's checkout that ended one turn also begins the next, if that follows within this.
+/// A look at the user's checkout that is no older than this serves as the one before a turn.
 const RECENT: Duration = Duration::from_secs(1);
 
 impl Turns {
@@ -26,29 +26,17 @@ impl Turns {
         }
     }
 
-    pub(super) async fn look_again(
-        &self,
-        before: &Option<Fingerprint>,
-    ) -> Result<Option<Fingerprint>> {
-        match before {
-            Some(_) => {
-                self.parts.repo.fingerprint(&self.parts.job.base, Duration::ZERO).await.map(Some)
-            }
-            None => Ok(None),
-        }
-    }
-
     /// Warns of a change there, if something else points to the agent. `trace` is that of its git.
     pub(super) async fn note_stray_writes(
         &self,
         OpenTurn { pending, work, .. }: &OpenTurn,
         taken: &Taken,
         trace: &str,
-        looks: Option<(Fingerprint, Fingerprint)>,
+        before: Option<Fingerprint>,
     ) -> Result<()> {
-        let Parts { repo, recorder, .. } = &self.parts;
-        let changes = looks.as_ref().map(|(before, after)| before.changes(after));
-        let Some(changes) = changes.filter(|changes| !changes.is_empty()) else { return Ok(()) };
+        let (Parts { job, repo, recorder, .. }, Some(before)) = (&self.parts, before) else {
+            return Ok(());
+        };
         let output = [files::STDOUT, files::STDERR]
             .map(|name| fs::read(pending.folder.join(name)).unwrap_or_default())
             .concat();
@@ -62,7 +50,13 @@ impl Turns {
                     if outcome.status.is_done() && files.tree == work.files.tree
             ),
         };
-        let Some(sign) = signs.of(&changes) else { return Ok(()) };
+        // In a large checkout, looking takes long.
+        if signs.are_absent() {
+            return Ok(());
+        }
+        let after = repo.fingerprint(&job.base, Duration::ZERO).await?;
+        let changes = before.changes(&after);
+        let Some(sign) = signs.of(&changes).filter(|_| !changes.is_empty()) else { return Ok(()) };
         let (agent, changes) = (&pending.request.to, headline(&changes.join(", "), 200));
         recorder
             .warn(format!(
