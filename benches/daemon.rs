@@ -21,6 +21,8 @@ fn main() {
     (0..PULLS).for_each(|_| _ = site.issue("Add 1.txt."));
     site.once();
     assert_eq!(site.pulls().len(), PULLS);
+    // Or even the first look would be conditional.
+    std::fs::remove_dir_all(site.repo.join(".git/spar/daemons")).unwrap();
     let github = site.github.as_ref().unwrap();
     github.state().requests.clear();
     github.state().counted = 0;

@@ -14,6 +14,7 @@ mod wait;
 use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet, HashMap},
+    path::Path,
     rc::Rc,
     time::Duration,
 };
@@ -105,8 +106,9 @@ pub async fn serve(
     labels.sort();
     let id =
         digest(&(workspace.journal.identity()?, workspace.repo.root(), labels))[..16].to_owned();
-    let Some(_lease) = Lease::take(&workspace.repo.state_folder().join("daemons").join(&id))?
-    else {
+    let folder = workspace.repo.state_folder().join("daemons").join(&id);
+    let answers = folder.join("answers.json");
+    let Some(_lease) = Lease::take(&folder)? else {
         let error = Error::usage("a daemon for these labels is already running in this repository");
         // That one does what is due.
         return settings.once.then(|| tell(News::Trouble(&error))).ok_or(error);
@@ -114,7 +116,7 @@ pub async fn serve(
     let (journal, limits) = (workspace.journal.clone(), config.daemon.clone());
     scheduler.quota.limit_by(move || daily_shortfall(&journal, &limits));
     let (forge, destination) = loop {
-        match connect(workspace, config, settings).await {
+        match connect(workspace, config, settings, &answers).await {
             Err(error) if error.kind == ErrorKind::Failure && !settings.once => {
                 tell(News::Trouble(&error))
             }
@@ -146,16 +148,19 @@ pub async fn serve(
         queued,
         ended,
     };
-    LocalSet::new().run_until(daemon.run()).await
+    let ended = LocalSet::new().run_until(daemon.run()).await;
+    ended.and(daemon.forge.api().save(&answers))
 }
 
 async fn connect(
     workspace: &Workspace,
     config: &Config,
     settings: &Settings,
+    answers: &Path,
 ) -> Result<(Box<dyn Forge>, Destination)> {
     let forge = forge::of(&workspace.repo, config).await?;
     forge.api().leave_reserve();
+    forge.api().load(answers);
     let destination =
         Destination::of(&workspace.repo, config, &*forge, settings.base.as_deref()).await?;
     // An app's token says nothing here.

@@ -3,7 +3,8 @@
 use std::{
     cell::{Cell, RefCell},
     collections::{BTreeMap, HashMap},
-    fmt,
+    fmt, fs,
+    path::Path,
     rc::Rc,
     time::Duration,
 };
@@ -11,7 +12,7 @@ use std::{
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{
@@ -37,7 +38,7 @@ pub struct Request<'a> {
     pub etag: Option<&'a str>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Response {
     pub status: u16,
     /// By their names in lower case.
@@ -91,6 +92,22 @@ impl Api {
 
     pub fn leave_reserve(&self) {
         self.leaves_reserve.set(true);
+    }
+
+    /// Writes what it would otherwise ask for again, and how long it must wait, for the next process.
+    pub fn save(&self, file: &Path) -> Result<()> {
+        let json = serde_json::to_vec(&(&self.answers, &self.not_before))
+            .cannot("note the forge's answers")?;
+        fs::write(file, json).cannot_at("write", file)
+    }
+
+    /// Without the file, it only asks for more.
+    pub fn load(&self, file: &Path) {
+        let json = fs::read(file).unwrap_or_default();
+        if let Ok((answers, not_before)) = serde_json::from_slice(&json) {
+            self.answers.replace(answers);
+            self.not_before.set(not_before);
+        }
     }
 
     /// `path` starts from the project, unless it begins with a slash.

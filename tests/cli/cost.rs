@@ -222,4 +222,15 @@ fn a_ticket_starts_at_most_25_git_processes() {
         let calls = sandbox.read("home/calls");
         assert!(calls.lines().count() <= 25, "{state}: {calls}");
     }
+    // A reviewer's worktree that had to be cleaned once is known to be clean again.
+    let set = sandbox.folder.join("home/.local/state/spar/worktrees");
+    let sets = std::fs::read_dir(set).unwrap().map(|set| set.unwrap().path().join("review-0"));
+    std::fs::write(sets.into_iter().find(|review| review.exists()).unwrap().join("litter"), "")
+        .unwrap();
+    let cleans = || {
+        sandbox.write("home/calls", "");
+        sandbox.run("", 0);
+        sandbox.read("home/calls").contains(" clean ")
+    };
+    assert_eq!([cleans(), cleans()], [true, false]);
 }

@@ -109,3 +109,14 @@ fn an_uncommitted_ticket_is_not_said_to_be_left_out() {
     sandbox.write("repo/ticket.md", "Add 1.txt.");
     assert_eq!(sandbox.json("run ticket.md --gates diff", 0)["warnings"].to_string(), "[]");
 }
+
+#[test]
+fn what_an_earlier_run_saw_of_the_checkout_does_not_hide_a_later_edit() {
+    let sandbox = Sandbox::new("");
+    let warnings = || sandbox.run("--gates diff", 0)["warnings"].to_string();
+    assert_eq!([warnings(), warnings()], ["[]", "[]"]);
+    sandbox.write("repo/README.md", "# Edited\n");
+    assert_has(warnings(), "left out: README.md");
+    sandbox.git("commit -qam Edit");
+    assert_eq!(warnings(), "[]");
+}

@@ -117,3 +117,25 @@ fn a_failing_git_is_never_taken_for_an_answer() {
         assert!(sandbox.inputs("review diff 1").len() <= 1);
     }
 }
+
+#[test]
+fn every_kind_of_edit_reaches_the_branch_when_only_a_few_files_change() {
+    let edits =
+        "rm swap gone; mkdir swap; echo >swap/inner; echo >'[x]'; echo >':(top)x'; echo >-n";
+    // Git refuses to add the second by its name.
+    for folder in ["src", "built"] {
+        let (kept, sandbox) = (
+            format!("{folder}/kept"),
+            Sandbox::new(&format!("task*) {edits}; echo 2 >>{folder}/kept ;;")),
+        );
+        ["swap", "gone", &kept].iter().for_each(|name| sandbox.commit(name, "1\n"));
+        sandbox.commit(".gitignore", "built/\n");
+        sandbox.run("--gates diff", 0);
+        let mut expected = ["-n", "1.txt", ":(top)x", "[x]", "gone", "swap", "swap/inner", &kept];
+        expected.sort();
+        assert_eq!(
+            sandbox.git("diff --name-only --no-renames main spar/app-1"),
+            expected.join("\n")
+        );
+    }
+}

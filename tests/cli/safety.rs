@@ -83,7 +83,7 @@ fn a_write_to_the_user_s_checkout_is_warned_of() {
 }
 
 #[test]
-fn a_protected_path_needs_leave() {
+fn a_protected_path_needs_permission() {
     let sandbox = Sandbox::new("task*) mkdir .claude; echo {} >.claude/settings.json ;;");
     assert_has(
         &sandbox.run("--gates diff", 1)["reason"],

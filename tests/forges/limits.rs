@@ -49,6 +49,22 @@ fn looking_again_is_free_and_an_outage_loses_nothing() {
 
 #[test]
 #[ignore = "needs gh"]
+fn the_next_command_asks_only_whether_anything_has_changed() {
+    let (site, pull, _) = with_pull_request("");
+    let counted = |site: &Site| {
+        let before = site.github.as_ref().unwrap().state().counted;
+        site.once();
+        site.github.as_ref().unwrap().state().counted - before
+    };
+    counted(&site);
+    // `gh` finds the project by a query that cannot be conditional.
+    assert!(counted(&site) <= 1);
+    site.comment("writer", pull, "@spar More");
+    assert_eq!(site.once(), 2);
+}
+
+#[test]
+#[ignore = "needs gh"]
 fn after_retry_after_nothing_is_asked() {
     let (site, ..) = with_pull_request("interval = '50ms'");
     let (github, mut daemon) = (site.github.as_ref().unwrap(), site.start(DAEMON));

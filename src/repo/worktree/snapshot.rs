@@ -43,7 +43,10 @@ impl Worktree {
         let add: &[_] =
             if self.is_sparse() { &["add", "--all", "--sparse"] } else { &["add", "--all"] };
         let named = status.map(|status| [&status.unstaged[..], &status.untracked].concat());
-        if let Some(paths) = named.filter(|paths| (1..=MAX_NAMED).contains(&paths.len())) {
+        let is_exact = |path: &String| !path.contains(char::REPLACEMENT_CHARACTER);
+        if let Some(paths) = named
+            .filter(|paths| (1..=MAX_NAMED).contains(&paths.len()) && paths.iter().all(is_exact))
+        {
             let args = [
                 &["--literal-pathspecs"],
                 add,
@@ -51,7 +54,7 @@ impl Worktree {
                 &paths.iter().map(String::as_str).collect::<Vec<_>>(),
             ]
             .concat();
-            // It refuses some, such as a name that is not UTF-8 or a tracked file in an ignored folder.
+            // It refuses some, such as a tracked file in an ignored folder.
             if self.call(&args).succeeds().await? {
                 return Ok(());
             }
