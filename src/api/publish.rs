@@ -128,7 +128,8 @@ async fn open_pull_request(
              forces a push"
         ))
     })?;
-    let story = story::read(repo, journal, &job.run, Some(outcome.clone())).await?;
+    let mut story = story::read(repo, journal, &job.run, Some(outcome.clone())).await?;
+    story.branch = Some(branch.into());
     let issue = job.kind.ticket().and_then(|ticket| ticket.issue.as_deref());
     let (title, body) = report::pull_request(&story, issue);
     to.open(repo, &job.run, branch, &title, &body).await

@@ -88,6 +88,7 @@ pub fn a_dead_daemon_s_pull_request_is_taken_over(site: &Site) {
     assert_eq!(turns_of(site, &second), ["review diff 1", "revise diff 2", "review diff 2"]);
     assert_has(site.last_order(), "The second wish");
     assert_eq!(site.pull(), (pull, branch.clone()));
+    assert_has(&site.pulls()[0]["body"], &format!("on {branch} took"));
     let replies = site.said(pull).concat();
     assert_eq!(["first wish", "second wish"].map(|wish| replies.matches(wish).count()), [1, 1]);
     assert_has(site.state(issue), "to merge");
