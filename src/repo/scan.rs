@@ -2,16 +2,22 @@
 
 use std::{
     collections::BTreeSet,
-    fs::{self, Metadata},
+    ffi::OsStr,
+    fs,
     hash::{BuildHasher, Hash},
     io,
-    os::unix::fs::MetadataExt,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     sync::Arc,
     thread,
 };
 
 use jiff::{SignedDuration, Timestamp};
+use nix::{
+    dir::Dir,
+    fcntl::{AtFlags, OFlag, open},
+    sys::stat::{FileStat, Mode, SFlag, fstatat, lstat},
+};
 use serde::{Deserialize, Serialize};
 
 /// How long a file system's clock may stand still: a tick of the kernel's, or FAT's two seconds.
@@ -41,7 +47,9 @@ impl Stamp {
     pub fn of(files: &[PathBuf]) -> Self {
         let (mut stamp, now) = (Self::default(), Some(Timestamp::now()));
         for file in files {
-            file.symlink_metadata().iter().for_each(|found| stamp.add(file, found, now));
+            let (folder, name) =
+                (file.parent().unwrap_or(file), file.file_name().unwrap_or_default());
+            lstat(file).iter().for_each(|found| stamp.add(folder, name, found, now));
         }
         stamp
     }
@@ -53,16 +61,17 @@ impl Stamp {
     }
 
     /// Without `now`, no content is read.
-    fn add(&mut self, path: &Path, file: &Metadata, now: Option<Timestamp>) {
-        let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
+    fn add(&mut self, folder: &Path, name: &OsStr, file: &FileStat, now: Option<Timestamp>) {
+        let times = [file.st_mtime, file.st_mtime_nsec, file.st_ctime, file.st_ctime_nsec];
         // A folder's times change with the skipped entries too.
-        let facts = (!file.is_dir()).then(|| (times, file.size(), file.ino()));
+        let facts = (!is(file, SFlag::S_IFDIR)).then_some((times, file.st_size, file.st_ino));
         self.count += 1;
-        self.sum = self.sum.wrapping_add(hash((path.as_os_str(), file.mode(), facts)));
-        let tick = if file.ctime_nsec() == 0 { COARSE_TICK } else { FINE_TICK };
-        let changed = SignedDuration::new(file.ctime(), file.ctime_nsec() as i32);
-        if file.is_file() && now.is_some_and(|now| now.as_duration() - tick < changed) {
-            self.recent.push((path.into(), content(path)));
+        self.sum = self.sum.wrapping_add(hash((folder.as_os_str(), name, file.st_mode, facts)));
+        let tick = if file.st_ctime_nsec == 0 { COARSE_TICK } else { FINE_TICK };
+        let changed = || SignedDuration::new(file.st_ctime, file.st_ctime_nsec as i32);
+        if is(file, SFlag::S_IFREG) && now.is_some_and(|now| now.as_duration() - tick < changed()) {
+            let path = folder.join(name);
+            self.recent.push((path.clone(), content(&path)));
         }
     }
 
@@ -153,16 +162,23 @@ fn read(
         let below = skipped.range(folder.clone()..).take_while(|path| path.starts_with(folder));
         let here = below.filter(|path| path.parent() == Some(folder));
         let names: BTreeSet<_> = here.filter_map(|path| path.file_name()).collect();
-        for entry in fs::read_dir(folder)? {
+        // `fs::read_dir` allocates for each entry, and with musl the threads then wait for each other.
+        let at = open(folder, OFlag::O_DIRECTORY | OFlag::O_CLOEXEC, Mode::empty())?;
+        for entry in Dir::from_fd(at.try_clone()?)? {
             let entry = entry?;
-            if names.is_empty() || !names.contains(&*entry.file_name()) {
-                let (path, file) = (entry.path(), entry.metadata()?);
-                stamp.add(&path, &file, now);
-                inner.extend(file.is_dir().then_some(path));
+            let name = OsStr::from_bytes(entry.file_name().to_bytes());
+            if name != "." && name != ".." && !names.contains(name) {
+                let file = fstatat(&at, entry.file_name(), AtFlags::AT_SYMLINK_NOFOLLOW)?;
+                stamp.add(folder, name, &file, now);
+                inner.extend(is(&file, SFlag::S_IFDIR).then(|| folder.join(name)));
             }
         }
     }
     Ok((stamp, inner))
+}
+
+fn is(file: &FileStat, kind: SFlag) -> bool {
+    file.st_mode & SFlag::S_IFMT.bits() == kind.bits()
 }
 
 fn content(path: &Path) -> u64 {
@@ -230,7 +246,8 @@ mod tests {
     fn a_file_whose_times_may_not_have_moved_is_compared_by_content() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let mut stamp = Stamp::default();
-        stamp.add(file.path(), &file.path().metadata().unwrap(), Some(Timestamp::UNIX_EPOCH));
+        let (folder, name) = (file.path().parent().unwrap(), file.path().file_name().unwrap());
+        stamp.add(folder, name, &lstat(file.path()).unwrap(), Some(Timestamp::UNIX_EPOCH));
         assert!(stamp.matches(&stamp));
         fs::write(&file, "new").unwrap();
         assert!(!stamp.matches(&stamp));

@@ -39,7 +39,7 @@ pub struct Story {
     state: State,
     paused: bool,
     change: Change,
-    branch: Option<String>,
+    pub branch: Option<String>,
     started: Timestamp,
     took: String,
     /// None while it runs, or if its lead was killed.
