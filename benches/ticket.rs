@@ -17,6 +17,7 @@ const RUNS: usize = 5;
 /// More of spar's, since a few would all fall in one spell of a shared machine's noise.
 const QUICK_RUNS: usize = 51;
 const FILES: usize = 20_000;
+const LARGE_RUNS: usize = 15;
 /// In two turns, and in six.
 const GATES: [&str; 2] = ["auto", "spec,plan,diff"];
 
@@ -130,7 +131,7 @@ fn large_repository() {
         Command::new("sync").status().unwrap();
         [add, seconds(spar(&sandbox, GATES[0])), seconds(spar(&sandbox, GATES[1]))]
     };
-    let times: Vec<_> = (0..RUNS).map(all).collect();
+    let times: Vec<_> = (0..LARGE_RUNS).map(all).collect();
     let [add, warm @ ..] =
         [0, 1, 2].map(|which| median(times.iter().map(|all| all[which]).collect()));
     for (gates, run) in GATES.iter().zip(warm) {

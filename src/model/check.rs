@@ -83,6 +83,10 @@ impl Ran {
         self.ending == Ending::Exited(0)
     }
 
+    pub fn last_line(&self) -> Option<&str> {
+        self.excerpt.lines().rfind(|line| !line.trim().is_empty())
+    }
+
     /// Whether spar stopped it, so that it shows nothing about the code.
     pub fn timed_out(&self) -> bool {
         matches!(self.ending, Ending::Silent(_) | Ending::Overran(_))

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// One kind of thing that a reader should look at.
-struct Alarm {
+struct Problem {
     name: &'static str,
     text: &'static str,
     items: Vec<String>,
@@ -28,7 +28,7 @@ struct Alarm {
     is_fault: bool,
 }
 
-fn alarms(evidence: &Evidence) -> Vec<Alarm> {
+fn problems(evidence: &Evidence) -> Vec<Problem> {
     let leftovers = |allowed| {
         let found = evidence.leftovers.iter().filter(|one| one.allowed == allowed);
         found.map(ToString::to_string).collect()
@@ -42,10 +42,10 @@ fn alarms(evidence: &Evidence) -> Vec<Alarm> {
     let doubts =
         doubts.map(|Doubt { name, text, items }| (name, text, items.to_vec(), name == "lost"));
     let all = own.into_iter().chain(doubts).filter(|(_, _, items, _)| !items.is_empty());
-    all.map(|(name, text, items, is_fault)| Alarm { name, text, items, is_fault }).collect()
+    all.map(|(name, text, items, is_fault)| Problem { name, text, items, is_fault }).collect()
 }
 
-impl Alarm {
+impl Problem {
     fn is_error(&self, outcome: &Outcome) -> bool {
         self.is_fault && outcome.result != State::Success
     }
@@ -94,7 +94,7 @@ fn detail(outcome: &Outcome) -> Option<String> {
     }
 }
 
-/// Those that no alarm repeats.
+/// Those that no problem repeats.
 fn other_warnings(outcome: &Outcome) -> impl Iterator<Item = &String> {
     let listed = Evidence { tests: None, ..outcome.evidence.clone() }.warnings();
     outcome.warnings.iter().filter(move |warning| !listed.contains(warning))
@@ -122,14 +122,14 @@ pub fn terminal(outcome: &Outcome) -> String {
         detail(outcome).iter().flat_map(|text| text.lines()).map(Into::into).collect(),
     );
     rows(&outcome.evidence).into_iter().for_each(|(label, texts)| add(label, Tone::Plain, texts));
-    for alarm in alarms(&outcome.evidence) {
+    for problem in problems(&outcome.evidence) {
         let (label, tone) =
-            if alarm.is_error(outcome) { ("error", Tone::Bad) } else { ("warning", Tone::Doubt) };
-        add(label, tone, vec![format!("{}:", alarm.text)]);
+            if problem.is_error(outcome) { ("error", Tone::Bad) } else { ("warning", Tone::Doubt) };
+        add(label, tone, vec![format!("{}:", problem.text)]);
         add(
             "",
             Tone::Plain,
-            abridged(&alarm.items).iter().map(|item| format!("  {item}")).collect(),
+            abridged(&problem.items).iter().map(|item| format!("  {item}")).collect(),
         );
     }
     other_warnings(outcome).for_each(|warning| add("warning", Tone::Doubt, vec![warning.clone()]));
@@ -151,19 +151,19 @@ pub fn markdown(outcome: &Outcome) -> String {
         texts.into_iter().map(move |text| format!("\n| {label} | {} |", escape(&text)))
     });
     let table = Some(rows.collect::<String>()).filter(|rows| !rows.is_empty());
-    let alarms = alarms(&outcome.evidence).into_iter().map(|alarm| {
+    let problems = problems(&outcome.evidence).into_iter().map(|problem| {
         let items: String =
-            abridged(&alarm.items).iter().map(|item| format!("\n- {}", escape(item))).collect();
+            abridged(&problem.items).iter().map(|item| format!("\n- {}", escape(item))).collect();
         format!(
             "**{}.** {}:\n{items}",
-            if alarm.is_error(outcome) { "Error" } else { "Warning" },
-            alarm.text
+            if problem.is_error(outcome) { "Error" } else { "Warning" },
+            problem.text
         )
     });
     let blocks = [format!("## spar verify: {}", verdict(outcome))]
         .into_iter()
         .chain(table.map(|rows| format!("| What | Result |\n|---|---|{rows}")))
-        .chain(alarms)
+        .chain(problems)
         .chain(other_warnings(outcome).map(|warning| format!("> **Warning:** {}", escape(warning))))
         .chain(detail(outcome).map(|text| code_block(&text)));
     blocks.collect::<Vec<_>>().join("\n\n") + "\n"
@@ -171,11 +171,11 @@ pub fn markdown(outcome: &Outcome) -> String {
 
 /// `files` are those of the change.
 pub fn sarif(outcome: &Outcome, files: &[FileDiff]) -> Value {
-    let mut alarms = alarms(&outcome.evidence);
+    let mut problems = problems(&outcome.evidence);
     if let Some(StopReason::ChecksFailed(text)) = &outcome.reason {
-        alarms.insert(
+        problems.insert(
             0,
-            Alarm {
+            Problem {
                 name: "check",
                 text: "A check fails",
                 items: vec![text.clone()],
@@ -183,16 +183,16 @@ pub fn sarif(outcome: &Outcome, files: &[FileDiff]) -> Value {
             },
         );
     }
-    let results = alarms.iter().flat_map(|alarm| {
-        let level = if alarm.is_error(outcome) { "error" } else { "warning" };
-        alarm.items.iter().map(move |item| {
+    let results = problems.iter().flat_map(|problem| {
+        let level = if problem.is_error(outcome) { "error" } else { "warning" };
+        problem.items.iter().map(move |item| {
             let (path, lines) = place(item, files);
-            let text = message(&format!("{}: {item}", alarm.text));
-            json!({"ruleId": alarm.name, "level": level, "message": text, "locations": locations(path, lines)})
+            let text = message(&format!("{}: {item}", problem.text));
+            json!({"ruleId": problem.name, "level": level, "message": text, "locations": locations(path, lines)})
         })
     });
     let help = "spar found this by running the project's checks on the base and on the change.";
-    let rules = alarms.iter().map(|alarm| rule(alarm.name, alarm.text, help));
+    let rules = problems.iter().map(|problem| rule(problem.name, problem.text, help));
     let errors = Vec::from_iter(detail(outcome).filter(|_| !outcome.result.is_final()));
     log(rules.collect(), results.collect(), &errors)
 }

@@ -29,7 +29,7 @@ pub async fn hidden_check(cx: &Services, files: &Snapshot, command: &str) -> Flo
 }
 
 fn in_a_line(run: &CheckRun) -> String {
-    let last = run.ran.excerpt.lines().rfind(|line| !line.trim().is_empty());
+    let last = run.ran.last_line();
     let words = last.map(|last| format!(": {}", headline(last, 200))).unwrap_or_default();
     match run.kind {
         CheckKind::Verify => format!("{} {}{words}", run.kind, run.ran.ending),

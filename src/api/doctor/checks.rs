@@ -105,7 +105,7 @@ impl Doctor {
 
     fn note_run(&mut self, check: &CheckRun, may_fail: bool) {
         let CheckRun { kind, command, ran, tests, .. } = check;
-        let last_words = ran.excerpt.lines().rfind(|line| !line.trim().is_empty());
+        let last_words = ran.last_line();
         let last_words =
             last_words.map(|line| format!(": {}", headline(line, 200))).unwrap_or_default();
         let failure =
