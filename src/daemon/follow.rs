@@ -73,11 +73,11 @@ impl Daemon<'_> {
                 Wait::Unlabelled
             });
         };
-        if is_lost && !issue.is_over {
-            return Ok(Wait::OtherDaemon);
-        }
         if run.is_some() || issue.is_over {
             self.note_new_label(issue, listed).await?;
+        }
+        if is_lost && issue.item.is_some() && !issue.is_over {
+            return Ok(Wait::OtherDaemon);
         }
         if let Some((_, error)) =
             self.back_offs.borrow().get(&issue.number).filter(|(until, _)| Instant::now() < *until)

@@ -36,8 +36,8 @@ impl Repo {
     ) -> Result<bool> {
         let empty = self.git.call(["mktree"]).text().await?;
         let parent = last.iter().flat_map(|last| ["-p", &*last.id]);
-        let commit = ["commit-tree", "--no-gpg-sign", &empty, "-m", text].into_iter().chain(parent);
-        let id = self.git.call(commit).anonymous().text().await?;
+        let commit = ["commit-tree", "--no-gpg-sign", &empty].into_iter().chain(parent);
+        let id = self.git.call(commit).input(text).anonymous().text().await?;
         match self.push_ref(remote, &format!("{id}:{}", place(name))).await {
             Ok(()) => Ok(true),
             Err(error) => match self.read_claim(remote, name).await?.map(|(now, _)| now) {

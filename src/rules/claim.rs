@@ -38,7 +38,7 @@ impl Claim {
         match pull {
             PullState::None | PullState::Open => self.until < now,
             // A person has ended that work, and only a new label asks for more.
-            PullState::Closed => self.labelled != labelled,
+            PullState::Closed => self.labelled < labelled,
         }
     }
 }
@@ -81,6 +81,7 @@ mod tests {
         }
         assert!(!is_free(NOW - HOUR, PullState::Closed, 0));
         assert!(is_free(NOW + HOUR, PullState::Closed, 1));
+        assert!(!Claim { labelled: 2, ..Claim::default() }.is_free(PullState::Closed, 1, NOW));
     }
 
     #[test]
