@@ -47,6 +47,8 @@ pub struct Journal {
     folder: PathBuf,
     db: Connection,
     writer: OnceCell<Writer>,
+    /// Of all who wait for a change, only the first polls.
+    poller: tokio::sync::Mutex<()>,
 }
 
 impl Journal {
@@ -73,7 +75,7 @@ impl Journal {
         if !pending.is_empty() {
             migrate(&mut db, pending).map_err(fault)?;
         }
-        Ok(Self { folder: folder.into(), db, writer: OnceCell::new() })
+        Ok(Self { folder: folder.into(), db, writer: OnceCell::new(), poller: Default::default() })
     }
 
     pub fn exists(folder: &Path) -> bool {
@@ -88,6 +90,23 @@ impl Journal {
         let path = file_in(&self.folder);
         let writer = Writer::start(connect(&path)?, path)?;
         Ok(self.writer.get_or_init(|| writer).clone())
+    }
+
+    /// A number that changes with every commit, by any process.
+    pub fn version(&self) -> Option<i64> {
+        self.one("PRAGMA data_version", [], |row| row.get(0)).ok().flatten()
+    }
+
+    /// Returns once the journal is no longer at `version`, and never sooner than after `period`.
+    pub async fn changed(&self, version: Option<i64>, period: Duration) {
+        tokio::time::sleep(period).await;
+        // Not behind one who waits for a later version.
+        if self.version() == version {
+            let _first = self.poller.lock().await;
+            while self.version() == version {
+                tokio::time::sleep(period).await;
+            }
+        }
     }
 
     /// Where a run keeps its prompts, transcripts and the output of its checks.

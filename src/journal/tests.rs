@@ -96,3 +96,16 @@ async fn the_files_of_mail_move_with_the_journal() {
     let found = journal.last_mail("r1").unwrap().unwrap().mail.files;
     assert_eq!(found, Some(folder.path().join("runs/r1/turns/001")));
 }
+
+#[tokio::test]
+async fn all_who_wait_for_a_change_learn_of_it_and_none_before() {
+    let folder = tempfile::tempdir().unwrap();
+    let journal = Journal::open(folder.path()).await.unwrap();
+    let (writer, period) = (journal.writer().unwrap(), Duration::from_millis(1));
+    let changed = |version| journal.changed(version, period);
+    let version = journal.version();
+    let mut all = std::pin::pin!(async { tokio::join!(changed(version), changed(version)) });
+    assert!(tokio::time::timeout(period * 20, &mut all).await.is_err());
+    writer.write([Entry::issue(&Default::default())]).await.unwrap();
+    all.await;
+}

@@ -62,12 +62,13 @@ impl Turns {
     pub(super) async fn urgent_remark(&self, newest: i64) {
         let Parts { job, journal, .. } = &self.parts;
         loop {
-            tokio::time::sleep(POLL).await;
             // A journal that cannot be read fails the turn's own end.
-            let waiting = journal.waiting_remarks(&job.run).unwrap_or_default();
+            let (version, waiting) =
+                (journal.version(), journal.waiting_remarks(&job.run).unwrap_or_default());
             if waiting.iter().any(|remark| remark.is_urgent && remark.number > newest) {
                 return;
             }
+            journal.changed(version, POLL).await;
         }
     }
 
