@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Ending, Launch, Launcher, STOP_LIMIT, SUBCOMMAND, Timeouts, ToKeeper,
-    awake::{TICK, time_awake},
+    awake::{nap, time_awake},
     lines::Lines,
 };
 use crate::sandbox::Policy;
@@ -114,7 +114,7 @@ impl Launcher {
                 () = err.fill(), if err.is_open() => clock.heard(err.pass_on(watcher)),
                 ending = link.receive() => break ending.ok().flatten(),
                 () = cancel.cancelled(), if stopped_as.is_none() => stop = Some(Ending::Cancelled),
-                () = sleep(clock.left().min(TICK)) => match stopped_as {
+                () = sleep(nap(clock.left())) => match stopped_as {
                     _ if !clock.left().is_zero() => {}
                     None => stop = clock.check(watcher.activity()),
                     Some(_) => break None,
