@@ -29,12 +29,11 @@ impl Checker {
     pub(super) async fn run_setup(
         &self,
         worktree: &Worktree,
-        kind: CheckKind,
         command: &str,
         trial: &Trial<'_>,
     ) -> Checked<CheckRun> {
+        let (kind, trial) = (CheckKind::Setup, Trial { budget: Duration::MAX, ..*trial });
         for _ in 0..STARTS {
-            let trial = Trial { budget: Duration::MAX, ..*trial };
             if let Some(run) = self.run_check(worktree, kind, command, &trial).await? {
                 return Ok(run);
             }

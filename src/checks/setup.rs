@@ -16,8 +16,7 @@ use crate::{
     error::Result,
     inputs::globs,
     macros::regex,
-    model::check::{CheckKind, CheckRun},
-    model::git::TreeId,
+    model::{check::CheckRun, git::TreeId},
     repo::Worktree,
     rules::source::is_manifest,
     sandbox::Sandbox,
@@ -83,9 +82,7 @@ impl Checker {
             self.make_venv(worktree, recipe, needs_pip).await?;
         }
         let run = match command {
-            Some(command) => {
-                Some(self.run_setup(worktree, CheckKind::Setup, command, trial).await?)
-            }
+            Some(command) => Some(self.run_setup(worktree, command, trial).await?),
             None => None,
         };
         if worktree.path() != self.clean.path() {

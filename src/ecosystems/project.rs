@@ -84,7 +84,9 @@ impl Project {
     pub fn keep<T>(folder: &str, mut entries: Vec<(String, bool, T)>) -> Vec<(String, bool, T)> {
         if !is_known(folder) && !entries.iter().any(|(name, ..)| is_manifest(name)) {
             entries.retain(|(_, is_folder, _)| *is_folder);
-            entries.truncate(if entries.len() > MAX_SEARCHED { 0 } else { MAX_SEARCHED });
+            if entries.len() > MAX_SEARCHED {
+                entries.clear();
+            }
         }
         let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
         entries.iter_mut().for_each(|(name, ..)| name.insert_str(0, &prefix));

@@ -88,11 +88,8 @@ impl Screen {
         let top =
             (self.teams.len().min(5).max(actors) as u16 + 2).min(frame.area().height / 3).max(3);
         let (mail, detail) = if self.focus == Pane::Detail { (1, 4) } else { (3, 2) };
-        let issues = if self.issues.is_empty() {
-            0
-        } else {
-            self.issue_groups().len().min(ISSUE_ROWS) as u16 + 2
-        };
+        let groups = self.issue_groups();
+        let issues = if groups.is_empty() { 0 } else { groups.len().min(ISSUE_ROWS) as u16 + 2 };
         let [top, issues, mail, detail, footer] =
             Layout::vertical([Length(top), Length(issues), Fill(mail), Fill(detail), Length(1)])
                 .areas(frame.area());
@@ -101,7 +98,7 @@ impl Screen {
                 .areas(top);
         self.draw_teams(frame, teams);
         draw_actors(frame, actors, self.current());
-        self.draw_issues(frame, issues);
+        self.draw_issues(frame, issues, groups);
         self.draw_mail(frame, mail);
         self.draw_detail(frame, detail);
         self.draw_footer(frame, footer);
@@ -168,8 +165,8 @@ impl Screen {
     }
 
     /// Those that wait for the same thing share a row.
-    fn draw_issues(&self, frame: &mut Frame, area: Rect) {
-        let rows = self.issue_groups().into_iter().map(|(waiting, numbers)| {
+    fn draw_issues(&self, frame: &mut Frame, area: Rect, groups: BTreeMap<&str, String>) {
+        let rows = groups.into_iter().map(|(waiting, numbers)| {
             Line::from(vec![
                 span(Tone::Plain, format!("{numbers}: spar ")),
                 span(Tone::Doubt, waiting),
