@@ -8,7 +8,7 @@ use uuid::Uuid;
 use crate::{
     ecosystems::Project,
     error::{Error, Result},
-    inputs::{config::Config, front_matter::FrontMatter, globs, skill, specialists, text::counted},
+    inputs::{config::Config, globs, skill, specialists, text::counted},
     model::{
         git::{Base, CommitStyle},
         input::Reloaded,
@@ -50,15 +50,8 @@ impl Job {
     ) -> Result<Self> {
         let options = options.or_gates(config.gates.as_ref());
         let (mut protection, is_review) = (options.check(&config)?, kind.subject().is_some());
-        if let Some(allow) =
-            kind.ticket().and_then(|ticket| FrontMatter::split(&ticket.text).0.list("allow"))
-        {
-            let fault = |error: globset::Error| {
-                Error::usage(format!("`allow` in the ticket's front matter: {error}"))
-                    .caused_by(error)
-            };
-            globs(&allow).map_err(fault)?;
-            protection.allowed.extend(allow);
+        if let Some(ticket) = kind.ticket() {
+            ticket.grant(&mut protection)?;
         }
         let (project, subjects, checkout, ()) = tokio::try_join!(
             repo.project(&base.commit),

@@ -145,11 +145,10 @@ impl Daemon<'_> {
         }
         let mut job =
             Job::new(repo, self.config.clone(), JobKind::Ticket(ticket), base, options).await?;
-        job.protection.ignores_ticket = true;
         // The checkout has no bearing on a run from the remote's base.
         job.warnings.retain(|warning| !warning.starts_with("Uncommitted changes"));
         // There is no telling whose change that was, so it is neither undone nor let through.
-        match &job.protection.touched(&changed, "").forbidden[..] {
+        match &job.protection.touched(&changed).forbidden[..] {
             [] => Ok(job),
             paths => Err(Error::usage(format!(
                 "the pull request that it is to take over changes protected paths: {}",

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use spar_actors::secrets::redact;
 
-use super::{front_matter::FrontMatter, text};
+use super::{front_matter::FrontMatter, globs, plan::listed_files, text};
 use crate::{
     error::{Error, Result},
-    model::task::Ticket,
+    model::{settings::Protection, task::{Origin, Ticket}},
 };
 
 const MAX_ID: usize = 100;
@@ -22,8 +22,10 @@ impl Ticket {
         // OpenSpec and Spec Kit give every plan the same name, in a folder that has the real one.
         let folder = path.parent().and_then(Path::file_name).filter(|_| path.ends_with("tasks.md"));
         let stem = folder.or(path.file_stem()).map(|stem| stem.to_string_lossy());
-        Self::parse(&text::read_file(what, path)?, stem.as_deref())
-            .map_err(|error| error.at(path.display()))
+        let ticket = Self::parse(&text::read_file(what, path)?, stem.as_deref())
+            .map_err(|error| error.at(path.display()))?;
+        // A pipe, as in `<(gh issue view 1)`, may carry anyone's words.
+        Ok(if path.is_file() { Self { origin: Origin::LocalFile, ..ticket } } else { ticket })
     }
 
     /// The id is the front matter's, else `stem`, else made from the title.
@@ -39,7 +41,7 @@ impl Ticket {
         };
         let title = text::headline(title, 72);
         let id = field("id").or(stem).map_or_else(|| slug(&title), String::from);
-        Ok(Self { id: tidy(&id), title, text, issue: None })
+        Ok(Self { id: tidy(&id), title, text, issue: None, origin: Origin::Trusted })
     }
 
     pub fn named(self, id: &str) -> Result<Self> {
@@ -47,6 +49,22 @@ impl Ticket {
             id if id.is_empty() => Err(Error::usage("the ticket's id is empty")),
             id => Ok(Self { id, ..self }),
         }
+    }
+
+    /// Adds what its front matter allows and the files that it lists, if it is the user's own file.
+    pub fn grant(&self, protection: &mut Protection) -> Result<()> {
+        if self.origin != Origin::LocalFile {
+            return Ok(());
+        }
+        let allow = FrontMatter::split(&self.text).0.list("allow").unwrap_or_default();
+        globs(&allow).map_err(|error| {
+            Error::usage(format!("`allow` in the ticket's front matter: {error}")).caused_by(error)
+        })?;
+        protection.allowed.extend(allow);
+        protection.listed = listed_files(&self.text);
+        // Such as `app/[id.tsx`, which would spoil the rest.
+        protection.listed.retain(|path| globs(std::slice::from_ref(path)).is_ok());
+        Ok(())
     }
 
     /// The tickets that its front matter says it builds on.

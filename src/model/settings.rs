@@ -129,10 +129,10 @@ pub struct Skill {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Protection {
-    /// Set where anyone may have written the ticket, which then permits nothing.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub ignores_ticket: bool,
     pub protected: Vec<String>,
     /// The user's permission.
     pub allowed: Vec<String>,
+    /// The files that the user's own ticket or plan lists as those to change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub listed: Vec<String>,
 }

@@ -13,6 +13,21 @@ pub struct Ticket {
     pub text: String,
     /// The address of the GitHub issue that it came from.
     pub issue: Option<String>,
+    #[serde(default)]
+    pub origin: Origin,
+}
+
+/// Where a ticket or a change comes from, which decides how far it is trusted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// The user's own file. Only this can permit a change to a protected path.
+    LocalFile,
+    /// Other text of the user's, or that of someone who can push to the project.
+    #[default]
+    Trusted,
+    /// Anyone else.
+    Stranger,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -40,13 +40,8 @@ pub fn examined_any(review: &ReviewFindings, paths: &[String]) -> bool {
 
 /// Whether `text` holds `path` as a whole name, or as the end of a longer path.
 pub fn mentions(text: &str, path: &str) -> bool {
-    mention_at(text, path).next().is_some()
-}
-
-/// Each place where it does.
-pub fn mention_at(text: &str, path: &str) -> impl Iterator<Item = usize> {
     let continues = |c: char| c.is_alphanumeric() || "_-".contains(c);
-    text.match_indices(path).map(|(at, _)| at).filter(move |&at| {
+    text.match_indices(path).any(|(at, _)| {
         let after = &text[at + path.len()..];
         !text[..at].ends_with(|c| continues(c) || c == '.')
             && !after.strip_prefix(['.', '/']).unwrap_or(after).starts_with(continues)

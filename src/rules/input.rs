@@ -199,7 +199,7 @@ fn amend(job: &mut Job, input: &Input, at_new_segment: bool) -> Vec<&'static str
         Input::Permission(globs) => job.protection.allowed.extend_from_slice(globs),
         // What a person changed has their permission.
         Input::Edits { paths, .. } => {
-            let protected = job.protection.touched(paths, "").forbidden;
+            let protected = job.protection.touched(paths).forbidden;
             job.protection.allowed.extend(protected.iter().map(|path| globset::escape(path)));
         }
         Input::CostCap(cap) => job.limits.cost_usd = Some(*cap),

@@ -31,7 +31,6 @@ pub mod lost;
 pub mod mutants;
 pub mod obstacle;
 pub mod openspec;
-mod permission;
 pub mod proof;
 pub mod protect;
 pub mod question;

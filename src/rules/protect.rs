@@ -1,13 +1,12 @@
 //! Protected paths: the files that decide how work is checked and how agents behave.
 
-use std::cell::LazyCell;
-
-use super::permission::Requests;
 use crate::{inputs::globs, model::settings::Protection};
 
-const DEFAULT: [&str; 24] = [
+const DEFAULT: [&str; 26] = [
     ".github/workflows/",
     ".github/actions/",
+    ".gitea/workflows/",
+    ".forgejo/workflows/",
     ".gitlab-ci.yml",
     ".circleci/",
     ".buildkite/",
@@ -48,29 +47,37 @@ impl Protection {
         globs(&protected).and(globs(&allowed)).map(|_| Self {
             protected,
             allowed,
-            ignores_ticket: false,
+            listed: Vec::new(),
         })
     }
 
     /// Whether the user permits what would otherwise be refused at `path`.
     pub fn allows(&self, path: &str) -> bool {
-        self.allowed.iter().any(|allowed| allowed == path)
-            || globs(&self.allowed).is_ok_and(|allowed| allowed.is_match(path))
+        matches(&self.allowed, path)
     }
 
-    /// A ticket gives permission by asking for a change to the file, or a folder below the top one that holds it.
-    pub fn touched(&self, changed: &[String], ticket: &str) -> Touched {
+    pub fn touched(&self, changed: &[String]) -> Touched {
         let protected = globs(&self.protected).unwrap_or_default();
-        let requests =
-            LazyCell::new(|| Requests::of(if self.ignores_ticket { "" } else { ticket }));
-        let (permitted, forbidden) =
-            changed.iter().filter(|path| protected.is_match(path)).cloned().partition(|path| {
-                let folders = path.match_indices('/').skip(1).map(|(at, _)| &path[..at]);
-                self.allows(path)
-                    || folders.chain([path.as_str()]).any(|name| requests.ask_to_change(name))
-            });
+        let is_permitted = |path: &String| self.allows(path) || matches(&self.listed, path);
+        let changed = changed.iter().filter(|path| protected.is_match(path));
+        let (permitted, forbidden) = changed.cloned().partition(is_permitted);
         Touched { permitted, forbidden }
     }
+}
+
+fn matches(patterns: &[String], path: &str) -> bool {
+    patterns.iter().any(|pattern| pattern == path)
+        || globs(patterns).is_ok_and(|patterns| patterns.is_match(path))
+}
+
+/// The command that lets `run` go on with its changes to `paths`. An agent chose those, so they are quoted.
+pub fn allow_command(run: &str, paths: &[String]) -> String {
+    let flag = |path: &String| {
+        let start = if path.starts_with('-') { "./" } else { "" };
+        let glob = format!("{start}{}", globset::escape(path));
+        format!(" --allow {}", shlex::try_quote(&glob).unwrap_or_default())
+    };
+    format!("spar resume {run}{}", paths.iter().map(flag).collect::<String>())
 }
 
 #[cfg(test)]
@@ -78,23 +85,24 @@ mod tests {
     use super::*;
 
     #[test]
-    fn permission_comes_from_the_ticket_or_the_user() {
+    fn a_list_of_files_permits_an_edit_and_no_leftover() {
         let changed = ["src/a.rs", ".github/workflows/ci.yml", "lib/AGENTS.md", "Spar.toml"]
             .map(String::from);
-        let refused = |allowed: &[&str], ticket| {
-            let protection =
-                Protection::new(None, allowed.iter().map(|&glob| glob.into()).collect()).unwrap();
-            protection.touched(&changed, ticket).forbidden.join(" ")
-        };
-        assert_eq!(
-            refused(&[], "Fix .github and the CI. Do not touch lib/AGENTS.md."),
-            ".github/workflows/ci.yml lib/AGENTS.md Spar.toml"
-        );
-        assert_eq!(
-            refused(&[], "Edit .github/workflows/other.yml, lib/AGENTS.md."),
-            ".github/workflows/ci.yml Spar.toml"
-        );
-        assert_eq!(refused(&["*.toml"], "Add a job in `.github/workflows/`."), "lib/AGENTS.md");
+        let mut protection = Protection::new(None, vec!["*.toml".into()]).unwrap();
+        assert_eq!(protection.touched(&changed).forbidden, changed[1..3]);
+        protection.listed = vec![".github/workflows/".into()];
+        assert_eq!(protection.touched(&changed).forbidden, ["lib/AGENTS.md"]);
+        assert!(!protection.allows(".github/workflows/ci.yml"));
         assert!(Protection::new(Some(vec!["[".into()]), Vec::new()).is_err());
+    }
+
+    #[test]
+    fn the_printed_command_permits_exactly_its_paths() {
+        let paths = ["-x/AGENTS.md", ".ci/a b;$(c)", ".ci/[*"].map(String::from);
+        let words = shlex::split(&allow_command("r", &paths)).unwrap();
+        let allowed = words.into_iter().skip(4).step_by(2).collect();
+        let changed = [&paths[..], &[".ci/[other".into()]].concat();
+        let touched = Protection::new(None, allowed).unwrap().touched(&changed);
+        assert_eq!(touched.forbidden, [".ci/[other"]);
     }
 }

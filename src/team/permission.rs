@@ -6,7 +6,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use spar_actors::{agents::serve_permission, secrets::redact};
+use spar_actors::agents::serve_permission;
 
 use crate::{
     error::{Context, Result},
@@ -21,7 +21,6 @@ pub const SUBCOMMAND: &str = "__permission";
 struct Permissions {
     checkout: PathBuf,
     protection: Protection,
-    ticket: String,
 }
 
 /// The shell command that answers for the turn in `folder`, which is taken in `checkout`.
@@ -29,7 +28,6 @@ pub fn command(spar: &Path, job: &Job, checkout: &Path, folder: &Path) -> Result
     let permissions = Permissions {
         checkout: checkout.into(),
         protection: job.protection.clone(),
-        ticket: redact(job.kind.text()),
     };
     let file = folder.join("permission.json");
     fs::write(&file, serde_json::to_vec(&permissions).cannot("note the permissions")?)
@@ -59,7 +57,7 @@ impl Permissions {
             .iter()
             .any(|glob| glob.strip_prefix(&*name).is_some_and(|rest| rest.starts_with('/')));
         let is_allowed = |name: &String| {
-            self.protection.touched(std::slice::from_ref(name), &self.ticket).forbidden.is_empty()
+            self.protection.touched(std::slice::from_ref(name)).forbidden.is_empty()
         };
         // A link to nowhere has not been followed.
         !name.is_empty()
@@ -79,11 +77,10 @@ mod tests {
     fn an_agent_may_edit_in_its_checkout_what_is_not_protected() {
         let checkout = tempfile::tempdir().unwrap();
         std::os::unix::fs::symlink("/", checkout.path().join("out")).unwrap();
-        let protection = Protection::new(None, vec![".mcp.json".into()]).unwrap();
+        let protection = Protection::new(None, vec![".mcp.json".into(), ".claude/a.md".into()]).unwrap();
         let permissions = Permissions {
             checkout: checkout.path().into(),
             protection,
-            ticket: "Update `.claude/a.md`.".into(),
         };
         let permits = |path: &str| permissions.permits(&checkout.path().join(path));
         for path in

@@ -14,6 +14,7 @@ use crate::{
         step::StepPath,
         stop::{Flow, Halt, StopReason},
     },
+    rules::protect::allow_command,
 };
 
 /// How many lost tests, or leftovers, the implementer is shown at once.
@@ -37,6 +38,8 @@ pub enum FaultKind {
     Checks,
     /// So it may for these, which the user can then permit.
     Leftovers,
+    /// These go back only once, since the user may well want the change.
+    ProtectedPaths,
     /// The implementer may argue that these tests should go, and the critic rules.
     LostTests,
     /// Sending it back is pointless.
@@ -134,7 +137,7 @@ async fn change(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<Insp
     facts.extend(cx.job.is_built().then(|| TAKEN_OVER.into()));
     if !protected.is_empty() {
         let fact = format!(
-            "Protected paths were changed, with the permission of the ticket or the user: {}.",
+            "Protected paths were changed, with the user's permission: {}.",
             protected.join(", ")
         );
         cx.recorder.warn(&fact).await?;
@@ -172,22 +175,23 @@ async fn permissions(
 async fn protected_paths(cx: &Services, run: &RunState) -> Flow<Result<Vec<String>, Faults>> {
     let (job, base) = (&cx.job, run.base(&cx.job));
     let changed = cx.repo.changed(&base.tree, &run.work.files.tree).await?;
-    let touched = job.protection.touched(&changed, job.kind.text());
+    let touched = job.protection.touched(&changed);
     if touched.forbidden.is_empty() {
         return Ok(Ok(touched.permitted));
     }
     let paths = touched.forbidden.join(", ");
-    let issue = format!(
-        "These paths are protected, and neither the ticket nor the user allows a change to them: \
-         {paths}"
+    let issue =
+        format!("These paths are protected, and the user has not allowed a change to them: {paths}");
+    let suggestion = format!(
+        "Put them back as they are in {}. If the ticket cannot be done without this change, keep \
+         it and rebut this finding, saying why. The user is then asked.",
+        base.id
     );
-    let suggestion = format!("Put them back as they are in {}.", base.id);
+    let command = allow_command(&job.run, &touched.forbidden);
     Ok(Err(Faults {
         findings: vec![lead_finding("protected paths", &issue, &suggestion)],
-        reason: StopReason::ProtectedPaths(format!(
-            "{paths}; to accept that, resume with --allow PATH"
-        )),
-        kind: FaultKind::Other,
+        reason: StopReason::ProtectedPaths(format!("{paths}\nTo accept that: {command}")),
+        kind: FaultKind::ProtectedPaths,
     }))
 }
 

@@ -90,10 +90,20 @@ fn a_protected_path_needs_permission() {
         "protected paths changed without leave: .claude/settings.json",
     );
     assert_has(sandbox.prompt("revise diff 1"), "Put them back");
+    assert_eq!(sandbox.turns(), ["task 1", "revise diff 1"]);
     sandbox.json("resume --allow .claude", 0);
     assert_has(sandbox.prompt("review diff 1"), "Protected paths were changed");
 
-    sandbox.json("run -m 'Add .claude/settings.json.' --gates diff", 0);
+    let allow = "---\nallow: .claude/\n---\nAdd it.";
+    for (ticket, code) in
+        [("Add .claude/settings.json.", 1), (allow, 0), ("Files: `.claude/settings.json`", 0)]
+    {
+        sandbox.write("app-1.md", ticket);
+        sandbox.run("--gates diff", code);
+    }
+    let outcome = sandbox.json(&format!("run -m '{allow}' --gates diff"), 1);
+    let (_, printed) = text(&outcome["reason"]).split_once("To accept that: spar ").unwrap();
+    sandbox.json(printed, 0);
 }
 
 fn each_file(folder: &Path, visit: &mut impl FnMut(&Path)) {

@@ -282,9 +282,14 @@ pub fn is_command(text: &str) -> bool {
         && !regex!(r"<[a-z][\w-]*>").is_match(text)
 }
 
+/// Whether a field of this name gives files, as "Files" and "Modify" do.
+pub fn names_files(name: &str) -> bool {
+    label(name) == Some(Label::Files)
+}
+
 pub fn lists_files(lines: &[Line]) -> bool {
     let labelled =
-        |line: &Line| line.field().is_some_and(|(name, _)| label(&name) == Some(Label::Files));
+        |line: &Line| line.field().is_some_and(|(name, _)| names_files(&name));
     lines.iter().any(|line| labelled(line) || gives_path(line))
 }
 

@@ -5,6 +5,7 @@
 //! [`rest`] accounts for all the other text.
 
 mod fields;
+mod file_lists;
 mod forms;
 mod left_out;
 mod links;
@@ -16,6 +17,7 @@ mod tests;
 
 use std::fmt;
 
+pub use file_lists::listed_files;
 pub use forms::Form;
 pub use left_out::{LeftOut, Reason};
 

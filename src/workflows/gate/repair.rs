@@ -28,6 +28,7 @@ impl Gate<'_> {
     /// Sends the work back until it passes the lead's own inspection. Returns what the lead saw.
     pub async fn repair(&mut self, path: &StepPath) -> Flow<Vec<String>> {
         let (mut installed, mut refusal) = (false, None::<(Vec<Finding>, String)>);
+        let mut has_sent_paths_back = false;
         loop {
             let path = path.join(self.repairs);
             commit(self.cx, self.run, &path, &CommitMessage::own(UNFINISHED)).await?;
@@ -65,7 +66,12 @@ impl Gate<'_> {
             {
                 return Err(Halt::Stuck(with_answer(faults.reason, &why)));
             }
+            let is_protected = faults.kind == FaultKind::ProtectedPaths;
+            // A recorded turn is paid for, so it is not left out.
+            let is_repeat = is_protected && has_sent_paths_back && !self.cx.steps.is_catching_up();
+            has_sent_paths_back |= is_protected;
             if self.repairs - self.repairs_before_reload == REPAIRS
+                || is_repeat
                 || faults.kind == FaultKind::Final
             {
                 return Err(Halt::Stuck(faults.reason));
@@ -81,6 +87,7 @@ impl Gate<'_> {
                 let revision = self.revise(&path, round, faults.findings.clone()).await?;
                 // An older workflow went on after such an answer, and its turns are kept.
                 let may_decline = faults.kind == FaultKind::Leftovers
+                    || (is_protected && !self.cx.steps.is_catching_up())
                     || (faults.kind == FaultKind::Checks && reloads.is_some());
                 refusal = declined(&faults.findings, &revision).filter(|_| may_decline);
             }
