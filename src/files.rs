@@ -2,6 +2,7 @@
 
 use std::{
     fs::{self, DirBuilder, File},
+    io::{self, Read},
     os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
     time::Duration,
@@ -32,6 +33,15 @@ pub fn private_file(path: &Path) -> Result<File> {
         .cannot_at("open", path)
 }
 
+/// The most that is read of a file which spar did not write.
+pub const MAX_READ: u64 = 64 << 20;
+
+/// The bytes of a file, up to that limit.
+pub fn read_start(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_READ).read_to_end(&mut bytes).map(|_| bytes)
+}
+
 /// Whether this process's stdout or stderr goes to `path`.
 pub fn is_own_output(path: &Path) -> bool {
     let Ok(file) = stat(path) else { return false };
@@ -41,13 +51,19 @@ pub fn is_own_output(path: &Path) -> bool {
 
 /// Waits for an exclusive lock, which lasts until the file is dropped or the process dies.
 pub async fn lock(path: &Path) -> Result<File> {
-    let file = private_file(path)?;
-    let deadline = Instant::now() + LOCK_LIMIT;
+    lock_within(path, LOCK_LIMIT).await
+}
+
+pub async fn lock_within(path: &Path, limit: Duration) -> Result<File> {
+    let (file, began) = (private_file(path)?, Instant::now());
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(file),
             Err(std::fs::TryLockError::Error(error)) => return Err(error).cannot_at("lock", path),
-            Err(_) if Instant::now() < deadline => sleep(Duration::from_millis(3)).await,
+            Err(_) if began.elapsed() < limit => {
+                sleep(Duration::from_millis(3) + began.elapsed().min(Duration::from_secs(20)) / 100)
+                    .await
+            }
             Err(_) => {
                 return Err(Error::failure(format!("{} stayed locked", path.display()))
                     .hint("another spar process may be suspended; continue it or end it"));

@@ -4,7 +4,7 @@ use std::fs;
 
 use spar_mailbox_schemas::Mode;
 
-use super::{Control, handover, pool, publish, standing::compare_with_base};
+use super::{Control, handover, history, pool, send, standing::compare_with_base};
 use crate::{
     error::{Error, Result},
     files,
@@ -27,10 +27,17 @@ use crate::{
 
 pub async fn finish(
     cx: &Services,
-    run: RunState,
-    ended: Flow<()>,
+    mut run: RunState,
+    mut ended: Flow<()>,
     control: &Control,
 ) -> Result<Outcome> {
+    let is_over = matches!(ended, Ok(()) | Err(Halt::Stuck(_) | Halt::Question { .. }));
+    if is_over && cx.job.branch.is_some() {
+        match Box::pin(history::cleaned(cx, &run)).await {
+            Ok(head) => run.work.files.head = head,
+            Err(halt) => ended = Err(halt),
+        }
+    }
     let ending = |result, reason| Outcome { result, reason, ..Outcome::default() };
     let mut end = match ended {
         Ok(()) => ending(State::Success, None),
@@ -65,7 +72,7 @@ pub async fn finish(
     let segment = run.segment;
     let mut outcome = outcome(cx, run, end)?;
     if let Ok(tip) = left {
-        outcome = publish::publish(cx, segment, outcome, &tip).await?;
+        outcome = send::send(cx, segment, outcome, &tip).await?;
         if let Err(error) =
             compare_with_base(&cx.repo, &cx.journal, &cx.job, &tip, &mut outcome).await
         {
@@ -110,7 +117,7 @@ async fn release_branch(
     if let Some(why) = &why {
         tip = handover::add(repo, job, run, why).await?;
     }
-    tip = publish::join_pushed(cx, tip).await?;
+    tip = send::join_pushed(cx, tip).await?;
     if tip != run.work.files.head {
         repo.pin_step(&job.run, &tip.clone().into()).await?;
     }

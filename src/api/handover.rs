@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use spar_actors::prompts::fenced;
+use spar_actors::{prompts::fenced, secrets::redact};
 
 use crate::{
     error::Result,
@@ -35,11 +35,12 @@ pub async fn add(repo: &Repo, job: &Job, state: &RunState, reason: &str) -> Resu
     let (note, brief) = (note(job, state, reason), job.brief());
     let documents = DOCUMENTS.map(|document| (file_name(document), work.document(document)));
     let own = [(FILES[0].into(), Some(note.as_str())), (FILES[1].into(), Some(brief.as_str()))];
-    let edits: Vec<_> = own
+    let texts: Vec<_> = own
         .into_iter()
         .chain(documents)
-        .map(|(name, text)| (format!("{}/{name}", folder(job)), text))
+        .map(|(name, text)| (format!("{}/{name}", folder(job)), text.map(redact)))
         .collect();
+    let edits: Vec<_> = texts.iter().map(|(path, text)| (path.clone(), text.as_deref())).collect();
     let tree = repo.edit_tree(&head.tree, &edits).await?;
     repo.commit_files(&Snapshot { head, tree }, &format!("Hand {} over to a person", job.kind.id()))
         .await

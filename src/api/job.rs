@@ -44,10 +44,13 @@ impl Job {
     pub(crate) async fn without_agents(
         repo: &Repo,
         config: Config,
-        kind: JobKind,
+        mut kind: JobKind,
         base: Base,
         options: Options,
     ) -> Result<Self> {
+        let copies = config.copies(repo.root())?;
+        repo.learn_secrets(&copies)?;
+        kind.redact();
         let options = options.or_gates(config.gates.as_ref());
         let (mut protection, is_review) = (options.check(&config)?, kind.subject().is_some());
         if let Some(ticket) = kind.ticket() {
@@ -88,7 +91,7 @@ impl Job {
             overrides: config.overrides()?,
             conventions: project.conventions(),
             lint_files: project.lint_files(),
-            copies: config.copies(repo.root())?,
+            copies,
             openspec,
             finds_setup: Self::finds_setup(&project, &config.checks),
             commit_style: CommitStyle::of(&subjects),
@@ -123,6 +126,8 @@ impl Job {
     /// What `config` gives this job now, for `resume --reload`.
     pub(super) async fn reloaded(&self, repo: &Repo, mut config: Config) -> Result<Reloaded> {
         let protected = self.options.check(&config)?.protected;
+        let copies = config.copies(repo.root())?;
+        repo.learn_secrets(&copies)?;
         let project = repo.project(&self.base.commit).await?;
         if let Some(roles) = &self.roles {
             let kept =
@@ -133,7 +138,7 @@ impl Job {
         Ok(Reloaded {
             checks: project.checks(&config.checks),
             finds_setup: Self::finds_setup(&project, &config.checks),
-            copies: config.copies(repo.root())?,
+            copies,
             roles: self.roles.as_ref().map(|_| Roles::choose(&config)).transpose()?,
             overrides: config.overrides()?,
             specialists: match self.specialists.is_empty() {

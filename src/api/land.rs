@@ -1,10 +1,14 @@
 //! `spar land`: putting approved work on the user's branch. Only a tree that has passed the checks goes there.
 
-use super::{Control, ResumeOptions, Resumed, Run, Workspace};
+use std::{fs::File, path::PathBuf, time::Duration};
+
+use super::{Control, ResumeOptions, Resumed, Run, Workspace, standing::is_still_in};
 use crate::{
     error::{Error, Result},
+    files,
     journal::{Recorder, runs::RunRow},
     model::{
+        evidence::listed,
         git::{Commit, TreeId},
         input::Input,
         job::Job,
@@ -13,11 +17,14 @@ use crate::{
         outcome::{Outcome, State},
         state::Stop,
     },
+    repo::{Forwarded, Sighting},
     rules::commit_message::CommitMessage,
 };
 
 /// How often the run goes on, for a base that moves again while the merged tree is checked.
 const TRIES: u32 = 4;
+/// For another landing, whose team may have a conflict to resolve.
+const PATIENCE: Duration = Duration::from_hours(3);
 
 /// Each field is the flag of `spar land` that has its name.
 #[derive(Default)]
@@ -28,7 +35,15 @@ pub struct LandOptions {
     /// The branch that gets it, in place of the one that the run started from.
     pub into: Option<String>,
     /// A file to read in place of the run's own `spar.toml`.
-    pub config: Option<std::path::PathBuf>,
+    pub config: Option<PathBuf>,
+}
+
+enum Tried {
+    /// With the checkout that has changed.
+    Landed(Box<Outcome>, Option<PathBuf>),
+    /// The branch has just moved.
+    Overtaken,
+    Resumed(Resumed),
 }
 
 /// A run's approved work, and where it is to go.
@@ -66,24 +81,37 @@ impl Workspace {
         lead: impl AsyncFn(Run) -> Result<Outcome>,
     ) -> Result<Outcome> {
         let (row, mut notify) = (self.journal.find_run(Some(run))?, None);
+        let lock = self.take_turn(&control).await?;
         for _ in 0..=TRIES {
-            let mut outcome = match self.try_to_land(&row, options, control.clone()).await? {
-                Resumed::Finished(outcome) => *outcome,
-                Resumed::Running(mut run) => {
-                    (run.is_landing, notify) = (true, run.services.job.notify.clone());
-                    match lead(*run).await? {
-                        Outcome { result: State::Success, .. }
-                            if !control.cancel.is_cancelled() =>
-                        {
-                            continue;
+            let (mut outcome, checkout) =
+                match self.try_to_land(&row, options, control.clone()).await? {
+                    Tried::Overtaken => continue,
+                    Tried::Landed(outcome, checkout) => (*outcome, checkout),
+                    Tried::Resumed(Resumed::Finished(outcome)) => (*outcome, None),
+                    Tried::Resumed(Resumed::Running(mut run)) => {
+                        (run.is_landing, notify) = (true, run.services.job.notify.clone());
+                        match lead(*run).await? {
+                            Outcome { result: State::Success, .. }
+                                if !control.cancel.is_cancelled() =>
+                            {
+                                continue;
+                            }
+                            outcome @ Outcome { result: State::Success, .. } => {
+                                return Ok(Outcome { result: State::Interrupted, ..outcome });
+                            }
+                            outcome => return Ok(outcome),
                         }
-                        outcome @ Outcome { result: State::Success, .. } => {
-                            return Ok(Outcome { result: State::Interrupted, ..outcome });
-                        }
-                        outcome => return Ok(outcome),
                     }
-                }
-            };
+                };
+            // The user's hook or command may land another run.
+            drop(lock);
+            if let Some(checkout) = checkout
+                && let Err(error) = self.repo.after_fast_forward(&checkout).await
+            {
+                outcome
+                    .warnings
+                    .push(format!("The post-merge hook did not run: {}", error.message));
+            }
             self.notify(notify.as_deref(), &mut outcome).await;
             return Ok(outcome);
         }
@@ -91,14 +119,29 @@ impl Workspace {
             .hint("nothing was landed. Land again when it is quiet"))
     }
 
+    /// Waits for any other landing to end, and clears up after one that was killed.
+    async fn take_turn(&self, control: &Control) -> Result<File> {
+        let path = self.repo.state_folder().join("land.lock");
+        let lock = control.cancel.run_until_cancelled(files::lock_within(&path, PATIENCE)).await;
+        let lock = lock.ok_or_else(|| {
+            Error::failure("stopped while another `spar land` was at work")
+                .hint("nothing was landed")
+        })??;
+        self.repo.recover_fast_forward().await?;
+        self.repo.require_idle().map(|()| lock)
+    }
+
     async fn try_to_land(
         &self,
         row: &RunRow,
         options: &LandOptions,
         control: Control,
-    ) -> Result<Resumed> {
-        let (id, job) = (&row.id, self.journal.job(&row.id)?);
+    ) -> Result<Tried> {
+        let (id, job) = (&row.id, self.job(&row.id)?);
         let branch = self.target(row, &job, options)?;
+        for name in row.branch.iter().chain([&branch]) {
+            self.repo.require_no_rebase_of(name)?;
+        }
         let lease = self.lead_now(id).await?;
         let onto = self.repo.tip(&branch).await?.ok_or_else(|| {
             Error::usage(format!("there is no branch called `{branch}`"))
@@ -114,6 +157,7 @@ impl Workspace {
                 control.clone(),
             )
             .await
+            .map(Tried::Resumed)
         };
         let is_waiting = !self.journal.waiting_inputs(id)?.is_empty();
         let was_landing = start.landing.is_some();
@@ -123,7 +167,8 @@ impl Workspace {
             }
             Some((outcome, stop)) if outcome.result == State::Success => (outcome, stop),
             Some((outcome, _)) if was_landing && outcome.result == State::Stuck => {
-                return Ok(Resumed::Finished(self.as_it_stands(outcome).await?.into()));
+                let outcome = self.as_it_stands(outcome).await?;
+                return Ok(Tried::Resumed(Resumed::Finished(outcome.into())));
             }
             _ if was_landing => return go_on(lease, Vec::new()).await,
             _ => {
@@ -147,15 +192,38 @@ impl Workspace {
             self.require_not_pushing(&work).await?;
             return go_on(lease, vec![Input::Land { onto: work.onto, fork: work.fork }]).await;
         };
-        if work.earlier.as_ref().is_none_or(|earlier| earlier.head != stop.tip) {
-            let commit = self.put_on_branch(&work, &tree, options.squash).await?;
-            let base = stop.run.base(&job).id.clone();
-            let landed = Landed { branch, commit, head: stop.tip.clone(), base };
-            Recorder::from_outside(&self.journal, id, control.observer.clone())?
-                .post(Notice::Landed(landed))
-                .await?;
+        let (mut checkout, base) = (None, stop.run.base(&job).id.clone());
+        let mut commit = work.onto.clone();
+        // It may have the work already, as after a kill between moving the branch and saying so.
+        if tree != work.onto.tree {
+            commit = self.commit_for(&work, &tree, options.squash).await?;
         }
-        Ok(Resumed::Finished(self.as_it_stands(outcome).await?.into()))
+        let undone = self.compare_with_approved(&work, &commit).await?;
+        if commit != work.onto {
+            match self.repo.fast_forward(&branch, &work.onto, &commit).await? {
+                Forwarded::Done(holder) => checkout = holder,
+                Forwarded::Overtaken => return Ok(Tried::Overtaken),
+            }
+        }
+        if commit != work.onto
+            || work.earlier.as_ref().is_none_or(|earlier| earlier.head != stop.tip)
+        {
+            let landed = Landed { branch: branch.clone(), commit, head: stop.tip.clone(), base };
+            let recorder = Recorder::from_outside(&self.journal, id, control.observer.clone())?;
+            recorder.post(Notice::Landed(landed)).await.map_err(|error| {
+                error.hint(format!(
+                    "the work is on {branch}. Mend that, and land again to record it"
+                ))
+            })?;
+        }
+        let mut outcome = self.as_it_stands(outcome).await?;
+        outcome.warnings.extend((!undone.is_empty()).then(|| {
+            format!(
+                "{branch} has since undone this work in {}, and that stays so.",
+                listed(&undone)
+            )
+        }));
+        Ok(Tried::Landed(outcome.into(), checkout))
     }
 
     /// The name of the branch that gets the work.
@@ -211,11 +279,9 @@ impl Workspace {
         tip: Option<&Commit>,
     ) -> Result<Approved<'a>> {
         let (repo, base) = (&self.repo, stop.run.base(job));
-        let earlier = match self.journal.landed(&job.run)?.filter(|landed| landed.branch == branch)
-        {
-            Some(landed) if repo.commit(&landed.commit.id).await?.is_some() => {
-                repo.is_ancestor(&landed.commit, &onto).await?.then_some(landed)
-            }
+        let (tip, last) = (tip.unwrap_or(&stop.tip), self.journal.landed(&job.run)?);
+        let earlier = match last.filter(|landed| landed.branch == branch) {
+            Some(landed) if is_still_in(repo, &landed, &onto).await? => Some(landed),
             _ => None,
         };
         // After a squash, git alone cannot tell that the branch has the earlier work.
@@ -223,11 +289,47 @@ impl Workspace {
             .as_ref()
             .filter(|landed| landed.base == base.id)
             .map_or(base, |landed| &landed.head);
-        let fork = match repo.merge_base(tip.unwrap_or(&stop.tip), &onto).await? {
-            Some(shared) if repo.is_ancestor(known, &shared).await? => shared,
+        let fork = match repo.merge_base(tip, &onto).await? {
+            // A revert takes the work out, and leaves its commits.
+            Some(shared)
+                if repo.is_ancestor(known, &shared).await?
+                    && !repo.has_none(&onto, [base, &shared]).await? =>
+            {
+                shared
+            }
             _ => known.clone(),
         };
+        let fork = repo.nearest_held(&onto, &fork, tip).await?;
         Ok(Approved { job, stop, branch, onto, fork, earlier })
+    }
+
+    /// Fails if `result` drops a change that was approved since the last landing. Gives the paths in
+    /// which the user has undone what had landed.
+    async fn compare_with_approved(
+        &self,
+        work: &Approved<'_>,
+        result: &Commit,
+    ) -> Result<Vec<String>> {
+        let (Approved { job, stop, branch, onto, fork, .. }, repo) = (work, &self.repo);
+        let last = self.journal.landed(&job.run)?.map(|landed| landed.head);
+        if let Some(last) = last.filter(|last| last != fork)
+            && repo.commit(&last.id).await?.is_some()
+        {
+            let changed = repo.changed(&onto.tree, &result.tree).await?;
+            let mut dropped = repo.lacking(result, [&last, &stop.tip]).await?.concat();
+            let of_base = repo.changed(&job.base.commit.tree, &stop.run.base(job).tree).await?;
+            dropped.retain(|path| !changed.contains(path) && !of_base.contains(path));
+            if !dropped.is_empty() {
+                let own = job.branch.as_deref().unwrap_or_default();
+                return Err(Error::usage(format!(
+                    "landing would drop the approved change to {}, since {branch} has its own version",
+                    listed(&dropped)
+                ))
+                .hint(format!("nothing was changed. Make that as it is on {own}, commit, and land again")));
+            }
+        }
+        let [undone, _] = repo.lacking(result, [stop.run.base(job), &stop.tip]).await?;
+        Ok(undone)
     }
 
     /// The merged tree, if it is known to pass the checks or changes nothing.
@@ -247,22 +349,16 @@ impl Workspace {
             .filter(|tree| merged.conflicts.is_empty() && (*tree == onto.tree || has_passed(tree))))
     }
 
-    /// Gives the branch `tree`, and returns its tip.
-    async fn put_on_branch(
-        &self,
-        work: &Approved<'_>,
-        tree: &TreeId,
-        squash: bool,
-    ) -> Result<Commit> {
-        let (Approved { job, stop, branch, onto, fork, earlier }, repo) = (work, &self.repo);
-        // As after a kill between moving the branch and saying so.
-        if *tree == onto.tree {
-            return Ok(onto.clone());
-        }
+    /// A commit of `tree` that the branch can move forward to.
+    async fn commit_for(&self, work: &Approved<'_>, tree: &TreeId, squash: bool) -> Result<Commit> {
+        let (Approved { job, stop, onto, fork, earlier, .. }, repo) = (work, &self.repo);
         let mut before = vec![fork, &job.base.commit];
         before.extend(earlier.iter().map(|landed| &landed.head));
         // A merge would bring along commits that are not this work's, or that were squashed before.
         let squash = squash || repo.count_new(&before, &[onto]).await? > 0;
+        let is_reverted =
+            repo.merge_base(&stop.tip, onto).await?.is_none_or(|shared| shared != *fork);
+        let squash = self.has_secret_in_history(work, tree).await? || squash || is_reverted;
         let commit =
             if !squash && *tree == stop.tip.tree && repo.is_ancestor(onto, &stop.tip).await? {
                 stop.tip.clone()
@@ -284,6 +380,27 @@ impl Workspace {
                     format!("Merge branch '{}'", job.branch.as_deref().unwrap_or_default());
                 repo.commit_tree(tree, &[onto, &stop.tip], &message).await?
             };
-        repo.fast_forward(branch, &commit).await.map(|()| commit)
+        Ok(commit)
+    }
+
+    /// The run may have ended before the secret was known. Fails if `tree` itself has one that the user has not accepted.
+    async fn has_secret_in_history(&self, work: &Approved<'_>, tree: &TreeId) -> Result<bool> {
+        let Approved { job, stop, onto, .. } = work;
+        let kept = self.repo.secrets_in_change(&onto.tree, tree).await?;
+        for Sighting { file, name } in kept {
+            let (path, _) = file.unwrap_or_default();
+            if !stop
+                .run
+                .leftovers
+                .iter()
+                .any(|one| one.allowed && one.is_secret() && one.path == path)
+            {
+                return Err(Error::usage(format!("{path} has the value of {name}")).hint(format!(
+                    "nothing was landed. Have it taken out, with `spar say {} -m TEXT`",
+                    job.run
+                )));
+            }
+        }
+        Ok(!self.repo.secrets_in_commits(&stop.tip, std::slice::from_ref(onto)).await?.is_empty())
     }
 }

@@ -124,7 +124,9 @@ impl Workspace {
             "This run's worktree has gone back to the pool. Its work is on the branch `{branch}`.\n"
         );
         files::private_folder(shown.path())?;
-        fs::write(&note, text).cannot_at("write", &note)?;
+        crate::untrusted::create(&note)
+            .and_then(|_| fs::write(&note, text))
+            .cannot_at("write", &note)?;
         free(&main, &work).await
     }
 

@@ -28,7 +28,7 @@ impl Workspace {
         }
         row.require_workflow(WORKFLOW)?;
         self.repo.unbundle_steps(&row.id).await?;
-        let mut job = self.journal.job(&row.id)?;
+        let mut job = self.job(&row.id)?;
         job.options.replay = Some(replay::plan(&self.journal, &row.id, live_from)?);
         (job.run, job.home) = new_place(&self.repo, config)?;
         job.branch = None;

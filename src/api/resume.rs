@@ -101,6 +101,7 @@ impl Workspace {
     ) -> Result<Resumed> {
         let id = &row.id;
         row.require_workflow(WORKFLOW)?;
+        let mut job = self.job(id)?;
         let (outcome, (start, stop)) = (self.journal.outcome(id)?, self.journal.last_segment(id)?);
         require_resumable(row, outcome.as_ref(), stop.is_some(), &options)?;
         let result = outcome.as_ref().map(|outcome| outcome.result);
@@ -119,7 +120,7 @@ impl Workspace {
             return Ok(Resumed::Finished(self.as_it_stands(outcome).await?.into()));
         }
 
-        let (repo, mut job) = (self.repo.for_run(id), self.journal.job(id)?);
+        let repo = self.repo.for_run(id);
         repo.unbundle_steps(id).await?;
         let config = configuration(&repo, &job, &options)?;
         let is_stale =

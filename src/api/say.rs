@@ -47,14 +47,16 @@ impl Workspace {
         options: SayOptions,
         control: Control,
     ) -> Result<Said> {
-        let (row, text) = (self.journal.find_run(Some(run))?, remark::tidy(text)?);
-        let (id, job) = (&row.id, self.journal.job(&row.id)?);
+        let row = self.journal.find_run(Some(run))?;
+        let (id, job) = (&row.id, self.job(&row.id)?);
+        let text = remark::tidy(text)?;
         if job.kind.ticket().is_none()
             || job.options.replay.is_some_and(|of| of.live_from.is_none())
         {
             return Err(Error::usage(format!("run {id} has no agent that could act on a remark"))
                 .hint("name the run of a ticket; `spar status` lists them"));
         }
+        self.repo.require_idle()?;
         let deadline = Instant::now() + PATIENCE;
         let lease = loop {
             if self.tell_lead(&row, &text, &options).await? {

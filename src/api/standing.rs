@@ -4,7 +4,12 @@ use super::Workspace;
 use crate::{
     error::Result,
     journal::Journal,
-    model::{git::Commit, job::Job, landing::Behind, outcome::Outcome},
+    model::{
+        git::Commit,
+        job::Job,
+        landing::{Behind, Landed},
+        outcome::Outcome,
+    },
     repo::Repo,
 };
 
@@ -25,14 +30,35 @@ impl Workspace {
 
     /// Whether the work of `run` up to its commit `head` is in `commit`, merged or squashed.
     pub(super) async fn has_work(&self, commit: &Commit, run: &str, head: &Commit) -> Result<bool> {
-        let landed = self.journal.landed(run)?;
-        let mut has = self.repo.count_new(&[head], &[commit]).await? == 0;
-        if let Some(landed) = landed.filter(|_| !has) {
-            has = self.repo.count_new(&[head], &[&landed.head]).await? == 0
-                && self.repo.count_new(&[&landed.commit], &[commit]).await? == 0;
+        let (repo, job) = (&self.repo, self.journal.job(run)?);
+        let base = self.journal.last_segment(run)?.0.base(&job).clone();
+        if let Some(landed) = self.journal.landed(run)?
+            && repo.count_new(&[head], &[&landed.head]).await? == 0
+        {
+            return is_still_in(repo, &landed, commit).await;
         }
-        Ok(has)
+        match repo.count_new(&[head], &[commit]).await? {
+            0 => Ok(!repo.has_none(commit, [&base, head]).await?),
+            _ => repo.has_all(commit, [&base, head]).await,
+        }
     }
+}
+
+/// Whether `commit` has what was `landed`, which the user may since have reworded, edited or reverted.
+pub async fn is_still_in(repo: &Repo, landed: &Landed, commit: &Commit) -> Result<bool> {
+    if landed.commit == *commit {
+        return Ok(true);
+    }
+    let is_ancestor = repo.commit(&landed.commit.id).await?.is_some()
+        && repo.is_ancestor(&landed.commit, commit).await?;
+    let (Some(base), Some(head)) =
+        (repo.commit(&landed.base).await?, repo.commit(&landed.head.id).await?)
+    else {
+        return Ok(is_ancestor);
+    };
+    let work = [&base, &head];
+    Ok(!repo.has_none(commit, work).await?
+        && (is_ancestor || repo.has_some(commit, work, &landed.commit).await?))
 }
 
 /// Says in `outcome` whether the work at `tip` has been landed, or else how far it is behind.
@@ -43,7 +69,13 @@ pub async fn compare_with_base(
     tip: &Commit,
     outcome: &mut Outcome,
 ) -> Result<()> {
-    let last = journal.landed(&job.run)?;
+    let mut last = journal.landed(&job.run)?;
+    if let Some(landed) = &last
+        && let Some(now) = repo.tip(&landed.branch).await?
+        && !is_still_in(repo, landed, &now).await?
+    {
+        last = None;
+    }
     (outcome.landed, outcome.behind) = (last.clone().filter(|landed| landed.head == *tip), None);
     let Some(branch) = job.base.branch_name().filter(|_| job.branch.is_some()) else {
         return Ok(());

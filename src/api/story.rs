@@ -21,12 +21,13 @@ use crate::{
 
 impl Workspace {
     pub(crate) async fn story(&self, run: &str) -> Result<Story> {
+        self.job(run)?;
         read(&self.repo, &self.journal, run, None).await
     }
 
     /// The diff of the work that a run has left, without its handover documents.
     pub(crate) async fn diff_of(&self, run: &str) -> Result<String> {
-        let (base, work) = work_of(&self.repo, &self.journal, &self.journal.job(run)?).await?;
+        let (base, work) = work_of(&self.repo, &self.journal, &self.job(run)?).await?;
         let diff = self.repo.diff(&base.tree, &work.files.tree).await;
         Ok(diff.map_or_else(|error| format!("[spar: {}]", error.message), redact))
     }
@@ -36,7 +37,7 @@ impl Workspace {
         run: &str,
         document: Document,
     ) -> Result<Option<String>> {
-        let (_, work) = work_of(&self.repo, &self.journal, &self.journal.job(run)?).await?;
+        let (_, work) = work_of(&self.repo, &self.journal, &self.job(run)?).await?;
         Ok(work.document(document).map(redact))
     }
 }

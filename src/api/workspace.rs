@@ -14,6 +14,7 @@ use crate::{
     files,
     journal::{Entry, Journal, Lease},
     model::{
+        job::Job,
         mail::Envelope,
         outcome::{Outcome, State},
     },
@@ -72,6 +73,14 @@ impl Workspace {
             return Ok(None);
         }
         Self::of(repo).await.map(Some)
+    }
+
+    /// The job of `run`. From here on, this process knows its secrets.
+    pub(crate) fn job(&self, run: &str) -> Result<Job> {
+        // A copied file that has gone stops only a push or a post, which read them again.
+        let _ = self.repo.learn_secrets(&self.journal.job(run)?.copies);
+        // Read again, since its commands may have one of those.
+        self.journal.job(run)
     }
 
     /// The process that leads `run`.

@@ -178,7 +178,7 @@ impl Repository {
         let (start, stop) = workspace.journal.last_segment(id)?;
         let state = stop.map_or(start, |stop| stop.run);
         // Outside the pool, where the hidden check leaves nothing that a later run could find.
-        let job = workspace.journal.job(id)?;
+        let job = workspace.job(id)?;
         let folder = job.home.join("verify");
         let run = Run::new(workspace, (job, folder), state, lease, control)?;
         let (_stoppable, cx) = (run.listen_for_stop()?, &run.services);

@@ -218,32 +218,22 @@ impl Server<'_> {
 
     /// The name on the remote has the run's id, so that no two machines ever push to one branch.
     async fn push(&self, outcome: Outcome) -> Outcome {
-        let (repo, remote) = (&self.repository.workspace.repo, self.repository.config.remote());
-        let Some(branch) = &outcome.branch else { return outcome };
+        let Repository { workspace, config } = &self.repository;
+        let Some(branch) = outcome.branch.clone() else { return outcome };
         let name = format!("{branch}-{}", outcome.run);
-        let push = async {
-            let tip = repo.tip(branch).await?.ok_or_else(|| Error::failure("it is gone"))?;
-            repo.mark_pushed(&outcome.run, &tip).await?;
-            repo.push(remote, &tip, &name).await
+        let Err(error) = workspace.push(&outcome.run, config.remote(), &name).await else {
+            return Outcome { branch: Some(name), ..outcome };
         };
-        match push.await {
-            Ok(()) => Outcome { branch: Some(name), ..outcome },
-            Err(error) => {
-                let reason = format!(
-                    "the run ended as {}, but {branch} was not pushed: {}",
-                    outcome.result, error.message
-                );
-                let hint = Some("the branch is still on the machine that made it".into());
-                Outcome {
-                    result: State::Error,
-                    reason: Some(StopReason::Other(reason)),
-                    hint,
-                    branch: None,
-                    tree: None,
-                    ..outcome
-                }
-            }
+        let mut outcome = Outcome { branch: None, tree: None, ..outcome };
+        let why = format!("{branch} stays on the machine that made it: {}", error.message);
+        if outcome.result == State::Success {
+            let reason = StopReason::Other(format!("the work passed, but {why}"));
+            (outcome.result, outcome.reason, outcome.hint) =
+                (State::Error, Some(reason), error.hint);
+        } else {
+            outcome.warnings.push(why);
         }
+        outcome
     }
 }
 

@@ -13,8 +13,10 @@ use super::{
 use crate::{
     ecosystems::{Collector, Context as RunnerContext, Environment, wrapper},
     error::{Context, Result},
+    files::MAX_READ,
     model::{
         check::{CheckKind, CheckRun},
+        evidence::listed,
         mail::{Mail, Notice},
         sandbox::Denial,
     },
@@ -117,7 +119,14 @@ impl Checker {
         let Some((ran, log)) = self.run(&name, launch, timeouts, read).await? else {
             return Ok(None);
         };
-        let tests = reading.and_then(|(collector, _scratch)| collector.finish());
+        let (tests, too_large) =
+            reading.map(|(collector, _scratch)| collector.finish()).unwrap_or_default();
+        if let Some(recorder) = self.recorder.as_ref().filter(|_| !too_large.is_empty()) {
+            let (limit, names) = (MAX_READ >> 20, redact(listed(&too_large)));
+            recorder
+                .warn(format!("A test report of over {limit} MiB was not read: {names}."))
+                .await?;
+        }
         let denial =
             self.denial(policy.as_ref(), &ran.excerpt, if ran.passed() { "" } else { command });
         let mut run = CheckRun { tests, denial, ..CheckRun::new(kind, shown.clone(), ran) };
@@ -155,6 +164,7 @@ impl Checker {
                     && !trial.fails_fast,
                 fails_fast: trial.fails_fast,
                 only: trial.only.into(),
+                too_large: Default::default(),
             });
             collector.request(environment).map(|()| (collector, scratch))
         };

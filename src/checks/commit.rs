@@ -3,7 +3,7 @@
 //! In a sandbox the hooks cannot write to the repository or sign. So they run for a commit in a copy of it,
 //! and the lead then makes the real one, with their message and their changes.
 
-use std::{fs, path::Path};
+use std::path::Path;
 
 use spar_actors::sandbox::Access;
 
@@ -17,6 +17,7 @@ use crate::{
     model::{check::Ran, git::Snapshot, sandbox::Denial},
     repo::Worktree,
     sandbox::Purpose,
+    untrusted,
 };
 
 const HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
@@ -37,14 +38,9 @@ impl Checker {
             if !ran.passed() {
                 return Ok(ran);
             }
-            // A link could lead to what the hooks themselves cannot read.
             let read = |name| {
-                let file = Some(scratch.path().join(name))
-                    .filter(|file| file.symlink_metadata().is_ok_and(|found| found.is_file()));
-                String::from_utf8_lossy(
-                    &file.and_then(|file| fs::read(file).ok()).unwrap_or_default(),
-                )
-                .into_owned()
+                let bytes = untrusted::read(scratch.path(), name).unwrap_or_default();
+                String::from_utf8_lossy(&bytes).into_owned()
             };
             worktree.stage(&read("paths")).await?;
             message = read("message");

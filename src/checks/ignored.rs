@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    fs,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
@@ -21,6 +20,7 @@ use crate::{
         leftovers::{MAX_FILE, is_ignored_source, is_tools_folder},
         source::is_code,
     },
+    untrusted,
 };
 
 /// How many paths are looked at after one turn, and how many files are kept.
@@ -44,8 +44,7 @@ impl Checker {
             let patch = self.repo.diff(start, &files.tree).await?;
             paths.retain(|path| is_ignored_source(path, &patch));
         }
-        let read =
-            |path: String| Some((fs::read_to_string(worktree.path().join(&path)).ok()?, path));
+        let read = |path: String| Some((untrusted::read_text(worktree.path(), &path)?, path));
         let texts: Vec<_> = paths.into_iter().take(MAX_KEPT).filter_map(read).collect();
         if texts.is_empty() {
             return Ok(BTreeMap::new());

@@ -1,18 +1,16 @@
 //! Looking through a change for what belongs on no branch.
 
-use spar_actors::secrets;
-
 use super::Checker;
 use crate::{
     error::Result,
     inputs::text,
-    macros::regex,
     model::{
         diff::FileDiff,
         git::TreeId,
         leftover::{Leftover, LeftoverKind},
         settings::Protection,
     },
+    repo::Sighting,
     rules::leftovers::{MAX_FILE, conflict_marker, has_conflict_marker, leaves, may_be_large},
 };
 
@@ -25,7 +23,11 @@ impl Checker {
         protection: &Protection,
     ) -> Result<Vec<Leftover>> {
         let files = self.repo.file_diffs(base, tree).await?;
-        let mut found = self.secrets_in(base, &files).await?;
+        let mut found = Vec::new();
+        for Sighting { file, name } in self.repo.secrets_in_change(base, tree).await? {
+            let secret = LeftoverKind::Secret { variable: name };
+            found.extend(file.map(|(path, line)| (path, Some(line), secret)));
+        }
         for file in &files {
             if let Some(line) = conflict_marker(file) {
                 // A file that shows markers on purpose may show more.
@@ -56,43 +58,5 @@ impl Checker {
             kind,
         };
         Ok(found.into_iter().map(leftover).collect())
-    }
-
-    /// The first in each file. A value that the base has too is no secret.
-    async fn secrets_in(
-        &self,
-        base: &TreeId,
-        files: &[FileDiff],
-    ) -> Result<Vec<(String, Option<u32>, LeftoverKind)>> {
-        let (find, mut public, mut found) =
-            (secrets::finder(self.copied_variables()), Vec::new(), Vec::new());
-        for file in files {
-            for (number, line) in file.added_lines() {
-                let Some((variable, value)) =
-                    find(line).filter(|(_, value)| !public.contains(value))
-                else {
-                    continue;
-                };
-                if !self.repo.has_text(base, &value).await? {
-                    found.push((
-                        file.path.clone(),
-                        Some(number),
-                        LeftoverKind::Secret { variable },
-                    ));
-                    break;
-                }
-                public.push(value);
-            }
-        }
-        Ok(found)
-    }
-
-    /// Those that files such as `.env` set, which agents get a copy of.
-    fn copied_variables(&self) -> Vec<(String, String)> {
-        let paths = self.settings.copies.iter().map(|path| self.repo.root().join(path));
-        let texts: Vec<_> = paths.flat_map(|path| text::read_file("the file", &path)).collect();
-        let setting = regex!(r#"(?m)^(?:export )?(\w+) *= *["']?([^\s"']+)"#);
-        let settings = texts.iter().flat_map(|text| setting.captures_iter(text));
-        settings.map(|found| (found[1].into(), found[2].into())).collect()
     }
 }

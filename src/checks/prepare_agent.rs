@@ -21,6 +21,7 @@ use crate::{
     },
     repo::Worktree,
     rules::base::setup_failure,
+    untrusted,
     worktrees::WorktreeId,
 };
 
@@ -56,7 +57,7 @@ impl Checker {
         };
         let is_first = !worktree.is_set_up();
         if is_first {
-            copies.iter().try_for_each(|path| worktree.copy_in(path))?;
+            worktree.copy_in(copies).await?;
         }
         record.write(worktree)?;
         // These may be the agent's, unless a package manager installed them.
@@ -71,6 +72,7 @@ impl Checker {
             files::remove_all(
                 own.filter(|path| !holds_more(path))
                     .map(|path| worktree.path().join(path))
+                    .filter(|path| untrusted::obstacle(worktree.path(), path).is_none())
                     .collect(),
             )
             .await?;
@@ -114,7 +116,7 @@ impl Checker {
                 worktree.run_checkout_hook(&files.head).await?;
                 return Ok(Some(next));
             }
-            self.settings.copies.iter().try_for_each(|path| worktree.copy_in(path))?;
+            worktree.copy_in(&self.settings.copies).await?;
             is_current = changes.paths.is_empty()
                 || self.makes_the_same(&record, wanted, &changes, worktree);
             if is_current {

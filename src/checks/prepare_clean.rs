@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeSet,
-    fs,
     path::{Path, PathBuf},
     time::SystemTime,
 };
@@ -19,6 +18,7 @@ use crate::{
     files,
     model::{check::CheckRun, git::Snapshot, mail::PROOF, work::ATTACHMENTS},
     rules::source::is_manifest,
+    untrusted,
 };
 
 pub struct Prepared {
@@ -109,7 +109,7 @@ impl Checker {
         }
         worktree.sync_submodules().await?;
         worktree.attachments_folder()?;
-        self.settings.copies.iter().try_for_each(|path| worktree.copy_in(path))
+        worktree.copy_in(&self.settings.copies).await
     }
 }
 
@@ -118,9 +118,9 @@ fn touch_manifests(root: &Path, changed: &[String]) {
     let folders: BTreeSet<_> =
         changed.iter().flat_map(|path| Path::new(path).ancestors().skip(1)).collect();
     for folder in folders {
-        let manifests = ["pyproject.toml", "setup.py"].map(|name| root.join(folder).join(name));
-        for manifest in manifests.iter().filter(|manifest| manifest.is_file()) {
-            let _ = fs::File::open(manifest).and_then(|file| file.set_modified(SystemTime::now()));
+        for name in ["pyproject.toml", "setup.py"] {
+            let manifest = untrusted::open(root, folder.join(name));
+            let _ = manifest.and_then(|file| file.set_modified(SystemTime::now()));
         }
     }
 }

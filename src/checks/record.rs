@@ -21,6 +21,7 @@ use crate::{
     model::git::TreeId,
     repo::Worktree,
     rules::source::{copied_packages, is_manifest},
+    untrusted,
 };
 
 /// In the worktree's git folder. It is taken away before setup runs, so a kill leaves none.
@@ -78,10 +79,11 @@ impl Record {
     ) -> Result<Self> {
         let mut manifests = files::list(worktree.path()).unwrap_or_default();
         manifests.retain(|path| setup != Setup::default() && is_manifest(&path.to_string_lossy()));
+        let root = worktree.path().to_owned();
         let read = move || {
             manifests
                 .iter()
-                .flat_map(fs::read_to_string)
+                .flat_map(|path| untrusted::read_text(&root, path))
                 .flat_map(|text| copied_packages(&text))
                 .collect()
         };

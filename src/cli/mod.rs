@@ -252,6 +252,8 @@ fn here() -> Result<PathBuf> {
 async fn project(global: &Global) -> Result<(Repo, Config)> {
     let repo = Repo::discover(&here()?).await?;
     let config = Config::load(repo.root(), global.config.as_deref())?;
+    // Before any ticket is read. A file that is missing is reported by what needs it.
+    let _ = repo.learn_secrets(&config.paths.copy);
     Ok((repo, config))
 }
 

@@ -9,6 +9,7 @@ use crate::{
         followed::{Claim, Followed},
         forge::Pull,
     },
+    publish::{Body, claims},
     rules::claim::PullState,
 };
 
@@ -35,7 +36,7 @@ impl Daemon<'_> {
             _ => {}
         }
         let (repo, remote, number) = (&self.workspace.repo, &self.destination.remote, issue.number);
-        let (commit, text) = repo.read_claim(remote, number).await?.unzip();
+        let (commit, text) = claims::read(repo, remote, number).await?.unzip();
         let last = parse(text);
         self.claims.borrow_mut().insert(number, last.clone());
         match self.availability(&last, issue).await? {
@@ -48,8 +49,8 @@ impl Daemon<'_> {
             }
         }
         let Some(next) = self.next_claim(issue, &last) else { return Ok(true) };
-        let text = serde_json::json!(next).to_string();
-        let is_ours = repo.write_claim(remote, number, commit.as_ref(), &text).await?;
+        let is_ours =
+            claims::write(repo, remote, number, commit.as_ref(), &Body::of(&next)?).await?;
         self.claims.borrow_mut().extend(is_ours.then_some((number, next)));
         Ok(is_ours)
     }
@@ -99,9 +100,9 @@ impl Daemon<'_> {
     pub(super) async fn release(&self, issue: &mut Followed) -> Result<()> {
         let (repo, remote) = (&self.workspace.repo, &self.destination.remote);
         self.claims.borrow_mut().remove(&issue.number);
-        let (_, text) = repo.read_claim(remote, issue.number).await?.unzip();
+        let (_, text) = claims::read(repo, remote, issue.number).await?.unzip();
         if parse(text).daemon == self.id {
-            repo.delete_claim(remote, issue.number).await?;
+            claims::delete(repo, remote, issue.number).await?;
         }
         issue.is_released = true;
         Ok(())

@@ -10,6 +10,7 @@ use crate::{
         followed::Followed,
         forge::{Event, Issue, Pull},
     },
+    publish,
 };
 
 impl Daemon<'_> {
@@ -160,7 +161,7 @@ impl Daemon<'_> {
         let Some((branch, theirs)) = job.branch.as_deref().zip(job.remote_branch()) else {
             return Ok(());
         };
-        repo.delete_remote_branch(&self.destination.remote, theirs, &pull.head.sha).await?;
+        publish::delete_branch(repo, &self.destination.remote, theirs, &pull.head.sha).await?;
         let (tip, pushed) = (repo.tip(branch).await?, repo.pushed(&run.id).await?);
         self.workspace.tidy_run(&run).await?;
         match tip.filter(|tip| *tip.id == *pull.head.sha || pushed.as_ref() == Some(tip)) {

@@ -29,9 +29,8 @@ impl Daemon<'_> {
             self.journal().run_of_issue(issue)?.as_ref().map(|run| &*run.id),
             wait.detail().as_deref(),
         );
-        let (text, known) = (spar_actors::secrets::redact(text), issue.comment.clone());
         let shown = digest(&text);
-        let found = match known {
+        let found = match issue.comment.clone() {
             Some((_, before)) if before == shown => return Ok(()),
             Some((id, _)) => Some(id),
             None => self.marked(self.forge.comments(issue.number).await?, &mark("state")).await?,

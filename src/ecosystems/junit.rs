@@ -1,6 +1,6 @@
 //! JUnit XML, which most runners can write.
 
-use std::{fs::File, io::BufReader, path::Path};
+use std::path::Path;
 
 use junit_parser::{TestCase, TestStatus, TestSuite};
 use walkdir::WalkDir;
@@ -26,9 +26,9 @@ pub fn id(case: &TestCase) -> String {
 }
 
 /// `None` if the file is no report.
-pub fn read(file: &Path, naming: Naming) -> Option<TestResults> {
+pub fn read(context: &Context, file: &Path, naming: Naming) -> Option<TestResults> {
     let mut suites: Vec<TestSuite> =
-        junit_parser::from_reader(BufReader::new(File::open(file).ok()?)).ok()?.suites;
+        junit_parser::from_reader(&context.read_report(file)?[..]).ok()?.suites;
     let mut results = TestResults::default();
     suites.reverse();
     while let Some(suite) = suites.pop() {
@@ -62,7 +62,7 @@ pub fn in_worktree(context: &Context, patterns: &[String], naming: Naming) -> Op
             && entry.path().strip_prefix(worktree).is_ok_and(|path| wanted.is_match(path))
             && written(entry.path()) >= Some(context.started)
     });
-    let reports: Vec<_> = files.map(|file| read(file.path(), naming)).collect();
+    let reports: Vec<_> = files.map(|file| read(context, file.path(), naming)).collect();
     // A report that was cut off may have held a failure.
     let is_partial = patterns != [ANY_XML] && reports.contains(&None);
     merged(reports.into_iter().flatten()).map(|all| TestResults { is_partial, ..all })

@@ -10,6 +10,7 @@ use crate::{
     inputs::{specialists::CONVENTIONS, text},
     macros::regex,
     model::settings::Checks,
+    untrusted,
 };
 
 /// A repository with more of them is a collection, and its checks are for the user to choose.
@@ -132,9 +133,8 @@ impl Project {
                 fs::read_dir(root.join(&folder)).into_iter().flatten().flatten().map(entry);
             for (path, is_folder, ()) in Self::keep(&folder, entries.collect()) {
                 if keeps(&path) {
-                    let file =
-                        Some(root.join(&path)).filter(|file| Self::reads(&path) && file.is_file());
-                    let text = file.and_then(|file| text::read_file("the file", &file).ok());
+                    let file = Self::reads(&path).then(|| untrusted::open(root, &path));
+                    let text = file.and_then(|file| text::read("the file", file.ok()?).ok());
                     folders.extend(is_folder.then(|| path.clone()));
                     project.add(path, text.unwrap_or_default());
                 }

@@ -4,6 +4,8 @@
 //! are asked through the environment for a report, outside the worktree, and their output is read.
 
 use std::{
+    cell::RefCell,
+    collections::BTreeSet,
     fs, io,
     path::{Path, PathBuf},
     time::SystemTime,
@@ -13,6 +15,7 @@ use super::Environment;
 use crate::{
     macros::regex,
     model::results::{Counts, TestResults},
+    untrusted,
 };
 
 /// One run of a test command.
@@ -31,9 +34,22 @@ pub struct Context {
     pub fails_fast: bool,
     /// The only test files that they should run, if any. Their paths have no character to escape.
     pub only: Vec<String>,
+    /// The names of the reports that were too large to read.
+    pub too_large: RefCell<BTreeSet<String>>,
 }
 
 impl Context {
+    /// A report that the command left in the worktree, or in the folder for reports.
+    pub(super) fn read_report(&self, file: &Path) -> Option<Vec<u8>> {
+        let root = if file.starts_with(&self.scratch) { &self.scratch } else { &self.worktree };
+        let read = untrusted::read(root, file);
+        if read.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::FileTooLarge) {
+            let name = file.strip_prefix(root).unwrap_or(file);
+            self.too_large.borrow_mut().insert(name.to_string_lossy().into());
+        }
+        read.ok()
+    }
+
     /// The names of those that have one of these endings.
     pub(super) fn only_names(&self, endings: &[&str]) -> Vec<&str> {
         let names = self.only.iter().filter_map(|path| path.rsplit('/').next());

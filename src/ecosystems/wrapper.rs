@@ -2,8 +2,6 @@
 //!
 //! They stop at the first failure, and a new failure could hide in what they then leave out.
 
-use std::fs;
-
 use super::{
     Environment,
     makefile::{commands, recipe},
@@ -42,7 +40,8 @@ pub(super) fn stops_early(context: &Context, line: &str) -> bool {
         });
         return script.is_some_and(goes_on_after_tests);
     }
-    let read = |name: &str| fs::read_to_string(context.worktree.join(name)).unwrap_or_default();
+    let read =
+        |name: &str| crate::untrusted::read_text(&context.worktree, name).unwrap_or_default();
     if let Some(found) = regex!(r"\*\*\* \[([\w./-]+):(\d+): ").captures(line) {
         return recipe_goes_on(&read(&found[1]), found[2].parse().unwrap_or(usize::MAX));
     }

@@ -20,6 +20,7 @@ use crate::{
     inputs::text::headline,
     macros::regex,
     model::forge::Project,
+    publish::Body,
 };
 
 const MAX_PAGES: usize = 1000;
@@ -34,7 +35,7 @@ pub struct Request<'a> {
     pub method: &'a str,
     /// From the root of the API.
     pub path: &'a str,
-    pub body: Option<&'a Value>,
+    pub body: Option<&'a Body>,
     pub etag: Option<&'a str>,
 }
 
@@ -125,7 +126,7 @@ impl Api {
         path: &str,
         body: &Value,
     ) -> Result<T> {
-        read(path, &self.request(method, path, Some(body)).await?.body)
+        read(path, &self.request(method, path, Some(&Body::of(body)?)).await?.body)
     }
 
     pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
@@ -159,12 +160,7 @@ impl Api {
         Err(Error::failure(format!("{path} has more than {MAX_PAGES} pages")))
     }
 
-    async fn request(
-        &self,
-        method: &str,
-        path: &str,
-        body: Option<&Value>,
-    ) -> Result<Rc<Response>> {
+    async fn request(&self, method: &str, path: &str, body: Option<&Body>) -> Result<Rc<Response>> {
         let own = format!("repos/{}/{path}", self.project.path);
         let path = path.strip_prefix('/').unwrap_or(own.trim_end_matches('/'));
         let name = path.split('?').next().unwrap_or(path);

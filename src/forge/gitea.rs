@@ -267,7 +267,7 @@ impl Transport for Http {
             etag.into_iter().fold(request, |request, etag| request.header("If-None-Match", etag));
         let (request, agent) = (
             request
-                .body(body.map(Value::to_string).unwrap_or_default())
+                .body(body.map_or("", |body| body.as_str()).to_owned())
                 .cannot("make a request")?,
             self.agent.clone(),
         );

@@ -308,11 +308,7 @@ impl Transport for Gh {
         let args: Vec<_> =
             ["api", path, "--method", method, "--include"].into_iter().chain(valued).collect();
         // It fails for any status but a success, and prints the answer all the same.
-        match gh(&self.repo, &args)
-            .input(&body.map(Value::to_string).unwrap_or_default())
-            .attempt()
-            .await?
-        {
+        match gh(&self.repo, &args).input(body.map_or("", |body| body.as_str())).attempt().await? {
             Ok(printed) => Ok(response(&printed).unwrap_or(Response {
                 status: 200,
                 body: printed,

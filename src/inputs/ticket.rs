@@ -7,7 +7,10 @@ use spar_actors::secrets::redact;
 use super::{front_matter::FrontMatter, globs, plan::listed_files, text};
 use crate::{
     error::{Error, Result},
-    model::{settings::Protection, task::{Origin, Ticket}},
+    model::{
+        settings::Protection,
+        task::{Origin, Ticket},
+    },
 };
 
 const MAX_ID: usize = 100;

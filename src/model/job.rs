@@ -4,7 +4,7 @@
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use spar_actors::{agents::AgentKind, process::Timeouts, prompts::Overrides};
+use spar_actors::{agents::AgentKind, process::Timeouts, prompts::Overrides, secrets::redact};
 use spar_mailbox_schemas::Role;
 
 use super::{
@@ -142,6 +142,20 @@ impl JobKind {
 
     pub fn text(&self) -> &str {
         self.parts()[2]
+    }
+
+    /// Takes out the secrets that were not yet known when its text was read.
+    pub fn redact(&mut self) {
+        let texts = match self {
+            Self::Ticket(Ticket { id, title, text, .. })
+            | Self::Plan(Ticket { id, title, text, .. })
+            | Self::DryRun(Ticket { id, title, text, .. }) => vec![id, title, text],
+            Self::Review(Subject { title, text, plan, .. })
+            | Self::Verify(Subject { title, text, plan, .. }) => {
+                [title, text].into_iter().chain(plan).collect()
+            }
+        };
+        texts.into_iter().for_each(|text| *text = redact(std::mem::take(text)));
     }
 
     /// The ticket, if a team is to do it on a branch.

@@ -24,6 +24,15 @@ pub enum LeftoverKind {
 }
 
 impl Leftover {
+    pub fn is_secret(&self) -> bool {
+        matches!(self.kind, LeftoverKind::Secret { .. })
+    }
+
+    /// On whichever line.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (&self.path, &self.kind) == (&other.path, &other.kind)
+    }
+
     /// Whether it does harm even in a commit that a later one corrects.
     pub fn harms_history(&self) -> bool {
         !self.allowed

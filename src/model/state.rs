@@ -66,6 +66,8 @@ pub struct RunState {
     /// Those of the work as it was last inspected.
     #[serde(default)]
     pub leftovers: Vec<Leftover>,
+    /// The tree that they were found in.
+    pub searched: Option<TreeId>,
     /// `None` until the critic has been asked for them.
     pub blind: Option<Vec<BlindTest>>,
     /// With `--gates auto`, why the worker asked for a spec and a plan.
@@ -179,6 +181,7 @@ impl RunState {
             is_just_answered: false,
             accepted_losses: BTreeSet::new(),
             leftovers: Vec::new(),
+            searched: None,
             blind: None,
             plan_wanted: None,
             landing: None,

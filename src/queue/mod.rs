@@ -25,6 +25,7 @@ use crate::{
     inputs::{config::Config as Settings, text::headline},
     macros::regex,
     model::mail::{Body, Envelope, Notice},
+    publish,
 };
 
 pub use address::Address;
@@ -145,7 +146,7 @@ impl Queue {
 
     /// `value` as a message, unless it is larger than the server takes.
     pub fn encode(&self, value: &impl Serialize) -> Result<PublishMessage> {
-        let json = serde_json::to_vec(value).cannot("write JSON")?;
+        let json = publish::Body::of(value)?.as_str().to_owned();
         let limit = self.context.client().server_info().max_payload.saturating_sub(HEADERS);
         if json.len() > limit {
             return Err(Error::usage(format!(

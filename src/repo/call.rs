@@ -5,6 +5,7 @@ use std::{
     fmt, io,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
+    pin::pin,
     process::{ExitStatus, Stdio},
     time::Duration,
 };
@@ -22,11 +23,15 @@ pub const MAX_OUTPUT: u64 = 32 << 20;
 /// Ends output that was longer.
 pub const CUT: &str = "\n[spar: cut at 32 MiB]\n";
 
+/// How long stderr is still read, once the command has ended.
+const LAST_COMPLAINTS: Duration = Duration::from_millis(200);
+
 pub struct Call {
     command: Command,
     /// How many of its first arguments are the same in every call, and not worth showing.
     hidden: usize,
-    input: String,
+    input: Vec<u8>,
+    wants_output: bool,
 }
 
 /// How a command failed, and what it printed.
@@ -47,11 +52,11 @@ impl std::error::Error for Refusal {}
 
 impl Call {
     pub(super) fn new(command: Command, hidden: usize) -> Self {
-        Self { command, hidden, input: String::new() }
+        Self { command, hidden, input: Vec::new(), wants_output: true }
     }
 
-    pub fn input(self, text: &str) -> Self {
-        Self { input: text.into(), ..self }
+    pub fn input(self, bytes: &(impl AsRef<[u8]> + ?Sized)) -> Self {
+        Self { input: bytes.as_ref().into(), ..self }
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
@@ -83,7 +88,7 @@ impl Call {
     }
 
     pub async fn run(self) -> Result<()> {
-        self.exact().await.map(drop)
+        Self { wants_output: false, ..self }.exact().await.map(drop)
     }
 
     /// The entries of output that was asked for with `-z`.
@@ -116,6 +121,17 @@ impl Call {
         self.bytes().await.map(|bytes| lossy(&bytes))
     }
 
+    /// The same, but output past the limit is an error.
+    pub async fn whole(self) -> Result<String> {
+        let name = self.name();
+        match self.exact().await? {
+            text if text.ends_with(CUT) => {
+                Err(Error::failure(format!("{name} printed over 32 MiB")))
+            }
+            text => Ok(text),
+        }
+    }
+
     async fn bytes(mut self) -> Result<Vec<u8>> {
         let output = self.output().await?;
         output.map_err(|refusal| self.failure(refusal))
@@ -132,7 +148,8 @@ impl Call {
 
     async fn output(&mut self) -> Result<Result<Vec<u8>, Refusal>> {
         tracing::trace!("{}", self.name());
-        let collected = tokio::time::timeout(TIME_LIMIT, self.collect()).await;
+        // Boxed, or it would add to the size of every future that runs git.
+        let collected = tokio::time::timeout(TIME_LIMIT, Box::pin(self.collect())).await;
         let program = self.command.as_std().get_program();
         match collected {
             Ok(Ok((status, stdout, stderr))) => match status.code() {
@@ -169,30 +186,44 @@ impl Call {
     async fn collect(&mut self) -> io::Result<(ExitStatus, Vec<u8>, Vec<u8>)> {
         self.command
             .stdin(if self.input.is_empty() { Stdio::null() } else { Stdio::piped() })
-            .stdout(Stdio::piped())
+            .stdout(if self.wants_output { Stdio::piped() } else { Stdio::null() })
             .stderr(Stdio::piped());
         // In a group of its own, Ctrl-C does not cut it short.
         let mut child = self.command.process_group(0).kill_on_drop(true).spawn()?;
         let stdin = child.stdin.take();
         let feed = async {
             // If it stops reading, its exit status says why.
-            let _ = stdin?.write_all(self.input.as_bytes()).await;
+            let _ = stdin?.write_all(&self.input).await;
             Some(())
         };
-        let (_, out, err) =
-            tokio::join!(feed, read(child.stdout.take()), read(child.stderr.take()));
-        Ok((child.wait().await?, out?, err?))
+        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+        let (mut out, mut err) = (Vec::new(), Vec::new());
+        let status = {
+            let mut ended = pin!(async {
+                tokio::join!(feed, read(stdout, &mut out)).1?;
+                child.wait().await
+            });
+            let mut complaints = pin!(read(stderr, &mut err));
+            tokio::select! {
+                status = &mut ended => {
+                    // A job that a hook left in the background still has the pipe.
+                    let _ = tokio::time::timeout(LAST_COMPLAINTS, complaints).await;
+                    status?
+                }
+                _ = &mut complaints => ended.await?,
+            }
+        };
+        Ok((status, out, err))
     }
 }
 
-async fn read(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
-    let mut pipe = pipe.ok_or(io::ErrorKind::BrokenPipe)?;
-    let mut bytes = Vec::new();
-    (&mut pipe).take(MAX_OUTPUT).read_to_end(&mut bytes).await?;
+async fn read(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>) -> io::Result<()> {
+    let Some(mut pipe) = pipe else { return Ok(()) };
+    (&mut pipe).take(MAX_OUTPUT).read_to_end(bytes).await?;
     if tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await? > 0 {
         bytes.extend_from_slice(CUT.as_bytes());
     }
-    Ok(bytes)
+    Ok(())
 }
 
 fn lossy(bytes: &[u8]) -> String {

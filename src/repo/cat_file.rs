@@ -20,6 +20,7 @@ use crate::error::{Context, Result};
 
 /// A batch may be about hundreds of repositories, and only this many keep a process.
 const MAX_PROCESSES: usize = 4;
+const PART: u64 = 1 << 20;
 /// Those that have started one, the latest last.
 static STARTED: std::sync::Mutex<Vec<Weak<CatFile>>> = std::sync::Mutex::new(Vec::new());
 
@@ -46,13 +47,35 @@ impl CatFile {
 
     /// The object that `name`, which is one line, means.
     pub async fn read(self: &Arc<Self>, name: &str) -> Result<Option<Object>> {
+        let keep = |bytes: &mut Vec<u8>, part: &[u8]| {
+            if bytes.len() as u64 <= MAX_OUTPUT {
+                bytes.extend(part);
+            }
+        };
+        Ok(self.fold(name, Vec::new, keep).await?.map(|(id, mut bytes)| {
+            if bytes.len() as u64 > MAX_OUTPUT {
+                bytes.splice(MAX_OUTPUT as usize.., CUT.bytes());
+            }
+            Object { id, bytes }
+        }))
+    }
+
+    /// Its id, and what `take` has made of all its parts, however large it is.
+    pub async fn fold<T>(
+        self: &Arc<Self>,
+        name: &str,
+        start: impl Fn() -> T,
+        take: impl Fn(&mut T, &[u8]),
+    ) -> Result<Option<(String, T)>> {
         let mut kept = self.process.lock().await;
         // Taken out meanwhile, so that a request which is dropped leaves no half-read answer.
         let mut ask = async || {
             let mut process = kept.take().map_or_else(|| self.start(), Ok)?;
-            let object = tokio::time::timeout(TIME_LIMIT, process.ask(name)).await??;
+            let mut made = start();
+            let read = process.ask(name, |part| take(&mut made, part));
+            let id = tokio::time::timeout(TIME_LIMIT, read).await??;
             *kept = Some(process);
-            io::Result::Ok(object)
+            io::Result::Ok(id.map(|id| (id, made)))
         };
         // It may have been killed since its last answer.
         for _ in 0..2 {
@@ -92,23 +115,25 @@ impl Process {
         Ok(Self { child, input, output: BufReader::new(output) })
     }
 
-    async fn ask(&mut self, name: &str) -> io::Result<Option<Object>> {
+    /// Gives the object's id.
+    async fn ask(&mut self, name: &str, mut take: impl FnMut(&[u8])) -> io::Result<Option<String>> {
         self.input.write_all(format!("{name}\n").as_bytes()).await?;
         let mut header = String::new();
         self.output.read_line(&mut header).await?;
-        let (id, size) = match header.split_whitespace().collect::<Vec<_>>()[..] {
+        let (id, mut size) = match header.split_whitespace().collect::<Vec<_>>()[..] {
             [.., "missing"] => return Ok(None),
             [id, _, size] => (id.into(), size.parse::<u64>().map_err(io::Error::other)?),
             _ => return Err(io::Error::other("it ended without an answer")),
         };
-        let mut bytes = vec![0; size.min(MAX_OUTPUT) as usize];
-        self.output.read_exact(&mut bytes).await?;
-        // A line ending follows.
-        let mut rest = (&mut self.output).take(size.saturating_sub(MAX_OUTPUT) + 1);
-        if tokio::io::copy(&mut rest, &mut tokio::io::sink()).await? > 1 {
-            bytes.extend_from_slice(CUT.as_bytes());
+        let mut part = vec![0; size.min(PART) as usize];
+        while size > 0 {
+            let part = &mut part[..size.min(PART) as usize];
+            self.output.read_exact(part).await?;
+            take(part);
+            size -= part.len() as u64;
         }
-        Ok(Some(Object { id, bytes }))
+        // A line ending follows.
+        self.output.read_u8().await.map(|_| Some(id))
     }
 }
 

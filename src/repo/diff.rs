@@ -80,12 +80,6 @@ impl Repo {
         Ok(wanted.map(|(fields, path)| (fields.into(), path.into())).collect())
     }
 
-    /// Whether any file of `tree` holds `text`, which is one line and may be a secret.
-    pub async fn has_text(&self, tree: &TreeId, text: &str) -> Result<bool> {
-        let grep = self.git.call(["grep", "--quiet", "--fixed-strings", "-f", "-", tree]);
-        Ok(grep.input(text).maybe().await?.is_some())
-    }
-
     /// The text files of `tree` that have a line which matches the extended regular expression `pattern`.
     pub async fn files_matching(&self, tree: &TreeId, pattern: &str) -> Result<Vec<String>> {
         let found =

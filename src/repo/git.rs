@@ -12,13 +12,17 @@ use super::Call;
 use crate::model::git::TreeId;
 
 /// The settings that spar does not leave to the user.
-const FIXED: [&str; 8] = [
+const FIXED: [&str; 11] = [
     // These start processes that would outlive the run.
     "gc.auto=0",
     "maintenance.auto=false",
     "core.fsmonitor=",
-    // This would hide edits, and the next would refuse some after they are paid for.
+    // Other values hide edits, or show other content than would be pushed.
     "core.ignoreStat=false",
+    "core.trustctime=true",
+    "core.checkStat=default",
+    "core.useReplaceRefs=false",
+    // This can reject an agent's finished work.
     "core.safecrlf=false",
     // These change the text that spar reads and writes.
     "diff.suppressBlankEmpty=false",

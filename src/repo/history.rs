@@ -1,5 +1,7 @@
 //! The user's earlier commits.
 
+use std::collections::BTreeSet;
+
 use super::Repo;
 use crate::{error::Result, model::git::Commit};
 
@@ -50,6 +52,40 @@ impl Repo {
             (subject.into(), body.trim().into())
         };
         Ok(self.git.call(args).list().await?.iter().map(split).collect())
+    }
+
+    /// The whole list for the commits that lead to `tip` and to none of `known`, or else an error.
+    pub(super) async fn rev_list(
+        &self,
+        flags: &[&str],
+        tip: &Commit,
+        known: &[Commit],
+    ) -> Result<String> {
+        let range: String = known.iter().map(|commit| format!("^{}\n", commit.id)).collect();
+        let call = self.git.call([&["rev-list"], flags, &["--stdin"]].concat());
+        call.input(&format!("{}\n{range}", tip.id)).whole().await
+    }
+
+    /// Each path that one of those commits changes. A merge changes only what none of its parents has.
+    pub async fn paths_in_commits(&self, tip: &Commit, known: &[Commit]) -> Result<Vec<String>> {
+        let commits = self.rev_list(&[], tip, known).await?;
+        let diff = "diff-tree --stdin -r -c -z --root --name-only --no-commit-id --no-renames \
+                    --ignore-submodules=none";
+        let paths = self.git.call(diff.split(' ')).input(&commits).whole().await?;
+        let paths: BTreeSet<_> = paths.split_terminator('\0').collect();
+        Ok(paths.into_iter().filter(|path| !path.is_empty()).map(Into::into).collect())
+    }
+
+    /// The newest of `known`, or of what led to those, that those commits lie on.
+    pub async fn boundary(&self, tip: &Commit, known: &[Commit]) -> Result<Vec<Commit>> {
+        let all = self.rev_list(&["--boundary"], tip, known).await?;
+        let ids = all.lines().filter_map(|line| line.strip_prefix('-'));
+        let newest = self.git.call(["merge-base", "--independent"].into_iter().chain(ids));
+        let mut commits = Vec::new();
+        for id in newest.text().await?.lines() {
+            commits.extend(self.commit(id).await?);
+        }
+        Ok(commits)
     }
 
     /// The commits that lead to HEAD, newest first, without merges and roots.

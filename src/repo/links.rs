@@ -86,6 +86,6 @@ impl Repo {
 
 /// Where a worktree's `.git` points.
 pub(super) fn git_folder_of(worktree: &Path) -> Option<PathBuf> {
-    let link = fs::read_to_string(worktree.join(".git")).ok()?;
+    let link = crate::untrusted::read_text(worktree, ".git")?;
     Some(worktree.join(link.strip_prefix("gitdir: ")?.trim_end()))
 }

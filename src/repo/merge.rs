@@ -1,8 +1,8 @@
-//! Merging without a checkout, and moving the user's branch when they ask for that.
+//! Merging without a checkout.
 
 use std::collections::BTreeMap;
 
-use super::{Repo, git::NO_HOOKS, head};
+use super::{Repo, git::NO_HOOKS};
 use crate::{
     error::{Context, Error, Result},
     model::git::{Commit, TreeId},
@@ -82,24 +82,5 @@ impl Repo {
         let start = ["rev-list", "--count", "--no-merges", "--ignore-missing"].map(String::from);
         let args = [start.into(), ids(tips), vec!["--not".into()], ids(known)].concat();
         self.git.call(args).text().await?.parse().cannot("count commits")
-    }
-
-    /// Moves the user's `branch` forward, and the checkout that has it. Git refuses if that would
-    /// lose a commit or touch uncommitted work.
-    pub async fn fast_forward(&self, branch: &str, to: &Commit) -> Result<()> {
-        let Some(holder) = self.holder(branch).await? else {
-            return self.fetch(".", &to.id, &head(branch)).await;
-        };
-        let flags =
-            ["--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore"];
-        let git = self.git.at(holder.clone());
-        match git.call([&["merge"], &flags[..], &[&to.id]].concat()).unattended().attempt().await? {
-            Ok(_) => Ok(()),
-            Err(refusal) => Err(Error::usage(format!(
-                "{branch} is checked out in {}, and git will not move it there:\n{refusal}",
-                holder.display()
-            ))
-            .hint("nothing was changed. Commit or stash what is in the way, and land again")),
-        }
     }
 }

@@ -3,9 +3,11 @@
 mod bundle;
 mod call;
 mod cat_file;
-mod claims;
+mod checkouts;
 mod committer;
+mod content;
 mod diff;
+mod fast_forward;
 mod fingerprint;
 mod git;
 mod history;
@@ -19,6 +21,7 @@ mod range;
 mod remote;
 mod scan;
 mod scratch;
+mod secrets;
 mod seen;
 mod settings;
 mod shared;
@@ -33,10 +36,12 @@ use std::{
 };
 
 pub use call::Call;
+pub use fast_forward::Forwarded;
 pub use fingerprint::Fingerprint;
 pub use git::{NO_HOOKS, fixed_args};
 pub use history::Change;
 pub use range::Target;
+pub use secrets::Sighting;
 pub use shared::{Shared, Stash};
 use spar_actors::process::Launcher;
 pub use worktree::{Dirt, Worktree};
@@ -191,7 +196,7 @@ impl Repo {
 
     /// That of the user's checkout.
     fn git_folder(&self) -> PathBuf {
-        links::git_folder_of(self.root()).unwrap_or_else(|| self.root().join(".git"))
+        checkouts::git_folder(self.root())
     }
 
     pub async fn base(&self, name: &str) -> Result<Base> {
@@ -261,15 +266,6 @@ impl Repo {
     /// Deletes one of spar's own branches, unless it has moved from `at`.
     pub async fn delete_branch(&self, branch: &str, at: &Commit) -> Result<()> {
         self.git.call(["update-ref", "-d", &head(branch), &at.id]).succeeds().await.map(drop)
-    }
-
-    /// The checkout that has `branch` checked out.
-    pub async fn holder(&self, branch: &str) -> Result<Option<PathBuf>> {
-        let _lock = self.lock().await?;
-        let list = self.git.call(["worktree", "list", "--porcelain"]).text().await?;
-        let wanted = format!("branch {}", head(branch));
-        let holder = list.split("\n\n").find(|entry| entry.lines().any(|line| line == wanted));
-        Ok(holder.and_then(|entry| Some(entry.lines().next()?.strip_prefix("worktree ")?.into())))
     }
 
     /// Git fails if it lists worktrees while another is half made, so spar's teams take turns.

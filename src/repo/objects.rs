@@ -1,5 +1,7 @@
 //! Commits, trees and diffs, handled without any checkout.
 
+use spar_actors::secrets::redact;
+
 use super::{Repo, git::Git, tree::Entry};
 use crate::{
     error::{Context, Result},
@@ -75,6 +77,19 @@ impl Repo {
         Ok(Commit { id: CommitId::new(call.anonymous().text().await?), tree: files.tree.clone() })
     }
 
+    /// A commit with no files, and no identity of the user's.
+    pub async fn commit_note(&self, text: &str, parent: Option<&Commit>) -> Result<String> {
+        let empty = self.git.call(["mktree"]).text().await?;
+        let parent = parent.iter().flat_map(|parent| ["-p", &*parent.id]);
+        let commit = ["commit-tree", "--no-gpg-sign", &empty].into_iter().chain(parent);
+        self.git.call(commit).input(text).anonymous().text().await
+    }
+
+    pub async fn message(&self, commit: &Commit) -> Result<String> {
+        let log = ["log", "-1", "--no-show-signature", "--format=%B", &commit.id, "--"];
+        self.git.call(log).text().await
+    }
+
     /// A merge that has exactly the files of `new`, and `old` in its history.
     pub async fn supersede(&self, old: &Commit, new: &Commit, message: &str) -> Result<Commit> {
         self.commit_tree(&new.tree, &[new, old], message).await
@@ -87,6 +102,7 @@ impl Repo {
         parents: &[&Commit],
         message: &str,
     ) -> Result<Commit> {
+        let message = &redact(message);
         let call = |flag| {
             let parents = parents.iter().flat_map(|parent| ["-p", &parent.id]);
             self.git

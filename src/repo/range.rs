@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Repo;
+use super::{Repo, checkouts::copy_index};
 use crate::{
     error::{Context, Error, Result},
     model::git::{Commit, Snapshot, TreeId},
@@ -64,13 +64,7 @@ impl Repo {
         let index = self.index().await?;
         let scratch = tempfile::tempdir().cannot("create a scratch index")?;
         let copy = scratch.path().join("index");
-        // Git compares this time with each file's, to tell whether one may have changed unseen.
-        let written = std::fs::metadata(&index)
-            .and_then(|found| found.modified())
-            .cannot("read the index")?;
-        std::fs::copy(&index, &copy)
-            .and_then(|_| std::fs::File::open(&copy)?.set_modified(written))
-            .cannot("copy the index")?;
+        copy_index(&index, &copy)?;
         let call = |args: &[&str]| self.git.call(args).env("GIT_INDEX_FILE", &copy);
         // A file outside a sparse checkout's cone needs a flag that older gits lack.
         if with_unstaged && !call(&["add", "--all"]).succeeds().await? {

@@ -1,6 +1,6 @@
 //! Git remotes. Nothing here forces a push, or asks for a password.
 
-use super::{Repo, head};
+use super::Repo;
 use crate::{
     error::{Error, Result},
     model::git::Commit,
@@ -74,14 +74,16 @@ impl Repo {
             .await
     }
 
-    /// Creates or advances `name` on `remote`.
-    pub async fn push(&self, remote: &str, commit: &Commit, name: &str) -> Result<()> {
-        let refspec = format!("{}:{}", commit.id, head(name));
-        self.git
-            .call(["push", "--quiet", "--no-follow-tags", "--", remote, &refspec])
-            .unattended()
-            .run()
-            .await
+    /// Only for `publish`, which decides what may be sent.
+    pub async fn git_push(&self, flags: &[&str], remote: &str, refspec: &str) -> Result<()> {
+        let push = ["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no"];
+        self.git.call([&push, flags, &["--", remote, refspec]].concat()).unattended().run().await
+    }
+
+    /// The id of the commit that the ref `name` is at on `remote`.
+    pub async fn remote_id(&self, remote: &str, name: &str) -> Result<Option<String>> {
+        let listed = self.git.call(["ls-remote", "--", remote, name]).unattended().text().await?;
+        Ok(listed.split_once('\t').map(|(id, _)| id.into()))
     }
 
     /// The commit that `source` is at on `remote` now.

@@ -3,7 +3,6 @@
 use std::{
     collections::BTreeSet,
     ffi::OsStr,
-    fs,
     hash::{BuildHasher, Hash},
     io,
     os::unix::ffi::OsStrExt,
@@ -182,7 +181,7 @@ fn is(file: &FileStat, kind: SFlag) -> bool {
 }
 
 fn content(path: &Path) -> u64 {
-    hash(fs::read(path).ok())
+    hash(crate::files::read_start(path).ok())
 }
 
 fn hash(value: impl Hash) -> u64 {
@@ -191,7 +190,7 @@ fn hash(value: impl Hash) -> u64 {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::PermissionsExt;
+    use std::{fs, os::unix::fs::PermissionsExt};
 
     use super::*;
 

@@ -10,7 +10,7 @@ use crate::{
 };
 
 pub const FOLDER: &str = "40000";
-const SUBMODULE: &str = "160000";
+pub const SUBMODULE: &str = "160000";
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Entry {

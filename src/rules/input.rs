@@ -6,6 +6,7 @@
 use spar_actors::briefing::{Point, Round};
 use spar_mailbox_schemas::Finding;
 
+use super::protect;
 use crate::{
     digest::digest,
     model::{
@@ -175,8 +176,12 @@ pub fn apply(mut run: RunState, input: &Input) -> RunState {
             }
             run.work = work.clone();
         }
-        Input::Permission(_)
-        | Input::CostCap(_)
+        Input::Permission(globs) => {
+            for leftover in &mut run.leftovers {
+                leftover.allowed |= protect::matches(globs, &leftover.path);
+            }
+        }
+        Input::CostCap(_)
         | Input::TokenCap(_)
         | Input::Limits(_)
         | Input::Reload(_)

@@ -65,7 +65,7 @@ impl Protection {
     }
 }
 
-fn matches(patterns: &[String], path: &str) -> bool {
+pub fn matches(patterns: &[String], path: &str) -> bool {
     patterns.iter().any(|pattern| pattern == path)
         || globs(patterns).is_ok_and(|patterns| patterns.is_match(path))
 }

@@ -25,10 +25,7 @@ struct Permissions {
 
 /// The shell command that answers for the turn in `folder`, which is taken in `checkout`.
 pub fn command(spar: &Path, job: &Job, checkout: &Path, folder: &Path) -> Result<String> {
-    let permissions = Permissions {
-        checkout: checkout.into(),
-        protection: job.protection.clone(),
-    };
+    let permissions = Permissions { checkout: checkout.into(), protection: job.protection.clone() };
     let file = folder.join("permission.json");
     fs::write(&file, serde_json::to_vec(&permissions).cannot("note the permissions")?)
         .cannot_at("write", &file)?;
@@ -77,11 +74,9 @@ mod tests {
     fn an_agent_may_edit_in_its_checkout_what_is_not_protected() {
         let checkout = tempfile::tempdir().unwrap();
         std::os::unix::fs::symlink("/", checkout.path().join("out")).unwrap();
-        let protection = Protection::new(None, vec![".mcp.json".into(), ".claude/a.md".into()]).unwrap();
-        let permissions = Permissions {
-            checkout: checkout.path().into(),
-            protection,
-        };
+        let protection =
+            Protection::new(None, vec![".mcp.json".into(), ".claude/a.md".into()]).unwrap();
+        let permissions = Permissions { checkout: checkout.path().into(), protection };
         let permits = |path: &str| permissions.permits(&checkout.path().join(path));
         for path in
             [".npmrc", ".husky/pre-commit", ".cargo/config.toml", ".mcp.json", ".claude/a.md"]

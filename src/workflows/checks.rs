@@ -91,9 +91,8 @@ async fn judge_now(cx: &Services, run: &RunState) -> Flow<CheckStep<Judgement>> 
         },
         None => {
             let base = base::results(cx, run.base(job)).await?;
-            let may_change = |path: &str| {
-                job.protection.touched(&[path.into()]).forbidden.is_empty()
-            };
+            let may_change =
+                |path: &str| job.protection.touched(&[path.into()]).forbidden.is_empty();
             let terms = Terms { may_change: &may_change, ..terms(cx, run, &base) };
             let mut judgement =
                 cx.checker.judge(files, &checks, terms, &run.evidence.unstable).await?;

@@ -180,8 +180,9 @@ async fn protected_paths(cx: &Services, run: &RunState) -> Flow<Result<Vec<Strin
         return Ok(Ok(touched.permitted));
     }
     let paths = touched.forbidden.join(", ");
-    let issue =
-        format!("These paths are protected, and the user has not allowed a change to them: {paths}");
+    let issue = format!(
+        "These paths are protected, and the user has not allowed a change to them: {paths}"
+    );
     let suggestion = format!(
         "Put them back as they are in {}. If the ticket cannot be done without this change, keep \
          it and rebut this finding, saying why. The user is then asked.",

@@ -97,6 +97,7 @@ pub async fn remove(repo: &Repo, folder: &Path) -> Result<()> {
 pub async fn require_branch_free(repo: &Repo, job: &Job, folder: &Path) -> Result<()> {
     let Some(branch) = &job.branch else { return Ok(()) };
     let own = WorktreeId::Main.path_in(folder);
+    repo.require_no_rebase_of(branch)?;
     match repo.holder(branch).await? {
         Some(holder) if holder != own => {
             Err(Error::usage(format!("{branch} is checked out in {}", holder.display()))

@@ -205,7 +205,7 @@ fn a_short_limit_is_waited_out_and_with_every_agent_spent_the_first_to_return_is
 }
 
 #[test]
-fn a_ticket_starts_at_most_25_git_processes() {
+fn a_ticket_starts_at_most_27_git_processes() {
     let sandbox = Sandbox::new("");
     sandbox.write("agent.sh", include_str!("../../benches/instant.sh"));
     std::fs::remove_file(sandbox.folder.join("bin/git")).unwrap();
@@ -220,7 +220,7 @@ fn a_ticket_starts_at_most_25_git_processes() {
         sandbox.write("home/calls", "");
         sandbox.run("", 0);
         let calls = sandbox.read("home/calls");
-        assert!(calls.lines().count() <= 25, "{state}: {calls}");
+        assert!(calls.lines().count() <= 27, "{state}: {calls}");
     }
     // A reviewer's worktree that had to be cleaned once is known to be clean again.
     let set = sandbox.folder.join("home/.local/state/spar/worktrees");

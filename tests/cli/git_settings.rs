@@ -118,3 +118,16 @@ fn bytes_that_are_not_utf8_survive_in_patches_and_in_the_names_of_ignored_files(
     sandbox.git("apply ../p.diff");
     assert_eq!(std::fs::read(sandbox.repo.join("latin")).unwrap(), b"caf\xe9\n");
 }
+
+#[test]
+fn an_edit_that_keeps_a_file_s_size_and_time_is_seen() {
+    // An old time, since git compares the content of a file that is as new as its index.
+    let sandbox = Sandbox::new(
+        "task*) touch -t 202001010000 a; git update-index -q --refresh; sleep 1.1; \
+         echo two >a; touch -t 202001010000 a ;;",
+    );
+    sandbox.commit("a", "one\n");
+    sandbox.git("config core.trustctime false");
+    sandbox.run("--gates diff", 0);
+    assert_eq!(sandbox.git("show spar/app-1:a"), "two");
+}

@@ -63,7 +63,7 @@ fn dependencies_point_down_the_map() {
     let map: Vec<_> = rows.captures_iter(page).map(|row| row[1].to_owned()).collect();
     // The small modules that anyone may use come last.
     let place = |name: &String| match &**name {
-        "error" | "files" | "digest" | "macros" => map.len(),
+        "error" | "files" | "untrusted" | "digest" | "macros" => map.len(),
         _ => map.iter().position(|row| row == name).expect(name),
     };
     for (from, all) in dependencies().iter().filter(|(from, _)| !from.contains('/')) {
@@ -82,4 +82,16 @@ fn no_modules_use_each_other() {
         left.remove(&free.0.clone());
     }
     assert_eq!(left, BTreeMap::new());
+}
+
+#[test]
+fn only_publish_pushes() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let pushes = Regex::new(r#"\.git_push\(|\["push""#).unwrap();
+    let files = walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().map(Result::unwrap);
+    let pushing =
+        files.filter(|file| pushes.is_match(&fs::read_to_string(file.path()).unwrap_or_default()));
+    let names: Vec<_> =
+        pushing.map(|file| file.path().strip_prefix(&root).unwrap().to_owned()).collect();
+    assert_eq!(names, ["publish/commits.rs", "publish/mod.rs", "repo/remote.rs"].map(Path::new));
 }

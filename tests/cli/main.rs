@@ -28,6 +28,7 @@ mod plans;
 mod pool;
 mod processes;
 mod proofs;
+mod publish;
 mod remarks;
 mod repositories;
 mod resume;

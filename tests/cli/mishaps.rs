@@ -179,7 +179,7 @@ fn a_diff_over_the_limit_goes_back_before_any_review() {
 fn the_front_matter_can_permit_a_protected_path() {
     let sandbox = Sandbox::new("task*) echo x >AGENTS.md ;;");
     sandbox.write("app-1.md", "\u{feff}---\r\nAllow:\r\n  - AGENTS.md\r\n---\r\nAdd 1.txt.\r\n");
-    assert_has(&sandbox.run("--gates diff", 0)["warnings"], "with the permission");
+    assert_has(&sandbox.run("--gates diff", 0)["warnings"], "with the user's permission");
     sandbox.write("app-1.md", "---\nallow: ['a[']\n---\nAdd 1.txt.\n");
     assert_has(
         sandbox.spar("run ../app-1.md").expect(2).stderr,

@@ -203,3 +203,25 @@ fn a_reader_s_checkout_is_free_of_what_anyone_before_left_in_it() {
     assert!(sandbox.turns().contains(&"panel security 1".into()));
     assert_eq!(sandbox.read("seen"), "");
 }
+
+#[test]
+fn a_copy_goes_through_no_link_that_a_check_left() {
+    let sandbox = Sandbox::new("");
+    sandbox.commit(".gitignore", "/conf\n");
+    sandbox.write("repo/conf/.env", "copied\n");
+    sandbox.write("home/private/.env", "private\n");
+    let test = "grep copied conf/.env && rm -r conf && ln -s ~/private conf";
+    sandbox.config(&format!("[checks]\ntest = '{test}'\n[paths]\ncopy = ['conf/.env']"));
+    sandbox.run("--gates diff", 0);
+    assert_eq!(sandbox.read("home/private/.env"), "private\n");
+}
+
+#[test]
+fn a_huge_report_is_not_read() {
+    let sandbox = Sandbox::new("");
+    sandbox.link("dd");
+    sandbox.config(
+        "[checks]\ntest = 'dd if=/dev/null of=r.xml bs=1048576 seek=3000'\nreport = 'r.xml'",
+    );
+    assert_has(&sandbox.run("--gates diff", 0)["warnings"], "over 64 MiB was not read: r.xml");
+}

@@ -15,6 +15,7 @@ repo*) echo https://github.localhost/o/app ;;
 *POST*)
     # As GitHub does, it refuses the half of a request that a killed lead leaves.
     body=$(cat) && [ "${body%'"draft":true}'}" != "$body" ] || exit 1
+    printf '%s\n' "$body" >>"$HOME/body"
     base=${body##*\"base\":\"}
     echo "${base%%\"*}" >>"$HOME/bases"
     body=${body##*\"head\":\"o:}

@@ -37,8 +37,11 @@ impl State {
                 .is_some_and(|ending| ["sh", "py", "js", "ts"].iter().any(|one| ending == *one))
         };
         let scripts = entries(folder).filter(is_script);
-        for path in settings.split_whitespace().map(|name| folder.join(name)).chain(scripts) {
-            let target = path.canonicalize().ok().filter(|_| path.is_symlink());
+        let settings: Vec<_> = settings.split_whitespace().map(|name| folder.join(name)).collect();
+        for path in settings.iter().cloned().chain(scripts) {
+            // The agent can add a script, which as a link could lead to anything.
+            let target =
+                path.canonicalize().ok().filter(|_| path.is_symlink() && settings.contains(&path));
             let access = match path.symlink_metadata() {
                 Ok(found) if !found.is_symlink() => Access::Read,
                 Err(_) if path.extension().is_none() && !path.ends_with(".env") => Access::Private,

@@ -25,7 +25,7 @@ use crate::{
 /// The hidden subcommand that must call [`host`].
 pub const SUBCOMMAND: &str = "__actor";
 /// Changes whenever a frame does.
-const PROTOCOL: u32 = 2;
+const PROTOCOL: u32 = 3;
 
 /// Arguments for every actor that this process starts, such as those that turn on diagnostics.
 pub static ACTOR_ARGS: OnceLock<Vec<String>> = OnceLock::new();

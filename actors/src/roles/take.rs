@@ -10,7 +10,7 @@ use crate::{
     agents::{Agent, AgentSpec, Call, extract, mask::Mask},
     process::{Activity, Ending, Launcher, Log, Stream, Tail, Watcher},
     prompts::Prompts,
-    secrets::redact,
+    secrets::{self, redact},
     turn::{Controls, Failure, Source, Turn, Usage, files},
 };
 
@@ -46,6 +46,7 @@ impl Taker {
     ) -> Option<Answer<R::Reply>> {
         let run = tracing::info_span!("run", id = turn.run);
         let span = tracing::info_span!(parent: &run, "actor", name = %to);
+        secrets::learn(turn.secrets.clone());
         let letter = Letter::request(from, to, request);
         let Answer { reply, usage } =
             match answer(self, template, &letter, &turn).instrument(span).await {

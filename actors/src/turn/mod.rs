@@ -17,6 +17,7 @@ use crate::{
     briefing::Briefing,
     process::Timeouts,
     prompts::Overrides,
+    secrets::Secret,
 };
 
 /// How capable a model the work calls for.
@@ -56,6 +57,8 @@ pub struct Turn {
     pub briefing: Briefing,
     /// The project's own templates.
     pub overrides: Overrides,
+    /// Those that the lead knows, of which the actor's environment has only some.
+    pub secrets: Vec<Secret>,
 }
 
 /// Who does the thinking.

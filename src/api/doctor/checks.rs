@@ -47,6 +47,7 @@ impl Doctor {
                 total: config.limits.turn_timeout.get(),
             },
         };
+        repo.learn_secrets(&settings.copies)?;
         let untested = || {
             Error::usage("there is no test command, so nothing would test the work")
                 .hint("set `test` under [checks] in spar.toml")

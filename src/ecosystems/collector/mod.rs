@@ -78,8 +78,8 @@ impl Collector {
         runners.iter_mut().for_each(|runner| runner.read(&self.context, line));
     }
 
-    /// `None` if no runner gave any.
-    pub fn finish(mut self) -> Option<TestResults> {
+    /// `None` if no runner gave any; and the reports that were too large to read.
+    pub fn finish(mut self) -> (Option<TestResults>, Vec<String>) {
         let mut found = TestResults::default();
         let mut take = |name: &str, results| {
             found.merge("", TestResults { runners: vec![name.into()], ..results });
@@ -107,7 +107,9 @@ impl Collector {
         for (id, outcome) in std::mem::take(&mut found.tests) {
             found.add(headline(&redact(id.replace(&root, "")), MAX_ID), outcome);
         }
-        (!found.runners.is_empty()).then_some(found)
+        let too_large = Vec::from_iter(self.context.too_large.take());
+        found.is_partial |= !too_large.is_empty();
+        ((!found.runners.is_empty()).then_some(found), too_large)
     }
 }
 

@@ -24,6 +24,7 @@ fn read_with(files: &[(&str, &str)], report: Option<&str>, output: &str) -> Stri
     let mut collector = Collector::new(Context {
         fails_fast: false,
         only: Vec::new(),
+        too_large: Default::default(),
         command,
         worktree,
         scratch,
@@ -32,7 +33,7 @@ fn read_with(files: &[(&str, &str)], report: Option<&str>, output: &str) -> Stri
         keeps_going: false,
     });
     output.lines().for_each(|line| collector.read(line));
-    let Some(results) = collector.finish() else { return "none".into() };
+    let Some(results) = collector.finish().0 else { return "none".into() };
     let mark = |outcome: &TestOutcome| ["+", "-", "~"][*outcome as usize];
     let mut words: Vec<_> =
         results.tests.iter().map(|(id, how)| format!("{}{id}", mark(how))).collect();

@@ -42,7 +42,7 @@ impl Runner for Go {
         environment.prepend("GOFLAGS", "-test.v=true -test.count=1");
         let files = context.only.iter().filter(|path| path.ends_with(".go"));
         let texts: Vec<_> =
-            files.flat_map(|path| fs::read_to_string(context.worktree.join(path))).collect();
+            files.flat_map(|path| crate::untrusted::read_text(&context.worktree, path)).collect();
         if !texts.is_empty() {
             let heads = texts.iter().flat_map(|text| {
                 regex!(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(").captures_iter(text)

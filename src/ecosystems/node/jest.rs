@@ -1,6 +1,6 @@
 //! Jest, through its JSON report. A script in `NODE_OPTIONS` adds the flags that ask for one.
 
-use std::{fs, io, path::PathBuf};
+use std::{io, path::Path};
 
 use serde::Deserialize;
 
@@ -86,7 +86,7 @@ impl Runner for Jest {
 
     fn reported(&self, context: &Context) -> Option<TestResults> {
         merged(reports_in(&context.scratch, "jest-").iter().filter_map(|file| {
-            let report = parse(file)?;
+            let report = parse(context, file)?;
             let is_partial = report.test_results.len() < report.num_total_test_suites;
             Some(TestResults { is_partial, ..report.results() })
         }))
@@ -94,12 +94,12 @@ impl Runner for Jest {
 }
 
 /// A report in Jest's format, which Vitest writes too.
-pub fn read_report(file: &PathBuf) -> Option<TestResults> {
-    parse(file).map(Report::results)
+pub fn read_report(context: &Context, file: &Path) -> Option<TestResults> {
+    parse(context, file).map(Report::results)
 }
 
-fn parse(file: &PathBuf) -> Option<Report> {
-    serde_json::from_slice(&fs::read(file).ok()?).ok()
+fn parse(context: &Context, file: &Path) -> Option<Report> {
+    serde_json::from_slice(&context.read_report(file)?).ok()
 }
 
 impl Report {

@@ -43,7 +43,11 @@ impl Runner for Vitest {
     }
 
     fn reported(&self, context: &Context) -> Option<TestResults> {
-        merged(reports_in(&context.scratch, "vitest-").iter().filter_map(jest::read_report))
+        merged(
+            reports_in(&context.scratch, "vitest-")
+                .iter()
+                .filter_map(|file| jest::read_report(context, file)),
+        )
     }
 }
 

@@ -34,7 +34,7 @@ impl Runner for Pytest {
     }
 
     fn request(&self, context: &Context, environment: &mut Environment) -> io::Result<()> {
-        let settings = SETTINGS.map(|name| fs::read_to_string(context.worktree.join(name)).ok());
+        let settings = SETTINGS.map(|name| crate::untrusted::read_text(&context.worktree, name));
         let mut settings =
             settings.into_iter().chain([environment.get("PYTEST_ADDOPTS")]).flatten();
         // The project may need the report that it asks for itself.
@@ -66,7 +66,7 @@ impl Runner for Pytest {
             let number = reports_in(&context.scratch, FINISHED).len();
             let kept = context.scratch.join(format!("{FINISHED}{number:04}"));
             if fs::rename(context.scratch.join(REPORT), &kept).is_err() {
-                let _ = fs::write(kept, "");
+                let _ = crate::untrusted::create(&kept);
             }
         }
     }
@@ -79,7 +79,7 @@ impl Runner for Pytest {
     fn reported(&self, context: &Context) -> Option<TestResults> {
         let finished = reports_in(&context.scratch, FINISHED);
         let own = finished.iter().cloned().chain([context.scratch.join(REPORT)]);
-        merged(own.filter_map(|file| junit::read(&file, node_id))).or_else(|| {
+        merged(own.filter_map(|file| junit::read(context, &file, node_id))).or_else(|| {
             finished.first()?;
             junit::in_worktree(context, &[junit::ANY_XML.into()], node_id)
         })

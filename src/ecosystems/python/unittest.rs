@@ -1,6 +1,6 @@
 //! Python's unittest, which has no report of its own. A `sitecustomize` module makes it write one.
 
-use std::{fs, io};
+use std::io;
 
 use crate::{
     ecosystems::{
@@ -59,6 +59,10 @@ impl Runner for Unittest {
 
     fn reported(&self, context: &Context) -> Option<TestResults> {
         let reports = reports_in(&context.scratch, "unittest-");
-        merged(reports.iter().filter_map(|file| serde_json::from_slice(&fs::read(file).ok()?).ok()))
+        merged(
+            reports
+                .iter()
+                .filter_map(|file| serde_json::from_slice(&context.read_report(file)?).ok()),
+        )
     }
 }

@@ -288,8 +288,7 @@ pub fn names_files(name: &str) -> bool {
 }
 
 pub fn lists_files(lines: &[Line]) -> bool {
-    let labelled =
-        |line: &Line| line.field().is_some_and(|(name, _)| names_files(&name));
+    let labelled = |line: &Line| line.field().is_some_and(|(name, _)| names_files(&name));
     lines.iter().any(|line| labelled(line) || gives_path(line))
 }
 

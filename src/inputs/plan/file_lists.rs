@@ -12,7 +12,9 @@ pub fn listed_files(source: &str) -> Vec<String> {
         files.extend(tag[1].lines().flat_map(leading_paths));
     }
     let mut is_in_list = false;
-    for line in Outline::with_parts(source).lines.iter().filter(|line| line.part != Part::OutOfScope) {
+    for line in
+        Outline::with_parts(source).lines.iter().filter(|line| line.part != Part::OutOfScope)
+    {
         let is_item = matches!(line.kind, Kind::Item | Kind::Checkbox(..));
         match list_heading(line) {
             Some(inline) => {

@@ -10,6 +10,7 @@ use crate::{
     error::{Context, Result},
     inputs::text,
     model::work::ATTACHMENTS,
+    untrusted,
 };
 
 /// Gemini CLI refuses to read an ignored file. It drops a line's leading space and git does not, so
@@ -21,7 +22,9 @@ impl Worktree {
     pub fn attachment(&self, name: &str) -> Result<Option<String>> {
         let path = self.path().join(ATTACHMENTS).join(name);
         let is_file = path.symlink_metadata().is_ok_and(|found| found.is_file());
-        is_file.then(|| text::read_file("the file", &path)).transpose()
+        (is_file && untrusted::is_inside(self.path(), &path))
+            .then(|| text::read_file("the file", &path))
+            .transpose()
     }
 
     /// Writes a file in [`ATTACHMENTS`], or removes it.
@@ -41,7 +44,7 @@ impl Worktree {
 }
 
 /// Never writes through a link that an agent left at `path`.
-pub(super) fn replace(path: &Path, text: Option<&str>) -> Result<()> {
+fn replace(path: &Path, text: Option<&str>) -> Result<()> {
     match (path.symlink_metadata(), text) {
         (Ok(found), Some(text))
             if found.is_file()

@@ -5,26 +5,50 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Worktree, attachments::replace};
+use super::Worktree;
 use crate::{
     error::{Context, Error, Result},
     files,
     macros::regex,
     model::work::ATTACHMENTS,
     repo::settings::user_file,
+    untrusted,
 };
 
 /// In the worktree's git folder: says that setup has run, and lists what it left for git to ignore.
 pub(super) const SET_UP: &str = "spar-set-up";
 
 impl Worktree {
-    /// Brings over one of the user's ignored files.
-    pub fn copy_in(&self, path: &Path) -> Result<()> {
-        let _writing = self.repo.writing();
-        let (from, to) = (self.repo.root().join(path), self.path().join(path));
-        to.parent().map_or(Ok(()), files::private_folder)?;
-        replace(&to, None)?;
-        fs::copy(&from, &to).cannot_at("copy", &from).map(drop)
+    /// Brings over some of the user's ignored files.
+    pub async fn copy_in(&self, paths: &[PathBuf]) -> Result<()> {
+        for path in paths {
+            let _writing = self.repo.writing();
+            let (from, to) = (self.repo.root().join(path), self.path().join(path));
+            if let Some(obstacle) = untrusted::obstacle(self.path(), &to) {
+                self.remove_untracked_file(&obstacle).await.map_err(|error| {
+                    error.at(format_args!("cannot copy {} into the worktree", path.display()))
+                })?;
+            }
+            to.parent().map_or(Ok(()), files::private_folder)?;
+            untrusted::create(&to).and_then(|_| fs::copy(&from, &to)).cannot_at("copy", &from)?;
+        }
+        Ok(())
+    }
+
+    async fn remove_untracked_file(&self, file: &Path) -> Result<()> {
+        let name = file.strip_prefix(self.path()).unwrap_or(file).to_string_lossy();
+        if !self
+            .call(&["--literal-pathspecs", "ls-files", "-z", "--", &name])
+            .list()
+            .await?
+            .is_empty()
+        {
+            return Err(Error::usage(format!(
+                "the branch has {name} as a file, or as a link that leaves it"
+            ))
+            .hint("take that path out of `copy` under [paths]"));
+        }
+        fs::remove_file(file).cannot_at("remove", file)
     }
 
     pub fn is_set_up(&self) -> bool {
@@ -88,7 +112,7 @@ impl Worktree {
         let path = path.components().as_path();
         let from = self.path().join(path);
         let to = folder.join(jiff::Timestamp::now().as_nanosecond().to_string()).join(path);
-        if from.symlink_metadata().is_err() {
+        if from.symlink_metadata().is_err() || untrusted::obstacle(self.path(), &from).is_some() {
             return Ok(());
         }
         to.parent().map_or(Ok(()), files::private_folder)?;

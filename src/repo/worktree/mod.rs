@@ -32,6 +32,7 @@ use crate::{
         work::ATTACHMENTS,
     },
     sandbox::Use,
+    untrusted,
 };
 
 /// In the worktree's git folder: says that its file system keeps the executable bit.
@@ -93,7 +94,11 @@ impl Worktree {
     }
 
     fn git_folder(&self) -> Option<PathBuf> {
-        git_folder_of(self.path()).filter(|folder| folder.join("HEAD").exists())
+        // An agent may have pointed `.git` at a folder whose settings it wrote.
+        let is_listed =
+            |folder: &PathBuf| untrusted::is_inside(&self.repo.common.join("worktrees"), folder);
+        git_folder_of(self.path())
+            .filter(|folder| folder.join("HEAD").exists() && is_listed(folder))
     }
 
     /// A file in the worktree's git folder, if it is there.

@@ -1,6 +1,6 @@
 //! Turning the files of a worktree into a tree: all that was changed, and nothing that was not.
 
-use std::{fs, path::Path};
+use std::path::Path;
 
 use super::Worktree;
 use crate::{
@@ -10,6 +10,7 @@ use crate::{
         work::ATTACHMENTS,
     },
     repo::status::Status,
+    untrusted,
 };
 
 impl Worktree {
@@ -19,7 +20,7 @@ impl Worktree {
         let status = self.read_status("-uall").await?;
         let has_nested = status.untracked.iter().any(|path| path.ends_with('/'));
         let is_covered = (has_nested || !status.hides_nothing) && self.uncover().await?;
-        let has_return = |path: &String| has_carriage_return(&self.path().join(path));
+        let has_return = |path: &String| has_carriage_return(self.path(), path);
         let unnormalised = match is_covered || status.changed.iter().any(has_return) {
             true => self.unnormalised().await?,
             false => String::new(),
@@ -122,7 +123,7 @@ impl Worktree {
                 change.trim_start_matches(':').split(' ').collect::<Vec<_>>()[..]
                 && old_mode == mode
                 && !path.contains(['\n', '"'])
-                && has_carriage_return(&self.path().join(path))
+                && has_carriage_return(self.path(), path)
             {
                 suspects.push((mode, blob, path));
             }
@@ -145,6 +146,6 @@ impl Worktree {
     }
 }
 
-fn has_carriage_return(file: &Path) -> bool {
-    file.is_file() && fs::read(file).is_ok_and(|bytes| bytes.contains(&b'\r'))
+fn has_carriage_return(root: &Path, path: &str) -> bool {
+    untrusted::read(root, path).is_ok_and(|bytes| bytes.contains(&b'\r'))
 }

@@ -19,6 +19,7 @@ use std::{
 use jiff::Timestamp;
 use spar_actors::{
     briefing::Briefing,
+    secrets,
     turn::{Controls, Failure, Report, Source, Turn, Usage},
 };
 use spar_mailbox_schemas::{Address, Letter};
@@ -278,6 +279,7 @@ impl Turns {
             tier: context.tier,
             timeouts: job.timeouts(role, open.pending.agent),
             overrides: job.overrides.clone(),
+            secrets: secrets::known().all().into(),
             folder: open.pending.folder.clone(),
             briefing: Briefing { exhibits, ..briefing },
             source,

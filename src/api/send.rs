@@ -2,7 +2,7 @@
 
 use tokio_util::sync::CancellationToken;
 
-use super::story;
+use super::{Workspace, story};
 use crate::{
     engine::Steps,
     error::{Error, Result},
@@ -10,12 +10,14 @@ use crate::{
     model::{
         forge::{Destination, PullRef},
         git::Commit,
-        leftover::{Leftover, LeftoverKind},
+        job::Job,
         outcome::{Outcome, State},
         review::Review,
         step::StepPath,
         stop::{Flow, Halt, StopReason},
     },
+    publish,
+    repo::Repo,
     views,
     views::report,
     workflows::Services,
@@ -35,7 +37,7 @@ pub async fn join_pushed(cx: &Services, tip: Commit) -> Result<Commit> {
 }
 
 /// `outcome`, with its pull request if the job has one. A result that could not be sent is an error.
-pub async fn publish(
+pub async fn send(
     cx: &Services,
     segment: u32,
     mut outcome: Outcome,
@@ -93,6 +95,7 @@ async fn post_report(
     let may_be_there = steps.recorded::<()>(&begun)?.is_some();
     steps.run(&begun, async { Ok(Done::quiet(())) }).await?;
     let post = async {
+        cx.repo.learn_secrets(&cx.job.copies)?;
         let mark = format!("<!-- spar review {} {} -->", cx.job.run, posted.digest);
         if !(may_be_there && to.has_review(&cx.repo, &mark).await?) {
             to.post(&cx.repo, &review.head, &views::review::markdown(review, outcome), &mark)
@@ -112,25 +115,45 @@ async fn open_pull_request(
     let Services { job, repo, journal, .. } = cx;
     let branch = job.remote_branch().unwrap_or_default();
     let base = repo.base(&outcome.base).await?.commit;
-    // A run can be stuck before anything has looked. Only a diff over the limit cannot be searched.
-    if repo.oversized(&base.tree, &tip.tree).await?.is_none() {
-        let leftovers = cx.checker.leftovers(&base.tree, &tip.tree, &job.protection).await?;
-        let is_secret =
-            |one: &&Leftover| !one.allowed && matches!(one.kind, LeftoverKind::Secret { .. });
-        if let Some(secret) = leftovers.iter().find(is_secret) {
-            return Err(Error::failure(format!("nothing was pushed, because {secret}")));
-        }
+    // This process may lack the variable, which an earlier lead had.
+    if let Some(secret) =
+        outcome.evidence.leftovers.iter().find(|one| one.is_secret() && !one.allowed)
+    {
+        return Err(Error::failure(format!("nothing was pushed: {secret}")));
     }
-    repo.mark_pushed(&job.run, tip).await?;
-    repo.push(&to.remote, tip, branch).await.map_err(|error: Error| {
-        error.hint(format!(
-            "if someone has pushed to {branch}, merge that into your own {branch}; spar never \
-             forces a push"
-        ))
-    })?;
+    let on_remote = on_remote(repo, job, to, &base).await?;
+    publish::push(repo, job, [&base, tip], on_remote, [&to.remote, branch]).await?;
     let mut story = story::read(repo, journal, &job.run, Some(outcome.clone())).await?;
     story.branch = Some(branch.into());
     let issue = job.kind.ticket().and_then(|ticket| ticket.issue.as_deref());
     let (title, body) = report::pull_request(&story, issue);
     to.open(repo, &job.run, branch, &title, &body).await
+}
+
+/// The commits that the project is known to have.
+async fn on_remote(repo: &Repo, job: &Job, to: &Destination, base: &Commit) -> Result<Vec<Commit>> {
+    let mut known = Vec::new();
+    // The base of stacked work is another run's branch, whose own push may have been refused.
+    if job.options.dependencies.is_empty() {
+        known.push(job.base.commit.clone());
+    }
+    for dependency in &job.options.dependencies {
+        known.extend(repo.pushed(&dependency.run).await?);
+    }
+    if !known.contains(base) {
+        // Without it, more commits are read.
+        known.extend(to.fetch_base(repo).await.ok());
+    }
+    Ok(known)
+}
+
+impl Workspace {
+    /// Pushes the branch of a run that began at a commit of `remote`, and calls it `name` there.
+    pub(crate) async fn push(&self, run: &str, remote: &str, name: &str) -> Result<()> {
+        let job = self.job(run)?;
+        let tip = self.repo.tip(job.branch.as_deref().unwrap_or_default()).await?;
+        let tip = tip.ok_or_else(|| Error::failure("it is gone"))?;
+        let base = &job.base.commit;
+        publish::push(&self.repo, &job, [base, &tip], vec![base.clone()], [remote, name]).await
+    }
 }

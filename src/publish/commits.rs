@@ -1,0 +1,86 @@
+//! Pushing a run's commits, once every one of them has been read.
+
+use std::{collections::BTreeSet, fmt};
+
+use spar_actors::secrets::redacted;
+
+use crate::{
+    error::{Error, Result},
+    model::{evidence::listed, git::Commit, job::Job},
+    repo::{Repo, Sighting},
+};
+
+/// What must not leave in a commit, even if a later one corrects it.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fault {
+    Secret {
+        name: String,
+        /// `None` for a commit's message or a file's name.
+        path: Option<String>,
+    },
+    /// On a forge, a workflow runs with the repository's secrets.
+    Unpermitted(String),
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Secret { name, path: Some(path) } => write!(f, "{path} has the value of {name}"),
+            Self::Secret { name, path: None } => {
+                write!(f, "a commit's message or a file's name has the value of {name}")
+            }
+            Self::Unpermitted(path) => write!(f, "{path} is protected, and was changed"),
+        }
+    }
+}
+
+/// Those in the commits that lead to `tip` and to none of `published`. The work of `job` lies on `base`.
+pub async fn faults(
+    repo: &Repo,
+    job: &Job,
+    base: &Commit,
+    tip: &Commit,
+    published: &[Commit],
+) -> Result<BTreeSet<Fault>> {
+    let secrets = repo.secrets_in_commits(tip, published).await?.into_iter();
+    let secret = |Sighting { file, name }| Fault::Secret { name, path: file.map(|(path, _)| path) };
+    let not_own = [published, &[base.clone(), job.base.commit.clone()]].concat();
+    let mut paths = repo.changed(&base.tree, &tip.tree).await?;
+    paths.extend(repo.paths_in_commits(tip, &not_own).await?);
+    let unpermitted = job.protection.touched(&paths).forbidden.into_iter().map(Fault::Unpermitted);
+    Ok(secrets.map(secret).chain(unpermitted).collect())
+}
+
+/// Creates or advances `branch` on `remote`. `on_remote` are commits that it is known to have.
+pub async fn push(
+    repo: &Repo,
+    job: &Job,
+    [base, tip]: [&Commit; 2],
+    mut on_remote: Vec<Commit>,
+    [remote, branch]: [&str; 2],
+) -> Result<()> {
+    let refusal = |error: Error| error.at("nothing was pushed");
+    repo.learn_secrets(&job.copies).map_err(refusal)?;
+    if redacted(branch) != branch {
+        return Err(refusal(Error::failure("the branch's name has a secret")));
+    }
+    on_remote.extend(repo.pushed(&job.run).await?);
+    let faults = faults(repo, job, base, tip, &on_remote).await.map_err(refusal)?;
+    if let Some(first) = faults.first() {
+        let all: Vec<_> = faults.iter().map(Fault::to_string).collect();
+        let hint = match first {
+            Fault::Secret { .. } => {
+                "have it taken out, with `spar say -m TEXT`. No flag publishes a secret"
+            }
+            Fault::Unpermitted(_) => "to accept that change, resume with --allow PATH",
+        };
+        return Err(refusal(Error::failure(listed(&all)).hint(hint)));
+    }
+    repo.mark_pushed(&job.run, tip).await?;
+    repo.git_push(&[], remote, &format!("{}:refs/heads/{branch}", tip.id)).await.map_err(|error| {
+        error.hint(format!(
+            "if someone has pushed to {branch}, merge that into your own {branch}; spar never \
+             forces a push"
+        ))
+    })
+}
