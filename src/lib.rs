@@ -47,7 +47,7 @@ pub use model::{
     limits::Dollars,
     mail::{Body, Envelope, Mail, Notice},
     outcome::{Outcome, State},
-    sandbox::SandboxMode,
+    sandbox::{SandboxChoice, SandboxMode},
     stop::StopReason,
 };
 pub use spar_mailbox_schemas::{Document, Mode};

@@ -27,7 +27,9 @@ jobs:
     strategy:
       matrix:
         include:
-          - { projects: "", agents: "" }
+          - { projects: auto, agents: auto }
+          - { projects: landlock, agents: landlock }
+          - { projects: "off", agents: "off" }
           - { projects: checks, agents: all }
     steps:
       - uses: actions/checkout@v4

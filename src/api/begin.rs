@@ -20,8 +20,7 @@ use crate::{
 impl Workspace {
     /// Records the run, and makes its branch.
     pub(crate) async fn begin(&self, mut job: Job, control: Control) -> Result<Run> {
-        let warning = job.confine(&self.repo)?.require_sandbox().await?;
-        job.warnings.extend(warning.map(Into::into));
+        let confined = job.confine(&self.repo).await?;
         let lease = Lease::take(&self.journal.run_folder(&job.run))?
             .ok_or_else(|| Error::failure(format!("the id {} is taken", job.run)))?;
         if !matches!(job.kind, JobKind::DryRun(_)) {
@@ -68,7 +67,7 @@ impl Workspace {
         let mut entries =
             vec![Entry::run(&row), Entry::job(&job)?, Entry::segment_start(&job.run, &start)];
         entries.extend(job.options.item.iter().map(|key| Entry::item(&job.run, key)));
-        let run = Run::new(self, (job, folder), start, lease, control)?;
+        let run = Run::new(self, confined, (job, folder), start, lease, control)?;
         let Services { job, repo, recorder, .. } = &run.services;
         recorder.record(Vec::new(), entries).await?;
         if let Some(branch) = &job.branch

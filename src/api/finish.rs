@@ -193,7 +193,7 @@ fn outcome(cx: &Services, run: RunState, end: Outcome) -> Result<Outcome> {
         warnings: [journal.warnings(&job.run)?, evidence.warnings()].concat(),
         evidence,
         confident: job.options.confident,
-        sandbox: job.sandbox.mode(),
+        sandbox: cx.repo.sandbox_mode(),
         dry_run,
         worktree: main.map(|main| main.path().into()),
         tree: Some(run.work.files.tree),

@@ -17,6 +17,7 @@ use crate::{
         options::Options,
         roles::Roles,
         settings::{Checks, Protection, When},
+        task::Origin,
     },
     repo::{Fingerprint, Repo},
 };
@@ -43,11 +44,15 @@ impl Job {
 
     pub(crate) async fn without_agents(
         repo: &Repo,
-        config: Config,
+        mut config: Config,
         mut kind: JobKind,
         base: Base,
-        options: Options,
+        mut options: Options,
     ) -> Result<Self> {
+        if kind.ticket().is_some_and(|ticket| ticket.origin == Origin::Stranger) {
+            config.expect_strangers();
+        }
+        options.required_sandbox = config.required_sandbox;
         let copies = config.copies(repo.root())?;
         repo.learn_secrets(&copies)?;
         kind.redact();
@@ -95,7 +100,8 @@ impl Job {
             openspec,
             finds_setup: Self::finds_setup(&project, &config.checks),
             commit_style: CommitStyle::of(&subjects),
-            sandbox: config.sandbox()?.or_mode(options.sandbox),
+            sandbox: config.sandbox()?,
+            sandbox_flag: config.sandbox_flag,
             notify: config.notify.command,
             reloads: 0,
             first_checks: None,
@@ -125,6 +131,8 @@ impl Job {
 
     /// What `config` gives this job now, for `resume --reload`.
     pub(super) async fn reloaded(&self, repo: &Repo, mut config: Config) -> Result<Reloaded> {
+        (config.sandbox_flag, config.required_sandbox) =
+            (self.sandbox_flag, self.options.required_sandbox);
         let protected = self.options.check(&config)?.protected;
         let copies = config.copies(repo.root())?;
         repo.learn_secrets(&copies)?;
@@ -145,7 +153,7 @@ impl Job {
                 true => specialists::load(repo.root())?,
                 false => self.specialists.clone(),
             },
-            sandbox: config.sandbox()?.or_mode(self.options.sandbox),
+            sandbox: config.sandbox()?,
             handoff: config.handoff,
             config_file: config.file,
             config_digest: config.digest,
@@ -155,10 +163,15 @@ impl Job {
         })
     }
 
-    /// `repo` as this job's run is to use it.
-    pub(super) fn confine(&self, repo: &Repo) -> Result<Repo> {
+    /// `repo` as this job's run is to use it. Fails if the sandbox that it needs cannot start.
+    pub(crate) async fn confine(&self, repo: &Repo) -> Result<Repo> {
         let worktrees = self.home.parent().unwrap_or(&self.home);
-        repo.for_run(&self.run).confined(&self.sandbox, worktrees, self.kind.subject().is_some())
+        let is_review = self.kind.subject().is_some();
+        let confined = repo.for_run(&self.run).confined(&self.sandbox, worktrees, is_review).await;
+        confined.map_err(|error| match self.options.required_sandbox {
+            Some(_) => error.at("this work may be a stranger's"),
+            None => error,
+        })
     }
 
     /// Whether `config` says something that only a reload would take.

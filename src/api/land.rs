@@ -15,6 +15,7 @@ use crate::{
         landing::{Landed, Landing},
         mail::Notice,
         outcome::{Outcome, State},
+        sandbox::SandboxChoice,
         state::Stop,
     },
     repo::{Forwarded, Sighting},
@@ -36,6 +37,8 @@ pub struct LandOptions {
     pub into: Option<String>,
     /// A file to read in place of the run's own `spar.toml`.
     pub config: Option<PathBuf>,
+    /// For the checks of a merged tree.
+    pub sandbox: Option<SandboxChoice>,
 }
 
 enum Tried {
@@ -152,7 +155,11 @@ impl Workspace {
             self.go_on(
                 row,
                 lease,
-                ResumeOptions { config: options.config.clone(), ..ResumeOptions::default() },
+                ResumeOptions {
+                    config: options.config.clone(),
+                    sandbox: options.sandbox,
+                    ..ResumeOptions::default()
+                },
                 inputs,
                 control.clone(),
             )

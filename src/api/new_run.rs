@@ -16,6 +16,7 @@ use crate::{
         limits::Dollars,
         options::Options,
         outcome::State,
+        sandbox::SandboxChoice,
         task::Ticket,
     },
 };
@@ -30,6 +31,7 @@ pub struct NewRun {
     pub(crate) pair: [Option<String>; 2],
     /// In place of the repository's.
     pub(crate) config: Option<Config>,
+    pub(crate) sandbox: Option<SandboxChoice>,
     pub(crate) pr: bool,
     pub(crate) fresh: bool,
 }
@@ -52,6 +54,7 @@ impl NewRun {
             base: "HEAD".into(),
             pair: [None, None],
             config: None,
+            sandbox: None,
             pr: false,
             fresh: false,
         }
@@ -110,6 +113,11 @@ impl NewRun {
         self
     }
 
+    /// The sandbox, whatever the configuration says.
+    pub fn sandbox(self, choice: SandboxChoice) -> Self {
+        Self { sandbox: Some(choice), ..self }
+    }
+
     /// Pushes the branch, and opens a draft pull request.
     pub fn pr(self) -> Self {
         Self { pr: true, ..self }
@@ -138,9 +146,11 @@ impl Workspace {
     /// Checks all that can be checked for free, then makes the run's branch and records the run.
     /// No agent starts until [`Run::lead`].
     pub async fn start(&self, new: NewRun, control: Control) -> Result<Run> {
-        let NewRun { kind, options, base, pair: [implementer, critic], config, pr, fresh } = new;
+        let NewRun { kind, options, base, pair: [implementer, critic], config, sandbox, pr, fresh } =
+            new;
         let mut config = config.map_or_else(|| Config::load(self.repo.root(), None), Ok)?;
         config.choose_pair(implementer, critic);
+        config.sandbox_flag = sandbox.or(config.sandbox_flag);
         let (base, for_pr) = (self.repo.base(&base).await?, pr.then(|| config.clone()));
         let mut job = match control.script {
             Some(_) => Job::without_agents(&self.repo, config, kind, base, options).await?,

@@ -10,6 +10,7 @@ use crate::{
         job::{Job, JobKind},
         options::Options,
         roles::Roles,
+        sandbox::SandboxMode,
     },
 };
 
@@ -19,7 +20,7 @@ impl Workspace {
     pub(crate) async fn replay_job(
         &self,
         row: &RunRow,
-        config: &Config,
+        mut config: Config,
         live_from: Option<&str>,
     ) -> Result<Job> {
         if row.state.is_live() {
@@ -30,18 +31,21 @@ impl Workspace {
         self.repo.unbundle_steps(&row.id).await?;
         let mut job = self.job(&row.id)?;
         job.options.replay = Some(replay::plan(&self.journal, &row.id, live_from)?);
-        (job.run, job.home) = new_place(&self.repo, config)?;
+        (job.run, job.home) = new_place(&self.repo, &config)?;
         job.branch = None;
-        // The recorded edits are an agent's code, and run again.
-        if config.sandbox.is_on() {
-            job.sandbox = config.sandbox()?;
+        // The recorded edits are an agent's code, and run again. Only the flag confines them less.
+        let recorded = Some(job.sandbox.mode()).filter(|&mode| mode == SandboxMode::All);
+        config.required_sandbox = job.options.required_sandbox.or(recorded);
+        let is_open = matches!(config.sandbox_mode(), SandboxMode::Off | SandboxMode::Light);
+        if config.sandbox_flag.is_some() || !is_open || !job.sandbox.is_on() {
+            (job.sandbox, job.sandbox_flag) = (config.sandbox()?, config.sandbox_flag);
         }
         if let JobKind::Review(subject) = &mut job.kind {
             subject.post_to = None;
         }
         job.options = Options { pause_after: None, item: None, destination: None, ..job.options };
         if live_from.is_some() {
-            (job.roles, job.overrides) = (Some(Roles::choose(config)?), config.overrides()?);
+            (job.roles, job.overrides) = (Some(Roles::choose(&config)?), config.overrides()?);
             job.specialists = specialists::load(self.repo.root())?;
         }
         Ok(job)

@@ -17,6 +17,7 @@ use crate::{
         limits::Dollars,
         mail::{Mail, Notice},
         outcome::{Outcome, State},
+        sandbox::SandboxChoice,
         state::Stop,
     },
     repo::Repo,
@@ -47,6 +48,8 @@ pub struct ResumeOptions {
     pub reload: bool,
     /// A file to read in place of the run's own `spar.toml`.
     pub config: Option<PathBuf>,
+    /// The sandbox from now on.
+    pub sandbox: Option<SandboxChoice>,
 }
 
 /// What became of a request to resume.
@@ -146,7 +149,7 @@ impl Workspace {
         let inputs: Vec<_> = waiting.into_iter().map(|(_, input)| input).collect();
         let stop = stop.map(|stop| Stopped { run: stop.run, result, has_question, is_paused });
         let Resumption { mut job, start, held_back } = input::resume(job, start, stop, &inputs);
-        job.confine(&self.repo)?.require_sandbox().await?;
+        let confined = job.confine(&self.repo).await?;
         let folder = self.lease_worktrees(&mut job).await?;
         let mut entries = vec![
             Entry::workflow(id, WORKFLOW),
@@ -156,11 +159,12 @@ impl Workspace {
             Entry::actors_gone(id),
         ];
         entries.extend(numbers.into_iter().map(|number| Entry::input_taken(number, start.segment)));
-        let is_reload = inputs.iter().any(|input| matches!(input, Input::Reload(_)));
+        let is_reload =
+            inputs.iter().any(|input| matches!(input, Input::Reload(_) | Input::Sandbox(_)));
         if is_reload || result == Some(State::Stuck) {
             entries.extend(forget_last_checks(&self.journal, id, start.segment, is_reload)?);
         }
-        let run = Run::new(self, (job, folder), start, lease, control)?;
+        let run = Run::new(self, confined, (job, folder), start, lease, control)?;
         run.services.recorder.record(notices(inputs, &held_back, is_stale), entries).await?;
         if let Some(branch) = run.branch().filter(|_| result.is_some())
             && repo.tip(branch).await?.is_none()
@@ -216,7 +220,7 @@ async fn inputs(
     options: ResumeOptions,
     config: Option<Config>,
 ) -> Result<Vec<Input>> {
-    let ResumeOptions { answer, cost_usd, tokens, allow, pr, reload, .. } = options;
+    let ResumeOptions { answer, cost_usd, tokens, allow, pr, reload, sandbox, .. } = options;
     let mut inputs = Vec::from_iter(answer.map(redact).map(Input::Answer));
     if let Some(config) = config {
         if pr && job.options.destination.is_none() {
@@ -233,6 +237,11 @@ async fn inputs(
             inputs.push(Input::Reload(job.reloaded(repo, config).await?.into()));
         }
     }
+    // After a reload, so that it overrides that.
+    let changes = |flag: &SandboxChoice| {
+        reload || flag.mode(Some(*flag), job.options.required_sandbox) != job.sandbox.mode()
+    };
+    inputs.extend(sandbox.filter(changes).map(Input::Sandbox));
     inputs.extend(cost_usd.map(Input::CostCap));
     inputs.extend(tokens.map(Input::TokenCap));
     if !allow.is_empty() {

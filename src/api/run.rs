@@ -18,6 +18,7 @@ use crate::{
         state::RunState,
         stop::{Flow, Halt},
     },
+    repo::Repo,
     rules::input,
     team::{Parts, TurnSource, Turns},
     workflows,
@@ -39,16 +40,16 @@ pub struct Run {
 }
 
 impl Run {
-    /// `folder` holds its worktrees.
+    /// `repo` is confined as `job` says, and `folder` holds its worktrees.
     pub(crate) fn new(
         workspace: &Workspace,
+        repo: Repo,
         (job, folder): (Job, PathBuf),
         start: RunState,
         lease: Lease,
         control: Control,
     ) -> Result<Self> {
-        let (repo, journal, job) =
-            (job.confine(&workspace.repo)?, workspace.journal.clone(), Rc::new(job));
+        let (journal, job) = (workspace.journal.clone(), Rc::new(job));
         let recorder = Recorder::new(&journal, &job.run, control.observer.clone())?;
         recorder.stamp().attempt = start.attempt;
         let worktrees =

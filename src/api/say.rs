@@ -89,8 +89,9 @@ impl Workspace {
         if !row.state.is_live() || self.lead_of(id)?.is_none() {
             return Ok(false);
         }
-        let ResumeOptions { cost_usd, tokens, allow, .. } = &options.resume;
-        if options.pause || cost_usd.is_some() || tokens.is_some() || !allow.is_empty() {
+        let ResumeOptions { cost_usd, tokens, allow, sandbox, .. } = &options.resume;
+        let has_cap = cost_usd.is_some() || tokens.is_some();
+        if options.pause || has_cap || sandbox.is_some() || !allow.is_empty() {
             return Err(Error::usage(format!(
                 "run {id} is running, and can be given only a remark"
             ))

@@ -141,14 +141,13 @@ impl Repository {
             let kind = JobKind::Ticket((*item.ticket).clone());
             Job::new(&self.workspace.repo, self.config_for(&item.pair), kind, base, options).await
         };
-        let mut result = match self
-            .workspace
-            .run_item(&item.key, job, item.resume_options(), control.clone())
-            .await
-        {
-            Ok(outcome) => item.unverified(outcome),
-            Err(error) => return item.failed(error),
-        };
+        let sandbox = self.config.sandbox_for_resuming();
+        let resuming = ResumeOptions { sandbox, ..item.resume_options() };
+        let mut result =
+            match self.workspace.run_item(&item.key, job, resuming, control.clone()).await {
+                Ok(outcome) => item.unverified(outcome),
+                Err(error) => return item.failed(error),
+            };
         if let Some(command) =
             item.verify.as_ref().filter(|_| result.outcome.result != State::Interrupted)
             && let Err(halt) = self.verify(&mut result, command, control).await
@@ -180,7 +179,8 @@ impl Repository {
         // Outside the pool, where the hidden check leaves nothing that a later run could find.
         let job = workspace.job(id)?;
         let folder = job.home.join("verify");
-        let run = Run::new(workspace, (job, folder), state, lease, control)?;
+        let repo = job.confine(&workspace.repo).await?;
+        let run = Run::new(workspace, repo, (job, folder), state, lease, control)?;
         let (_stoppable, cx) = (run.listen_for_stop()?, &run.services);
         if let Some(first) = &run.start.first_reviewed {
             result.first_verified = Some(hidden_check(cx, first, command).await?.is_none());

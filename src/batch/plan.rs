@@ -20,7 +20,10 @@ use crate::{
         config::Config,
         ticket::slug,
     },
-    model::{forge::Destination, git::Base, options::Options, roles::Roles, task::Ticket},
+    model::{
+        forge::Destination, git::Base, options::Options, roles::Roles, sandbox::SandboxChoice,
+        task::Ticket,
+    },
     repo::Repo,
     rules::{
         dependencies::{self, Graph},
@@ -34,6 +37,7 @@ pub struct Settings {
     pub repo: PathBuf,
     pub base: String,
     pub config_file: Option<PathBuf>,
+    pub sandbox: Option<SandboxChoice>,
     /// For a backlog that has no pairs.
     pub pair: Pair,
     pub trials: Option<NonZeroU32>,
@@ -269,7 +273,8 @@ impl Planner<'_> {
         {
             return Ok(known);
         }
-        let config = Config::load(repo.root(), self.settings.config_file.as_deref())?;
+        let mut config = Config::load(repo.root(), self.settings.config_file.as_deref())?;
+        config.sandbox_flag = self.settings.sandbox;
         self.settings.options.clone().or_gates(config.gates.as_ref()).check(&config)?;
         if !self.settings.is_remote {
             config.check_files(repo.root())?;
@@ -305,7 +310,7 @@ impl Planner<'_> {
             match Roles::choose(&config) {
                 _ if self.settings.is_remote => {}
                 Ok(roles) => {
-                    self.powers.extend(roles.powers(config.sandbox.mode()));
+                    self.powers.extend(roles.powers(config.sandbox_mode()));
                     agents = roles.names();
                 }
                 Err(fault) => {

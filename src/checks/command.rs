@@ -52,8 +52,9 @@ impl Checker {
         trial: &Trial<'_>,
     ) -> Checked<Option<CheckRun>> {
         let once = || Box::pin(self.run_once(worktree, kind, command, trial));
-        let wants_download =
-            |run: &CheckRun| !run.ran.passed() && run.denial == Some(Denial::Download);
+        let wants_download = |run: &CheckRun| {
+            !run.ran.passed() && run.denial.as_ref().is_some_and(Denial::is_of_a_download)
+        };
         let mut run = once().await?;
         if let Some(first) = run.take_if(|run| wants_download(run)) {
             run = match Box::pin(self.download(worktree)).await? {

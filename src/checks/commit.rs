@@ -61,7 +61,9 @@ impl Checker {
         let mut ran = self.execute(worktree, script.clone(), files).await?;
         let denial =
             |ran: &Ran| self.denial(policy.as_ref(), &ran.excerpt, "").filter(|_| !ran.passed());
-        if denial(&ran) == Some(Denial::Download) && self.download(worktree).await?.is_some() {
+        if denial(&ran).as_ref().is_some_and(Denial::is_of_a_download)
+            && self.download(worktree).await?.is_some()
+        {
             ran = self.execute(worktree, script, files).await?;
         }
         match denial(&ran) {

@@ -1,6 +1,6 @@
 //! Checks in a sandbox: what that kept from them, and downloading for those that have no network.
 
-use spar_actors::sandbox::Policy;
+use spar_actors::sandbox::{Policy, Tool};
 
 use super::{Checked, Checker, script::Script};
 use crate::{
@@ -32,8 +32,11 @@ impl Environment {
             }
         }
         // Bundler would install into the system's folder, which is read-only here.
-        if worktree.path().join("Gemfile").exists() {
+        if worktree.path().join("Gemfile").exists() && !policy.is_open() {
             self.set("GEM_HOME", policy.home.join(".cache/gems").to_string_lossy());
+        }
+        if policy.is_open() && !matches!(policy.tool, Tool::Bubblewrap(_)) {
+            return;
         }
         // No file can be linked from one mount to another, so pnpm would put its store in the worktree.
         if ["pnpm-lock.yaml", "pnpm-workspace.yaml"]

@@ -93,6 +93,10 @@ pub struct Args {
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let address = args.queue.as_deref().map(Address::parse).transpose()?;
+    if address.is_some() && global.sandbox.is_some() {
+        return Err(Error::usage("a queue's machines choose their own sandbox")
+            .hint("give --sandbox to `spar serve`"));
+    }
     for file in args.summaries.check()?.iter().chain(&args.predictions) {
         if args.inputs.iter().any(|input| {
             file.canonicalize().is_ok_and(|file| input.canonicalize().ok() == Some(file))
@@ -110,6 +114,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         repo: here()?,
         base: args.work.base().into(),
         config_file: global.config.clone(),
+        sandbox: global.sandbox,
         pair: Pair::of(args.work.implementer.clone(), args.work.critic.clone()),
         trials: args.trials,
         shard: args.shard,

@@ -61,7 +61,7 @@ pub struct Args {
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let root = project_root().await?;
-    let mut config = Config::load(&root, global.config.as_deref())?;
+    let mut config = global.config(&root)?;
     let scratch = tempfile::tempdir().cannot("make a temporary folder")?;
     let (calibrator, labels) = cases(&args, &mut config, scratch.path()).await?;
     let mut agents = args.critics;

@@ -4,7 +4,11 @@ use crate::{
     error::{Error, Result},
     forge::{PullRequest, Reference},
     inputs::config::Config,
-    model::{diff::FileDiff, git::Commit, task::Ticket},
+    model::{
+        diff::FileDiff,
+        git::Commit,
+        task::{Origin, Ticket},
+    },
     repo::{Repo, Target},
 };
 
@@ -34,12 +38,15 @@ impl ChangeArgs {
         Reference::parse(self.range.as_deref()?)
     }
 
-    /// `verb` is what is to be done with it.
-    pub async fn resolve(&self, repo: &Repo, config: &Config, verb: &str) -> Result<Change> {
+    /// `verb` is what is to be done with it. `config` learns whether it is a stranger's.
+    pub async fn resolve(&self, repo: &Repo, config: &mut Config, verb: &str) -> Result<Change> {
         let pull = match self.pull_request() {
             Some(reference) => Some(PullRequest::fetch(repo, config, &reference).await?),
             None => None,
         };
+        if pull.as_ref().is_some_and(|pull| pull.origin == Origin::Stranger) {
+            config.expect_strangers();
+        }
         let target = match pull.as_ref().map(|pull| &pull.range).or(self.range.as_ref()) {
             Some(range) => Target::Range(range),
             None if self.staged => Target::Staged,

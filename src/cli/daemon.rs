@@ -11,7 +11,7 @@ use crate::{
     api::{Workspace, doctor},
     daemon::{self, News, Settings},
     error::Result,
-    model::{limits::Dollars, options::Options, roles::Roles, sandbox::SandboxMode},
+    model::{limits::Dollars, roles::Roles},
     views::terminal::{plain, say},
 };
 
@@ -20,7 +20,7 @@ Examples:
   spar daemon --label ready
   spar daemon --label ready --gates auto --cost-usd 20 --once
 
-It never merges, and never forces a push. Its sandbox is `all`, unless spar.toml says otherwise. See docs/daemon.md.";
+It never merges, and never forces a push. Its sandbox is `all`, unless it is turned off or --sandbox names another. See docs/daemon.md.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_arg("pr", |arg| arg.hide(true)))]
@@ -50,8 +50,8 @@ pub async fn run(
     let (repo, mut config) = project(global).await?;
     config.choose_pair(work.implementer.clone(), work.critic.clone());
     config.daemon.cost_usd = cost_usd.unwrap_or(config.daemon.cost_usd);
-    let mode = *config.sandbox.mode.get_or_insert(SandboxMode::All);
-    let options = Options { sandbox: Some(SandboxMode::All), ..work.options(gates.options()) };
+    config.expect_strangers();
+    let (mode, options) = (config.sandbox_mode(), work.options(gates.options()));
     // A daemon that can run no issue must claim none.
     let roles = Roles::choose(&config)?;
     options.clone().or_gates(config.gates.as_ref()).check(&config)?;

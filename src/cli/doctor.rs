@@ -33,7 +33,7 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
             "Trying the project's checks in a fresh worktree; --quick leaves that out.",
         ));
     }
-    let all = diagnose(&here()?, global.config.as_deref(), depth).await;
+    let all = diagnose(&here()?, global.config.as_deref(), global.sandbox, depth).await;
     if cancel.is_cancelled() {
         return Ok(Exit::Interrupted);
     }

@@ -7,13 +7,12 @@ use super::{
     output::{Exit, print, print_json, save},
 };
 use crate::{
-    api::doctor,
     error::{Error, Result},
     inputs::{
         config::{Config, FILE_NAME},
         skill, text,
     },
-    model::{roles::Roles, sandbox::SandboxMode, settings::Checks},
+    model::{roles::Roles, settings::Checks},
     repo::Repo,
     views::terminal::{plain, say},
 };
@@ -49,23 +48,15 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     let mut checks = project.checks(&Checks::default());
     checks.setup_inputs =
         (checks.setup.is_some() && project.only_installs()).then(|| project.install_inputs());
-    let mut config = Config::of_user(repo.root())?;
-    // The user's own choice is not to be overridden.
-    let is_unset = config.sandbox.mode.replace(SandboxMode::Checks).is_none();
-    let is_confined = is_unset && doctor::sandbox(&repo, &config).await.is_ok();
-    let roles = Roles::choose(&config).ok();
+    let roles = Roles::choose(&Config::of_user(repo.root())?).ok();
     let doubts = [
         (roles.is_none(), "No agent was found on PATH."),
         (
             checks.test.is_none(),
             "No test command was found. Without one, only the critic judges the work.",
         ),
-        (
-            is_unset && !is_confined,
-            "The sandbox does not start here, so it is left off. With `mode` set, `spar doctor` says why.",
-        ),
     ];
-    let text = template(roles, &checks, is_confined);
+    let text = template(roles, &checks);
     match global.json {
         true => print_json(&serde_json::json!({"file": file, "text": text})),
         false => print(&format!("{}\n", plain(&text))),
@@ -95,7 +86,7 @@ fn install_skill(root: &Path, force: bool, global: &Global) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-fn template(roles: Option<Roles>, checks: &Checks, is_confined: bool) -> String {
+fn template(roles: Option<Roles>, checks: &Checks) -> String {
     // What was not found is an example in a comment.
     let line = |key: &str, found: Option<&String>, example: &str| match found {
         Some(value) => format!("{key} = {}", toml::Value::from(value.as_str())),
@@ -113,8 +104,6 @@ fn template(roles: Option<Roles>, checks: &Checks, is_confined: bool) -> String 
          [roles]\n{}\n{}\n\n\
          # Shell commands that spar runs itself. `setup` installs, and `build` comes before the tests.\n\
          [checks]\n{}\n{inputs}{}\n{}\n{}\n\n\
-         # \"checks\" confines those commands and git hooks, and \"all\" the agents too.\n\
-         [sandbox]\n{}\n\n\
          [limits]\n# rounds = 3        # of review, for each gate\n# cost_usd = 20.0   # for each run\n\
          # tokens = 2_000_000\n",
         line("implementer", implementer.as_ref(), "claude"),
@@ -123,6 +112,5 @@ fn template(roles: Option<Roles>, checks: &Checks, is_confined: bool) -> String 
         line("build", checks.build.as_ref(), "make"),
         line("test", checks.test.as_ref(), "make test"),
         line("lint", checks.lint.as_ref(), "make lint"),
-        line("mode", is_confined.then(|| "checks".into()).as_ref(), "checks"),
     )
 }

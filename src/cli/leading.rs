@@ -17,6 +17,7 @@ use crate::{
         check::CheckKind,
         job::{Job, JobKind},
         outcome::Outcome,
+        sandbox::SandboxMode,
     },
     views::{
         live::Live,
@@ -52,7 +53,7 @@ impl Console {
 
     /// Shows `run` until it ends. At a terminal, a question is put to the user and the run goes on.
     pub async fn follow(&self, workspace: &Workspace, mut run: Run) -> Result<Outcome> {
-        introduce(&run.services.job);
+        introduce(&run.services.job, run.services.repo.sandbox_mode());
         if let Some(is_json) = self.detached {
             let id = run.id();
             let last = match is_json {
@@ -101,7 +102,7 @@ impl Console {
 }
 
 /// Says what spar chose, and what the agents may do, before any of them starts.
-fn introduce(job: &Job) {
+fn introduce(job: &Job, sandbox: SandboxMode) {
     let paint = Paint::Stderr;
     let mut agents = Vec::new();
     let proofs = if let JobKind::Review(subject) = &job.kind { Some(subject.prove) } else { None };
@@ -111,7 +112,7 @@ fn introduce(job: &Job) {
         agents.push(format!("{} reviews, read-only", roles.reviewer.agent.name));
     } else if let Some(roles) = &job.roles {
         agents.push(roles.pairing());
-        agents.extend(roles.powers(job.sandbox.mode()));
+        agents.extend(roles.powers(sandbox));
     }
     let checks = job
         .checks
@@ -123,7 +124,7 @@ fn introduce(job: &Job) {
         .filter(|_| proofs != Some(false))
         .map(|(name, command)| format!("{name}: {}", redact(command)))
         .collect();
-    let sandbox = Vec::from_iter(job.sandbox.is_on().then(|| job.sandbox.mode().to_string()));
+    let sandbox = Vec::from_iter((sandbox != SandboxMode::Off).then(|| sandbox.to_string()));
     let branch = job
         .branch
         .iter()

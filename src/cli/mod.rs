@@ -36,7 +36,10 @@ mod verify;
 mod wait;
 mod watch;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 use spar_actors::mesh;
@@ -51,6 +54,7 @@ use crate::{
         Journal,
         runs::{RunRow, no_runs},
     },
+    model::sandbox::SandboxChoice,
     repo::Repo,
 };
 
@@ -80,6 +84,9 @@ struct Global {
     /// Read this file instead of spar.toml
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// How to confine agents and checks, whatever spar.toml says
+    #[arg(long, global = true, value_name = "MODE", ignore_case = true)]
+    sandbox: Option<SandboxChoice>,
     /// Run as if started in this folder
     #[arg(short = 'C', global = true, value_name = "FOLDER")]
     folder: Option<PathBuf>,
@@ -248,10 +255,16 @@ fn here() -> Result<PathBuf> {
     std::env::current_dir().cannot("find the current folder")
 }
 
+impl Global {
+    fn config(&self, root: &Path) -> Result<Config> {
+        Ok(Config { sandbox_flag: self.sandbox, ..Config::load(root, self.config.as_deref())? })
+    }
+}
+
 /// The repository that we are in, and its configuration.
 async fn project(global: &Global) -> Result<(Repo, Config)> {
     let repo = Repo::discover(&here()?).await?;
-    let config = Config::load(repo.root(), global.config.as_deref())?;
+    let config = global.config(repo.root())?;
     // Before any ticket is read. A file that is missing is reported by what needs it.
     let _ = repo.learn_secrets(&config.paths.copy);
     Ok((repo, config))

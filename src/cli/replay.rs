@@ -1,7 +1,7 @@
 //! `spar replay`
 
 use super::{Global, find_run, leading::Console, outcome::conclude, output::Exit};
-use crate::{error::Result, inputs::config::Config};
+use crate::error::Result;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,9 +26,9 @@ pub struct Args {
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let (workspace, row) = find_run(args.run.as_deref()).await?;
-    let mut config = Config::load(workspace.repo.root(), global.config.as_deref())?;
+    let mut config = global.config(workspace.repo.root())?;
     config.choose_pair(args.implementer, args.critic);
-    let job = workspace.replay_job(&row, &config, args.live_from.as_deref()).await?;
+    let job = workspace.replay_job(&row, config, args.live_from.as_deref()).await?;
     let console = Console::gather(global)?;
     let run = workspace.begin(job, console.control()).await?;
     conclude(&console.follow(&workspace, run).await?, global)

@@ -56,6 +56,7 @@ impl GoOnArgs {
             tokens,
             allow,
             config: global.config.clone(),
+            sandbox: global.sandbox,
             ..ResumeOptions::default()
         }
     }

@@ -70,7 +70,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         return Err(Error::usage("--post needs a pull request")
             .hint("name one, as in `spar review '#45' --post`"));
     }
-    let change = args.change.resolve(&repo, &config, "review").await?;
+    let change = args.change.resolve(&repo, &mut config, "review").await?;
     if args.route {
         let route =
             route(&change.files, &specialists::load(repo.root())?, &config.review.hot_paths, false);

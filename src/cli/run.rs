@@ -175,7 +175,16 @@ impl TeamArgs {
             Options { cost_usd: self.cost_usd, change: self.change, ..self.work.options(options) };
         let (base, WorkArgs { implementer, critic, pr, .. }) = (self.work.base().into(), self.work);
         let pair = [implementer, critic];
-        let new = NewRun { kind, options, base, pair, config: Some(config), pr, fresh: self.fresh };
+        let new = NewRun {
+            kind,
+            options,
+            base,
+            pair,
+            config: Some(config),
+            sandbox: global.sandbox,
+            pr,
+            fresh: self.fresh,
+        };
         let (workspace, console) = (Workspace::of(repo).await?, Console::gather(global)?);
         let run = workspace.start(new, console.control()).await?;
         console.follow(&workspace, run).await

@@ -7,7 +7,7 @@ use super::{
     project,
 };
 use crate::{
-    api::Workspace,
+    api::{Workspace, doctor},
     batch,
     error::Result,
     model::roles::Roles,
@@ -19,7 +19,7 @@ const EXAMPLES: &str = "\
 Examples:
   spar serve --queue nats://queue.example:4222/app --teams 4
 
-Run it in a clone of the batch's repository. Whoever can publish to the queue can run any command on this machine, as you; see docs/queue.md.";
+Run it in a clone of the batch's repository. Whoever can publish to the queue can run code on this machine, in the sandbox `all`; see docs/queue.md.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -27,22 +27,31 @@ pub struct Args {
     /// The NATS server, and after a slash the queue's name
     #[arg(long, value_name = "URL")]
     queue: String,
+    /// Serve a broker on another machine even if it asks for no login
+    #[arg(long)]
+    allow_anonymous: bool,
     #[command(flatten)]
     teams: Teams,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let address = Address::parse(&args.queue)?;
-    let (repo, config) = project(global).await?;
+    let (repo, mut config) = project(global).await?;
+    config.expect_strangers();
     // A machine that can run no item must not take any.
     Roles::choose(&config)?;
     repo.require_committer(&repo.base("HEAD").await?.commit).await?;
     repo.remote_url(config.remote()).await?;
+    if !args.allow_anonymous {
+        address.require_login(&config).await?;
+    }
+    doctor::sandbox(&repo, &config).await?;
     let (workspace, queue) =
         (Workspace::of(repo).await?, Queue::open(&address, &config, say).await?);
     let teams = args.teams.count(&config.limits);
     say(&plain(&format!(
-        "Serving {address}, {teams} at a time. Branches go to {}.\n",
+        "Serving {address}, {teams} at a time. The sandbox is {}. Branches go to {}.\n",
+        config.sandbox_mode(),
         config.remote()
     )));
     let console = BatchConsole::gather(None, teams, None)?;

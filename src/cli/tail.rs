@@ -13,7 +13,7 @@ use super::{
 use crate::{
     api::Workspace,
     error::Result,
-    inputs::{config::Config, word},
+    inputs::word,
     journal::Journal,
     model::mail::Envelope,
     queue,
@@ -162,7 +162,7 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
 
 async fn remote(args: &Args, address: &queue::Address, global: &Global) -> Result<Exit> {
     let root = project_root().await?;
-    let queue = Queue::open(address, &Config::load(&root, global.config.as_deref())?, say).await?;
+    let queue = Queue::open(address, &global.config(&root)?, say).await?;
     let is_wanted = |envelope: &Envelope| {
         args.wants(envelope) && args.run.as_ref().is_none_or(|run| envelope.run.contains(run))
     };

@@ -26,8 +26,8 @@ Examples:
   spar verify '#45' --format markdown
   spar verify --format sarif > verify.sarif
 
-It runs the change's own code on this machine as you. It exits 1 if a check fails, a test is lost
-or a leftover is found.";
+It runs the change's own code, in the sandbox. It exits 1 if a check fails, a test is lost or a
+leftover is found.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -52,9 +52,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
-    let (repo, config) = project(global).await?;
+    let (repo, mut config) = project(global).await?;
     let Args { change, mutate, no_new_failures, allow_lost, allow, format } = args;
-    let change = change.resolve(&repo, &config, "verify").await?;
+    let change = change.resolve(&repo, &mut config, "verify").await?;
     let ticket = change.describe(&repo, None).await?;
     let Change { base, head, files, .. } = change;
     let options = Options { mutate, no_new_failures, allow_lost, allow, ..Options::for_review() };

@@ -156,9 +156,16 @@ impl Daemon<'_> {
             .map(|input| Entry::input(&run.id, input))
             .chain([Ok(Entry::issue(issue))]);
         self.journal().writer()?.write(entries.collect::<Result<Vec<_>>>()?).await?;
+        let sandbox = self.config.sandbox_for_resuming();
         match self
             .workspace
-            .go_on(run, lease, ResumeOptions::default(), Vec::new(), control.clone())
+            .go_on(
+                run,
+                lease,
+                ResumeOptions { sandbox, ..ResumeOptions::default() },
+                Vec::new(),
+                control.clone(),
+            )
             .await
         {
             Ok(Resumed::Running(run)) => self.lead(issue.number, *run, control.cancel),

@@ -13,7 +13,7 @@ use crate::{
     inputs::config::Config,
     model::{
         forge::{Comment, ForgeKind, Issue, User},
-        task::Ticket,
+        task::{Origin, Ticket},
     },
     repo::Repo,
     rules::hidden_text::visible,
@@ -58,7 +58,7 @@ impl Reference {
             return Err(Error::usage(format!("{} is a pull request", issue.html_url))
                 .hint("`spar review` takes those"));
         }
-        named_by_the_user(&*forge, config, issue).await
+        named_by_the_user(repo, &*forge, config, issue).await
     }
 }
 
@@ -76,13 +76,18 @@ pub async fn tickets(repo: &Repo, config: &Config, issues: Vec<Issue>) -> Result
                 new.insert(Reference { project, ..reference }.forge(repo, config).await?)
             }
         };
-        tickets.push(named_by_the_user(&**forge, config, issue).await?);
+        tickets.push(named_by_the_user(repo, &**forge, config, issue).await?);
     }
     Ok(tickets)
 }
 
 /// A forge tells only those who can push who else can. Anyone else gets every comment, marked.
-async fn named_by_the_user(forge: &dyn Forge, config: &Config, issue: Issue) -> Result<Ticket> {
+async fn named_by_the_user(
+    repo: &Repo,
+    forge: &dyn Forge,
+    config: &Config,
+    issue: Issue,
+) -> Result<Ticket> {
     let (writers, mut comments) = (Writers::new(forge, config), Vec::new());
     for comment in if issue.comments > 0 { forge.comments(issue.number).await? } else { Vec::new() }
     {
@@ -97,7 +102,33 @@ async fn named_by_the_user(forge: &dyn Forge, config: &Config, issue: Issue) -> 
             }
         }
     }
-    ticket_of(forge, issue, &comments)
+    let origin = match comments.iter().all(|(_, is_maintainer)| *is_maintainer) {
+        true => origin(repo, forge, config, issue.user.as_ref()).await,
+        false => Origin::Stranger,
+    };
+    Ok(Ticket { origin, ..ticket_of(forge, issue, &comments)? })
+}
+
+/// Of what `author` wrote on `forge`. If that cannot be learnt, they are a stranger.
+pub(super) async fn origin(
+    repo: &Repo,
+    forge: &dyn Forge,
+    config: &Config,
+    author: Option<&User>,
+) -> Origin {
+    let Some(author) = author else { return Origin::Stranger };
+    if forge.may_write(&author.login).await.ok() != Some(Some(true)) {
+        return Origin::Stranger;
+    }
+    // Anyone can write to a project of their own.
+    let (project, ours) = (&forge.api().project, super::of(repo, config).await);
+    let is_ours = ours.is_ok_and(|ours| {
+        let ours = &ours.api().project;
+        let is_there =
+            project.gitea.is_some() || project.host.is_none() || project.host == ours.host;
+        ours.path.eq_ignore_ascii_case(&project.path) && ours.gitea == project.gitea && is_there
+    });
+    if is_ours { Origin::Trusted } else { Origin::Stranger }
 }
 
 /// With `comments`, and for each whether it is a maintainer's.
@@ -115,7 +146,7 @@ pub fn ticket_of(forge: &dyn Forge, issue: Issue, comments: &[(Comment, bool)]) 
     }));
     let name = forge.api().project.path.rsplit('/').next().unwrap_or_default();
     let ticket = Ticket::parse(&text, Some(&format!("{name}-{}", issue.number)))?;
-    Ok(Ticket { issue: Some(issue.html_url), ..ticket })
+    Ok(Ticket { issue: Some(issue.html_url), origin: Origin::Stranger, ..ticket })
 }
 
 /// Those that have all of `labels`, oldest first. Gitea lists every issue for a label that it does not know.

@@ -1,6 +1,8 @@
 //! Pull requests: opening a run's own, and reviewing someone else's.
 
+use super::issues::origin;
 use super::{Forge, Reference};
+use crate::model::{forge::User, task::Origin};
 use crate::{
     error::{Error, Result},
     inputs::config::Config,
@@ -21,6 +23,7 @@ pub struct PullRequest {
     /// From the commit that it is for to its own, for `git`.
     pub range: String,
     pub description: String,
+    pub origin: Origin,
 }
 
 impl Destination {
@@ -143,7 +146,15 @@ impl PullRequest {
     /// Fetches its commits. No branch of the user's is made or moved.
     pub async fn fetch(repo: &Repo, config: &Config, reference: &Reference) -> Result<Self> {
         let forge = reference.forge(repo, config).await?;
-        let Pull { number, html_url, title, body, base, .. } = forge.pull(reference.number).await?;
+        let Pull { number, html_url, title, body, user, head, base, .. } =
+            forge.pull(reference.number).await?;
+        // A maintainer can open one from a stranger's fork, to which the stranger then pushes.
+        let is_theirs = |user: &&User| {
+            let name = head.repo.as_ref().map_or("", |from| &from.full_name).to_lowercase();
+            name == forge.api().project.path.to_lowercase()
+                || name.starts_with(&format!("{}/", user.login.to_lowercase()))
+        };
+        let origin = origin(repo, &*forge, config, user.as_ref().filter(is_theirs)).await;
         let source =
             remote_of(repo, &*forge).await?.unwrap_or(base.repo.unwrap_or_default().clone_url);
         let head = repo.fetch_commit(&source, &format!("refs/pull/{number}/head")).await?;
@@ -153,6 +164,7 @@ impl PullRequest {
             place: PullRef { project: forge.api().project.clone(), number, address: html_url },
             range: format!("{}..{}", base.id, head.id),
             description,
+            origin,
         })
     }
 }

@@ -7,7 +7,7 @@ use crate::{
     error::{Error, Result},
     inputs::{config::Config, text},
     macros::regex,
-    model::task::Ticket,
+    model::task::{Origin, Ticket},
     repo::Repo,
 };
 
@@ -42,5 +42,7 @@ pub async fn fetch_ticket(repo: &Repo, config: &Config, name: &Path) -> Result<O
     let id = key
         .split_once("://")
         .map_or(key, |(_, address)| address.split_once('/').unwrap_or_default().1);
-    text.and_then(|text| Ticket::parse(&text, Some(id))).map(Some).map_err(|error| error.at(key))
+    let ticket = text.and_then(|text| Ticket::parse(&text, Some(id)));
+    // spar cannot tell who may write there.
+    Ok(Some(Ticket { origin: Origin::Stranger, ..ticket.map_err(|error| error.at(key))? }))
 }

@@ -25,7 +25,7 @@ use crate::{
         gates::Gates,
         limits::{Dollars, Limits, Span},
         roles::{Effort, Models},
-        sandbox::SandboxSettings,
+        sandbox::{SandboxChoice, SandboxMode, SandboxSettings},
         settings::{Checks, Handoff, ReviewSettings},
     },
 };
@@ -49,6 +49,12 @@ pub struct Config {
     /// The implementer and critic that the command line names.
     #[serde(skip)]
     pub named: [Option<String>; 2],
+    /// `--sandbox`.
+    #[serde(skip)]
+    pub sandbox_flag: Option<SandboxChoice>,
+    /// What the command or the ticket's author calls for.
+    #[serde(skip)]
+    pub required_sandbox: Option<SandboxMode>,
     pub gates: Option<Gates>,
     pub handoff: Handoff,
     /// The git remote that branches are pushed to.
@@ -60,7 +66,7 @@ pub struct Config {
     pub limits: Limits,
     pub paths: Paths,
     pub review: ReviewSettings,
-    pub sandbox: SandboxSettings,
+    pub sandbox: SandboxSettings<SandboxChoice>,
     pub notify: Notify,
     pub queue: QueueSettings,
     pub forge: ForgeSettings,

@@ -3,13 +3,30 @@
 use super::config::Config;
 use crate::{
     error::{Error, Result},
-    model::sandbox::{SandboxSettings, Wrapper},
+    model::sandbox::{SandboxChoice, SandboxMode, SandboxSettings, Wrapper},
 };
 
 impl Config {
+    pub fn sandbox_mode(&self) -> SandboxMode {
+        self.sandbox.mode.mode(self.sandbox_flag, self.required_sandbox)
+    }
+
+    /// For a command that runs what other people send.
+    pub fn expect_strangers(&mut self) {
+        self.required_sandbox = Some(SandboxMode::All);
+    }
+
+    /// What a run that such a command resumes is to get, whatever it began with.
+    pub fn sandbox_for_resuming(&self) -> Option<SandboxChoice> {
+        let is_raised = self.required_sandbox.is_some() && self.sandbox_mode() == SandboxMode::All;
+        self.sandbox_flag.or(is_raised.then_some(SandboxChoice::All))
+    }
+
     /// With paths that mean the same from any worktree.
     pub fn sandbox(&self) -> Result<SandboxSettings> {
-        let mut settings = self.sandbox.clone();
+        let SandboxSettings { network, env, read, write, wrapper, .. } = self.sandbox.clone();
+        let mode = Some(self.sandbox_mode());
+        let mut settings = SandboxSettings { mode, network, env, read, write, wrapper };
         for path in settings.read.iter_mut().chain(&mut settings.write) {
             *path = crate::files::resolved(&self.path(path)).components().collect();
         }

@@ -167,6 +167,7 @@ pub struct Pull {
     pub title: String,
     pub body: Option<String>,
     pub merged_at: Option<String>,
+    pub user: Option<User>,
     pub head: Side,
     pub base: Side,
 }

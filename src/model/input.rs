@@ -47,6 +47,8 @@ pub enum Input {
     /// All of the configuration, read again.
     Reload(Box<Reloaded>),
     PullRequest(Destination),
+    /// `--sandbox`.
+    Sandbox(super::sandbox::SandboxChoice),
 }
 
 /// The parts of a job that `resume --reload` reads again.

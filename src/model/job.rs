@@ -14,7 +14,7 @@ use super::{
     limits::Limits,
     options::Options,
     roles::Roles,
-    sandbox::SandboxSettings,
+    sandbox::{SandboxChoice, SandboxSettings},
     settings::{Checks, Handoff, Protection, ReviewSettings, Specialist},
     task::Ticket,
 };
@@ -72,6 +72,9 @@ pub struct Job {
     pub commit_style: CommitStyle,
     #[serde(default)]
     pub sandbox: SandboxSettings,
+    /// `--sandbox`, which a reload keeps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox_flag: Option<SandboxChoice>,
     /// Each lead reads it afresh, since it may hold a secret address and decides nothing.
     #[serde(skip)]
     pub notify: Option<String>,

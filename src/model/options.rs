@@ -58,9 +58,9 @@ pub struct Options {
     /// The tickets of its batch whose work is in its base.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub dependencies: Vec<Dependency>,
-    /// The mode for a configuration that names none.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub sandbox: Option<SandboxMode>,
+    /// The mode that its command or its author calls for, which a reload keeps.
+    #[serde(rename = "sandbox", skip_serializing_if = "Option::is_none")]
+    pub required_sandbox: Option<SandboxMode>,
 }
 
 /// Has a run take its turns from another run's journal.

@@ -69,12 +69,17 @@ impl Roles {
 
     /// What each agent that writes may do on the user's machine.
     pub fn powers(&self, sandbox: SandboxMode) -> Vec<String> {
-        if sandbox == SandboxMode::All {
-            return vec![
-                "each agent has the network and its own login, and writes only in its worktree"
-                    .into(),
-            ];
-        }
+        let of_each = match sandbox {
+            SandboxMode::All => {
+                "has the network and its own login, and writes only in its worktree"
+            }
+            SandboxMode::Light => "runs as you, but cannot read your keys or change your own files",
+            SandboxMode::Off | SandboxMode::Checks => return self.unconfined_powers(),
+        };
+        vec![format!("each agent {of_each}")]
+    }
+
+    fn unconfined_powers(&self) -> Vec<String> {
         let writers =
             [&self.implementer, &self.worker].into_iter().flat_map(RoleAgent::with_fallbacks);
         let mut lines = Vec::new();

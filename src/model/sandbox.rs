@@ -12,19 +12,53 @@ pub enum SandboxMode {
     /// Nothing.
     #[default]
     Off,
-    /// Setup, builds, checks, proofs and hooks.
+    /// Agents and checks, which lose only your keys and the right to change your own files.
+    Light,
+    /// Setup, builds, checks, proofs and hooks, which get only what they need.
     Checks,
-    /// Agents too.
+    /// As `Checks`, and agents too.
     All,
 }
 
 spar_mailbox_schemas::display_as_json!(SandboxMode);
 
+/// What `--sandbox`, or `mode` under `[sandbox]`, asks for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SandboxChoice {
+    /// `light` for your own work, and `all` for anyone else's
+    #[default]
+    Auto,
+    /// Confine nothing
+    Off,
+    /// Keep agents and checks from your keys, and from changing your files
+    Light,
+    /// Give checks only their worktree and your toolchains
+    Checks,
+    /// The same for agents too
+    All,
+}
+
+impl SandboxChoice {
+    /// The mode for this configuration. Only `flag`, or `off`, lowers the one that is `required`.
+    pub(crate) fn mode(self, flag: Option<Self>, required: Option<SandboxMode>) -> SandboxMode {
+        let named = match flag.unwrap_or(self) {
+            Self::Auto => return required.unwrap_or(SandboxMode::Light),
+            Self::Off => return SandboxMode::Off,
+            Self::Light => SandboxMode::Light,
+            Self::Checks => SandboxMode::Checks,
+            Self::All => SandboxMode::All,
+        };
+        required.filter(|_| flag.is_none()).unwrap_or(named)
+    }
+}
+
+/// In the configuration, `Mode` is a [`SandboxChoice`]. A job that was stored with none has no sandbox.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct SandboxSettings {
-    /// Unset, it depends on the command.
-    pub mode: Option<SandboxMode>,
+pub struct SandboxSettings<Mode: Default = Option<SandboxMode>> {
+    pub mode: Mode,
     /// For checks. Setup and agents always have it.
     pub network: bool,
     /// Names, which may end in `*`.
@@ -45,11 +79,6 @@ pub enum Wrapper {
 impl SandboxSettings {
     pub fn mode(&self) -> SandboxMode {
         self.mode.unwrap_or_default()
-    }
-
-    /// With `usual`, unless the user has chosen.
-    pub fn or_mode(self, usual: Option<SandboxMode>) -> Self {
-        Self { mode: self.mode.or(usual), ..self }
     }
 
     pub fn is_on(&self) -> bool {
@@ -76,6 +105,8 @@ impl AgentNeeds {
 pub enum Denial {
     /// Another host by its name, as a package manager does.
     Download,
+    /// The password for a package registry.
+    Login,
     Network,
     Variable(String),
     Path(String),
@@ -83,10 +114,16 @@ pub enum Denial {
 }
 
 impl Denial {
+    /// Whether setup, which has the network and the registries' passwords, could fetch what is missing.
+    pub fn is_of_a_download(&self) -> bool {
+        matches!(self, Self::Download | Self::Login)
+    }
+
     /// The change to the configuration that gives it.
     pub fn remedy(&self) -> String {
         let change = match self {
             Self::Download | Self::Network => "set `network = true`".into(),
+            Self::Login => "add the package manager's settings to `read`".into(),
             Self::Variable(name) => format!("add {name} to `env`"),
             Self::Path(_) => "add that path to `read` or `write`".into(),
             Self::Write => "add that path to `write`".into(),
@@ -99,9 +136,32 @@ impl fmt::Display for Denial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Download | Self::Network => write!(f, "use the network"),
+            Self::Login => write!(f, "log in to a package registry"),
             Self::Variable(name) => write!(f, "read the variable {name}"),
             Self::Path(path) => write!(f, "reach {path}"),
             Self::Write => write!(f, "write outside its worktree"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{SandboxChoice::*, SandboxMode};
+
+    #[test]
+    fn only_off_or_the_flag_lowers_a_stranger_s_mode() {
+        for (configured, flag, expected) in [
+            (Auto, None, "light all"),
+            (Light, None, "light all"),
+            (Checks, None, "checks all"),
+            (All, None, "all all"),
+            (Off, None, "off off"),
+            (Off, Some(Auto), "light all"),
+            (All, Some(Light), "light light"),
+            (Auto, Some(Off), "off off"),
+        ] {
+            let [own, other] = [None, Some(SandboxMode::All)].map(|it| configured.mode(flag, it));
+            assert_eq!(format!("{own} {other}"), expected, "{configured:?} {flag:?}");
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Where a queue is, and logging in to it.
 
-use std::{env, fmt, path::PathBuf};
+use std::{env, fmt, net::IpAddr, path::PathBuf};
 
 use async_nats::{Client, ConnectErrorKind, ConnectOptions, ServerAddr};
 use percent_encoding::percent_decode_str;
@@ -39,8 +39,36 @@ impl Address {
         }
     }
 
+    /// Fails if the broker is on another machine, and lets in someone who has no login.
+    pub async fn require_login(&self, config: &Config) -> Result<()> {
+        let host = self.server.host().trim_matches(['[', ']']);
+        if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback()) {
+            return Ok(());
+        }
+        // What a broker says of itself is not enough: it may let a guest in as one of its users.
+        let url = self.server.clone().into_inner();
+        let bare =
+            format!("{}://{}:{}", url.scheme(), url.host_str().unwrap_or(host), self.server.port());
+        if Self::options(config).connect(bare).await.is_err() {
+            return Ok(());
+        }
+        Err(Error::usage(format!(
+            "{self} asks for no login, so anyone who reaches it could run code on this machine"
+        ))
+        .hint("have the broker ask for one, or accept that with --allow-anonymous"))
+    }
+
+    /// With no login.
+    fn options(config: &Config) -> ConnectOptions {
+        let options = ConnectOptions::new().name("spar");
+        match &config.queue.ca {
+            Some(file) => options.add_root_certificates(config.path(file)).require_tls(true),
+            None => options,
+        }
+    }
+
     pub(super) async fn connect(&self, config: &Config) -> Result<Client> {
-        let (files, mut options) = (&config.queue, ConnectOptions::new().name("spar"));
+        let (files, mut options) = (&config.queue, Self::options(config));
         let path = |set: &Option<PathBuf>| set.as_ref().map(|path| config.path(path));
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
         options = match (self.server.username().map(decode), self.server.password().map(decode)) {
@@ -58,9 +86,6 @@ impl Address {
                 Error::usage(format!("cannot use the credentials {}: {error}", file.display()))
                     .caused_by(error)
             })?;
-        }
-        if let Some(authority) = path(&files.ca) {
-            options = options.add_root_certificates(authority).require_tls(true);
         }
         options = match (path(&files.cert), path(&files.key)) {
             (Some(cert), Some(key)) => options.add_client_certificate(cert, key).require_tls(true),

@@ -62,7 +62,7 @@ use crate::{
     model::{
         diff::FileDiff,
         git::{Base, Commit, TreeId},
-        sandbox::SandboxSettings,
+        sandbox::{SandboxMode, SandboxSettings},
     },
     sandbox::{Places, Sandbox},
 };
@@ -141,16 +141,24 @@ impl Repo {
     }
 
     /// The same, with the code in its worktrees confined as `settings` say. Those are all in `worktrees`.
-    pub fn confined(
+    pub async fn confined(
         self,
         settings: &SandboxSettings,
         worktrees: &Path,
         is_review: bool,
     ) -> Result<Self> {
+        let worktrees = crate::files::resolved(worktrees);
+        let mut checkouts = self.checkouts();
+        checkouts.retain(|checkout| checkout == self.root() || !checkout.starts_with(&worktrees));
         let (checkout, common, spar) = (self.root().into(), self.common.clone(), self.spar.clone());
-        let places = Places { checkout, common, worktrees: worktrees.into(), spar, is_review };
-        let sandbox = Sandbox::new(settings, places)?.map(Arc::new);
-        Ok(Self { sandbox, has_no_submodule: Arc::default(), ..self })
+        let places = Places { checkout, checkouts, common, worktrees, spar, is_review };
+        let sandbox = Box::pin(Sandbox::start(settings, places, self.launcher())).await?;
+        Ok(Self { sandbox: sandbox.map(Arc::new), has_no_submodule: Arc::default(), ..self })
+    }
+
+    /// The one that holds.
+    pub fn sandbox_mode(&self) -> SandboxMode {
+        self.sandbox().map_or(SandboxMode::Off, Sandbox::mode)
     }
 
     pub fn sandbox(&self) -> Option<&Sandbox> {
@@ -160,12 +168,6 @@ impl Repo {
     /// Whether commands run in a container or the like, which has none of this machine's tools.
     pub fn runs_elsewhere(&self) -> bool {
         self.sandbox().is_some_and(Sandbox::is_elsewhere)
-    }
-
-    /// Fails unless its sandbox starts, if it has one. It may give a warning.
-    pub async fn require_sandbox(&self) -> Result<Option<&'static str>> {
-        let Some(sandbox) = self.sandbox() else { return Ok(None) };
-        sandbox.require(self.launcher()).await
     }
 
     pub fn with_program(self, spar: PathBuf) -> Self {

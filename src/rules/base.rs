@@ -7,9 +7,12 @@ use crate::{
         check::{Baseline, CheckKind, CheckRun},
         job::Job,
         judgement::{Fault, Verdict},
+        sandbox::SandboxMode,
     },
 };
 
+const MAY_NEED_A_KEY: &str = ". If it passes in your checkout, it may need a key or a file that the \
+    sandbox keeps from it: name that in `env`, `read` or `write` under [sandbox]";
 const MAY_BE_THE_SANDBOX: &str = ". It ran in the sandbox: if it passes in your checkout, give it what it \
     needs with `network`, `env`, `read` or `write` under [sandbox]";
 
@@ -37,7 +40,12 @@ pub fn shared_fault(job: &Job, base: &Baseline, verdict: &Verdict) -> Option<Fau
 /// Why `job` cannot start, given how one `check` went on its base.
 pub fn refusal(job: &Job, check: &CheckRun) -> Option<Error> {
     let error = objection(check, job.options.allow_failing_base, job.no_new_failures())?;
-    let doubt = if job.sandbox.is_on() && check.denial.is_none() { MAY_BE_THE_SANDBOX } else { "" };
+    let doubt = match job.sandbox.mode() {
+        _ if check.denial.is_some() => "",
+        SandboxMode::Off => "",
+        SandboxMode::Light => MAY_NEED_A_KEY,
+        SandboxMode::Checks | SandboxMode::All => MAY_BE_THE_SANDBOX,
+    };
     let hint = format!("{}{doubt}", error.hint.clone().unwrap_or_default());
     Some(error.hint(hint))
 }

@@ -34,7 +34,10 @@ impl Job {
         if checks.is_empty() {
             brief += "The lead runs none.\n";
         }
-        if self.sandbox.is_on() {
+        let mode = self.sandbox.mode();
+        if mode == SandboxMode::Light {
+            brief += "\nYou and the checks are in a sandbox, which keeps the user's keys and documents safe. ";
+        } else if mode != SandboxMode::Off {
             let network = if self.sandbox.network {
                 ""
             } else {
@@ -45,8 +48,12 @@ impl Job {
                 "\nChecks run in a sandbox{network}. They have none of the user's files or keys."
             );
         }
-        if self.sandbox.mode() == SandboxMode::All {
-            brief += "You are in a sandbox too. Git can read the history there, but cannot stage, stash or commit.\n";
+        if mode == SandboxMode::All {
+            brief += "You are in a sandbox too. ";
+        }
+        if matches!(mode, SandboxMode::Light | SandboxMode::All) {
+            brief += "Git can read the history there, but cannot stage, stash or commit. \
+                      To restore a file, use `git show HEAD:path > path`.\n";
         }
         brief += "\n## Conventions\n";
         for (name, text) in &self.conventions {

@@ -14,6 +14,9 @@ pub struct Outside<'a> {
     /// The ports that something listens on.
     pub ports: &'a dyn Fn() -> Vec<u16>,
     pub has_path: &'a dyn Fn(&str) -> bool,
+    pub may_write: &'a dyn Fn(&str) -> bool,
+    /// Whether a check that has the network may still lack a registry's password.
+    pub has_logins: bool,
 }
 
 /// `source` is what is known of the code that ran. It counts only if `output` gives no reason of its own.
@@ -37,6 +40,17 @@ pub fn find(output: &str, source: &str, outside: &Outside) -> Option<Denial> {
         {
             return Some(Denial::Network);
         }
+    }
+    let is_refused =
+        regex!(r"(Could not (transfer artifact|GET)|\bYN0041\b).*\b401\b|\bcode E401\b");
+    if outside.has_logins && is_refused.is_match(output) {
+        return Some(Denial::Login);
+    }
+    let denied =
+        output.lines().filter(|line| regex!(r"(?i)permission denied|EACCES").is_match(line));
+    if let Some(path) = denied.flat_map(paths_in).take(MAX_PATHS).find(|it| (outside.may_write)(it))
+    {
+        return Some(Denial::Path(path.into()));
     }
     if regex!(r"(?i)read-only file system|\bEROFS\b").is_match(output) {
         return Some(Denial::Write);
@@ -94,6 +108,8 @@ mod tests {
             variables: &["DEBUG".into(), "API_KEY".into()],
             ports: &|| vec![5432],
             has_path: &|path| path == "/srv/my data",
+            may_write: &|path| path == "/srv/notes",
+            has_logins: true,
         };
         for (output, source, expected) in [
             ("curl: (6) Could not resolve host: example.invalid", "", Some(Download)),
@@ -109,6 +125,10 @@ mod tests {
                 "",
                 Some(Path("/srv/my data".into())),
             ),
+            ("sh: /srv/notes: Permission denied", "", Some(Path("/srv/notes".into()))),
+            ("sh: /etc/passwd: Permission denied", "", None),
+            ("npm error code E401", "", Some(Login)),
+            ("expected 200, got 401 Unauthorized", "", None),
             ("cat: /srv/other: No such file or directory", "", None),
         ] {
             assert_eq!(find(output, source, &outside), expected, "{output}");

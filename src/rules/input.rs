@@ -142,6 +142,7 @@ fn begins_segment(input: &Input, stop: &Stopped) -> bool {
         | Input::TokenCap(_)
         | Input::Limits(_)
         | Input::Reload(_)
+        | Input::Sandbox(_)
         | Input::Pause(_)
         | Input::PullRequest(_) => false,
     }
@@ -185,6 +186,7 @@ pub fn apply(mut run: RunState, input: &Input) -> RunState {
         | Input::TokenCap(_)
         | Input::Limits(_)
         | Input::Reload(_)
+        | Input::Sandbox(_)
         | Input::Pause(_)
         | Input::PullRequest(_) => {}
     }
@@ -214,6 +216,12 @@ fn amend(job: &mut Job, input: &Input, at_new_segment: bool) -> Vec<&'static str
             job.configured_limits = fresh.clone();
         }
         Input::Reload(new) => return reload(job, (**new).clone(), at_new_segment),
+        Input::Sandbox(flag) => {
+            job.sandbox.mode = Some(flag.mode(Some(*flag), job.options.required_sandbox));
+            job.sandbox_flag = Some(*flag);
+            job.first_checks.get_or_insert_with(|| job.checks.clone());
+            job.reloads += 1;
+        }
         Input::PullRequest(to) => job.options.destination = Some(to.clone()),
     }
     Vec::new()

@@ -5,9 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use spar_actors::sandbox::{Access, Policy};
+use spar_actors::sandbox::{Access, Policy, Tool};
 
-use super::add;
+use super::{add, credentials::without_secrets};
 use crate::macros::regex;
 
 /// The rest of the git folder has the journal, the stash and other worktrees.
@@ -36,7 +36,10 @@ pub struct GitView {
 
 impl GitView {
     pub(super) fn add_to(&self, policy: &mut Policy, common: &Path, root: &Path, with_hooks: bool) {
-        let (home, paths) = (policy.home.clone(), &mut policy.paths);
+        if policy.is_open() && !matches!(policy.tool, Tool::Bubblewrap(_)) {
+            return self.add_without_mounts(policy, common, root);
+        }
+        let (is_open, home, paths) = (policy.is_open(), policy.home.clone(), &mut policy.paths);
         // Setup often sets `core.hooksPath` or installs a hook. That succeeds, and is thrown away.
         paths.extend([common, &common.join("refs")].map(|folder| (folder.into(), Access::Private)));
         let own = self.folder.iter().cloned().chain([root.join(".git")]);
@@ -49,12 +52,22 @@ impl GitView {
         let of_user = regex!(r"^(user\.(name|email)|init\.defaultbranch|safe\.directory)$");
         for (file, wanted) in
             [(common.join("config"), of_repository), (home.join(".gitconfig"), of_user)]
+                .into_iter()
+                .filter(|_| !is_open)
         {
             let settings = self.settings.iter().filter(|(key, _)| wanted.is_match(key));
             paths.insert(
                 file,
                 Access::Text(settings.filter_map(|(key, value)| setting(key, value)).collect()),
             );
+        }
+        if is_open {
+            let text = fs::read_to_string(common.join("config")).unwrap_or_default();
+            paths.insert(
+                common.join("config"),
+                Access::Text(without_secrets(&text).unwrap_or(text)),
+            );
+            paths.insert(common.join("git-crypt"), Access::Read);
         }
         let mut objects = vec![common.join("objects")];
         for submodule in self.submodules.iter().map(|path| root.join(path)) {
@@ -84,6 +97,16 @@ impl GitView {
                 folder => add_hooks(paths, &folder.unwrap_or(common.join("hooks"))),
             }
         }
+    }
+
+    /// Such a tool could keep a file in the worktree from changing only by letting none be made beside it.
+    fn add_without_mounts(&self, policy: &mut Policy, common: &Path, root: &Path) {
+        policy.paths.insert(common.into(), Access::Read);
+        // Git LFS writes there even to compare a file.
+        policy.paths.insert(common.join("lfs"), Access::Write);
+        let own = self.submodules.iter().map(|path| root.join(path).join(".git"));
+        let own = own.map(|git| if git.is_dir() { git.join("config") } else { git });
+        policy.paths.extend(own.chain([root.join(".git")]).map(|path| (path, Access::Kept)));
     }
 }
 

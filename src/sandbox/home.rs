@@ -5,7 +5,10 @@ use std::{collections::btree_map::Entry, path::Path};
 use spar_actors::sandbox::{Access, Policy};
 
 use super::add;
-use crate::{error::Result, files};
+use crate::{
+    error::{Context, Result},
+    files,
+};
 
 /// Each is where its tool looks by default, so no tool has to be told.
 const CACHES: [&str; 14] = [
@@ -28,7 +31,7 @@ const CACHES: [&str; 14] = [
 const LOCKS: [&str; 2] = [".cargo/.package-cache", ".cargo/.package-cache-mutate"];
 
 /// They name mirrors and private registries, and may hold passwords for those.
-const SETTINGS: &str = ".npmrc .yarnrc .yarnrc.yml .bunfig.toml .config/pnpm .config/pip .pip .config/uv \
+pub const SETTINGS: &str = ".npmrc .yarnrc .yarnrc.yml .bunfig.toml .config/pnpm .config/pip .pip .config/uv \
     .config/pypoetry/config.toml .config/go/env .m2/settings.xml .gradle/gradle.properties .gradle/init.d \
     .gradle/init.gradle .gemrc .bundle/config .config/composer/config.json .nuget/NuGet .hex/hex.config .condarc";
 /// A build needs these too, since they choose the linker and name the cache's folders.
@@ -39,6 +42,10 @@ pub fn add_caches(policy: &mut Policy, caches: &Path) -> Result<()> {
         let (path, own) = (policy.home.join(name), caches.join(name.replace('/', "-")));
         // The user's own Pythons may be there.
         if let Entry::Vacant(entry) = policy.paths.entry(path) {
+            // A check of an earlier release could leave a link here.
+            if own.is_symlink() {
+                std::fs::remove_file(&own).cannot_at("remove", &own)?;
+            }
             if LOCKS.contains(name) {
                 files::private_file(&own).map(drop)
             } else {
@@ -48,23 +55,6 @@ pub fn add_caches(policy: &mut Policy, caches: &Path) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Bubblewrap reads the whole table of mounts for each one that it makes. So the caches get one mount and a link
-/// each, unless other paths lie in the way.
-pub fn link_caches(policy: &mut Policy, caches: &Path) {
-    let before = policy.paths.clone();
-    for (path, access) in &mut policy.paths {
-        let above = path.ancestors().skip(1).find_map(|above| before.get(above));
-        let is_alone = before.keys().filter(|other| other.starts_with(path)).count() == 1;
-        match access {
-            Access::Cache(own) if is_alone && above == Some(&Access::Private) => {
-                *access = Access::Link(own.clone())
-            }
-            _ => {}
-        }
-    }
-    policy.paths.insert(caches.into(), Access::Write);
 }
 
 pub fn add_settings(policy: &mut Policy, is_setup: bool) {

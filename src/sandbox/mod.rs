@@ -1,9 +1,12 @@
 //! What a check, setup or an agent may reach. This makes the policy, and a keeper has it enforced.
 
+mod credentials;
 mod git;
 mod home;
+mod light;
 mod outside;
 mod probe;
+mod strict;
 mod toolchains;
 mod variables;
 
@@ -15,16 +18,14 @@ use std::{
 
 pub use git::GitView;
 use spar_actors::{
-    agents::{AgentKind, AgentSpec},
+    agents::AgentSpec,
     sandbox::{Access, Policy, Tool},
 };
 
-use self::{toolchains::Toolchains, variables::Kind};
 use crate::{
-    digest::digest,
     error::Result,
     files::{self, resolved},
-    model::sandbox::{AgentNeeds, SandboxMode, SandboxSettings, Wrapper},
+    model::sandbox::{AgentNeeds, SandboxMode, SandboxSettings},
 };
 
 /// In the repository's state folder: a link to its package caches.
@@ -36,13 +37,18 @@ pub struct Sandbox {
     places: Places,
     /// What every policy starts from.
     base: Policy,
+    /// What the user is to be told of it.
+    warning: Option<String>,
     /// Git objects that nothing may read.
     hidden_objects: Mutex<Vec<String>>,
 }
 
 /// Where a repository's things are.
+#[derive(Clone)]
 pub struct Places {
     pub checkout: PathBuf,
+    /// That one, and the user's others.
+    pub checkouts: Vec<PathBuf>,
     /// The git folder that all its worktrees share.
     pub common: PathBuf,
     /// The folder that all worktrees are in.
@@ -73,48 +79,34 @@ pub enum Purpose {
 }
 
 impl Sandbox {
-    /// `None` if it is off.
-    pub fn new(settings: &SandboxSettings, places: Places) -> Result<Option<Self>> {
-        if !settings.is_on() {
-            return Ok(None);
-        }
-        let tool = match &settings.wrapper {
-            Some(Wrapper::Words(words)) => Tool::Wrapper(words.clone()),
-            Some(Wrapper::Line(line)) => {
-                Tool::Wrapper(["sh", "-c", line, "sh"].map(Into::into).into())
-            }
-            None if cfg!(target_os = "macos") => Tool::Seatbelt,
-            None => Tool::Bubblewrap(probe::find_bubblewrap()?),
-        };
+    fn new(settings: &SandboxSettings, places: &Places, tool: Tool) -> Self {
         let named =
             std::env::home_dir().filter(|home| home.is_absolute() && home.parent().is_some());
         let named = named.unwrap_or_else(|| "/tmp/home".into());
-        let places = Places { worktrees: resolved(&places.worktrees), ..places };
         let mut base = Policy::new(tool, resolved(&named));
-        add(&mut base.paths, &named, Access::Private);
-        for folder in ["/tmp", "/var/tmp"] {
-            base.paths.insert(folder.into(), Access::Private);
+        match settings.mode() {
+            SandboxMode::Light => light::add_base(&mut base, places),
+            _ => strict::add_base(&mut base, places, &named),
         }
-        for folder in [&places.checkout, &places.worktrees] {
-            base.paths.entry(folder.clone()).or_insert(Access::Hidden);
-        }
-        if !matches!(base.tool, Tool::Wrapper(_)) {
-            Toolchains::new(&mut base, &places).add_all();
-        }
-        Ok(Some(Self {
-            settings: settings.clone(),
-            places,
-            base,
-            hidden_objects: Mutex::default(),
-        }))
+        let (settings, places) = (settings.clone(), places.clone());
+        Self { settings, places, base, warning: None, hidden_objects: Mutex::default() }
     }
 
     pub fn settings(&self) -> &SandboxSettings {
         &self.settings
     }
 
+    /// The one that holds.
+    pub fn mode(&self) -> SandboxMode {
+        if self.base.tool == Tool::None { SandboxMode::Off } else { self.settings.mode() }
+    }
+
+    pub fn warning(&self) -> Option<&str> {
+        self.warning.as_deref()
+    }
+
     pub fn confines_agents(&self) -> bool {
-        self.settings.mode() == SandboxMode::All
+        self.settings.mode() != SandboxMode::Checks
     }
 
     /// Whether commands run where this machine's programs may not be.
@@ -136,28 +128,26 @@ impl Sandbox {
         git: &GitView,
     ) -> Result<Policy> {
         let mut policy = self.base.clone();
-        policy.network =
-            self.settings.network || matches!(purpose, Purpose::Setup | Purpose::Agent);
-        policy.env = variables::passed(
-            match purpose {
-                Purpose::Setup => Kind::Setup,
-                _ if policy.network => Kind::Online,
-                _ => Kind::Offline,
-            },
-            &[],
-        );
-        self.add_named_paths(&mut policy);
-        policy.env = variables::passed(Kind::None, &[&policy.env[..], &self.settings.env].concat());
-        let caches = self.caches(used_for);
-        home::add_caches(&mut policy, &caches)?;
-        home::add_settings(&mut policy, purpose == Purpose::Setup);
+        if policy.is_open() {
+            light::add_purpose(&mut policy, purpose, &self.settings.env);
+            // Yarn reads the settings in each folder above it, and stops at one that it may not read.
+            if !matches!(policy.tool, Tool::Bubblewrap(_)) && root.join("yarn.lock").exists() {
+                credentials::show_yarn_settings(&mut policy);
+            }
+            // Reviewers share a worktree, and make nothing there that would name it.
+            policy.mirror = (used_for != Use::Reading).then(|| root.with_added_extension("home"));
+        } else {
+            self.add_strict_purpose(&mut policy, purpose, used_for)?;
+        }
         let is_shut = purpose == Purpose::Agent && used_for == Use::Reading;
         files::private_folder(environment)?;
         for folder in [root, environment] {
             policy.paths.insert(folder.into(), if is_shut { Access::Read } else { Access::Write });
         }
         git.add_to(&mut policy, &self.places.common, root, purpose == Purpose::Hook);
-        for id in self.hidden_objects.lock().iter().flat_map(|ids| ids.iter()) {
+        // Under Landlock, git could then read no file that the user's git has replaced since.
+        let hides = policy.tool != Tool::Landlock;
+        for id in self.hidden_objects.lock().iter().flat_map(|ids| ids.iter()).filter(|_| hides) {
             let (folder, name) = id.split_at(2);
             policy
                 .paths
@@ -166,64 +156,29 @@ impl Sandbox {
         for (paths, access) in
             [(&self.settings.read, Access::Read), (&self.settings.write, Access::Write)]
         {
-            paths.iter().for_each(|path| add(&mut policy.paths, path, access.clone()));
-        }
-        // An agent gets more paths later, and its turn is long anyway.
-        if purpose != Purpose::Agent && matches!(policy.tool, Tool::Bubblewrap(_)) {
-            home::link_caches(&mut policy, &caches);
+            paths.iter().for_each(|path| grant(&mut policy, path, access.clone()));
         }
         Ok(policy)
     }
 
     /// Lets `policy` start `agent`, with its own login and state.
     pub fn admit(&self, policy: &mut Policy, agent: &AgentSpec, needs: &AgentNeeds) {
-        let program = agent.command.first().and_then(|program| which::which(program).ok());
-        // Such as Gemini CLI, set up as any other ACP agent.
-        let is_named =
-            |kind: &AgentKind| program.iter().any(|path| path.ends_with(kind.to_string()));
-        let mut known = AgentKind::BUILT_IN.into_iter();
-        let kind = known.clone().find(|kind| *kind == agent.kind).or(known.find(is_named));
-        let state = kind.map(|kind| kind.state(&policy.home)).unwrap_or_default();
-        let own = std::mem::replace(&mut policy.env, variables::passed(Kind::None, &state.env));
-        self.add_named_paths(policy);
-        policy.env = variables::passed(Kind::None, &[&own[..], &state.env, &needs.env].concat());
-        let files = agent.command.iter().chain(&agent.args).map(PathBuf::from);
-        let files = files.filter(|file| file.is_absolute() && file.is_file());
-        let (is_elsewhere, mut toolchains) =
-            (self.is_elsewhere(), Toolchains::new(policy, &self.places));
-        for file in files.chain(program.filter(|_| !is_elsewhere)).chain([self.places.spar.clone()])
-        {
-            toolchains.add_program(&file);
+        match policy.is_open() {
+            true => light::admit(policy, agent.kind, &needs.env),
+            false => self.admit_strictly(policy, agent, &needs.env),
         }
-        policy.paths.extend(state.paths);
-        needs.state.iter().for_each(|path| add(&mut policy.paths, path, Access::Write));
+        needs.state.iter().for_each(|path| grant(policy, path, Access::Write));
     }
+}
 
-    /// Such as a file of certificates, or a JDK.
-    fn add_named_paths(&self, policy: &mut Policy) {
-        let is_path = |name: &&String| !["PATH", "HOME", "SHELL"].contains(&name.as_str());
-        let values: Vec<_> =
-            policy.env.iter().filter(is_path).filter_map(std::env::var_os).collect();
-        let mut toolchains = Toolchains::new(policy, &self.places);
-        let paths = values.iter().flat_map(std::env::split_paths).filter(|_| !self.is_elsewhere());
-        paths.for_each(|path| toolchains.add(&path));
+/// Gives what the user has named, and under `light` takes nothing away.
+fn grant(policy: &mut Policy, path: &Path, access: Access) {
+    let real = resolved(path);
+    if !policy.is_open() {
+        return add(&mut policy.paths, path, access);
     }
-
-    /// What an agent or a stranger's code has downloaded is never what judges a ticket.
-    fn caches(&self, used_for: Use) -> PathBuf {
-        let Places { checkout, common, worktrees, is_review, .. } = &self.places;
-        let name = checkout.file_name().unwrap_or_default().display();
-        let all = worktrees.join(format!("{name}-caches-{}", &digest(common)[..12]));
-        let link = common.join("spar").join(CACHES);
-        if !link.read_link().is_ok_and(|target| target == all) {
-            // Only `spar clean` needs it, and another team may be making it too.
-            let _ = (std::fs::remove_file(&link), std::os::unix::fs::symlink(&all, &link));
-        }
-        all.join(match used_for {
-            Use::Writing if !is_review => "agents",
-            Use::Checking if !is_review => "checks",
-            _ => "reviews",
-        })
+    if !policy.lets_write(&real) {
+        policy.paths.insert(real, access);
     }
 }
 

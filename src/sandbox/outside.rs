@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
-use spar_actors::sandbox::Policy;
+use nix::unistd::{AccessFlags, access};
+use spar_actors::sandbox::{Policy, Tool};
 
 use super::Sandbox;
 use crate::{
+    files::resolved,
     model::sandbox::Denial,
     rules::denial::{self, Outside},
 };
@@ -15,12 +17,26 @@ impl Sandbox {
     pub fn denial(&self, policy: &Policy, output: &str, source: &str) -> Option<Denial> {
         let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
         let is_dropped = |name: &String| !policy.env.contains(name) && !name.starts_with("SPAR_");
+        let real = |path: &str| {
+            let inside =
+                policy.mirror.as_ref().and_then(|it| Path::new(path).strip_prefix(it).ok());
+            resolved(&inside.map_or(path.into(), |rest| policy.home.join(rest)))
+        };
+        let confines_files = !self.is_elsewhere() && policy.tool != Tool::None;
         let is_hidden = |path: &Path| path.exists() && !policy.shows(path);
         // A file that was to be made is not there, but its folder is.
         let has_path = |path: &str| {
-            !self.is_elsewhere()
-                && (is_hidden(path.as_ref())
-                    || (!path.contains(' ') && Path::new(path).parent().is_some_and(is_hidden)))
+            let own = if policy.is_open() { real(path) } else { path.into() };
+            confines_files
+                && (is_hidden(&own) || (!path.contains(' ') && own.parent().is_some_and(is_hidden)))
+        };
+        let may_write = |path: &str| {
+            let own = real(path);
+            let nearest = own.ancestors().take(2).find(|above| above.exists());
+            confines_files
+                && policy.is_open()
+                && !policy.lets_write(&own)
+                && nearest.is_some_and(|there| access(there, AccessFlags::W_OK).is_ok())
         };
         let variables = &Vec::from_iter(names.filter(is_dropped));
         denial::find(
@@ -31,6 +47,8 @@ impl Sandbox {
                 variables,
                 ports: &ports,
                 has_path: &has_path,
+                may_write: &may_write,
+                has_logins: policy.is_open() && confines_files,
             },
         )
     }

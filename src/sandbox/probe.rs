@@ -8,18 +8,21 @@ use spar_actors::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Sandbox, variables, variables::Kind};
+use super::{Places, Sandbox, variables, variables::Kind};
 use crate::{
     error::{Context, Error, Result},
     files,
     inputs::text::headline,
+    model::sandbox::{SandboxMode, SandboxSettings, Wrapper},
 };
 
 /// A wrapper may first have to fetch an image.
 const PATIENCE: Duration = Duration::from_mins(10);
-const TURN_OFF: &str = "To run without one, set `mode = \"off\"` under [sandbox] in spar.toml";
+const TURN_OFF: &str = "To run with less of one, pass `--sandbox light` or `--sandbox off`";
+const NOTHING_STARTS: &str = "No sandbox can start here, so agents and checks can reach all of your \
+    files. Your keys' variables are still withheld.";
 
-pub fn find_bubblewrap() -> Result<PathBuf> {
+fn find_bubblewrap() -> Result<PathBuf> {
     which::which("bwrap").map_err(|_| {
         Error::usage("the sandbox cannot start: bubblewrap (`bwrap`) is not on PATH")
             .hint(format!("install the package `bubblewrap`, with apt, dnf or conda. {TURN_OFF}"))
@@ -27,16 +30,50 @@ pub fn find_bubblewrap() -> Result<PathBuf> {
 }
 
 impl Sandbox {
+    /// `None` if it is off. `light` takes the best tool that starts, and the other modes need theirs.
+    pub async fn start(
+        settings: &SandboxSettings,
+        places: Places,
+        launcher: &Launcher,
+    ) -> Result<Option<Self>> {
+        let with = async |tool| {
+            let sandbox = Self::new(settings, &places, tool);
+            let warning = sandbox.require(launcher).await?.map(String::from);
+            Ok(Some(Self { warning, ..sandbox }))
+        };
+        let is_mac = cfg!(target_os = "macos");
+        let own = if is_mac { Ok(Tool::Seatbelt) } else { find_bubblewrap().map(Tool::Bubblewrap) };
+        match (settings.mode(), &settings.wrapper) {
+            (SandboxMode::Off, _) => Ok(None),
+            (SandboxMode::Light, _) => {
+                for tool in own.into_iter().chain((!is_mac).then_some(Tool::Landlock)) {
+                    if let Ok(sandbox) = with(tool).await {
+                        return Ok(sandbox);
+                    }
+                }
+                let warning = Some(NOTHING_STARTS.into());
+                Ok(Some(Self { warning, ..Self::new(settings, &places, Tool::None) }))
+            }
+            (_, Some(Wrapper::Words(words))) => with(Tool::Wrapper(words.clone())).await,
+            (_, Some(Wrapper::Line(line))) => {
+                with(Tool::Wrapper(["sh", "-c", line, "sh"].map(Into::into).into())).await
+            }
+            (_, None) => with(own?).await,
+        }
+    }
+
     pub fn tool_name(&self) -> &'static str {
         match self.base.tool {
             Tool::Bubblewrap(_) => "bubblewrap",
+            Tool::Landlock => "Landlock",
             Tool::Seatbelt => "sandbox-exec",
-            _ => "your wrapper",
+            Tool::Wrapper(_) => "your wrapper",
+            _ => "nothing",
         }
     }
 
     /// Runs a shell in it. Gives a warning, if spar could not stop what runs there.
-    pub async fn require(&self, launcher: &Launcher) -> Result<Option<&'static str>> {
+    async fn require(&self, launcher: &Launcher) -> Result<Option<&'static str>> {
         files::private_folder(&self.places.worktrees)?;
         let folder = tempfile::tempdir_in(&self.places.worktrees)
             .cannot_at("write in", &self.places.worktrees)?;
@@ -44,7 +81,9 @@ impl Sandbox {
         policy.env = variables::passed(Kind::Offline, &self.settings.env);
         policy.paths.insert(folder.path().into(), Access::Write);
         let launch = Launch {
-            command: ["sh", "-c", r#"read -r word; echo "$word" >started"#].map(Into::into).into(),
+            command: ["/bin/sh", "-c", r#"read -r word; echo "$word" >started"#]
+                .map(Into::into)
+                .into(),
             folder: folder.path().into(),
             stdin: "yes\n".into(),
             ..Launch::default()

@@ -107,14 +107,16 @@ impl<'a> Toolchains<'a> {
     }
 
     fn is_private(&self, path: &Path) -> bool {
-        let (Places { checkout, common, worktrees, .. }, home) = (self.places, &self.policy.home);
+        let (Places { checkouts, common, worktrees, .. }, home) = (self.places, &self.policy.home);
         let is_venv = || path.ancestors().take(2).any(|folder| folder.join("pyvenv.cfg").exists());
-        [home, checkout, worktrees, Path::new("/tmp"), Path::new("/run")]
-            .iter()
+        let is_in = |checkout: &PathBuf| path.starts_with(checkout) && !home.starts_with(checkout);
+        [home, worktrees, Path::new("/tmp"), Path::new("/run")]
+            .into_iter()
+            .chain(checkouts.iter().map(AsRef::as_ref))
             .any(|own| own.starts_with(path))
             || MIXED.iter().any(|name| home.join(name) == path)
             || [common, worktrees].iter().any(|own| path.starts_with(own))
-            || (path.starts_with(checkout) && !home.starts_with(checkout) && !is_venv())
+            || (checkouts.iter().any(is_in) && !is_venv())
     }
 }
 
@@ -165,7 +167,8 @@ mod tests {
         }
         let [checkout, common, worktrees, spar] =
             ["repo", "repo/.git", "state", "spar"].map(|name| home.join(name));
-        let places = Places { checkout, common, worktrees, spar, is_review: false };
+        let checkouts = vec![checkout.clone()];
+        let places = Places { checkout, checkouts, common, worktrees, spar, is_review: false };
         let mut policy = Policy::new(Tool::Seatbelt, home.clone());
         for folder in [".local/bin", "repo/bin", ""] {
             Toolchains::new(&mut policy, &places).add_programs(&home.join(folder));

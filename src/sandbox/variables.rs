@@ -1,6 +1,6 @@
 //! Which of the user's variables a confined program gets. It gets no other.
 
-use spar_actors::secrets::holds_secret;
+use spar_actors::secrets::{has_secret_name, holds_secret};
 
 use crate::macros::regex;
 
@@ -22,6 +22,13 @@ pub fn passed(kind: Kind, named: &[String]) -> Vec<String> {
         Some((name.into_string().ok()?, value.to_string_lossy().into_owned()))
     });
     all.filter(|(name, value)| is_passed(name, value, kind, named)).map(|(name, _)| name).collect()
+}
+
+/// The same for `light`, which also passes every name that is not a secret's.
+pub fn all_but_secrets(kind: Kind, named: &[String]) -> Vec<String> {
+    let all = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let secrets = passed(kind, named).into_iter().filter(|name| has_secret_name(name));
+    all.filter(|name| !has_secret_name(name)).chain(secrets).collect()
 }
 
 fn is_passed(name: &str, value: &str, kind: Kind, named: &[String]) -> bool {

@@ -11,6 +11,12 @@ use crate::{
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
+/// Starts the kind of sandbox that agents use on this system.
+const OS_SANDBOX: &str = match cfg!(target_os = "macos") {
+    true => "/usr/bin/sandbox-exec|-p|(version 1)(allow default)|true",
+    false => "bwrap|--ro-bind|/|/|--unshare-net|--unshare-pid|--proc|/proc|true",
+};
+
 /// Says whether it has one that was seen to work. Any other failure of the check is left to the turn.
 pub async fn require_sandbox(spec: &AgentSpec, folder: &Path) -> Result<bool> {
     let Some(args) = check_of(spec) else { return Ok(false) };
@@ -26,9 +32,15 @@ pub async fn require_sandbox(spec: &AgentSpec, folder: &Path) -> Result<bool> {
 }
 
 /// Whether it has one, and that does not start inside spar's.
-pub async fn cannot_nest(spec: &AgentSpec, worktree: &Worktree, policy: Policy) -> Result<bool> {
-    let Some(args) = check_of(spec) else { return Ok(false) };
-    let command = [&*spec.command[0]].into_iter().chain(args).map(Into::into).collect();
+pub async fn cannot_nest(spec: &AgentSpec, worktree: &Worktree, policy: &Policy) -> Result<bool> {
+    let command = match check_of(spec) {
+        Some(args) => [&*spec.command[0]].into_iter().chain(args).map(Into::into).collect(),
+        None if policy.is_open() && spec.turns_on_sandbox(&policy.home, worktree.path()) => {
+            OS_SANDBOX.split('|').map(Into::into).collect()
+        }
+        None => return Ok(false),
+    };
+    let policy = policy.clone();
     let ran = tokio::time::timeout(PATIENCE, worktree.run(command, Vec::new(), Some(policy))).await;
     Ok(ran.ok().transpose()?.is_none_or(|(ending, _)| ending != Ending::Exited(0)))
 }

@@ -34,7 +34,8 @@ use crate::model::{job::JobKind, state::RunState, stop::Flow};
 pub async fn advance(cx: &Services, run: &mut RunState) -> Flow<()> {
     cx.turns.recover().await?;
     cx.steps.find_last_turn()?;
-    for warning in &cx.job.warnings {
+    let of_sandbox = cx.repo.sandbox().and_then(|sandbox| sandbox.warning());
+    for warning in cx.job.warnings.iter().map(String::as_str).chain(of_sandbox) {
         cx.recorder.warn(warning).await?;
     }
     match &cx.job.kind {

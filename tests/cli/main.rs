@@ -21,6 +21,7 @@ mod journal;
 mod land;
 mod layers;
 mod leftovers;
+mod light;
 mod manual;
 mod mishaps;
 mod observe;

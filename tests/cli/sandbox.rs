@@ -268,11 +268,13 @@ fn a_confined_agent_is_asked_to_stop_and_nothing_outlives_a_kill() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
-fn init_confines_the_checks_where_it_can() {
-    let sandbox = Sandbox::new("");
-    assert_has(sandbox.spar("init --force").expect(0).stdout, "\n# mode = \"checks\"");
-    sandbox.link("bwrap");
-    assert_has(sandbox.spar("init --force").expect(0).stdout, "\nmode = \"checks\"");
+fn a_run_from_a_linked_worktree_cannot_read_the_main_checkout() {
+    let mut sandbox = confined("checks", r#"! cat "$F/repo/bin/.env""#, "");
+    sandbox.write("repo/bin/.env", "mine\n");
+    // A folder on PATH is taken for a toolchain's.
+    sandbox.env[1].1 += &format!(":{}", sandbox.repo.join("bin").display());
+    sandbox.git("worktree add -q ../linked");
+    sandbox.json("-C ../linked --config ../repo/spar.toml run ../app-1.md --gates diff", 0);
 }
 
 #[test]

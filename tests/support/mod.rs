@@ -44,9 +44,10 @@ impl Output {
     }
 }
 
-/// `SPAR_TEST_SANDBOX` has the suites of real projects and real agents run in spar's own sandbox.
+/// `SPAR_TEST_SANDBOX`, for the suites of real projects and real agents: a mode, or `landlock` for
+/// `auto` on a machine with no bubblewrap. Unset, the sandbox is off.
 pub fn sandbox_mode() -> Option<String> {
-    std::env::var("SPAR_TEST_SANDBOX").ok().filter(|mode| !mode.is_empty())
+    std::env::var("SPAR_TEST_SANDBOX").ok().filter(|mode| !["", "off"].contains(&mode.as_str()))
 }
 
 /// A plan in spar's own form, from each task's id, files and dependencies.
@@ -84,7 +85,7 @@ impl Sandbox {
         for name in ["bin", "notes", "repo", "tmp"] {
             fs::create_dir(sandbox.folder.join(name)).unwrap();
         }
-        sandbox_mode().inspect(|_| sandbox.link("bwrap"));
+        sandbox_mode().filter(|mode| mode != "landlock").inspect(|_| sandbox.link("bwrap"));
         TOOLS.iter().for_each(|tool| sandbox.link(tool));
         sandbox.write("home/.gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n");
         sandbox.write("agent.sh", include_str!("agent.sh"));
@@ -122,7 +123,10 @@ impl Sandbox {
         if let Some(mode) = sandbox_mode() {
             // Some projects have a virtual environment there, and tests that note their runs.
             let open = "read = ['../venv']\nwrite = ['../notes']\nenv = ['GRADLE_USER_HOME']";
+            let mode = mode.replace("landlock", "auto");
             agent += &format!("\nstate = ['..']\n[sandbox]\nmode = '{mode}'\n{open}");
+        } else if !more.contains("[sandbox]") {
+            agent += "\n[sandbox]\nmode = 'off'";
         }
         self.write(
             "repo/spar.toml",

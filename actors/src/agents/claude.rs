@@ -47,6 +47,25 @@ pub struct Claude {
     limit_lifts: Option<Timestamp>,
 }
 
+pub fn turns_on_sandbox(args: &[String], home: &Path, project: &Path) -> bool {
+    let files = [
+        folder_from("CLAUDE_CONFIG_DIR", home.join(".claude")).join("settings.json"),
+        project.join(".claude/settings.json"),
+        "/etc/claude-code/managed-settings.json".into(),
+        "/Library/Application Support/ClaudeCode/managed-settings.json".into(),
+    ];
+    // `--settings` takes JSON, or a file of it.
+    let values = args.iter().map(|arg| arg.trim_start_matches("--settings="));
+    let files = files.into_iter().chain(values.clone().map(|value| project.join(value)));
+    let is_small = |file: &std::path::PathBuf| {
+        file.metadata().is_ok_and(|found| found.is_file() && found.len() < 1 << 20)
+    };
+    let texts = files.filter(is_small).filter_map(|file| std::fs::read_to_string(file).ok());
+    texts.chain(values.map(String::from)).any(|text| {
+        serde_json::from_str::<Value>(&text).is_ok_and(|json| json["sandbox"]["enabled"] == true)
+    })
+}
+
 impl Agent for Claude {
     fn profile(&self) -> Profile {
         Profile {
@@ -72,8 +91,12 @@ impl Agent for Claude {
                         output-styles plugins rules skills";
         let records = "history.jsonl backups debug file-history ide paste-cache plans projects session-env \
                        sessions shell-snapshots tasks todos";
+        let folder = folder_from("CLAUDE_CONFIG_DIR", home.join(".claude"));
+        let file = folder.join("settings.json");
         State::with_variables("ANTHROPIC_* CLAUDE_* BASH_DEFAULT_* BASH_MAX_* DISABLE_* MAX_THINKING_TOKENS IS_SANDBOX")
-            .folder(&folder_from("CLAUDE_CONFIG_DIR", home.join(".claude")), settings, records)
+            .folder(&folder, settings, records)
+            .through_cloud("CLAUDE_CODE_USE_BEDROCK", &file, "AWS_*", home.join(".aws"))
+            .through_cloud("CLAUDE_CODE_USE_VERTEX", &file, "GOOGLE_*", home.join(".config/gcloud"))
             .with(home.join(".claude.json"), Access::Copy)
     }
 

@@ -41,7 +41,14 @@ impl Agent for Gemini {
     fn state(&self, home: &Path) -> State {
         let folder = folder_from("GEMINI_CLI_HOME", home.into()).join(".gemini");
         let settings = "settings.json trustedFolders.json GEMINI.md .env agents commands extensions hooks policies skills";
-        State::with_variables("GEMINI_* GOOGLE_*").folder(&folder, settings, "history tmp")
+        State::with_variables("GEMINI_* GOOGLE_*")
+            .through_cloud(
+                "GOOGLE_GENAI_USE_VERTEXAI",
+                &folder.join(".env"),
+                "GCLOUD_*",
+                home.join(".config/gcloud"),
+            )
+            .folder(&folder, settings, "history tmp")
     }
 
     fn launch(&self, call: &Call) -> io::Result<Launch> {

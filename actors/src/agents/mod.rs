@@ -119,6 +119,13 @@ impl AgentKind {
     }
 }
 
+impl AgentSpec {
+    /// Whether its arguments, or its settings in `home` or `project`, turn on Claude Code's optional sandbox.
+    pub fn turns_on_sandbox(&self, home: &Path, project: &Path) -> bool {
+        self.kind == AgentKind::Claude && claude::turns_on_sandbox(&self.args, home, project)
+    }
+}
+
 /// An agent as the user set it up for one role.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AgentSpec {

@@ -61,6 +61,7 @@ impl Agent for Opencode {
         // It writes beside its settings, and keeps every session in one database beside its login.
         let login = (data.1.join("auth.json"), data.0.join("auth.json"));
         let mut state = State::with_variables(keys);
+        state.folders = vec![settings.0.clone(), data.0];
         state.paths.extend(login.1.is_file().then_some((login.0, Access::Cache(login.1))));
         for path in entries(&settings.0) {
             let usual = settings.1.join(path.file_name().unwrap_or_default());

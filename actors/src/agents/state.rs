@@ -17,16 +17,19 @@ pub struct State {
     pub env: Vec<String>,
     /// Its files and folders.
     pub paths: Vec<(PathBuf, Access)>,
+    /// The folders in which it keeps its login and settings.
+    pub folders: Vec<PathBuf>,
 }
 
 impl State {
     pub(super) fn with_variables(names: &str) -> Self {
-        Self { env: names.split_whitespace().map(Into::into).collect(), paths: Vec::new() }
+        Self { env: names.split_whitespace().map(Into::into).collect(), ..Self::default() }
     }
 
     /// `folder` can be changed, because a login is renewed there. Its `settings` cannot, because the user's
     /// own sessions run the commands in them. Nor can the `records` of other sessions be read.
     pub(super) fn folder(mut self, folder: &Path, settings: &str, records: &str) -> Self {
+        self.folders.push(folder.into());
         // With no folder there, the program makes one in its private home.
         if !folder.is_dir() {
             return self;
@@ -67,6 +70,24 @@ impl State {
             (fs::read_to_string(file), Regex::new(pattern).expect("a valid pattern"));
         self.env
             .extend(pattern.captures_iter(&text.unwrap_or_default()).map(|found| found[1].into()));
+        self
+    }
+
+    /// With a cloud's `variables` and login `folder`, if the variable `switch` is set here or in `settings`.
+    pub(super) fn through_cloud(
+        mut self,
+        switch: &str,
+        settings: &Path,
+        variables: &str,
+        folder: PathBuf,
+    ) -> Self {
+        if std::env::var_os(switch).is_some()
+            || fs::read_to_string(settings).is_ok_and(|text| text.contains(switch))
+        {
+            self.env.push(variables.into());
+            self.paths.push((folder.clone(), Access::Write));
+            self.folders.push(folder);
+        }
         self
     }
 

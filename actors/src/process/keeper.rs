@@ -55,7 +55,7 @@ pub async fn keep() -> io::Result<()> {
             ending = Some(Ending::NotStarted("its sandbox failed".into()));
         }
         // The kernel is ending all that was in there, which is quicker than a search.
-        if ending.is_some() {
+        if ending.is_some() && files.has_namespace {
             let _ = timeout(LEFTOVER_GRACE, wait(Pid::this(), &mut deaths)).await;
         }
     }
@@ -98,16 +98,19 @@ fn start(mut launch: Launch, policy: Option<&Policy>) -> io::Result<Program> {
     let (program, args) = launch.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
     policy.iter().for_each(|policy| Confinement::limit_variables(&mut command, policy));
-    let mut child = command
+    command
         .args(args)
         .current_dir(&launch.folder)
         .env("PWD", &launch.folder)
         .envs(launch.env)
         .stdin(Stdio::piped())
         // A script's `kill 0` must not reach the keeper.
-        .process_group(0)
-        .spawn()
-        .map_err(|error| io::Error::other(format!("`{program}`: {error}")))?;
+        .process_group(0);
+    let child = match confinement.as_ref().zip(policy) {
+        Some((confinement, policy)) => confinement.spawn(&mut command, policy),
+        None => command.spawn(),
+    };
+    let mut child = child.map_err(|error| io::Error::other(format!("`{program}`: {error}")))?;
     let (stdin, closed) = mpsc::channel();
     let is_wrapped = matches!(confinement, Some(Confinement { tool: Running::Wrapper { .. }, .. }));
     if let Some(mut pipe) = child.stdin.take().filter(|_| !launch.stdin.is_empty()) {
@@ -123,8 +126,11 @@ fn start(mut launch: Launch, policy: Option<&Policy>) -> io::Result<Program> {
 async fn stop(program: Pid, tool: Option<&Running>, deaths: &mut Signal) {
     let mut grace = GRACE;
     let inner = match tool {
-        // It passes on no signal. The program is the first child of its child.
-        Some(Running::Bubblewrap(_)) => sweep::first_child(program).and_then(sweep::first_child),
+        // It passes on no signal. In a namespace, its child is only the program's parent.
+        Some(Running::Bubblewrap(files)) if files.has_namespace => {
+            sweep::first_child(program).and_then(sweep::first_child)
+        }
+        Some(Running::Bubblewrap(_)) => sweep::first_child(program),
         // Its stdin has closed, and it ends when what it started has.
         Some(Running::Wrapper { .. }) => {
             match timeout(GRACE - LEFTOVER_GRACE, wait(program, deaths)).await {

@@ -14,11 +14,16 @@ use crate::process::Launch;
 
 /// Root would keep its capabilities, and could undo the mounts with them.
 /// It gets no cgroup namespace, in which Java fails to find how much memory it has.
-const ALWAYS: &str = "--unshare-user-try --unshare-ipc --unshare-pid --unshare-uts \
+const SHUT: &str = "--unshare-user-try --unshare-ipc --unshare-pid --unshare-uts \
     --die-with-parent --cap-drop ALL --proc /proc --dev /dev";
+/// Root keeps all but the capabilities to undo the mounts and to read other processes' variables.
+const OPEN: &str = "--die-with-parent --dev-bind / / \
+    --cap-drop CAP_SYS_ADMIN --cap-drop CAP_SYS_PTRACE --cap-drop CAP_PERFMON";
 
 /// The open files that bubblewrap inherits.
 pub struct Files {
+    /// Whether the program has processes of its own, which end with it.
+    pub has_namespace: bool,
     status: File,
     _contents: Vec<File>,
 }
@@ -34,10 +39,10 @@ impl Files {
 pub fn wrap(bwrap: &Path, launch: &mut Launch, policy: &Policy) -> io::Result<Files> {
     let (status, mut contents, mut last) = (tempfile::tempfile()?, Vec::new(), Vec::new());
     let mut args = vec![text(bwrap), "--json-status-fd".into(), inheritable(&status)?];
-    args.extend(
-        ALWAYS.split(' ').chain((!policy.network).then_some("--unshare-net")).map(Into::into),
-    );
-    for (path, access) in policy.mounts() {
+    let has_namespace = !policy.is_open();
+    let flags = if has_namespace { SHUT } else { OPEN }.split(' ');
+    args.extend(flags.chain((!policy.network).then_some("--unshare-net")).map(Into::into));
+    for (path, access) in policy.mounts().into_iter().filter(|(path, _)| path.parent().is_some()) {
         let (flag, source) = match access {
             Access::Read => ("--ro-bind", Some(text(path))),
             Access::Write => ("--bind", Some(text(path))),
@@ -57,15 +62,22 @@ pub fn wrap(bwrap: &Path, launch: &mut Launch, policy: &Policy) -> io::Result<Fi
                 };
                 let number = inheritable(&file)?;
                 contents.push(file);
-                ("--file", Some(number))
+                // `--file` would write over the real one.
+                let is_real = policy.is_open() && !is_in_private_folder(policy, path);
+                (if is_real { "--ro-bind-data" } else { "--file" }, Some(number))
             }
             Access::Kept => continue,
         };
         args.extend([Some(flag.into()), source, Some(text(path))].into_iter().flatten());
     }
-    let end = ["--remount-ro", "/", "--chdir", &text(&launch.folder), "--"].map(String::from);
+    last.extend(["--remount-ro", "/"].map(String::from).into_iter().filter(|_| has_namespace));
+    let end = ["--chdir", &text(&launch.folder), "--"].map(String::from);
     launch.command.splice(..0, args.into_iter().chain(last).chain(end));
-    Ok(Files { status, _contents: contents })
+    Ok(Files { has_namespace, status, _contents: contents })
+}
+
+fn is_in_private_folder(policy: &Policy, path: &Path) -> bool {
+    path.parent().and_then(|folder| policy.at(folder)) == Some(&Access::Private)
 }
 
 fn file_with(text: &str) -> io::Result<File> {

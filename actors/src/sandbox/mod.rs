@@ -1,19 +1,23 @@
-//! Confining a program: one [`Policy`], which one of three tools enforces.
+//! Confining a program: one [`Policy`], which one of several tools enforces.
 
 mod bubblewrap;
+mod kept;
+#[cfg(target_os = "linux")]
+mod landlock;
+mod mirror;
 mod seatbelt;
 mod wrapper;
 
 use std::{
     collections::BTreeMap,
-    fs, io,
+    io,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Child, Command},
 };
 
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
+use self::{kept::Kept, mirror::Mirror};
 use crate::process::Launch;
 pub use wrapper::CONTAINER;
 
@@ -29,6 +33,8 @@ pub struct Policy {
     pub env: Vec<String>,
     /// The user's home folder.
     pub home: PathBuf,
+    /// Where a tool that cannot mount makes the program's home folder, if that is to have one path each time.
+    pub mirror: Option<PathBuf>,
     /// Each covers all that is below it, up to the next.
     pub paths: BTreeMap<PathBuf, Access>,
 }
@@ -39,10 +45,14 @@ pub struct Policy {
 pub enum Tool {
     /// `bwrap`, at this path.
     Bubblewrap(PathBuf),
+    /// Linux's own, which needs no namespace. It can only enforce a policy that [is open](Policy::is_open).
+    Landlock,
     /// macOS's `sandbox-exec`.
     Seatbelt,
     /// The user's own command, which gets the program as further arguments.
     Wrapper(Vec<String>),
+    /// Nothing. Only variables are withheld.
+    None,
 }
 
 /// What a program finds at a path.
@@ -65,21 +75,50 @@ pub enum Access {
     Cache(PathBuf),
     /// A symbolic link to this.
     Link(PathBuf),
-    /// A link or nothing, in a folder that it can change. If it replaces that, it is undone afterwards.
+    /// A file, a link or nothing, in a folder that it can change. If it changes that, it is undone afterwards.
     Kept,
 }
 
 impl Policy {
     /// With no network, variable or path.
     pub fn new(tool: Tool, home: PathBuf) -> Self {
-        Self { tool, network: false, env: Vec::new(), home, paths: BTreeMap::new() }
+        Self { tool, network: false, env: Vec::new(), home, mirror: None, paths: BTreeMap::new() }
+    }
+
+    /// Whether the program has all of the machine that `paths` does not take away.
+    pub fn is_open(&self) -> bool {
+        self.paths.get(Path::new("/")) == Some(&Access::Write)
     }
 
     /// Whether the program finds something at `path`, if the user does.
     pub fn shows(&self, path: &Path) -> bool {
-        let nearest = path.ancestors().find_map(|above| self.paths.get(above));
-        self.paths.keys().any(|own| own.starts_with(path))
-            || nearest.is_some_and(|access| !matches!(access, Access::Hidden | Access::Private))
+        self.below(path).next().is_some()
+            || self
+                .at(path)
+                .is_some_and(|access| !matches!(access, Access::Hidden | Access::Private))
+    }
+
+    /// Whether the program can write at `path`, if the user can.
+    pub fn lets_write(&self, path: &Path) -> bool {
+        let can_make =
+            self.tool != Tool::Landlock || path.parent().is_none_or(|it| !self.splits(it));
+        self.at(path) == Some(&Access::Write) && (can_make || path.exists())
+    }
+
+    fn at(&self, path: &Path) -> Option<&Access> {
+        path.ancestors().find_map(|above| self.paths.get(above).filter(|it| **it != Access::Kept))
+    }
+
+    fn below<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = (&'a PathBuf, &'a Access)> {
+        let after = self.paths.range(folder.to_owned()..).skip_while(move |(it, _)| *it == folder);
+        after.take_while(move |(path, _)| path.starts_with(folder))
+    }
+
+    /// Whether something in `folder` is not to be changed.
+    fn splits(&self, folder: &Path) -> bool {
+        self.below(folder).any(|(path, access)| {
+            !matches!(access, Access::Write | Access::Kept | Access::Link(_)) && path.exists()
+        })
     }
 
     /// The paths that take any doing, parents first.
@@ -91,7 +130,9 @@ impl Policy {
                 (Kept, _) | (_, Some(Link(_))) | (Read, Some(Read)) => false,
                 // Elsewhere these would be written over the real file.
                 (Copy, above) => above == Some(&&Private) && path.is_file(),
-                (Text(_), above) => above == Some(&&Private),
+                (Text(_), above) => above == Some(&&Private) || (self.is_open() && path.is_file()),
+                // A mount would keep files from being renamed or linked across it.
+                (Write, Some(Write)) if self.is_open() => false,
                 (Link(_), above) => matches!(above, None | Some(Private | Hidden)),
                 (Read | Write | Hidden, _) | (_, Some(Read)) => path.exists(),
                 (Private | Cache(_), _) => true,
@@ -105,34 +146,53 @@ impl Policy {
 /// What a keeper holds for as long as its program is confined.
 pub(crate) struct Confinement {
     pub tool: Running,
-    /// Each [`Access::Kept`] path, and where it led.
-    kept: Vec<(PathBuf, Option<PathBuf>)>,
+    _kept: Vec<Kept>,
+    mirror: Option<Mirror>,
 }
 
 pub(crate) enum Running {
     Bubblewrap(bubblewrap::Files),
-    Seatbelt { _scratch: tempfile::TempDir },
-    Wrapper { _scratch: tempfile::TempDir },
+    Seatbelt {
+        _scratch: tempfile::TempDir,
+    },
+    Wrapper {
+        _scratch: tempfile::TempDir,
+    },
+    /// The program is the keeper's own child.
+    Directly,
 }
 
 impl Confinement {
     /// Changes `launch` to go through the policy's tool.
     pub fn around(launch: &mut Launch, policy: &Policy) -> io::Result<Self> {
+        let needs_mirror =
+            policy.is_open() && matches!(policy.tool, Tool::Landlock | Tool::Seatbelt);
+        let mirror = needs_mirror.then(|| Mirror::make(launch, policy)).transpose()?;
         let tool = match &policy.tool {
             Tool::Bubblewrap(bwrap) => {
                 Running::Bubblewrap(bubblewrap::wrap(bwrap, launch, policy)?)
             }
-            Tool::Seatbelt => Running::Seatbelt { _scratch: seatbelt::wrap(launch, policy)? },
+            Tool::Seatbelt => {
+                Running::Seatbelt { _scratch: seatbelt::wrap(launch, policy, mirror.as_ref())? }
+            }
             Tool::Wrapper(own) => {
                 Running::Wrapper { _scratch: wrapper::wrap(own, launch, policy)? }
             }
+            Tool::Landlock | Tool::None => Running::Directly,
         };
         let kept = policy.paths.iter().filter(|(_, access)| **access == Access::Kept);
-        let kept = kept.filter(|(path, _)| path.is_symlink() || !path.exists());
-        Ok(Self {
-            tool,
-            kept: kept.map(|(path, _)| (path.clone(), path.read_link().ok())).collect(),
-        })
+        let kept = kept.filter_map(|(path, _)| Kept::as_it_is(path)).collect();
+        Ok(Self { tool, _kept: kept, mirror })
+    }
+
+    /// Starts `command`, which was made from the launch that [`Self::around`] changed.
+    pub fn spawn(&self, command: &mut Command, policy: &Policy) -> io::Result<Child> {
+        match (&policy.tool, &self.mirror) {
+            #[cfg(target_os = "linux")]
+            (Tool::Landlock, Some(mirror)) => landlock::spawn(command, policy, &mirror.folders()),
+            (Tool::Landlock, _) => Err(io::ErrorKind::Unsupported.into()),
+            _ => command.spawn(),
+        }
     }
 
     /// The tool does not get the others either, since a program can read its parent's.
@@ -150,26 +210,14 @@ impl Confinement {
     }
 }
 
-impl Drop for Confinement {
-    fn drop(&mut self) {
-        for (path, link) in &self.kept {
-            let is_there = path.symlink_metadata().is_ok();
-            if (is_there, path.read_link().ok()) != (link.is_some(), link.clone()) {
-                // It may be the user's after all, so it is not deleted.
-                let aside = path.with_added_extension(format!("spar-{}", Uuid::new_v4().simple()));
-                let _ = fs::rename(path, aside);
-                link.iter().for_each(|link| _ = std::os::unix::fs::symlink(link, path));
-            }
-        }
-    }
-}
-
 fn text(path: &Path) -> String {
     path.to_string_lossy().into()
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::{Access::*, *};
 
     #[test]

@@ -9,13 +9,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Access, Policy, text};
+use super::{Access, Policy, mirror::Mirror, text};
 use crate::process::Launch;
 
 /// Later rules override earlier ones. Other programs' services could start a process outside.
-const ALWAYS: &str = r#"(version 1)
-(allow default)
-(deny file-write*)
+const SHUT: &str = r#"(deny file-write*)
 (deny file-read-data (subpath "/Users") (subpath "/Volumes") (subpath "/private/tmp") (subpath "/private/var/folders"))
 (allow file-write* (subpath "/dev"))
 (deny appleevent-send)
@@ -31,9 +29,23 @@ const NO_NETWORK: &str = r#"(deny network-outbound (remote ip))
 (deny mach-lookup (global-name "com.apple.SecurityServer"))
 "#;
 
-pub fn wrap(launch: &mut Launch, policy: &Policy) -> io::Result<tempfile::TempDir> {
+pub fn wrap(
+    launch: &mut Launch,
+    policy: &Policy,
+    mirror: Option<&Mirror>,
+) -> io::Result<tempfile::TempDir> {
     let scratch = tempfile::tempdir()?;
-    let (home, tmp) = (scratch.path().join("home"), scratch.path().join("tmp"));
+    let own = match mirror {
+        Some(mirror) => mirror.folders().to_vec(),
+        None => make_home(launch, policy, scratch.path()).map(|()| vec![scratch.path()])?,
+    };
+    let start = ["/usr/bin/sandbox-exec".into(), "-p".into(), profile(policy, &own)];
+    launch.command.splice(..0, start);
+    Ok(scratch)
+}
+
+fn make_home(launch: &mut Launch, policy: &Policy, scratch: &Path) -> io::Result<()> {
+    let (home, tmp) = (scratch.join("home"), scratch.join("tmp"));
     [&home, &tmp].into_iter().try_for_each(fs::create_dir)?;
     let mut linked: Vec<&Path> = Vec::new();
     for (path, access) in policy.mounts() {
@@ -60,12 +72,11 @@ pub fn wrap(launch: &mut Launch, policy: &Policy) -> io::Result<tempfile::TempDi
         linked.push(path);
     }
     launch.env.extend([("HOME".into(), text(&home)), ("TMPDIR".into(), text(&tmp))]);
-    let start = ["/usr/bin/sandbox-exec".into(), "-p".into(), profile(policy, scratch.path())];
-    launch.command.splice(..0, start);
-    Ok(scratch)
+    Ok(())
 }
 
-fn profile(policy: &Policy, scratch: &Path) -> String {
+/// The program can also change the folders `own`.
+fn profile(policy: &Policy, own: &[&Path]) -> String {
     let rule = |rule: &str, path: &Path| {
         // It compares real paths. A JSON string is a string there too.
         let real: PathBuf = path.canonicalize().unwrap_or_else(|_| path.into());
@@ -75,6 +86,7 @@ fn profile(policy: &Policy, scratch: &Path) -> String {
     let rules = policy.mounts().into_iter().map(|(path, access)| match access {
         Access::Write => open(path),
         Access::Cache(source) => open(source),
+        Access::Text(_) if policy.is_open() => rule("deny file-read-data file-write*", path),
         // Git stops at a file of settings that it may not read.
         Access::Text(_) if path.parent() == Some(&policy.home) => String::new(),
         Access::Read | Access::Text(_) => {
@@ -84,7 +96,9 @@ fn profile(policy: &Policy, scratch: &Path) -> String {
         Access::Copy | Access::Link(_) | Access::Kept => String::new(),
     });
     let network = if policy.network { NETWORK } else { NO_NETWORK };
-    [ALWAYS.into(), network.into()].into_iter().chain(rules).chain([open(scratch)]).collect()
+    let limits = [SHUT, network].into_iter().filter(|_| !policy.is_open());
+    let start = ["(version 1)\n(allow default)\n"].into_iter().chain(limits).map(String::from);
+    start.chain(rules).chain(own.iter().map(|folder| open(folder))).collect()
 }
 
 #[cfg(test)]
@@ -100,7 +114,7 @@ mod tests {
         let mut policy = Policy::new(Tool::Seatbelt, home.clone());
         policy.paths.extend([(home.clone(), Access::Private), (tools.clone(), Access::Read)]);
         let mut launch = Launch { command: vec!["true".into()], ..Launch::default() };
-        let scratch = wrap(&mut launch, &policy).unwrap();
+        let scratch = wrap(&mut launch, &policy, None).unwrap();
         assert_eq!(scratch.path().join("home/a \"b\"").read_link().unwrap(), tools);
         let place = |rule: String| launch.command[2].find(&rule).expect(&rule);
         let home = home.display();

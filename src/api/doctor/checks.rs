@@ -188,7 +188,8 @@ async fn run(
     let (name, home) = new_place(repo, config)?;
     files::private_folder(&home)?;
     let home = home.canonicalize().cannot_at("resolve", &home)?;
-    let repo = repo.for_run(&name).confined(&config.sandbox()?, &config.worktrees()?, false)?;
+    let repo =
+        repo.for_run(&name).confined(&config.sandbox()?, &config.worktrees()?, false).await?;
     let worktree = || repo.worktree(home.join("check"), None).used_for(Use::Checking);
     let checker =
         Checker::new(repo.clone(), settings, worktree(), home.join("logs"), None, cancel.clone());

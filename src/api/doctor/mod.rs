@@ -20,10 +20,9 @@ use crate::{
     model::{
         options::Options,
         roles::{RoleAgent, Roles},
-        sandbox::SandboxMode,
+        sandbox::{SandboxChoice, SandboxMode},
     },
     repo::{Call, Repo, tool},
-    sandbox::Sandbox,
     team::require_sandbox,
 };
 
@@ -52,14 +51,19 @@ pub enum Health {
 #[derive(Default)]
 struct Doctor(Vec<Diagnosis>);
 
-pub async fn diagnose(folder: &Path, config_file: Option<&Path>, depth: Depth) -> Vec<Diagnosis> {
+pub async fn diagnose(
+    folder: &Path,
+    config_file: Option<&Path>,
+    sandbox_flag: Option<SandboxChoice>,
+    depth: Depth,
+) -> Vec<Diagnosis> {
     let mut doctor = Doctor::default();
     let repo = match doctor.note("git", Health::Error, git(folder).await) {
         true => doctor.repository(folder).await,
         false => None,
     };
     let root = repo.as_ref().map_or(folder, Repo::root);
-    let config = Config::load(root, config_file);
+    let config = Config::load(root, config_file).map(|config| Config { sandbox_flag, ..config });
     doctor.note(
         "config",
         Health::Error,
@@ -71,8 +75,7 @@ pub async fn diagnose(folder: &Path, config_file: Option<&Path>, depth: Depth) -
     }
     if let Some(repo) = &repo {
         if let Ok(config) = &config
-            && (!config.sandbox.is_on()
-                || doctor.note("sandbox", Health::Error, sandbox(repo, config).await))
+            && doctor.sandbox(repo, config).await
             && let Err(error) = doctor.checks(repo, config, &depth).await
         {
             doctor.note("checks", Health::Warning, Err(error));
@@ -95,6 +98,20 @@ pub async fn diagnose(folder: &Path, config_file: Option<&Path>, depth: Depth) -
 }
 
 impl Doctor {
+    /// Says whether checks can run.
+    async fn sandbox(&mut self, repo: &Repo, config: &Config) -> bool {
+        let repo = match sandbox(repo, config).await {
+            Ok(repo) => repo,
+            Err(error) => return self.note("sandbox", Health::Error, Err(error)),
+        };
+        if let Some(sandbox) = repo.sandbox() {
+            let works = format!("{}, with {}", sandbox.mode(), sandbox.tool_name());
+            let result = sandbox.warning().map_or(Ok(works), |text| Err(Error::failure(text)));
+            self.note("sandbox", Health::Warning, result);
+        }
+        true
+    }
+
     /// Says whether all is well.
     fn note(&mut self, subject: &str, if_failed: Health, result: Result<String>) -> bool {
         let (health, detail, fix) = match result {
@@ -142,7 +159,7 @@ impl Doctor {
                 self.note(name, Health::Warning, patiently(login(&spec, &check, folder)).await);
             }
             // Where that cannot start inside spar's, it is turned off.
-            if config.sandbox.mode() != SandboxMode::All
+            if config.sandbox_mode() != SandboxMode::All
                 && let Some(tried) = require_sandbox(&spec, folder)
                     .await
                     .map(|works| works.then(|| "its sandbox starts".into()))
@@ -187,15 +204,9 @@ fn configuration(config: &Config, root: &Path) -> Result<String> {
     Ok(if files.is_empty() { "none, so the defaults apply".into() } else { files.join(", then ") })
 }
 
-/// What it confines, if it starts.
-pub async fn sandbox(repo: &Repo, config: &Config) -> Result<String> {
-    let repo = repo.for_run(&new_id()).confined(&config.sandbox()?, &config.worktrees()?, false)?;
-    let (warning, tool) = (repo.require_sandbox().await?, repo.sandbox().map(Sandbox::tool_name));
-    let what =
-        if config.sandbox.mode() == SandboxMode::All { "checks and agents" } else { "checks" };
-    Ok(format!("{} confines {what}. {}", tool.unwrap_or("nothing"), warning.unwrap_or_default())
-        .trim_end_matches(". ")
-        .into())
+/// `repo` with the sandbox that `config` asks for, if that starts.
+pub async fn sandbox(repo: &Repo, config: &Config) -> Result<Repo> {
+    repo.for_run(&new_id()).confined(&config.sandbox()?, &config.worktrees()?, false).await
 }
 
 fn worktrees(config: &Config) -> Result<String> {

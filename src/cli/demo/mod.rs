@@ -38,7 +38,8 @@ pub async fn run(global: &Global) -> Result<Exit> {
         Tone::Doubt,
         "The agents' replies in this demo are scripted: no model is called.\nThe processes, mail, commits and tests are real.\n",
     ));
-    let config = Config::load(repo.root(), Some(&folder.join("spar.toml")))?;
+    let mut config = Config::load(repo.root(), Some(&folder.join("spar.toml")))?;
+    config.sandbox_flag = global.sandbox;
     let options = Options { gates: vec![Mode::Spec, Mode::Plan, Mode::Diff], ..Options::default() };
     let outcome = TeamArgs::default()
         .lead(repo, config, JobKind::Ticket(Ticket::parse(TICKET, None)?), options, global)

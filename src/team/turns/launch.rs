@@ -2,7 +2,7 @@
 
 use spar_actors::{
     agents::AgentSpec,
-    sandbox::{Access, Policy},
+    sandbox::{Access, Policy, Tool},
 };
 
 use super::{OpenTurn, Parts, Turns};
@@ -13,16 +13,17 @@ use crate::{
     model::{
         mail::Notice,
         roles::{RoleAgent, Roles},
+        sandbox::SandboxMode,
     },
     repo::Worktree,
-    sandbox::{Purpose, Sandbox},
+    sandbox::Purpose,
     team::{TurnContext, WriteScope, guard, permission, require_sandbox, sandbox::cannot_nest},
 };
 
 impl Turns {
     /// Tries that of `agent`, and of each role's, once. No work is then paid for that cannot be reviewed.
     pub(super) async fn require_sandboxes(&self, agent: &RoleAgent) -> Result<()> {
-        if self.parts.repo.sandbox().is_some_and(Sandbox::confines_agents) {
+        if self.parts.repo.sandbox_mode() == SandboxMode::All {
             return Ok(());
         }
         let (job, mut tried) = (&self.parts.job, self.tried.lock().await);
@@ -30,7 +31,7 @@ impl Turns {
         for RoleAgent { agent, .. } in [agent].into_iter().chain(later) {
             if !tried.contains_key(&agent.name) {
                 require_sandbox(agent, self.parts.repo.root()).await?;
-                tried.insert(agent.name.clone(), false);
+                tried.insert(agent.name.clone(), None);
             }
         }
         Ok(())
@@ -46,17 +47,21 @@ impl Turns {
         let (worktree, folder) = (worktrees.get(open.worktree), &open.pending.folder);
         let mut environment = Environment::of(&worktree);
         let mut controls = open.controls.clone();
-        match worktree.policy(Purpose::Agent).await?.zip(repo.sandbox()) {
-            Some((mut policy, sandbox)) => {
-                files::private_folder(folder)?;
-                sandbox.admit(&mut policy, &agent.agent, &agent.needs);
-                policy.paths.insert(folder.clone(), Access::Read);
-                environment.under(Some(&policy), &worktree);
-                controls.has_one_sandbox =
-                    self.has_one_sandbox(&agent.agent, &worktree, &policy).await?;
-                controls.sandbox = Some(policy);
+        controls.sandbox = worktree.policy(Purpose::Agent).await?;
+        if let Some((policy, sandbox)) = controls.sandbox.as_mut().zip(repo.sandbox()) {
+            files::private_folder(folder)?;
+            sandbox.admit(policy, &agent.agent, &agent.needs);
+            policy.paths.insert(folder.clone(), Access::Read);
+            if !self.sandboxes_nest(&agent.agent, &worktree, policy).await? {
+                match policy.is_open() {
+                    true => policy.tool = Tool::None,
+                    false => controls.has_one_sandbox = true,
+                }
             }
-            None => guard::begin(repo, folder, &mut environment).await?,
+            environment.under(Some(policy), &worktree);
+        }
+        if controls.sandbox.as_ref().is_none_or(|policy| policy.tool == Tool::None) {
+            guard::begin(repo, folder, &mut environment).await?;
         }
         controls.effort = agent.effort_as(open.pending.request.to.role());
         controls.has_siblings = context.has_siblings;
@@ -73,26 +78,27 @@ impl Turns {
         })
     }
 
-    /// Whether the agent's own must be off. That is tried once, and said.
-    async fn has_one_sandbox(
+    /// Whether the agent's own, if it has one, starts inside spar's. That is tried once, and a failure is said.
+    async fn sandboxes_nest(
         &self,
         agent: &AgentSpec,
         worktree: &Worktree,
         policy: &Policy,
     ) -> Result<bool> {
         let mut tried = self.tried.lock().await;
-        if let Some(&known) = tried.get(&agent.name) {
+        if let Some(&Some(known)) = tried.get(&agent.name) {
             return Ok(known);
         }
-        let is_off = cannot_nest(agent, worktree, policy.clone()).await?;
-        tried.insert(agent.name.clone(), is_off);
-        if is_off {
-            let text = format!(
-                "{}'s own sandbox cannot start inside spar's, so it is off and spar's holds",
-                agent.name
-            );
+        let nests = policy.tool == Tool::None || !cannot_nest(agent, worktree, policy).await?;
+        tried.insert(agent.name.clone(), Some(nests));
+        let start = format!("{}'s own sandbox cannot start inside spar's, so", agent.name);
+        if !nests && policy.is_open() {
+            let text = format!("{start} it runs in its own alone, where it can read your files.");
+            self.parts.recorder.warn(text).await?;
+        } else if !nests {
+            let text = format!("{start} it is off and spar's holds");
             self.parts.recorder.post(Notice::Schedule { text }).await?;
         }
-        Ok(is_off)
+        Ok(nests)
     }
 }

@@ -61,8 +61,8 @@ pub struct Turns {
     pair: Mutex<()>,
     absences: RefCell<Absences>,
     remarks: Remarks,
-    /// The agents whose own sandboxes have been tried, and whether each must be off.
-    tried: Mutex<HashMap<String, bool>>,
+    /// The agents whose own sandboxes have been tried, and whether each starts inside spar's, once that is known.
+    tried: Mutex<HashMap<String, Option<bool>>>,
 }
 
 /// What turns are taken with.
