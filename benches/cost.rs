@@ -36,7 +36,9 @@ fn main() {
     files.iter().for_each(|(path, text)| sandbox.commit(path, text));
     sandbox.config(CHECKS);
     for state in ["cold", "warm"] {
-        ["home/setups", "home/suites", "calls"].iter().for_each(|log| _ = sandbox.write(log, ""));
+        ["home/setups", "home/suites", "records/calls"]
+            .iter()
+            .for_each(|log| _ = sandbox.write(log, ""));
         let started = SystemTime::now();
         sandbox.run("--gates auto", 0);
         let first_turn =

@@ -11,10 +11,11 @@ use support::{Sandbox, text};
 const RUNS: usize = 31;
 
 fn main() {
-    let [off, on] = ["off", "checks"].map(|mode| {
+    let modes = [("off", ""), ("light", "Landlock"), ("light", "bwrap"), ("checks", "bwrap")];
+    for (mode, tool) in modes {
         let sandbox = Sandbox::new("");
         // Each toolchain is one more mount.
-        ["bwrap", "cargo", "python3", "node"].iter().for_each(|tool| sandbox.link(tool));
+        [tool, "cargo", "python3", "node"].iter().for_each(|tool| sandbox.link(tool));
         sandbox.config(&format!("[checks]\ntest = 'true'\n[sandbox]\nmode = '{mode}'"));
         let times = (0..RUNS).map(|_| {
             sandbox.run("--gates diff", 0);
@@ -24,10 +25,6 @@ fn main() {
             });
             end.duration_since(start).as_secs_f64() * 1000.0
         });
-        median(times.collect())
-    });
-    println!(
-        "a check that does nothing: {off:.1} ms, and {on:.1} ms in the sandbox, which adds {:.1} ms",
-        on - off
-    );
+        println!("a check that does nothing, {mode} {tool}: {:.1} ms", median(times.collect()));
+    }
 }

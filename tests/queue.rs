@@ -324,3 +324,20 @@ fn an_account_that_wants_a_size_for_each_stream_is_given_one() {
     farm.sandbox.spar(&farm.batch("")).expect(0);
     farm.finish([machine]);
 }
+
+#[test]
+#[ignore = "needs nats-server and bubblewrap"]
+fn a_machine_confines_what_it_takes_and_serves_no_open_broker_elsewhere() {
+    let mut farm = Farm::new("", 1);
+    farm.start_broker("");
+    // This address reaches the test's own broker, and is not loopback by name.
+    let elsewhere = format!("serve --queue nats://0.0.0.0:{}/app", farm.port);
+    assert_has(farm.sandbox.spar(&elsewhere).expect(2).stderr, "--allow-anonymous");
+    let config = farm.sandbox.read("repo/spar.toml").replace("'off'", "'light'\nwrite = ['..']");
+    farm.sandbox.write("repo/spar.toml", &config);
+    let allowed = format!("{elsewhere} --allow-anonymous");
+    assert_has(farm.sandbox.spar(&allowed).expect(2).stderr, "bubblewrap");
+    farm.sandbox.link("bwrap");
+    let _machine = farm.sandbox.start(&format!("-C ../one --config ../repo/spar.toml {allowed}"));
+    assert_eq!(farm.sandbox.lines(&farm.batch(""), 0)[0]["sandbox"], "all");
+}

@@ -24,12 +24,15 @@ jobs:
         with:
           ref: ${{ github.event.pull_request.base.sha }}
           fetch-depth: 0
-      - name: Install spar and Claude Code
+      # An author who has no write access, such as a bot, needs that sandbox.
+      - name: Install spar, Claude Code and the sandbox
         env:
           SPAR_GIT: ${{ vars.SPAR_GIT }}
         run: |
           cargo install --locked --git "$SPAR_GIT" spar-mesh
           npm install --global @anthropic-ai/claude-code
+          sudo apt-get update && sudo apt-get install -y bubblewrap
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - name: Review
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}

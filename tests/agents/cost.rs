@@ -11,12 +11,10 @@ fn claude_code_writes_and_codex_reviews_a_small_ticket_at_the_user_s_prices() {
         with_model(vec![Write("hello.txt", "hello\n"), done(), clean("diff", "hello.txt")]);
     sandbox.config("[checks]\ntest = 'true'\n[agents.codex]\nprices = { input = 1000, cached = 100, output = 5000 }");
     let outcome = sandbox.run("--gates auto --implementer claude --critic codex", 0);
+    assert_eq!(crate::warnings(&outcome), [""; 0]);
     assert_eq!(
-        fields(
-            &[outcome],
-            "usage/turns usage/cost_complete usage/by_role/critic/cost_usd warnings"
-        ),
-        ["2 true 0.164 []"]
+        fields(&[outcome], "usage/turns usage/cost_complete usage/by_role/critic/cost_usd"),
+        ["2 true 0.164"]
     );
     assert_has(&model.requests()[2]["input"], r"+hello");
 }

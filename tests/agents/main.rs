@@ -139,7 +139,7 @@ fn edits_reviews_and_argues(agent: &str) {
         sandbox.run(&format!("--gates spec,diff --implementer {agent} --critic {agent}"), 0);
     assert_eq!(gates(&outcome), "spec 1/0, diff 1/1");
     assert_eq!(sandbox.files_on(&outcome), ["README.md", "copy.txt", "hello.txt"]);
-    assert_eq!((&outcome["attempts"], &outcome["warnings"]), (&json!(1), &json!([])));
+    assert_eq!((&outcome["attempts"], warnings(&outcome)), (&json!(1), vec![]));
 
     let requests = model.requests();
     assert_eq!(fields(&[outcome["usage"].clone()], "input_tokens output_tokens"), ["1000 200"]);
@@ -384,4 +384,11 @@ fn codex_gives_up_on_an_api_that_it_cannot_reach() {
     until("the wait", || sandbox.json("status", 0)[0]["state"] == "waiting");
     lead.signal(Signal::SIGTERM);
     assert_eq!(lead.wait(), 130);
+}
+
+/// All but the one that is expected under Landlock, in which Codex's sandbox cannot start.
+fn warnings(outcome: &serde_json::Value) -> Vec<&str> {
+    let is_landlock = sandbox_mode().is_some_and(|mode| mode == "landlock");
+    let all = outcome["warnings"].as_array().unwrap().iter().map(text);
+    all.filter(|warning| !(is_landlock && warning.starts_with("codex's own sandbox"))).collect()
 }

@@ -75,7 +75,10 @@ fn codex_with_no_sandbox_reviews_nothing_and_doctor_says_so() {
         let (sandbox, _model) = with_model(vec![Read("1.txt"), clean("diff", "1.txt")]);
         // This is about Codex's own sandbox, which spar's would replace.
         _ = std::fs::remove_file(sandbox.folder.join("bin/bwrap"));
-        sandbox.write("repo/spar.toml", &sandbox.read("repo/spar.toml").replace("'all'", "'off'"));
+        sandbox.write(
+            "repo/spar.toml",
+            &sandbox.read("repo/spar.toml").replace("mode = 'all'", "mode = 'off'"),
+        );
         let help = "--help | --version) echo bubblewrap 0.9.0 --argv0 --perms --as-pid-1 --ro-bind-fd; exit 0 ;;";
         sandbox.script(
             "bin/bwrap",
@@ -157,7 +160,7 @@ fn doctor_accepts_the_tested_versions_and_warns_of_an_older_one() {
     sandbox.script("bin/gemini", "echo 0.9.1");
     let report = sandbox.spar("doctor --quick").expect(0).stdout;
     assert_has(&report, "0.9.1 is older than 0.72.0");
-    let sandbox = sandbox_mode().map_or("its sandbox starts", |_| "bubblewrap confines");
+    let sandbox = sandbox_mode().map_or("its sandbox starts", |_| ", with ");
     assert_has(&report, sandbox);
     assert_eq!(report.matches("is older than").count(), 1, "{report}");
 }

@@ -6,6 +6,7 @@
 //! at a random time. The others strike while the lead is suspended on one side of a journal commit,
 //! and work through those places in a shuffled order, so a long run covers every one.
 
+mod land;
 mod remarks;
 
 use std::{

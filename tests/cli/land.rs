@@ -8,7 +8,7 @@ fn ready(rules: &str) -> Sandbox {
     sandbox.config("[checks]\ntest = '! test -f 1.txt -a -f clash.txt'");
     sandbox.run("--gates diff", 0);
     sandbox.rules(rules);
-    sandbox.write("calls", "");
+    sandbox.write("records/calls", "");
     sandbox
 }
 

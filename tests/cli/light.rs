@@ -137,15 +137,15 @@ fn what_a_check_lacks_is_named_and_costs_no_turn() {
         sandbox.write("home/data/a", "");
         for (test, hint, setting) in [
             (r#"[ -n "$MY_API_KEY" ]"#, "MY_API_KEY to `env`", "env = ['MY_*']"),
-            ("cat ~/.aws/credentials >/dev/null", "`read`", "read = ['~/.aws']"),
-            ("touch ~/data/b", "`write`", "write = ['~/data']"),
+            ("cat <~/.aws/credentials >/dev/null", "`read`", "read = ['~/.aws']"),
+            ("echo >~/data/b", "`write`", "write = ['~/data']"),
         ] {
             configure(&sandbox, test, "");
             assert_has(&sandbox.run("--gates diff", 1)["reason"], hint);
             configure(&sandbox, test, &format!("[sandbox]\n{setting}"));
             sandbox.json("resume --reload", 0);
         }
-        assert!(!sandbox.read("agent/calls").contains("revise"), "{tool}");
+        assert!(!sandbox.read("agent/records/calls").contains("revise"), "{tool}");
     });
 }
 
@@ -194,7 +194,7 @@ fn where_bubblewrap_cannot_start_light_holds_and_a_stranger_is_refused() {
     sandbox.write("agent/rules.sh", "");
     configure(&sandbox, "true", "[trackers.own]\npattern = 'T-\\d'\ncommand = 'echo Add 1.txt.'");
     assert_has(sandbox.spar("run T-1").expect(2).stderr, "may be a stranger's");
-    assert_eq!(sandbox.read("agent/calls"), "");
+    assert_eq!(sandbox.read("agent/records/calls"), "");
     assert_eq!(sandbox.run("--gates diff", 0)["sandbox"], "light");
     assert_eq!(sandbox.json("run T-1 --gates diff --sandbox light", 0)["sandbox"], "light");
     assert!(!sandbox.spar("init --force").expect(0).stdout.contains("mode"));

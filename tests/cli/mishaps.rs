@@ -55,7 +55,7 @@ fn a_pop_that_conflicts_keeps_the_entry_and_is_void_too() {
 fn one_workers_turn_leaves_anothers_entry_alone() {
     let sandbox = with_stash(
         r#""task 1") echo x >1.txt; git stash -qu; touch "$FOLDER/stashed"
-                     until [ -d "$FOLDER/once-3" ]; do sleep 0.01; done; git stash pop -q; outcome ;;
+                     until [ -d "$RECORDS/once-3" ]; do sleep 0.01; done; git stash pop -q; outcome ;;
            "task 2") until [ -f "$FOLDER/stashed" ]; do sleep 0.01; done; git stash list >&2 ;;
            "task 3") once 3 ;;"#,
     );

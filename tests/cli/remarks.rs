@@ -18,7 +18,7 @@ fn a_wish_after_success_costs_two_turns_and_keeps_the_user_s_commits() {
     sandbox.git("switch -q spar/app-1");
     sandbox.commit("mine.txt", "mine\n");
     sandbox.git("switch -q main");
-    sandbox.write("calls", "");
+    sandbox.write("records/calls", "");
     let second = sandbox.json("say -m '--and Swedish'", 0);
     assert_eq!(fields(&[first], "run branch"), fields(std::slice::from_ref(&second), "run branch"));
     assert_eq!(sandbox.files_on(&second), ["1.txt", "README.md", "mine.txt"]);
@@ -68,7 +68,7 @@ fn a_paused_document_is_revised_and_reviewed_again() {
         let paused = sandbox.spar(&format!("run ../app-1.md --pause-after {document}")).expect(130);
         assert_has(paused.stdout, "app-1 is paused");
         assert_has(sandbox.spar("status").stdout, "paused");
-        sandbox.write("calls", "");
+        sandbox.write("records/calls", "");
         assert_eq!(sandbox.json("say --pause -m Swedish", 130)["result"], "interrupted");
         let turns = sandbox.turns();
         assert_eq!(turns.len(), 2, "{turns:?}");

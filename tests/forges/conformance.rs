@@ -21,6 +21,7 @@ fn run_all(site: impl Fn() -> Site + Sync) {
         only_what_a_writer_saw_and_said_reaches_an_agent,
         an_issue_waits_for_its_blocker_and_cannot_permit_a_protected_path,
         ci_that_is_not_the_work_s_fault_wakes_no_agent_and_rounds_end,
+        only_a_writer_s_work_runs_without_the_full_sandbox,
         a_question_is_answered_on_the_issue,
         removing_the_label_stops_the_run,
         a_person_s_push_is_adopted_and_a_conflict_is_merged,
@@ -171,6 +172,20 @@ fn ci_that_is_not_the_work_s_fault_wakes_no_agent_and_rounds_end(site: &Site) {
     site.comment("stranger", issue, "Waiting");
     site.label(issue, &["ready"]);
     assert_eq!((site.once(), site.pulls().len()), (2, 1));
+}
+
+fn only_a_writer_s_work_runs_without_the_full_sandbox(site: &Site) {
+    // There is no bubblewrap here, so `all` cannot start.
+    site.config(&format!("[checks]\ntest = 'true'\n[sandbox]\nmode = 'light'\n{}", site.settings));
+    let ticket = json!({"title": "Add a file", "body": "Add 1.txt."});
+    for (user, code) in [("stranger", 2), ("writer", 0)] {
+        let number = site.send(user, "POST issues", ticket.clone())["number"].clone();
+        let ran = site.spar(&format!("run '#{number}' --gates diff --pr")).expect(code);
+        assert_has(ran.stderr, if code == 0 { "sandbox   light" } else { "may be a stranger's" });
+    }
+    assert_eq!(site.turns().len(), 2);
+    assert_eq!(site.json(&format!("verify '#{}'", site.pull().0), 0)["sandbox"], "light");
+    assert_has(site.spar(&format!("{DAEMON} --once")).expect(2).stderr, "bubblewrap");
 }
 
 fn a_question_is_answered_on_the_issue(site: &Site) {

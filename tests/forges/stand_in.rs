@@ -294,7 +294,8 @@ impl State {
             ("POST", ["pulls"]) => {
                 let branch = body["head"].as_str().unwrap().rsplit(':').next().unwrap();
                 self.git(&["update-ref", &format!("refs/pull/{number}/head"), branch]);
-                let fields = json!({"title": body["title"], "body": body["body"], "head": {"ref": branch}, "draft": body["draft"], "sent": body});
+                let fields = json!({"title": body["title"], "body": body["body"], "head": {"ref": branch, "repo": {"full_name": "o/app"}},
+                                    "user": {"login": user}, "draft": body["draft"], "sent": body});
                 let new = joined(pull(number, &self.git(&["rev-parse", "main"])), &fields);
                 let added = add(&mut self.pulls, new);
                 if self.drops_answers { (502, json!({}), None) } else { added }

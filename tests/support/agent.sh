@@ -5,6 +5,9 @@
 # FOLDER/rules.sh, which may reply. If that does not, it does the simplest right thing.
 # shellcheck disable=SC2034,SC2119,SC2120,SC2317 # The rules use these variables, functions and arguments.
 FOLDER=$1
+# Under Landlock, nothing new can be made beside the repository.
+RECORDS=$FOLDER/records
+[ -d "$RECORDS" ] || mkdir "$RECORDS"
 # macOS has none.
 setsid=$(command -v setsid >/dev/null && echo setsid)
 IFS= read -r input
@@ -28,14 +31,14 @@ rebut) turn="rebut $round" ;;
 task.assignment) turn="task $task" ;;
 context.request) turn="context $task" ;;
 esac
-printf '%s\n' "$input" >"$FOLDER/input-$$.json"
-echo "start $$ $turn" >>"$FOLDER/calls"
+printf '%s\n' "$input" >"$RECORDS/input-$$.json"
+echo "start $$ $turn" >>"$RECORDS/calls"
 
 # True the first time only.
-once() { mkdir "$FOLDER/once-${1-$turn}" 2>/dev/null; }
+once() { mkdir "$RECORDS/once-${1-$turn}" 2>/dev/null; }
 
 reply() {
-    echo "end $$ $turn" >>"$FOLDER/calls"
+    echo "end $$ $turn" >>"$RECORDS/calls"
     printf '%s\n' "$1"
     ${AFTER_REPLY-exit 0}
 }

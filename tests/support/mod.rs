@@ -82,7 +82,7 @@ impl Sandbox {
             ("TMPDIR".into(), path("tmp")),
         ];
         let sandbox = Self { _guard: guard, repo: folder.join("repo"), folder, env };
-        for name in ["bin", "notes", "repo", "tmp"] {
+        for name in ["bin", "notes", "records", "repo", "tmp"] {
             fs::create_dir(sandbox.folder.join(name)).unwrap();
         }
         sandbox_mode().filter(|mode| mode != "landlock").inspect(|_| sandbox.link("bwrap"));
@@ -246,7 +246,7 @@ impl Sandbox {
             let (pid, turn) = line.strip_prefix(event)?.trim().split_once(' ')?;
             Some((pid.parse().ok()?, turn.into()))
         };
-        self.read("calls").lines().filter_map(call).collect()
+        self.read("records/calls").lines().filter_map(call).collect()
     }
 
     /// The names of the turns that were started, in order.
@@ -258,7 +258,9 @@ impl Sandbox {
     pub fn inputs(&self, turn: &str) -> Vec<Value> {
         let calls = self.calls("start").into_iter().filter(|(_, name)| name == turn);
         calls
-            .map(|(pid, _)| serde_json::from_str(&self.read(&format!("input-{pid}.json"))).unwrap())
+            .map(|(pid, _)| {
+                serde_json::from_str(&self.read(&format!("records/input-{pid}.json"))).unwrap()
+            })
             .collect()
     }
 
@@ -294,13 +296,18 @@ impl Sandbox {
             .with_cmd(Always)
             .with_cwd(Always);
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
-        let home = format!("HOME={}", self.folder.join("home").display());
+        // Under Landlock, it is another folder in there.
+        let home = format!("HOME={}/", self.folder.display());
         let ours = system.processes().values().filter(|process| {
             // macOS hides the environment of Apple's own programs, such as `sh`.
             let is_here = cfg!(target_os = "macos")
                 && process.cwd().is_some_and(|own| own.starts_with(&self.folder));
             process.status() != ProcessStatus::Zombie
-                && (is_here || process.environ().iter().any(|entry| *entry == *home))
+                && (is_here
+                    || process
+                        .environ()
+                        .iter()
+                        .any(|entry| entry.as_encoded_bytes().starts_with(home.as_bytes())))
         });
         let mut ours: Vec<_> = ours
             .map(|process| Process {

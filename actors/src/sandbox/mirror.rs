@@ -28,7 +28,15 @@ impl Mirror {
     /// Makes it, and changes `launch` to use it.
     pub fn make(launch: &mut Launch, policy: &Policy) -> io::Result<Self> {
         let scratch = tempfile::tempdir()?;
-        let root = policy.mirror.clone().unwrap_or_else(|| scratch.path().join("home"));
+        let above = policy.mirror.clone().unwrap_or_else(|| scratch.path().join("users"));
+        let root = above.join(policy.home.file_name().unwrap_or_default());
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&above)?;
+        // So that `~/..` leads where it does for the user.
+        for entry in policy.home.parent().into_iter().flat_map(fs::read_dir).flatten().flatten() {
+            if entry.path() != policy.home {
+                let _ = symlink(entry.path(), above.join(entry.file_name()));
+            }
+        }
         let mut mirror = Self { policy: policy.clone(), root, folders: Vec::new(), scratch };
         mirror.copy(&policy.home, mirror.root.clone())?;
         let variables = mirror.variables();
@@ -93,8 +101,14 @@ impl Mirror {
             let own = std::env::var("MAVEN_OPTS").unwrap_or_default();
             set.push(("MAVEN_OPTS".into(), format!("-Duser.home={root} {own}")));
         }
+        let scratch = text(self.scratch.path());
+        // Nor does it ask TMPDIR.
+        if self.policy.splits("/tmp".as_ref()) {
+            let own = std::env::var("JAVA_TOOL_OPTIONS").unwrap_or_default();
+            set.push(("JAVA_TOOL_OPTIONS".into(), format!("\"-Djava.io.tmpdir={scratch}\" {own}")));
+        }
         if self.policy.splits(&std::env::temp_dir()) {
-            set.push(("TMPDIR".into(), text(self.scratch.path())));
+            set.push(("TMPDIR".into(), scratch));
         }
         set
     }
