@@ -9,7 +9,7 @@ use spar_actors::{
 
 use super::{
     Places, home,
-    light::{folder_in, settings_folders},
+    variables::{path_in, settings_folders},
 };
 use crate::{
     files::{entries, resolved},
@@ -52,7 +52,7 @@ pub fn hide(base: &mut Policy, places: &Places) {
     }
     let of_project = places.checkouts.iter().flat_map(|checkout| entries(checkout));
     let of_project = of_project.filter(|path| is_env_file(path));
-    let named = secret_variables().filter_map(|name| folder_in(&name)).filter(|it| it.is_file());
+    let named = secret_variables().filter_map(|name| path_in(&name)).filter(|it| it.is_file());
     let hidden =
         stores(&home).into_iter().chain(tools_logins(&home)).chain(of_project).chain(named);
     for path in hidden.map(|path| resolved(&path)).filter(|path| !home.starts_with(path)) {
@@ -68,7 +68,7 @@ pub fn hide(base: &mut Policy, places: &Places) {
 /// The passwords of package registries.
 pub fn show_registries(policy: &mut Policy) {
     let names = [home::SETTINGS, OF_REGISTRIES].into_iter().flat_map(str::split_whitespace);
-    let moved = folder_in("CARGO_HOME").map(|folder| folder.join("credentials.toml"));
+    let moved = path_in("CARGO_HOME").map(|folder| folder.join("credentials.toml"));
     let paths: Vec<_> = names.map(|name| policy.home.join(name)).chain(moved).collect();
     show(policy, &paths);
 }
@@ -88,8 +88,7 @@ pub fn show_tools_logins(policy: &mut Policy) {
 /// The files that the program's own variables name.
 pub fn show_named_files(policy: &mut Policy) {
     let names = secret_variables().filter(|name| policy.env.contains(name));
-    let files: Vec<_> =
-        names.filter_map(|name| folder_in(&name)).filter(|it| it.is_file()).collect();
+    let files: Vec<_> = names.filter_map(|name| path_in(&name)).filter(|it| it.is_file()).collect();
     show(policy, &files);
 }
 
@@ -109,13 +108,13 @@ fn stores(home: &Path) -> Vec<PathBuf> {
     let configured = settings_folders(home)
         .into_iter()
         .flat_map(|folder| CONFIGURED_STORES.split_whitespace().map(move |name| folder.join(name)));
-    let cargo = folder_in("CARGO_HOME").map(|folder| folder.join("credentials.toml"));
+    let cargo = path_in("CARGO_HOME").map(|folder| folder.join("credentials.toml"));
     // Such as .git-credentials or .secrets. A shell's history has each key that was ever typed.
     let by_name = entries(home).filter(|path| {
         name(path).starts_with('.')
             && (is_named_like_a_login(path) || name(path).ends_with("history"))
     });
-    let moved = MOVED_STORES.split(' ').filter_map(folder_in);
+    let moved = MOVED_STORES.split(' ').filter_map(path_in);
     listed.chain(configured).chain(cargo).chain(moved).chain(by_name).collect()
 }
 
@@ -124,7 +123,7 @@ fn tools_logins(home: &Path) -> Vec<PathBuf> {
     let shared = settings_folders(home).into_iter().chain([home.join(".local/share")]);
     let folders =
         entries(home).filter(|path| name(path).starts_with('.') && name(path) != ".cache");
-    let moved = ["CLAUDE_CONFIG_DIR", "CODEX_HOME"].into_iter().filter_map(folder_in);
+    let moved = ["CLAUDE_CONFIG_DIR", "CODEX_HOME"].into_iter().filter_map(path_in);
     let folders = folders.chain(shared.flat_map(|folder| entries(&folder))).chain(moved);
     let files = folders.flat_map(|folder| entries(&folder).take(MAX_ENTRIES));
     files.filter(|path| is_named_like_a_login(path) && path.is_file()).collect()

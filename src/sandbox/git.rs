@@ -112,6 +112,10 @@ impl GitView {
 
 /// A hook is often a link to a script in the user's checkout.
 fn add_hooks(paths: &mut std::collections::BTreeMap<PathBuf, Access>, folder: &Path) {
+    // People turn hooks off with /dev/null, which must stay writable.
+    if !folder.is_dir() {
+        return;
+    }
     add(paths, folder, Access::Read);
     let hooks = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     hooks.filter(|hook| hook.is_symlink()).for_each(|hook| add(paths, &hook, Access::Read));

@@ -9,7 +9,7 @@ use spar_actors::{
 
 use super::{
     Places, Purpose, credentials,
-    variables::{self, Kind},
+    variables::{self, Kind, path_in, settings_folders},
 };
 use crate::{
     files::{entries, resolved},
@@ -63,8 +63,7 @@ fn add_home(base: &mut Policy, is_in_checkout: bool) {
     let settings = settings_folders(&home);
     let settings = settings.iter().flat_map(|folder| SETTINGS.split(' ').map(|it| folder.join(it)));
     let agents = AgentKind::BUILT_IN.into_iter().flat_map(|kind| kind.state(&home).folders);
-    let named =
-        ["GIT_CONFIG_GLOBAL", "BASH_ENV", "ENV", "ZDOTDIR"].into_iter().filter_map(folder_in);
+    let named = ["GIT_CONFIG_GLOBAL", "BASH_ENV", "ENV", "ZDOTDIR"].into_iter().filter_map(path_in);
     let more =
         ["go/src", "Library/LaunchAgents", "Library/Mobile Documents"].map(|it| home.join(it));
     for path in own.into_iter().chain(settings).chain(agents).chain(named).chain(more) {
@@ -98,18 +97,8 @@ fn named_folders(home: &Path) -> impl Iterator<Item = PathBuf> {
         r"(?i)cache|^(TMP|TEMP)(DIR)?$|store_dir|target_dir|^XDG_(DATA|STATE|RUNTIME)_|^(GOPATH|GOBIN|NUGET_PACKAGES|PLAYWRIGHT_BROWSERS_PATH|CONDA_PKGS_DIRS)$|^(CARGO|RUSTUP|GRADLE_USER|GEM|PNPM|MIX|HEX|HF|COMPOSER|COREPACK|PRE_COMMIT|VOLTA|ANDROID|DOTNET_CLI)_HOME$"
     );
     let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let folders =
-        names.filter(|name| is_for_writing.is_match(name)).filter_map(|it| folder_in(&it));
+    let folders = names.filter(|name| is_for_writing.is_match(name)).filter_map(|it| path_in(&it));
     folders.filter(move |folder| !home.starts_with(folder))
-}
-
-/// The path that the variable `name` holds.
-pub fn folder_in(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute()).map(|it| resolved(&it))
-}
-
-pub fn settings_folders(home: &Path) -> Vec<PathBuf> {
-    [home.join(".config")].into_iter().chain(folder_in("XDG_CONFIG_HOME")).collect()
 }
 
 /// `named` are the variables that the user passes.

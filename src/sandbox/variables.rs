@@ -1,8 +1,10 @@
 //! Which of the user's variables a confined program gets. It gets no other.
 
+use std::path::{Path, PathBuf};
+
 use spar_actors::secrets::{has_secret_name, holds_secret};
 
-use crate::macros::regex;
+use crate::{files::resolved, macros::regex};
 
 /// Each has those of the one before.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -29,6 +31,15 @@ pub fn all_but_secrets(kind: Kind, named: &[String]) -> Vec<String> {
     let all = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     let secrets = passed(kind, named).into_iter().filter(|name| has_secret_name(name));
     all.filter(|name| !has_secret_name(name)).chain(secrets).collect()
+}
+
+/// The path that the variable `name` holds.
+pub fn path_in(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute()).map(|it| resolved(&it))
+}
+
+pub fn settings_folders(home: &Path) -> Vec<PathBuf> {
+    [home.join(".config")].into_iter().chain(path_in("XDG_CONFIG_HOME")).collect()
 }
 
 fn is_passed(name: &str, value: &str, kind: Kind, named: &[String]) -> bool {

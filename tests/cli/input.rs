@@ -75,7 +75,7 @@ fn with_no_configuration_two_different_agents_are_picked_from_path() {
     assert_has(chosen(""), "codex implements, and codex reviews");
     sandbox.script("bin/claude", "exit 1");
     assert_has(chosen(""), "claude implements, and codex reviews");
-    assert_has(chosen(""), "runs any shell command as you, with no sandbox");
+    assert_has(chosen("--sandbox off"), "runs any shell command as you, with no sandbox");
     assert_has(chosen("--critic claude"), "codex implements, and claude reviews");
 }
 

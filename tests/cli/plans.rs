@@ -209,7 +209,7 @@ fn an_assignment_carries_all_that_a_cold_worker_needs() {
     let config = sandbox.read("repo/spar.toml");
     sandbox.write(
         "repo/spar.toml",
-        &config.replace("[roles]", "models = { fast = 'small', strong = 'large' }\n[roles]"),
+        &config.replace("[sandbox]", "models = { fast = 'small', strong = 'large' }\n[sandbox]"),
     );
     sandbox.json("build ../plan.md", 0);
 

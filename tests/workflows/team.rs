@@ -181,7 +181,7 @@ impl Team {
     pub fn lead(&self, new: NewRun) -> Value {
         let worktrees = json!(self.folder.path().join(".git/homes"));
         let config = format!(
-            "paths.worktrees = {worktrees}\nreview.panel = 'never'\n[limits]\n{}",
+            "paths.worktrees = {worktrees}\nreview.panel = 'never'\nsandbox.mode = 'off'\n[limits]\n{}",
             self.limits
         );
         let new = new.config(toml::from_str(&config).unwrap());

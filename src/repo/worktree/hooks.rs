@@ -15,6 +15,9 @@ use crate::{
 impl Worktree {
     pub async fn may_have_hook(&self, names: &[&str]) -> Result<bool> {
         let settings = self.repo.settings().await?;
+        if settings.get("core.hookspath") == Some("/dev/null") && !settings.may_have("hook.") {
+            return Ok(false);
+        }
         Ok(names.iter().any(|name| self.repo.common.join("hooks").join(name).exists())
             || ["core.hookspath", "hook."].iter().any(|key| settings.may_have(key)))
     }
