@@ -20,7 +20,7 @@ impl Sandbox {
         let real = |path: &str| {
             let inside =
                 policy.mirror.as_ref().and_then(|it| Path::new(path).strip_prefix(it).ok());
-            resolved(&inside.map_or(path.into(), |rest| policy.home.join(rest)))
+            resolved(&inside.map_or(path.into(), |rest| policy.home.with_file_name(rest)))
         };
         let confines_files = !self.is_elsewhere() && policy.tool != Tool::None;
         let is_hidden = |path: &Path| path.exists() && !policy.shows(path);

@@ -131,7 +131,7 @@ fn it_confines_agents_unless_told_otherwise_and_needs_only_the_git_folder_to_go_
     site.link("bwrap");
     site.write(
         "repo/spar.toml",
-        &site.read("repo/spar.toml").replace("[roles]", "state = ['..']\n[roles]"),
+        &site.read("repo/spar.toml").replace("[sandbox]\nmode = 'off'", "state = ['..']"),
     );
     site.issue("Add 1.txt.");
     assert_eq!((site.once(), &site.json("wait", 0)["sandbox"]), (2, &json!("all")));

@@ -170,7 +170,7 @@ impl Site {
     pub fn orders(&self) -> Vec<String> {
         let calls = self.calls("start").into_iter().filter(|(_, turn)| !turn.starts_with("review"));
         let input = |(pid, _)| {
-            serde_json::from_str::<Value>(&self.read(&format!("input-{pid}.json"))).unwrap()
+            serde_json::from_str::<Value>(&self.read(&format!("records/input-{pid}.json"))).unwrap()
         };
         calls.map(|call| text(&input(call)["prompt"]).into()).collect()
     }
