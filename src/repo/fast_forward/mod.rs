@@ -87,7 +87,6 @@ impl Repo {
     /// What `git merge` does once the branch has moved. A failure changes nothing.
     pub async fn after_fast_forward(&self, checkout: &Path) -> Result<()> {
         let git = self.git.at(checkout.into());
-        git.call(["update-index", "-q", "--refresh"]).succeeds().await?;
         if git_folder(checkout).join("info/sparse-checkout").exists() {
             git.call(["sparse-checkout", "reapply"]).succeeds().await?;
         }

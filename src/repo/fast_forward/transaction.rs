@@ -67,8 +67,11 @@ impl Transaction {
             let before = Stamp::of(&self.git_folder.join("index"));
             self.prepare(&git, &staged).await?;
             self.save(repo)?;
-            if self.swap(before)? {
-                return super::move_branch(&git, &self.branch, &self.from, &self.to).await;
+            if self.replace_index(before, || self.files.apply())? {
+                super::move_branch(&git, &self.branch, &self.from, &self.to).await?;
+                // It only saves the user's next git from reading the new files.
+                let _ = self.refresh(&git).await;
+                return Ok(());
             }
             tokio::time::sleep(std::time::Duration::from_millis(100)).await;
         }
@@ -151,8 +154,17 @@ impl Transaction {
         Ok(())
     }
 
-    /// Says whether it was done, which it is not if the index is busy or no longer as it was `before`.
-    fn swap(&self, before: Option<Stamp>) -> Result<bool> {
+    /// In a copy, since a git that is killed leaves its lock behind.
+    async fn refresh(&self, git: &Git) -> Result<bool> {
+        let index = self.git_folder.join("index");
+        let before = Stamp::of(&index);
+        copy_index(&index, &self.index_file("next"))?;
+        self.on_index(git, "next", &["update-index", "-q", "--refresh"]).succeeds().await?;
+        self.replace_index(before, || Ok(()))
+    }
+
+    /// Does `first` under the same lock. Does nothing if the index is busy or no longer as it was `before`.
+    fn replace_index(&self, before: Option<Stamp>, first: impl Fn() -> Result<()>) -> Result<bool> {
         let (index, lock) = (self.git_folder.join("index"), self.git_folder.join("index.lock"));
         // It gets its text first, so that after a kill it is known for spar's.
         let mut own = tempfile::NamedTempFile::new_in(self.git_folder.join(&self.id))
@@ -163,7 +175,7 @@ impl Transaction {
         }
         let is_same = Stamp::of(&index) == before;
         if is_same {
-            self.files.apply()?;
+            first()?;
             fs::rename(self.index_file("next"), &index).cannot_at("replace", &index)?;
         }
         fs::remove_file(&lock).cannot_at("remove", &lock).map(|()| is_same)
