@@ -176,7 +176,10 @@ fn ci_that_is_not_the_work_s_fault_wakes_no_agent_and_rounds_end(site: &Site) {
 
 fn only_a_writer_s_work_runs_without_the_full_sandbox(site: &Site) {
     // There is no bubblewrap here, so `all` cannot start.
-    site.config(&format!("[checks]\ntest = 'true'\n[sandbox]\nmode = 'light'\n{}", site.settings));
+    site.config(&format!(
+        "[checks]\ntest = 'true'\n[sandbox]\nmode = 'light'\nwrite = ['../records']\n{}",
+        site.settings
+    ));
     let ticket = json!({"title": "Add a file", "body": "Add 1.txt."});
     for (user, code) in [("stranger", 2), ("writer", 0)] {
         let number = site.send(user, "POST issues", ticket.clone())["number"].clone();
