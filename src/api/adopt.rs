@@ -59,7 +59,7 @@ impl Workspace {
             (self.fetch_head(run).await?, repo.tip(branch).await?.unwrap_or(stop.tip.clone()));
         let mut inputs = Vec::new();
         if !repo.is_ancestor(&theirs, &ours).await? {
-            crate::worktrees::require_branch_free(repo, &job, &job.home).await?;
+            crate::worktrees::require_branch_free(repo, &job).await?;
             let is_unsent =
                 self.journal.outcome(&run.id)?.is_none_or(|outcome| outcome.pull_request.is_none());
             let mut tip = theirs.clone();

@@ -29,7 +29,6 @@ impl Workspace {
                     .into_usage()
                     .hint("set `worktrees` under [paths] to a folder that you can write to")
             })?;
-            // Git reports a worktree by its real path.
             job.home = job.home.canonicalize().cannot_at("resolve", &job.home)?;
         }
         if *job.start() != job.base.commit {
@@ -42,7 +41,7 @@ impl Workspace {
             Some(to) => self.repo.remote_branches(&to.remote).await?,
             None => Vec::new(),
         };
-        let folder = self.lease_worktrees(&mut job).await?;
+        let folder = self.lease_worktrees(&job).await?;
         // The name is journaled before the branch is made, so a kill between the two leaves no stray
         // branch. Until then, the lock keeps the name from other teams.
         let _lock = self.repo.lock().await?;

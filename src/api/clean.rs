@@ -1,14 +1,11 @@
 //! `spar clean`: what finished runs have left, and which of it can go without losing work.
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::HashSet, path::PathBuf, time::Duration};
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{
-    Workspace,
-    pool::{Claim, is_edited},
-};
+use super::Workspace;
 use crate::{
     error::Result,
     files,
@@ -16,7 +13,7 @@ use crate::{
     model::outcome::State,
     sandbox::CACHES,
     worktrees,
-    worktrees::Pool,
+    worktrees::{Pool, shown::is_edited},
 };
 
 /// What is to be done about one run.
@@ -41,7 +38,7 @@ pub struct Cleanup {
 pub struct PoolEntry {
     pub folder: PathBuf,
     pub bytes: u64,
-    /// The run that has them, or had them last.
+    /// The run that has them.
     pub run: Option<String>,
     /// Why they stay.
     pub kept: Option<&'static str>,
@@ -53,21 +50,38 @@ impl Cleanup {
     }
 }
 
+/// What git says of all runs, asked once: each such question takes time for every ref.
+struct Refs {
+    runs_with_steps: HashSet<String>,
+    /// The ids of those of the runs' commits that a branch or a tag leads to.
+    on_a_branch: HashSet<String>,
+}
+
 const EDITED: &str = "its worktree has been changed since the run ended";
 
 impl Workspace {
     /// Changes nothing. A record goes once its run has been quiet for `age`.
     pub(crate) async fn survey(&self, age: Duration) -> Result<Vec<Cleanup>> {
-        let mut all = Vec::new();
+        let (refs, mut all) = (self.refs().await?, Vec::new());
         for row in self.journal.runs()? {
             if self.lead_of(&row.id)?.is_none() {
-                all.extend(self.cleanup(&row, age).await?);
+                all.extend(self.cleanup(&row, age, &refs).await?);
             }
         }
         Ok(all)
     }
 
-    async fn cleanup(&self, row: &RunRow, age: Duration) -> Result<Option<Cleanup>> {
+    async fn refs(&self) -> Result<Refs> {
+        let mut commits = Vec::new();
+        for row in self.journal.runs()? {
+            commits.extend(self.journal.last_segment(&row.id)?.1.map(|stop| stop.tip));
+            commits.extend(self.journal.landed(&row.id)?.map(|landed| landed.commit));
+        }
+        let on_a_branch = self.repo.on_a_branch(&commits).await?;
+        Ok(Refs { runs_with_steps: self.repo.runs_with_steps().await?, on_a_branch })
+    }
+
+    async fn cleanup(&self, row: &RunRow, age: Duration, refs: &Refs) -> Result<Option<Cleanup>> {
         let (_, Some(stop)) = self.journal.last_segment(&row.id)? else {
             return Ok(None);
         };
@@ -79,15 +93,12 @@ impl Workspace {
         let last = self.journal.last_mail(&row.id)?.map_or(row.started, |mail| mail.at);
         let is_old = Timestamp::now().duration_since(last).unsigned_abs() >= age;
         let is_edited = is_edited(&worktree, &stop.run.work).await?;
-        let has_refs = !self.repo.step_refs(&row.id).await?.is_empty();
+        let has_refs = refs.runs_with_steps.contains(&row.id);
         let landed = self.journal.landed(&row.id)?.filter(|landed| landed.head == stop.tip);
         let is_loose = (is_old || has_refs)
             && row.branch.is_some()
-            && !self.repo.is_on_a_branch(&stop.tip).await?
-            && !self
-                .repo
-                .is_on_a_branch(landed.as_ref().map_or(&stop.tip, |landed| &landed.commit))
-                .await?;
+            && !refs.on_a_branch.contains(&*stop.tip.id)
+            && landed.is_none_or(|landed| !refs.on_a_branch.contains(&*landed.commit.id));
         let kept = is_edited.then_some(EDITED).or(is_loose.then_some("its work is on no branch"));
         let worktree = (worktree.path().symlink_metadata().is_ok() && !is_edited)
             .then(|| worktree.path().into());
@@ -106,11 +117,7 @@ impl Workspace {
     pub(crate) async fn survey_pool(&self) -> Result<Vec<PoolEntry>> {
         let (pool, mut all) = (Pool::lock(&self.repo).await?, Vec::new());
         for set in pool.sets.iter().rev() {
-            let kept = match self.claim_on(set).await? {
-                Claim::None(_) => None,
-                Claim::Running => Some("its run has not ended"),
-                Claim::Edited => Some(EDITED),
-            };
+            let kept = self.is_in_use(set)?.then_some("its run has not ended");
             all.push(PoolEntry {
                 folder: set.folder.clone(),
                 bytes: 0,
@@ -131,7 +138,8 @@ impl Workspace {
     pub(crate) async fn tidy_pool(&self, shown: &PoolEntry) -> Result<bool> {
         let mut pool = Pool::lock(&self.repo).await?;
         match pool.sets.iter().find(|set| set.folder == shown.folder).cloned() {
-            Some(set) => self.remove_set(&mut pool, &set).await,
+            Some(set) if self.is_in_use(&set)? => Ok(false),
+            Some(set) => self.remove_set(&mut pool, &set).await.map(|()| true),
             None if self.caches().as_ref() != Some(&shown.folder) => Ok(true),
             None if !self.journal.live_runs()?.is_empty() => Ok(false),
             None => files::remove_all(vec![shown.folder.clone()]).await.map(|()| true),
@@ -153,30 +161,37 @@ impl Workspace {
         }
     }
 
-    /// Does what was `shown`, unless the run has changed since. Says whether it did.
-    pub(crate) async fn tidy(&self, shown: &Cleanup, age: Duration) -> Result<bool> {
+    /// Does what was `shown` for each run that has not changed since, and gives those.
+    pub(crate) async fn tidy<'a>(
+        &self,
+        shown: &[&'a Cleanup],
+        age: Duration,
+    ) -> Result<Vec<&'a Cleanup>> {
+        let (refs, mut done) = (self.refs().await?, Vec::new());
+        for &one in shown {
+            done.extend(self.tidy_one(one, age, &refs).await?.then_some(one));
+        }
+        if !done.is_empty() && self.journal.live_runs()?.is_empty() {
+            self.repo.forget_fetched().await?;
+        }
+        Ok(done)
+    }
+
+    async fn tidy_one(&self, shown: &Cleanup, age: Duration, refs: &Refs) -> Result<bool> {
         let folder = self.journal.run_folder(&shown.run);
         let Some(_lease) = Lease::take(&folder)? else { return Ok(false) };
-        let row = self.journal.find_run(Some(&shown.run))?;
+        let Some(row) = self.journal.run(&shown.run)? else { return Ok(false) };
         let is_same = |now: Cleanup| {
             (&now.worktree, now.record, now.refs) == (&shown.worktree, shown.record, shown.refs)
         };
-        if !self.cleanup(&row, age).await?.is_some_and(is_same) {
+        if !self.cleanup(&row, age, refs).await?.is_some_and(is_same) {
             return Ok(false);
         }
         if shown.worktree.is_some() {
-            let mut pool = Pool::lock(&self.repo).await?;
-            if let Some(set) = pool.set_of(&row.id) {
-                worktrees::remove(&self.repo, &set.folder).await?;
-                pool.forget(&set.folder)?;
-            }
             worktrees::remove(&self.repo, &self.journal.job(&row.id)?.home).await?;
         }
         if shown.refs {
             self.repo.bundle_steps(&row.id, &self.journal.job(&row.id)?.base.commit).await?;
-        }
-        if self.journal.live_runs()?.is_empty() {
-            self.repo.forget_fetched().await?;
         }
         if shown.record {
             // A run that did not succeed may have finished tasks that never reached its branch.

@@ -88,8 +88,8 @@ async fn record(cx: &Services, outcome: Outcome) -> Result<Outcome> {
     Ok(outcome)
 }
 
-/// Puts the branch at the team's work, whatever else has moved or deleted it, and lets go of it.
-/// A run that `is_in_batch` gives up its worktree, since a batch would fill the disk otherwise.
+/// Puts the branch at the team's work, whatever else has moved or deleted it.
+/// A run that `is_in_batch` leaves no folder, since a batch would fill the disk otherwise.
 async fn release_branch(
     cx: &Services,
     run: &RunState,
@@ -108,10 +108,8 @@ async fn release_branch(
         let _ = fs::remove_dir(&job.home);
         return Ok(tip);
     };
-    let release =
-        async { cx.worktrees.check_out(WorktreeId::Main, &run.work).await?.release(&tip).await };
-    let (spares, released) = tokio::join!(spares, release);
-    spares.and(released)?;
+    let (spares, main) = tokio::join!(spares, cx.worktrees.check_out(WorktreeId::Main, &run.work));
+    spares.and(main)?;
     let why = end.reason.iter().map(StopReason::to_string).chain(end.question.clone());
     let why = why.reduce(|reason, question| format!("{reason}\n\n{question}")).filter(|_| is_over);
     if let Some(why) = &why {
@@ -121,7 +119,10 @@ async fn release_branch(
     if tip != run.work.files.head {
         repo.pin_step(&job.run, &tip.clone().into()).await?;
     }
-    repo.set_tip(branch, &tip).await?;
+    if repo.tip(branch).await?.as_ref() != Some(&tip) {
+        worktrees::require_branch_free(repo, job).await?;
+        repo.set_tip(branch, &tip).await?;
+    }
     if end.result == State::Success {
         let lacks =
             |what| Err(Error::failure(format!("{branch} does not hold a tree that {what}")));
@@ -136,7 +137,12 @@ async fn release_branch(
         }
     }
     if is_in_batch && is_over {
-        pool::give_up(cx, &run.work).await?;
+        pool::remove_shown(cx, &run.work).await?;
+    } else if !is_in_batch {
+        pool::show(cx, &run.work, is_over).await?;
+    }
+    if is_over {
+        pool::give_back(cx).await?;
     }
     end.handover = why.map(|_| handover::folder(job));
     Ok(tip)

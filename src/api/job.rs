@@ -1,6 +1,6 @@
 //! Making a job from the user's checkout and configuration.
 
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
 
 use spar_mailbox_schemas::Mode;
 use uuid::Uuid;
@@ -64,7 +64,7 @@ impl Job {
         let (project, subjects, checkout, ()) = tokio::try_join!(
             repo.project(&base.commit),
             repo.recent_subjects(&base.commit),
-            repo.fingerprint(&base, Duration::ZERO),
+            repo.fingerprint(&base),
             async { if is_review { Ok(()) } else { repo.require_committer(&base.commit).await } }
         )?;
 

@@ -20,6 +20,7 @@ use crate::{
     },
     repo::{Forwarded, Sighting},
     rules::commit_message::CommitMessage,
+    worktrees,
 };
 
 /// How often the run goes on, for a base that moves again while the merged tree is checked.
@@ -230,6 +231,13 @@ impl Workspace {
                 listed(&undone)
             )
         }));
+        let shown = worktrees::shown(&self.repo, &job);
+        if worktrees::shown::has_their_work(&shown, &stop.run.work).await.unwrap_or(false) {
+            outcome.warnings.push(format!(
+                "What you changed or committed in {} was left out, and is still there.",
+                shown.path().display()
+            ));
+        }
         Ok(Tried::Landed(outcome.into(), checkout))
     }
 

@@ -27,7 +27,6 @@ use crate::{
         remark,
     },
     worktrees,
-    worktrees::Pool,
 };
 
 /// What a person brings to a run. Each field is the flag of `spar resume` that has its name.
@@ -148,9 +147,9 @@ impl Workspace {
         let numbers: Vec<_> = taken.map(|(number, _)| *number).collect();
         let inputs: Vec<_> = waiting.into_iter().map(|(_, input)| input).collect();
         let stop = stop.map(|stop| Stopped { run: stop.run, result, has_question, is_paused });
-        let Resumption { mut job, start, held_back } = input::resume(job, start, stop, &inputs);
+        let Resumption { job, start, held_back } = input::resume(job, start, stop, &inputs);
         let confined = job.confine(&self.repo).await?;
-        let folder = self.lease_worktrees(&mut job).await?;
+        let folder = self.lease_worktrees(&job).await?;
         let mut entries = vec![
             Entry::workflow(id, WORKFLOW),
             Entry::job(&job)?,
@@ -248,9 +247,7 @@ async fn inputs(
         globs(&allow).map_err(|error| Error::usage(error.to_string()).caused_by(error))?;
         inputs.push(Input::Permission(allow));
     }
-    let set = Pool::lock(repo).await?.set_of(&job.run);
-    worktrees::require_branch_free(repo, job, set.as_ref().map_or(&job.home, |set| &set.folder))
-        .await?;
+    worktrees::require_branch_free(repo, job).await?;
     if let Some(stop) = stop {
         inputs.extend(edits(repo, job, stop).await?);
     }

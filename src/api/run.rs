@@ -52,8 +52,13 @@ impl Run {
         let (journal, job) = (workspace.journal.clone(), Rc::new(job));
         let recorder = Recorder::new(&journal, &job.run, control.observer.clone())?;
         recorder.stamp().attempt = start.attempt;
-        let worktrees =
-            Rc::new(Worktrees::new(repo.clone(), job.clone(), recorder.clone(), folder));
+        let worktrees = Rc::new(Worktrees::new(
+            repo.clone(),
+            job.clone(),
+            job.brief(),
+            recorder.clone(),
+            folder,
+        ));
         let checker = Rc::new(Checker::new(
             repo.clone(),
             Settings::of(&job),
@@ -149,7 +154,7 @@ impl Run {
         drop(inbox);
         let job = &self.services.job;
         // The run has its outcome, and the next one tries again.
-        if let Err(error) = self.workspace.trim_pool(&job.run, job.limits.pool.into()).await {
+        if let Err(error) = self.workspace.trim_pool(job.limits.pool.into()).await {
             tracing::warn!(%error, "cannot remove idle worktrees");
         }
         Ok(outcome)

@@ -78,8 +78,9 @@ async fn work_of(repo: &Repo, journal: &Journal, job: &Job) -> Result<(Commit, W
     let (base, mut work) = (start.base(job).clone(), start.work);
     if let Some(branch) = &job.branch {
         work.files = repo.tip(branch).await?.map_or(work.files, Into::into);
-        let read =
-            |document| worktrees::shown(repo, job).attachment(&file_name(document)).ok().flatten();
+        let folder = worktrees::Pool::folder_of(repo, &job.run).unwrap_or_else(|| job.home.clone());
+        let main = worktrees::worktree(repo, &folder, None, worktrees::WorktreeId::Main);
+        let read = |document| main.attachment(&file_name(document)).ok().flatten();
         (work.spec, work.plan) =
             (read(Document::Spec).or(work.spec), read(Document::Plan).or(work.plan));
     }

@@ -8,7 +8,6 @@ use std::{
 
 use nix::unistd::Pid;
 
-use super::relocate::relocate;
 use crate::{
     error::Result,
     files,
@@ -19,7 +18,6 @@ use crate::{
         outcome::{Outcome, State},
     },
     repo::Repo,
-    team::guard,
 };
 
 /// A repository, and the runs that spar has made in it.
@@ -61,7 +59,7 @@ impl Workspace {
         let journal = Journal::open(&repo.state_folder()).await;
         let journal = journal.map_err(|error| repo.require_writable().err().unwrap_or(error))?;
         let workspace = Self { journal: journal.into(), repo };
-        relocate(&workspace.repo, &workspace.journal).await?;
+        workspace.relocate().await?;
         workspace.sweep().await?;
         Ok(workspace)
     }
@@ -98,10 +96,6 @@ impl Workspace {
             if self.lead_of(&run.id)?.is_none() {
                 let ended = self.repo.for_run(&run.id).launcher().sweep().await;
                 tracing::debug!(run = run.id, ended, "swept up after a dead lead");
-                // A resume tries again, and reports the failure.
-                if let Err(error) = guard::end_orphaned(&self.repo, &self.journal, &run.id).await {
-                    tracing::warn!(%error, "cannot restore the stash and settings");
-                }
                 self.journal
                     .writer()?
                     .write([Entry::leaderless(&run.id), Entry::actors_gone(&run.id)])

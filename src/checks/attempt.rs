@@ -105,8 +105,7 @@ impl Checker {
         drop(lock);
         if trial.agents_worktree.is_some() {
             // What a check leaves there must not be taken for the agent's work.
-            worktree.open(&trial.files.head).await?;
-            worktree.show(trial.files).await?;
+            worktree.reset(trial.files).await?;
         } else if trial.probe.is_none() && matches!(ran, Ok(Some(()))) {
             attempt.rewritten = self.rewritten(trial.files, &prepared).await?;
         }

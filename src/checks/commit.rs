@@ -1,11 +1,4 @@
-//! Committing what is staged, with the user's hooks.
-//!
-//! In a sandbox the hooks cannot write to the repository or sign. So they run for a commit in a copy of it,
-//! and the lead then makes the real one, with their message and their changes.
-
-use std::path::Path;
-
-use spar_actors::sandbox::Access;
+//! Running the user's commit hooks. They run in the worktree's clone, for a commit that stays there.
 
 use super::{
     Checked, Checker,
@@ -17,47 +10,20 @@ use crate::{
     model::{check::Ran, git::Snapshot, sandbox::Denial},
     repo::Worktree,
     sandbox::Purpose,
-    untrusted,
 };
 
-const HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
+pub const HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
 
 impl Checker {
-    /// `worktree` shows `files`.
-    pub async fn commit(
+    /// `worktree` shows `files`, and its clone is new.
+    pub async fn run_hooks(
         &self,
         worktree: &Worktree,
         message: &str,
         files: &Snapshot,
     ) -> Checked<Ran> {
-        let mut message = message.replace('\0', "");
-        let is_confined = self.repo.sandbox().is_some();
-        if is_confined && worktree.may_have_hook(&HOOKS).await? {
-            let scratch = self.scratch("hooks-")?;
-            let ran = self.run_hooks(worktree, &message, scratch.path(), files).await?;
-            if !ran.passed() {
-                return Ok(ran);
-            }
-            let read = |name| {
-                let bytes = untrusted::read(scratch.path(), name).unwrap_or_default();
-                String::from_utf8_lossy(&bytes).into_owned()
-            };
-            worktree.stage(&read("paths")).await?;
-            message = read("message");
-        }
-        self.execute(worktree, Script::commit(message, !is_confined), files).await
-    }
-
-    async fn run_hooks(
-        &self,
-        worktree: &Worktree,
-        message: &str,
-        scratch: &Path,
-        files: &Snapshot,
-    ) -> Checked<Ran> {
-        let mut policy = worktree.policy(Purpose::Hook).await?;
-        policy.iter_mut().for_each(|policy| _ = policy.paths.insert(scratch.into(), Access::Write));
-        let script = Script::hooks(message, scratch).confined(policy.clone());
+        let policy = worktree.policy(Purpose::Hook).await?;
+        let script = Script::commit(message).confined(policy.clone());
         let mut ran = self.execute(worktree, script.clone(), files).await?;
         let denial =
             |ran: &Ran| self.denial(policy.as_ref(), &ran.excerpt, "").filter(|_| !ran.passed());
@@ -85,7 +51,6 @@ impl Checker {
             if let Ok(Some((ran, _))) = ran {
                 return Ok(ran);
             }
-            worktree.open(&files.head).await?;
             worktree.reset(files).await?;
             ran?;
         }

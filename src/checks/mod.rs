@@ -38,6 +38,7 @@ use std::{
     path::PathBuf,
 };
 
+pub use commit::HOOKS;
 pub use judge::Terms;
 pub use proof::Held;
 pub use record::own_files;

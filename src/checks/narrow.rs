@@ -29,12 +29,12 @@ impl Checker {
             return Ok(*passes);
         }
         if let Some(worktree) = narrow.agents_worktree {
-            worktree.show(real).await?;
+            worktree.reset(real).await?;
         }
         let control = Trial { files: real, probe: Some(OWN_TESTS), ..narrow };
         let Confirmed { attempt, failures, .. } = self.probe(control, Some(base)).await?;
         if let Some(worktree) = narrow.agents_worktree {
-            worktree.show(narrow.files).await?;
+            worktree.reset(narrow.files).await?;
         }
         // A floor on coverage may fail the run, and no test.
         let has_run =

@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     Checked, Checker,
-    record::{Record, removable, removable_among, untracked_in},
+    record::{Record, removable, untracked_in},
     setup::is_worth_a_clean_try,
     trial::Trial,
     untracked::Keep,
@@ -16,7 +16,7 @@ use super::{
 use crate::{
     error::Result,
     files,
-    model::{check::CheckRun, git::Snapshot, mail::PROOF, work::ATTACHMENTS},
+    model::{check::CheckRun, git::Snapshot, mail::PROOF},
     rules::source::is_manifest,
     untrusted,
 };
@@ -34,8 +34,11 @@ impl Checker {
         let (worktree, files) = (&self.clean, trial.files);
         let (is_new, record) = (!worktree.exists(), Record::read(worktree));
         Record::forget(worktree);
-        worktree.open(&files.head).await?;
-        let is_bare = (!is_new || !files.is_committed()) && worktree.reset_tracked(files).await?;
+        if is_new {
+            worktree.open(files).await?;
+        } else {
+            worktree.reset_tracked(files).await?;
+        }
         let wanted = self.setup_for(worktree);
         let (keep, changed) = match &record {
             Some(record) => {
@@ -46,11 +49,7 @@ impl Checker {
             None => (Keep::Nothing, Vec::new()),
         };
         let made = record.as_ref().map(|record| record.made.clone()).unwrap_or_default();
-        let to_go = match is_bare {
-            true => removable_among(worktree, vec![ATTACHMENTS.into()], keep, made).await?,
-            false if is_new => Vec::new(),
-            false => removable(worktree, keep, made).await?,
-        };
+        let to_go = if is_new { Vec::new() } else { removable(worktree, keep, made).await? };
         self.clear(files, (!is_new).then_some((keep, to_go))).await?;
         if let Some(mut record) = record.filter(|_| keep == Keep::AllThatSetupMade) {
             record.run.clone_from(&self.folder);
@@ -59,7 +58,7 @@ impl Checker {
         }
         touch_manifests(worktree.path(), &changed);
         let mut run = self.set_up(worktree, &wanted, trial).await?;
-        // It may not be repeatable.
+        // Setup can fail on old dependencies, so retry in an empty folder.
         if keep == Keep::Dependencies && run.as_ref().is_some_and(is_worth_a_clean_try) {
             worktree.reset_tracked(files).await?;
             self.clear(
@@ -100,7 +99,6 @@ impl Checker {
     async fn clear(&self, files: &Snapshot, used: Option<(Keep, Vec<PathBuf>)>) -> Result<()> {
         let worktree = &self.clean;
         if let Some((keep, to_go)) = used {
-            let _writing = (!to_go.is_empty()).then(|| self.repo.writing());
             files::remove_all(to_go).await?;
             if keep == Keep::Nothing {
                 files::remove_all(vec![worktree.environment_folder()]).await?;

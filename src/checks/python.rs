@@ -74,7 +74,7 @@ impl Checker {
         recipe: Recipe,
         with_pip: bool,
     ) -> Result<()> {
-        let (Venvs { users, own }, _writing) = (Venvs::of(worktree), self.repo.writing());
+        let Venvs { users, own } = Venvs::of(worktree);
         let python = users.map(|users| users.join("bin/python")).filter(|python| python.exists());
         let Some(python) = python.or_else(|| which::which("python3").ok()) else { return Ok(()) };
         // As a file: on stdin, a module in the checkout could stand in for the library's.

@@ -24,8 +24,8 @@ use crate::{
     untrusted,
 };
 
-/// In the worktree's git folder. It is taken away before setup runs, so a kill leaves none.
-const RECORD: &str = "spar-prepared";
+/// Among the worktree's notes. It is taken away before setup runs, so a kill leaves none.
+const RECORD: &str = "prepared";
 /// What no lock file pins may have a newer version by then.
 const LIFE: SignedDuration = SignedDuration::from_hours(7 * 24);
 
@@ -56,15 +56,15 @@ pub struct Setup {
 
 impl Record {
     pub fn read(worktree: &Worktree) -> Option<Self> {
-        serde_json::from_slice(&fs::read(worktree.note(RECORD)?).ok()?).ok()
+        serde_json::from_slice(&fs::read(worktree.note(RECORD)).ok()?).ok()
     }
 
     pub fn forget(worktree: &Worktree) {
-        worktree.note(RECORD).map(fs::remove_file);
+        let _ = fs::remove_file(worktree.note(RECORD));
     }
 
     pub fn write(&self, worktree: &Worktree) -> Result<()> {
-        let Some(file) = worktree.note(RECORD) else { return Ok(()) };
+        let file = worktree.note(RECORD);
         let json = serde_json::to_vec(self).cannot("note what setup made")?;
         fs::write(&file, json).cannot_at("write", &file)
     }
@@ -149,16 +149,7 @@ pub async fn removable(
     keep: Keep,
     made: BTreeSet<String>,
 ) -> Result<Vec<PathBuf>> {
-    removable_among(worktree, worktree.untracked().await?, keep, made).await
-}
-
-pub async fn removable_among(
-    worktree: &Worktree,
-    untracked: Vec<PathBuf>,
-    keep: Keep,
-    made: BTreeSet<String>,
-) -> Result<Vec<PathBuf>> {
-    let root = worktree.path().to_owned();
+    let (root, untracked) = (worktree.path().to_owned(), worktree.untracked().await?);
     files::off_thread(move || to_remove(&root, untracked, keep, &made)).await
 }
 

@@ -1,6 +1,6 @@
 //! Running one of a project's commands under a keeper: a check, or a commit with its hooks.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use spar_actors::{
     process::{Ending, Launch, Log, Stream, Timeouts, Watcher, time_awake},
@@ -15,7 +15,7 @@ use crate::{
     error::{Context, Error},
     files,
     model::check::Ran,
-    repo::{NO_HOOKS, Worktree, fixed_args},
+    repo::{Worktree, fixed_args},
     rules::excerpt::Excerpt,
 };
 
@@ -38,16 +38,10 @@ impl Script {
         Self::new(["sh", "-c", &format!("exec 2>&1\n{line}")], "")
     }
 
-    /// Commits what is staged.
-    pub fn commit(message: String, with_hooks: bool) -> Self {
-        let no_hooks = ["-c", NO_HOOKS].into_iter().filter(|_| !with_hooks);
-        let commit = ["commit", "--quiet", "--cleanup=whitespace", "--file=-"];
-        Self::new(["git"].into_iter().chain(fixed_args()).chain(no_hooks).chain(commit), &message)
-    }
-
-    /// Runs the hooks of that commit, and leaves their result in `folder`.
-    pub fn hooks(message: &str, folder: &Path) -> Self {
-        Self::new(["sh", "-c", include_str!("hooks.sh"), "sh", &folder.to_string_lossy()], message)
+    /// Commits what is staged, with the hooks. The lead signs the commit that it makes from this one.
+    pub fn commit(message: &str) -> Self {
+        let commit = ["commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-"];
+        Self::new(["git"].into_iter().chain(fixed_args()).chain(commit), message)
     }
 
     fn new<'a>(command: impl IntoIterator<Item = &'a str>, stdin: &str) -> Self {
@@ -96,7 +90,7 @@ impl Checker {
         let log = folder.join(format!("{name}-{}.log", &Uuid::new_v4().simple().to_string()[..8]));
         let file = Log::create(&log).cannot_at("create", &log)?;
         let mut output = Output { file, excerpt: Excerpt::default(), read };
-        let (started, _writing) = (time_awake(), self.repo.writing());
+        let started = time_awake();
         let is_confined = policy.is_some();
         let ending = self
             .repo

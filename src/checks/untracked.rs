@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeSet,
     hash::{DefaultHasher, Hash, Hasher},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -87,14 +88,21 @@ pub fn stamp(root: &Path, made: &BTreeSet<String>, environment: &Path) -> [u64; 
         let entries = WalkDir::new(start).follow_root_links(false).sort_by_file_name().into_iter();
         let entries =
             entries.filter_entry(|entry| !is_cache.is_match(&entry.file_name().to_string_lossy()));
-        for entry in entries.flatten().filter(|entry| !entry.file_type().is_dir()) {
-            // Not the time of its inode, which moves when pnpm or uv links the file into another worktree.
-            let facts =
-                entry.path().symlink_metadata().ok().map(|file| (file.len(), file.modified().ok()));
-            (entry.path(), facts).hash(hasher);
-        }
+        entries.flatten().for_each(|entry| hash_file(entry.path(), hasher));
     }
     hashers.map(|hasher| hasher.finish())
+}
+
+/// Any write to a file moves its ctime, which no program can set back.
+fn hash_file(path: &Path, hasher: &mut DefaultHasher) {
+    let Ok(file) = path.symlink_metadata() else { return };
+    (path, file.mode()).hash(hasher);
+    if file.is_file() && file.nlink() > 1 {
+        // pnpm and uv move the ctime too, each time that they link the file into another folder.
+        std::fs::read(path).ok().hash(hasher);
+    } else if !file.is_dir() {
+        (file.len(), file.ctime(), file.ctime_nsec()).hash(hasher);
+    }
 }
 
 fn name_in(root: &Path, path: &Path) -> String {

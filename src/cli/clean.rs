@@ -65,11 +65,9 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
         None => say("There is nothing to remove."),
         Some(workspace) if args.yes || (!args.dry_run && agrees()) => {
             let mut freed = 0;
-            for one in going {
-                if workspace.tidy(one, age).await? {
-                    cleaned.push(&one.run);
-                    freed += one.worktree.as_ref().map_or(0, |_| one.bytes);
-                }
+            for one in workspace.tidy(&going, age).await? {
+                cleaned.push(&one.run);
+                freed += one.worktree.as_ref().map_or(0, |_| one.bytes);
             }
             for set in idle {
                 freed += if workspace.tidy_pool(set).await? { set.bytes } else { 0 };

@@ -1,6 +1,6 @@
 //! Putting a cleaned run's refs away in a bundle, where `git log --all` does not look.
 
-use std::{fs, path::PathBuf};
+use std::{collections::HashSet, fs, path::PathBuf};
 
 use super::{Repo, objects::STEPS};
 use crate::{
@@ -17,6 +17,15 @@ impl Repo {
     /// The refs of a run's steps and pushes. Edits that were put aside are not among them.
     pub async fn step_refs(&self, run: &str) -> Result<Vec<String>> {
         self.refs(&[STEPS, "pushed"].map(|namespace| format!("refs/spar/{run}/{namespace}"))).await
+    }
+
+    /// The runs that have any such ref.
+    pub async fn runs_with_steps(&self) -> Result<HashSet<String>> {
+        let run = |name: &String| match name.split('/').collect::<Vec<_>>()[..] {
+            [_, _, run, STEPS | "pushed", ..] => Some(run.into()),
+            _ => None,
+        };
+        Ok(self.refs(&["refs/spar".into()]).await?.iter().filter_map(run).collect())
     }
 
     /// Moves those into the run's bundle, which leaves out what `base` has.

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Repo, head, links::git_folder_of, settings::text_of};
+use super::{Repo, head, settings::text_of};
 use crate::error::{Context, Error, Result};
 
 /// What git keeps in its folder during each command, and that command.
@@ -19,7 +19,7 @@ const UNFINISHED: [(&str, &str); 6] = [
 ];
 
 impl Repo {
-    /// The root of each that is there, spar's own among them.
+    /// The root of each that is there.
     pub fn checkouts(&self) -> Vec<PathBuf> {
         let entries = fs::read_dir(self.common.join("worktrees")).into_iter().flatten().flatten();
         let linked = entries.filter_map(|entry| {
@@ -32,7 +32,6 @@ impl Repo {
 
     /// The checkout that has `branch` checked out.
     pub async fn holder(&self, branch: &str) -> Result<Option<PathBuf>> {
-        let _lock = self.lock().await?;
         let list = self.git.call(["worktree", "list", "--porcelain"]).text().await?;
         let wanted = format!("branch {}", head(branch));
         let holder = list.split("\n\n").find(|entry| entry.lines().any(|line| line == wanted));
@@ -66,6 +65,12 @@ pub(super) fn require_idle(checkout: &Path) -> Result<()> {
         "nothing was changed. End it with `git {command} --continue` or `git {command} --abort`, \
          and try again"
     )))
+}
+
+/// Where a linked worktree's `.git` points.
+pub fn git_folder_of(worktree: &Path) -> Option<PathBuf> {
+    let link = crate::untrusted::read_text(worktree, ".git")?;
+    Some(worktree.join(link.strip_prefix("gitdir: ")?.trim_end()))
 }
 
 pub(super) fn git_folder(checkout: &Path) -> PathBuf {

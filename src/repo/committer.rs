@@ -4,7 +4,7 @@ use super::{Repo, call::Refusal};
 use crate::{
     error::{Error, Result},
     inputs::text,
-    model::git::Commit,
+    model::git::{Commit, CommitId, Snapshot},
 };
 
 impl Repo {
@@ -13,16 +13,14 @@ impl Repo {
         self.require_writable()?;
         let probe =
             |flag| self.git.call(["commit-tree", flag, &base.tree, "-m", "Probe"]).in_english();
-        if !self.has_plain_identity().await? {
-            probe("--no-gpg-sign").run().await.map_err(|error| match error.cause::<Refusal>() {
-                Some(refusal) if refusal.stderr.contains("ident") => {
-                    Error::usage("git does not know who you are, so spar could not commit")
-                        .hint("set user.name and user.email with `git config`")
-                        .caused_by(error)
-                }
-                _ => error,
-            })?;
-        }
+        probe("--no-gpg-sign").run().await.map_err(|error| match error.cause::<Refusal>() {
+            Some(refusal) if refusal.stderr.contains("ident") => {
+                Error::usage("git does not know who you are, so spar could not commit")
+                    .hint("set user.name and user.email with `git config`")
+                    .caused_by(error)
+            }
+            _ => error,
+        })?;
         if self.signs().await?
             && let Err(refusal) = probe("-S").unattended().attempt().await?
         {
@@ -52,21 +50,23 @@ impl Repo {
         Ok(())
     }
 
-    /// Whether the settings give a name and an address, and nothing overrides them.
-    async fn has_plain_identity(&self) -> Result<bool> {
-        let settings = self.settings().await?;
-        let is_set =
-            |key| settings.get(key).is_some_and(|value| value.contains(char::is_alphanumeric));
-        let overrides =
-            |name: &str| name.starts_with("GIT_AUTHOR_") || name.starts_with("GIT_COMMITTER_");
-        Ok(is_set("user.name")
-            && is_set("user.email")
-            && !std::env::vars_os().any(|(name, _)| overrides(&name.to_string_lossy())))
+    /// Commits `files` as the user, with no hook. The inner error is git's refusal, as to sign.
+    pub async fn commit_as_user(
+        &self,
+        files: &Snapshot,
+        message: &str,
+    ) -> Result<Result<Commit, String>> {
+        let message = self.git.call(["stripspace"]).input(message).exact().await?;
+        let sign = if self.signs().await? { "-S" } else { "--no-gpg-sign" };
+        let commit = self.git.call(["commit-tree", sign, &files.tree, "-p", &files.head.id]);
+        let id = commit.input(&message).unattended().attempt().await?;
+        let commit =
+            |id: String| Commit { id: CommitId::new(id.trim_end()), tree: files.tree.clone() };
+        Ok(id.map(commit).map_err(|refusal| refusal.stderr))
     }
 
     pub(super) async fn signs(&self) -> Result<bool> {
         let ask = self.git.call(["config", "--type=bool", "commit.gpgSign"]);
-        Ok(self.settings().await?.may_have("commit.gpgsign")
-            && ask.maybe().await?.is_some_and(|value| value == "true"))
+        Ok(ask.maybe().await?.is_some_and(|value| value == "true"))
     }
 }

@@ -147,7 +147,7 @@ impl Repo {
         let mut outside =
             user_file("attributes").into_iter().chain([self.common.join("info/attributes")]);
         Ok(outside.any(|file| file.exists())
-            || self.settings().await?.may_have("core.attributesfile"))
+            || self.settings().await?.get("core.attributesfile").is_some())
     }
 }
 

@@ -11,52 +11,38 @@ mod fast_forward;
 mod fingerprint;
 mod git;
 mod history;
-mod links;
 mod memo;
 mod merge;
 mod objects;
+mod pack;
 mod project;
-mod quiet;
 mod range;
 mod remote;
-mod scan;
 mod scratch;
 mod secrets;
-mod seen;
 mod settings;
-mod shared;
-mod status;
 mod tree;
 mod worktree;
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, OnceLock},
-    time::Instant,
+    sync::Arc,
 };
 
 pub use call::Call;
+pub use checkouts::git_folder_of;
 pub use fast_forward::Forwarded;
 pub use fingerprint::Fingerprint;
 pub use git::{NO_HOOKS, fixed_args};
 pub use history::Change;
 pub use range::Target;
 pub use secrets::Sighting;
-pub use shared::{Shared, Stash};
 use spar_actors::process::Launcher;
-pub use worktree::{Dirt, Worktree};
+pub use worktree::Worktree;
 
 use tokio::sync::{Mutex, MutexGuard};
 
-use self::{
-    call::Refusal,
-    cat_file::CatFile,
-    git::Git,
-    memo::Memo,
-    quiet::{Quiet, Writing},
-    seen::Seen,
-    settings::Settings,
-};
+use self::{call::Refusal, cat_file::CatFile, git::Git, memo::Memo, settings::Settings};
 use crate::{
     error::{Context, Error, Result},
     model::{
@@ -76,14 +62,10 @@ pub struct Repo {
     /// Of the teams of this lead that want a lock, only the first polls it.
     queues: Arc<[Mutex<()>; 2]>,
     objects: Arc<CatFile>,
-    quiet: Quiet,
     settings: Memo<Vec<String>, Settings>,
-    /// The user's checkout, and when it was last looked at.
-    seen: Arc<Mutex<Option<(Instant, Seen)>>>,
     last_diff: Memo<[TreeId; 2], Arc<str>>,
     last_files: Memo<[TreeId; 2], Vec<FileDiff>>,
     sandbox: Option<Arc<Sandbox>>,
-    has_no_submodule: Arc<OnceLock<bool>>,
 }
 
 impl Repo {
@@ -116,13 +98,10 @@ impl Repo {
                 spar,
                 queues: Arc::default(),
                 objects: Arc::new(CatFile::new(Git::outside_runs(root))),
-                quiet: Quiet::default(),
                 settings: Memo::default(),
-                seen: Arc::default(),
                 last_diff: Memo::default(),
                 last_files: Memo::default(),
                 sandbox: None,
-                has_no_submodule: Arc::default(),
             }),
             _ => Err(Error::usage(format!("cannot use the repository at {}", folder.display()))
                 .hint("spar needs git 2.31 or later, and a path that is UTF-8 and on one line")),
@@ -148,12 +127,15 @@ impl Repo {
         is_review: bool,
     ) -> Result<Self> {
         let worktrees = crate::files::resolved(worktrees);
-        let mut checkouts = self.checkouts();
-        checkouts.retain(|checkout| checkout == self.root() || !checkout.starts_with(&worktrees));
+        let checkouts = self.checkouts();
         let (checkout, common, spar) = (self.root().into(), self.common.clone(), self.spar.clone());
         let places = Places { checkout, checkouts, common, worktrees, spar, is_review };
         let sandbox = Box::pin(Sandbox::start(settings, places, self.launcher())).await?;
-        Ok(Self { sandbox: sandbox.map(Arc::new), has_no_submodule: Arc::default(), ..self })
+        Ok(Self { sandbox: sandbox.map(Arc::new), ..self })
+    }
+
+    pub fn unconfined(&self) -> Self {
+        Self { sandbox: None, ..self.clone() }
     }
 
     /// The one that holds.
@@ -174,11 +156,6 @@ impl Repo {
         Self { spar, ..self }
     }
 
-    /// Hold this while an agent or a project's command runs, or spar itself writes to a worktree.
-    pub fn writing(&self) -> Writing {
-        self.quiet.writing()
-    }
-
     pub fn program(&self) -> &Path {
         &self.spar
     }
@@ -196,6 +173,26 @@ impl Repo {
         self.common.join("spar")
     }
 
+    /// The git folder that all of the user's checkouts share.
+    pub fn common_folder(&self) -> &Path {
+        &self.common
+    }
+
+    /// From now on `run`'s processes carry `mark`, since the original of this copy may be running it too.
+    pub fn set_mark(&self, run: &str, mark: &str) -> Result<()> {
+        let file = self.mark_file(run);
+        file.parent().map_or(Ok(()), crate::files::private_folder)?;
+        std::fs::write(&file, mark).cannot_at("write", &file)
+    }
+
+    fn mark(&self, run: &str) -> String {
+        std::fs::read_to_string(self.mark_file(run)).unwrap_or_else(|_| run.into())
+    }
+
+    fn mark_file(&self, run: &str) -> PathBuf {
+        self.state_folder().join("marks").join(run)
+    }
+
     /// That of the user's checkout.
     fn git_folder(&self) -> PathBuf {
         checkouts::git_folder(self.root())
@@ -211,10 +208,7 @@ impl Repo {
                 "--end-of-options",
                 name,
             ];
-            match head_in(&self.git_folder()).filter(|_| name == "HEAD") {
-                Some(head) => Ok(Some(head)),
-                None => self.git.call(ask).maybe().await,
-            }
+            self.git.call(ask).maybe().await
         };
         // Git also fails for a name such as `@{upstream}` that means nothing here.
         let found = tokio::try_join!(self.commit(name), full)
@@ -270,7 +264,7 @@ impl Repo {
         self.git.call(["update-ref", "-d", &head(branch), &at.id]).succeeds().await.map(drop)
     }
 
-    /// Git fails if it lists worktrees while another is half made, so spar's teams take turns.
+    /// For work on refs and packs that two teams must not do at once.
     pub async fn lock(&self) -> Result<(std::fs::File, MutexGuard<'_, ()>)> {
         let first = self.queues[0].lock().await;
         Ok((crate::files::lock(&self.state_folder().join("git.lock")).await?, first))
@@ -290,11 +284,4 @@ pub fn tool(folder: &Path, program: &str, args: &[&str]) -> Call {
 
 fn head(branch: &str) -> String {
     format!("refs/heads/{branch}")
-}
-
-/// The full name of the branch, or else the id, that HEAD has in `git_folder`. With reftable only git can tell.
-fn head_in(git_folder: &Path) -> Option<String> {
-    let text = std::fs::read_to_string(git_folder.join("HEAD")).ok()?;
-    Some(text.trim_start_matches("ref: ").trim_end().into())
-        .filter(|name| *name != head(".invalid"))
 }

@@ -1,5 +1,7 @@
 //! Commits, trees and diffs, handled without any checkout.
 
+use std::collections::HashSet;
+
 use spar_actors::secrets::redact;
 
 use super::{Repo, git::Git, tree::Entry};
@@ -150,18 +152,18 @@ impl Repo {
             .is_empty())
     }
 
-    /// Whether a branch here or on a remote, or a tag, leads to `commit`.
-    pub async fn is_on_a_branch(&self, commit: &Commit) -> Result<bool> {
-        let rest = self.git.call([
-            "rev-list",
-            "-1",
-            &commit.id,
-            "--not",
-            "--branches",
-            "--remotes",
-            "--tags",
-        ]);
-        Ok(self.commit(&commit.id).await?.is_some() && rest.text().await?.is_empty())
+    /// The ids of those `commits` that a branch here or on a remote, or a tag, leads to.
+    pub async fn on_a_branch(&self, commits: &[Commit]) -> Result<HashSet<String>> {
+        let mut found = HashSet::new();
+        for commit in commits {
+            found.extend(self.commit(&commit.id).await?.map(|commit| commit.id.to_string()));
+        }
+        let ids: String = found.iter().map(|id| format!("{id}\n")).collect();
+        let others = ["rev-list", "--stdin", "--not", "--branches", "--remotes", "--tags"];
+        for id in self.git.call(others).input(&ids).whole().await?.lines() {
+            found.remove(id);
+        }
+        Ok(found)
     }
 
     pub async fn is_ancestor(&self, ancestor: &Commit, of: &Commit) -> Result<bool> {

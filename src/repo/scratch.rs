@@ -53,19 +53,8 @@ impl Repo {
         {
             return Ok((repo, base, head));
         }
-        let trees = format!("{before}\n{after}\n");
-        let pack = repo.common.join("objects/pack/pack");
-        let export = self.git.call([
-            "pack-objects".as_ref(),
-            "--quiet".as_ref(),
-            "--revs".as_ref(),
-            pack.as_os_str(),
-        ]);
-        // Git writes a pack among its own objects first, and cannot move one to another disk.
-        // The quotes keep it from reading a colon in the path as a separator.
-        let export = export.env("GIT_OBJECT_DIRECTORY", repo.common.join("objects"));
-        let own = serde_json::json!(self.common.join("objects")).to_string();
-        export.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", own).input(&trees).run().await?;
+        let trees = [before.to_string(), after.to_string()].into();
+        self.pack_into(&repo.common.join("objects"), &trees, &Default::default()).await?;
         let root = repo.git.call(["commit-tree", before, "-m", "Start"]).anonymous().text().await?;
         let base = Commit { id: CommitId::new(root), tree: before.clone() };
         let head = repo

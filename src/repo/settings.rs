@@ -1,4 +1,4 @@
-//! Git's settings, read once, so that no process is started to ask about one that is not set.
+//! Git's settings, as they apply in the user's checkout.
 
 use std::{
     fs,
@@ -9,36 +9,38 @@ use std::{
 use super::Repo;
 use crate::{digest::digest, error::Result, inputs::user_config::user_folder, macros::regex};
 
-/// Each key, in lower case, and its value.
 #[derive(Clone, Default)]
-pub struct Settings(Arc<Vec<(String, String)>>);
+pub struct Settings(Arc<Vec<Setting>>);
+
+pub struct Setting {
+    /// In lower case, but for a subsection.
+    pub key: String,
+    pub value: String,
+    /// Whether it is the repository's, and not the user's or the system's.
+    pub is_local: bool,
+}
 
 impl Settings {
-    pub fn all(&self) -> &[(String, String)] {
+    pub fn all(&self) -> &[Setting] {
         &self.0
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.iter().rfind(|(own, _)| own == key).map(|(_, value)| &**value)
-    }
-
-    /// Whether any worktree may have a key that begins so.
-    pub fn may_have(&self, start: &str) -> bool {
-        let starts = [start, "includeif.", "extensions.worktreeconfig"];
-        self.0.iter().any(|(key, _)| starts.iter().any(|start| key.starts_with(start)))
+        self.0.iter().rfind(|one| one.key == key).map(|one| &*one.value)
     }
 }
 
 impl Repo {
-    /// They are read again if one of their files has changed, as it does when `setup` installs hooks.
+    /// They are read again if one of their files has changed.
     pub(super) async fn settings(&self) -> Result<Settings> {
         let read = async {
-            let entries = self.git.call(["config", "--list", "-z"]).list().await?;
-            let pair = |entry: &String| {
+            let entries = self.git.call(["config", "--list", "--show-scope", "-z"]).list().await?;
+            let setting = |[scope, entry]: &[String; 2]| {
                 let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));
-                (key.to_lowercase(), value.into())
+                let is_local = scope == "local" || scope == "worktree";
+                Setting { key: key.into(), value: value.into(), is_local }
             };
-            Ok(Settings(Arc::new(entries.iter().map(pair).collect())))
+            Ok(Settings(Arc::new(entries.as_chunks().0.iter().map(setting).collect())))
         };
         self.settings
             .get(self.setting_files().iter().map(|file| text_of(file)).collect(), read)
@@ -49,7 +51,8 @@ impl Repo {
     pub async fn checkout_key(&self) -> Result<String> {
         let matters = regex!(r"^(filter\.|core\.(autocrlf|eol|symlinks|sparse|attributesfile))");
         let settings = self.settings().await?;
-        let settings: Vec<_> = settings.0.iter().filter(|(key, _)| matters.is_match(key)).collect();
+        let settings = settings.0.iter().filter(|one| matters.is_match(&one.key));
+        let settings: Vec<_> = settings.map(|one| (&one.key, &one.value)).collect();
         let files =
             [self.git_folder().join("info/sparse-checkout"), self.common.join("info/attributes")];
         let has_keys = self.common.join("git-crypt").exists();
@@ -57,7 +60,7 @@ impl Repo {
     }
 
     /// The repository's, and then the user's own.
-    pub(super) fn setting_files(&self) -> Vec<PathBuf> {
+    fn setting_files(&self) -> Vec<PathBuf> {
         let global = std::env::var_os("GIT_CONFIG_GLOBAL").map(PathBuf::from);
         let global = global.or_else(|| Some(std::env::home_dir()?.join(".gitconfig")));
         [Some(self.common.join("config")), global, user_file("config")]

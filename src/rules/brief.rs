@@ -36,7 +36,7 @@ impl Job {
         }
         let mode = self.sandbox.mode();
         if mode == SandboxMode::Light {
-            brief += "\nYou and the checks are in a sandbox, which keeps the user's keys and documents safe. ";
+            brief += "\nYou and the checks are in a sandbox, which keeps the user's keys and documents safe.\n";
         } else if mode != SandboxMode::Off {
             let network = if self.sandbox.network {
                 ""
@@ -49,11 +49,7 @@ impl Job {
             );
         }
         if mode == SandboxMode::All {
-            brief += "You are in a sandbox too. ";
-        }
-        if matches!(mode, SandboxMode::Light | SandboxMode::All) {
-            brief += "Git can read the history there, but cannot stage, stash or commit. \
-                      To restore a file, use `git show HEAD:path > path`.\n";
+            brief += "You are in a sandbox too.\n";
         }
         brief += "\n## Conventions\n";
         for (name, text) in &self.conventions {

@@ -20,7 +20,6 @@ pub mod failures;
 pub mod feedback;
 pub mod footprint;
 pub mod gate;
-pub mod git_trace;
 pub mod graph;
 pub mod hidden_text;
 pub mod inert;

@@ -1,13 +1,9 @@
 //! Whether a change in the user's checkout may be an agent's. By itself it is the user's own.
 
-use super::git_trace::GitTrace;
-
 /// What is known of the turn during which it changed.
 pub struct Signs<'a> {
     pub checkout: &'a str,
     pub transcript: &'a str,
-    /// Of the git commands that it ran.
-    pub trace: &'a str,
     /// Whether it calls a task done, and has changed nothing in its own worktree.
     pub has_nothing_to_show: bool,
 }
@@ -15,20 +11,12 @@ pub struct Signs<'a> {
 impl Signs<'_> {
     /// Whether nothing could point to the agent, whatever has changed.
     pub fn are_absent(&self) -> bool {
-        self.trace.is_empty()
-            && !self.has_nothing_to_show
-            && !self.transcript.contains(self.checkout)
+        !self.has_nothing_to_show && !self.transcript.contains(self.checkout)
     }
 
     /// What points to the agent. `changes` are paths, and names of refs.
     pub fn of(&self, changes: &[&str]) -> Option<&'static str> {
-        let trace = GitTrace::parse(self.trace, |_| true);
-        let moved = |name: &&str| {
-            name.strip_prefix("refs/heads/").is_some_and(|name| trace.may_have_moved(name))
-        };
-        if changes.iter().any(moved) {
-            Some("it ran a git command that moves that branch")
-        } else if [self.transcript, self.trace].iter().any(|text| self.is_named(text, changes)) {
+        if self.is_named(self.transcript, changes) {
             Some("it used the path of your checkout")
         } else {
             self.has_nothing_to_show
@@ -56,22 +44,18 @@ mod tests {
 
     #[test]
     fn a_change_needs_a_second_sign() {
-        for (transcript, trace, expected) in [
-            ("Edit src/a.rs", "start git log main", false),
-            ("Read /app/src/b.rs, /app/.git/config and /app-pool/work/src/a.rs", "", false),
-            (r#"{"file_path": "/app/src/a.rs"}"#, "", true),
-            ("cd /app && make", "", true),
-            ("cd /app/ && make", "", true),
-            ("", "start git commit -a\nworktree /app", true),
-            ("", "start git branch --contains main", false),
-            ("", "start git branch -f main HEAD", true),
-            ("", "start git push . HEAD:main", true),
+        for (transcript, expected) in [
+            ("Edit src/a.rs", false),
+            ("Read /app/src/b.rs, /app/.git/config and /app-pool/work/src/a.rs", false),
+            (r#"{"file_path": "/app/src/a.rs"}"#, true),
+            ("cd /app && make", true),
+            ("cd /app/ && make", true),
         ] {
-            let signs = Signs { checkout: "/app", transcript, trace, has_nothing_to_show: false };
+            let signs = Signs { checkout: "/app", transcript, has_nothing_to_show: false };
             assert_eq!(
                 signs.of(&["src/a.rs", "refs/heads/main"]).is_some(),
                 expected,
-                "{transcript}{trace}"
+                "{transcript}"
             );
         }
     }

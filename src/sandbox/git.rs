@@ -1,4 +1,4 @@
-//! What a confined program has of git: the history to read, and nothing that spar's own git would obey.
+//! What a confined program has of git beside its own clone, and what it must not change for spar's git to obey.
 
 use std::{
     fs,
@@ -10,24 +10,9 @@ use spar_actors::sandbox::{Access, Policy, Tool};
 use super::{add, credentials::without_secrets};
 use crate::macros::regex;
 
-/// The rest of the git folder has the journal, the stash and other worktrees.
-const SHARED: [&str; 9] = [
-    "HEAD",
-    "objects",
-    "packed-refs",
-    "reftable",
-    "refs/heads",
-    "refs/tags",
-    "refs/remotes",
-    "shallow",
-    "info",
-];
-
 /// What git says of one worktree.
 #[derive(Default)]
 pub struct GitView {
-    /// Its own git folder.
-    pub folder: Option<PathBuf>,
     /// Each key, in lower case, and its value.
     pub settings: Vec<(String, String)>,
     /// The paths of its submodules.
@@ -36,54 +21,32 @@ pub struct GitView {
 
 impl GitView {
     pub(super) fn add_to(&self, policy: &mut Policy, common: &Path, root: &Path, with_hooks: bool) {
-        if policy.is_open() && !matches!(policy.tool, Tool::Bubblewrap(_)) {
-            return self.add_without_mounts(policy, common, root);
-        }
+        let can_mount = !policy.is_open() || matches!(policy.tool, Tool::Bubblewrap(_));
         let (is_open, home, paths) = (policy.is_open(), policy.home.clone(), &mut policy.paths);
-        // Setup often sets `core.hooksPath` or installs a hook. That succeeds, and is thrown away.
-        paths.extend([common, &common.join("refs")].map(|folder| (folder.into(), Access::Private)));
-        let own = self.folder.iter().cloned().chain([root.join(".git")]);
-        paths.extend(
-            SHARED.iter().map(|name| common.join(name)).chain(own).map(|path| (path, Access::Read)),
-        );
-        let of_repository = regex!(
-            r"^(core\.(repositoryformatversion|bare|filemode|ignorecase|precomposeunicode|symlinks|autocrlf|eol|sparsecheckout\w*|hookspath)|extensions\.(objectformat|refstorage|worktreeconfig|relativeworktrees)|filter\.lfs\.\w+|hook\..+|remote\..+\.(url|fetch))$"
-        );
-        let of_user = regex!(r"^(user\.(name|email)|init\.defaultbranch|safe\.directory)$");
-        for (file, wanted) in
-            [(common.join("config"), of_repository), (home.join(".gitconfig"), of_user)]
-                .into_iter()
-                .filter(|_| !is_open)
-        {
-            let settings = self.settings.iter().filter(|(key, _)| wanted.is_match(key));
-            paths.insert(
-                file,
-                Access::Text(settings.filter_map(|(key, value)| setting(key, value)).collect()),
-            );
-        }
         if is_open {
-            let text = fs::read_to_string(common.join("config")).unwrap_or_default();
-            paths.insert(
-                common.join("config"),
-                Access::Text(without_secrets(&text).unwrap_or(text)),
+            paths.extend([(common.into(), Access::Read), (common.join("spar"), Access::Private)]);
+            let settings = fs::read_to_string(common.join("config")).unwrap_or_default();
+            paths.extend(
+                without_secrets(&settings).map(|it| (common.join("config"), Access::Text(it))),
             );
-            paths.insert(common.join("git-crypt"), Access::Read);
+        } else {
+            paths.insert(common.into(), Access::Hidden);
+            let of_user = regex!(r"^(user\.(name|email)|init\.defaultbranch|safe\.directory)$");
+            let settings = self.settings.iter().filter(|(key, _)| of_user.is_match(key));
+            let text = settings.filter_map(|(key, value)| setting(key, value)).collect();
+            paths.insert(home.join(".gitconfig"), Access::Text(text));
         }
-        let mut objects = vec![common.join("objects")];
+        // spar's git runs in a submodule, with the settings that it finds there.
         for submodule in self.submodules.iter().map(|path| root.join(path)) {
-            // spar's git runs in there, with its settings. A folder that is mounted cannot be replaced.
             let (git, access) = (submodule.join(".git"), paths[root].clone());
-            let above = submodule.ancestors().take_while(|folder| *folder != root);
-            paths.extend(above.map(|folder| (folder.into(), access.clone())));
-            objects.push(git.join("objects"));
-            paths.insert(if git.exists() { git } else { submodule }, Access::Read);
-        }
-        for folder in objects {
-            let borrowed = fs::read_to_string(folder.join("info/alternates")).unwrap_or_default();
-            borrowed
-                .lines()
-                .filter(|line| line.ends_with("/objects"))
-                .for_each(|line| add(paths, &folder.join(line), Access::Read));
+            if !can_mount {
+                paths.extend(git.is_dir().then(|| (git.join("config"), Access::Kept)));
+            } else if git.exists() || !is_open {
+                // A folder that is mounted cannot be replaced.
+                let above = submodule.ancestors().take_while(|folder| *folder != root);
+                paths.extend(above.map(|folder| (folder.into(), access.clone())));
+                paths.insert(if git.exists() { git } else { submodule }, Access::Read);
+            }
         }
         if with_hooks {
             let set = self
@@ -91,22 +54,12 @@ impl GitView {
                 .iter()
                 .rfind(|(key, _)| key == "core.hookspath")
                 .map(|(_, path)| Path::new(path));
-            match set.map(|path| path.strip_prefix("~").map_or(path.into(), |rest| home.join(rest)))
-            {
-                Some(folder) if !folder.is_absolute() => {}
-                folder => add_hooks(paths, &folder.unwrap_or(common.join("hooks"))),
-            }
+            let in_home =
+                |path: &Path| path.strip_prefix("~").map_or(path.into(), |it| home.join(it));
+            set.map(in_home)
+                .filter(|it| it.is_absolute())
+                .inspect(|folder| add_hooks(paths, folder));
         }
-    }
-
-    /// Such a tool could keep a file in the worktree from changing only by letting none be made beside it.
-    fn add_without_mounts(&self, policy: &mut Policy, common: &Path, root: &Path) {
-        policy.paths.insert(common.into(), Access::Read);
-        // Git LFS writes there even to compare a file.
-        policy.paths.insert(common.join("lfs"), Access::Write);
-        let own = self.submodules.iter().map(|path| root.join(path).join(".git"));
-        let own = own.map(|git| if git.is_dir() { git.join("config") } else { git });
-        policy.paths.extend(own.chain([root.join(".git")]).map(|path| (path, Access::Kept)));
     }
 }
 
@@ -122,7 +75,7 @@ fn add_hooks(paths: &mut std::collections::BTreeMap<PathBuf, Access>, folder: &P
 }
 
 /// As it is written in a file, without the login that an address may have.
-fn setting(key: &str, value: &str) -> Option<String> {
+pub fn setting(key: &str, value: &str) -> Option<String> {
     let quoted = |text: &str| {
         format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
     };

@@ -13,10 +13,9 @@ mod variables;
 use std::{
     collections::BTreeMap,
     path::{Component, Path, PathBuf},
-    sync::Mutex,
 };
 
-pub use git::GitView;
+pub use git::{GitView, setting as git_setting};
 use spar_actors::{
     agents::AgentSpec,
     sandbox::{Access, Policy, Tool},
@@ -39,8 +38,6 @@ pub struct Sandbox {
     base: Policy,
     /// What the user is to be told of it.
     warning: Option<String>,
-    /// Git objects that nothing may read.
-    hidden_objects: Mutex<Vec<String>>,
 }
 
 /// Where a repository's things are.
@@ -89,7 +86,7 @@ impl Sandbox {
             _ => strict::add_base(&mut base, places, &named),
         }
         let (settings, places) = (settings.clone(), places.clone());
-        Self { settings, places, base, warning: None, hidden_objects: Mutex::default() }
+        Self { settings, places, base, warning: None }
     }
 
     pub fn settings(&self) -> &SandboxSettings {
@@ -112,11 +109,6 @@ impl Sandbox {
     /// Whether commands run where this machine's programs may not be.
     pub fn is_elsewhere(&self) -> bool {
         matches!(self.base.tool, Tool::Wrapper(_))
-    }
-
-    /// Keeps the git objects `ids` from all that runs from now on, in place of any earlier ones.
-    pub fn hide_objects(&self, ids: Vec<String>) {
-        self.hidden_objects.lock().into_iter().for_each(|mut hidden| hidden.clone_from(&ids));
     }
 
     /// For a program in the worktree at `root`, which keeps its virtual environment in `environment`.
@@ -145,14 +137,6 @@ impl Sandbox {
             policy.paths.insert(folder.into(), if is_shut { Access::Read } else { Access::Write });
         }
         git.add_to(&mut policy, &self.places.common, root, purpose == Purpose::Hook);
-        // Under Landlock, git could then read no file that the user's git has replaced since.
-        let hides = policy.tool != Tool::Landlock;
-        for id in self.hidden_objects.lock().iter().flat_map(|ids| ids.iter()).filter(|_| hides) {
-            let (folder, name) = id.split_at(2);
-            policy
-                .paths
-                .insert(self.places.common.join("objects").join(folder).join(name), Access::Hidden);
-        }
         for (paths, access) in
             [(&self.settings.read, Access::Read), (&self.settings.write, Access::Write)]
         {

@@ -47,7 +47,14 @@ impl Sandbox {
         );
         self.add_named_paths(policy);
         policy.env = variables::passed(Kind::None, &[&policy.env[..], &self.settings.env].concat());
-        home::add_caches(policy, &self.caches(used_for))?;
+        // What an agent or a stranger's code has downloaded is never what judges a ticket.
+        let caches = match used_for {
+            Use::Writing if !self.places.is_review => "agents",
+            Use::Checking if !self.places.is_review => "checks",
+            _ => "reviews",
+        };
+        home::add_caches(policy, &self.caches().join(caches))?;
+        policy.paths.extend(self.history_folder().map(|folder| (folder, Access::Read)));
         home::add_settings(policy, purpose == Purpose::Setup);
         Ok(())
     }
@@ -85,9 +92,13 @@ impl Sandbox {
         paths.for_each(|path| toolchains.add(&path));
     }
 
-    /// What an agent or a stranger's code has downloaded is never what judges a ticket.
-    fn caches(&self, used_for: Use) -> PathBuf {
-        let Places { checkout, common, worktrees, is_review, .. } = &self.places;
+    /// For a copy of the repository's history, if its own objects are not to be read.
+    pub fn history_folder(&self) -> Option<PathBuf> {
+        (!self.base.is_open()).then(|| self.caches().join("history"))
+    }
+
+    fn caches(&self) -> PathBuf {
+        let Places { checkout, common, worktrees, .. } = &self.places;
         let name = checkout.file_name().unwrap_or_default().display();
         let all = worktrees.join(format!("{name}-caches-{}", &digest(common)[..12]));
         let link = common.join("spar").join(CACHES);
@@ -95,10 +106,6 @@ impl Sandbox {
             // Only `spar clean` needs it, and another team may be making it too.
             let _ = (std::fs::remove_file(&link), std::os::unix::fs::symlink(&all, &link));
         }
-        all.join(match used_for {
-            Use::Writing if !is_review => "agents",
-            Use::Checking if !is_review => "checks",
-            _ => "reviews",
-        })
+        all
     }
 }

@@ -1,7 +1,6 @@
 //! A run's actors: supervising them, and having them take turns.
 
 mod context;
-pub mod guard;
 pub mod permission;
 mod proxy;
 mod quota;

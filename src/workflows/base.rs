@@ -58,7 +58,7 @@ pub async fn start(cx: &Services, run: &mut RunState) -> Flow<()> {
         let (base, main, critics) = tokio::join!(
             results(cx, &cx.job.base.commit),
             cx.worktrees.check_out(WorktreeId::Main, work),
-            critics.open(&work.files.head)
+            critics.open(&work.files)
         );
         let (base, main, ()) = (base?, main?, critics?);
         let start = admit(cx, base).await?;

@@ -33,7 +33,7 @@ use crate::{
 /// Has them written, and keeps those that fail on the base.
 pub async fn write(cx: &Services, run: &mut RunState) -> Flow<()> {
     if !cx.job.options.blind_tests || run.blind.is_some() {
-        return hide_objects(cx, run).await;
+        return Ok(());
     }
     let (path, mut context) = (StepPath::new("blind"), TurnContext::reader(&cx.job, run));
     context.briefing.proof_command = Some(redact(cx.job.one_file_command()));
@@ -65,7 +65,6 @@ pub async fn write(cx: &Services, run: &mut RunState) -> Flow<()> {
         tests.push(BlindTest { requirement: headline(&requirement, 300), file, status });
     }
     run.blind = Some(tests);
-    hide_objects(cx, run).await?;
     hide(cx, run).await
 }
 
@@ -110,16 +109,6 @@ pub async fn reveal(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<
         });
     }
     run.blind = Some(tests);
-    hide_objects(cx, run).await
-}
-
-/// To be run, they were stored in git, whose objects can be read in the sandbox.
-async fn hide_objects(cx: &Services, run: &RunState) -> Flow<()> {
-    let (Some(sandbox), mut ids) = (cx.repo.sandbox(), Vec::new()) else { return Ok(()) };
-    for test in run.blind.iter().flatten().filter(|test| is_open(test)) {
-        ids.push(cx.repo.blob(&test.file.content).await?);
-    }
-    sandbox.hide_objects(ids);
     Ok(())
 }
 

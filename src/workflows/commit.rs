@@ -4,6 +4,7 @@ use spar_mailbox_schemas::{Mode, ReviseRequest, roles::Implementer};
 
 use super::{ask::ask, services::Services};
 use crate::{
+    checks::HOOKS,
     error::Result,
     inputs::text::headline,
     journal::Done,
@@ -16,6 +17,7 @@ use crate::{
         stop::{Flow, Halt},
         work::Work,
     },
+    repo::Worktree,
     rules::{commit_message::CommitMessage, inert::without_mentions},
     team::{TurnContext, WriteScope},
     worktrees::WorktreeId,
@@ -99,28 +101,45 @@ pub async fn worded(cx: &Services, files: &Snapshot, message: &CommitMessage) ->
 }
 
 async fn run_git_commit(cx: &Services, work: &Work, message: &CommitMessage) -> Flow<Done<Commit>> {
-    let message = &worded(cx, &work.files, message).await?;
+    let message = worded(cx, &work.files, message).await?.replace('\0', "");
     let worktree = cx.worktrees.check_out(WorktreeId::Main, work).await?;
+    // Setup may make the hooks, as Husky's does.
     cx.checker.prepare(&worktree, WorktreeId::Main, &work.files, &cx.job.base.commit).await?;
-    let commit = async |files: &Snapshot| {
-        let script = cx.checker.commit(&worktree, message, files);
-        let (ran, head) = worktree.committing(script).await?;
-        Flow::Ok((ran?, head))
+    let (files, message) = match worktree.may_have_hook(&HOOKS).await? {
+        true => run_hooks(cx, &worktree, &work.files, &message).await?,
+        false => (work.files.clone(), message),
     };
-    let (mut ran, mut head) = commit(&work.files).await?;
-    // Formatters fix the files and then refuse the commit, to have it made again.
-    if !ran.passed()
-        && let Some(fixed) = worktree.unlike(&work.files).await?
-    {
-        (ran, head) = commit(&fixed).await?;
-    }
-    let Some(commit) = head.filter(|_| ran.passed()) else {
-        return Err(Halt::stuck(format!("`git commit` {}:\n{}", ran.ending, ran.excerpt)));
-    };
+    let commit = cx.repo.commit_as_user(&files, &message).await?;
+    let commit = commit.map_err(|refusal| Halt::stuck(format!("git cannot commit:\n{refusal}")))?;
     cx.repo.pin_step(&cx.job.run, &commit.clone().into()).await?;
+    cx.worktrees.move_branch(&commit).await?;
     let notice = Notice::Commit {
         commit: commit.id.clone(),
         subject: headline(message.lines().next().unwrap_or_default(), 100),
     };
     Ok(Done::new(commit, notice))
+}
+
+/// The files and the message, as the hooks leave them.
+async fn run_hooks(
+    cx: &Services,
+    worktree: &Worktree,
+    files: &Snapshot,
+    message: &str,
+) -> Flow<(Snapshot, String)> {
+    worktree.make_clone(files).await?;
+    let mut ran = cx.checker.run_hooks(worktree, message, files).await?;
+    // Formatters fix the files and then refuse the commit, to have it made again.
+    if !ran.passed()
+        && let Some(fixed) = worktree.snapshot_if_changed(files).await?
+    {
+        worktree.make_clone(&fixed).await?;
+        ran = cx.checker.run_hooks(worktree, message, &fixed).await?;
+    }
+    let Some(commit) = worktree.head().await?.filter(|_| ran.passed()) else {
+        return Err(Halt::stuck(format!("`git commit` {}:\n{}", ran.ending, ran.excerpt)));
+    };
+    // Or the next step would take that commit for someone's stray work.
+    cx.repo.pin_step(&cx.job.run, &commit.clone().into()).await?;
+    Ok((files.with_tree(commit.tree.clone()), cx.repo.message(&commit).await?))
 }

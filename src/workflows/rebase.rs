@@ -48,7 +48,7 @@ async fn rebase(cx: &Services, work: &Work, to: &Destination) -> Flow<Option<(Co
         return Ok(None);
     }
     let worktree = cx.worktrees.check_out(WorktreeId::Main, work).await?;
-    let head = worktree.rebase(old, &new).await?;
+    let head = worktree.rebase(&work.files, old, &new).await?;
     match &head {
         Some(head) => {
             cx.repo.pin_step(&cx.job.run, &head.clone().into()).await?;

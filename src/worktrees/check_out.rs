@@ -3,22 +3,27 @@
 //! No step trusts what it finds there. That one rule covers a crash, a failed turn, a check that
 //! leaves litter and an agent that strays.
 
-use std::{cell::RefCell, collections::HashSet, path::PathBuf, rc::Rc};
+use std::{fs, path::PathBuf, rc::Rc};
 
 use spar_actors::secrets::redact;
 
 use super::{place, place::WorktreeId};
 use crate::{
     digest::digest,
-    error::Result,
+    error::{Context, Result},
+    files,
     journal::Recorder,
     model::{
-        git::Snapshot,
+        git::{Commit, Snapshot},
         job::Job,
         work::{DOCUMENTS, Work, file_name, path_of},
     },
-    repo::{Dirt, Repo, Worktree},
+    repo::{Repo, Worktree},
+    sandbox::Use,
 };
+
+/// A note that the run which left a worktree's files has them elsewhere.
+const FREE: &str = "free";
 
 pub struct Worktrees {
     repo: Repo,
@@ -27,13 +32,17 @@ pub struct Worktrees {
     brief: String,
     /// That of the run's set in the pool, or else its own.
     folder: PathBuf,
-    /// The digests of the documents that this lead has put in a worktree.
-    documents: RefCell<HashSet<String>>,
 }
 
 impl Worktrees {
-    pub fn new(repo: Repo, job: Rc<Job>, recorder: Recorder, folder: PathBuf) -> Self {
-        Self { brief: job.brief(), repo, job, recorder, folder, documents: RefCell::default() }
+    pub fn new(
+        repo: Repo,
+        job: Rc<Job>,
+        brief: String,
+        recorder: Recorder,
+        folder: PathBuf,
+    ) -> Self {
+        Self { brief, repo, job, recorder, folder }
     }
 
     /// As it is, if it exists at all.
@@ -43,35 +52,66 @@ impl Worktrees {
 
     /// Whether a reader has left `work` as it was given.
     pub async fn is_intact(&self, id: WorktreeId, work: &Work) -> Result<bool> {
-        let (worktree, head) = (self.get(id), &work.files.head);
-        // An agent that has removed its checkout's `.git` has changed it.
-        let dirt = if worktree.exists() { worktree.dirt(head).await? } else { Dirt::Edited };
+        let worktree = self.get(id);
         let is_same = |&document| {
             let text = worktree.attachment(&file_name(document));
             text.is_ok_and(|text| text.as_deref() == work.document(document))
         };
-        Ok(dirt != Dirt::Edited && DOCUMENTS.iter().all(is_same))
+        Ok(worktree.exists()
+            && worktree.head_id().as_deref() == Some(&work.files.head.id)
+            && !worktree.has_edits(&work.files.tree).await?
+            && DOCUMENTS.iter().all(is_same))
     }
 
     /// The worktree `id`, showing exactly `work`. What else was there is saved under a ref first.
     pub async fn check_out(&self, id: WorktreeId, work: &Work) -> Result<Worktree> {
         let worktree = self.get(id);
-        worktree.open(&work.files.head).await?;
-        if !id.holds_work() {
-            worktree.show(&work.files).await?;
-        } else if worktree.is_free().await? {
-            // The branch has work of its own only if the run was resumed.
-            if worktree.branch().is_some() && worktree.branch_at(&work.files.head).await?.is_none()
-            {
-                self.save_strays(&worktree, Some(&work.files), work).await?;
+        self.fill(&worktree, id, work).await?;
+        if id == WorktreeId::Main {
+            self.move_branch(&work.files.head).await?;
+        }
+        Ok(worktree)
+    }
+
+    /// Makes the run's own folder show `work`, for a person. Their ignored files stay.
+    pub async fn show(&self, work: &Work) -> Result<Worktree> {
+        let shown = place::shown(&self.repo.unconfined(), &self.job).used_for(Use::Reading);
+        self.fill(&shown, WorktreeId::Main, work).await.map(|()| shown)
+    }
+
+    /// Puts the run's branch at `commit`, unless the user has it checked out. A commit of theirs there is saved.
+    pub async fn move_branch(&self, commit: &Commit) -> Result<()> {
+        let Some(branch) = &self.job.branch else { return Ok(()) };
+        let tip = self.repo.tip(branch).await?;
+        if tip.as_ref() == Some(commit)
+            || place::require_branch_free(&self.repo, &self.job).await.is_err()
+        {
+            return Ok(());
+        }
+        if let Some(tip) = tip {
+            self.save(&tip.into(), commit).await?;
+        }
+        self.repo.set_tip(branch, commit).await
+    }
+
+    /// Says that the next run may replace the files of `id`, which are safe elsewhere.
+    pub fn free(&self, id: WorktreeId) -> Result<()> {
+        files::private_file(&self.get(id).note(FREE)).map(drop)
+    }
+
+    async fn fill(&self, worktree: &Worktree, id: WorktreeId, work: &Work) -> Result<()> {
+        let (files, free) = (&work.files, worktree.note(FREE));
+        let is_new = !worktree.exists();
+        worktree.open(files).await?;
+        if !is_new {
+            if id.holds_work() && !free.exists() {
+                self.save_strays(worktree, id, work).await?;
             }
-            worktree.take(&work.files).await?;
-        } else {
-            let found = worktree.unlike(&work.files).await?;
-            self.save_strays(&worktree, found.as_ref(), work).await?;
-            if found.is_some() {
-                worktree.reset(&work.files).await?;
-            }
+            worktree.reset(files).await?;
+        }
+        if free.exists() {
+            worktree.run_checkout_hook(&files.head).await?;
+            files::remove_all(vec![free]).await?;
         }
         for path in worktree.sync_submodules().await? {
             self.recorder
@@ -84,10 +124,10 @@ impl Worktrees {
         worktree.attach("brief.md", Some(&self.brief))?;
         for document in DOCUMENTS {
             worktree.attach(&file_name(document), work.document(document))?;
-            self.documents.borrow_mut().extend(work.document(document).map(|text| digest(&text)));
+            let note = worktree.note(&file_name(document));
+            fs::write(&note, digest(&work.document(document))).cannot_at("write", &note)?;
         }
-        work.reports.iter().try_for_each(|(name, text)| worktree.attach(name, Some(text)))?;
-        Ok(worktree)
+        work.reports.iter().try_for_each(|(name, text)| worktree.attach(name, Some(text)))
     }
 
     pub async fn remove(&self) -> Result<()> {
@@ -100,51 +140,50 @@ impl Worktrees {
         for id in WorktreeId::all_in(&self.folder).into_iter().filter(|id| *id != WorktreeId::Main)
         {
             let worktree = self.get(id);
-            if id.holds_work() && worktree.exists() && !worktree.is_free().await? {
+            if id.holds_work() && worktree.exists() && !worktree.note(FREE).exists() {
                 self.check_out(id, work).await?;
             }
             spares.push((id, worktree));
         }
-        // Workflow 1 had one for proofs.
-        self.repo.worktree(self.folder.join("proof"), None).remove().await?;
         Ok(spares)
     }
 
-    async fn save_strays(
-        &self,
-        worktree: &Worktree,
-        found: Option<&Snapshot>,
-        work: &Work,
-    ) -> Result<()> {
-        let mut strays = vec![found.unwrap_or(&work.files).clone()];
+    async fn save_strays(&self, worktree: &Worktree, id: WorktreeId, work: &Work) -> Result<()> {
+        let mut found = worktree.snapshot(&work.files).await?;
         // Documents are only ever drafted in the branch's worktree.
-        for document in DOCUMENTS.into_iter().filter(|_| worktree.branch().is_some()) {
+        for document in DOCUMENTS.into_iter().filter(|_| id == WorktreeId::Main) {
             let draft = worktree.attachment(&file_name(document)).ok().flatten().map(redact);
             let is_own = |text: &String| {
-                self.documents.borrow().contains(&digest(text))
+                fs::read_to_string(worktree.note(&file_name(document))).ok() == Some(digest(text))
                     || Some(text.as_str()) == work.document(document)
             };
             if draft.as_ref().is_some_and(|text| !is_own(text)) {
-                strays[0].tree = self
-                    .repo
-                    .edit_tree(&strays[0].tree, &[(path_of(document), draft.as_deref())])
-                    .await?;
+                let edit = [(path_of(document), draft.as_deref())];
+                found.tree = self.repo.edit_tree(&found.tree, &edit).await?;
             }
         }
-        if let Some(branch) = worktree.branch().filter(|_| found.is_some()) {
-            place::require_branch_free(&self.repo, &self.job, &self.folder).await?;
-            strays.extend(self.repo.tip(branch).await?.map(Snapshot::from));
+        // What the lead last put there is a step's already.
+        let is_own = found.tree == work.files.tree || worktree.was_given(&found.tree);
+        let mut tips = worktree.own_tips();
+        if !is_own {
+            tips.remove(&*found.head.id);
+            self.save(&found, &work.files.head).await?;
         }
-        for stray in strays.iter().filter(|stray| **stray != work.files) {
-            if !self.repo.is_kept(&self.job.run, stray, &work.files.head).await? {
-                let name = self.repo.put_aside(&self.job.run, stray).await?;
-                self.recorder
-                    .warn(format!(
-                        "Edits that were no part of a finished step were put aside as {name}."
-                    ))
-                    .await?;
+        for tip in tips {
+            if let Some(commit) = worktree.fetch(&tip).await? {
+                self.save(&commit.into(), &work.files.head).await?;
             }
         }
         Ok(())
+    }
+
+    /// Keeps `stray` under a ref, unless `head` or one of the run's steps leads to it.
+    async fn save(&self, stray: &Snapshot, head: &Commit) -> Result<()> {
+        if self.repo.is_kept(&self.job.run, stray, head).await? {
+            return Ok(());
+        }
+        let name = self.repo.put_aside(&self.job.run, stray).await?;
+        let text = format!("Edits that were no part of a finished step were put aside as {name}.");
+        self.recorder.warn(text).await
     }
 }

@@ -4,6 +4,7 @@
 mod check_out;
 mod place;
 mod pool;
+pub mod shown;
 
 pub use check_out::Worktrees;
 pub use place::{WorktreeId, remove, require_branch_free, shown, worktree};

@@ -72,8 +72,7 @@ pub fn worktree(repo: &Repo, folder: &Path, branch: Option<&str>, id: WorktreeId
     })
 }
 
-/// The branch's worktree as the user knows it. In the pool, that is a link. Once the run has left the
-/// pool, it is a plain folder with the run's documents and ignored files.
+/// The folder that a person is shown. It is this run's alone, and never in the pool.
 pub fn shown(repo: &Repo, job: &Job) -> Worktree {
     worktree(repo, &job.home, job.branch.as_deref(), WorktreeId::Main)
 }
@@ -81,11 +80,7 @@ pub fn shown(repo: &Repo, job: &Job) -> Worktree {
 /// Removes the worktrees in `folder`, with the ignored files that were moved out of them.
 pub async fn remove(repo: &Repo, folder: &Path) -> Result<()> {
     for id in WorktreeId::all_in(folder) {
-        let worktree = worktree(repo, folder, None, id);
-        if !worktree.path().is_symlink() {
-            worktree.remove().await?;
-        }
-        files::remove_all(vec![worktree.path().into()]).await?;
+        worktree(repo, folder, None, id).remove().await?;
     }
     files::remove_all(vec![worktree(repo, folder, None, WorktreeId::Main).aside()]).await?;
     // The folder stays if anything else is in it.
@@ -93,16 +88,15 @@ pub async fn remove(repo: &Repo, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Moving a branch that the user has checked out would change their checkout. `folder` holds the run's worktrees.
-pub async fn require_branch_free(repo: &Repo, job: &Job, folder: &Path) -> Result<()> {
+/// Moving a branch that the user has checked out would change their checkout.
+pub async fn require_branch_free(repo: &Repo, job: &Job) -> Result<()> {
     let Some(branch) = &job.branch else { return Ok(()) };
-    let own = WorktreeId::Main.path_in(folder);
     repo.require_no_rebase_of(branch)?;
     match repo.holder(branch).await? {
-        Some(holder) if holder != own => {
+        Some(holder) => {
             Err(Error::usage(format!("{branch} is checked out in {}", holder.display()))
                 .hint("commit what you have there, switch to another branch, and resume"))
         }
-        _ => Ok(()),
+        None => Ok(()),
     }
 }

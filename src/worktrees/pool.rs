@@ -16,13 +16,15 @@ use crate::{
     repo::Repo,
 };
 
+const FILE: &str = "sets.json";
+
 /// One team's worktrees.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Set {
     pub folder: PathBuf,
     /// See [`Repo::checkout_key`].
     pub key: String,
-    /// The run that has it, or whose own files are still there.
+    /// The run that has it.
     pub run: Option<String>,
     /// Whether a run has ended in it.
     pub is_warm: bool,
@@ -39,10 +41,8 @@ pub struct Pool<'a> {
 impl<'a> Pool<'a> {
     pub async fn lock(repo: &'a Repo) -> Result<Self> {
         let _lock = repo.lock_pool().await?;
-        let file = repo.state_folder().join("pool.json");
-        // If the list is lost, its worktrees stay where they are and new ones are made.
-        let sets = serde_json::from_slice(&fs::read(&file).unwrap_or_default()).unwrap_or_default();
-        Ok(Self { sets, file, _lock })
+        let file = repo.state_folder().join(FILE);
+        Ok(Self { sets: Self::read(&file), file, _lock })
     }
 
     pub fn set_of(&self, run: &str) -> Option<Set> {
@@ -54,6 +54,17 @@ impl<'a> Pool<'a> {
         self.sets.retain(|other| other.folder != set.folder);
         self.sets.push(set);
         self.save()
+    }
+
+    /// The folder of the set that `run` has. It takes no lock.
+    pub fn folder_of(repo: &Repo, run: &str) -> Option<PathBuf> {
+        let sets = Self::read(&repo.state_folder().join(FILE));
+        sets.into_iter().find(|set| set.run.as_deref() == Some(run)).map(|set| set.folder)
+    }
+
+    /// If the list is lost, its worktrees stay where they are and new ones are made.
+    pub fn read(file: &Path) -> Vec<Set> {
+        serde_json::from_slice(&fs::read(file).unwrap_or_default()).unwrap_or_default()
     }
 
     pub fn forget(&mut self, folder: &Path) -> Result<()> {

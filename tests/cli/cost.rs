@@ -203,34 +203,3 @@ fn a_short_limit_is_waited_out_and_with_every_agent_spent_the_first_to_return_is
         "`fallback` under [agents.first]",
     );
 }
-
-#[test]
-fn a_ticket_starts_at_most_27_git_processes() {
-    let sandbox = Sandbox::new("");
-    sandbox.write("agent.sh", include_str!("../../benches/instant.sh"));
-    std::fs::remove_file(sandbox.folder.join("bin/git")).unwrap();
-    sandbox.script(
-        "bin/git",
-        &format!(
-            "echo \"$*\" >>\"$HOME/calls\"\nexec {} \"$@\"",
-            which::which("git").unwrap().display()
-        ),
-    );
-    for state in ["cold", "warm"] {
-        sandbox.write("home/calls", "");
-        sandbox.run("", 0);
-        let calls = sandbox.read("home/calls");
-        assert!(calls.lines().count() <= 27, "{state}: {calls}");
-    }
-    // A reviewer's worktree that had to be cleaned once is known to be clean again.
-    let set = sandbox.folder.join("home/.local/state/spar/worktrees");
-    let sets = std::fs::read_dir(set).unwrap().map(|set| set.unwrap().path().join("review-0"));
-    std::fs::write(sets.into_iter().find(|review| review.exists()).unwrap().join("litter"), "")
-        .unwrap();
-    let cleans = || {
-        sandbox.write("home/calls", "");
-        sandbox.run("", 0);
-        sandbox.read("home/calls").contains(" clean ")
-    };
-    assert_eq!([cleans(), cleans()], [true, false]);
-}

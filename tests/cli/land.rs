@@ -122,7 +122,10 @@ fn with_filter(smudge: &str) -> Sandbox {
         Sandbox::new("task*) echo new >README.md; rm old.txt; mkdir d; echo m >d/m.big ;;");
     sandbox.commit(".gitattributes", "*.big filter=f\n");
     sandbox.commit("old.txt", "");
-    sandbox.script("bin/smudge", &format!("[ ! -d .git ] || [ -f ../go ] || {{ {smudge}; }}; cat"));
+    sandbox.script(
+        "bin/smudge",
+        &format!("[ ${{PWD##*/}} != repo ] || [ -f ../go ] || {{ {smudge}; }}; cat"),
+    );
     for setting in ["clean cat", "smudge smudge", "required true"] {
         sandbox.git(&format!("config filter.f.{setting}"));
     }

@@ -7,6 +7,7 @@ mod calibrate;
 mod chaos;
 mod checks;
 mod clean_worktree;
+mod clones;
 mod commands;
 mod cost;
 mod dependencies;

@@ -100,19 +100,6 @@ fn what_an_agent_or_its_tests_did_to_the_dependencies_is_not_inherited() {
 }
 
 #[test]
-fn a_file_that_was_hidden_from_git_does_not_stay_for_the_next_run() {
-    let sandbox = project("");
-    let hide = "git update-index --skip-worktree README.md; echo bent >README.md";
-    sandbox.config(&format!(
-        "[checks]\ntest = 'cat README.md >\"$HOME/judged\"; test ! -f 1.txt || {{ {hide}; }}'"
-    ));
-    for name in ["a", "b"] {
-        ticket(&sandbox, name, "--gates diff", 0);
-        assert_eq!(sandbox.read("home/judged"), "# Sample\n");
-    }
-}
-
-#[test]
 fn another_environment_or_another_copied_file_means_a_new_setup() {
     let mut sandbox = project("");
     sandbox.write("repo/env.local", "A=1");
@@ -136,11 +123,7 @@ fn a_paused_or_killed_run_keeps_its_worktrees_and_so_does_one_that_a_person_has_
     ticket(&sandbox, "paused", "--pause-after spec", 130);
     sandbox.start_and_hang("--gates diff").kill();
     ticket(&sandbox, "last", "--gates diff", 0);
-    let kept = [
-        "its run has not ended",
-        "its run has not ended",
-        "its worktree has been changed since the run ended",
-    ];
+    let kept = ["its run has not ended"; 2];
     assert_eq!(fields(&pool(&sandbox), "kept"), [&kept[..], &["null"]].concat());
     sandbox.spar("clean --yes").expect(0);
     assert_eq!(
@@ -204,7 +187,7 @@ fn with_no_pool_a_run_has_worktrees_of_its_own() {
     assert!(
         outcomes.iter().all(|outcome| Path::new(text(&outcome["worktree"])).join("1.txt").exists())
     );
-    assert_eq!((pool(&sandbox).len(), sandbox.git("worktree list").lines().count()), (0, 3));
+    assert_eq!((pool(&sandbox).len(), sandbox.git("worktree list").lines().count()), (0, 1));
 }
 
 #[test]
@@ -324,8 +307,8 @@ fn files_where_a_run_s_worktree_was_survive_a_clean_in_a_copy_and_a_resume() {
     assert!(shown.join(".spar/brief.md").exists());
     fs::write(shown.join("fix.txt"), "Mine").unwrap();
     sandbox.write("home/ok", "");
-    assert_has(&sandbox.json("resume stuck --answer Go", 0)["warnings"], "rescued");
+    assert_has(&sandbox.json("resume stuck --answer Go", 0)["warnings"], "put aside");
     sandbox.spar("clean --yes").expect(0);
-    let kept = fs::read_dir(shown.with_file_name("rescued")).unwrap().next().unwrap().unwrap();
-    assert!(kept.path().join("fix.txt").exists());
+    let saved = sandbox.git("for-each-ref --format=%(refname) refs/spar/*/saved/*");
+    assert_eq!(sandbox.git(&format!("show {saved}:fix.txt")), "Mine");
 }

@@ -104,12 +104,12 @@ fn a_project_s_own_ignore_file_among_the_attachments_stays_as_it_is() {
 #[test]
 fn a_failing_git_is_never_taken_for_an_answer() {
     let git = which::which("git").unwrap();
-    for (when, words) in [("true", "cat-file"), ("[ -f \"$HOME/reviewed\" ]", "status")] {
+    for (when, words) in [("true", "cat-file"), ("[ -f \"$HOME/reviewed\" ]", "diff-files")] {
         let sandbox = Sandbox::new(r#"review*) touch "$HOME/reviewed" litter ;;"#);
         sandbox.commit("AGENTS.md", "Rules.\n");
         std::fs::remove_file(sandbox.folder.join("bin/git")).unwrap();
         let fails = format!(
-            r#"case "$PWD $*" in */repo" "*" status "*) ;; *" {words} "*) {when} && echo "fatal: no disk" >&2 && exit 128 ;; esac"#
+            r#"case "$PWD $*" in *" {words} "*) {when} && echo "fatal: no disk" >&2 && exit 128 ;; esac"#
         );
         sandbox.script("bin/git", &format!("{fails}\nexec {} \"$@\"", git.display()));
         let ended = sandbox.spar("run ../app-1.md --gates diff").expect(3);

@@ -78,7 +78,7 @@ fn a_write_to_the_user_s_checkout_is_warned_of() {
     assert_has(&outcome["warnings"][1], "changed during a turn of the worker:1: dirty.txt");
 
     sandbox.git("branch base");
-    sandbox.rules("review*) git update-ref refs/heads/base HEAD ;;");
+    sandbox.rules(r#"review*) echo "cd $FOLDER/repo" >&2; git -C "$FOLDER/repo" branch -f base spar/app-1-2 ;;"#);
     assert_has(&sandbox.run("--gates diff --base base", 0)["warnings"], "critic: refs/heads/base");
 }
 

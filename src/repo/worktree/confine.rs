@@ -23,9 +23,13 @@ impl Worktree {
             .sandbox()
             .filter(|sandbox| purpose != Purpose::Agent || sandbox.confines_agents());
         let Some(sandbox) = sandbox else { return Ok(None) };
+        let settings = self.repo.settings().await?;
         let git = GitView {
-            folder: self.git_folder().and_then(|folder| folder.canonicalize().ok()),
-            settings: self.repo.settings().await?.all().into(),
+            settings: settings
+                .all()
+                .iter()
+                .map(|one| (one.key.clone(), one.value.clone()))
+                .collect(),
             submodules: self.submodules().await?,
         };
         sandbox
@@ -52,19 +56,12 @@ impl Worktree {
     /// The path of each, however deep, and whether or not it is checked out.
     async fn submodules(&self) -> Result<Vec<PathBuf>> {
         let (mut all, mut parents) = (Vec::new(), vec![PathBuf::new()]);
-        // Most repositories have none, and this is asked for every check.
-        if self.repo.has_no_submodule.get() == Some(&true)
-            && !self.path().join(".gitmodules").exists()
-        {
-            return Ok(all);
-        }
         while let Some(parent) = parents.pop() {
             for (path, _) in self.gitlinks(&parent).await? {
                 parents.extend(self.path().join(&path).join(".git").exists().then(|| path.clone()));
                 all.push(path);
             }
         }
-        self.repo.has_no_submodule.get_or_init(|| all.is_empty());
         Ok(all)
     }
 }

@@ -1,6 +1,6 @@
 //! The user's git hooks. They may be tracked files, which an agent can edit, so spar's own git runs none.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use spar_actors::process::Ending;
 
@@ -15,11 +15,12 @@ use crate::{
 impl Worktree {
     pub async fn may_have_hook(&self, names: &[&str]) -> Result<bool> {
         let settings = self.repo.settings().await?;
-        if settings.get("core.hookspath") == Some("/dev/null") && !settings.may_have("hook.") {
-            return Ok(false);
-        }
-        Ok(names.iter().any(|name| self.repo.common.join("hooks").join(name).exists())
-            || ["core.hookspath", "hook."].iter().any(|key| settings.may_have(key)))
+        let is_in = |folder: &Path| names.iter().any(|name| folder.join(name).exists());
+        Ok(settings.all().iter().any(|one| one.key.starts_with("hook."))
+            || match settings.get("core.hookspath") {
+                Some(folder) => folder.starts_with('~') || is_in(&self.path().join(folder)),
+                None => is_in(&self.repo.common.join("hooks")),
+            })
     }
 
     /// As for a new clone. One who only reads gets none, since the files may be someone else's.
@@ -27,7 +28,7 @@ impl Worktree {
         if self.used_for == Use::Reading || !self.may_have_hook(&["post-checkout"]).await? {
             return Ok(());
         }
-        let (_writing, policy) = (self.repo.writing(), self.policy(Purpose::Hook).await?);
+        let policy = self.policy(Purpose::Hook).await?;
         let git = |args: &[&str]| {
             let command = ["git"]
                 .into_iter()
@@ -50,23 +51,9 @@ impl Worktree {
         Ok(())
     }
 
-    /// Stages `paths` as they are now, for a hook that could not.
-    pub async fn stage(&self, paths: &str) -> Result<()> {
-        // A folder would become a submodule.
-        let is_file = |path: &&str| {
-            !self.path().join(path).symlink_metadata().is_ok_and(|found| found.is_dir())
-        };
-        let files: String =
-            paths.split_terminator('\0').filter(is_file).map(|path| format!("{path}\0")).collect();
-        self.update_index(&["--add", "--remove", "--stdin"], &files).await
-    }
-
     /// The user's folder of hooks, if git ignores it and so this worktree has none.
     pub async fn missing_hooks(&self) -> Result<Option<String>> {
-        if !self.repo.settings().await?.may_have("core.hookspath") {
-            return Ok(None);
-        }
-        let folder = self.git.call(["config", "--path", "core.hooksPath"]).maybe().await?;
+        let folder = self.repo.git.call(["config", "--path", "core.hooksPath"]).maybe().await?;
         let is_in = |checkout: PathBuf, folder: &String| checkout.join(folder).is_dir();
         Ok(folder.filter(|folder| {
             is_in(self.repo.root().into(), folder) && !is_in(self.path().into(), folder)

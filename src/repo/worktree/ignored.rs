@@ -15,14 +15,13 @@ use crate::{
     untrusted,
 };
 
-/// In the worktree's git folder: says that setup has run, and lists what it left for git to ignore.
-pub(super) const SET_UP: &str = "spar-set-up";
+/// A note that setup has run, which lists what it left for git to ignore.
+pub(super) const SET_UP: &str = "set-up";
 
 impl Worktree {
     /// Brings over some of the user's ignored files.
     pub async fn copy_in(&self, paths: &[PathBuf]) -> Result<()> {
         for path in paths {
-            let _writing = self.repo.writing();
             let (from, to) = (self.repo.root().join(path), self.path().join(path));
             if let Some(obstacle) = untrusted::obstacle(self.path(), &to) {
                 self.remove_untracked_file(&obstacle).await.map_err(|error| {
@@ -52,49 +51,53 @@ impl Worktree {
     }
 
     pub fn is_set_up(&self) -> bool {
-        self.git_file(SET_UP).is_some()
+        self.note(SET_UP).exists()
     }
 
     pub fn forget_set_up(&self) {
-        self.git_file(SET_UP).map(fs::remove_file);
-        self.forget_status();
+        let _ = fs::remove_file(self.note(SET_UP));
     }
 
     /// Records that setup has run. The files that it made stay, and are never committed.
     pub async fn mark_set_up(&self) -> Result<()> {
         let escape = |path: &String| regex!(r"[\\*?\[ ]").replace_all(path, r"\$0").into_owned();
-        let made = self.status().await?.untracked;
+        let list = [
+            "ls-files",
+            "-z",
+            "--others",
+            "--exclude-standard",
+            "--directory",
+            "--no-empty-directory",
+        ];
+        let made = self.call(&list).list().await?;
         let mut ignores: String = made.iter().map(|path| format!("/{}\n", escape(path))).collect();
-        let earlier = self.git_file(SET_UP).and_then(|file| fs::read_to_string(file).ok());
+        let earlier = fs::read_to_string(self.note(SET_UP)).ok();
         if let Some(earlier) = earlier.filter(|earlier| !earlier.is_empty()) {
             ignores += &earlier;
         } else if !ignores.is_empty() {
             // This file takes the place of the user's own, so it must repeat it.
             let configured =
-                self.git.call(["config", "--path", "core.excludesFile"]).maybe().await?;
+                self.repo.git.call(["config", "--path", "core.excludesFile"]).maybe().await?;
             let own = configured.map(PathBuf::from).or(user_file("ignore"));
             ignores += &own.and_then(|file| fs::read_to_string(file).ok()).unwrap_or_default();
         }
-        let folder =
-            self.git_folder().ok_or_else(|| Error::failure("setup deleted the worktree's .git"))?;
-        if !ignores.is_empty() {
-            self.forget_status();
-        }
-        fs::write(folder.join(SET_UP), ignores).cannot_at("write in", &folder)
+        fs::write(self.note(SET_UP), ignores).cannot_at("write", &self.note(SET_UP))
     }
 
-    /// Each ignored file or folder, apart from spar's own, as it was when git last looked.
+    /// Each ignored file or folder, apart from spar's own.
     pub async fn ignored(&self) -> Result<Vec<PathBuf>> {
-        let all = match self.with_same_index().await {
-            Some(seen) => seen.status.ignored,
-            None => self.status().await?.ignored,
-        };
-        Ok(all.into_iter().filter(|path| !path.starts_with(ATTACHMENTS)).collect())
+        let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+        let mut all = self.call(&list).paths().await?;
+        all.retain(|path| !path.starts_with(ATTACHMENTS));
+        // Git lists a folder that has only ignored files, and those files too.
+        all.dedup_by(|inner, outer| inner.starts_with(outer));
+        Ok(all)
     }
 
     /// The same for all that git does not track, ignored or not.
     pub async fn untracked(&self) -> Result<Vec<PathBuf>> {
-        self.call(&["ls-files", "-z", "--others", "--directory"]).paths().await
+        let listed = self.call(&["ls-files", "-z", "--others", "--directory"]).paths().await?;
+        Ok([listed, self.unlisted().await?].concat())
     }
 
     /// The folder for ignored files. It goes when the worktree is freed.

@@ -1,12 +1,16 @@
-//! One of a run's worktrees. Each call looks at what is really there.
+//! A folder in which an agent or a check runs. It is a clone of its own, and shares nothing that it can change.
+//!
+//! Whatever runs there can write its `.git`, so the lead does not trust that. The lead's git works on the
+//! files as part of the user's repository, with an index that lies beside the folder.
 
 mod attachments;
+mod clone;
+mod commits;
 mod confine;
 mod hooks;
 mod ignored;
+mod index;
 mod reset;
-mod reuse;
-mod seen;
 mod snapshot;
 mod submodules;
 
@@ -19,39 +23,24 @@ use self::ignored::SET_UP;
 use super::{
     Call, Repo,
     git::{Git, NO_HOOKS},
-    head, head_in,
-    links::git_folder_of,
-    status,
-    status::Status,
 };
 use crate::{
     error::{Context, Result},
     files,
-    model::{
-        git::{Commit, Snapshot, TreeId},
-        work::ATTACHMENTS,
-    },
+    model::git::{Snapshot, TreeId},
     sandbox::Use,
-    untrusted,
 };
 
-/// In the worktree's git folder: says that its file system keeps the executable bit.
-const KEEPS_MODES: &str = "spar-keeps-modes";
+/// A note that the file system keeps the executable bit.
+const KEEPS_MODES: &str = "keeps-modes";
+const INDEX: &str = "index";
 
 pub struct Worktree {
     repo: Repo,
     git: Git,
-    /// Without one, HEAD is detached.
+    /// The name of the clone's own branch. Without one, its HEAD is detached.
     branch: Option<String>,
     used_for: Use,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Dirt {
-    None,
-    /// The tracked files are as they were, but git sees more there.
-    Untracked,
-    Edited,
 }
 
 impl Repo {
@@ -70,18 +59,18 @@ impl Worktree {
         &self.git.folder
     }
 
-    pub fn branch(&self) -> Option<&str> {
-        self.branch.as_deref()
-    }
-
     /// The root of the user's own checkout.
     pub fn checkout(&self) -> &Path {
         self.repo.root()
     }
 
-    /// The place for a file about this worktree, where no check sees it and `git clean` cannot reach it.
-    pub fn note(&self, name: &str) -> Option<PathBuf> {
-        Some(self.git_folder()?.join(name))
+    /// The place for one of the lead's files about this worktree, where nothing that runs there sees it.
+    pub fn note(&self, name: &str) -> PathBuf {
+        self.notes().join(name)
+    }
+
+    fn notes(&self) -> PathBuf {
+        self.path().with_added_extension("spar")
     }
 
     /// For a virtual environment, which a linter would read if it were inside. It goes with the worktree.
@@ -90,240 +79,83 @@ impl Worktree {
     }
 
     pub fn exists(&self) -> bool {
-        self.git_folder().is_some()
+        self.note(INDEX).exists() && self.path().symlink_metadata().is_ok_and(|it| it.is_dir())
     }
 
-    fn git_folder(&self) -> Option<PathBuf> {
-        // An agent may have pointed `.git` at a folder whose settings it wrote.
-        let is_listed =
-            |folder: &PathBuf| untrusted::is_inside(&self.repo.common.join("worktrees"), folder);
-        git_folder_of(self.path())
-            .filter(|folder| folder.join("HEAD").exists() && is_listed(folder))
-    }
-
-    /// A file in the worktree's git folder, if it is there.
-    fn git_file(&self, name: &str) -> Option<PathBuf> {
-        Some(self.git_folder()?.join(name)).filter(|file| file.exists())
-    }
-
-    /// HEAD's commit, if it is detached and that can be told without asking git.
-    fn detached_at(&self) -> Option<String> {
-        head_in(&self.git_folder()?).filter(|head| !head.starts_with("refs/"))
-    }
-
+    /// The lead's git, with the user's settings and objects. A command that reads HEAD would read the user's.
     fn call(&self, args: &[&str]) -> Call {
-        self.call_with(false, args)
-    }
-
-    fn call_with(&self, hooks: bool, args: &[&str]) -> Call {
         let ignores =
-            self.git_file(SET_UP).filter(|file| file.metadata().is_ok_and(|file| file.len() > 0));
+            Some(self.note(SET_UP)).filter(|it| it.metadata().is_ok_and(|it| it.len() > 0));
         let ignores = ignores.map(|file| format!("core.excludesFile={}", file.display()));
-        let settings = [
-            ignores.as_deref(),
-            // The user's checkout may be on a disk that loses the bit, but a check here sees it.
-            self.git_file(KEEPS_MODES).map(|_| "core.fileMode=true"),
-            (!hooks).then_some(NO_HOOKS),
-            // spar keeps them in step itself.
-            Some("submodule.recurse=false"),
-        ];
-        let settings = settings.into_iter().flatten().flat_map(|setting| ["-c", setting]);
-        // If an agent deletes `.git`, git must not go on to find some repository further up.
-        let ceiling = self.path().parent().unwrap_or(self.path());
-        self.git.call(settings.chain(args.iter().copied())).env("GIT_CEILING_DIRECTORIES", ceiling)
+        // The user's checkout may be on a disk that loses the bit, but a check here sees it.
+        let modes = self.note(KEEPS_MODES).exists().then_some("core.fileMode=true");
+        let fixed =
+            [NO_HOOKS, "submodule.recurse=false", "core.splitIndex=false", "index.sparse=false"];
+        let settings = fixed.into_iter().chain(ignores.as_deref()).chain(modes);
+        self.git
+            .call(settings.flat_map(|setting| ["-c", setting]).chain(args.iter().copied()))
+            .env("GIT_DIR", self.repo.git_folder())
+            .env("GIT_WORK_TREE", self.path())
+            .env("GIT_INDEX_FILE", self.note(INDEX))
     }
 
-    /// Makes sure that the worktree exists and that git can work in it. No process may be using it.
-    pub async fn open(&self, at: &Commit) -> Result<()> {
-        if let Some(folder) = self.git_folder() {
-            let branch = self.branch.iter().map(|name| self.repo.common.join(head(name) + ".lock"));
-            // A git that was killed leaves these behind.
-            let own = ["index.lock", "HEAD.lock", "reftable/tables.list.lock"];
-            for lock in own.map(|name| folder.join(name)).into_iter().chain(branch) {
-                let _ = fs::remove_file(lock);
-            }
-            files::remove_all(vec![folder.join("rebase-merge")]).await?;
-            if folder.join("index").exists() {
-                return Ok(());
-            }
-        } else {
-            self.register(at).await?;
+    /// Makes the worktree, with `files`, unless it exists. No process may be using it.
+    pub async fn open(&self, files: &Snapshot) -> Result<()> {
+        // A git that was killed leaves this behind.
+        let _ = fs::remove_file(self.note("index.lock"));
+        if self.exists() {
+            return Ok(());
         }
-        // Outside the lock, so that large checkouts are made side by side.
-        self.check_out(at).await
-    }
-
-    /// The half of `git worktree add` that [`register`](Self::register) leaves out.
-    async fn check_out(&self, at: &Commit) -> Result<()> {
         let path = self.path();
-        if let Some(marker) = self.git_folder().map(|folder| folder.join(KEEPS_MODES))
-            && files::keeps_modes(&path.join(".git"))
-        {
-            fs::write(&marker, "").cannot_at("write", &marker)?;
+        // With notes and no index, it is a checkout that was cut short.
+        if path.symlink_metadata().is_ok() && !self.notes().exists() {
+            let time = jiff::Timestamp::now().as_millisecond();
+            let aside = path.with_extension(format!("broken-{time}"));
+            fs::rename(path, aside).cannot_at("move aside", path)?;
         }
-        // git-crypt looks for its keys in the worktree's own git folder.
-        let keys = self.repo.common.join("git-crypt");
-        if let Some(link) = self.note("git-crypt").filter(|link| keys.is_dir() && !link.exists()) {
-            let target = Path::new("../../git-crypt");
-            std::os::unix::fs::symlink(target, &link).cannot_at("create", &link)?;
-        }
-        let is_empty = fs::read_dir(path).is_ok_and(|entries| entries.count() == 1);
-        self.call(&["reset", "--quiet", "--hard"]).run().await?;
-        self.skip_own_ignore_file().await?;
-        self.note_written(&at.tree);
-        if let Some(name) =
-            self.git_folder().and_then(|folder| head_in(&folder)).filter(|_| is_empty)
-            && let Some(commit) = self.head().await?
-        {
-            let branch = name.strip_prefix("refs/heads/").map(Into::into);
-            let status = Status { branch, hides_nothing: true, is_bare: true, ..Status::default() };
-            self.remember(status.committed_as(&commit)).await;
-        }
-        self.run_checkout_hook(at).await
+        self.remove().await?;
+        self.make_notes()?;
+        files::private_folder(path)?;
+        self.write_files(&files.tree).await?;
+        self.make_clone(files).await?;
+        self.run_checkout_hook(&files.head).await
     }
 
-    /// spar needs that file for its own use, and the project's copy must not change.
-    async fn skip_own_ignore_file(&self) -> Result<()> {
-        let file = format!("{ATTACHMENTS}/.gitignore");
-        if self.path().join(&file).exists() {
-            self.call(&["update-index", "--skip-worktree", &file]).succeeds().await?;
+    fn make_notes(&self) -> Result<()> {
+        let marker = self.note(KEEPS_MODES);
+        files::private_file(&marker)?;
+        if !files::keeps_modes(&marker) {
+            fs::remove_file(&marker).cannot_at("remove", &marker)?;
         }
         Ok(())
     }
 
-    /// Adds the worktree, with no files yet: on its branch if that is free, and else detached at `at`.
-    async fn register(&self, at: &Commit) -> Result<()> {
-        let path = self.path();
-        if path.exists() {
-            let aside =
-                path.with_extension(format!("broken-{}", jiff::Timestamp::now().as_millisecond()));
-            fs::rename(path, aside).cannot_at("move aside", path)?;
-        }
-        files::remove_all(vec![self.environment_folder()]).await?;
-        files::private_folder(path)?;
-        let place = path.to_string_lossy();
-        let add = |rest: &[&str]| {
-            self.repo
-                .git
-                .call([&["worktree", "add", "--quiet", "--no-checkout", &place], rest].concat())
-        };
-        let _lock = self.repo.lock().await?;
-        match &self.branch {
-            Some(branch) if add(&[branch]).succeeds().await? => Ok(()),
-            // Forced twice, git reuses the name of a worktree whose folder is gone.
-            _ => add(&["--force", "--force", "--detach", &at.id]).run().await,
-        }
+    /// Takes over the linked worktree that is here, whose git folder is `linked`. Its files stay as they are.
+    pub async fn unlink(&self, linked: &Path) -> Result<()> {
+        self.make_notes()?;
+        let _ = fs::copy(linked.join("spar-set-up"), self.note(SET_UP));
+        let name = linked.file_name().unwrap_or_default().display();
+        let head = self.repo.commit(&format!("worktrees/{name}/HEAD")).await?;
+        // Without both, it was still being made.
+        let Some(head) = head.filter(|_| linked.join(INDEX).exists()) else { return Ok(()) };
+        let tree = self
+            .call(&["write-tree"])
+            .env("GIT_DIR", linked)
+            .env("GIT_INDEX_FILE", linked.join(INDEX))
+            .attempt()
+            .await?;
+        let tree = tree.map_or_else(|_| head.tree.clone(), |id| TreeId::new(id.trim()));
+        self.call(&["read-tree", "--reset", &tree]).run().await?;
+        self.make_clone(&Snapshot { head, tree }).await?;
+        // Its HEAD may be a commit that only it had.
+        files::remove_all(vec![self.note(clone::GIVEN)]).await
     }
 
     pub async fn remove(&self) -> Result<()> {
-        files::remove_all(vec![self.environment_folder()]).await?;
-        let Some(entry) = self.git_folder() else { return Ok(()) };
-        let remove = ["worktree", "remove", "--force", "--force", &self.path().to_string_lossy()];
-        let lock = self.repo.lock().await?;
-        if !self.repo.git.call(remove).succeeds().await? {
-            // Git stops at a read-only folder, and may or may not have forgotten the worktree by then.
-            let is_own = entry
-                .canonicalize()
-                .is_ok_and(|entry| entry.parent() == Some(&self.repo.common.join("worktrees")));
-            files::remove_all(Vec::from_iter(is_own.then_some(entry))).await?;
-            drop(lock);
-            files::remove_all(vec![self.path().into()]).await?;
-        }
-        Ok(())
-    }
-
-    /// Whether `status` is of exactly `files`.
-    async fn is(&self, status: &Status, files: &Snapshot) -> Result<bool> {
-        Ok(match status.is_staged() && status.head == files.head.id {
-            true if status.is_clean() => files.is_committed(),
-            true if status.staged.is_some() => status.staged.as_ref() == Some(&files.tree),
-            true => self.write_tree().await? == files.tree,
-            false => false,
-        })
-    }
-
-    /// Whether exactly `files` are there. It stages nothing.
-    pub async fn shows(&self, files: &Snapshot) -> Result<bool> {
-        if self.detached_at().is_some_and(|head| head != *files.head.id) {
-            return Ok(false);
-        }
-        self.is(&self.status().await?, files).await
-    }
-
-    /// The same, and that no submodule has edits either.
-    pub async fn shows_only(&self, files: &Snapshot) -> Result<bool> {
-        if !self.path().join(".gitmodules").exists() {
-            return self.shows(files).await;
-        }
-        let call =
-            self.call(&[&status::ARGS[..], &["--ignore-submodules=none", "-unormal"]].concat());
-        self.is(&Status::read(call).await?, files).await
-    }
-
-    /// What is there, unless it is exactly `files` on the right branch.
-    pub async fn unlike(&self, files: &Snapshot) -> Result<Option<Snapshot>> {
-        let status = self.status().await?;
-        let found = match self.is(&status, files).await? {
-            true => files.clone(),
-            false => self.snapshot(&files.head).await?,
-        };
-        Ok((found != *files || status.branch != self.branch).then_some(found))
-    }
-
-    /// What has become of a checkout of `commit`.
-    pub async fn dirt(&self, commit: &Commit) -> Result<Dirt> {
-        let status = self.status().await?;
-        // A file that was committed with the wrong line endings counts as changed in any checkout.
-        let is_same = status.changed.is_empty()
-            || self
-                .call(&["diff-index", "--quiet", "--ignore-cr-at-eol", "HEAD"])
-                .maybe()
-                .await?
-                .is_some();
-        Ok(match is_same && status.head == commit.id {
-            true if status.is_clean() => Dirt::None,
-            true => Dirt::Untracked,
-            false => Dirt::Edited,
-        })
-    }
-
-    pub async fn head(&self) -> Result<Option<Commit>> {
-        let read = match self.git_folder().as_deref().and_then(Path::file_name) {
-            Some(name) => {
-                self.repo.read_commit(&format!("worktrees/{}/HEAD", name.display())).await
-            }
-            None => None,
-        };
-        match read {
-            Some(commit) => Ok(commit),
-            None => Commit::named(&self.git, "HEAD").await,
-        }
-    }
-
-    /// The files of HEAD with the changes from `base` to `theirs`; `None` if the two conflict.
-    pub async fn merge(&self, base: &Commit, theirs: &Commit) -> Result<Option<TreeId>> {
-        match self.call(&["merge-recursive", &base.id, "--", "HEAD", &theirs.id]).maybe().await? {
-            Some(_) => self.write_tree().await.map(Some),
-            None => Ok(None),
-        }
-    }
-
-    /// HEAD's commits since `old`, made again on `new`; `None` if they conflict. No branch moves.
-    pub async fn rebase(&self, old: &Commit, new: &Commit) -> Result<Option<Commit>> {
-        let settings = [
-            "-c",
-            "rebase.updateRefs=false",
-            "-c",
-            "rebase.autoSquash=false",
-            "-c",
-            "rerere.enabled=false",
-        ];
-        let rebase = ["rebase", "--quiet", "--merge", "--onto", &new.id, &old.id, "HEAD^0"];
-        let hooks = self.used_for != Use::Reading && self.repo.sandbox().is_none();
-        match self.call_with(hooks, &[&settings[..], &rebase].concat()).unattended().maybe().await?
-        {
-            Some(_) => self.head().await,
-            None => self.call(&["rebase", "--abort"]).succeeds().await.map(|_| None),
-        }
+        // The index first, so that a kill leaves nothing that seems to exist.
+        let home = self.path().with_added_extension("home");
+        let all =
+            [self.note(INDEX), self.path().into(), self.environment_folder(), home, self.notes()];
+        files::remove_all(all.into()).await
     }
 }

@@ -1,119 +1,87 @@
-//! Making a worktree show other files.
+//! Making a worktree show other files, as a fresh clone would.
 
-use std::fs;
-
-use super::Worktree;
-use crate::{
-    error::Result,
-    files,
-    model::git::{Commit, Snapshot, TreeId},
-    repo::{head, seen::Seen, settings::text_of, status::Status},
+use std::{
+    collections::BTreeSet,
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
 };
 
-/// In the worktree's git folder: the tree that spar last wrote there.
-const WRITTEN: &str = "spar-written";
+use super::{INDEX, KEEPS_MODES, Worktree, index::Entries};
+use crate::{
+    error::{Context, Result},
+    files,
+    model::{
+        git::{Snapshot, TreeId},
+        work::ATTACHMENTS,
+    },
+    repo::{settings::text_of, tree::SUBMODULE},
+};
+
+/// A note of the tree that spar last wrote there.
+const WRITTEN: &str = "written";
 
 impl Worktree {
-    /// Makes the worktree, and its branch, show `files`. All else goes, except ignored files.
+    /// Makes the worktree show `files`. All else goes, except ignored files.
     pub async fn reset(&self, files: &Snapshot) -> Result<()> {
-        self.reset_from(self.known().await, files).await
+        self.reset_tracked(files).await?;
+        self.overwrite(&["clean", "--quiet", "-ffd"]).await?;
+        let unlisted = self.unlisted().await?;
+        files::remove_all(unlisted.iter().map(|path| self.path().join(path)).collect()).await
     }
 
-    /// The same, unless it shows them already.
-    pub async fn show(&self, files: &Snapshot) -> Result<()> {
-        if self.shows(files).await? { Ok(()) } else { self.reset(files).await }
+    /// The same, but every file that git does not track stays.
+    pub async fn reset_tracked(&self, files: &Snapshot) -> Result<()> {
+        self.open(files).await?;
+        if self.note(KEEPS_MODES).exists() {
+            let (root, notes, tracked) =
+                (self.path().to_owned(), self.notes(), self.entries().await?);
+            files::off_thread(move || restore_modes(&root, &notes, &tracked)).await??;
+        }
+        self.write_files(&files.tree).await?;
+        self.make_clone(files).await
     }
 
-    /// The same, from what is `known` to be there.
-    pub(super) async fn reset_from(&self, known: Option<Seen>, files: &Snapshot) -> Result<()> {
-        if !self.switch(known, files).await? {
-            self.force(files).await?;
-            self.overwrite(&["clean", "--quiet", "-ffd"]).await?;
-        }
-        Ok(())
+    /// Removes all that git does not track, ignored or not.
+    pub async fn remove_untracked(&self) -> Result<()> {
+        let untracked = self.untracked().await?.into_iter().map(|path| self.path().join(path));
+        let untracked = untracked.map(|path| path.components().collect());
+        files::remove_all(untracked.chain([self.environment_folder()]).collect()).await
     }
 
-    /// The same, but every file that git does not track stays. Says whether there is known to be none.
-    pub async fn reset_tracked(&self, files: &Snapshot) -> Result<bool> {
-        let known = if files.is_committed() { self.known().await } else { None };
-        let is_bare = known.as_ref().is_some_and(|seen| seen.status.is_bare);
-        if self.switch(known, files).await? {
-            Ok(is_bare)
-        } else {
-            self.force(files).await.map(|()| false)
-        }
-    }
-
-    /// The quick way, from one commit that is `known` to be there untouched to another. Says whether it was done.
-    async fn switch(&self, known: Option<Seen>, files: &Snapshot) -> Result<bool> {
-        let Some(mut seen) = known.filter(|seen| seen.status.is_clean() && files.is_committed())
-        else {
-            return Ok(false);
-        };
-        let (to, joins) = (&files.head, seen.status.branch != self.branch);
-        if joins && (seen.status.branch.is_some() || self.branch_at(to).await?.is_none()) {
-            return Ok(false);
-        }
-        if seen.status.head != to.id {
-            // The old commit may have been collected.
-            let Ok(changes) = self.repo.differences(&seen.status.head, &to.id).await else {
-                return Ok(false);
-            };
-            let paths: Vec<_> = changes.into_iter().map(|(path, _)| path).collect();
-            if paths.iter().any(|path| is_attributes(path)) {
-                return Ok(false);
-            }
-            let keep = self.call(&["reset", "--quiet", "--keep", &to.id]).succeeds();
-            if !seen.status.ignores_the_same_after(&paths)
-                || !seen.files.follow(self.path(), &paths, keep).await?
-            {
-                return Ok(false);
-            }
-        }
-        if let Some(branch) = self.branch.as_ref().filter(|_| joins) {
-            self.call(&["symbolic-ref", "HEAD", &head(branch)]).run().await?;
-        }
-        self.note_written(&to.tree);
-        self.amend(Some(seen), |status| Status {
-            branch: self.branch.clone(),
-            ..status.committed_as(to)
-        });
-        Ok(true)
-    }
-
-    async fn force(&self, files: &Snapshot) -> Result<()> {
-        match &self.branch {
-            Some(branch) => self.call(&["symbolic-ref", "HEAD", &head(branch)]).run().await?,
-            None if self.detached_at().is_some() => {}
-            None => self.release(&files.head).await?,
-        }
-        self.overwrite(&["reset", "--quiet", "--hard", &files.head.id]).await?;
-        let read = ["read-tree", "--reset", "-u", &files.tree];
-        if !files.is_committed() {
-            self.overwrite(&read).await?;
-        }
+    pub(super) async fn write_files(&self, tree: &TreeId) -> Result<()> {
+        let read = ["read-tree", "--reset", "-u", tree];
+        self.overwrite(&read).await?;
         // Git writes no file again for its attributes' sake, unless it has forgotten it.
-        if self.has_other_attributes(&files.tree).await {
-            files::remove_all(Vec::from_iter(self.note("index"))).await?;
+        if self.has_other_attributes(tree).await {
+            let empty = self.call(&["read-tree", "--empty"]);
+            empty.run().await?;
             self.overwrite(&read).await?;
-            self.skip_own_ignore_file().await?;
         }
-        self.note_written(&files.tree);
-        Ok(())
+        // spar needs that file for its own use, and the project's copy must not change.
+        let own = format!("{ATTACHMENTS}/.gitignore");
+        if self.repo.entry(tree, &own).await?.is_some() {
+            self.call(&["update-index", "--skip-worktree", &own]).succeeds().await?;
+        }
+        fs::write(self.note(WRITTEN), &**tree).cannot_at("write", &self.note(INDEX))
+    }
+
+    /// Whether `tree` is the one that spar last wrote here.
+    pub fn was_given(&self, tree: &TreeId) -> bool {
+        text_of(&self.note(WRITTEN)) == **tree
     }
 
     async fn has_other_attributes(&self, tree: &TreeId) -> bool {
-        let Some(written) = self.git_file(WRITTEN).map(|note| text_of(&note)) else { return false };
-        let changes = self.repo.differences(&written, tree).await;
-        changes.ok().is_none_or(|changes| changes.iter().any(|(path, _)| is_attributes(path)))
-    }
-
-    pub(super) fn note_written(&self, tree: &TreeId) {
-        self.note(WRITTEN).map(|note| fs::write(note, &**tree));
+        let written = text_of(&self.note(WRITTEN));
+        let is_attributes = |path: &str| path.rsplit('/').next() == Some(".gitattributes");
+        // If git has collected the old tree, nothing is known.
+        !written.is_empty()
+            && (self.repo.differences(&written, tree).await.ok())
+                .is_none_or(|changes| changes.iter().any(|(path, _)| is_attributes(path)))
     }
 
     /// Runs a command that replaces or removes files, which a read-only folder would make it refuse.
-    pub(super) async fn overwrite(&self, args: &[&str]) -> Result<()> {
+    async fn overwrite(&self, args: &[&str]) -> Result<()> {
         if self.call(args).succeeds().await? {
             return Ok(());
         }
@@ -121,15 +89,62 @@ impl Worktree {
         self.call(args).run().await
     }
 
-    /// Lets go of the branch, so that the user can switch to it.
-    pub async fn release(&self, at: &Commit) -> Result<()> {
-        let before = self.with_same_index().await.filter(|seen| seen.status.head == at.id);
-        self.call(&["update-ref", "--no-deref", "HEAD", &at.id]).run().await?;
-        self.amend(before, |status| Status { branch: None, ..status });
-        Ok(())
+    /// What git never lists in a tracked folder: a `.git`, a socket, a pipe or a device.
+    pub(super) async fn unlisted(&self) -> Result<Vec<PathBuf>> {
+        let (root, tracked) = (self.path().to_owned(), self.entries().await?);
+        files::off_thread(move || {
+            let is_unlisted = |path: &PathBuf| {
+                let is_plain = |it: fs::Metadata| it.is_file() || it.is_dir() || it.is_symlink();
+                (path.ends_with(".git") && *path != root.join(".git"))
+                    || !path.symlink_metadata().is_ok_and(is_plain)
+            };
+            let all = real_folders(&root, &tracked).into_iter().flat_map(|it| files::entries(&it));
+            let found = all.filter(is_unlisted);
+            found.filter_map(|path| path.strip_prefix(&root).ok().map(Into::into)).collect()
+        })
+        .await
     }
 }
 
-fn is_attributes(path: &str) -> bool {
-    path.rsplit('/').next() == Some(".gitattributes")
+/// `root`, and each folder in it that holds a tracked file and is reached through no link. Parents come first.
+fn real_folders(root: &Path, tracked: &Entries) -> BTreeSet<PathBuf> {
+    let named: BTreeSet<_> = tracked.keys().flat_map(|path| path.ancestors().skip(1)).collect();
+    let mut real = BTreeSet::from([root.to_owned()]);
+    for folder in named.into_iter().filter(|it| !it.as_os_str().is_empty()).map(|it| root.join(it))
+    {
+        if folder.parent().is_some_and(|above| real.contains(above))
+            && folder.symlink_metadata().is_ok_and(|found| found.is_dir())
+        {
+            real.insert(folder);
+        }
+    }
+    real
+}
+
+/// Git sees only the executable bit. A file with any other mode is removed, for git to write again.
+fn restore_modes(root: &Path, notes: &Path, tracked: &Entries) -> Result<()> {
+    let mode = |path: &Path| path.symlink_metadata().map(|it| it.permissions().mode() & 0o777);
+    // A new folder shows the umask.
+    let sample = notes.join("umask");
+    let _ = fs::remove_dir(&sample);
+    let fresh =
+        fs::create_dir(&sample).and_then(|()| mode(&sample)).cannot_at("create", &sample)?;
+    let folders = real_folders(root, tracked);
+    for folder in &folders {
+        let wanted = if folder == root { 0o700 } else { fresh };
+        if mode(folder).is_ok_and(|found| found != wanted) {
+            let _ = fs::set_permissions(folder, fs::Permissions::from_mode(wanted));
+        }
+    }
+    for (path, entry) in tracked.iter().filter(|(_, entry)| !entry.starts_with(SUBMODULE)) {
+        let file = root.join(path);
+        let wanted = if entry.starts_with("100755") { fresh } else { fresh & 0o666 };
+        if file.parent().is_some_and(|folder| folders.contains(folder))
+            && !file.is_symlink()
+            && mode(&file).is_ok_and(|found| found != wanted)
+        {
+            let _ = fs::remove_file(file);
+        }
+    }
+    Ok(())
 }

@@ -3,13 +3,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Worktree;
+use super::{Worktree, index::entries_in};
 use crate::{
     error::{Error, Result},
-    repo::{
-        git::Git,
-        status::{self, Status},
-    },
+    model::git::Commit,
+    repo::{git::Git, tree::SUBMODULE},
 };
 
 impl Worktree {
@@ -35,15 +33,18 @@ impl Worktree {
 
     /// The path and commit of each submodule that is staged in the repository at `parent`.
     pub(super) async fn gitlinks(&self, parent: &Path) -> Result<Vec<(PathBuf, String)>> {
-        let staged = self
-            .git
-            .at(self.path().join(parent))
-            .call(["ls-files", "--stage", "-z"])
-            .list()
-            .await?;
-        let links =
-            staged.iter().filter_map(|entry| entry.strip_prefix("160000 ")?.split_once(" 0\t"));
-        Ok(links.map(|(commit, path)| (parent.join(path), commit.into())).collect())
+        let staged = match parent.as_os_str().is_empty() {
+            true => self.entries().await?,
+            false => {
+                let own = self.git.at(self.path().join(parent));
+                entries_in(own.call(["ls-files", "--stage", "-z"])).await?
+            }
+        };
+        let link = |(path, entry): (PathBuf, String)| {
+            let commit = entry.strip_prefix(SUBMODULE)?.trim_start().strip_suffix(" 0")?;
+            Some((parent.join(path), commit.into()))
+        };
+        Ok(staged.into_iter().filter_map(link).collect())
     }
 
     /// Says whether it had edits.
@@ -51,11 +52,12 @@ impl Worktree {
         let own: Git = self.git.at(self.path().join(path));
         let (mut was_edited, mut found) = (false, String::new());
         if own.folder.join(".git").exists() {
-            let status = Status::read(
-                own.call(status::ARGS.into_iter().chain(["--ignore-submodules", "-unormal"])),
-            )
-            .await?;
-            (was_edited, found) = (!status.is_clean(), status.head.to_string());
+            let status = own.call(["status", "--porcelain", "--ignore-submodules", "-unormal"]);
+            was_edited = !status.text().await?.is_empty();
+            found = Commit::named(&own, "HEAD")
+                .await?
+                .map(|head| head.id.to_string())
+                .unwrap_or_default();
             if !was_edited && found == commit {
                 return Ok(false);
             }
@@ -74,8 +76,19 @@ impl Worktree {
             )?;
         }
         let source = self.repo.root().join(path);
-        let clone = ["clone", "--quiet", "--shared", "--no-checkout", "--"].map(Path::new);
-        self.git.call(clone.into_iter().chain([source.as_path(), &own.folder])).run().await?;
+        // A stranger gets only the objects that a fetch brings.
+        let is_strict = self.repo.sandbox().is_some_and(|it| it.history_folder().is_some());
+        let how = if is_strict { "--no-local" } else { "--shared" };
+        let clone = [
+            "clone",
+            "--quiet",
+            how,
+            "--no-checkout",
+            "--config=remote.origin.pushurl=/dev/null",
+            "--",
+        ]
+        .map(Path::new);
+        self.repo.git.call(clone.into_iter().chain([source.as_path(), &own.folder])).run().await?;
         own.call(["checkout", "--quiet", "--detach", commit])
             .succeeds()
             .await?

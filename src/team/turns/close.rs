@@ -20,8 +20,6 @@ use crate::{
     },
     team::{
         context::WriteScope,
-        guard,
-        guard::Unstashed,
         taken::{Edits, Taken},
     },
     worktrees::WorktreeId,
@@ -85,7 +83,6 @@ impl Turns {
                     _ = recorder.commit(&open.step, self.close(&open, report, None).await?).await?
                 }
                 None => {
-                    self.end_guard(&open).await?;
                     let notice = Mail::instead_of_reply(&open.pending.request, Notice::Abandoned);
                     let (mail, entry) = open.close(&job.run, notice, TurnCost::default());
                     recorder.record(vec![mail], vec![entry]).await?;
@@ -119,23 +116,15 @@ impl Turns {
         } else {
             reply
         };
-        let unstashed = self.end_guard(open).await?;
         let edits = match (&reply, given) {
             // What a failed turn left is put aside by the next step that needs the worktree.
             (Err(Failure::Crashed(_) | Failure::TimedOut(_)), _) => Ok(Edits::None),
             (_, Some(given)) => Ok(given),
             (_, None) => self.edits(open).await?,
         };
-        let (reply, edits) = match edits {
-            Ok(Edits::Files(files, report)) => match self.pin(open, files, &unstashed).await? {
-                Some(files) => (reply, Ok(Edits::Files(files, report))),
-                None => {
-                    let why = "it mixed the user's stash with its own edits, so those are void";
-                    (Err(Failure::Crashed(why.into())), Ok(Edits::None))
-                }
-            },
-            other => (reply, other),
-        };
+        if let Ok(Edits::Files(files, _)) = &edits {
+            self.parts.repo.pin_step(&job.run, files).await?;
+        }
         let reply = reply.and_then(|letter| match objection(open, &letter, &edits) {
             Some(why) => {
                 Err(Failure::Malformed { raw: serde_json::json!(letter.message).to_string(), why })
@@ -182,11 +171,6 @@ impl Turns {
             shape: open.shape.clone(),
         };
         Ok(Done { value, mail, entries })
-    }
-
-    async fn end_guard(&self, OpenTurn { pending, .. }: &OpenTurn) -> Result<Unstashed> {
-        guard::end(&self.parts.repo, &self.parts.recorder, &pending.folder, &pending.request.to)
-            .await
     }
 
     async fn warn_of_denials(&self, open: &OpenTurn, mut denials: Vec<String>) -> Result<()> {

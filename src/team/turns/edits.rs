@@ -8,12 +8,9 @@ use spar_mailbox_schemas::Address;
 use super::{OpenTurn, Parts, Turns};
 use crate::{
     error::Result,
-    model::{
-        git::Snapshot,
-        work::{file_name, path_of},
-    },
+    model::work::{file_name, path_of},
     repo::Worktree,
-    team::{context::WriteScope, guard::Unstashed, taken::Edits},
+    team::{context::WriteScope, taken::Edits},
 };
 
 const MAX_REPORT: usize = 256 << 10;
@@ -33,36 +30,18 @@ impl Turns {
             },
             WriteScope::Files => {
                 let before = &open.work.files.head;
-                worktree.open(before).await?;
-                let mut files = worktree.snapshot(before).await?;
-                // An agent's own commits stay, but not in place of the branch's history.
+                worktree.open(&open.work.files).await?;
+                let mut files = worktree.snapshot(&open.work.files).await?;
+                // An agent's own commits stay, unless they replace the history or need files that only its clone has.
                 if files.head != *before
-                    && !self.parts.repo.is_ancestor(before, &files.head).await?
+                    && (worktree.has_lfs_objects()
+                        || !self.parts.repo.is_ancestor(before, &files.head).await?)
                 {
                     files.head = before.clone();
                 }
                 Ok(Ok(Edits::Files(files, report(&open.pending.request.to, worktree))))
             }
         }
-    }
-
-    /// Keeps `files`, without the user's stashed changes; `None` if those cannot be told from the agent's.
-    pub(super) async fn pin(
-        &self,
-        open: &OpenTurn,
-        mut files: Snapshot,
-        unstashed: &Unstashed,
-    ) -> Result<Option<Snapshot>> {
-        let (Parts { job, repo, recorder, .. }, start) = (&self.parts, &open.work.files);
-        let Some(tree) = unstashed.take_out(repo, &start.tree, &files.tree).await? else {
-            return Ok(None);
-        };
-        if tree != files.tree {
-            // The agent's own commits may hold those changes too.
-            files = start.with_tree(tree);
-            recorder.warn("Changes from your stash were among an agent's edits, and were kept off the branch.").await?;
-        }
-        repo.pin_step(&job.run, &files).await.map(|()| Some(files))
     }
 
     pub(super) async fn save_ignored(

@@ -17,7 +17,7 @@ use crate::{
     },
     repo::Worktree,
     sandbox::Purpose,
-    team::{TurnContext, WriteScope, guard, permission, require_sandbox, sandbox::cannot_nest},
+    team::{TurnContext, WriteScope, permission, require_sandbox, sandbox::cannot_nest},
 };
 
 impl Turns {
@@ -46,10 +46,10 @@ impl Turns {
         let Parts { job, repo, worktrees, .. } = &self.parts;
         let (worktree, folder) = (worktrees.get(open.worktree), &open.pending.folder);
         let mut environment = Environment::of(&worktree);
+        files::private_folder(folder)?;
         let mut controls = open.controls.clone();
         controls.sandbox = worktree.policy(Purpose::Agent).await?;
         if let Some((policy, sandbox)) = controls.sandbox.as_mut().zip(repo.sandbox()) {
-            files::private_folder(folder)?;
             sandbox.admit(policy, &agent.agent, &agent.needs);
             policy.paths.insert(folder.clone(), Access::Read);
             if !self.sandboxes_nest(&agent.agent, &worktree, policy).await? {
@@ -59,9 +59,6 @@ impl Turns {
                 }
             }
             environment.under(Some(policy), &worktree);
-        }
-        if controls.sandbox.as_ref().is_none_or(|policy| policy.tool == Tool::None) {
-            guard::begin(repo, folder, &mut environment).await?;
         }
         controls.effort = agent.effort_as(open.pending.request.to.role());
         controls.has_siblings = context.has_siblings;

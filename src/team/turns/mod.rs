@@ -33,7 +33,6 @@ use self::{
 };
 use super::{
     context::{TurnContext, attachments},
-    guard,
     quota::Permit,
     source::{Answerer, TurnSource, Wanted},
     supervisor::{Member, Team},
@@ -172,7 +171,6 @@ impl Turns {
         let turn = self.turn(context, briefing, &open, source, checkout);
         let Pending { request, folder, .. } = &open.pending;
 
-        let writing = repo.writing();
         let (delivered, is_urgent) = tokio::select! {
             delivered = cancel.run_until_cancelled(recipient.request(request.clone(), turn)) => (delivered, false),
             () = self.urgent_remark(newest), if is_live => (None, true),
@@ -181,7 +179,6 @@ impl Turns {
             Some(_) => self.dismiss_unless_paired(to).await,
             None => self.team.dismiss(to).await,
         }
-        drop(writing);
         // An agent may have finished just before its actor went.
         let failed = |failure| Report { reply: Err(failure), usage: Usage::default() };
         let (report, is_interrupted) = match delivered {
@@ -193,9 +190,9 @@ impl Turns {
                 _ => return Err(Halt::stopped()),
             },
         };
-        let (reply, trace) = (report.reply.clone().ok(), guard::trace(folder));
+        let reply = report.reply.clone().ok();
         let mut done = self.close(&open, report, given).await?;
-        self.note_stray_writes(&open, &done.value, &trace, before).await?;
+        self.note_stray_writes(&open, &done.value, before).await?;
         if is_interrupted || was_interrupted {
             done.value.is_interrupted = true;
             done.mail[0].message = Body::Notice(Notice::Abandoned);

@@ -1,6 +1,6 @@
 //! Noticing an agent that writes in the user's checkout, where the user may be working too.
 
-use std::{fs, time::Duration};
+use std::fs;
 
 use spar_actors::turn::files;
 use spar_mailbox_schemas::Message;
@@ -14,24 +14,20 @@ use crate::{
     team::{Taken, taken::Edits},
 };
 
-/// A look at the user's checkout that is no older than this serves as the one before a turn.
-const RECENT: Duration = Duration::from_secs(1);
-
 impl Turns {
     /// The user's checkout, if an agent is about to run.
     pub(super) async fn look(&self, is_live: bool) -> Result<Option<Fingerprint>> {
         match is_live {
-            true => self.parts.repo.fingerprint(&self.parts.job.base, RECENT).await.map(Some),
+            true => self.parts.repo.fingerprint(&self.parts.job.base).await.map(Some),
             false => Ok(None),
         }
     }
 
-    /// Warns of a change there, if something else points to the agent. `trace` is that of its git.
+    /// Warns of a change there, if something else points to the agent.
     pub(super) async fn note_stray_writes(
         &self,
         OpenTurn { pending, work, .. }: &OpenTurn,
         taken: &Taken,
-        trace: &str,
         before: Option<Fingerprint>,
     ) -> Result<()> {
         let (Parts { job, repo, recorder, .. }, Some(before)) = (&self.parts, before) else {
@@ -43,7 +39,6 @@ impl Turns {
         let signs = Signs {
             checkout: &repo.root().to_string_lossy(),
             transcript: &String::from_utf8_lossy(&output),
-            trace,
             has_nothing_to_show: matches!(
                 (&taken.reply, &taken.edits),
                 (Ok(Message::TaskOutcome(outcome)), Edits::Files(files, _))
@@ -54,7 +49,7 @@ impl Turns {
         if signs.are_absent() {
             return Ok(());
         }
-        let after = repo.fingerprint(&job.base, Duration::ZERO).await?;
+        let after = repo.fingerprint(&job.base).await?;
         let changes = before.changes(&after);
         let Some(sign) = signs.of(&changes).filter(|_| !changes.is_empty()) else { return Ok(()) };
         let (agent, changes) = (&pending.request.to, headline(&changes.join(", "), 200));

@@ -18,7 +18,6 @@ use crate::{
     },
     rules::{commit_message::CommitMessage, escalation::is_last_try},
     workflows::{commit::commit, services::Services},
-    worktrees::WorktreeId,
 };
 
 /// How many helpers, and how many duplications, one task may report.
@@ -39,7 +38,6 @@ pub async fn land(
         let Some(mut files) = merge(cx, &run.work, start, &work.files).await? else {
             return Ok(Done::quiet(None));
         };
-        // The worktree holds the merge, which must not later be taken for stray edits.
         if files != work.files {
             cx.repo.pin_step(&cx.job.run, &files).await?;
         }
@@ -111,12 +109,9 @@ async fn merge(
         return Ok(Some(theirs.clone()));
     }
     let theirs = cx.repo.commit_scratch(theirs, "A task's work").await?;
-    let worktree = cx.worktrees.check_out(WorktreeId::Main, onto).await?;
-    let tree = worktree.merge(start, &theirs).await?;
-    if tree.is_none() {
-        worktree.reset(&onto.files).await?;
-    }
-    Ok(tree.map(|tree| onto.files.with_tree(tree)))
+    let ours = cx.repo.commit_scratch(&onto.files, "The work so far").await?;
+    let merged = cx.repo.merge(start, [&ours, &theirs], ["the work", "the task"]).await?;
+    Ok(merged.conflicts.is_empty().then(|| onto.files.with_tree(merged.tree)))
 }
 
 /// `tree` with `task` ticked, if it has a copy of the user's plan.

@@ -1,0 +1,88 @@
+//! Telling whether a person has put anything in the folder that a run showed them. spar then never removes it.
+
+use std::{fs, os::unix::fs::MetadataExt};
+
+use spar_actors::secrets::redact;
+use walkdir::{DirEntry, WalkDir};
+
+use crate::{
+    digest::digest,
+    ecosystems::layout::is_cache,
+    error::{Context, Result},
+    model::work::{DOCUMENTS, Work, file_name, path_of},
+    repo::Worktree,
+};
+
+/// A note that names the untracked files as the run left them.
+const LEFT: &str = "left";
+/// In that note, for good: some are a person's.
+const THEIRS: &str = "theirs";
+
+/// Whether a person has changed a file or a document there, or has committed, since a run left `work`.
+pub async fn is_edited(shown: &Worktree, work: &Work) -> Result<bool> {
+    for document in DOCUMENTS {
+        let text = shown.attachment(&file_name(document))?;
+        if text.is_some_and(|text| Some(&*text) != work.document(document)) {
+            return Ok(true);
+        }
+    }
+    Ok(has_their_files(shown).await? || has_their_work(shown, work).await?)
+}
+
+/// The same for what a commit could hold.
+pub async fn has_their_work(shown: &Worktree, work: &Work) -> Result<bool> {
+    Ok(shown.exists()
+        && (!shown.own_tips().is_empty() || shown.differs_from(&work.files.tree).await?))
+}
+
+/// Call it once a run that goes on has taken up the documents there, and before it writes there again.
+pub async fn reopen(shown: &Worktree) -> Result<()> {
+    for name in DOCUMENTS.map(file_name).iter().filter(|_| shown.note(LEFT).exists()) {
+        let taken = digest(&shown.attachment(name).ok().flatten().map(redact));
+        fs::write(shown.note(name), taken).cannot_at("write", &shown.note(name))?;
+    }
+    if shown.note(LEFT).exists() && has_their_files(shown).await? {
+        fs::write(shown.note(LEFT), THEIRS).cannot_at("write", &shown.note(LEFT))?;
+    }
+    Ok(())
+}
+
+/// Notes the untracked files as the run's own, unless a person's are among them.
+pub async fn close(shown: &Worktree) -> Result<()> {
+    let note = shown.note(LEFT);
+    if fs::read_to_string(&note).is_ok_and(|text| text == THEIRS) {
+        return Ok(());
+    }
+    fs::write(&note, digest(&untracked(shown).await?)).cannot_at("write", &note)
+}
+
+async fn has_their_files(shown: &Worktree) -> Result<bool> {
+    let found = untracked(shown).await?;
+    Ok(fs::read_to_string(shown.note(LEFT))
+        .map_or(!found.is_empty(), |left| left != digest(&found)))
+}
+
+/// Each file and the time of its last change, but for the documents, dependencies and caches.
+async fn untracked(shown: &Worktree) -> Result<Vec<(String, i64, i64)>> {
+    let root = shown.path().to_owned();
+    let starts = if shown.exists() { shown.untracked().await? } else { vec!["".into()] };
+    crate::files::off_thread(move || {
+        let documents = DOCUMENTS.map(|document| root.join(path_of(document)));
+        let is_searched =
+            |entry: &DirEntry| !(entry.file_type().is_dir() && is_cache(entry.path()));
+        let walks =
+            starts.iter().map(|start| WalkDir::new(root.join(start.components().as_path())));
+        let entries = walks.flat_map(|walk| {
+            walk.follow_root_links(false).sort_by_file_name().into_iter().filter_entry(is_searched)
+        });
+        let stamp = |entry: DirEntry| {
+            let file = entry.path().symlink_metadata().ok().filter(|file| !file.is_dir())?;
+            let name = entry.path().strip_prefix(&root).ok()?.to_string_lossy().into_owned();
+            let is_own = documents.iter().any(|it| it == entry.path())
+                || [".spar/.gitignore", ".spar/brief.md", "MOVED.md"].contains(&&*name);
+            (!is_own).then(|| (name, file.ctime(), file.ctime_nsec()))
+        };
+        entries.flatten().filter_map(stamp).collect()
+    })
+    .await
+}
