@@ -1,4 +1,4 @@
-//! One ticket with an instant agent: beside Zeroshot, and in a large repository beside git itself.
+//! One ticket with an instant agent: beside Zeroshot, and in a large repository.
 
 mod measure;
 #[path = "../tests/support/mod.rs"]
@@ -23,7 +23,6 @@ const GATES: [&str; 2] = ["auto", "spec,plan,diff"];
 
 fn main() {
     let ours = GATES.map(|gates| {
-        println!("--gates {gates}: {} git processes", git_processes(gates));
         figures("spar", QUICK_RUNS, |sandbox| spar(sandbox, gates), |pid| spar_role(pid).is_some())
     });
     match std::env::var("ZEROSHOT") {
@@ -49,14 +48,6 @@ fn main() {
 
 fn spar(sandbox: &Sandbox, gates: &str) -> Command {
     sandbox.spar_command(&format!("run ../app-1.md --gates {gates}"))
-}
-
-/// By git's own trace, which also has those that git starts itself.
-fn git_processes(gates: &str) -> usize {
-    let mut sandbox = instant();
-    sandbox.env.push(("GIT_TRACE2".into(), sandbox.folder.join("trace").display().to_string()));
-    seconds(spar(&sandbox, gates));
-    sandbox.read("trace").matches(" version ").count()
 }
 
 /// The medians of the time, and of the peaks of the summed RSS and PSS of the program's own processes.
@@ -124,20 +115,8 @@ fn large_repository() {
     println!("{FILES} files: the first ticket takes {:.2} s", seconds(spar(&sandbox, GATES[0])));
     // Git reads once more every file that is as new as its index.
     seconds(spar(&sandbox, GATES[0]));
-    let all = |number| {
-        let add =
-            seconds(sandbox.command("git", &format!("worktree add --detach ../plain-{number}")));
-        // Or the ticket would wait for the disk to take that checkout.
-        Command::new("sync").status().unwrap();
-        [add, seconds(spar(&sandbox, GATES[0])), seconds(spar(&sandbox, GATES[1]))]
-    };
-    let times: Vec<_> = (0..LARGE_RUNS).map(all).collect();
-    let [add, warm @ ..] =
-        [0, 1, 2].map(|which| median(times.iter().map(|all| all[which]).collect()));
-    for (gates, run) in GATES.iter().zip(warm) {
-        println!(
-            "--gates {gates}: {run:.2} s warm, against {add:.2} s for one `git worktree add`: {:.2}x",
-            run / add
-        );
+    for gates in GATES {
+        let warm = median((0..LARGE_RUNS).map(|_| seconds(spar(&sandbox, gates))).collect());
+        println!("--gates {gates}: {warm:.2} s warm");
     }
 }

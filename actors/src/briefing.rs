@@ -79,8 +79,3 @@ pub enum RetryReason {
     /// A clean review named nothing that it had read.
     Unexamined(String),
 }
-
-#[deprecated(note = "renamed to `Attachment`")]
-pub use Attachment as Exhibit;
-#[deprecated(note = "renamed to `RetryReason`")]
-pub use RetryReason as Setback;

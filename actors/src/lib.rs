@@ -28,6 +28,8 @@
 
 pub mod agents;
 pub mod briefing;
+mod launch;
+mod link;
 pub mod mesh;
 pub mod process;
 pub mod prompts;

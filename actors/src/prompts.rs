@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use minijinja::{AutoEscape, Environment, context, syntax::SyntaxConfig, value::Serde};
 use spar_mailbox_schemas::{Kind, Message};
 
-use crate::{agents::dialect::outline, briefing::Briefing, turn::Controls};
+use crate::agents::Controls;
+use crate::{agents::dialect::outline, briefing::Briefing};
 
 /// A project's own templates, by the name of the one that each replaces.
 pub type Overrides = BTreeMap<String, String>;
@@ -57,18 +58,8 @@ impl<'a> Prompts<'a> {
         Ok(Self(templates))
     }
 
-    /// The prompt that asks for an answer to `message`.
+    /// The prompt that asks for an answer to `message`, of an agent that `has_schema` already or not.
     pub fn render(
-        &self,
-        template: &str,
-        message: &Message,
-        briefing: &Briefing,
-    ) -> Result<String, minijinja::Error> {
-        self.render_for(template, message, briefing, &Controls::default(), false)
-    }
-
-    /// The same for an agent that `has_schema` already, or not.
-    pub(crate) fn render_for(
         &self,
         template: &str,
         message: &Message,
@@ -115,7 +106,10 @@ mod tests {
         let attachment =
             Attachment { title: "T".into(), path: "t.md".into(), text: Some(ticket.into()) };
         let briefing = Briefing { exhibits: vec![attachment], ..Briefing::default() };
-        Prompts::new(overrides).unwrap().render("critic.md", &request.into(), &briefing).unwrap()
+        Prompts::new(overrides)
+            .unwrap()
+            .render("critic.md", &request.into(), &briefing, &Controls::default(), false)
+            .unwrap()
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Control, Run, Workspace};
+use super::{Control, Run, Workspace, branch::free_branch};
 use crate::{
     engine::WORKFLOW,
     error::{Context, Error, Result},
@@ -13,7 +13,6 @@ use crate::{
         outcome::State,
         state::RunState,
     },
-    rules::branch::free_branch,
     workflows::Services,
 };
 

@@ -5,11 +5,11 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     engine::Steps,
+    forge::inert::without_mentions,
     journal::Done,
     model::{git::Commit, mail::Notice, state::RunState, step::StepPath, stop::Flow},
     publish,
-    rules::{commit_message::CommitMessage, inert::without_mentions},
-    workflows::Services,
+    workflows::{Services, commit::message::CommitMessage},
 };
 
 /// The work's last commit, or else one with the same files in place of those that are still spar's to rewrite.

@@ -19,7 +19,7 @@ use crate::{
         state::Stop,
     },
     repo::{Forwarded, Sighting},
-    rules::commit_message::CommitMessage,
+    workflows::commit::message::CommitMessage,
     worktrees,
 };
 

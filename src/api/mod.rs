@@ -5,6 +5,7 @@
 
 mod adopt;
 mod begin;
+mod branch;
 mod clean;
 mod control;
 pub(crate) mod doctor;
@@ -13,6 +14,7 @@ mod finish;
 mod handover;
 mod helper;
 mod history;
+pub mod input;
 mod job;
 mod land;
 mod new_run;

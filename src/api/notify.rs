@@ -37,7 +37,7 @@ impl Workspace {
         let (timeouts, never) =
             (Timeouts { silence: LIMIT, total: LIMIT }, CancellationToken::new());
         let mut read = |line: &str| last = spar_actors::secrets::redact(headline(line, 200));
-        let how = match repo.launcher().run(launch, timeouts, &never, &mut read).await {
+        let how = match repo.launcher().run(launch, None, timeouts, &never, &mut read).await {
             Ok(Ending::Exited(0)) => return,
             Ok(ending) => ending.to_string(),
             Err(error) => format!("could not be started: {error}"),

@@ -4,7 +4,13 @@ use std::{num::NonZeroU64, path::PathBuf};
 
 use spar_actors::secrets::redact;
 
-use super::{control::Control, edits::edits, run::Run, workspace::Workspace};
+use super::{
+    control::Control,
+    edits::edits,
+    input::{self, Resumption, Stopped},
+    run::Run,
+    workspace::Workspace,
+};
 use crate::{
     engine::{WORKFLOW, forget_last_checks},
     error::{Error, Result},
@@ -21,11 +27,7 @@ use crate::{
         state::Stop,
     },
     repo::Repo,
-    rules::{
-        input,
-        input::{Resumption, Stopped},
-        remark,
-    },
+    team::remark,
     worktrees,
 };
 

@@ -5,7 +5,7 @@ use std::{path::PathBuf, rc::Rc};
 use tokio_util::sync::DropGuard;
 use tracing::Instrument;
 
-use super::{control::Control, finish::finish, stop, workspace::Workspace};
+use super::{control::Control, finish::finish, input, stop, workspace::Workspace};
 use crate::{
     checks::{Checker, Settings},
     engine::{Allowance, Steps, replay},
@@ -19,10 +19,8 @@ use crate::{
         stop::{Flow, Halt},
     },
     repo::Repo,
-    rules::input,
     team::{Parts, TurnSource, Turns},
-    workflows,
-    workflows::Services,
+    workflows::{self, Services},
     worktrees::{WorktreeId, Worktrees},
 };
 

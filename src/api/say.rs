@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::{Control, ResumeOptions, Resumed, Workspace};
+use super::{Control, ResumeOptions, Resumed, Workspace, input};
 use crate::{
     engine::WORKFLOW,
     error::{Error, Result},
     journal::{Entry, Recorder, runs::RunRow},
     model::{input::Input, mail::Notice, outcome::Outcome},
-    rules::{input, remark},
+    team::remark,
 };
 
 /// How long a lead may take to let go of a run that has ended.

@@ -4,12 +4,16 @@
 //! input always gives, and the journal or the queue says which of them are done.
 
 pub mod calibrate;
+mod dependencies;
 mod dispatch;
 mod item;
 mod once;
 mod plan;
 mod scheduler;
+pub mod scoreboard;
 mod serve;
+pub mod shard;
+mod stats;
 
 use std::{
     cell::RefCell,

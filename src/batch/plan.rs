@@ -9,7 +9,9 @@ use std::{
 
 use super::{
     Batch,
+    dependencies::{self, Graph},
     item::{Item, Repository},
+    shard::Shard,
 };
 use crate::{
     api::Workspace,
@@ -25,10 +27,6 @@ use crate::{
         task::Ticket,
     },
     repo::Repo,
-    rules::{
-        dependencies::{self, Graph},
-        shard::Shard,
-    },
 };
 
 /// What the command line says about all of a batch.

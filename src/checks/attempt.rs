@@ -5,14 +5,14 @@ use std::time::Duration;
 use spar_actors::{process::Ending, secrets::redact};
 
 use super::{
-    Aborted, Checked, Checker,
+    Aborted, Checked, Checker, Trial,
     lock::CheckLock,
     prepare_clean::Prepared,
     script::{STARTS, killed},
     tools,
-    trial::Trial,
 };
 use crate::{
+    ecosystems::source::is_referred_to,
     error::Result,
     model::{
         check::{Check, CheckKind, CheckRun, Ran},
@@ -20,7 +20,6 @@ use crate::{
         results::TestResults,
     },
     repo::Worktree,
-    rules::source::is_referred_to,
 };
 
 pub struct Attempt {

@@ -1,6 +1,6 @@
 //! The checks on the commit that the work starts from.
 
-use super::{Checked, Checker, python::Recipe, trial::Trial};
+use super::{Checked, Checker, Trial, failures::is_better, python::Recipe};
 use crate::{
     digest::digest,
     ecosystems::Project,
@@ -8,7 +8,6 @@ use crate::{
         check::{Baseline, Check},
         git::{Snapshot, TreeId},
     },
-    rules::failures::is_better,
 };
 
 impl Checker {
@@ -33,7 +32,7 @@ impl Checker {
     }
 
     /// The same for work that may have no base on record, as in a review. A run's choice of packages stands.
-    pub(super) async fn suite_on(&self, files: &Snapshot, checks: &[Check]) -> Checked<Baseline> {
+    pub async fn suite_on(&self, files: &Snapshot, checks: &[Check]) -> Checked<Baseline> {
         match self.has_baseline.get() {
             true => self.measure(Trial::new(files, checks)).await,
             false => self.best_of(Trial::new(files, checks)).await,

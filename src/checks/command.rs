@@ -5,10 +5,11 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 use spar_actors::{process::Timeouts, sandbox::Access, secrets::redact};
 
 use super::{
-    Checked, Checker, Script,
+    Checked, Checker, Script, Trial,
     confined::purpose_of,
+    failures::complaint,
+    programs::not_found,
     script::{STARTS, killed},
-    trial::Trial,
 };
 use crate::{
     ecosystems::{Collector, Context as RunnerContext, Environment, wrapper},
@@ -21,7 +22,6 @@ use crate::{
         sandbox::Denial,
     },
     repo::Worktree,
-    rules::{failures::complaint, tools::not_found},
 };
 
 const MAX_COMPLAINTS: usize = 20_000;

@@ -11,15 +11,18 @@ use walkdir::DirEntry;
 
 use super::{Checker, untracked::walk_from};
 use crate::{
-    ecosystems::layout::is_cache,
+    ecosystems::{
+        layout::is_cache,
+        source::{has_word, is_code, is_referred_to},
+    },
     error::Result,
     files,
-    model::git::{Snapshot, TreeId},
-    repo::Worktree,
-    rules::{
-        leftovers::{MAX_FILE, is_ignored_source, is_tools_folder},
-        source::is_code,
+    macros::regex,
+    model::{
+        git::{Snapshot, TreeId},
+        leftover::MAX_FILE,
     },
+    repo::Worktree,
     untrusted,
 };
 
@@ -91,4 +94,39 @@ fn code_written(root: &Path, ignored: Vec<PathBuf>, since: Timestamp) -> Vec<Str
         (file.ctime() + 1 >= since.as_second()).then(|| path.to_owned())
     };
     entries.take(MAX_SEEN).flatten().filter_map(written).collect()
+}
+
+/// Whether an ignored folder of this name holds nothing that a person wrote.
+fn is_tools_folder(name: &str) -> bool {
+    name.starts_with('.')
+        || regex!(r"^(__pycache__|site-packages|htmlcov|lcov-report)$").is_match(name)
+}
+
+/// Whether a file that git ignores was meant for the branch, whose change is `patch`.
+fn is_ignored_source(path: &str, patch: &str) -> bool {
+    let output = regex!(r"(?:^|/)(dist|_?build|out|target|obj|coverage|site)/").captures(path);
+    // A build writes to such folders, but a rule for those also catches `src/build/`.
+    is_code(path)
+        && output.is_none_or(|folder| {
+            is_referred_to(path, patch)
+                && patch.lines().any(|line| line.starts_with('+') && has_word(line, &folder[1]))
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_build_s_output_is_no_source_unless_the_change_uses_it() {
+        let patch = "+from build.steps import run\n+index = 1\n";
+        for (path, expected) in [
+            ("lib/a.py", true),
+            ("src/build/steps.py", true),
+            ("dist/index.js", false),
+            ("a.log", false),
+        ] {
+            assert_eq!(is_ignored_source(path, patch), expected, "{path}");
+        }
+    }
 }

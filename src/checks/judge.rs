@@ -2,16 +2,15 @@
 
 use std::time::Duration;
 
-use super::{Checked, Checker, rerun::Confirmed, trial::Trial};
+use super::{Checked, Checker, Confirmed, Trial, failures::Failure};
 use crate::{
     model::{
-        check::{Baseline, Check, CheckKind},
+        check::{Baseline, Check, CheckKind, CheckRun},
         evidence::{Evidence, listed},
         git::{Snapshot, TreeId},
         judgement::{Fault, Judgement, Verdict},
     },
     repo::Worktree,
-    rules::failures::Failure,
 };
 
 /// A formatter may need a second pass. Files that still change after that always will.
@@ -32,13 +31,14 @@ pub struct Terms<'a> {
 
 impl Checker {
     /// Runs `checks` in the clean worktree. `unstable` are the files known to change on every run.
+    /// Gives the run of the tests too, unless one failed that should not.
     pub async fn judge(
         &self,
         files: &Snapshot,
         checks: &[Check],
         terms: Terms<'_>,
         unstable: &[String],
-    ) -> Checked<Judgement> {
+    ) -> Checked<(Judgement, Option<CheckRun>)> {
         let (mut unstable, mut flaky, mut took) = (unstable.to_vec(), Vec::new(), Duration::ZERO);
         let mut trees: Vec<(Snapshot, Confirmed)> = Vec::new();
         let mut next = files.clone();
@@ -66,12 +66,8 @@ impl Checker {
                     || changed.iter().any(|path| !terms.base.rewritten.contains(path))
                 {
                     let verdict = Verdict::Blocked(never_stable(&changed));
-                    return Ok(Judgement {
-                        tree: files.tree.clone(),
-                        verdict,
-                        evidence: Evidence::default(),
-                        took,
-                    });
+                    let (tree, evidence) = (files.tree.clone(), Evidence::default());
+                    return Ok((Judgement { tree, verdict, evidence, took }, None));
                 }
                 // They do so on the base too, so these files are the checks' own output.
                 unstable.extend(changed);
@@ -110,7 +106,7 @@ impl Checker {
             && flaky.is_empty()
             && last.attempt.rewritten.is_none();
         self.green.replace(is_plain.then(|| (judged.tree.clone(), results)));
-        let mut judgement =
+        let (mut judgement, tests) =
             self.conclude(&judged, Confirmed { flaky, flake, took, ..last }, terms).await?;
         if let Verdict::Failed(faults) = &judgement.verdict
             && faults.iter().any(|fault| fault.check == CheckKind::Setup)
@@ -118,7 +114,8 @@ impl Checker {
         {
             judgement.verdict = Verdict::Blocked(outage);
         }
-        Ok(Judgement { evidence: Evidence { unstable, ..judgement.evidence }, ..judgement })
+        judgement.evidence.unstable = unstable;
+        Ok((judgement, tests))
     }
 
     /// Setup's failure on the base, where it has passed before.
@@ -149,7 +146,7 @@ impl Checker {
             ..Trial::new(files, &checks)
         };
         let confirmed = self.confirm(trial, Some(terms.base)).await?;
-        Ok(self.conclude(files, confirmed, terms).await?)
+        Ok(self.conclude(files, confirmed, terms).await?.0)
     }
 
     /// How a batch's hidden `command` fails on `files`, if it does.
@@ -158,7 +155,7 @@ impl Checker {
         Ok(self.probe(Trial::new(files, &checks), None).await?.failures.pop())
     }
 
-    pub(super) fn after_build(&self, kind: CheckKind, command: &str) -> Vec<Check> {
+    pub fn after_build(&self, kind: CheckKind, command: &str) -> Vec<Check> {
         let build =
             self.settings.checks.build.iter().map(|build| (CheckKind::Build, build.clone()));
         build.chain([(kind, command.into())]).collect()

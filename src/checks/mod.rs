@@ -1,37 +1,34 @@
-//! Running the project's own commands, and saying what their results are worth.
+//! Running the project's own commands on a tree, with their setup, and reading their results.
 //!
 //! An agent's worktree proves nothing, since it holds whatever the agent left there. The checks that
 //! decide run in a worktree that no agent writes to. Nothing here knows of steps or of a workflow.
 
 mod attempt;
 mod baseline;
-mod canary;
 mod command;
 mod commit;
 mod confined;
 mod environment;
-mod expectations;
+pub mod excerpt;
+pub mod failures;
 mod ignored;
 mod judge;
-mod leftovers;
 mod lock;
-mod mutants;
-mod narrow;
+pub mod obstacle;
 mod prepare_agent;
 mod prepare_clean;
-mod proof;
+mod programs;
 mod python;
 mod record;
+pub mod refusal;
 mod rerun;
 mod script;
 mod setup;
-mod test_first;
 mod tools;
 mod trial;
 mod untracked;
 mod venv;
 mod verdict;
-mod versions;
 
 use std::{
     cell::{Cell, RefCell},
@@ -40,14 +37,14 @@ use std::{
 
 pub use commit::HOOKS;
 pub use judge::Terms;
-pub use proof::Held;
 pub use record::own_files;
+pub use rerun::Confirmed;
 use script::Script;
 use spar_actors::process::Timeouts;
 use spar_mailbox_schemas::Role;
 use tokio_util::sync::CancellationToken;
 pub use tools::missing as missing_tool;
-pub use versions::Tests;
+pub use trial::Trial;
 
 use crate::{
     error::{Error, Result},
@@ -79,8 +76,8 @@ pub struct Settings {
 type TestFiles = (TreeId, Vec<String>);
 
 pub struct Checker {
-    repo: Repo,
-    settings: Settings,
+    pub repo: Repo,
+    pub settings: Settings,
     /// The worktree that no agent writes to.
     clean: Worktree,
     /// For logs.
@@ -88,7 +85,7 @@ pub struct Checker {
     recorder: Option<Recorder>,
     cancel: CancellationToken,
     /// The last run of the tests that nothing was wrong with, and its tree. Proofs compare with it.
-    suite: RefCell<Option<(TreeId, CheckRun)>>,
+    pub suite: RefCell<Option<(TreeId, CheckRun)>>,
     has_baseline: Cell<bool>,
     /// The last test files that were run by themselves on a tree, and whether they passed.
     alone: RefCell<Option<(TestFiles, bool)>>,

@@ -3,11 +3,11 @@
 use std::{collections::BTreeSet, path::Path};
 
 use super::{
-    Checked, Checker,
+    Checked, Checker, Trial,
     python::Recipe,
     record::{Record, is_copy, is_installed, removable, untracked_in},
+    refusal::setup_failure,
     setup::{Inputs, Wanted, is_worth_a_clean_try},
-    trial::Trial,
     untracked::Keep,
     venv::Venvs,
 };
@@ -20,7 +20,6 @@ use crate::{
         work::ATTACHMENTS,
     },
     repo::Worktree,
-    rules::base::setup_failure,
     untrusted,
     worktrees::WorktreeId,
 };

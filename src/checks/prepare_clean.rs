@@ -7,17 +7,16 @@ use std::{
 };
 
 use super::{
-    Checked, Checker,
+    Checked, Checker, Trial,
     record::{Record, removable, untracked_in},
     setup::is_worth_a_clean_try,
-    trial::Trial,
     untracked::Keep,
 };
 use crate::{
+    ecosystems::source::is_manifest,
     error::Result,
     files,
     model::{check::CheckRun, git::Snapshot, mail::PROOF},
-    rules::source::is_manifest,
     untrusted,
 };
 

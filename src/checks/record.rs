@@ -14,13 +14,16 @@ use super::{
     untracked::{Keep, inventory, stamp, to_remove},
 };
 use crate::{
-    ecosystems::{Project, layout::holds_dependencies},
+    ecosystems::{
+        Project,
+        layout::holds_dependencies,
+        source::{copied_packages, is_manifest},
+    },
     error::{Context, Result},
     files,
     macros::regex,
     model::git::TreeId,
     repo::Worktree,
-    rules::source::{copied_packages, is_manifest},
     untrusted,
 };
 

@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
-use super::{Checked, Checker, attempt::Attempt, lock, trial::Trial};
-use crate::{
-    model::{
-        check::{Baseline, CheckRun},
-        mail::Notice,
-    },
-    rules::failures::{Failure, does_without, failures, flaky, is_contention, is_repeated},
+use super::{
+    Checked, Checker, Trial,
+    attempt::Attempt,
+    failures::{Failure, does_without, failures, flaky, is_contention, is_repeated},
+    lock,
+};
+use crate::model::{
+    check::{Baseline, CheckRun},
+    git::Snapshot,
+    mail::{Notice, OWN_TESTS},
 };
 
 /// A third is for when different tests failed in the first two.
@@ -28,11 +31,7 @@ pub struct Confirmed {
 
 impl Checker {
     /// Runs `trial`. What fails is measured against `base`; with none, by exit codes alone.
-    pub(super) async fn confirm(
-        &self,
-        trial: Trial<'_>,
-        base: Option<&Baseline>,
-    ) -> Checked<Confirmed> {
+    pub async fn confirm(&self, trial: Trial<'_>, base: Option<&Baseline>) -> Checked<Confirmed> {
         let failing =
             |attempt: &Attempt| failures(&attempt.runs, base, self.settings.no_new_failures);
         let run = async |trial: Trial<'_>, alone| {
@@ -89,11 +88,7 @@ impl Checker {
 
     /// For a trial that may well fail, and whose failure costs no turn: only another check's being
     /// in the way is ruled out.
-    pub(super) async fn probe(
-        &self,
-        trial: Trial<'_>,
-        base: Option<&Baseline>,
-    ) -> Checked<Confirmed> {
+    pub async fn probe(&self, trial: Trial<'_>, base: Option<&Baseline>) -> Checked<Confirmed> {
         let failing =
             |attempt: &Attempt| failures(&attempt.runs, base, self.settings.no_new_failures);
         let mut attempt = self.attempt(&trial, false).await?;
@@ -108,6 +103,34 @@ impl Checker {
             }
         }
         Ok(Confirmed { failures: failing(&attempt), flaky: Vec::new(), flake: None, took, attempt })
+    }
+
+    /// Whether the tests of `narrow` pass on the `real` files. One that needs another file's tests to run
+    /// first fails in any short run, and that says nothing.
+    pub async fn pass_alone(
+        &self,
+        narrow: Trial<'_>,
+        real: &Snapshot,
+        base: &Baseline,
+    ) -> Checked<bool> {
+        let key = (real.tree.clone(), narrow.only.to_vec());
+        if let Some((_, passes)) = self.alone.borrow().as_ref().filter(|(known, _)| *known == key) {
+            return Ok(*passes);
+        }
+        if let Some(worktree) = narrow.agents_worktree {
+            worktree.reset(real).await?;
+        }
+        let control = Trial { files: real, probe: Some(OWN_TESTS), ..narrow };
+        let Confirmed { attempt, failures, .. } = self.probe(control, Some(base)).await?;
+        if let Some(worktree) = narrow.agents_worktree {
+            worktree.reset(narrow.files).await?;
+        }
+        // A floor on coverage may fail the run, and no test.
+        let has_run =
+            attempt.runs.last().is_some_and(|run| run.tests.is_some() && !run.ran.timed_out());
+        let passes = has_run && failures.iter().all(|failure| failure.tests.is_empty());
+        self.alone.replace(Some((key, passes)));
+        Ok(passes)
     }
 
     async fn serialise(&self) -> Checked<()> {

@@ -9,14 +9,13 @@ use spar_actors::{
 };
 use uuid::Uuid;
 
-use super::{Aborted, Checked, Checker};
+use super::{Aborted, Checked, Checker, excerpt::Excerpt};
 use crate::{
     ecosystems::{Environment, is_noise},
     error::{Context, Error},
     files,
     model::check::Ran,
     repo::{Worktree, fixed_args},
-    rules::excerpt::Excerpt,
 };
 
 /// How often a command is started, if its keeper keeps being killed.
@@ -92,11 +91,8 @@ impl Checker {
         let mut output = Output { file, excerpt: Excerpt::default(), read };
         let started = time_awake();
         let is_confined = policy.is_some();
-        let ending = self
-            .repo
-            .launcher()
-            .run_confined(launch, policy, timeouts, &self.cancel, &mut output)
-            .await;
+        let ending =
+            self.repo.launcher().run(launch, policy, timeouts, &self.cancel, &mut output).await;
         let (took, excerpt) = (time_awake() - started, output.excerpt.text());
         match ending.cannot("start a keeper")? {
             Ending::Cancelled => Err(Aborted::Cancelled),

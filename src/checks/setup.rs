@@ -5,20 +5,18 @@ use std::path::Path;
 use spar_actors::secrets::redact;
 
 use super::{
-    Checked, Checker, environment,
+    Checked, Checker, Trial, environment,
     record::{Record, Setup},
-    trial::Trial,
     untracked::Keep,
 };
 use crate::{
     digest::digest,
-    ecosystems::Project,
+    ecosystems::{Project, source::is_manifest},
     error::Result,
     inputs::globs,
     macros::regex,
     model::{check::CheckRun, git::TreeId},
     repo::Worktree,
-    rules::source::is_manifest,
     sandbox::Sandbox,
 };
 

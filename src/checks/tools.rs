@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
+use super::programs::{Need, needs};
 use crate::{
     ecosystems::{Environment, Project},
     repo::Worktree,
-    rules::tools::{Need, needs},
     sandbox::Purpose,
 };
 

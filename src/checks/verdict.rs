@@ -1,40 +1,41 @@
 //! From the checks' runs to a verdict, with its evidence.
 
-use super::{Checker, Terms, rerun::Confirmed};
+use super::{
+    Checker, Confirmed, Terms,
+    failures::{self, Failure},
+    obstacle::Obstacle,
+    programs::may_lose,
+};
 use crate::{
+    ecosystems::source::{is_code, touches_test},
     error::Result,
     model::{
-        check::CheckKind,
+        check::{CheckKind, CheckRun},
         diff::FileDiff,
         evidence::{Evidence, listed},
         git::{Snapshot, TreeId},
         judgement::{Fault, Judgement, Verdict},
     },
-    rules::{
-        failures,
-        failures::Failure,
-        obstacle::Obstacle,
-        source::{is_code, touches_test},
-        tools::may_lose,
-    },
 };
 
 impl Checker {
+    /// Gives the run of the tests too, unless one failed that should not.
     pub(super) async fn conclude(
         &self,
         files: &Snapshot,
         confirmed: Confirmed,
         terms: Terms<'_>,
-    ) -> Result<Judgement> {
+    ) -> Result<(Judgement, Option<CheckRun>)> {
         let Confirmed { attempt, mut failures, flaky, flake, took } = confirmed;
-        let mut evidence =
+        let evidence =
             Evidence { flaky, ..failures::evidence(&attempt.runs, &failures, terms.base) };
-        // A failure may keep other tests from running, and that loses none.
-        if failures.iter().all(|failure| failure.run.kind != CheckKind::Test)
-            && let Some(run) = attempt.runs.iter().find(|run| run.kind == CheckKind::Test)
-        {
-            evidence.losses = self.losses(&files.tree, run, terms).await?;
-        }
+        let has_test_failure = failures.iter().any(|failure| failure.run.kind == CheckKind::Test);
+        let tests = attempt
+            .runs
+            .iter()
+            .find(|run| run.kind == CheckKind::Test)
+            .filter(|_| !has_test_failure)
+            .cloned();
         let is_confined = self.repo.sandbox().is_some() && !failures.is_empty();
         let needs_diff = is_confined
             || flake.is_some()
@@ -89,7 +90,7 @@ impl Checker {
         {
             self.suite.replace(Some((files.tree.clone(), run)));
         }
-        Ok(Judgement { tree: files.tree.clone(), verdict, evidence, took })
+        Ok((Judgement { tree: files.tree.clone(), verdict, evidence, took }, tests))
     }
 
     async fn is_touched(&self, id: &str, diff: &[FileDiff], tree: &TreeId) -> Result<bool> {

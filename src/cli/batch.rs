@@ -17,7 +17,14 @@ use super::{
     summary::Files,
 };
 use crate::{
-    batch::{Batch, Ended, Settings},
+    batch::{
+        Batch, Ended, Settings,
+        scoreboard::{
+            Score, Scoreboard,
+            format::{self, Format},
+        },
+        shard::Shard,
+    },
     error::{Error, Result},
     forge::{self, fetch_ticket},
     inputs::{
@@ -27,15 +34,7 @@ use crate::{
     },
     model::limits::Dollars,
     queue::Address,
-    rules::{
-        scoreboard::{Score, Scoreboard},
-        shard::Shard,
-    },
-    views::{
-        scoreboard,
-        scoreboard::Format,
-        terminal::{Paint, plain, say},
-    },
+    views::terminal::{Paint, plain, say},
 };
 
 const EXAMPLES: &str = "\
@@ -157,12 +156,11 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
 
     match (board.scores().next(), global.json) {
         (None, _) => {}
-        (_, true) => say(&format!(
-            "\n{}",
-            scoreboard::render(&board, Format::Table, Paint::Stderr)?.trim_end()
-        )),
+        (_, true) => {
+            say(&format!("\n{}", format::render(&board, Format::Table, Paint::Stderr)?.trim_end()))
+        }
         (_, false) => {
-            _ = print(&format!("\n{}", scoreboard::render(&board, Format::Table, Paint::Stdout)?))?
+            _ = print(&format!("\n{}", format::render(&board, Format::Table, Paint::Stdout)?))?
         }
     }
     args.summaries.save(&board)?;

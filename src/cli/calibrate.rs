@@ -14,16 +14,16 @@ use super::{
     project_root,
 };
 use crate::{
-    batch::calibrate::{Calibrator, Examination},
+    batch::calibrate::{
+        Calibrator, Examination,
+        score::{Trial, calibrate},
+        view,
+    },
     error::{Context, Result},
     inputs::{cases::Patches, config::Config, text::counted},
     model::{limits::Dollars, roles::Roles},
     repo::Repo,
-    rules::calibration::{Trial, calibrate},
-    views::{
-        calibration,
-        terminal::{Paint, Tone, say},
-    },
+    views::terminal::{Paint, Tone, say},
 };
 
 const EXAMPLES: &str = "\
@@ -84,7 +84,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let console = BatchConsole::gather(Some(total), teams, args.cost_usd)?;
     let mut reviews: Vec<Vec<Trial>> = exam.agents.iter().map(|_| Vec::new()).collect();
     let ended = |agent: usize, review: Trial| {
-        let line = calibration::line(&exam.agents[agent], &review, threshold);
+        let line = view::line(&exam.agents[agent], &review, threshold);
         let quiet = |text: &str| Paint::Stderr.text(Tone::Quiet, text);
         console.progress.ended(review.cost_usd, false, |place, estimate| {
             say(&format!("{} {line}{}", quiet(place), quiet(estimate)))
@@ -106,7 +106,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let critics: Vec<_> = exam.agents.iter().zip(reviews).map(score).collect();
     match global.json {
         true => print_json(&json!({"labels": labels, "critics": critics})),
-        false => print(&calibration::report(&critics, labels)),
+        false => print(&view::report(&critics, labels)),
     }?;
     let open =
         total - critics.iter().map(|critic| critic.reviews.len() - critic.failed).sum::<usize>();

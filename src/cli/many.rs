@@ -11,18 +11,19 @@ use super::{
 };
 use crate::{
     api::Control,
-    batch::Scheduler,
+    batch::{
+        Scheduler,
+        scoreboard::{Score, view},
+    },
     error::Result,
     inputs::text::counted,
     model::{
         limits::{Dollars, Limits},
         outcome::BatchOutcome,
     },
-    rules::scoreboard::Score,
     team::Quota,
     views::{
         progress::Bar,
-        scoreboard,
         terminal::{Paint, Tone, say},
     },
 };
@@ -101,7 +102,7 @@ impl BatchConsole {
                 let line = format!(
                     "{} {}{aside}",
                     paint.text(Tone::Quiet, place),
-                    scoreboard::line(&score, is_matrix, paint)
+                    view::line(&score, is_matrix, paint)
                 );
                 match global.json {
                     true => print_json(outcome).inspect(|_| say(&line)),

@@ -21,8 +21,8 @@ use crate::{
         limits::Dollars,
         options::Options,
     },
-    rules::route::route,
     views,
+    workflows::panel::route::route,
 };
 
 const EXAMPLES: &str = "\

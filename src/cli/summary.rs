@@ -7,15 +7,15 @@ use super::{
     output::{Exit, print, save},
 };
 use crate::{
+    batch::scoreboard::{
+        Score, Scoreboard,
+        format::{self, Format},
+    },
     error::{Error, Result},
     files::ending,
     inputs::json_lines,
     model::outcome::BatchOutcome,
-    rules::scoreboard::{Score, Scoreboard},
-    views::{
-        scoreboard::{self, Format},
-        terminal::Paint,
-    },
+    views::terminal::Paint,
 };
 
 const EXAMPLES: &str = "\
@@ -59,7 +59,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Exit> {
         );
     }
     let format = if global.json { Format::Json } else { args.format };
-    print(&scoreboard::render(&board, format, Paint::Stdout)?)?;
+    print(&format::render(&board, format, Paint::Stdout)?)?;
     Ok(if board.scores().all(Score::is_good) { Exit::Success } else { Exit::No })
 }
 
@@ -73,9 +73,8 @@ impl Files {
     }
 
     pub fn save(&self, board: &Scoreboard) -> Result<()> {
-        let write = |file: &PathBuf| {
-            save(file, &scoreboard::render(board, format_of(file)?, Paint::Stdout)?)
-        };
+        let write =
+            |file: &PathBuf| save(file, &format::render(board, format_of(file)?, Paint::Stdout)?);
         self.summaries.iter().try_for_each(write)
     }
 }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::Daemon;
+use super::{Daemon, record::PullState};
 use crate::{
     error::Result,
     model::{
@@ -10,7 +10,6 @@ use crate::{
         forge::Pull,
     },
     publish::{Body, claims},
-    rules::claim::PullState,
 };
 
 /// Whether this daemon may write the next claim.

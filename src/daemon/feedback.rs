@@ -4,10 +4,15 @@ use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
 
-use super::{Daemon, Found, wait::Wait};
+use super::{
+    Daemon, Found,
+    health::{self, addressed, ci_in_words, comment_key, line_key},
+    wait::Wait,
+};
 use crate::{
+    api::input::of_words,
     error::Result,
-    forge::Writers,
+    forge::{Writers, hidden_text::visible},
     journal::runs::RunRow,
     model::{
         followed::{Feedback, Followed, Round, Source},
@@ -15,11 +20,6 @@ use crate::{
         git::{Commit, CommitId},
         input::Input,
         outcome::{Outcome, State},
-    },
-    rules::{
-        feedback::{self, addressed, ci_in_words, comment_key, line_key},
-        hidden_text::visible,
-        input::of_words,
     },
 };
 
@@ -77,7 +77,7 @@ impl Daemon<'_> {
         let after = self.journal().last_mail(&run.id)?.map_or(0, |last| last.seq);
         let begin = |issue: &mut Followed| {
             let words =
-                (!all.is_empty()).then(|| of_words(feedback::remark(&mut all), Some(outcome)));
+                (!all.is_empty()).then(|| of_words(health::remark(&mut all), Some(outcome)));
             let (key, merge) = health.conflict.unzip();
             issue.handled.extend(all.iter().flat_map(|one| one.keys.clone()).chain(key));
             // A round that ended in an error has not been answered yet.
@@ -133,7 +133,7 @@ impl Daemon<'_> {
         let (mut reviews, mut all) = (self.forge.reviews(pull.number).await?, Vec::new());
         // spar shares the user's login, so it sees their drafts.
         reviews.retain(|review| review.state != "PENDING");
-        for (review, text) in feedback::of_reviews(&reviews) {
+        for (review, text) in health::of_reviews(&reviews) {
             let (key, author) =
                 (format!("review {}", review.id), review.user.clone().unwrap_or_default());
             match issue.handled.contains(&key) || !writers.has(&author).await? {
@@ -160,7 +160,7 @@ impl Daemon<'_> {
                 false => _ = issue.handled.insert(line_key(one)),
             }
         }
-        Ok([all, feedback::of_threads(&counted, &unseen)].concat())
+        Ok([all, health::of_threads(&counted, &unseen)].concat())
     }
 
     async fn health(

@@ -3,10 +3,14 @@
 use jiff::Timestamp;
 use spar_mailbox_schemas::Mode;
 
-use super::{Daemon, Found, wait::Wait};
+use super::{
+    Daemon, Found,
+    health::{addressed, blockers_in, comment_key},
+    wait::Wait,
+};
 use crate::{
     error::{Error, ErrorKind, Result},
-    forge::{Writers, ticket_of},
+    forge::{Writers, hidden_text::visible, ticket_of},
     model::{
         evidence,
         followed::Followed,
@@ -16,10 +20,6 @@ use crate::{
         job::{Job, JobKind},
         options::Options,
         task::Ticket,
-    },
-    rules::{
-        feedback::{addressed, blockers_in, comment_key},
-        hidden_text::visible,
     },
 };
 

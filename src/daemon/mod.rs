@@ -6,8 +6,10 @@
 mod claim;
 mod feedback;
 mod follow;
+mod health;
 mod intake;
 mod lead;
+mod record;
 mod report;
 mod wait;
 

@@ -2,7 +2,7 @@
 
 use spar_mailbox_schemas::Message;
 
-use super::{Daemon, wait::Wait};
+use super::{Daemon, health, wait::Wait};
 use crate::{
     digest::digest,
     error::Result,
@@ -14,7 +14,6 @@ use crate::{
         mail::Body,
         outcome::Outcome,
     },
-    rules::feedback,
     views::issue::{self as view, mark},
 };
 
@@ -69,7 +68,7 @@ impl Daemon<'_> {
             let (summaries, mut points) = (self.summaries(run, round.after)?, Vec::new());
             let named = |part: &str| mark(&format!("reply {} {}{part}", run.id, round.after));
             for (one, number) in round.feedback.iter().zip(1..) {
-                let answer = feedback::answer(&summaries, number);
+                let answer = health::answer(&summaries, number);
                 match &one.source {
                     Source::Thread(last) => {
                         let (mark, reviews) =

@@ -21,8 +21,10 @@ mod python;
 mod ruby;
 mod runner;
 mod rust;
+pub mod source;
 mod stated;
 mod tasks;
+pub mod test_files;
 pub mod wrapper;
 
 pub use collector::{Collector, is_noise};

@@ -7,7 +7,7 @@ use std::{
 
 use spar_actors::prompts::fenced;
 
-use super::{Forge, Reference};
+use super::{Forge, Reference, hidden_text::visible};
 use crate::{
     error::{Error, Result},
     inputs::config::Config,
@@ -16,7 +16,6 @@ use crate::{
         task::{Origin, Ticket},
     },
     repo::Repo,
-    rules::hidden_text::visible,
 };
 
 /// Who may instruct an agent. It remembers the forge's answers, so it is for a short time.

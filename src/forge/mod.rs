@@ -5,6 +5,8 @@
 mod api;
 mod gitea;
 mod github;
+pub mod hidden_text;
+pub mod inert;
 mod issues;
 mod pulls;
 mod tracker;

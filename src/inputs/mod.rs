@@ -7,6 +7,7 @@ pub mod front_matter;
 mod globs;
 pub mod json_lines;
 pub mod plan;
+pub mod protect;
 pub mod roles;
 mod sandbox;
 pub mod skill;

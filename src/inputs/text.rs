@@ -60,6 +60,16 @@ pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
+/// Whether `text` holds `path` as a whole name, or as the end of a longer path.
+pub fn mentions(text: &str, path: &str) -> bool {
+    let continues = |c: char| c.is_alphanumeric() || "_-".contains(c);
+    text.match_indices(path).any(|(at, _)| {
+        let after = &text[at + path.len()..];
+        !text[..at].ends_with(|c| continues(c) || c == '.')
+            && !after.strip_prefix(['.', '/']).unwrap_or(after).starts_with(continues)
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -15,7 +15,7 @@ use super::{
     work::Work,
 };
 
-/// It is journaled first, and taken up between turns. `rules::input` says what each one does.
+/// It is journaled first, and taken up between turns. `api::input` says what each one does.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Input {

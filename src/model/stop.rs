@@ -62,7 +62,7 @@ impl fmt::Display for StopReason {
             Self::CostCap(detail) => write!(f, "cost cap reached: {detail}"),
             Self::TokenCap(detail) => write!(f, "token cap reached: {detail}"),
             Self::ProtectedPaths(detail) => {
-                write!(f, "protected paths changed without leave: {detail}")
+                write!(f, "protected paths changed without permission: {detail}")
             }
             Self::Leftovers(detail) => write!(f, "leftovers in the change: {detail}"),
             Self::LostTests(detail) => write!(f, "tests no longer run: {detail}"),
@@ -82,6 +82,8 @@ impl From<StopReason> for String {
 /// Reads the stored form.
 impl From<String> for StopReason {
     fn from(text: String) -> Self {
+        // Journal format 4 has the other words.
+        let text = text.replacen("changed without leave: ", "changed without permission: ", 1);
         let paused = [Document::Spec, Document::Plan].map(Self::Paused);
         let paused = paused.into_iter().find(|reason| reason.to_string() == text);
         let detailed = [
@@ -148,7 +150,7 @@ mod tests {
         for (text, reason) in [
             ("quality-check failed: test\nlog", ChecksFailed("test\nlog".into())),
             ("cost cap reached: $2", CostCap("$2".into())),
-            ("protected paths changed without leave: a", ProtectedPaths("a".into())),
+            ("protected paths changed without permission: a", ProtectedPaths("a".into())),
             ("paused after the plan gate", Paused(Document::Plan)),
             ("paused after lunch", Other("paused after lunch".into())),
         ] {

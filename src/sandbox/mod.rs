@@ -1,6 +1,7 @@
 //! What a check, setup or an agent may reach. This makes the policy, and a keeper has it enforced.
 
 mod credentials;
+mod denial;
 mod git;
 mod home;
 mod light;

@@ -5,12 +5,11 @@ use std::path::Path;
 use nix::unistd::{AccessFlags, access};
 use spar_actors::sandbox::{Policy, Tool};
 
-use super::Sandbox;
-use crate::{
-    files::resolved,
-    model::sandbox::Denial,
-    rules::denial::{self, Outside},
+use super::{
+    Sandbox,
+    denial::{self, Outside},
 };
+use crate::{files::resolved, model::sandbox::Denial};
 
 impl Sandbox {
     /// What `policy` seems to have kept from a program that printed `output`. `source` is of its code.

@@ -91,7 +91,7 @@ impl Sandbox {
         let (mut said, timeouts) =
             (Tail::new(1000), Timeouts { silence: PATIENCE, total: PATIENCE });
         let (never, read) = (CancellationToken::new(), &mut |line: &str| said.push(line));
-        let ending = launcher.run_confined(launch, Some(policy), timeouts, &never, read).await;
+        let ending = launcher.run(launch, Some(policy), timeouts, &never, read).await;
         let (ending, word) = (
             ending.cannot("start a keeper")?,
             std::fs::read_to_string(folder.path().join("started")),

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use spar_actors::{briefing, briefing::Briefing, secrets::redact, turn::Tier};
 use spar_mailbox_schemas::{Document, Role};
 
+use super::brief::PASTE_LIMIT;
 use crate::{
     model::{
         job::Job,
@@ -11,7 +12,6 @@ use crate::{
         state::RunState,
         work::{ATTACHMENTS, Work, file_name},
     },
-    rules::brief::PASTE_LIMIT,
     worktrees::WorktreeId,
 };
 

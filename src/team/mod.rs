@@ -1,9 +1,13 @@
 //! A run's actors: supervising them, and having them take turns.
 
+mod brief;
 mod context;
+mod openspec;
 pub mod permission;
 mod proxy;
 mod quota;
+pub mod remark;
+pub mod request;
 mod sandbox;
 mod source;
 mod supervisor;

@@ -1,16 +1,14 @@
 //! What people see. Views read the journal's types and change nothing.
 
-pub mod calibration;
 pub mod issue;
 pub mod live;
 pub mod mail;
 pub mod markdown;
-mod page;
+pub mod page;
 pub mod progress;
 pub mod report;
 pub mod review;
 pub mod sarif;
-pub mod scoreboard;
 pub mod stages;
 pub mod status;
 pub mod summary;

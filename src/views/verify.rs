@@ -8,6 +8,7 @@ use super::{
     terminal::{NEXT, Paint, Tone, rows_of},
 };
 use crate::{
+    ecosystems::source::{has_word, test_name},
     inputs::text::counted,
     macros::regex,
     model::{
@@ -16,7 +17,6 @@ use crate::{
         outcome::{Outcome, State},
         stop::StopReason,
     },
-    rules::source::{has_word, test_name},
 };
 
 /// One kind of thing that a reader should look at.

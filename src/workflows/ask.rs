@@ -9,7 +9,11 @@ use spar_mailbox_schemas::{
     Address, Finding, Letter, Message, Request, ReviewRequest, roles::Receives,
 };
 
-use super::Services;
+use super::{
+    Services,
+    findings::{blocks, examined_any},
+    retry::{Remedy, Tries},
+};
 use crate::{
     error::Error,
     journal::Done,
@@ -20,12 +24,7 @@ use crate::{
         stop::{Flow, Halt},
         work::Work,
     },
-    rules::{
-        gate::{blocks, examined_any},
-        request::essence,
-        retry::{Remedy, Tries},
-    },
-    team::{OnRemark, Taken, TurnContext},
+    team::{OnRemark, Taken, TurnContext, request::essence},
 };
 
 /// A valid reply with the work as it left it, or else why the actor gave none.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{services::Services, upgrade};
 use crate::{
+    checks::{failures::incomparable, refusal::refusal},
     error::ErrorKind,
     journal::{Done, Entry},
     model::{
@@ -18,7 +19,6 @@ use crate::{
         step::{StepId, StepPath},
         stop::{Flow, Halt},
     },
-    rules::{base::refusal, failures::incomparable},
     worktrees::WorktreeId,
 };
 

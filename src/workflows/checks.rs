@@ -4,9 +4,14 @@ use std::time::Duration;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{base, commit::commit, services::Services, upgrade};
+use super::{
+    base,
+    commit::{commit, message::CommitMessage},
+    services::Services,
+    upgrade,
+};
 use crate::{
-    checks::Terms,
+    checks::{Terms, refusal::shared_fault},
     engine::CheckStep,
     inputs::text::headline,
     journal::Done,
@@ -22,7 +27,7 @@ use crate::{
         stop::{Flow, Halt, StopReason},
         work::Work,
     },
-    rules::{base::shared_fault, commit_message::CommitMessage},
+    verifiers::{lost_tests, test_first},
     worktrees::WorktreeId,
 };
 
@@ -94,8 +99,7 @@ async fn judge_now(cx: &Services, run: &RunState) -> Flow<CheckStep<Judgement>> 
             let may_change =
                 |path: &str| job.protection.touched(&[path.into()]).forbidden.is_empty();
             let terms = Terms { may_change: &may_change, ..terms(cx, run, &base) };
-            let mut judgement =
-                cx.checker.judge(files, &checks, terms, &run.evidence.unstable).await?;
+            let mut judgement = run_checks(cx, files, terms, &run.evidence.unstable).await?;
             base::share_green(cx).await?;
             if let Some(fault) = shared_fault(job, &base, &judgement.verdict) {
                 judgement.verdict = Verdict::Blocked(fault);
@@ -115,6 +119,23 @@ async fn judge_now(cx: &Services, run: &RunState) -> Flow<CheckStep<Judgement>> 
     judgement.evidence.ignored =
         cx.checker.still_ignored(&judgement.tree, run.work.ignored.clone()).await?;
     Ok(verdict_step(cx, judgement))
+}
+
+/// The verdict of the job's checks on `files`, and the tests that those have lost.
+pub async fn run_checks(
+    cx: &Services,
+    files: &Snapshot,
+    terms: Terms<'_>,
+    unstable: &[String],
+) -> Flow<Judgement> {
+    let checks = cx.job.required_checks();
+    let (mut judgement, tests) = cx.checker.judge(files, &checks, terms, unstable).await?;
+    // A failure may keep other tests from running, and that loses none.
+    if let Some(tests) = tests {
+        judgement.evidence.losses =
+            lost_tests::find(&cx.checker, &judgement.tree, &tests, terms).await?;
+    }
+    Ok(judgement)
 }
 
 /// The likeliest reason why a check passes for the agent and not for the lead.
@@ -197,10 +218,15 @@ pub async fn fails_first(
         let base = base::results(cx, run.base(&cx.job)).await?;
         let worktree = cx.worktrees.check_out(worktree, work).await?;
         let terms = terms(cx, run, &base);
-        let (fails, took) = cx
-            .checker
-            .fails_first(Some(&worktree), &run.work.files.tree, [&work.files, real], command, terms)
-            .await?;
+        let (fails, took) = test_first::fails_first(
+            &cx.checker,
+            Some(&worktree),
+            &run.work.files.tree,
+            [&work.files, real],
+            command,
+            terms,
+        )
+        .await?;
         Ok(step(cx, took, fails))
     };
     Ok(check_step(cx, path.join(TEST_FIRST), &work.files.tree, check).await?.value)

@@ -1,8 +1,6 @@
-//! The verifiers that inform and never block: the canary, the base's tests and the mutants.
+//! Going through the verifiers, and telling the critic what they found.
 
 use std::time::Duration;
-
-use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
     base,
@@ -10,55 +8,34 @@ use super::{
     services::Services,
 };
 use crate::{
-    checks::{Checked, Terms},
     model::{
         evidence::{Evidence, Status, listed},
-        limits::{Limits, Span},
-        mail::{BASE_TESTS, CANARY, MUTANT},
         state::RunState,
         step::StepPath,
         stop::Flow,
     },
+    verifiers::{self, Context},
 };
 
-/// Adds their results to the evidence, if the work has passed its checks.
+/// Adds their results to the evidence, if the work has passed its checks. Each is a step with a
+/// bound of its own, and leaves the check budget to the checks that decide.
 pub async fn gather(cx: &Services, run: &mut RunState) -> Flow<()> {
-    let (job, checker, files) = (&cx.job, &cx.checker, &run.work.files.clone());
+    let (job, checker) = (&*cx.job, &*cx.checker);
     if !run.is_green(job) {
         return Ok(());
     }
-    let checks = job.required_checks();
-    let canary =
-        async |terms: Terms<'_>| checker.canary(files, &checks, terms.base_tree, terms.base).await;
-    run.evidence.canary = probe(cx, run, CANARY, canary).await?;
-    let Some(suite) = job.suite() else { return Ok(()) };
-    let Evidence { losses, known_failures, .. } = &run.evidence;
-    let known = [&losses.lost[..], &losses.dropped_failures, known_failures].concat();
-    let changed =
-        async |terms: Terms<'_>| checker.changed_expectations(files, suite, &known, terms).await;
-    run.evidence.changed = probe(cx, run, BASE_TESTS, changed).await?;
-    if job.options.mutate || job.checks.mutate {
-        let budget = job.limits.mutate_budget.map_or(Limits::MUTATE_BUDGET, Span::get);
-        let mutants = async |terms: Terms<'_>| checker.mutants(files, suite, budget, terms).await;
-        run.evidence.mutants = probe(cx, run, MUTANT, mutants).await?;
+    for verifier in verifiers::ALL.into_iter().filter(|verifier| verifier.applies_to(job)) {
+        let (start, files, evidence) = (run.base(job), &run.work.files, &run.evidence);
+        let work = async {
+            let base = base::results(cx, start).await?;
+            let context = Context { checker, job, files, evidence, terms: terms(cx, run, &base) };
+            Ok(step(cx, Duration::ZERO, verifier.verify(&context).await?))
+        };
+        let input = (&files.tree, &start.tree, job.reloads);
+        let found = check_step(cx, StepPath::new(verifier.name()), &input, work).await?.value;
+        verifier.record(found, &mut run.evidence)?;
     }
     Ok(())
-}
-
-/// One verifier as a step. Each has a bound of its own, and leaves the check budget to those that decide.
-pub async fn probe<T: Serialize + DeserializeOwned>(
-    cx: &Services,
-    run: &RunState,
-    name: &str,
-    verify: impl AsyncFnOnce(Terms<'_>) -> Checked<T>,
-) -> Flow<T> {
-    let start = run.base(&cx.job);
-    let work = async {
-        let base = base::results(cx, start).await?;
-        Ok(step(cx, Duration::ZERO, verify(terms(cx, run, &base)).await?))
-    };
-    let input = (&run.work.files.tree, &start.tree, cx.job.reloads);
-    Ok(check_step(cx, StepPath::new(name), &input, work).await?.value)
 }
 
 /// What the critic should know of work that has passed its checks.

@@ -4,7 +4,7 @@ use spar_mailbox_schemas::{Address, Finding, Mode};
 
 use super::{checks, leftovers, services::Services};
 use crate::{
-    inputs::text::counted,
+    inputs::{protect::allow_command, text::counted},
     model::{
         evidence::listed,
         finding::lead_finding,
@@ -14,7 +14,6 @@ use crate::{
         step::StepPath,
         stop::{Flow, Halt, StopReason},
     },
-    rules::protect::allow_command,
 };
 
 /// How many lost tests, or leftovers, the implementer is shown at once.

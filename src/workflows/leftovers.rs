@@ -6,7 +6,7 @@ use spar_actors::secrets::redacted;
 
 use super::{
     checks::{check_step, step},
-    commit::worded,
+    commit::{message::CommitMessage, worded},
     services::Services,
     upgrade,
 };
@@ -20,7 +20,7 @@ use crate::{
         step::StepPath,
         stop::Flow,
     },
-    rules::commit_message::CommitMessage,
+    verifiers::leftovers,
 };
 
 /// Notes those of the work as it is.
@@ -46,7 +46,7 @@ pub async fn find(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<()
 
 async fn search(cx: &Services, run: &RunState) -> Flow<Vec<Leftover>> {
     let (base, tree) = (&run.base(&cx.job).tree, &run.work.files.tree);
-    let mut found = cx.checker.leftovers(base, tree, &cx.job.protection).await?;
+    let mut found = leftovers::find(&cx.checker, base, tree, &cx.job.protection).await?;
     let mut shown: Vec<_> = run.leftovers.iter().filter(|one| one.is_secret()).collect();
     // Permission to edit a path does not cover a secret there, unless the user had been shown it.
     for one in found.iter_mut().filter(|one| one.is_secret() && cx.job.branch.is_some()) {

@@ -2,7 +2,7 @@
 
 use spar_mailbox_schemas::Mode;
 
-use super::{gate::Gate, services::Services};
+use super::{gate::Gate, question::question, services::Services};
 use crate::{
     inputs::text::counted,
     model::{
@@ -10,7 +10,6 @@ use crate::{
         state::RunState,
         stop::{Flow, Halt},
     },
-    rules::question::question,
 };
 
 pub fn choose_change(cx: &Services, run: &RunState) -> Flow<()> {

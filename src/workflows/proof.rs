@@ -8,13 +8,13 @@ use spar_mailbox_schemas::{Finding, Mode, Proof};
 use super::{
     base,
     checks::{budget, check_step, step},
-    commit::try_commit,
+    commit::{message::CommitMessage, try_commit},
+    findings::blocks,
     inspect::{FaultKind, Faults},
     services::Services,
     upgrade,
 };
 use crate::{
-    checks::Held,
     engine::CheckStep,
     inputs::text::headline,
     journal::Done,
@@ -29,7 +29,7 @@ use crate::{
         stop::{Flow, Halt, StopReason},
         work::Work,
     },
-    rules::{commit_message::CommitMessage, gate::blocks, proof::refusal},
+    verifiers::proofs::{Held, Prover, meaning::refusal},
 };
 
 /// How many proofs of one review are run. The findings of the rest stand unproved.
@@ -79,7 +79,7 @@ pub async fn prove(
         {
             return Ok(upgrade::step(Some(result)));
         }
-        let prover = cx.checker.prover(proof, suite, budget(cx, run));
+        let prover = Prover::new(&cx.checker, proof, suite, budget(cx, run));
         let result = prover.prove(head, base, &finding.location).await?;
         let failure = (result != Proved::Refuted).then(|| format!("the proof was {result}"));
         Ok(CheckStep { failure, ..step(cx, prover.took(), Some(result)) })
@@ -162,7 +162,7 @@ async fn holds(
         }
         let base = base::results(cx, run.base(&cx.job)).await?;
         let suite = cx.job.checks.test.as_deref().unwrap_or_default();
-        let prover = cx.checker.prover(proof, suite, budget(cx, run));
+        let prover = Prover::new(&cx.checker, proof, suite, budget(cx, run));
         let holds = match prover.holds(head, &base, tests).await? {
             Held::Yes => true,
             Held::No => false,

@@ -22,7 +22,7 @@ use crate::{
         review::Proved,
         step::StepPath,
     },
-    rules::proof::BROKEN,
+    verifiers::change::source::BROKEN,
 };
 
 #[derive(Deserialize)]

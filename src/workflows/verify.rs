@@ -4,18 +4,17 @@ use spar_mailbox_schemas::Mode;
 
 use super::{
     base,
-    checks::{check_step, terms, verdict_step},
+    checks::{check_step, run_checks, terms, verdict_step},
     evidence, leftovers,
     services::Services,
 };
 use crate::{
-    checks::{Terms, Tests},
+    checks::Terms,
     error::Error,
     model::{
         check::CheckKind,
         evidence::listed,
         judgement::{Fault, Judgement, Verdict},
-        mail::TEST_FIRST,
         state::{LastCheck, RunState},
         step::StepPath,
         stop::{Flow, Halt, StopReason},
@@ -40,29 +39,13 @@ pub async fn verify(cx: &Services, run: &mut RunState) -> Flow<()> {
     let judge = async {
         // Nothing is committed here, so the tree has to pass as it is.
         let terms = Terms { may_change: &|_| false, ..terms(cx, run, &base) };
-        let judgement = cx.checker.judge(files, &job.required_checks(), terms, &[]).await?;
+        let judgement = run_checks(cx, files, terms, &[]).await?;
         Ok(verdict_step(cx, refuse_rewrites(judgement, &base.rewritten)))
     };
     let step = check_step(cx, path.join("verdict"), &files.tree, judge).await?;
     let verdict = step.value.verdict.clone();
     run.note_check(LastCheck { judgement: step.value, reloads: step.reloads, is_fresh: true });
     evidence::gather(cx, run).await?;
-    let may_have_new = !run.evidence.added.is_empty() || !base.names_tests();
-    if let Some(suite) = job.suite().filter(|_| run.is_green(job) && may_have_new) {
-        let fails_first = async |terms: Terms<'_>| {
-            let Some(mixed) = cx.checker.mix(terms.base_tree, &files.tree, Tests::New).await?
-            else {
-                return Ok(None);
-            };
-            let tests = files.with_tree(mixed.tree);
-            Ok(cx
-                .checker
-                .fails_first(None, terms.base_tree, [&tests, files], suite, terms)
-                .await?
-                .0)
-        };
-        run.evidence.tests_failed_first = evidence::probe(cx, run, TEST_FIRST, fails_first).await?;
-    }
     let lost = &run.evidence.losses.lost;
     let leftovers: Vec<_> =
         run.leftovers.iter().filter(|one| !one.allowed).map(ToString::to_string).collect();

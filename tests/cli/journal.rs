@@ -129,3 +129,21 @@ fn a_run_of_a_newer_workflow_is_refused() {
         .iter()
         .for_each(|args| assert_has(sandbox.spar(args).expect(2).stderr, "a newer spar"));
 }
+
+/// One run succeeded, one is stuck on a protected path, and one was killed in its second review of the diff.
+#[test]
+fn a_journal_of_format_4_opens_whole_and_its_runs_go_on() {
+    let sandbox = Sandbox::new("");
+    let dump = restore(&sandbox, "journal-v4");
+    let mail = ["passed", "protected", "killed"].map(|ticket| sandbox.mail(ticket).len());
+    assert_eq!(mail.iter().sum::<usize>(), dump.matches(r#"INSERT INTO "mail" "#).count());
+    assert_eq!(gates(&sandbox.json("resume passed", 0)), "diff 1/0");
+    assert_has(&sandbox.json("wait protected", 1)["reason"], ".claude/settings.json");
+    let outcome = sandbox.json("resume killed", 0);
+    assert_eq!(
+        (&*gates(&outcome), text(&outcome["sandbox"])),
+        ("spec 1/0, plan 1/0, diff 2/1", "off")
+    );
+    sandbox.json("resume protected --allow .claude/settings.json", 0);
+    assert_eq!(sandbox.turns(), ["review diff 2", "review diff 1"]);
+}

@@ -11,9 +11,14 @@ use regex_lite::Regex;
 /// Each path that `code` imports, in full.
 fn imports(code: &str) -> Vec<Vec<&str>> {
     let (mut paths, token) = (Vec::new(), Regex::new(r"\w+|[{},;]").unwrap());
-    for line in Regex::new(r"(?m)^use [^;]+;").unwrap().find_iter(code) {
+    for line in Regex::new(r"(?m)^(pub )?use [^;]+;").unwrap().find_iter(code) {
         let (mut path, mut groups) = (Vec::new(), Vec::new());
-        for word in token.find_iter(line.as_str()).skip(1).map(|word| word.as_str()) {
+        for word in token
+            .find_iter(line.as_str())
+            .map(|word| word.as_str())
+            .skip_while(|&word| word != "use")
+            .skip(1)
+        {
             match word {
                 "{" => groups.push(path.len()),
                 "," | "}" | ";" => {
@@ -29,8 +34,8 @@ fn imports(code: &str) -> Vec<Vec<&str>> {
 }
 
 /// For each module, by its path, those beside it that it uses.
-fn dependencies() -> BTreeMap<String, BTreeSet<String>> {
-    let (root, mut uses) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), BTreeMap::new());
+fn dependencies(source: &str) -> BTreeMap<String, BTreeSet<String>> {
+    let (root, mut uses) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(source), BTreeMap::new());
     let is_module =
         |path: &str| root.join(path).is_dir() || root.join(format!("{path}.rs")).exists();
     for entry in walkdir::WalkDir::new(&root).into_iter().map(Result::unwrap) {
@@ -66,7 +71,7 @@ fn dependencies_point_down_the_map() {
         "error" | "files" | "untrusted" | "digest" | "macros" => map.len(),
         _ => map.iter().position(|row| row == name).expect(name),
     };
-    for (from, all) in dependencies().iter().filter(|(from, _)| !from.contains('/')) {
+    for (from, all) in dependencies("src").iter().filter(|(from, _)| !from.contains('/')) {
         let above: Vec<_> = all.iter().filter(|to| place(to) < place(from)).collect();
         assert!(above.is_empty(), "{from} uses {above:?}");
     }
@@ -74,14 +79,19 @@ fn dependencies_point_down_the_map() {
 
 #[test]
 fn no_modules_use_each_other() {
-    let mut left = dependencies();
-    assert!(left["workflows/ticket"].contains("workflows/gate"));
-    // What remains once all that uses nothing has been taken away is in a circle, or uses one.
-    while let Some(free) = left.iter().find(|(_, all)| !all.iter().any(|to| left.contains_key(to)))
+    for (source, from, to) in
+        [("src", "workflows/ticket", "workflows/gate"), ("actors/src", "roles", "agents")]
     {
-        left.remove(&free.0.clone());
+        let mut left = dependencies(source);
+        assert!(left[from].contains(to));
+        // What remains once all that uses nothing has been taken away is in a circle, or uses one.
+        while let Some(free) =
+            left.iter().find(|(_, all)| !all.iter().any(|to| left.contains_key(to)))
+        {
+            left.remove(&free.0.clone());
+        }
+        assert_eq!(left, BTreeMap::new());
     }
-    assert_eq!(left, BTreeMap::new());
 }
 
 #[test]

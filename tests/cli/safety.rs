@@ -87,7 +87,7 @@ fn a_protected_path_needs_permission() {
     let sandbox = Sandbox::new("task*) mkdir .claude; echo {} >.claude/settings.json ;;");
     assert_has(
         &sandbox.run("--gates diff", 1)["reason"],
-        "protected paths changed without leave: .claude/settings.json",
+        "protected paths changed without permission: .claude/settings.json",
     );
     assert_has(sandbox.prompt("revise diff 1"), "Put them back");
     assert_eq!(sandbox.turns(), ["task 1", "revise diff 1"]);

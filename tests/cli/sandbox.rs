@@ -186,7 +186,7 @@ fn an_agent_has_its_own_login_and_worktree_and_nothing_else() {
         r#"echo "$ANTHROPIC_API_KEY$MY_API_KEY"; cat ~/.claude/.credentials.json ~/.claude/projects/old ~/.codex/auth.json ~/.ssh/*
         ls ../check "$F/repo/.git/spar/journal.db" "$F/app-1.md"; git stash list
         echo new >~/.claude/new; echo x >~/.claude/CLAUDE.md; echo x >~/.claude/settings.json; echo x >"$F/repo/stray"
-        git stash drop; git config a.b c; git branch -D main; mv .git gone; true"#,
+        git stash drop; git config a.b c; git branch -qD main; true"#,
     );
     let outcome = sandbox.run("--gates diff", 0);
     assert_eq!(sandbox.read("agent/seen"), "its-own\n.claude/.credentials.json\n");

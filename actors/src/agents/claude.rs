@@ -8,10 +8,10 @@ use jiff::{Timestamp, ZonedDateTime};
 use serde_json::Value;
 
 use super::{Agent, Call, Profile, State, dialect, permission, state::folder_from, trouble};
+use crate::agents::{Details, Failure, Usage};
 use crate::{
     process::{Activity, Ending, Launch},
     sandbox::Access,
-    turn::{Details, Failure, Usage},
 };
 
 /// Partial messages are the only sign of life while the model writes.
@@ -107,7 +107,7 @@ impl Agent for Claude {
             .controls
             .permission
             .as_ref()
-            .map(|command| permission::plugin(&call.turn.folder, command));
+            .map(|command| permission::plugin(call.folder, command));
         let plugin = plugin.transpose()?.map(|folder| folder.to_string_lossy().into_owned());
         let access = if call.is_read_only() { READ_ONLY } else { WRITE };
         let flags = ALWAYS.split(' ').chain(access.split(' '));
@@ -124,7 +124,7 @@ impl Agent for Claude {
             ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS".into(), "1".into()),
         ];
         // A slow command is then killed, which at its own default is after two minutes.
-        let total = call.turn.timeouts.total;
+        let total = call.timeouts.total;
         for (name, limit) in
             [("BASH_DEFAULT_TIMEOUT_MS", COMMAND_LIMIT), ("BASH_MAX_TIMEOUT_MS", total)]
         {

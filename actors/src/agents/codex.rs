@@ -8,10 +8,8 @@ use jiff::ZonedDateTime;
 use serde_json::Value;
 
 use super::{Agent, Call, Profile, State, dialect, first_text, state::folder_from, trouble};
-use crate::{
-    process::{Activity, Ending, Launch},
-    turn::{Details, Failure, Usage},
-};
+use crate::agents::{Details, Failure, Usage};
+use crate::process::{Activity, Ending, Launch};
 
 /// Without the last, it would try an API that it cannot reach until the turn's time is up.
 ///
@@ -71,7 +69,7 @@ impl Agent for Codex {
     }
 
     fn launch(&self, call: &Call) -> io::Result<Launch> {
-        let schema = call.turn.folder.join("schema.json");
+        let schema = call.folder.join("schema.json");
         std::fs::write(&schema, dialect::strict(call.reply_schema()).to_string())?;
         let schema = schema.to_string_lossy();
         let access = if call.is_read_only() { READ_ONLY } else { WRITE };

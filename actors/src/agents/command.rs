@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Agent, Call, Profile, extract};
+use crate::agents::{Details, Failure, Usage};
 use crate::{
     process::{Activity, Ending, Launch, Tail},
     secrets::redact_json,
-    turn::{Details, Failure, Usage},
 };
 
 /// `EX_TEMPFAIL` in sysexits.h.
@@ -40,12 +40,12 @@ impl Agent for Command {
     fn launch(&self, call: &Call) -> io::Result<Launch> {
         let mut input = json!({
             "protocol": 1,
-            "run": call.turn.run,
-            "ticket": call.turn.ticket,
+            "run": call.run,
+            "ticket": call.ticket,
             "role": call.letter.to.role(),
             "name": call.letter.to,
-            "attempt": call.turn.attempt,
-            "tier": call.turn.tier,
+            "attempt": call.attempt,
+            "tier": call.tier,
             "model": call.spec.model,
             "message": call.letter.message,
             "prompt": call.prompt,

@@ -3,10 +3,8 @@
 use serde_json::{Deserializer, Value};
 use spar_mailbox_schemas::{Invalid, Kind, Message};
 
-use crate::{
-    secrets::{redact, redact_json},
-    turn::Failure,
-};
+use crate::agents::Failure;
+use crate::secrets::{redact, redact_json};
 
 /// The most bytes in a reply, with the prose around it.
 pub const MAX_REPLY: usize = 4 << 20;

@@ -4,10 +4,8 @@
 use std::{fs, io, path::Path};
 
 use super::{Agent, Call, Profile, State, acp::Acp, state::folder_from};
-use crate::{
-    process::{Activity, Ending, Launch},
-    turn::{Details, Failure, Usage},
-};
+use crate::agents::{Details, Failure, Usage};
+use crate::process::{Activity, Ending, Launch};
 
 /// Its plan mode is not read-only, because the model can leave it.
 const READ_ONLY: &str = r#"
@@ -53,7 +51,7 @@ impl Agent for Gemini {
 
     fn launch(&self, call: &Call) -> io::Result<Launch> {
         // A policy file that is missing is ignored without a word, so this must fail if the write does.
-        let policy = call.turn.folder.join("read-only.toml");
+        let policy = call.folder.join("read-only.toml");
         let access = match call.is_read_only() {
             true => fs::write(&policy, READ_ONLY)
                 .map(|()| ["--policy".into(), policy.to_string_lossy()])?,

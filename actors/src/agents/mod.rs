@@ -4,14 +4,16 @@ pub mod acp;
 mod claude;
 mod codex;
 mod command;
+mod controls;
 pub(crate) mod dialect;
 pub(crate) mod extract;
 mod gemini;
 pub(crate) mod mask;
 mod opencode;
 mod permission;
+mod report;
 mod state;
-pub(crate) mod trouble;
+mod trouble;
 
 use std::{io, path::Path, time::Duration};
 
@@ -19,11 +21,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use spar_mailbox_schemas::{Kind, Letter};
 
-use crate::{
-    process::{Activity, Ending, Launch},
-    turn::{Controls, Details, Failure, Turn, Usage},
-};
+use crate::process::{Activity, Ending, Launch, Timeouts};
+pub use controls::{Controls, Tier};
 pub use permission::serve_permission;
+pub use report::{Details, Failure, Usage};
 pub use state::State;
 
 /// How long an agent that does not stream may be silent while its model thinks.
@@ -145,7 +146,14 @@ pub struct AgentSpec {
 pub(crate) struct Call<'a> {
     pub spec: &'a AgentSpec,
     pub letter: &'a Letter,
-    pub turn: &'a Turn,
+    pub run: &'a str,
+    pub ticket: &'a str,
+    pub attempt: u32,
+    pub tier: Tier,
+    pub checkout: &'a Path,
+    /// The turn's own.
+    pub folder: &'a Path,
+    pub timeouts: Timeouts,
     pub controls: &'a Controls,
     pub prompt: String,
 }
@@ -159,7 +167,7 @@ impl Call<'_> {
     fn launch<'f>(&self, flags: impl IntoIterator<Item = &'f str>, stdin: String) -> Launch {
         let flags = flags.into_iter().map(String::from).collect();
         let command = [self.spec.command.clone(), flags, self.spec.args.clone()].concat();
-        Launch { command, folder: self.turn.checkout.clone(), env: Vec::new(), stdin }
+        Launch { command, folder: self.checkout.into(), env: Vec::new(), stdin }
     }
 
     fn is_read_only(&self) -> bool {

@@ -12,10 +12,10 @@ use super::{
     state::{entries, folder_from},
     trouble,
 };
+use crate::agents::{Details, Failure, Usage};
 use crate::{
     process::{Activity, Ending, Launch},
     sandbox::Access,
-    turn::{Details, Failure, Usage},
 };
 
 /// With a title, it does not ask a model for one.

@@ -7,7 +7,8 @@ use jiff::{
 };
 use regex_lite::{Captures, Regex};
 
-use crate::{secrets::redact, turn::Failure};
+use crate::agents::Failure;
+use crate::secrets::redact;
 
 const LIMIT: &str =
     r"(usage|rate|session|weekly|hour|your)[ _]limit|too many requests|quota|resource.exhausted";
@@ -20,6 +21,13 @@ const TOO_LONG: &str = r"(prompt|input) is too long|context.(window|length)|requ
 const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const MAX_DETAIL: usize = 1000;
+
+impl Failure {
+    /// Whether the agent's account needs money, which no wait will bring.
+    pub fn is_out_of_credit(&self) -> bool {
+        matches!(self, Self::Broken(detail) if is_unpaid(detail) || detail.contains(BILLING))
+    }
+}
 
 /// What kind of failure an agent's error is. `status` is its HTTP status, and `lifts` the end of a
 /// usage limit, if it gives those apart from its words.

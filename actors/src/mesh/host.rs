@@ -6,8 +6,9 @@ use futures_util::{StreamExt, stream::FuturesOrdered};
 use spar_mailbox_schemas::{Address, Role};
 use tokio_util::sync::CancellationToken;
 
-use super::{FromActor, Link, PROTOCOL, ToActor};
+use super::{FromActor, PROTOCOL, ToActor};
 use crate::{
+    link::Link,
     process::Launcher,
     roles::{self, Coordinator, Critic, Implementer, Reviewer, Taker, Worker},
 };

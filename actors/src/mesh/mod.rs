@@ -3,9 +3,7 @@
 //! Closing the socket is the only way to stop an actor, so a lead that exits and a lead that is
 //! killed look the same to it.
 
-mod codec;
 mod host;
-mod link;
 
 use std::{io, process::Stdio, sync::OnceLock, time::Duration};
 
@@ -13,9 +11,8 @@ use serde::{Deserialize, Serialize};
 use spar_mailbox_schemas::{Address, Letter};
 use tokio::{process::Child, time::timeout};
 
-pub use codec::MAX_FRAME;
+pub use crate::link::{Link, MAX_FRAME};
 pub use host::host;
-pub use link::Link;
 
 use crate::{
     process::{Launcher, STOP_LIMIT},
@@ -25,7 +22,7 @@ use crate::{
 /// The hidden subcommand that must call [`host`].
 pub const SUBCOMMAND: &str = "__actor";
 /// Changes whenever a frame does.
-const PROTOCOL: u32 = 3;
+const PROTOCOL: u32 = 4;
 
 /// Arguments for every actor that this process starts, such as those that turn on diagnostics.
 pub static ACTOR_ARGS: OnceLock<Vec<String>> = OnceLock::new();

@@ -20,7 +20,7 @@ use tokio::{
 
 use super::{Ending, GRACE, Launch, Launcher, ToKeeper, sweep};
 use crate::{
-    mesh::Link,
+    link::Link,
     sandbox::{Confinement, Policy, Running},
 };
 

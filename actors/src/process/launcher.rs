@@ -7,7 +7,7 @@ use tokio::process::{Child, Command};
 use uuid::Uuid;
 
 use super::sweep;
-use crate::mesh::Link;
+use crate::link::Link;
 
 /// Names the variable that holds the innermost mark. A mark is a variable of its own, so that a
 /// spar that runs inside another's check keeps both.

@@ -12,10 +12,11 @@ mod lines;
 mod sweep;
 mod watch;
 
-use std::{fmt, path::PathBuf, time::Duration};
+use std::{fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::launch::Launch;
 pub use awake::time_awake;
 pub use keeper::keep;
 pub use launcher::Launcher;
@@ -28,19 +29,6 @@ pub const SUBCOMMAND: &str = "__keeper";
 const GRACE: Duration = Duration::from_secs(5);
 /// The longest that a healthy keeper takes to stop everything.
 pub(crate) const STOP_LIMIT: Duration = GRACE.saturating_add(Duration::from_secs(2));
-
-/// A program to run. No shell reads any part of it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Launch {
-    /// The program, then its arguments.
-    pub command: Vec<String>,
-    /// Where it runs.
-    pub folder: PathBuf,
-    /// Added to the inherited environment.
-    pub env: Vec<(String, String)>,
-    /// All of its input.
-    pub stdin: String,
-}
 
 /// How long a program may take.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -77,18 +77,8 @@ impl<F: FnMut(&str)> Watcher for F {
 
 impl Launcher {
     /// Runs a program under a keeper. When this returns, nothing that it started is alive.
+    /// It is confined if there is a `policy`. If that cannot start, the program does not.
     pub async fn run(
-        &self,
-        launch: Launch,
-        timeouts: Timeouts,
-        cancel: &CancellationToken,
-        watcher: &mut impl Watcher,
-    ) -> io::Result<Ending> {
-        self.run_confined(launch, None, timeouts, cancel, watcher).await
-    }
-
-    /// The same, in a sandbox if there is a `policy`. If that cannot start, the program does not.
-    pub async fn run_confined(
         &self,
         launch: Launch,
         policy: Option<Policy>,

@@ -89,8 +89,8 @@ where
     let (actor, folder) = (actor.clone(), turn.folder.clone());
     let asked = Asked { from: letter.from.clone(), to: letter.to.clone(), request, turn };
     let report = async move {
-        let Answer { reply, usage } = actor.ask(asked).await.ok()??;
-        let report = Report { reply: reply.map(|reply| letter.reply(reply)), usage };
+        let Answer { reply, usage, details } = actor.ask(asked).await.ok()??;
+        let report = Report { reply: reply.map(|reply| letter.reply(reply)), usage, details };
         // If the lead is gone, the next one finds it there.
         if let Err(error) = report.save(&folder) {
             tracing::warn!(%error, "cannot keep a copy of the report");

@@ -11,7 +11,7 @@ use crate::{
     process::{Activity, Ending, Launcher, Log, Stream, Tail, Watcher},
     prompts::Prompts,
     secrets::{self, redact},
-    turn::{Controls, Failure, Source, Turn, Usage, files},
+    turn::{Details, Failure, Source, Turn, Usage, files},
 };
 
 /// How much of an agent's stderr a failure quotes.
@@ -28,6 +28,14 @@ pub struct Asked<R> {
 pub struct Answer<Reply> {
     pub reply: Result<Reply, Failure>,
     pub usage: Usage,
+    pub details: Details,
+}
+
+impl<Reply> Answer<Reply> {
+    /// Of a turn that no agent took.
+    fn free(reply: Result<Reply, Failure>) -> Self {
+        Self { reply, usage: Usage::default(), details: Details::default() }
+    }
 }
 
 /// What every role takes its turns with.
@@ -48,12 +56,12 @@ impl Taker {
         let span = tracing::info_span!(parent: &run, "actor", name = %to);
         secrets::learn(turn.secrets.clone());
         let letter = Letter::request(from, to, request);
-        let Answer { reply, usage } =
+        let Answer { reply, usage, details } =
             match answer(self, template, &letter, &turn).instrument(span).await {
                 Ok(answer) => answer?,
                 Err(error) => {
                     let why = format!("cannot take the turn in {}: {error}", turn.folder.display());
-                    Answer { reply: Err(Failure::Broken(why)), usage: Usage::default() }
+                    Answer::free(Err(Failure::Broken(why)))
                 }
             };
         let typed = |message: Message| {
@@ -62,7 +70,7 @@ impl Taker {
                 why: Refusal::WrongType(kind, letter.message.kind()).to_string(),
             })
         };
-        Some(Answer { reply: reply.and_then(typed), usage })
+        Some(Answer { reply: reply.and_then(typed), usage, details })
     }
 }
 
@@ -72,12 +80,12 @@ async fn answer(
     letter: &Letter,
     turn: &Turn,
 ) -> io::Result<Option<Answer<Message>>> {
-    let controls = &Controls::read(&turn.folder)?;
+    let controls = &turn.controls;
     let has_schema =
         matches!(&turn.source, Source::Agent(spec) if spec.kind.agent().takes_schema());
     let prompt = Prompts::new(&turn.overrides)
         .and_then(|prompts| {
-            prompts.render_for(template, &letter.message, &turn.briefing, controls, has_schema)
+            prompts.render(template, &letter.message, &turn.briefing, controls, has_schema)
         })
         .map(redact)
         .map_err(io::Error::other)?;
@@ -86,7 +94,7 @@ async fn answer(
     let spec = match &turn.source {
         Source::Agent(spec) => spec,
         Source::Script(reply) => {
-            return Ok(Some(Answer { reply: reply.clone(), usage: Usage::default() }));
+            return Ok(Some(Answer::free(reply.clone())));
         }
     };
     tracing::debug!(agent = spec.name, request = %letter.message.kind(), "starting a turn");
@@ -97,12 +105,26 @@ async fn answer(
         stderr: Log::create(&turn.folder.join(files::STDERR))?,
         complaints: Tail::new(STDERR_QUOTED),
     };
-    let launch = session.agent.launch(&Call { spec, letter, turn, controls, prompt })?;
+    let &Turn { attempt, tier, timeouts, .. } = turn;
+    let Turn { run, ticket, checkout, folder, .. } = turn;
+    let call = Call {
+        spec,
+        letter,
+        run,
+        ticket,
+        attempt,
+        tier,
+        checkout,
+        folder,
+        timeouts,
+        controls,
+        prompt,
+    };
+    let launch = session.agent.launch(&call)?;
     let masked = if letter.to.role().is_read_only() { session.agent.obeys() } else { &[] };
     let _mask = Mask::over(&turn.checkout, masked)?;
-    let ending = launcher
-        .run_confined(launch, controls.sandbox.clone(), turn.timeouts, cancel, &mut session)
-        .await?;
+    let ending =
+        launcher.run(launch, controls.sandbox.clone(), turn.timeouts, cancel, &mut session).await?;
     tracing::debug!(%ending, "the agent is gone");
     let said = match session.agent.result(&ending) {
         Some(Ok(text)) => Ok(text),
@@ -114,10 +136,7 @@ async fn answer(
     let mut details = session.agent.details();
     let checkout = format!("{}/", turn.checkout.display());
     details.denials.iter_mut().for_each(|denial| *denial = redact(denial.replace(&checkout, "")));
-    if let Err(error) = details.save(&turn.folder) {
-        tracing::warn!(%error, "cannot keep the turn's details");
-    }
-    Ok(Some(Answer { reply, usage: session.agent.usage() }))
+    Ok(Some(Answer { reply, usage: session.agent.usage(), details }))
 }
 
 /// The failure of an agent that ended without a result, and without saying why in its own format.

@@ -10,7 +10,7 @@ use std::{
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 
 use super::{Access, Policy, text};
-use crate::process::Launch;
+use crate::launch::Launch;
 
 /// Root would keep its capabilities, and could undo the mounts with them.
 /// It gets no cgroup namespace, in which Java fails to find how much memory it has.

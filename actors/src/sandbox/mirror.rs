@@ -12,7 +12,7 @@ use std::{
 use tempfile::TempDir;
 
 use super::{Access, Policy, text};
-use crate::process::Launch;
+use crate::launch::Launch;
 
 const MAX_DEPTH: usize = 32;
 

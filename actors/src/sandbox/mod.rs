@@ -18,7 +18,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use self::{kept::Kept, mirror::Mirror};
-use crate::process::Launch;
+use crate::launch::Launch;
 pub use wrapper::CONTAINER;
 
 /// What a program may reach. It sees no path and no variable that this leaves out.

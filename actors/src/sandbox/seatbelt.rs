@@ -10,7 +10,7 @@ use std::{
 };
 
 use super::{Access, Policy, mirror::Mirror, text};
-use crate::process::Launch;
+use crate::launch::Launch;
 
 /// Later rules override earlier ones. Other programs' services could start a process outside.
 const SHUT: &str = r#"(deny file-write*)

@@ -8,7 +8,7 @@ use std::{fs, io, path::Path};
 use uuid::Uuid;
 
 use super::{Access, Policy, text};
-use crate::process::Launch;
+use crate::launch::Launch;
 
 /// An argument of a wrapper that stands for the policy, as flags of `docker run` and `podman run`.
 pub const CONTAINER: &str = "{container}";

@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Doctor, Health};
 use crate::{
     api::job::new_place,
-    checks::{Aborted, Checker, Settings, missing_tool},
+    checks::{Aborted, Checker, Settings, missing_tool, obstacle::Obstacle},
     error::{Context, Error, Result},
     files,
     inputs::{config::Config, text::headline},
@@ -17,7 +17,6 @@ use crate::{
         job::Job,
     },
     repo::Repo,
-    rules::obstacle::Obstacle,
     sandbox::Use,
 };
 

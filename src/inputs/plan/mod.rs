@@ -6,6 +6,7 @@
 
 mod fields;
 mod file_lists;
+pub mod footprint;
 mod forms;
 mod left_out;
 mod links;

@@ -48,8 +48,7 @@ impl Worktree {
         let (mut said, timeouts) =
             (Tail::new(2000), Timeouts { silence: TIME_LIMIT, total: TIME_LIMIT });
         let (never, read) = (CancellationToken::new(), &mut |line: &str| said.push(line));
-        let ending =
-            self.repo.launcher().run_confined(launch, policy, timeouts, &never, read).await;
+        let ending = self.repo.launcher().run(launch, policy, timeouts, &never, read).await;
         Ok((ending.cannot("start a keeper")?, spar_actors::secrets::redact(said.text().trim())))
     }
 

@@ -4,7 +4,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use spar_actors::turn::{Controls, Details, Failure, Report};
+use spar_actors::turn::{Controls, Failure, Report};
 use spar_mailbox_schemas::{Letter, Message, Mode};
 
 use super::{Parts, Turns};
@@ -96,11 +96,10 @@ impl Turns {
     pub(super) async fn close(
         &self,
         open: &OpenTurn,
-        Report { reply, usage }: Report,
+        Report { reply, usage, details }: Report,
         given: Option<Edits>,
     ) -> Result<Done<Taken>> {
         let Parts { job, permit, .. } = &self.parts;
-        let details = Details::read(&open.pending.folder);
         let cost = TurnCost::new(usage, details.cached_tokens, open.prices.as_ref());
         permit.iter().for_each(|permit| permit.quota.spend(cost.usage.cost_usd));
         self.warn_of_denials(open, details.denials).await?;

@@ -3,12 +3,13 @@
 use spar_actors::{
     agents::AgentSpec,
     sandbox::{Access, Policy, Tool},
+    turn::Controls,
 };
 
 use super::{OpenTurn, Parts, Turns};
 use crate::{
     ecosystems::Environment,
-    error::{Context, Result},
+    error::Result,
     files,
     model::{
         mail::Notice,
@@ -42,7 +43,7 @@ impl Turns {
         agent: &RoleAgent,
         context: &TurnContext,
         open: &OpenTurn,
-    ) -> Result<AgentSpec> {
+    ) -> Result<(AgentSpec, Controls)> {
         let Parts { job, repo, worktrees, .. } = &self.parts;
         let (worktree, folder) = (worktrees.get(open.worktree), &open.pending.folder);
         let mut environment = Environment::of(&worktree);
@@ -66,13 +67,9 @@ impl Turns {
             controls.permission =
                 Some(permission::command(repo.program(), job, worktree.path(), folder)?);
         }
-        controls.save(folder).cannot_at("write in", folder)?;
         let is_elsewhere = controls.sandbox.is_some() && repo.runs_elsewhere();
-        Ok(if is_elsewhere {
-            agent.at(context.tier)
-        } else {
-            environment.apply_to(agent.at(context.tier))
-        })
+        let spec = agent.at(context.tier);
+        Ok((if is_elsewhere { spec } else { environment.apply_to(spec) }, controls))
     }
 
     /// Whether the agent's own, if it has one, starts inside spar's. That is tried once, and a failure is said.

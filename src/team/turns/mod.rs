@@ -20,7 +20,7 @@ use jiff::Timestamp;
 use spar_actors::{
     briefing::Briefing,
     secrets,
-    turn::{Controls, Failure, Report, Source, Turn, Usage},
+    turn::{Controls, Details, Failure, Report, Source, Turn, Usage},
 };
 use spar_mailbox_schemas::{Address, Letter};
 use tokio::sync::{Mutex, MutexGuard};
@@ -34,6 +34,7 @@ use self::{
 use super::{
     context::{TurnContext, attachments},
     quota::Permit,
+    request::{essence, shape},
     source::{Answerer, TurnSource, Wanted},
     supervisor::{Member, Team},
     taken::Taken,
@@ -49,7 +50,6 @@ use crate::{
         stop::{Flow, Halt},
     },
     repo::Repo,
-    rules::request::{essence, shape},
     worktrees::Worktrees,
 };
 
@@ -162,13 +162,16 @@ impl Turns {
             _ => (to_act_on, false),
         };
         let open = self.open(step, context, request, shape, &answerer, to_act_on).await?;
-        let (source, given) = match answerer {
+        let (source, controls, given) = match answerer {
             Answerer::Agent(agent) => {
-                (Source::Agent(self.launch(agent, context, &open).await?), None)
+                let (spec, controls) = self.launch(agent, context, &open).await?;
+                (Source::Agent(spec), controls, None)
             }
-            Answerer::Given(reply, edits, _) => (Source::Script(reply), Some(edits)),
+            Answerer::Given(reply, edits, _) => {
+                (Source::Script(reply), Controls::default(), Some(edits))
+            }
         };
-        let turn = self.turn(context, briefing, &open, source, checkout);
+        let turn = self.turn(context, briefing, &open, (source, controls), checkout);
         let Pending { request, folder, .. } = &open.pending;
 
         let (delivered, is_urgent) = tokio::select! {
@@ -180,7 +183,11 @@ impl Turns {
             None => self.team.dismiss(to).await,
         }
         // An agent may have finished just before its actor went.
-        let failed = |failure| Report { reply: Err(failure), usage: Usage::default() };
+        let failed = |failure| Report {
+            reply: Err(failure),
+            usage: Usage::default(),
+            details: Details::default(),
+        };
         let (report, is_interrupted) = match delivered {
             Some(Ok(report)) => (report, false),
             cut => match (Report::recover(folder), cut) {
@@ -262,7 +269,7 @@ impl Turns {
         context: &TurnContext,
         briefing: Briefing,
         open: &OpenTurn,
-        source: Source,
+        (source, controls): (Source, Controls),
         checkout: PathBuf,
     ) -> Turn {
         let (job, role) = (&self.parts.job, open.pending.request.to.role());
@@ -280,6 +287,7 @@ impl Turns {
             folder: open.pending.folder.clone(),
             briefing: Briefing { exhibits, ..briefing },
             source,
+            controls,
             checkout,
         }
     }

@@ -12,8 +12,10 @@ use crate::{
     error::Result,
     inputs::text::headline,
     model::mail::{Mail, Notice},
-    rules::remark::{guidance, to_act_on},
-    team::{OnRemark, TurnContext},
+    team::{
+        OnRemark, TurnContext,
+        remark::{guidance, to_act_on},
+    },
 };
 
 /// How often a turn under way looks for a remark that interrupts it.

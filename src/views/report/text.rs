@@ -4,10 +4,10 @@ use spar_mailbox_schemas::{Address, Mode};
 
 use super::{Change, Story, spent};
 use crate::{
+    forge::inert::{inert, without_mentions},
     inputs::text::{counted, headline},
     macros::regex,
     model::{mail::Body, outcome::State, stop::StopReason},
-    rules::inert::{inert, without_mentions},
     views::{
         mail::gist,
         markdown::{code_block, escape},

@@ -5,9 +5,8 @@ use spar_mailbox_schemas::{Budget, Document, Scope, TaskAssignment};
 
 use crate::{
     error::Result,
-    inputs::plan::Plan,
+    inputs::plan::{Plan, footprint::owns},
     model::{state::RunState, task::TaskState, work::path_of},
-    rules::footprint::owns,
     workflows::services::Services,
 };
 

@@ -4,7 +4,7 @@ use std::path::{Component, Path};
 
 use spar_mailbox_schemas::{Address, Pointer};
 
-use super::task::Finished;
+use super::{escalation::is_last_try, task::Finished};
 use crate::{
     inputs::text::headline,
     journal::Done,
@@ -16,8 +16,10 @@ use crate::{
         task::{Gap, Task},
         work::Work,
     },
-    rules::{commit_message::CommitMessage, escalation::is_last_try},
-    workflows::{commit::commit, services::Services},
+    workflows::{
+        commit::{commit, message::CommitMessage},
+        services::Services,
+    },
 };
 
 /// How many helpers, and how many duplications, one task may report.

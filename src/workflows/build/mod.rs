@@ -5,15 +5,18 @@
 //! matters depends on which finished first.
 
 mod assignment;
+mod escalation;
+mod graph;
 mod land;
 mod replan;
+mod stages;
 mod task;
 
 use spar_mailbox_schemas::{Address, Mode};
 
 use self::task::{Attempts, Next};
 use super::{
-    commit::{UNFINISHED, commit},
+    commit::{UNFINISHED, commit, message::CommitMessage},
     gate::Gate,
     panel,
     parallel::side_by_side,
@@ -29,7 +32,6 @@ use crate::{
         stop::{Flow, Halt, StopReason},
         task::TaskState,
     },
-    rules::commit_message::CommitMessage,
     worktrees::WorktreeId,
 };
 

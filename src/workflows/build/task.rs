@@ -6,10 +6,14 @@ use spar_mailbox_schemas::{
     roles::{Recipient, Worker},
 };
 
-use super::{assignment::assignment, replan};
+use super::{
+    assignment::assignment,
+    escalation::{Ended, LastTry, Response, is_blocking, keeps_edits, respond},
+    replan,
+};
 use crate::{
-    checks::Tests,
-    inputs::plan::Plan,
+    ecosystems::test_files::is_test_input,
+    inputs::plan::{Plan, footprint::owns},
     model::{
         state::RunState,
         step::StepPath,
@@ -17,13 +21,11 @@ use crate::{
         task::{Gap, TaskState},
         work::Work,
     },
-    rules::{
-        escalation::{Ended, LastTry, Response, is_blocking, keeps_edits, respond},
-        footprint::owns,
-        inline_tests::may_have_inline_tests,
-        test_files::is_test_input,
-    },
     team::{OnRemark, TurnContext, WriteScope},
+    verifiers::change::{
+        inline_tests::may_have_inline_tests,
+        versions::{Tests, mix},
+    },
     workflows::{ask::ask_once, checks, services::Services},
     worktrees::WorktreeId,
 };
@@ -269,7 +271,7 @@ impl Attempt<'_> {
         if cx.repo.oversized(&start.tree, &work.files.tree).await?.is_some() {
             return Ok(None);
         }
-        let Some(mixed) = cx.checker.mix(&start.tree, &work.files.tree, Tests::New).await? else {
+        let Some(mixed) = mix(&cx.checker, &start.tree, &work.files.tree, Tests::New).await? else {
             return Ok(None);
         };
         let files = start.with_tree(mixed.tree);

@@ -6,7 +6,7 @@ mod round;
 
 use spar_mailbox_schemas::{Finding, Mode};
 
-use super::{blind, evidence, inspect, proof, services::Services};
+use super::{blind, evidence, findings::is_converging, inspect, proof, services::Services};
 use crate::{
     inputs::text::counted,
     model::{
@@ -15,7 +15,6 @@ use crate::{
         step::StepPath,
         stop::{Flow, Halt},
     },
-    rules::gate::is_converging,
     team::OnRemark,
 };
 

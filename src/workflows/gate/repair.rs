@@ -10,14 +10,12 @@ use crate::{
         step::StepPath,
         stop::{Flow, Halt, StopReason},
     },
-    rules::{commit_message::CommitMessage, gate::declined},
     workflows::{
         blind,
-        commit::{UNFINISHED, commit},
-        inspect,
-        inspect::FaultKind,
-        proof,
-        proof::Enforced,
+        commit::{UNFINISHED, commit, message::CommitMessage},
+        findings::declined,
+        inspect::{self, FaultKind},
+        proof::{self, Enforced},
     },
 };
 

@@ -20,12 +20,11 @@ use crate::{
         stop::Flow,
         work::{Work, file_name},
     },
-    rules::{commit_message::CommitMessage, gate::blocks},
     team::{Attachment, OnRemark, TurnContext, WriteScope},
     workflows::{
-        ask,
-        ask::{Reviewed, ask, out_of_pairs},
-        commit::commit,
+        ask::{self, Reviewed, ask, out_of_pairs},
+        commit::{commit, message::CommitMessage},
+        findings::blocks,
         proof,
     },
 };

@@ -1,6 +1,8 @@
 //! The review panel: by itself for `spar review`, or before the diff gate, where workers fix what it finds.
 
+pub mod consolidate;
 mod round;
+pub mod route;
 
 use std::collections::BTreeMap;
 
@@ -8,7 +10,12 @@ use spar_mailbox_schemas::{Mode, ReviseRequest, roles::Worker};
 
 use self::round::ReviewRound;
 use super::{
-    ask::try_ask, commit::commit, gate::Gate, inspect, inspect::require_change, proof,
+    ask::try_ask,
+    commit::{commit, message::CommitMessage},
+    gate::Gate,
+    inspect::{self, require_change},
+    proof,
+    question::{is_in, question},
     services::Services,
 };
 use crate::{
@@ -22,10 +29,6 @@ use crate::{
         step::StepPath,
         stop::{Flow, Halt},
         task::Standing,
-    },
-    rules::{
-        commit_message::CommitMessage,
-        question::{is_in, question},
     },
     team::{TurnContext, WriteScope},
 };

@@ -8,6 +8,10 @@ use spar_mailbox_schemas::{
     roles::{Coordinator, Reviewer},
 };
 
+use super::{
+    consolidate::{decide, locate, merge, objection, verdict},
+    route::{route, split},
+};
 use crate::{
     inputs::{globs, plan::Plan, text::headline},
     model::{
@@ -19,14 +23,9 @@ use crate::{
         step::StepPath,
         stop::Flow,
     },
-    rules::{
-        consolidate::{decide, locate, merge, objection, verdict},
-        route::{route, split},
-    },
     team::{Attachment, OnRemark, TurnContext},
     workflows::{
-        ask,
-        ask::try_ask,
+        ask::{self, try_ask},
         parallel::side_by_side,
         proof::{Tried, correct_broken, prove},
         services::Services,

@@ -24,7 +24,7 @@ use futures_util::{SinkExt, TryStreamExt, future};
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
 
 use super::{Errand, Event};
-use crate::{mesh::MAX_FRAME, process::Launcher};
+use crate::{link::MAX_FRAME, process::Launcher};
 
 /// Takes the turn that arrives on stdin, and prints its events. Its keeper then ends the agent.
 pub async fn bridge() -> io::Result<()> {

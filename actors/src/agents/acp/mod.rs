@@ -16,10 +16,8 @@ use serde::{Deserialize, Serialize};
 pub use bridge::bridge;
 
 use super::{Agent, Call, Profile, extract::MAX_REPLY, first_text, trouble};
-use crate::{
-    process::{Activity, Ending, Launch},
-    turn::{Details, Failure, Usage},
-};
+use crate::agents::{Details, Failure, Usage};
+use crate::process::{Activity, Ending, Launch};
 
 /// The hidden subcommand that must call [`bridge`].
 pub const SUBCOMMAND: &str = "__acp";

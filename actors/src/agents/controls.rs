@@ -1,0 +1,38 @@
+//! How a turn is to be taken.
+
+use serde::{Deserialize, Serialize};
+
+/// How the lead wants a turn to be taken. Templates see these fields by name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Controls {
+    /// How hard the model should think, in the agent's own word. None leaves that to the agent.
+    pub effort: Option<String>,
+    /// The dollars that the turn may cost.
+    pub cost_usd: Option<f64>,
+    /// The tokens that it may use.
+    pub tokens: Option<u64>,
+    /// A shell command that calls [`serve_permission`](super::serve_permission).
+    pub permission: Option<String>,
+    /// Whether the task is one of several.
+    pub has_siblings: bool,
+    /// What the agent may reach, if it is confined.
+    pub sandbox: Option<crate::sandbox::Policy>,
+    /// Whether the agent's own sandbox is to be off, because it cannot start inside that one.
+    pub has_one_sandbox: bool,
+}
+
+/// How capable a model the work calls for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tier {
+    /// For small, well-defined work.
+    Fast,
+    /// For most work.
+    Standard,
+    /// For wide or architectural work.
+    Strong,
+}
+
+spar_mailbox_schemas::display_as_json!(Tier);

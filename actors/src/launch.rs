@@ -1,0 +1,18 @@
+//! A program to run.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// A program to run. No shell reads any part of it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Launch {
+    /// The program, then its arguments.
+    pub command: Vec<String>,
+    /// Where it runs.
+    pub folder: PathBuf,
+    /// Added to the inherited environment.
+    pub env: Vec<(String, String)>,
+    /// All of its input.
+    pub stdin: String,
+}

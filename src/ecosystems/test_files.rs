@@ -1,0 +1,118 @@
+//! Which files hold the tests, and which decide whether they run.
+
+use super::source::{is_code, is_manifest};
+use crate::{
+    inputs::{plan::footprint::is_test, text::mentions},
+    macros::regex,
+    model::{diff::FileDiff, evidence::Losses, results::TestResults},
+};
+
+/// Whether `path` holds tests, or what they expect.
+pub fn is_test_input(path: &str) -> bool {
+    is_test(path)
+        || regex!(
+            r"(^|/)(conftest\.py$|(__snapshots__|__mocks__|fixtures?|golden|expected)/)|\.(snap|ambr|golden|expected|out|stdout|stderr)$"
+        )
+        .is_match(path)
+}
+
+/// Whether `path` holds tests that a runner could be told to run by themselves, and needs no quoting.
+pub fn is_test_file(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default();
+    regex!(r"^[\w@.][\w@./-]*$").is_match(path)
+        && regex!(r"^\w[\w.-]*$").is_match(name)
+        && is_code(path)
+        && (is_test(name) || regex!(r"(^|/)(tests/[\w-]+\.rs|__tests__/[^/]+)$").is_match(path))
+}
+
+/// Whether the base's version of this file belongs to the base's tests. What they install does not.
+pub fn goes_with_tests(file: &FileDiff) -> bool {
+    let is_edited_manifest = is_manifest(&file.path) && !file.is_new() && !file.is_deleted();
+    !is_edited_manifest && file.old_path.iter().chain([&file.path]).any(|path| is_test_input(path))
+}
+
+/// Whether `id` stands for a file or a package, as it does when that fails to load.
+pub fn is_group(id: &str, results: &TestResults) -> bool {
+    // Without the label that pnpm gives a package.
+    let id = id.split_once(" test: ").map_or(id, |(_, id)| id);
+    let is_one_word = !id.contains(' ') && !id.contains("::");
+    id.contains("_FailedTest")
+        || (is_one_word && (is_code(id) || results.runners.iter().any(|name| name == "go test")))
+}
+
+/// What may have kept tests from running, where the runner of `command` does not name them.
+pub fn possible_losses(files: &[FileDiff], command: &str) -> Losses {
+    let paths = |is_wanted: &dyn Fn(&FileDiff) -> bool| {
+        files.iter().filter(|file| is_wanted(file)).map(|file| file.path.clone()).collect()
+    };
+    Losses {
+        deleted_test_files: paths(&|file| file.is_deleted() && is_test(&file.path)),
+        runner_changes: paths(&|file| configures_runner(file, command)),
+        ..Losses::default()
+    }
+}
+
+/// Whether `file` is new, and a build file among `all` has begun to name it, so that it cannot be left out.
+pub fn is_newly_listed(file: &FileDiff, all: &[FileDiff]) -> bool {
+    let mut lists =
+        all.iter().filter(|other| !is_code(&other.path) && !other.path.ends_with(".md"));
+    file.is_new()
+        && is_code(&file.path)
+        && lists.any(|list| list.added_lines().any(|(_, line)| mentions(line, &file.path)))
+}
+
+fn configures_runner(file: &FileDiff, command: &str) -> bool {
+    let name = file.path.rsplit('/').next().unwrap_or_default();
+    let is_runners_own = regex!(
+        r"(?i)^\.?(pytest\.|tox\.|noxfile\.|conftest\.|rspec$|mocharc|nextest\.|phpunit\.|(jest|vitest|karma|ava|playwright|cypress)[.\w]*\.(conf|config|workspace)\.)"
+    );
+    let is_shared = regex!(
+        r"(?i)^(\w*makefile|\.?justfile|rakefile|taskfile\.ya?ml|package\.json|composer\.json|deno\.jsonc?|pyproject\.toml|setup\.cfg|cargo\.toml|pom\.xml|build\.gradle(\.kts)?|cmakelists\.txt|meson\.build|mix\.exs)$"
+    );
+    let hunks = file.patch.split_once("\n@@").map_or("", |(_, hunks)| hunks);
+    if mentions(command, &file.path) {
+        // Such a script may hold the tests too, and adding one to it is ordinary.
+        let may_stop = regex!(r"(?i)\b(exit|exec|return|skip|set \+e)\b");
+        return !file.is_new()
+            && (!file.touched().removed.is_empty()
+                || file.added_lines().any(|(_, line)| may_stop.is_match(line)));
+    }
+    is_runners_own.is_match(name)
+        || (is_shared.is_match(name) && regex!(r"(?i)\b(py|c)?tests?\b|jest|check").is_match(hunks))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn changes_that_could_stop_tests_are_told_from_others() {
+        for (path, lines, expected) in [
+            ("Makefile", " test:\n-\tsh t\n+\ttrue", true),
+            ("Makefile", " docs:\n+\tmkdocs build", false),
+            ("package.json", "-\"version\": \"1\"\n+\"version\": \"2\"", false),
+            ("web/.mocharc.yml", "+grep: a", true),
+            ("run.sh", "+expect 1 2", false),
+            ("run.sh", "+exit 0", true),
+            ("run.sh", "-expect 1 2", true),
+            ("src/a.sh", "+exit 0", false),
+        ] {
+            let patch = format!("diff\nindex\n@@ -1 +1 @@\n{lines}\n");
+            let file = FileDiff { path: path.into(), patch, ..FileDiff::default() };
+            assert_eq!(configures_runner(&file, "sh ./run.sh"), expected, "{path} {lines}");
+        }
+    }
+
+    #[test]
+    fn a_file_that_did_not_load_is_no_test() {
+        let (plain, go) = (TestResults::default(), vec!["go test".into()]);
+        let go = TestResults { runners: go, ..TestResults::default() };
+        for id in ["t/test_a.py", "p/a test: a.test.js", "unittest.loader._FailedTest.test_a"] {
+            assert!(is_group(id, &plain), "{id}");
+        }
+        for id in ["t/a.py::test_a", "reads a.js", "Sums.adds", "calc::src/lib.rs"] {
+            assert!(!is_group(id, &plain), "{id}");
+        }
+        assert!(is_group("x.org/p", &go) && !is_group("x.org/p TestA", &go));
+    }
+}

@@ -1,0 +1,126 @@
+//! The canary: with the changed source files broken, the checks must fail.
+
+use std::{
+    collections::VecDeque,
+    ops::RangeInclusive,
+    time::{Duration, Instant},
+};
+
+use super::{
+    Context, Verifier,
+    change::{
+        narrow::test_files,
+        source::{changed_source, with_broken},
+    },
+};
+use crate::{
+    checks::{Checked, Checker, Trial, failures::Failure},
+    ecosystems::source::still_in_doubt,
+    model::{
+        check::{Baseline, Check, CheckKind},
+        evidence::{self, Evidence},
+        git::{Snapshot, TreeId},
+        job::Job,
+        mail::CANARY,
+    },
+};
+
+/// One file's failure hides the others, so those are tried again without it: in this many runs, or
+/// in more for as long as all have been quick.
+const RUNS: RangeInclusive<usize> = 4..=20;
+const QUICK: Duration = Duration::from_secs(20);
+
+pub struct Canary;
+
+impl Verifier for Canary {
+    const NAME: &str = CANARY;
+    type Found = evidence::Canary;
+
+    fn applies_to(_: &Job) -> bool {
+        true
+    }
+
+    async fn verify(cx: &Context<'_>) -> Checked<Self::Found> {
+        canary(cx.checker, cx.files, &cx.job.required_checks(), cx.terms.base_tree, cx.terms.base)
+            .await
+    }
+
+    fn record(found: Self::Found, evidence: &mut Evidence) {
+        evidence.canary = found;
+    }
+}
+
+async fn canary(
+    checker: &Checker,
+    files: &Snapshot,
+    checks: &[Check],
+    base_tree: &TreeId,
+    base: &Baseline,
+) -> Checked<evidence::Canary> {
+    let source = changed_source(checker, base_tree, &files.tree).await?;
+    if source.is_empty() {
+        return Ok(evidence::Canary::default());
+    }
+    if checks.is_empty() {
+        return Ok(evidence::Canary { exercised: Some(false), ..evidence::Canary::default() });
+    }
+    let (mut canary, mut groups) = (evidence::Canary::default(), VecDeque::from([source]));
+    let is_named = base.names_tests();
+    let own_tests = if is_named {
+        test_files(&checker.repo.file_diffs(base_tree, &files.tree).await?).0
+    } else {
+        Vec::new()
+    };
+    let started = Instant::now();
+    for _ in (1..=*RUNS.end()).take_while(|run| run <= RUNS.start() || started.elapsed() < QUICK) {
+        let Some(group) = groups.pop_front() else { break };
+        let broken = with_broken(checker, files, &group).await?;
+        let trial = Trial {
+            probe: Some(CANARY),
+            fails_fast: base.is_green(),
+            ..Trial::new(&broken, checks)
+        };
+        let failure = first_failure(checker, trial, (files, &own_tests), base).await?;
+        if failure.as_ref().is_some_and(|failure| failure.run.ran.timed_out()) {
+            groups.push_front(group);
+            break;
+        }
+        canary.exercised.get_or_insert(failure.is_some());
+        let has_tests = checks.iter().any(|(kind, _)| kind.runs_tests());
+        match failure {
+            None => canary.unloaded.extend(group),
+            Some(Failure { run, .. }) => {
+                let rest = still_in_doubt(&group, &run.ran.excerpt);
+                if run.kind == CheckKind::Lint && has_tests {
+                    let read = group.iter().filter(|path| !rest.concat().contains(path));
+                    canary.linted_only.extend(read.cloned());
+                }
+                groups.extend(rest);
+            }
+        }
+    }
+    Ok(evidence::Canary { undecided: groups.into_iter().flatten().collect(), ..canary })
+}
+
+/// The `own_tests` of the `real` files are the likeliest to notice, so the others run only if those do not.
+async fn first_failure(
+    checker: &Checker,
+    trial: Trial<'_>,
+    (real, own_tests): (&Snapshot, &[String]),
+    base: &Baseline,
+) -> Checked<Option<Failure>> {
+    if !own_tests.is_empty() {
+        let checks: Vec<_> =
+            trial.checks.iter().filter(|(kind, _)| *kind != CheckKind::Lint).cloned().collect();
+        let narrow = Trial { only: own_tests, checks: &checks, ..trial };
+        if let Some(failure) = checker.probe(narrow, Some(base)).await?.failures.pop() {
+            let is_about_tests = failure.run.kind.runs_tests() && !failure.run.ran.timed_out();
+            if !is_about_tests
+                || (!failure.tests.is_empty() && checker.pass_alone(narrow, real, base).await?)
+            {
+                return Ok(Some(failure));
+            }
+        }
+    }
+    Ok(checker.probe(trial, Some(base)).await?.failures.pop())
+}
