@@ -1,6 +1,6 @@
 //! Checks in a sandbox: what that kept from them, and downloading for those that have no network.
 
-use spar_actors::sandbox::{Policy, Tool};
+use spar_actors::sandbox::Policy;
 
 use super::{Checked, Checker, script::Script};
 use crate::{
@@ -35,7 +35,7 @@ impl Environment {
         if worktree.path().join("Gemfile").exists() && !policy.is_open() {
             self.set("GEM_HOME", policy.home.join(".cache/gems").to_string_lossy());
         }
-        if policy.is_open() && !matches!(policy.tool, Tool::Bubblewrap(_)) {
+        if policy.only_forbids() {
             return;
         }
         // No file can be linked from one mount to another, so pnpm would put its store in the worktree.

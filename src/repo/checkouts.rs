@@ -21,9 +21,9 @@ const UNFINISHED: [(&str, &str); 6] = [
 impl Repo {
     /// The root of each that is there.
     pub fn checkouts(&self) -> Vec<PathBuf> {
-        let entries = fs::read_dir(self.common.join("worktrees")).into_iter().flatten().flatten();
+        let entries = crate::files::entries(&self.common.join("worktrees"));
         let linked = entries.filter_map(|entry| {
-            let link = entry.path().join(text_of(&entry.path().join("gitdir")).trim_end());
+            let link = entry.join(text_of(&entry.join("gitdir")).trim_end());
             link.is_file().then(|| link.parent()?.canonicalize().ok())?
         });
         let main = self.common.parent().filter(|_| self.common.ends_with(".git"));

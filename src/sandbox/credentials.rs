@@ -9,7 +9,7 @@ use spar_actors::{
 
 use super::{
     Places, home,
-    variables::{path_in, settings_folders},
+    variables::{self, path_in, settings_folders},
 };
 use crate::{
     files::{entries, resolved},
@@ -143,8 +143,7 @@ fn name(path: &Path) -> std::borrow::Cow<'_, str> {
 }
 
 fn secret_variables() -> impl Iterator<Item = String> {
-    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    names.filter(|name| has_secret_name(name))
+    variables::names().filter(|name| has_secret_name(name))
 }
 
 fn read_settings(path: &Path) -> Option<String> {

@@ -5,10 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use spar_actors::sandbox::{Access, Policy, Tool};
+use spar_actors::sandbox::{Access, Policy};
 
 use super::{add, credentials::without_secrets};
-use crate::macros::regex;
+use crate::{files::entries, macros::regex};
 
 /// What git says of one worktree.
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub struct GitView {
 
 impl GitView {
     pub(super) fn add_to(&self, policy: &mut Policy, common: &Path, root: &Path, with_hooks: bool) {
-        let can_mount = !policy.is_open() || matches!(policy.tool, Tool::Bubblewrap(_));
+        let can_mount = !policy.only_forbids();
         let (is_open, home, paths) = (policy.is_open(), policy.home.clone(), &mut policy.paths);
         if is_open {
             paths.extend([(common.into(), Access::Read), (common.join("spar"), Access::Private)]);
@@ -70,7 +70,7 @@ fn add_hooks(paths: &mut std::collections::BTreeMap<PathBuf, Access>, folder: &P
         return;
     }
     add(paths, folder, Access::Read);
-    let hooks = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let hooks = entries(folder);
     hooks.filter(|hook| hook.is_symlink()).for_each(|hook| add(paths, &hook, Access::Read));
 }
 

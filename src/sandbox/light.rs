@@ -96,8 +96,9 @@ fn named_folders(home: &Path) -> impl Iterator<Item = PathBuf> {
     let is_for_writing = regex!(
         r"(?i)cache|^(TMP|TEMP)(DIR)?$|store_dir|target_dir|^XDG_(DATA|STATE|RUNTIME)_|^(GOPATH|GOBIN|NUGET_PACKAGES|PLAYWRIGHT_BROWSERS_PATH|CONDA_PKGS_DIRS)$|^(CARGO|RUSTUP|GRADLE_USER|GEM|PNPM|MIX|HEX|HF|COMPOSER|COREPACK|PRE_COMMIT|VOLTA|ANDROID|DOTNET_CLI)_HOME$"
     );
-    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let folders = names.filter(|name| is_for_writing.is_match(name)).filter_map(|it| path_in(&it));
+    let folders = variables::names()
+        .filter(|name| is_for_writing.is_match(name))
+        .filter_map(|it| path_in(&it));
     folders.filter(move |folder| !home.starts_with(folder))
 }
 

@@ -124,7 +124,7 @@ impl Sandbox {
         if policy.is_open() {
             light::add_purpose(&mut policy, purpose, &self.settings.env);
             // Yarn reads the settings in each folder above it, and stops at one that it may not read.
-            if !matches!(policy.tool, Tool::Bubblewrap(_)) && root.join("yarn.lock").exists() {
+            if policy.only_forbids() && root.join("yarn.lock").exists() {
                 credentials::show_yarn_settings(&mut policy);
             }
             // Reviewers share a worktree, and make nothing there that would name it.

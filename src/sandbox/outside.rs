@@ -8,13 +8,13 @@ use spar_actors::sandbox::{Policy, Tool};
 use super::{
     Sandbox,
     denial::{self, Outside},
+    variables,
 };
 use crate::{files::resolved, model::sandbox::Denial};
 
 impl Sandbox {
     /// What `policy` seems to have kept from a program that printed `output`. `source` is of its code.
     pub fn denial(&self, policy: &Policy, output: &str, source: &str) -> Option<Denial> {
-        let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
         let is_dropped = |name: &String| !policy.env.contains(name) && !name.starts_with("SPAR_");
         let real = |path: &str| {
             let inside =
@@ -37,7 +37,7 @@ impl Sandbox {
                 && !policy.lets_write(&own)
                 && nearest.is_some_and(|there| access(there, AccessFlags::W_OK).is_ok())
         };
-        let variables = &Vec::from_iter(names.filter(is_dropped));
+        let variables = &Vec::from_iter(variables::names().filter(is_dropped));
         denial::find(
             output,
             source,

@@ -28,9 +28,13 @@ pub fn passed(kind: Kind, named: &[String]) -> Vec<String> {
 
 /// The same for `light`, which also passes every name that is not a secret's.
 pub fn all_but_secrets(kind: Kind, named: &[String]) -> Vec<String> {
-    let all = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     let secrets = passed(kind, named).into_iter().filter(|name| has_secret_name(name));
-    all.filter(|name| !has_secret_name(name)).chain(secrets).collect()
+    names().filter(|name| !has_secret_name(name)).chain(secrets).collect()
+}
+
+/// The name of each variable that is set.
+pub fn names() -> impl Iterator<Item = String> {
+    std::env::vars_os().filter_map(|(name, _)| name.into_string().ok())
 }
 
 /// The path that the variable `name` holds.

@@ -90,6 +90,11 @@ impl Policy {
         self.paths.get(Path::new("/")) == Some(&Access::Write)
     }
 
+    /// Whether its tool can only forbid a path, so that all the files stay on the mounts where they are.
+    pub fn only_forbids(&self) -> bool {
+        self.is_open() && !matches!(self.tool, Tool::Bubblewrap(_))
+    }
+
     /// Whether the program finds something at `path`, if the user does.
     pub fn shows(&self, path: &Path) -> bool {
         self.below(path).next().is_some()
