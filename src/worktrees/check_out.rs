@@ -73,10 +73,23 @@ impl Worktrees {
         Ok(worktree)
     }
 
-    /// Makes the run's own folder show `work`, for a person. Their ignored files stay.
+    /// Makes the run's own folder show `work`, for a person. Their untracked files stay.
     pub async fn show(&self, work: &Work) -> Result<Worktree> {
         let shown = place::shown(&self.repo.unconfined(), &self.job).used_for(Use::Reading);
-        self.fill(&shown, WorktreeId::Main, work).await.map(|()| shown)
+        let (files, is_new) = (&work.files, !shown.exists());
+        shown.open(files).await?;
+        if !is_new {
+            let found = shown.snapshot_tracked(files).await?;
+            self.save_strays(&shown, WorktreeId::Main, work, found).await?;
+            for path in shown.rescue_from(&files.tree).await? {
+                let (path, folder) = (path.display(), shown.rescued());
+                let text =
+                    format!("The work now has {path}, so yours was moved to {}.", folder.display());
+                self.recorder.warn(text).await?;
+            }
+            shown.reset_tracked(files).await?;
+        }
+        self.complete(&shown, work).await.map(|()| shown)
     }
 
     /// Puts the run's branch at `commit`, unless the user has it checked out. A commit of theirs there is saved.
@@ -105,7 +118,7 @@ impl Worktrees {
         worktree.open(files).await?;
         if !is_new {
             if id.holds_work() && !free.exists() {
-                self.save_strays(worktree, id, work).await?;
+                self.save_strays(worktree, id, work, worktree.snapshot(files).await?).await?;
             }
             worktree.reset(files).await?;
         }
@@ -113,6 +126,11 @@ impl Worktrees {
             worktree.run_checkout_hook(&files.head).await?;
             files::remove_all(vec![free]).await?;
         }
+        self.complete(worktree, work).await
+    }
+
+    /// Adds the submodules, the brief, the documents and the reports.
+    async fn complete(&self, worktree: &Worktree, work: &Work) -> Result<()> {
         for path in worktree.sync_submodules().await? {
             self.recorder
                 .warn(format!(
@@ -148,8 +166,14 @@ impl Worktrees {
         Ok(spares)
     }
 
-    async fn save_strays(&self, worktree: &Worktree, id: WorktreeId, work: &Work) -> Result<()> {
-        let mut found = worktree.snapshot(&work.files).await?;
+    /// Saves the files that were `found`, the drafts and the commits, unless they are part of `work`.
+    async fn save_strays(
+        &self,
+        worktree: &Worktree,
+        id: WorktreeId,
+        work: &Work,
+        mut found: Snapshot,
+    ) -> Result<()> {
         // Documents are only ever drafted in the branch's worktree.
         for document in DOCUMENTS.into_iter().filter(|_| id == WorktreeId::Main) {
             let draft = worktree.attachment(&file_name(document)).ok().flatten().map(redact);

@@ -153,3 +153,22 @@ fn a_branch_that_the_user_checks_out_during_its_run_is_not_moved_under_them() {
     sandbox.json("resume", 0);
     assert_eq!(sandbox.turns(), ["task 1", "review diff 1"]);
 }
+
+#[test]
+fn a_run_that_goes_on_leaves_what_a_person_put_in_its_folder() {
+    let sandbox = Sandbox::new("revise*) echo theirs >2.txt; revision ;;");
+    sandbox.commit("lib/a.txt", "a");
+    let shown = Path::new(text(&sandbox.run("--gates diff", 0)["worktree"])).to_owned();
+    let mine = ["lib/.git/HEAD", "nested/.git/HEAD", "nested/b.txt", "notes.txt", "2.txt"];
+    for path in mine.map(|path| shown.join(path)) {
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, "mine").unwrap();
+    }
+    assert_has(&sandbox.json("say -m More", 0)["warnings"], "has 2.txt, so yours was moved to");
+    sandbox.spar("clean --yes --older-than 0s").expect(0);
+    let rescued = fs::read_dir(shown.with_file_name("rescued")).unwrap().next().unwrap().unwrap();
+    for path in mine {
+        let folder = if path == "2.txt" { rescued.path() } else { shown.clone() };
+        assert_eq!(fs::read_to_string(folder.join(path)).unwrap(), "mine", "{path}");
+    }
+}

@@ -307,8 +307,7 @@ fn files_where_a_run_s_worktree_was_survive_a_clean_in_a_copy_and_a_resume() {
     assert!(shown.join(".spar/brief.md").exists());
     fs::write(shown.join("fix.txt"), "Mine").unwrap();
     sandbox.write("home/ok", "");
-    assert_has(&sandbox.json("resume stuck --answer Go", 0)["warnings"], "put aside");
+    sandbox.json("resume stuck --answer Go", 0);
     sandbox.spar("clean --yes").expect(0);
-    let saved = sandbox.git("for-each-ref --format=%(refname) refs/spar/*/saved/*");
-    assert_eq!(sandbox.git(&format!("show {saved}:fix.txt")), "Mine");
+    assert_eq!(fs::read_to_string(shown.join("fix.txt")).unwrap(), "Mine");
 }

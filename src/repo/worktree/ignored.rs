@@ -10,7 +10,7 @@ use crate::{
     error::{Context, Error, Result},
     files,
     macros::regex,
-    model::work::ATTACHMENTS,
+    model::{git::TreeId, work::ATTACHMENTS},
     repo::settings::user_file,
     untrusted,
 };
@@ -108,6 +108,25 @@ impl Worktree {
     /// The folder for work that no commit of this repository can hold. spar never removes it.
     pub fn rescued(&self) -> PathBuf {
         self.path().with_file_name("rescued")
+    }
+
+    /// Rescues what is untracked and would be overwritten by `tree`. Returns the paths.
+    pub async fn rescue_from(&self, tree: &TreeId) -> Result<Vec<PathBuf>> {
+        let (tracked, mut moved) = (self.entries().await?, Vec::new());
+        for path in self.repo.written(&self.write_tree().await?, tree).await? {
+            let is_in_the_way = |place: &&Path| {
+                let found = self.path().join(place).symlink_metadata();
+                found.is_ok_and(|found| *place == Path::new(&path) || !found.is_dir())
+                    && !tracked.keys().any(|own| own.starts_with(place))
+            };
+            let Some(place) = Path::new(&path).ancestors().find(is_in_the_way) else { continue };
+            let text = untrusted::read_text(self.path(), place);
+            if text.is_none() || text != self.repo.raw_file(tree, &path).await? {
+                self.move_out(place, &self.rescued())?;
+                moved.push(place.into());
+            }
+        }
+        Ok(moved)
     }
 
     pub(super) fn move_out(&self, path: &Path, folder: &Path) -> Result<()> {

@@ -18,6 +18,9 @@ impl Worktree {
         let mut new = self.new_files().await?;
         // Scaffolding tools run `git init`. Git would record such a folder as a link to nowhere.
         let is_repository = |path: &&PathBuf| path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        for nested in self.unlisted().await?.iter().filter(|path| path.ends_with(".git")) {
+            self.move_out(nested, &self.rescued())?;
+        }
         let mut moved = Vec::new();
         while let Some(nested) = new.iter().filter(is_repository).find(|it| !moved.contains(*it)) {
             self.move_out(&nested.join(".git"), &self.rescued())?;
@@ -25,6 +28,13 @@ impl Worktree {
             new = self.new_files().await?;
         }
         self.update_index(&["--add", "--remove", "--replace"], &new).await?;
+        let head = self.head().await?.unwrap_or_else(|| before.head.clone());
+        Ok(Snapshot { head, tree: self.write_tree().await? })
+    }
+
+    /// The same for the tracked files alone. It moves nothing.
+    pub async fn snapshot_tracked(&self, before: &Snapshot) -> Result<Snapshot> {
+        self.stage_tracked().await?;
         let head = self.head().await?.unwrap_or_else(|| before.head.clone());
         Ok(Snapshot { head, tree: self.write_tree().await? })
     }
