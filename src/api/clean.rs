@@ -57,6 +57,9 @@ struct Refs {
     on_a_branch: HashSet<String>,
 }
 
+/// Git lists and deletes the refs of this many runs together. Each holds a lock file open meanwhile.
+const RUNS_AT_ONCE: usize = 100;
+
 const EDITED: &str = "its worktree has been changed since the run ended";
 
 impl Workspace {
@@ -78,7 +81,10 @@ impl Workspace {
             commits.extend(self.journal.landed(&row.id)?.map(|landed| landed.commit));
         }
         let on_a_branch = self.repo.on_a_branch(&commits).await?;
-        Ok(Refs { runs_with_steps: self.repo.runs_with_steps().await?, on_a_branch })
+        Ok(Refs {
+            runs_with_steps: self.repo.step_refs(&[]).await?.into_keys().collect(),
+            on_a_branch,
+        })
     }
 
     async fn cleanup(&self, row: &RunRow, age: Duration, refs: &Refs) -> Result<Option<Cleanup>> {
@@ -154,10 +160,10 @@ impl Workspace {
     /// Puts away the refs of a run whose pull request was merged. Its worktrees stay warm for the next.
     pub(crate) async fn tidy_run(&self, row: &RunRow) -> Result<()> {
         match Lease::take(&self.journal.run_folder(&row.id))? {
-            Some(_lease) if !self.repo.step_refs(&row.id).await?.is_empty() => {
-                self.repo.bundle_steps(&row.id, &self.journal.job(&row.id)?.base.commit).await
+            Some(_lease) => {
+                self.repo.bundle_steps(&[(&row.id, self.journal.job(&row.id)?.base.commit)]).await
             }
-            _ => Ok(()),
+            None => Ok(()),
         }
     }
 
@@ -168,8 +174,8 @@ impl Workspace {
         age: Duration,
     ) -> Result<Vec<&'a Cleanup>> {
         let (refs, mut done) = (self.refs().await?, Vec::new());
-        for &one in shown {
-            done.extend(self.tidy_one(one, age, &refs).await?.then_some(one));
+        for some in shown.chunks(RUNS_AT_ONCE) {
+            done.extend(self.tidy_some(some, age, &refs).await?);
         }
         if !done.is_empty() && self.journal.live_runs()?.is_empty() {
             self.repo.forget_fetched().await?;
@@ -177,30 +183,38 @@ impl Workspace {
         Ok(done)
     }
 
-    async fn tidy_one(&self, shown: &Cleanup, age: Duration, refs: &Refs) -> Result<bool> {
-        let folder = self.journal.run_folder(&shown.run);
-        let Some(_lease) = Lease::take(&folder)? else { return Ok(false) };
-        let Some(row) = self.journal.run(&shown.run)? else { return Ok(false) };
-        let is_same = |now: Cleanup| {
-            (&now.worktree, now.record, now.refs) == (&shown.worktree, shown.record, shown.refs)
-        };
-        if !self.cleanup(&row, age, refs).await?.is_some_and(is_same) {
-            return Ok(false);
+    async fn tidy_some<'a>(
+        &self,
+        shown: &[&'a Cleanup],
+        age: Duration,
+        refs: &Refs,
+    ) -> Result<Vec<&'a Cleanup>> {
+        let (mut leased, mut to_bundle) = (Vec::new(), Vec::new());
+        for &one in shown {
+            let Some(lease) = Lease::take(&self.journal.run_folder(&one.run))? else { continue };
+            let Some(row) = self.journal.run(&one.run)? else { continue };
+            let is_same = |now: Cleanup| {
+                (&now.worktree, now.record, now.refs) == (&one.worktree, one.record, one.refs)
+            };
+            if !self.cleanup(&row, age, refs).await?.is_some_and(is_same) {
+                continue;
+            }
+            let job = self.journal.job(&row.id)?;
+            if one.worktree.is_some() {
+                worktrees::remove(&self.repo, &job.home).await?;
+            }
+            to_bundle.extend(one.refs.then_some((&*one.run, job.base.commit)));
+            leased.push((one, row, lease));
         }
-        if shown.worktree.is_some() {
-            worktrees::remove(&self.repo, &self.journal.job(&row.id)?.home).await?;
-        }
-        if shown.refs {
-            self.repo.bundle_steps(&row.id, &self.journal.job(&row.id)?.base.commit).await?;
-        }
-        if shown.record {
+        self.repo.bundle_steps(&to_bundle).await?;
+        for (_, row, _) in leased.iter().filter(|(one, ..)| one.record) {
             // A run that did not succeed may have finished tasks that never reached its branch.
             if row.state == State::Success || row.branch.is_none() {
                 files::remove_all(vec![self.repo.bundle_of(&row.id)]).await?;
             }
             self.journal.writer()?.write([Entry::forget_run(&row.id)]).await?;
-            files::remove_all(vec![folder]).await?;
+            files::remove_all(vec![self.journal.run_folder(&row.id)]).await?;
         }
-        Ok(true)
+        Ok(leased.into_iter().map(|(one, ..)| one).collect())
     }
 }

@@ -1,6 +1,8 @@
 //! Putting a cleaned run's refs away in a bundle, where `git log --all` does not look.
 
-use std::{collections::HashSet, fs, path::PathBuf};
+use std::{collections::HashMap, fs, path::PathBuf};
+
+use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::{Repo, objects::STEPS};
 use crate::{
@@ -9,40 +11,54 @@ use crate::{
     model::git::Commit,
 };
 
+const AT_ONCE: usize = 4;
+
 impl Repo {
     pub fn bundle_of(&self, run: &str) -> PathBuf {
         self.state_folder().join("kept").join(format!("{run}.bundle"))
     }
 
-    /// The refs of a run's steps and pushes. Edits that were put aside are not among them.
-    pub async fn step_refs(&self, run: &str) -> Result<Vec<String>> {
-        self.refs(&[STEPS, "pushed"].map(|namespace| format!("refs/spar/{run}/{namespace}"))).await
-    }
-
-    /// The runs that have any such ref.
-    pub async fn runs_with_steps(&self) -> Result<HashSet<String>> {
-        let run = |name: &String| match name.split('/').collect::<Vec<_>>()[..] {
-            [_, _, run, STEPS | "pushed", ..] => Some(run.into()),
-            _ => None,
-        };
-        Ok(self.refs(&["refs/spar".into()]).await?.iter().filter_map(run).collect())
-    }
-
-    /// Moves those into the run's bundle, which leaves out what `base` has.
-    pub async fn bundle_steps(&self, run: &str, base: &Commit) -> Result<()> {
-        self.unbundle_steps(run).await?;
-        let (refs, bundle) = (self.step_refs(run).await?, self.bundle_of(run));
-        let revisions: String = refs.iter().map(|name| format!("{name}\n")).collect();
-        let revisions = format!("{revisions}^{}\n", base.id);
-        // Git refuses to make an empty one.
-        if !self.git.call(["rev-list", "-1", "--stdin"]).input(&revisions).text().await?.is_empty()
-        {
-            bundle.parent().map_or(Ok(()), files::private_folder)?;
-            let create = ["bundle", "create", "--quiet", &bundle.to_string_lossy(), "--stdin"];
-            self.git.call(create).input(&revisions).run().await?;
-            fs::File::open(&bundle).and_then(|file| file.sync_all()).cannot_at("write", &bundle)?;
+    /// The refs of each run's steps and pushes, for all runs if none is named. Edits that were put aside
+    /// are not among them.
+    pub async fn step_refs(&self, runs: &[&str]) -> Result<HashMap<String, Vec<String>>> {
+        let prefixes: Vec<_> = runs.iter().map(|run| format!("refs/spar/{run}")).collect();
+        let mut all = HashMap::<_, Vec<_>>::new();
+        for name in self.refs(&prefixes).await? {
+            if let ["refs", "spar", run, STEPS | "pushed", ..] =
+                name.split('/').collect::<Vec<_>>()[..]
+            {
+                all.entry(run.to_owned()).or_default().push(name);
+            }
         }
-        self.delete_refs(&refs).await
+        Ok(all)
+    }
+
+    /// Moves those into a bundle for each run, which leaves out what the run's base has.
+    pub async fn bundle_steps(&self, runs: &[(&str, Commit)]) -> Result<()> {
+        if runs.is_empty() {
+            return Ok(());
+        }
+        for (run, _) in runs {
+            self.unbundle_steps(run).await?;
+        }
+        let all = self.step_refs(&Vec::from_iter(runs.iter().map(|(run, _)| *run))).await?;
+        let bundles =
+            runs.iter().filter_map(|(run, base)| Some(self.bundle(run, all.get(*run)?, base)));
+        stream::iter(bundles).buffer_unordered(AT_ONCE).try_collect::<()>().await?;
+        self.delete_refs(&all.into_values().flatten().collect::<Vec<_>>()).await
+    }
+
+    async fn bundle(&self, run: &str, refs: &[String], base: &Commit) -> Result<()> {
+        let revisions = format!("{}\n^{}\n", refs.join("\n"), base.id);
+        // Git refuses to make an empty bundle.
+        if self.git.call(["rev-list", "-1", "--stdin"]).input(&revisions).text().await?.is_empty() {
+            return Ok(());
+        }
+        let bundle = self.bundle_of(run);
+        bundle.parent().map_or(Ok(()), files::private_folder)?;
+        let create = ["bundle", "create", "--quiet", &bundle.to_string_lossy(), "--stdin"];
+        self.git.call(create).input(&revisions).run().await?;
+        fs::File::open(&bundle).and_then(|file| file.sync_all()).cannot_at("write", &bundle)
     }
 
     /// Brings them back, for a run that goes on.
