@@ -1,7 +1,7 @@
 //! What an agent is told beside its request. Agents start cold, so each turn is told everything.
 
 use serde::{Deserialize, Serialize};
-use spar_mailbox_schemas::{Finding, Ruling};
+use spar_mailbox_schemas::{Cause, Finding, Ruling};
 
 /// The context of one turn. Templates see these fields by name.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -20,6 +20,8 @@ pub struct Briefing {
     pub history: Vec<Round>,
     /// The list that a rebuttal's index points into.
     pub findings: Vec<Finding>,
+    /// Where those findings come from.
+    pub cause: Cause,
     /// A reviewer's instructions, with its skills.
     pub specialty: Option<String>,
     /// The plan's constraints, word for word, for a reviewer.
@@ -46,6 +48,9 @@ pub struct Attachment {
 pub struct Round {
     /// Counts from 1.
     pub number: u32,
+    /// Where its findings came from.
+    #[serde(default)]
+    pub cause: Cause,
     /// Its blocking findings.
     pub points: Vec<Point>,
     /// What the implementer says that it did about them.

@@ -25,8 +25,9 @@ pub use blind::{ProposedTest, TestsProposal, TestsRequest};
 pub use letter::{Letter, Refusal};
 pub use message::{Invalid, Kind, Message, Request, Ruling};
 pub use review::{
-    Confidence, ConsolidateRequest, Consolidation, Decision, Finding, FindingDrop, FindingHold,
-    Mode, Proof, Rebut, Rebuttal, ReviewFindings, ReviewRequest, ReviseRequest, Revision, Severity,
+    Cause, Confidence, ConsolidateRequest, Consolidation, Decision, Finding, FindingDrop,
+    FindingHold, Mode, Proof, Rebut, Rebuttal, ReviewFindings, ReviewRequest, ReviseRequest,
+    Revision, Severity,
 };
 pub use task::{
     Budget, ContextRequest, Document, DraftRequest, Pointer, Scope, Status, TaskAssignment,

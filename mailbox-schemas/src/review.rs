@@ -139,6 +139,22 @@ pub struct ReviseRequest {
     pub artifact_ref: String,
     /// The findings that block the gate.
     pub findings: Vec<Finding>,
+    /// Where they come from: a `review`; a `fault` that the lead saw, such as a failing check; the lead's
+    /// `objection` to a lowered bar, such as a lost test; the user's `remark`; or a `conflict` with the base.
+    pub cause: Option<Cause>,
+}
+
+/// Where the findings come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[expect(missing_docs, reason = "a documented variant turns a schema's `enum` into `oneOf`")]
+pub enum Cause {
+    #[default]
+    Review,
+    Fault,
+    Objection,
+    Remark,
+    Conflict,
 }
 
 /// What was done about a list of findings.

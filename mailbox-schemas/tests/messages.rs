@@ -15,7 +15,7 @@ fn sample(kind: Kind) -> Value {
         Kind::DraftRequest => json!({"mode": "spec", "artifact_ref": "s.md"}),
         Kind::ReviewRequest => json!({"mode": "diff", "artifact_ref": "a..b", "round": 2}),
         Kind::ReviseRequest => {
-            json!({"mode": "plan", "round": 1, "artifact_ref": "p.md", "findings": [finding()]})
+            json!({"mode": "plan", "round": 1, "artifact_ref": "p.md", "findings": [finding()], "cause": "review"})
         }
         Kind::Rebut => json!({"round": 1, "finding_index": 0, "reasoning": "r"}),
         Kind::TaskAssignment => {

@@ -26,9 +26,8 @@ pub async fn cleaned(cx: &Services, run: &RunState) -> Flow<Commit> {
         return Ok(head.clone());
     }
     let commits = repo.commits_since(&Vec::from_iter(&known), head).await?;
-    let paths = repo.changed(&base.tree, &head.tree).await?;
     let message = CommitMessage::of_squash(job.kind.title(), &commits);
-    let message = without_mentions(&message.in_style(&job.commit_style, job.kind.id(), &paths));
+    let message = without_mentions(&message.in_style(&job.commit_style));
     let parents = repo.boundary(head, &known).await?;
     let squashed = repo.commit_tree(&head.tree, &Vec::from_iter(&parents), &message).await?;
     let left = publish::faults(repo, job, base, &squashed, &known).await?;

@@ -4,7 +4,7 @@
 //! input that changes what the team is asked begins a new segment, from where the last one stopped.
 
 use spar_actors::briefing::{Point, Round};
-use spar_mailbox_schemas::Finding;
+use spar_mailbox_schemas::{Cause, Finding};
 
 use crate::{
     digest::digest,
@@ -166,11 +166,11 @@ pub fn apply(mut run: RunState, input: &Input) -> RunState {
                 is_void |= work.content(gate.mode) != run.work.content(gate.mode);
                 gate.status = match std::mem::take(&mut gate.status) {
                     // With no answer to act on, the edits are the answer to the open findings.
-                    GateStatus::Blocked(open) if !run.is_just_answered => {
-                        gate.record.history.push(edited_round(gate.rounds, open));
+                    GateStatus::Blocked(cause, open) if !run.is_just_answered => {
+                        gate.record.history.push(edited_round(gate.rounds, cause, open));
                         GateStatus::Pending
                     }
-                    blocked @ GateStatus::Blocked(_) => blocked,
+                    blocked @ GateStatus::Blocked(..) => blocked,
                     _ if is_void => GateStatus::Pending,
                     status => status,
                 };
@@ -193,9 +193,14 @@ pub fn apply(mut run: RunState, input: &Input) -> RunState {
     run
 }
 
-fn edited_round(number: u32, open: Vec<Finding>) -> Round {
+fn edited_round(number: u32, cause: Cause, open: Vec<Finding>) -> Round {
     let points = open.into_iter().map(|finding| Point { finding, dispute: None }).collect();
-    Round { number, points, summary: "The run stopped here, and a person edited the work.".into() }
+    Round {
+        number,
+        cause,
+        points,
+        summary: "The run stopped here, and a person edited the work.".into(),
+    }
 }
 
 /// What `input` does to the job. Returns the names of the settings that had to stay as they are.
@@ -271,7 +276,8 @@ mod tests {
         let mut run = RunState::new(&job());
         run.gate(Mode::Spec).status = GateStatus::Approved("s".into());
         run.gate(Mode::Plan).status = GateStatus::Overruled;
-        run.gate(Mode::Diff).status = GateStatus::Blocked(vec![lead_finding("a", "b", "c")]);
+        run.gate(Mode::Diff).status =
+            GateStatus::Blocked(Cause::Review, vec![lead_finding("a", "b", "c")]);
         run
     }
 

@@ -70,8 +70,11 @@ impl Job {
 
         let checks = project.checks(&config.checks);
         let options = options.with_evidence_of(&checks, is_review)?;
-        let warnings =
-            if is_review { Vec::new() } else { warnings(&kind, &options, &checks, &checkout) };
+        let warnings = if is_review {
+            Vec::new()
+        } else {
+            warnings(&kind, &options, &checks, &base, &checkout)
+        };
         let has_panel = match kind {
             JobKind::Review(_) => true,
             JobKind::Verify(_) => false,
@@ -247,6 +250,7 @@ fn warnings(
     kind: &JobKind,
     options: &Options,
     checks: &Checks,
+    base: &Base,
     checkout: &Fingerprint,
 ) -> Vec<String> {
     // These are read from the checkout, so they are not left out.
@@ -256,7 +260,7 @@ fn warnings(
             || skill::PATHS.contains(&&**path)
     };
     let left_out: Vec<_> = checkout.uncommitted().filter(|path| !is_read(path)).collect();
-    let left_out = left_out.first().map(|first| {
+    let left_out = left_out.first().filter(|_| !base.is_remote).map(|first| {
         let more = if left_out.len() > 1 {
             format!(" and {}", counted(left_out.len() - 1, "other file"))
         } else {

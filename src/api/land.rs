@@ -382,12 +382,7 @@ impl Workspace {
                 let commits = repo.commits_since(&before, &stop.tip).await?;
                 // After an earlier landing, the ticket's title is not what is new.
                 let title = if earlier.is_some() { "" } else { job.kind.title() };
-                let paths = repo.changed(&onto.tree, tree).await?;
-                let message = CommitMessage::of_squash(title, &commits).in_style(
-                    &job.commit_style,
-                    job.kind.id(),
-                    &paths,
-                );
+                let message = CommitMessage::of_squash(title, &commits).in_style(&job.commit_style);
                 repo.commit_tree(tree, &[onto], &message).await?
             } else {
                 repo.require_committer(onto).await?;

@@ -242,7 +242,7 @@ impl Planner<'_> {
         );
         let start = base.ok()?;
         // A base that has moved, or an issue with a new comment, does not make finished work new.
-        let Base { commit, branch, name } = &*start.0;
+        let Base { commit, branch, name, .. } = &*start.0;
         let base = branch.as_deref().unwrap_or(if name == "HEAD" { &commit.id } else { name });
         let identity = digest(&(
             &entry.ticket.id,

@@ -127,6 +127,7 @@ impl Daemon<'_> {
             commit: tip.clone(),
             name: format!("{}/{}", to.upstream, to.base),
             branch: None,
+            is_remote: true,
         };
         let mut options = Options {
             item: issue.item.clone(),
@@ -143,10 +144,8 @@ impl Daemon<'_> {
         if !changed.is_empty() {
             options = options.with_gates(&Gates::List(vec![Mode::Diff]));
         }
-        let mut job =
+        let job =
             Job::new(repo, self.config.clone(), JobKind::Ticket(ticket), base, options).await?;
-        // The checkout has no bearing on a run from the remote's base.
-        job.warnings.retain(|warning| !warning.starts_with("Uncommitted changes"));
         // There is no telling whose change that was, so it is neither undone nor let through.
         match &job.protection.touched(&changed).forbidden[..] {
             [] => Ok(job),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use spar_actors::briefing::Round;
-use spar_mailbox_schemas::{Finding, Mode};
+use spar_mailbox_schemas::{Cause, Finding, Mode};
 
 use super::{finding::FindingId, outcome::GateResult, work::Work};
 
@@ -13,8 +13,8 @@ pub enum GateStatus {
     /// It needs a review.
     #[default]
     Pending,
-    /// By these findings of the last review. There is at least one.
-    Blocked(Vec<Finding>),
+    /// By these findings. There is at least one.
+    Blocked(Cause, Vec<Finding>),
     /// The critic has nothing left against what it last saw, and the lead has yet to approve.
     Cleared,
     /// With the id of the blob or tree.
@@ -57,7 +57,7 @@ pub struct GateRecord {
 impl GateStatus {
     /// After a review, or a ruling, that leaves `open`.
     pub fn with_open(open: Vec<Finding>) -> Self {
-        if open.is_empty() { Self::Cleared } else { Self::Blocked(open) }
+        if open.is_empty() { Self::Cleared } else { Self::Blocked(Cause::Review, open) }
     }
 }
 
@@ -68,7 +68,12 @@ impl GateState {
     }
 
     pub fn open(&self) -> &[Finding] {
-        if let GateStatus::Blocked(open) = &self.status { open } else { &[] }
+        if let GateStatus::Blocked(_, open) = &self.status { open } else { &[] }
+    }
+
+    /// Where the open findings come from.
+    pub fn cause(&self) -> Cause {
+        if let GateStatus::Blocked(cause, _) = self.status { cause } else { Cause::Review }
     }
 
     pub fn approved(&self) -> Option<&str> {
@@ -100,12 +105,14 @@ impl GateState {
     }
 }
 
-/// The released form, which spreads the status over four fields.
+/// The released form, which spreads the status over several fields.
 #[derive(Serialize, Deserialize)]
 struct Stored {
     result: GateResult,
     reviewed: Option<Work>,
     open: Vec<Finding>,
+    #[serde(default)]
+    cause: Cause,
     cleared: bool,
     overruled: bool,
     #[serde(flatten)]
@@ -117,6 +124,7 @@ impl From<GateState> for Stored {
         Self {
             result: gate.result(),
             open: gate.open().into(),
+            cause: gate.cause(),
             cleared: matches!(gate.status, GateStatus::Cleared | GateStatus::Approved(_)),
             overruled: gate.status == GateStatus::Overruled,
             reviewed: gate.reviewed,
@@ -126,10 +134,10 @@ impl From<GateState> for Stored {
 }
 
 impl From<Stored> for GateState {
-    fn from(Stored { result, reviewed, open, cleared, overruled, record }: Stored) -> Self {
+    fn from(Stored { result, reviewed, open, cause, cleared, overruled, record }: Stored) -> Self {
         let GateResult { gate: mode, rounds, high, approved, unexamined } = result;
         let status = match approved {
-            _ if !open.is_empty() => GateStatus::Blocked(open),
+            _ if !open.is_empty() => GateStatus::Blocked(cause, open),
             Some(id) => GateStatus::Approved(id),
             None if overruled => GateStatus::Overruled,
             None if cleared => GateStatus::Cleared,
@@ -146,7 +154,7 @@ mod tests {
 
     #[test]
     fn each_status_outlasts_the_journal() {
-        let blocked = Blocked(vec![lead_finding("test", "It fails.", "Fix it.")]);
+        let blocked = Blocked(Cause::Conflict, vec![lead_finding("test", "It fails.", "Fix it.")]);
         for status in [Pending, blocked, Cleared, Approved("abc".into()), Overruled] {
             let gate = GateState { status: status.clone(), ..GateState::new(Mode::Plan) };
             let stored = serde_json::to_string(&gate).unwrap();

@@ -88,11 +88,14 @@ pub struct Base {
     /// What the user called it.
     #[serde(default)]
     pub name: String,
+    /// Whether it was fetched from a forge, so that the user's checkout has no bearing on it.
+    #[serde(default)]
+    pub is_remote: bool,
 }
 
 impl From<Commit> for Base {
     fn from(commit: Commit) -> Self {
-        Self { name: commit.id.to_string(), commit, branch: None }
+        Self { name: commit.id.to_string(), commit, branch: None, is_remote: false }
     }
 }
 
@@ -103,29 +106,9 @@ impl Base {
     }
 }
 
-/// How a repository's commits are worded. The default is a capital letter and no full stop.
+/// How a repository's commits are worded.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct CommitStyle {
-    pub prefix: Prefix,
-    pub is_lower_case: bool,
-    pub has_full_stop: bool,
-    /// Some subjects that show it, unless it is the default.
+    /// Recent subjects.
     pub examples: Vec<String>,
-}
-
-/// What a commit's subject begins with.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Prefix {
-    #[default]
-    None,
-    /// `fix(parser): `, as in Conventional Commits.
-    Type,
-    /// `parser: `
-    Area,
-    /// `APP-12: `
-    Key,
-    /// `[APP-12] `
-    KeyInBrackets,
 }

@@ -221,6 +221,7 @@ impl Repo {
             });
         };
         Ok(Base {
+            is_remote: false,
             commit,
             name: name.into(),
             branch: full.filter(|name| name.starts_with("refs/heads/")),

@@ -1,7 +1,7 @@
 //! What goes with a request: where the turn is taken, on what, and what the agent is told.
 
 use serde::{Deserialize, Serialize};
-use spar_actors::{briefing, briefing::Briefing, secrets::redact, turn::Tier};
+use spar_actors::{briefing, briefing::Briefing, prompts::fenced, secrets::redact, turn::Tier};
 use spar_mailbox_schemas::{Document, Role};
 
 use super::brief::PASTE_LIMIT;
@@ -69,7 +69,13 @@ impl TurnContext {
             let files = files.join("`, `");
             format!("The OpenSpec change `{name}` is binding on this work. It is in `{files}`.")
         });
-        let style = job.commit_style.for_prompt().filter(|_| scope == WriteScope::Files);
+        let subjects = &job.commit_style.examples;
+        let style = (scope == WriteScope::Files && !subjects.is_empty()).then(|| {
+            format!(
+                "Word your commit subject like these recent ones:\n{}",
+                fenced(&subjects.join("\n"))
+            )
+        });
         let briefing = Briefing {
             checks: job.check_commands(),
             protected: job.protection.protected.clone(),

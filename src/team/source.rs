@@ -60,8 +60,8 @@ pub struct Remarked {
 /// One request, as a source sees it.
 pub struct Wanted<'a> {
     pub key: &'a StepKey,
-    /// See [`Taken::shape`].
-    pub shape: &'a str,
+    /// See [`Taken::replay_key`].
+    pub replay_key: &'a str,
     pub request: &'a Letter,
     pub context: &'a TurnContext,
 }
@@ -96,7 +96,7 @@ impl TurnSource {
         repo: &Repo,
         wanted: Wanted<'_>,
     ) -> Flow<Answerer<'_>> {
-        let Wanted { key, shape, request, context } = wanted;
+        let Wanted { key, replay_key, request, context } = wanted;
         let role = request.to.role();
         match self {
             Self::Live(roles) => Ok(Answerer::Agent(roles.of(role))),
@@ -109,7 +109,7 @@ impl TurnSource {
                 for id in replay.steps.iter().filter(|id| id.key == *key) {
                     let taken: Option<Taken> = journal.step(&replay.of, id)?;
                     if let Some(Taken { reply, mut edits, remarks, is_interrupted, .. }) =
-                        taken.filter(|taken| taken.shape == shape)
+                        taken.filter(|taken| taken.replay_key == replay_key)
                     {
                         // The recorded commits are the other run's.
                         if let Edits::Files(files, _) = &mut edits {

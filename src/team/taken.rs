@@ -29,7 +29,8 @@ pub struct Taken {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub remarks: Vec<i64>,
     /// A digest of what was asked, without the ids of commits, which differ in a replay.
-    pub shape: String,
+    #[serde(rename = "shape")]
+    pub replay_key: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,7 +43,7 @@ pub enum Edits {
 }
 
 impl Taken {
-    pub fn failed(failure: Failure, shape: String) -> Self {
+    pub fn failed(failure: Failure, replay_key: String) -> Self {
         Self {
             reply: Err(failure),
             edits: Edits::None,
@@ -52,7 +53,7 @@ impl Taken {
             is_capped: false,
             is_interrupted: false,
             remarks: Vec::new(),
-            shape,
+            replay_key,
         }
     }
 }

@@ -4,13 +4,12 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use spar_actors::turn::Usage;
-use spar_mailbox_schemas::{Finding, Message};
+use spar_mailbox_schemas::{Cause, Finding, Message};
 
 use super::terminal::{Paint, Tone, local, plain, span};
 use crate::{
     inputs::text::{counted, headline},
     model::{
-        finding::{REMARK, Source},
         mail::{
             BASE_TESTS, Body, CANARY, Envelope, MUTANT, Mail, Notice, OWN_TESTS, PROOF, TEST_FIRST,
         },
@@ -113,9 +112,7 @@ fn of_message(message: &Message) -> (Tone, String) {
         Message::ReviewRequest(review) => {
             (Tone::Plain, format!("review the {}, round {}", review.mode, review.round))
         }
-        Message::ReviseRequest(revise)
-            if revise.findings.iter().any(|one| Source::of(one) == Source::Lead(REMARK)) =>
-        {
+        Message::ReviseRequest(revise) if revise.cause == Some(Cause::Remark) => {
             (Tone::Plain, format!("act on {}", counted(revise.findings.len(), "remark")))
         }
         Message::ReviseRequest(revise) => {

@@ -24,7 +24,7 @@ use crate::{
         stop::{Flow, Halt},
         work::Work,
     },
-    team::{OnRemark, Taken, TurnContext, request::essence},
+    team::{OnRemark, Taken, TurnContext, request::request_key},
 };
 
 /// A valid reply with the work as it left it, or else why the actor gave none.
@@ -184,7 +184,8 @@ async fn with_remedies(
     let (to, mut tries) = (&request.to, Tries::default());
     for number in 1.. {
         let step = Step::Turn(path.clone(), number);
-        let id = cx.steps.id(step.clone(), &(essence(&cx.job, &request.message), &context.work));
+        let id =
+            cx.steps.id(step.clone(), &(request_key(&cx.job, &request.message), &context.work));
         let is_recorded = cx.turns.source().is_recorded(&id.key);
         let (taken, is_new) = take_turn(cx, &id, request, &context).await?;
         context.work = taken.edits.apply(context.work);

@@ -2,10 +2,7 @@
 
 use spar_mailbox_schemas::{Confidence, Finding, ReviewFindings, Revision};
 
-use crate::{
-    inputs::text::{headline, mentions},
-    macros::regex,
-};
+use crate::inputs::text::{headline, mentions};
 
 /// From this round on, each must have fewer blocking findings than the last.
 const MUST_CONVERGE_FROM: usize = 3;
@@ -23,17 +20,13 @@ pub fn is_converging(counts: &[usize]) -> bool {
     }
 }
 
-/// Those of the lead's `findings` that the implementer says it cannot fix, and why.
+/// Those of the lead's `findings` that the implementer has rebutted, and why.
 pub fn declined(findings: &[Finding], revision: &Revision) -> Option<(Vec<Finding>, String)> {
     let rebutted = revision.rebuttals.iter().filter_map(|one| {
         Some((findings.get(one.finding_index as usize)?.clone(), one.reasoning.as_str()))
     });
     let (rebutted, reasons): (Vec<_>, Vec<_>) = rebutted.unzip();
-    let gives_up = regex!(r"(?i)\bI (cannot|can not|can['’]t) fix").is_match(&revision.summary);
-    match rebutted.is_empty() {
-        true => gives_up.then(|| (findings.into(), headline(&revision.summary, 1000))),
-        false => Some((rebutted, headline(&reasons.join(" "), 1000))),
-    }
+    (!rebutted.is_empty()).then(|| (rebutted, headline(&reasons.join(" "), 1000)))
 }
 
 /// Whether a review names any of `paths` among what it examined.
@@ -64,15 +57,6 @@ mod tests {
         for counts in [&[3, 1, 1][..], &[3, 1, 2], &[4, 3, 2, 2]] {
             assert!(!is_converging(counts), "{counts:?}");
         }
-    }
-
-    #[test]
-    fn an_implementer_may_give_up_in_its_summary() {
-        let gives_up = |summary: &str| {
-            declined(&[], &Revision { summary: summary.into(), rebuttals: Vec::new() }).is_some()
-        };
-        assert!(gives_up("I cannot fix this, because…") && gives_up("It is down. I can’t fix it."));
-        assert!(!gives_up("The API cannot fix dates, so I do."));
     }
 
     #[test]

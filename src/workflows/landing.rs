@@ -1,6 +1,6 @@
 //! Before `spar land` moves a base that has gained commits: the merged tree is checked.
 
-use spar_mailbox_schemas::{Address, Mode};
+use spar_mailbox_schemas::{Address, Cause, Mode};
 
 use super::{inspect, services::Services};
 use crate::{
@@ -8,7 +8,7 @@ use crate::{
     journal::Done,
     model::{
         evidence::listed,
-        finding::{CONFLICT, lead_finding},
+        finding::lead_finding,
         gate::GateStatus,
         git::{Commit, Snapshot},
         landing::Landing,
@@ -54,9 +54,13 @@ pub async fn try_merge(cx: &Services, run: &mut RunState) -> Flow<()> {
             fork.short(),
             onto.short()
         );
-        lead_finding(CONFLICT, &issue, &suggestion)
+        lead_finding("conflict", &issue, &suggestion)
     }));
-    gate.status = if open.is_empty() { GateStatus::Pending } else { GateStatus::Blocked(open) };
+    gate.status = if open.is_empty() {
+        GateStatus::Pending
+    } else {
+        GateStatus::Blocked(Cause::Conflict, open)
+    };
     // What the base gained is not for the critic to judge.
     gate.reviewed = None;
     let has_moved = *run.base(&cx.job) != onto;

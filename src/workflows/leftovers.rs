@@ -67,7 +67,7 @@ async fn squash(cx: &Services, run: &mut RunState, path: &StepPath, file: &str) 
     let files = Snapshot { head: run.base(&cx.job).clone(), tree: run.work.files.tree.clone() };
     let commit = async {
         let message = CommitMessage::of_ticket(cx.job.kind.title(), "");
-        let commit = cx.repo.commit_files(&files, &worded(cx, &files, &message).await?).await?;
+        let commit = cx.repo.commit_files(&files, &worded(&cx.job, &message)).await?;
         cx.repo.pin_step(&cx.job.run, &commit.clone().into()).await?;
         let text = format!(
             "The commits so far were squashed, so that none holds what was taken out of {file}."

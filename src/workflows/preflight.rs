@@ -29,7 +29,7 @@ pub fn choose_change(cx: &Services, run: &RunState) -> Flow<()> {
 pub async fn read_plan(cx: &Services, run: &mut RunState) -> Flow<()> {
     let state = run.gate(Mode::Plan);
     // Findings are still open at the start of a segment only if the user has answered them.
-    if let GateStatus::Blocked(findings) = state.status.clone() {
+    if let GateStatus::Blocked(_, findings) = state.status.clone() {
         state.record.notes.extend(findings.clone());
         state.status = GateStatus::Overruled;
         let asked = question(run.work.plan.as_deref().unwrap_or_default(), &findings);

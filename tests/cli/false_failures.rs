@@ -182,7 +182,7 @@ fn an_implementer_that_cannot_fix_a_check_stops_the_run_at_once() {
         &sandbox.run("--gates diff", 1)["reason"],
         "answers: I cannot fix this, because the database is down.",
     );
-    assert_has(sandbox.prompt("revise diff 1"), "I cannot fix this, because\"");
+    assert_has(sandbox.prompt("revise diff 1"), "The run then stops for the user.");
     sandbox.json("resume", 1);
     sandbox.write("home/up", "");
     sandbox.json("resume", 0);

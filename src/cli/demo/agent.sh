@@ -63,7 +63,7 @@ case $turn in
     calendar 1
     outcome "February has 29 days. The tests pass."
     ;;
-*'"type":"revise.request"'*'"location":"lead: lost tests"'*)
+*'"type":"revise.request"'*'"cause":"objection"'*)
     tests expect
     calendar '$2 % 4 == 0'
     echo '{"type": "revision", "summary": "[scripted] Restored the test, and made every fourth year a leap year.", "rebuttals": []}'

@@ -30,8 +30,9 @@ use crate::{
 pub struct OpenTurn {
     pub step: StepId,
     pub pending: Pending,
-    /// See [`Taken::shape`].
-    pub shape: String,
+    /// See [`Taken::replay_key`].
+    #[serde(rename = "shape")]
+    pub replay_key: String,
     #[serde(rename = "seat")]
     pub worktree: WorktreeId,
     #[serde(rename = "reach")]
@@ -167,7 +168,7 @@ impl Turns {
             is_capped,
             is_interrupted: false,
             remarks,
-            shape: open.shape.clone(),
+            replay_key: open.replay_key.clone(),
         };
         Ok(Done { value, mail, entries })
     }

@@ -34,7 +34,7 @@ use self::{
 use super::{
     context::{TurnContext, attachments},
     quota::Permit,
-    request::{essence, shape},
+    request::{replay_key, request_key},
     source::{Answerer, TurnSource, Wanted},
     supervisor::{Member, Team},
     taken::Taken,
@@ -128,9 +128,9 @@ impl Turns {
         context: &TurnContext,
     ) -> Flow<(Done<Taken>, Option<Forward>)> {
         let Parts { job, repo, journal, source, cancel, .. } = &self.parts;
-        let (to, shape) =
-            (&request.to.clone(), shape(&essence(job, &request.message), &context.work));
-        let wanted = Wanted { key: &step.key, shape: &shape, request: &request, context };
+        let to = &request.to.clone();
+        let replay_key = replay_key(request_key(job, &request.message), &context.work);
+        let wanted = Wanted { key: &step.key, replay_key: &replay_key, request: &request, context };
         let answerer = match source.answerer(journal, repo, wanted).await? {
             Answerer::Agent(first) => {
                 self.require_funds()?;
@@ -150,7 +150,10 @@ impl Turns {
             Err(why) => {
                 self.dismiss_unless_paired(to).await;
                 let notice = Mail::about(to, Notice::Failure { why: why.clone() });
-                return Ok((Done::new(Taken::failed(Failure::Crashed(why), shape), notice), None));
+                return Ok((
+                    Done::new(Taken::failed(Failure::Crashed(why), replay_key), notice),
+                    None,
+                ));
             }
         };
         request.check_route().map_err(|refusal| Error::failure(refusal.to_string()))?;
@@ -161,7 +164,7 @@ impl Turns {
             }
             _ => (to_act_on, false),
         };
-        let open = self.open(step, context, request, shape, &answerer, to_act_on).await?;
+        let open = self.open(step, context, request, replay_key, &answerer, to_act_on).await?;
         let (source, controls, given) = match answerer {
             Answerer::Agent(agent) => {
                 let (spec, controls) = self.launch(agent, context, &open).await?;
@@ -227,7 +230,7 @@ impl Turns {
         step: &StepId,
         context: &TurnContext,
         request: Letter,
-        shape: String,
+        replay_key: String,
         answerer: &Answerer<'_>,
         remarks: Vec<i64>,
     ) -> Result<OpenTurn> {
@@ -253,7 +256,7 @@ impl Turns {
             prices: agent.and_then(|one| Some(one.prices.as_ref()?.at(context.tier).clone())),
             controls,
             remarks,
-            shape,
+            replay_key,
             worktree: context.worktree,
             scope: context.scope,
             work: context.work.clone(),

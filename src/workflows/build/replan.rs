@@ -1,6 +1,6 @@
 //! What a build asks of the implementer: advice, missing details, a split, or a corrected plan.
 
-use spar_mailbox_schemas::{Address, ContextRequest, Mode, roles::Implementer};
+use spar_mailbox_schemas::{Address, Cause, ContextRequest, Mode, roles::Implementer};
 
 use crate::{
     inputs::{plan::Plan, text::headline},
@@ -139,7 +139,8 @@ async fn try_to_correct(
     );
     let round = run.gate(Mode::Plan).rounds + 1;
     let path = StepPath::new("task").join(id).join("correct").join(state.tries);
-    let revision = Gate::new(cx, run, Mode::Plan).revise(&path, round, vec![finding]).await?;
+    let revision =
+        Gate::new(cx, run, Mode::Plan).revise(&path, round, Cause::Fault, vec![finding]).await?;
     let after =
         run.work.plan.as_deref().and_then(|text| cx.job.read_plan(text).ok()).unwrap_or_default();
     let rest = |plan: &Plan| {

@@ -3,19 +3,19 @@
 pub mod message;
 mod style;
 
-use spar_mailbox_schemas::{Mode, ReviseRequest, roles::Implementer};
+use spar_mailbox_schemas::{Cause, Mode, ReviseRequest, roles::Implementer};
 
 use self::message::CommitMessage;
 use super::{ask::ask, services::Services};
 use crate::{
     checks::HOOKS,
-    error::Result,
     forge::inert::without_mentions,
     inputs::text::headline,
     journal::Done,
     model::{
         finding::lead_finding,
         git::{Commit, Snapshot},
+        job::Job,
         mail::Notice,
         state::RunState,
         step::StepPath,
@@ -57,6 +57,7 @@ pub async fn commit(
             round: run.gate(Mode::Diff).rounds + 1,
             artifact_ref: run.artifact_ref(&cx.job, Mode::Diff),
             findings: vec![lead_finding("commit hook", &refusal, suggestion)],
+            cause: Some(Cause::Fault),
         };
         let context = TurnContext::writer(&cx.job, run, WriteScope::Files);
         let (revision, work) =
@@ -97,15 +98,14 @@ pub async fn try_commit(
     }
 }
 
-/// `message` in the repository's style, for a commit of `files`.
-pub async fn worded(cx: &Services, files: &Snapshot, message: &CommitMessage) -> Result<String> {
-    let paths = cx.repo.changed(&files.head.tree, &files.tree).await?;
-    let text = message.in_style(&cx.job.commit_style, cx.job.kind.id(), &paths);
-    Ok(if cx.job.options.destination.is_some() { without_mentions(&text) } else { text })
+/// `message` in the repository's style.
+pub fn worded(job: &Job, message: &CommitMessage) -> String {
+    let text = message.in_style(&job.commit_style).replace('\0', "");
+    if job.options.destination.is_some() { without_mentions(&text) } else { text }
 }
 
 async fn run_git_commit(cx: &Services, work: &Work, message: &CommitMessage) -> Flow<Done<Commit>> {
-    let message = worded(cx, &work.files, message).await?.replace('\0', "");
+    let message = worded(&cx.job, message);
     let worktree = cx.worktrees.check_out(WorktreeId::Main, work).await?;
     // Setup may make the hooks, as Husky's does.
     cx.checker.prepare(&worktree, WorktreeId::Main, &work.files, &cx.job.base.commit).await?;

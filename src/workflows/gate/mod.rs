@@ -117,7 +117,7 @@ impl<'a> Gate<'a> {
         if !open.is_empty() {
             let state = self.state();
             state.high += open.len();
-            state.status = GateStatus::Blocked(open);
+            state.status = GateStatus::with_open(open);
             return self.answer_open(&path).await;
         }
         self.repair(&path).await?;

@@ -1,13 +1,13 @@
 //! The turn for remarks that no other turn has acted on, before the work is checked or reviewed.
 
-use spar_mailbox_schemas::{Finding, Revision};
+use spar_mailbox_schemas::{Cause, Finding, Revision};
 
 use super::Gate;
 use crate::{
     inputs::text::headline,
     journal::Done,
     model::{
-        finding::{CONFLICT, REMARK, Source, lead_finding},
+        finding::lead_finding,
         gate::GateStatus,
         step::StepPath,
         stop::{Flow, Halt},
@@ -23,9 +23,10 @@ impl Gate<'_> {
             return Ok(false);
         }
         self.remark_turns += 1;
-        let findings = texts.iter().map(|text| lead_finding(REMARK, text, "Do as the user asks."));
+        let findings =
+            texts.iter().map(|text| lead_finding("remark", text, "Do as the user asks."));
         let round = self.state().rounds + 1;
-        self.revise(&path, round, findings.collect()).await?;
+        self.revise(&path, round, Cause::Remark, findings.collect()).await?;
         self.state().record.has_new_remark = true;
         Ok(true)
     }
@@ -55,20 +56,18 @@ impl Gate<'_> {
     /// Halts if `revision` declines what only the user can waive. An answer brings that back.
     pub(super) fn require_compliance(
         &mut self,
+        cause: Cause,
         findings: &[Finding],
         revision: &Revision,
     ) -> Flow<()> {
-        for rebuttal in &revision.rebuttals {
-            let Some(finding) = findings.get(rebuttal.finding_index as usize) else { continue };
-            let what = match Source::of(finding) {
-                Source::Lead(REMARK) => "act on your remark",
-                Source::Lead(CONFLICT) => "resolve the conflict with the base",
-                _ => continue,
-            };
-            self.state().status = GateStatus::Blocked(findings.into());
-            let why = headline(&rebuttal.reasoning, 1000);
-            return Err(Halt::stuck(format!("the implementer did not {what}: {why}")));
-        }
-        Ok(())
+        let what = match cause {
+            Cause::Remark => "act on your remark",
+            Cause::Conflict => "resolve the conflict with the base",
+            Cause::Review | Cause::Fault | Cause::Objection => return Ok(()),
+        };
+        let Some(rebuttal) = revision.rebuttals.first() else { return Ok(()) };
+        self.state().status = GateStatus::Blocked(cause, findings.into());
+        let why = headline(&rebuttal.reasoning, 1000);
+        Err(Halt::stuck(format!("the implementer did not {what}: {why}")))
     }
 }

@@ -1,12 +1,11 @@
 //! Before each review: work that fails the lead's own inspection goes back.
 
-use spar_mailbox_schemas::Finding;
+use spar_mailbox_schemas::{Cause, Finding};
 
 use super::Gate;
 use crate::{
     inputs::text::headline,
     model::{
-        finding::Source,
         step::StepPath,
         stop::{Flow, Halt, StopReason},
     },
@@ -56,9 +55,8 @@ impl Gate<'_> {
                 (self.reloads, self.repairs_before_reload, refusal) =
                     (reloads.unwrap_or(0), self.repairs, None);
             }
-            let still_fails = |old: &Finding| {
-                faults.findings.iter().any(|new| Source::of(new) == Source::of(old))
-            };
+            let still_fails =
+                |old: &Finding| faults.findings.iter().any(|new| new.location == old.location);
             if let Some((_, why)) =
                 refusal.take().filter(|(findings, _)| findings.iter().any(still_fails))
             {
@@ -77,12 +75,13 @@ impl Gate<'_> {
             self.repairs += 1;
             // A proof can be wrong and a test outdated, so the critic rules on a rebuttal of either.
             if faults.findings.iter().any(|finding| finding.proof.is_some()) {
-                self.answer_findings(&path, faults.findings).await?;
+                self.answer_findings(&path, Cause::Review, faults.findings).await?;
             } else if faults.kind == FaultKind::LostTests {
                 self.answer_losses(&path, faults.findings).await?;
             } else {
                 let round = self.state().rounds + 1;
-                let revision = self.revise(&path, round, faults.findings.clone()).await?;
+                let revision =
+                    self.revise(&path, round, Cause::Fault, faults.findings.clone()).await?;
                 // An older workflow went on after such an answer, and its turns are kept.
                 let may_decline = faults.kind == FaultKind::Leftovers
                     || (is_protected && !self.cx.steps.is_catching_up())
@@ -100,7 +99,7 @@ impl Gate<'_> {
 
     async fn answer_losses(&mut self, path: &StepPath, findings: Vec<Finding>) -> Flow<()> {
         let lost = self.run.unaccepted_losses();
-        if !self.answer_findings(path, findings).await?.is_empty() {
+        if !self.answer_findings(path, Cause::Objection, findings).await?.is_empty() {
             return Ok(());
         }
         self.run.accepted_losses.extend(lost);

@@ -5,7 +5,7 @@ use spar_actors::{
     prompts::fenced,
 };
 use spar_mailbox_schemas::{
-    Finding, Mode, Rebut, ReviewRequest, ReviseRequest, Revision, Ruling,
+    Cause, Finding, Mode, Rebut, ReviewRequest, ReviseRequest, Revision, Ruling,
     roles::{Critic, Implementer},
 };
 
@@ -14,7 +14,7 @@ use crate::{
     error::Result,
     inputs::text::headline,
     model::{
-        finding::{FindingId, Source},
+        finding::FindingId,
         gate::GateStatus,
         step::StepPath,
         stop::Flow,
@@ -101,8 +101,12 @@ impl Gate<'_> {
 
     pub(super) async fn answer_open(&mut self, path: &StepPath) -> Flow<()> {
         let open = self.state().open().to_vec();
-        let standing = self.answer_findings(&path.join("answer"), open).await?;
-        self.state().status = GateStatus::with_open(standing);
+        let cause = self.state().cause();
+        let standing = self.answer_findings(&path.join("answer"), cause, open).await?;
+        self.state().status = match standing.is_empty() {
+            true => GateStatus::Cleared,
+            false => GateStatus::Blocked(cause, standing),
+        };
         Ok(())
     }
 
@@ -111,23 +115,24 @@ impl Gate<'_> {
     pub(super) async fn answer_findings(
         &mut self,
         path: &StepPath,
+        cause: Cause,
         findings: Vec<Finding>,
     ) -> Flow<Vec<Finding>> {
         // The panel's proofs can come back before the first round.
         let round = self.state().rounds.max(1);
-        let revision = self.revise(path, round, findings.clone()).await?;
+        let revision = self.revise(path, round, cause, findings.clone()).await?;
         let mut points: Vec<_> = findings
             .iter()
             .map(|finding| Point { finding: finding.clone(), dispute: None })
             .collect();
         // The lead's own findings are about the work as it is, and not as the critic last saw it.
-        let is_critics = findings.iter().any(|finding| Source::of(finding) == Source::Agent);
-        let reviewed = self.state().reviewed.clone().filter(|_| is_critics);
+        let reviewed = self.state().reviewed.clone().filter(|_| cause == Cause::Review);
         let reviewed = reviewed.unwrap_or_else(|| self.run.work.clone());
         for rebuttal in revision.rebuttals {
             let (finding_index, reasoning) = (rebuttal.finding_index, rebuttal.reasoning);
             let mut context = self.for_critic(&reviewed).await?;
             context.briefing.findings = findings.clone();
+            context.briefing.cause = cause;
             let path = path.join("rebut").join(finding_index);
             let rebut = Rebut { round, finding_index, reasoning: reasoning.clone() };
             let (ruling, _) = ask(self.cx, &path, &Critic, context, rebut).await?;
@@ -141,13 +146,18 @@ impl Gate<'_> {
         let stands = |finding: &Finding| !dropped.contains(&FindingId::of(finding));
         self.run.proofs.retain(|proof| stands(&proof.finding));
         let state = self.state();
-        if let GateStatus::Blocked(open) = &mut state.status {
+        if let GateStatus::Blocked(_, open) = &mut state.status {
             open.retain(stands);
             if open.is_empty() {
                 state.status = GateStatus::Pending;
             }
         }
-        state.record.history.push(Round { number: round, points, summary: revision.summary });
+        state.record.history.push(Round {
+            number: round,
+            cause,
+            points,
+            summary: revision.summary,
+        });
         Ok(findings.into_iter().filter(stands).collect())
     }
 
@@ -155,6 +165,7 @@ impl Gate<'_> {
         &mut self,
         path: &StepPath,
         round: u32,
+        cause: Cause,
         findings: Vec<Finding>,
     ) -> Flow<Revision> {
         let (cx, mode) = (self.cx, self.mode);
@@ -174,14 +185,20 @@ impl Gate<'_> {
             round,
             artifact_ref: self.run.artifact_ref(&cx.job, mode),
             findings: findings.clone(),
+            cause: Some(cause),
         };
         let acted_on = cx.turns.remarks_acted_on();
         let (revision, work) = ask(cx, path, &Implementer, context, request).await?;
         self.run.work = work;
         self.state().record.has_new_remark |= cx.turns.remarks_acted_on() > acted_on;
-        commit(cx, self.run, path, &CommitMessage::of_revision(&findings, &revision.summary))
-            .await?;
-        self.require_compliance(&findings, &revision)?;
+        commit(
+            cx,
+            self.run,
+            path,
+            &CommitMessage::of_revision(cause, &findings, &revision.summary),
+        )
+        .await?;
+        self.require_compliance(cause, &findings, &revision)?;
         Ok(revision)
     }
 

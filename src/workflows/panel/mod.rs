@@ -6,7 +6,7 @@ pub mod route;
 
 use std::collections::BTreeMap;
 
-use spar_mailbox_schemas::{Mode, ReviseRequest, roles::Worker};
+use spar_mailbox_schemas::{Cause, Mode, ReviseRequest, roles::Worker};
 
 use self::round::ReviewRound;
 use super::{
@@ -190,15 +190,20 @@ async fn fix(
         context.briefing.facts.push(format!("The task that this code came from:\n{text}"));
         context.briefing.facts.extend(proof::facts(run, &findings));
         let artifact_ref = run.artifact_ref(&cx.job, Mode::Diff);
-        let request =
-            ReviseRequest { mode: Mode::Diff, round, artifact_ref, findings: findings.clone() };
+        let request = ReviseRequest {
+            mode: Mode::Diff,
+            round,
+            artifact_ref,
+            findings: findings.clone(),
+            cause: Some(Cause::Review),
+        };
         // If the worker fails, its findings remain for the critic.
         let Ok((revision, work)) =
             try_ask(cx, &path, &Worker(task.clone()), context, request).await?
         else {
             continue;
         };
-        let message = CommitMessage::of_revision(&findings, &revision.summary);
+        let message = CommitMessage::of_revision(Cause::Review, &findings, &revision.summary);
         for rebuttal in revision.rebuttals {
             let issue =
                 findings.get(rebuttal.finding_index as usize).map_or("", |finding| &finding.issue);
