@@ -178,7 +178,7 @@ pub fn apply(mut run: RunState, input: &Input) -> RunState {
             run.work = work.clone();
         }
         Input::Permission(globs) => {
-            for leftover in &mut run.leftovers {
+            for leftover in &mut run.evidence.leftovers {
                 leftover.allowed |= protect::matches(globs, &leftover.path);
             }
         }

@@ -95,7 +95,6 @@ impl Job {
             home,
             // A review may run a stranger's code, which must leave nothing where later work is judged.
             uses_pool: config.limits.pool > 0 && kind.ticket().is_some(),
-            knows_plan_forms: true,
             overrides: config.overrides()?,
             conventions: project.conventions(),
             lint_files: project.lint_files(),

@@ -401,6 +401,7 @@ impl Workspace {
             let (path, _) = file.unwrap_or_default();
             if !stop
                 .run
+                .evidence
                 .leftovers
                 .iter()
                 .any(|one| one.allowed && one.is_secret() && one.path == path)

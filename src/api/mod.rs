@@ -30,6 +30,7 @@ mod stack;
 mod standing;
 mod stop;
 mod story;
+mod verify;
 mod wait;
 mod workspace;
 

@@ -12,7 +12,7 @@ use super::{
     workspace::Workspace,
 };
 use crate::{
-    engine::{WORKFLOW, forget_last_checks},
+    engine::{Allowance, WORKFLOW, forget_last_checks},
     error::{Error, Result},
     inputs::{config::Config, globs},
     journal::{Entry, Lease, Recorder, runs::RunRow},
@@ -25,10 +25,11 @@ use crate::{
         outcome::{Outcome, State},
         sandbox::SandboxChoice,
         state::Stop,
+        stop::StopReason,
     },
     repo::Repo,
     team::remark,
-    worktrees,
+    workflows, worktrees,
 };
 
 /// What a person brings to a run. Each field is the flag of `spar resume` that has its name.
@@ -58,7 +59,7 @@ pub struct ResumeOptions {
 pub enum Resumed {
     /// It is ready for [`Run::lead`].
     Running(Box<Run>),
-    /// It had succeeded already.
+    /// It had succeeded already, or is stuck and has been brought nothing.
     Finished(Box<Outcome>),
 }
 
@@ -119,7 +120,7 @@ impl Workspace {
             outcome.result == State::Success && (!options.pr || outcome.pull_request.is_some())
         };
         if let Some(outcome) =
-            outcome.filter(is_done).filter(|_| brought.is_empty() && waiting.is_empty())
+            outcome.clone().filter(is_done).filter(|_| brought.is_empty() && waiting.is_empty())
         {
             return Ok(Resumed::Finished(self.as_it_stands(outcome).await?.into()));
         }
@@ -148,6 +149,12 @@ impl Workspace {
         let taken = waiting.iter().filter(|(_, input)| !matches!(input, Input::Remark { .. }));
         let numbers: Vec<_> = taken.map(|(number, _)| *number).collect();
         let inputs: Vec<_> = waiting.into_iter().map(|(_, input)| input).collect();
+        let (is_older, segment) = (row.workflow < WORKFLOW, start.segment);
+        if let Some(outcome) =
+            outcome.filter(|it| is_older && inputs.is_empty() && needs_person(it))
+        {
+            return Ok(Resumed::Finished(self.as_it_stands(outcome).await?.into()));
+        }
         let stop = stop.map(|stop| Stopped { run: stop.run, result, has_question, is_paused });
         let Resumption { job, start, held_back } = input::resume(job, start, stop, &inputs);
         let confined = job.confine(&self.repo).await?;
@@ -155,7 +162,6 @@ impl Workspace {
         let mut entries = vec![
             Entry::workflow(id, WORKFLOW),
             Entry::job(&job)?,
-            Entry::segment_start(id, &start),
             Entry::state(id, State::Running),
             Entry::actors_gone(id),
         ];
@@ -165,7 +171,13 @@ impl Workspace {
         if is_reload || result == Some(State::Stuck) {
             entries.extend(forget_last_checks(&self.journal, id, start.segment, is_reload)?);
         }
-        let run = Run::new(self, confined, (job, folder), start, lease, control)?;
+        let mut run = Run::new(self, confined, (job, folder), start, lease, control)?;
+        if is_older && run.start.segment == segment {
+            run.start = workflows::last_work(&run.services, run.start.clone()).await?;
+            run.services.allowance = Allowance::new(run.start.attempt, run.start.last_attempt);
+            run.services.recorder.stamp().attempt = run.start.attempt;
+        }
+        entries.push(Entry::segment_start(id, &run.start));
         run.services.recorder.record(notices(inputs, &held_back, is_stale), entries).await?;
         if let Some(branch) = run.branch().filter(|_| result.is_some())
             && repo.tip(branch).await?.is_none()
@@ -177,6 +189,12 @@ impl Workspace {
         }
         Ok(Resumed::Running(run.into()))
     }
+}
+
+/// Whether the run is stuck on something that no other run of the checks can mend. Going on from
+/// its last work would give it new rounds that no one has asked for.
+fn needs_person(outcome: &Outcome) -> bool {
+    outcome.result == State::Stuck && !matches!(outcome.reason, Some(StopReason::ChecksFailed(_)))
 }
 
 /// `has_stopped` says whether its last lead recorded where it left the run.

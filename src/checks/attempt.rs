@@ -6,9 +6,9 @@ use spar_actors::{process::Ending, secrets::redact};
 
 use super::{
     Aborted, Checked, Checker, Trial,
+    executor::{STARTS, killed},
     lock::CheckLock,
-    prepare_clean::Prepared,
-    script::{STARTS, killed},
+    setup::Prepared,
     tools,
 };
 use crate::{
@@ -56,13 +56,13 @@ impl Checker {
 
     /// `None` if a keeper was killed.
     async fn try_attempt(&self, trial: &Trial<'_>, alone: bool) -> Checked<Option<Attempt>> {
-        let worktree = trial.agents_worktree.unwrap_or(&self.clean);
+        let worktree = trial.agents_worktree.unwrap_or(&self.installer.clean);
         let Prepared { setup, files: prepared } = match trial.agents_worktree {
             Some(worktree) => Prepared {
-                setup: self.prepare_for_writer(worktree, trial.files).await?,
+                setup: self.installer.prepare_for_writer(worktree, trial.files).await?,
                 files: trial.files.clone(),
             },
-            None => self.prepare_clean(trial).await?,
+            None => self.installer.prepare_clean(trial).await?,
         };
         let mut attempt =
             Attempt { runs: Vec::from_iter(setup), rewritten: None, overlapped: false };
@@ -74,7 +74,7 @@ impl Checker {
         let builds = trial.checks.iter().take_while(|(kind, _)| kind.is_preparation()).count();
         let (builds, others) = trial.checks.split_at(builds);
         let folder = self.repo.state_folder();
-        let lock = self.cancel.run_until_cancelled(CheckLock::take(&folder, alone)).await;
+        let lock = self.executor.cancel.run_until_cancelled(CheckLock::take(&folder, alone)).await;
         let lock = lock.ok_or(Aborted::Cancelled)??;
         let ran = async {
             for group in [builds, others] {
@@ -85,7 +85,9 @@ impl Checker {
                 for (kind, command) in group {
                     let trial =
                         Trial { budget: trial.budget.saturating_sub(attempt.took()), ..*trial };
-                    let Some(run) = self.run_check(worktree, *kind, command, &trial).await? else {
+                    let Some(run) =
+                        self.executor.run_check(worktree, *kind, command, &trial).await?
+                    else {
                         return Ok(None);
                     };
                     let is_decided =
@@ -113,10 +115,12 @@ impl Checker {
 
     /// `files` with what the checks have changed since they were `prepared`, if anything.
     async fn rewritten(&self, files: &Snapshot, prepared: &Snapshot) -> Result<Option<TreeId>> {
-        let Some(tree) = self.clean.tracked_changes(prepared).await? else { return Ok(None) };
+        let Some(tree) = self.installer.clean.tracked_changes(prepared).await? else {
+            return Ok(None);
+        };
         // A generator's new files belong with those that now refer to them.
         let patch = self.repo.diff(&prepared.tree, &tree).await?;
-        let tree = self.clean.track_new(|path| is_referred_to(path, &patch)).await?;
+        let tree = self.installer.clean.track_new(|path| is_referred_to(path, &patch)).await?;
         let changed = self.repo.changed(&prepared.tree, &tree).await?;
         let tree =
             self.repo.blend(&files.tree, &tree, |path| changed.iter().any(|one| one == path));

@@ -5,16 +5,16 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 use spar_actors::{process::Timeouts, sandbox::Access, secrets::redact};
 
 use super::{
-    Checked, Checker, Script, Trial,
+    Checked, Trial,
     confined::purpose_of,
+    executor::{Executor, STARTS, Script, killed},
     failures::complaint,
     programs::not_found,
-    script::{STARTS, killed},
 };
 use crate::{
     ecosystems::{Collector, Context as RunnerContext, Environment, wrapper},
     error::{Context, Result},
-    files::MAX_READ,
+    files::{self, MAX_READ},
     model::{
         check::{CheckKind, CheckRun},
         evidence::listed,
@@ -26,7 +26,7 @@ use crate::{
 
 const MAX_COMPLAINTS: usize = 20_000;
 
-impl Checker {
+impl Executor {
     /// For setup, which is simply started again if its keeper is killed.
     pub(super) async fn run_setup(
         &self,
@@ -153,7 +153,9 @@ impl Checker {
         trial: &Trial<'_>,
         environment: &mut Environment,
     ) -> Result<(Collector, tempfile::TempDir)> {
-        let scratch = self.scratch("results-")?;
+        files::private_folder(&self.folder)?;
+        let scratch = tempfile::Builder::new().prefix("results-").tempdir_in(&self.folder);
+        let scratch = scratch.cannot_at("write in", &self.folder)?;
         let ask = || {
             let collector = Collector::new(RunnerContext {
                 command: command.into(),

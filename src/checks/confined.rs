@@ -2,13 +2,14 @@
 
 use spar_actors::sandbox::Policy;
 
-use super::{Checked, Checker, script::Script};
+use super::{
+    Checked,
+    executor::{Executor, Script},
+};
 use crate::{
     ecosystems::{Environment, Project},
-    error::Result,
     model::{
-        check::{CheckKind, CheckRun, Ran},
-        diff::FileDiff,
+        check::{CheckKind, Ran},
         mail::Notice,
         sandbox::Denial,
     },
@@ -55,7 +56,7 @@ impl Environment {
     }
 }
 
-impl Checker {
+impl Executor {
     pub(super) fn denial(
         &self,
         policy: Option<&Policy>,
@@ -63,22 +64,6 @@ impl Checker {
         source: &str,
     ) -> Option<Denial> {
         self.repo.sandbox()?.denial(policy?, output, source)
-    }
-
-    /// The same for a `run` whose own words showed none, with the lines that the work adds.
-    pub(super) async fn denial_in(
-        &self,
-        run: &CheckRun,
-        diff: &[FileDiff],
-    ) -> Result<Option<Denial>> {
-        let lines = diff
-            .iter()
-            .flat_map(|file| file.patch.lines())
-            .filter_map(|line| line.strip_prefix('+'));
-        let policy =
-            if self.clean.exists() { self.clean.policy(purpose_of(run.kind)).await? } else { None };
-        let denial = |source: &str| self.denial(policy.as_ref(), &run.ran.excerpt, source);
-        Ok(denial(&lines.collect::<Vec<_>>().join("\n")).filter(|_| denial(&run.command).is_none()))
     }
 
     /// Has the project's tools fetch what they would otherwise fetch during a check. `None` if it has no such tool.

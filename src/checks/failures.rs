@@ -5,7 +5,10 @@ use spar_actors::process::Ending;
 
 use super::programs::not_found;
 use crate::{
-    ecosystems::source::{has_word, test_name},
+    ecosystems::{
+        source::{has_word, test_name},
+        test_files::is_group,
+    },
     macros::regex,
     model::{
         check::{Baseline, CheckKind, CheckRun},
@@ -19,6 +22,14 @@ pub struct Failure {
     pub run: CheckRun,
     /// Those that failed, and did not on the base.
     pub tests: Vec<String>,
+}
+
+impl Failure {
+    /// Whether some tests could not even be tried, as when they do not compile.
+    pub fn did_not_load(&self) -> bool {
+        let is_file = |now| self.tests.iter().any(|id| is_group(id, now));
+        self.tests.is_empty() || self.run.tests.iter().any(is_file)
+    }
 }
 
 /// With no `base`, exit codes alone decide. With `no_new_failures`, what fails on it may fail.

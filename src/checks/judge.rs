@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Checked, Checker, Confirmed, Trial, failures::Failure};
+use super::{Checked, Checker, Confirmed, Trial, failures::Failure, verdict::conclude};
 use crate::{
     model::{
-        check::{Baseline, Check, CheckKind, CheckRun},
-        evidence::{Evidence, listed},
+        check::{Baseline, Check, CheckKind},
+        evidence::listed,
         git::{Snapshot, TreeId},
         judgement::{Fault, Judgement, Verdict},
     },
@@ -31,14 +31,14 @@ pub struct Terms<'a> {
 
 impl Checker {
     /// Runs `checks` in the clean worktree. `unstable` are the files known to change on every run.
-    /// Gives the run of the tests too, unless one failed that should not.
+    /// If all passed at once, it also gives what a run that starts from the judged tree would measure.
     pub async fn judge(
         &self,
         files: &Snapshot,
         checks: &[Check],
         terms: Terms<'_>,
         unstable: &[String],
-    ) -> Checked<(Judgement, Option<CheckRun>)> {
+    ) -> Checked<(Judgement, Option<Baseline>)> {
         let (mut unstable, mut flaky, mut took) = (unstable.to_vec(), Vec::new(), Duration::ZERO);
         let mut trees: Vec<(Snapshot, Confirmed)> = Vec::new();
         let mut next = files.clone();
@@ -66,8 +66,7 @@ impl Checker {
                     || changed.iter().any(|path| !terms.base.rewritten.contains(path))
                 {
                     let verdict = Verdict::Blocked(never_stable(&changed));
-                    let (tree, evidence) = (files.tree.clone(), Evidence::default());
-                    return Ok((Judgement { tree, verdict, evidence, took }, None));
+                    return Ok((Judgement { took, ..Judgement::new(&files.tree, verdict) }, None));
                 }
                 // They do so on the base too, so these files are the checks' own output.
                 unstable.extend(changed);
@@ -105,9 +104,8 @@ impl Checker {
             && last.failures.is_empty()
             && flaky.is_empty()
             && last.attempt.rewritten.is_none();
-        self.green.replace(is_plain.then(|| (judged.tree.clone(), results)));
-        let (mut judgement, tests) =
-            self.conclude(&judged, Confirmed { flaky, flake, took, ..last }, terms).await?;
+        let mut judgement =
+            conclude(self, &judged, Confirmed { flaky, flake, took, ..last }, terms).await?;
         if let Verdict::Failed(faults) = &judgement.verdict
             && faults.iter().any(|fault| fault.check == CheckKind::Setup)
             && let Some(outage) = self.setup_outage(&judged, terms).await?
@@ -115,13 +113,13 @@ impl Checker {
             judgement.verdict = Verdict::Blocked(outage);
         }
         judgement.evidence.unstable = unstable;
-        Ok((judgement, tests))
+        Ok((judgement, is_plain.then_some(results)))
     }
 
     /// Setup's failure on the base, where it has passed before.
     async fn setup_outage(&self, files: &Snapshot, terms: Terms<'_>) -> Checked<Option<Fault>> {
         let base = files.with_tree(terms.base_tree.clone());
-        let setup = self.prepare_clean(&Trial::new(&base, &[])).await?.setup;
+        let setup = self.installer.prepare_clean(&Trial::new(&base, &[])).await?.setup;
         Ok(setup.filter(|run| !run.ran.passed()).map(|run| {
             let summary = format!(
                 "{}, and it now fails on the base too; mend the cause, then resume",
@@ -146,7 +144,7 @@ impl Checker {
             ..Trial::new(files, &checks)
         };
         let confirmed = self.confirm(trial, Some(terms.base)).await?;
-        Ok(self.conclude(files, confirmed, terms).await?.0)
+        Ok(conclude(self, files, confirmed, terms).await?)
     }
 
     /// How a batch's hidden `command` fails on `files`, if it does.

@@ -6,40 +6,30 @@
 mod attempt;
 mod baseline;
 mod command;
-mod commit;
 mod confined;
 mod environment;
 pub mod excerpt;
+mod executor;
 pub mod failures;
-mod ignored;
+pub mod hooks;
 mod judge;
 mod lock;
 pub mod obstacle;
-mod prepare_agent;
-mod prepare_clean;
 mod programs;
-mod python;
-mod record;
 pub mod refusal;
 mod rerun;
-mod script;
 mod setup;
 mod tools;
 mod trial;
-mod untracked;
 mod venv;
 mod verdict;
 
-use std::{
-    cell::{Cell, RefCell},
-    path::PathBuf,
-};
+use std::{cell::RefCell, collections::HashMap, path::PathBuf, rc::Rc};
 
-pub use commit::HOOKS;
+use executor::Executor;
 pub use judge::Terms;
-pub use record::own_files;
 pub use rerun::Confirmed;
-use script::Script;
+pub use setup::{Installer, own_files, walk_from};
 use spar_actors::process::Timeouts;
 use spar_mailbox_schemas::Role;
 use tokio_util::sync::CancellationToken;
@@ -49,14 +39,7 @@ pub use trial::Trial;
 use crate::{
     error::{Error, Result},
     journal::Recorder,
-    model::{
-        check::{Baseline, CheckRun},
-        git::TreeId,
-        job::Job,
-        mail::Mail,
-        settings::Checks,
-        stop::Halt,
-    },
+    model::{job::Job, settings::Checks, stop::Halt},
     repo::{Repo, Worktree},
 };
 
@@ -73,24 +56,15 @@ pub struct Settings {
     pub timeouts: Timeouts,
 }
 
-type TestFiles = (TreeId, Vec<String>);
-
+/// Runs checks on a tree, and says which failures count. Its `installer` sets up the worktree, and
+/// its `executor` runs each command.
 pub struct Checker {
     pub repo: Repo,
-    pub settings: Settings,
-    /// The worktree that no agent writes to.
-    clean: Worktree,
-    /// For logs.
-    folder: PathBuf,
-    recorder: Option<Recorder>,
-    cancel: CancellationToken,
-    /// The last run of the tests that nothing was wrong with, and its tree. Proofs compare with it.
-    pub suite: RefCell<Option<(TreeId, CheckRun)>>,
-    has_baseline: Cell<bool>,
-    /// The last test files that were run by themselves on a tree, and whether they passed.
-    alone: RefCell<Option<(TestFiles, bool)>>,
-    /// The last tree that all the checks passed at once, and their runs.
-    green: RefCell<Option<(TreeId, Baseline)>>,
+    pub settings: Rc<Settings>,
+    pub installer: Installer,
+    executor: Executor,
+    /// A cache of [`pass_alone`](Self::pass_alone), by the tree and the test files.
+    passes_alone: RefCell<HashMap<(String, Vec<String>), bool>>,
 }
 
 /// Why the checks gave no result.
@@ -130,6 +104,7 @@ impl Settings {
 }
 
 impl Checker {
+    /// No agent writes to the `clean` worktree. Logs go to `folder`.
     pub fn new(
         repo: Repo,
         settings: Settings,
@@ -138,24 +113,10 @@ impl Checker {
         recorder: Option<Recorder>,
         cancel: CancellationToken,
     ) -> Self {
-        Self {
-            repo,
-            settings,
-            clean,
-            folder,
-            recorder,
-            cancel,
-            suite: RefCell::default(),
-            alone: RefCell::default(),
-            green: RefCell::default(),
-            has_baseline: Cell::new(false),
-        }
-    }
-
-    async fn post(&self, mail: impl Into<Mail>) -> Result<()> {
-        match &self.recorder {
-            Some(recorder) => recorder.post(mail).await,
-            None => Ok(()),
-        }
+        let settings = Rc::new(settings);
+        let executor =
+            Executor { repo: repo.clone(), settings: settings.clone(), folder, recorder, cancel };
+        let installer = Installer::new(executor.clone(), clean);
+        Self { repo, settings, installer, executor, passes_alone: RefCell::default() }
     }
 }

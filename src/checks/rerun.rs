@@ -113,8 +113,8 @@ impl Checker {
         real: &Snapshot,
         base: &Baseline,
     ) -> Checked<bool> {
-        let key = (real.tree.clone(), narrow.only.to_vec());
-        if let Some((_, passes)) = self.alone.borrow().as_ref().filter(|(known, _)| *known == key) {
+        let key = (real.tree.to_string(), narrow.only.to_vec());
+        if let Some(passes) = self.passes_alone.borrow().get(&key) {
             return Ok(*passes);
         }
         if let Some(worktree) = narrow.agents_worktree {
@@ -129,7 +129,7 @@ impl Checker {
         let has_run =
             attempt.runs.last().is_some_and(|run| run.tests.is_some() && !run.ran.timed_out());
         let passes = has_run && failures.iter().all(|failure| failure.tests.is_empty());
-        self.alone.replace(Some((key, passes)));
+        self.passes_alone.borrow_mut().insert(key, passes);
         Ok(passes)
     }
 
@@ -137,6 +137,6 @@ impl Checker {
         lock::serialise(&self.repo.state_folder())?;
         let text = "A check failed beside another and passed alone, so this repository's checks \
                     now run one at a time.";
-        Ok(self.post(Notice::Warning { text: text.into() }).await?)
+        Ok(self.executor.post(Notice::Warning { text: text.into() }).await?)
     }
 }

@@ -10,12 +10,8 @@ use super::{
 };
 use crate::{
     api::Workspace,
-    error::{Error, Result},
-    inputs::config,
-    model::{
-        job::{Job, JobKind, Subject},
-        options::Options,
-    },
+    error::Result,
+    model::{job::Job, options::Options},
     views,
 };
 
@@ -58,17 +54,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let ticket = change.describe(&repo, None).await?;
     let Change { base, head, files, .. } = change;
     let options = Options { mutate, no_new_failures, allow_lost, allow, ..Options::for_review() };
-    let kind = JobKind::Verify(Subject::new("verify", ticket, head));
-    let mut job = Job::without_agents(&repo, config, kind, base.into(), options).await?;
-    if job.suite().is_none() {
-        return Err(Error::usage("there is no test command, and none was found on the base")
-            .hint("set `test` under [checks] in spar.toml"));
-    }
-    if files.iter().any(|file| file.path == config::FILE_NAME) {
-        let warning = "This change edits spar.toml, and both ends were checked as your checkout says. \
-                       To rule out a weaker check, verify it from its base.";
-        job.warnings.push(warning.into());
-    }
+    let job = Job::to_verify(&repo, config, (base, head), ticket, options).await?;
     let (console, workspace) = (Console::gather(global)?, Workspace::of(repo).await?);
     let run = workspace.begin(job, console.control()).await?;
     let outcome = console.follow(&workspace, run).await?;

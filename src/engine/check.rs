@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     error::Result,
@@ -17,8 +17,8 @@ pub struct CheckStep<T> {
     pub value: T,
     /// What it spent of the check budget.
     pub took: Duration,
-    /// How often the checks had been changed by then; `None` for a result of an older workflow.
-    pub reloads: Option<u32>,
+    /// How often the checks had been changed by then.
+    pub reloads: u32,
     /// What failed, for a replay to compare.
     pub failure: Option<String>,
     /// Whether only other files or other checks can undo it.
@@ -36,8 +36,8 @@ pub fn forget_last_checks(
     let last = steps.iter().rev().take_while(|id| !id.is_turn());
     let mut entries = Vec::new();
     for id in last.filter(|id| id.is_check() && id.key.segment == Some(segment)) {
-        let step: Option<CheckStep<IgnoredAny>> = journal.step(run, id)?;
-        if is_reload || step.is_none_or(|step| !step.is_final) {
+        let step: Option<serde_json::Value> = journal.step(run, id)?;
+        if is_reload || step.is_none_or(|step| step["is_final"] != true) {
             entries.push(Entry::forget_step(run, id));
         }
     }

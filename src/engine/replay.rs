@@ -57,9 +57,9 @@ pub fn first_difference(
                 "{name}: this time the lead did not ask that of the same content"
             )));
         } else if id.is_check()
-            && let Some((then, now)) = check(&replay.of)?.zip(check(run)?)
+            && let Some(now) = check(run)?
+            && let Some(then) = check(&replay.of)?
             && then.failure.is_some() != now.failure.is_some()
-            && then.reloads.is_some()
         {
             let [then, now] =
                 [then, now].map(|step| step.failure.unwrap_or("the checks passed".into()));

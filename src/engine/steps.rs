@@ -1,9 +1,6 @@
 //! Doing each effect of a workflow once.
 
-use std::{
-    cell::{Cell, RefCell},
-    rc::Rc,
-};
+use std::{cell::RefCell, rc::Rc};
 
 use futures_util::future::LocalBoxFuture;
 use serde::{Serialize, de::DeserializeOwned};
@@ -28,8 +25,6 @@ pub struct Steps {
     cancel: CancellationToken,
     /// The last turn that was finished before this lead began, until the workflow has reached it.
     last_recorded_turn: RefCell<Option<StepKey>>,
-    /// Whether the results of an older workflow's checks no longer stand, even if that turn lies ahead.
-    has_caught_up: Cell<bool>,
 }
 
 impl Steps {
@@ -39,8 +34,7 @@ impl Steps {
         segment: u32,
         cancel: CancellationToken,
     ) -> Self {
-        let (last_recorded_turn, has_caught_up) = Default::default();
-        Self { last_recorded_turn, has_caught_up, journal, recorder, segment, cancel }
+        Self { last_recorded_turn: RefCell::default(), journal, recorder, segment, cancel }
     }
 
     /// Call it once the turns that ended with no lead alive are in the journal.
@@ -97,13 +91,5 @@ impl Steps {
     /// Whether a turn that was finished before lies ahead.
     pub fn has_turn_ahead(&self) -> bool {
         self.last_recorded_turn.borrow().is_some()
-    }
-
-    pub fn is_catching_up(&self) -> bool {
-        self.has_turn_ahead() && !self.has_caught_up.get()
-    }
-
-    pub fn stop_catching_up(&self) {
-        self.has_caught_up.set(true);
     }
 }

@@ -8,6 +8,7 @@ use crate::{
     model::{
         landing::Landed,
         mail::{Body, Envelope, Mail, Notice},
+        review::Proved,
     },
 };
 
@@ -79,6 +80,13 @@ impl Journal {
                    WHERE type != 'supervision.resume'
                      AND last NOT IN ('supervision.wait', 'supervision.end')";
         Ok(self.one(sql, [run], |row| row.get(0))?.unwrap_or_default())
+    }
+
+    /// Each path that a proof was tried at, with the result.
+    pub fn proofs(&self, run: &str) -> Result<Vec<(String, Proved)>> {
+        let sql = "SELECT mail ->> '$.message.path', mail -> '$.message.result' FROM mail
+                   WHERE run = ? AND type = 'supervision.proof' ORDER BY seq";
+        self.all(sql, [run], |row| Ok((row.get(0)?, from_json(row, 1)?)))
     }
 
     /// Each of a run's warnings, once.

@@ -33,11 +33,12 @@ use crate::{
 };
 
 /// Migration `n` takes a journal from version `n` to `n + 1`. A released one never changes.
-const MIGRATIONS: [&str; 4] = [
+const MIGRATIONS: [&str; 5] = [
     include_str!("v1.sql"),
     include_str!("v2.sql"),
     include_str!("v3.sql"),
     include_str!("v4.sql"),
+    include_str!("v5.sql"),
 ];
 /// Writers hold the lock for milliseconds, so only a suspended one lasts this long.
 const BUSY_LIMIT: Duration = Duration::from_secs(120);

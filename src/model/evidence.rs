@@ -1,14 +1,10 @@
-//! What a result rests on. The critic's prompt, the summary and the reports are views of it.
+//! What a result rests on. The verifiers fill it in, and say what each field means for the work.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    blind::{BlindResult, BlindStatus},
-    leftover::Leftover,
-    results::Counts,
-};
+use super::{blind::BlindResult, leftover::Leftover, results::Counts};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -71,15 +67,6 @@ pub struct Mutants {
     pub untried: Vec<String>,
 }
 
-/// One reason why a pass is weaker than it looks.
-pub struct Doubt<'a> {
-    /// The field of the evidence that it comes from.
-    pub name: &'static str,
-    pub text: &'static str,
-    /// Tests, files or hunks. There is at least one.
-    pub items: &'a [String],
-}
-
 /// What the checks did with the changed source files broken.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -125,150 +112,6 @@ pub fn abridged(names: &[String]) -> Vec<String> {
 /// The same on one line.
 pub fn listed(names: &[String]) -> String {
     abridged(names).join(", ")
-}
-
-impl Evidence {
-    /// The gravest first.
-    pub(crate) fn doubts(&self) -> Vec<Doubt<'_>> {
-        let Self { canary, losses, mutants, .. } = self;
-        let all = [
-            ("lost", "These tests passed on the base, and no longer run", &losses.lost),
-            (
-                "dropped_failures",
-                "These tests failed on the base, and no longer run",
-                &losses.dropped_failures,
-            ),
-            (
-                "changed",
-                "This change alters behaviour, for the base's version of these tests fails on it",
-                &self.changed,
-            ),
-            (
-                "deleted_test_files",
-                "The runner does not name its tests, and these test files are deleted",
-                &losses.deleted_test_files,
-            ),
-            (
-                "runner_changes",
-                "The runner does not name its tests, and these changes may keep some from running",
-                &losses.runner_changes,
-            ),
-            (
-                "unloaded",
-                "No check loads these changed files, for all pass with them broken",
-                &canary.unloaded,
-            ),
-            (
-                "linted_only",
-                "No test loads these changed files; only lint reads them",
-                &canary.linted_only,
-            ),
-            (
-                "untested",
-                "Each of these hunks can be undone with no test failing",
-                &mutants.untested,
-            ),
-            (
-                "untried",
-                "These hunks were not tried, for want of time in `mutate_budget`",
-                &mutants.untried,
-            ),
-            (
-                "known_failures",
-                "These failed on the base too, and still fail",
-                &self.known_failures,
-            ),
-            ("flaky", "These are flaky, having failed and then passed on one tree", &self.flaky),
-            (
-                "unstable",
-                "The checks change these files on every run, so that was not committed",
-                &self.unstable,
-            ),
-        ];
-        let found = all.into_iter().filter(|(.., items)| !items.is_empty());
-        found.map(|(name, text, items)| Doubt { name, text, items }).collect()
-    }
-
-    /// What makes a pass weaker than it looks, for the critic and the user alike.
-    pub fn warnings(&self) -> Vec<String> {
-        let doubts = self.doubts().into_iter();
-        let allowed = self.leftovers.iter().filter(|leftover| leftover.allowed);
-        let mut by_copy = BTreeMap::<_, Vec<_>>::new();
-        for (path, copy) in &self.ignored {
-            by_copy.entry(copy).or_default().push(path.clone());
-        }
-        let ignored = by_copy.iter().map(|(copy, paths)| {
-            format!(
-                "Git ignores these new source files, so they are not on the branch: {}. A copy is \
-                 in {copy}.",
-                listed(paths)
-            )
-        });
-        let no_tests = self.tests.filter(|counts| counts.passed + counts.failed == 0);
-        doubts
-            .map(|Doubt { text, items, .. }| format!("{text}: {}.", listed(items)))
-            .chain(allowed.map(|leftover| format!("With the user's permission, {leftover}.")))
-            .chain(ignored)
-            .chain(self.blind_warning())
-            .chain(no_tests.map(|_| "The test command ran no test.".into()))
-            .collect()
-    }
-
-    fn blind_warning(&self) -> Option<String> {
-        let all = self.blind.as_ref()?;
-        let not_run = all.iter().filter(|one| matches!(one.status, BlindStatus::NotRun { .. }));
-        match &not_run.map(|one| one.path.clone()).collect::<Vec<_>>()[..] {
-            _ if all.iter().all(|one| matches!(one.status, BlindStatus::Discarded { .. })) => {
-                Some("The critic gave no blind test that could be kept.".into())
-            }
-            [] => None,
-            paths => {
-                Some(format!("These blind tests could not be run on the work: {}.", listed(paths)))
-            }
-        }
-    }
-
-    /// The results of the tests, the canary and the mutants, a line for each that there is.
-    pub fn in_words(&self) -> Vec<String> {
-        let all = [self.tests_in_words(), self.canary.in_words(), self.mutants.in_words()];
-        all.into_iter().flatten().collect()
-    }
-
-    pub fn tests_in_words(&self) -> Option<String> {
-        self.checks.iter().find(|check| check.name.runs_tests())?;
-        Some(match (self.tests, self.added.len()) {
-            (None, _) => "known by exit code alone, with no results per test".into(),
-            (Some(counts), 0) => counts.to_string(),
-            (Some(counts), added) => format!("{counts} ({added} new)"),
-        })
-    }
-}
-
-impl Canary {
-    pub fn in_words(&self) -> Option<String> {
-        let result = match self.exercised? {
-            true => "with the changed source broken, the checks fail, as they should",
-            false => "with the changed source broken, no check fails",
-        };
-        Some(match self.undecided.is_empty() {
-            true => result.into(),
-            false => format!(
-                "{result}; whether they load these is not known: {}",
-                listed(&self.undecided)
-            ),
-        })
-    }
-}
-
-impl Mutants {
-    pub fn in_words(&self) -> Option<String> {
-        let all = self.hunks?;
-        let needed = all - self.untested.len() - self.untried.len();
-        Some(match all {
-            0 => "there is no hunk of source to undo".into(),
-            _ => format!("hunks that the tests need: {needed} of {all}"),
-        })
-    }
 }
 
 impl CheckStatus {

@@ -45,7 +45,7 @@ pub struct GateRecord {
     pub notes: Vec<Finding>,
     /// The findings whose own proofs passed.
     pub refuted: Vec<Finding>,
-    /// For each of those, the job's count of reloads then, unless an older workflow ran it.
+    /// For each of those, the job's count of reloads then. One with none is tried again.
     #[serde(default)]
     pub refuted_at: BTreeMap<FindingId, u32>,
     pub history: Vec<Round>,

@@ -63,9 +63,6 @@ pub struct Job {
     pub home: PathBuf,
     #[serde(default)]
     pub uses_pool: bool,
-    /// Not so for a run that began before spar told the forms of plans apart.
-    #[serde(default)]
-    pub knows_plan_forms: bool,
     /// What the user should know from the start.
     pub warnings: Vec<String>,
     #[serde(default)]

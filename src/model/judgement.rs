@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{check::CheckKind, evidence::Evidence, git::TreeId};
+use super::{
+    check::{CheckKind, CheckRun},
+    evidence::Evidence,
+    git::TreeId,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Judgement {
@@ -12,7 +16,17 @@ pub struct Judgement {
     pub tree: TreeId,
     pub verdict: Verdict,
     pub evidence: Evidence,
+    /// The run of the tests, unless one failed that should not.
+    pub tests: Option<CheckRun>,
     pub took: Duration,
+}
+
+impl Judgement {
+    /// One that no run of the checks gave.
+    pub fn new(tree: &TreeId, verdict: Verdict) -> Self {
+        let (evidence, tests, took) = Default::default();
+        Self { tree: tree.clone(), verdict, evidence, tests, took }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -41,19 +41,6 @@ impl Leftover {
         !self.allowed
             && matches!(self.kind, LeftoverKind::Secret { .. } | LeftoverKind::LargeFile { .. })
     }
-
-    pub fn remedy(&self) -> &'static str {
-        match self.kind {
-            LeftoverKind::ConflictMarker => "Resolve the conflict, and remove its markers.",
-            LeftoverKind::Secret { .. } => {
-                "Take the value out. Read it from the environment, or use a made-up one."
-            }
-            LeftoverKind::Link { .. } => "Remove the link, which works on no other machine.",
-            LeftoverKind::LargeFile { .. } => {
-                "Remove the file. If it is needed, commit what generates it."
-            }
-        }
-    }
 }
 
 impl fmt::Display for Leftover {

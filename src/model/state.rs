@@ -20,7 +20,6 @@ use crate::model::{
     git::{Commit, Snapshot, TreeId},
     judgement::{Judgement, Verdict},
     landing::Landing,
-    leftover::Leftover,
     outcome::GateFinding,
     review::{Proved, Reported, Review},
     task::TaskGraph,
@@ -60,14 +59,12 @@ pub struct RunState {
     /// Whether the segment began with an answer that no check has followed yet.
     #[serde(default)]
     pub is_just_answered: bool,
-    /// The lost tests that the critic has agreed to do without.
+    /// The items of objections that the critic has accepted.
     #[serde(default)]
-    pub accepted_losses: BTreeSet<String>,
-    /// Those of the work as it was last inspected.
-    #[serde(default)]
-    pub leftovers: Vec<Leftover>,
-    /// The tree that they were found in.
-    pub searched: Option<TreeId>,
+    pub accepted: BTreeSet<String>,
+    /// The tree that the verifiers last looked at.
+    #[serde(rename = "searched")]
+    pub last_verified: Option<TreeId>,
     /// `None` until the critic has been asked for them.
     pub blind: Option<Vec<BlindTest>>,
     /// With `--gates auto`, why the worker asked for a spec and a plan.
@@ -78,8 +75,10 @@ pub struct RunState {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LastCheck {
     pub judgement: Judgement,
-    /// The job's count then; `None` if an older workflow ran it.
-    pub reloads: Option<u32>,
+    /// The job's count then.
+    pub reloads: u32,
+    /// Whether the verifiers have then found no fault, and no objection that stands.
+    pub is_verified: bool,
     /// Whether this lead ran it.
     #[serde(skip)]
     pub is_fresh: bool,
@@ -88,7 +87,7 @@ pub struct LastCheck {
 impl LastCheck {
     /// Whether it is what `job`'s present checks say of `tree`.
     pub fn is_on(&self, tree: &TreeId, job: &Job) -> bool {
-        self.judgement.tree == *tree && self.reloads == Some(job.reloads)
+        self.judgement.tree == *tree && self.reloads == job.reloads
     }
 }
 
@@ -179,9 +178,8 @@ impl RunState {
             last_check: None,
             evidence: Evidence::default(),
             is_just_answered: false,
-            accepted_losses: BTreeSet::new(),
-            leftovers: Vec::new(),
-            searched: None,
+            accepted: BTreeSet::new(),
+            last_verified: None,
             blind: None,
             plan_wanted: None,
             landing: None,
@@ -226,22 +224,13 @@ impl RunState {
     pub fn note_check(&mut self, check: LastCheck) {
         let earlier = std::mem::replace(&mut self.evidence, check.judgement.evidence.clone());
         self.evidence.flaky.extend(earlier.flaky);
-        // One that came back and then goes again needs a new ruling.
-        if matches!(check.judgement.verdict, Verdict::Passed) {
-            let lost: BTreeSet<_> = self.evidence.losses.lost.iter().collect();
-            self.accepted_losses.retain(|id| lost.contains(id));
-        }
+        self.evidence.leftovers = earlier.leftovers;
         self.last_check = Some(check);
     }
 
-    /// The same as [`is_green`](Self::is_green), with no test lost that the critic has not ruled on.
+    /// The same as [`is_green`](Self::is_green), with nothing that a verifier holds against it.
     pub fn has_passed(&self, job: &Job) -> bool {
-        self.is_green(job) && self.unaccepted_losses().is_empty()
-    }
-
-    pub fn unaccepted_losses(&self) -> Vec<String> {
-        let lost = self.evidence.losses.lost.iter();
-        lost.filter(|id| !self.accepted_losses.contains(*id)).cloned().collect()
+        self.is_green(job) && self.last_check.as_ref().is_some_and(|last| last.is_verified)
     }
 
     /// Whether the work as it is has passed the checks as they are, in this run.
@@ -265,7 +254,7 @@ impl RunState {
         let evidence = if is_current { self.evidence.clone() } else { Evidence::default() };
         Evidence {
             flaky: flaky.into_iter().collect(),
-            leftovers: self.leftovers.clone(),
+            leftovers: self.evidence.leftovers.clone(),
             blind,
             ..evidence
         }

@@ -19,5 +19,5 @@ pub use quota::{Permit, Quota};
 pub use sandbox::require_sandbox;
 pub use source::{Script, ScriptedTurn, TurnSource};
 pub use supervisor::{Member, Team};
-pub use taken::Taken;
+pub use taken::{Edits, Taken};
 pub use turns::{Parts, Turns};

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    Context, Verifier,
+    Context, Fact, Phase, Verifier,
     change::{
         narrow::test_files,
         source::{changed_source, with_broken},
@@ -18,9 +18,8 @@ use crate::{
     ecosystems::source::still_in_doubt,
     model::{
         check::{Baseline, Check, CheckKind},
-        evidence::{self, Evidence},
+        evidence::{self, Evidence, listed},
         git::{Snapshot, TreeId},
-        job::Job,
         mail::CANARY,
     },
 };
@@ -34,11 +33,8 @@ pub struct Canary;
 
 impl Verifier for Canary {
     const NAME: &str = CANARY;
+    const PHASE: Phase = Phase::BeforeReview;
     type Found = evidence::Canary;
-
-    fn applies_to(_: &Job) -> bool {
-        true
-    }
 
     async fn verify(cx: &Context<'_>) -> Checked<Self::Found> {
         canary(cx.checker, cx.files, &cx.job.required_checks(), cx.terms.base_tree, cx.terms.base)
@@ -47,6 +43,33 @@ impl Verifier for Canary {
 
     fn record(found: Self::Found, evidence: &mut Evidence) {
         evidence.canary = found;
+    }
+
+    fn facts(Evidence { canary, .. }: &Evidence) -> Vec<Fact> {
+        vec![
+            Fact::note(
+                "unloaded",
+                "No check loads these changed files, for all pass with them broken",
+                &canary.unloaded,
+            ),
+            Fact::note(
+                "linted_only",
+                "No test loads these changed files; only lint reads them",
+                &canary.linted_only,
+            ),
+        ]
+    }
+
+    fn summary(Evidence { canary, .. }: &Evidence) -> Option<(&'static str, String)> {
+        let mut line = String::from(match canary.exercised? {
+            true => "with the changed source broken, the checks fail, as they should",
+            false => "with the changed source broken, no check fails",
+        });
+        if !canary.undecided.is_empty() {
+            line +=
+                &format!("; whether they load these is not known: {}", listed(&canary.undecided));
+        }
+        Some(("canary", line))
     }
 }
 
@@ -57,7 +80,7 @@ async fn canary(
     base_tree: &TreeId,
     base: &Baseline,
 ) -> Checked<evidence::Canary> {
-    let source = changed_source(checker, base_tree, &files.tree).await?;
+    let source = changed_source(&checker.repo, base_tree, &files.tree).await?;
     if source.is_empty() {
         return Ok(evidence::Canary::default());
     }
@@ -74,7 +97,7 @@ async fn canary(
     let started = Instant::now();
     for _ in (1..=*RUNS.end()).take_while(|run| run <= RUNS.start() || started.elapsed() < QUICK) {
         let Some(group) = groups.pop_front() else { break };
-        let broken = with_broken(checker, files, &group).await?;
+        let broken = with_broken(&checker.repo, files, &group).await?;
         let trial = Trial {
             probe: Some(CANARY),
             fails_fast: base.is_green(),

@@ -1,21 +1,27 @@
-//! Verifiers: each tries one thing about work that has passed its checks, and adds that to its evidence.
+//! Verifiers: each learns one thing about the work, adds that to its evidence, and says what it weighs.
 //!
-//! To add one, give it a file that implements [`Verifier`], a field of [`Evidence`], and a place in [`ALL`].
-//! A run and `spar verify` both go through that list.
+//! A run and `spar verify` both go through [`ALL`]. To add a verifier:
 //!
-//! Three more are called at their own times: `leftovers` before any check, `lost_tests` with the checks'
-//! results, and `proofs` for a reviewer's test.
+//! 1. Give its result a field of [`Evidence`], in `model/evidence.rs`.
+//! 2. Implement [`Verifier`] in a file or folder here, and give it a place in [`ALL`].
+//! 3. Give it a table of cases in `tests/verifiers/`, and a paragraph in `docs/evidence.md`.
+//!
+//! Nothing else needs to know of it: prompts, warnings, reports and SARIF are made from its [`Fact`]s.
+//! `proofs` is not in the list, since it runs only when a reviewer attaches a test.
 
 mod canary;
 pub mod change;
-mod expectations;
-pub mod leftovers;
-pub mod lost_tests;
+mod check_results;
+mod fact;
+mod ignored;
+mod leftovers;
+mod lost_tests;
 mod mutants;
 mod old_tests;
 pub mod proofs;
 pub mod test_first;
 
+pub use fact::{Fact, Remedy, Weight};
 use futures_util::future::LocalBoxFuture;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -23,40 +29,89 @@ use serde_json::Value;
 use crate::{
     checks::{Checked, Checker, Terms},
     error::{Context as _, Result},
-    model::{evidence::Evidence, git::Snapshot, job::Job},
+    model::{
+        check::CheckRun,
+        evidence::Evidence,
+        git::{Snapshot, TreeId},
+        job::Job,
+        work::Work,
+    },
+    repo::Repo,
 };
 
 /// In the order in which they run.
-pub const ALL: [&dyn AnyVerifier; 4] =
-    [&canary::Canary, &old_tests::OldTests, &mutants::Mutants, &test_first::TestFirst];
+pub const ALL: &[&dyn AnyVerifier] = &[
+    &leftovers::Leftovers,
+    &ignored::Ignored,
+    &lost_tests::LostTests,
+    &old_tests::OldTests,
+    &test_first::TestFirst,
+    &canary::Canary,
+    &mutants::Mutants,
+];
+
+/// When a verifier runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    /// For what no check should be run on.
+    BeforeChecks,
+    /// After each run of the checks, whether or not they passed.
+    AfterChecks,
+    /// Once, on work that has passed and goes to the critic. It is too late for anything but notes.
+    BeforeReview,
+}
 
 /// The work, its base, and the means to run checks.
+#[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub checker: &'a Checker,
+    pub repo: &'a Repo,
     pub job: &'a Job,
+    pub work: &'a Work,
+    /// The work's files.
     pub files: &'a Snapshot,
+    /// The base's tree, the results of its checks, and the time that is left for more.
+    pub terms: Terms<'a>,
+    /// The run of the tests on the work. `None` before the checks, or if a test failed that should not.
+    pub tests: Option<&'a CheckRun>,
     /// What the checks and the verifiers before this one have found.
     pub evidence: &'a Evidence,
-    pub terms: Terms<'a>,
+    /// The tree that the verifiers last looked at in this run.
+    pub last_tree: Option<&'a TreeId>,
 }
 
 pub trait Verifier {
     /// Of its step in the journal, and of its runs in the mail.
     const NAME: &str;
-    /// It is journaled, so a later release must be able to read it.
+    const PHASE: Phase;
+    /// It is journaled, so a resumed run does not look again.
     type Found: Serialize + DeserializeOwned;
 
-    fn applies_to(job: &Job) -> bool;
+    fn applies_to(_job: &Job) -> bool {
+        true
+    }
+
     async fn verify(cx: &Context<'_>) -> Checked<Self::Found>;
+
     fn record(found: Self::Found, evidence: &mut Evidence);
+
+    /// What its part of `evidence` calls for. A fact with no items is left out.
+    fn facts(evidence: &Evidence) -> Vec<Fact>;
+
+    /// A label and a line for summaries, which say what was seen even when nothing is wrong.
+    fn summary(_evidence: &Evidence) -> Option<(&'static str, String)> {
+        None
+    }
 }
 
 /// A [`Verifier`] whose result is JSON, so that all fit in one list.
 pub trait AnyVerifier {
     fn name(&self) -> &'static str;
-    fn applies_to(&self, job: &Job) -> bool;
+    fn runs(&self, phase: Phase, job: &Job) -> bool;
     fn verify<'a>(&'a self, cx: &'a Context<'a>) -> LocalBoxFuture<'a, Checked<Value>>;
     fn record(&self, found: Value, evidence: &mut Evidence) -> Result<()>;
+    fn facts(&self, evidence: &Evidence) -> Vec<Fact>;
+    fn summary(&self, evidence: &Evidence) -> Option<(&'static str, String)>;
 }
 
 impl<V: Verifier> AnyVerifier for V {
@@ -64,8 +119,8 @@ impl<V: Verifier> AnyVerifier for V {
         V::NAME
     }
 
-    fn applies_to(&self, job: &Job) -> bool {
-        V::applies_to(job)
+    fn runs(&self, phase: Phase, job: &Job) -> bool {
+        V::PHASE == phase && V::applies_to(job)
     }
 
     fn verify<'a>(&'a self, cx: &'a Context<'a>) -> LocalBoxFuture<'a, Checked<Value>> {
@@ -77,5 +132,43 @@ impl<V: Verifier> AnyVerifier for V {
             serde_json::from_value(found).cannot(format_args!("read the {} step", V::NAME))?;
         V::record(found, evidence);
         Ok(())
+    }
+
+    fn facts(&self, evidence: &Evidence) -> Vec<Fact> {
+        V::facts(evidence)
+    }
+
+    fn summary(&self, evidence: &Evidence) -> Option<(&'static str, String)> {
+        V::summary(evidence)
+    }
+}
+
+impl Evidence {
+    /// The gravest first.
+    pub(crate) fn facts(&self) -> Vec<Fact> {
+        let mut all: Vec<_> = ALL.iter().flat_map(|verifier| verifier.facts(self)).collect();
+        all.extend(check_results::facts(self));
+        all.extend(proofs::blind_facts(self));
+        all.retain(|fact| !fact.items.is_empty());
+        all.sort_by_key(|fact| fact.weight.rank());
+        all
+    }
+
+    /// What makes a pass weaker than it looks, for the critic and the user alike.
+    pub fn warnings(&self) -> Vec<String> {
+        let facts =
+            self.facts().into_iter().filter(|fact| !matches!(fact.weight, Weight::Fault(_)));
+        facts.map(|fact| fact.to_string()).collect()
+    }
+
+    /// What was seen, as a label and a line for each kind of evidence.
+    pub(crate) fn summaries(&self) -> Vec<(&'static str, String)> {
+        let of_verifiers = ALL.iter().filter_map(|verifier| verifier.summary(self));
+        check_results::summary(self).into_iter().chain(of_verifiers).collect()
+    }
+
+    /// The results of the tests and of each verifier, a line for each that there is.
+    pub fn in_words(&self) -> Vec<String> {
+        self.summaries().into_iter().map(|(_, line)| line).collect()
     }
 }

@@ -13,10 +13,11 @@ use crate::{
     macros::regex,
     model::{
         diff::FileDiff,
-        evidence::{Doubt, Evidence, abridged},
+        evidence::{Evidence, abridged, listed},
         outcome::{Outcome, State},
         stop::StopReason,
     },
+    verifiers::{Fact, Remedy},
 };
 
 /// One kind of thing that a reader should look at.
@@ -29,20 +30,25 @@ struct Problem {
 }
 
 fn problems(evidence: &Evidence) -> Vec<Problem> {
-    let leftovers = |allowed| {
-        let found = evidence.leftovers.iter().filter(|one| one.allowed == allowed);
-        found.map(ToString::to_string).collect()
+    let failed = Problem {
+        name: "failed",
+        text: "These tests fail, and did not on the base",
+        items: evidence.failed.clone(),
+        is_fault: true,
     };
-    let own = [
-        ("failed", "These tests fail, and did not on the base", evidence.failed.clone(), true),
-        ("leftovers", "These belong on no branch", leftovers(false), true),
-        ("allowed_leftovers", "These are there with permission", leftovers(true), false),
-    ];
-    let doubts = evidence.doubts().into_iter();
-    let doubts =
-        doubts.map(|Doubt { name, text, items }| (name, text, items.to_vec(), name == "lost"));
-    let all = own.into_iter().chain(doubts).filter(|(_, _, items, _)| !items.is_empty());
-    all.map(|(name, text, items, is_fault)| Problem { name, text, items, is_fault }).collect()
+    let facts = evidence.facts().into_iter().map(|Fact { name, text, items, weight, .. }| {
+        Problem { name, text, items, is_fault: weight.remedy().is_some() }
+    });
+    [failed].into_iter().chain(facts).filter(|problem| !problem.items.is_empty()).collect()
+}
+
+/// What is to be done about the verifier's fact that failed the change, if one did.
+fn remedy(outcome: &Outcome) -> Option<&'static Remedy> {
+    let is_reason = |fact: &Fact| {
+        let reason = fact.weight.remedy().map(|remedy| (remedy.reason)(listed(&fact.items)));
+        reason.is_some() && reason == outcome.reason
+    };
+    outcome.evidence.facts().into_iter().find(is_reason)?.weight.remedy()
 }
 
 impl Problem {
@@ -61,34 +67,26 @@ fn verdict(outcome: &Outcome) -> String {
         (_, Some(StopReason::LostTests(_))) => {
             format!("loses {}", counted(evidence.losses.lost.len(), "test"))
         }
-        (_, Some(StopReason::Leftovers(_))) => "has leftovers".into(),
-        (State::Stuck, _) => "fails its checks".into(),
+        (State::Stuck, _) => {
+            remedy(outcome).map_or("fails its checks".into(), |it| format!("has {}", it.subject))
+        }
         _ => "could not be verified".into(),
     };
     format!("{:.7}..{:.7} {verdict}", outcome.base, outcome.head.clone().unwrap_or_default())
 }
 
 /// Each kind of evidence that there is, with its lines.
-fn rows(evidence: &Evidence) -> [(&'static str, Vec<String>); 5] {
+fn rows(evidence: &Evidence) -> Vec<(&'static str, Vec<String>)> {
     let checks =
         evidence.checks.iter().map(|check| format!("{}: {}", check.in_words(), check.command));
-    let first = evidence.tests_failed_first.map(|has_failed| match has_failed {
-        true => "without the change to the source, they fail, as they should".into(),
-        false => "they pass without the change to the source too".into(),
-    });
-    [
-        ("checks", checks.collect()),
-        ("tests", Vec::from_iter(evidence.tests_in_words())),
-        ("new tests", Vec::from_iter(first)),
-        ("canary", Vec::from_iter(evidence.canary.in_words())),
-        ("mutants", Vec::from_iter(evidence.mutants.in_words())),
-    ]
+    let summaries = evidence.summaries().into_iter().map(|(label, line)| (label, vec![line]));
+    [("checks", checks.collect())].into_iter().chain(summaries).collect()
 }
 
 /// What a check printed, or why there is no result.
 fn detail(outcome: &Outcome) -> Option<String> {
     match outcome.reason.as_ref()? {
-        StopReason::LostTests(_) | StopReason::Leftovers(_) => None,
+        _ if remedy(outcome).is_some() => None,
         StopReason::ChecksFailed(text) => Some(text.clone()),
         other => Some(other.to_string()),
     }
@@ -96,7 +94,7 @@ fn detail(outcome: &Outcome) -> Option<String> {
 
 /// Those that no problem repeats.
 fn other_warnings(outcome: &Outcome) -> impl Iterator<Item = &String> {
-    let listed = Evidence { tests: None, ..outcome.evidence.clone() }.warnings();
+    let listed = outcome.evidence.warnings();
     outcome.warnings.iter().filter(move |warning| !listed.contains(warning))
 }
 
@@ -133,11 +131,8 @@ pub fn terminal(outcome: &Outcome) -> String {
         );
     }
     other_warnings(outcome).for_each(|warning| add("warning", Tone::Doubt, vec![warning.clone()]));
-    let next = match (&outcome.reason, outcome.result) {
-        (Some(StopReason::LostTests(_)), _) => {
-            Some("if those tests should go, pass --allow-lost".into())
-        }
-        (Some(StopReason::Leftovers(_)), _) => Some("to permit one, pass --allow PATH".into()),
+    let next = match (remedy(outcome), outcome.result) {
+        (Some(remedy), _) => Some(format!("to accept that, pass {}", remedy.flag)),
         (_, State::Success | State::Stuck) => None,
         _ => outcome.hint.clone().or(Some(format!("spar resume {}", outcome.run))),
     };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{services::Services, upgrade};
+use super::services::Services;
 use crate::{
     checks::{failures::incomparable, refusal::refusal},
     error::ErrorKind,
@@ -13,7 +13,7 @@ use crate::{
     model::{
         check::{Baseline, CheckKind, CheckRun},
         evidence::listed,
-        git::Commit,
+        git::{Commit, TreeId},
         mail::{Mail, Notice},
         state::RunState,
         step::{StepId, StepPath},
@@ -39,19 +39,7 @@ pub async fn start(cx: &Services, run: &mut RunState) -> Flow<()> {
     let check = async {
         // Only a run of an older workflow has turns by now, and paid work is never refused.
         if cx.turns.count() > 0 {
-            let ran = |(kind, command): &(CheckKind, String)| {
-                upgrade::ran(cx, &kind.to_string(), command, &work.files.tree)
-            };
-            let runs = cx
-                .job
-                .checks_of(cx.job.first_checks())
-                .iter()
-                .map(ran)
-                .collect::<Result<Vec<_>, _>>()?;
-            return Ok(Done::quiet(Start {
-                took: runs.iter().flatten().map(|ran| ran.took).sum(),
-                ..Start::default()
-            }));
+            return Ok(Done::quiet(Start::default()));
         }
         // The other checkouts are made meanwhile, since each takes seconds in a large repository.
         let critics = cx.worktrees.get(WorktreeId::Review(0));
@@ -62,7 +50,10 @@ pub async fn start(cx: &Services, run: &mut RunState) -> Flow<()> {
         );
         let (base, main, ()) = (base?, main?, critics?);
         let start = admit(cx, base).await?;
-        cx.checker.prepare(&main, WorktreeId::Main, &work.files, &cx.job.base.commit).await?;
+        cx.checker
+            .installer
+            .prepare(&main, WorktreeId::Main, &work.files, &cx.job.base.commit)
+            .await?;
         if let Some(folder) = main.missing_hooks().await? {
             cx.recorder.warn(format!(
                 "Your hooks are in {folder}, which a new worktree lacks, so they will not run on \
@@ -142,8 +133,8 @@ pub async fn results(cx: &Services, base: &Commit) -> Flow<Baseline> {
     let _first = cx.base_lock.lock().await;
     let id =
         StepId::new(None, StepPath::new("base").join("results"), &(&base.tree, cx.job.reloads));
-    if let Some(results) = cx.steps.recorded(&id)? {
-        cx.checker.adopt(&results)?;
+    if let Some(results) = cx.steps.recorded::<Baseline>(&id)? {
+        cx.checker.installer.set_borrows(results.borrows)?;
         return Ok(results);
     }
     let (key, now) = (cx.checker.baseline_key(&base.tree, &checks), Timestamp::now());
@@ -152,7 +143,7 @@ pub async fn results(cx: &Services, base: &Commit) -> Flow<Baseline> {
         cx.journal.baseline(&key, now)?.filter(|_| cx.job.options.replay.is_none());
     let done = match shared {
         Some(results) => {
-            cx.checker.adopt(&results)?;
+            cx.checker.installer.set_borrows(results.borrows)?;
             let notice = |check: &CheckRun| {
                 Mail::from(Notice::Check {
                     name: check.kind.to_string(),
@@ -189,11 +180,10 @@ pub async fn results(cx: &Services, base: &Commit) -> Flow<Baseline> {
 }
 
 /// Once a branch is merged, its tree is often the next ticket's base, and then needs no run of its own.
-pub async fn share_green(cx: &Services) -> Flow<()> {
-    let Some((tree, results)) = cx.checker.take_green() else { return Ok(()) };
-    let key = cx.checker.baseline_key(&tree, &cx.job.required_checks());
+pub async fn share(cx: &Services, tree: &TreeId, results: &Baseline) -> Flow<()> {
+    let key = cx.checker.baseline_key(tree, &cx.job.required_checks());
     Ok(cx
         .recorder
-        .record(Vec::new(), Entry::baseline(&key, Timestamp::now(), &results).into())
+        .record(Vec::new(), Entry::baseline(&key, Timestamp::now(), results).into())
         .await?)
 }

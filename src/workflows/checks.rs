@@ -8,18 +8,18 @@ use super::{
     base,
     commit::{commit, message::CommitMessage},
     services::Services,
-    upgrade,
 };
 use crate::{
     checks::{Terms, refusal::shared_fault},
-    engine::CheckStep,
+    engine::{CheckStep, WORKFLOW},
     inputs::text::headline,
     journal::Done,
     model::{
         check::{Baseline, CheckKind},
-        evidence::{Evidence, listed},
+        evidence::listed,
         git::Snapshot,
-        judgement::{Judgement, Verdict},
+        job::JobKind,
+        judgement::{Fault, Judgement, Verdict},
         limits::Limits,
         mail::TEST_FIRST,
         state::{LastCheck, RunState},
@@ -27,7 +27,7 @@ use crate::{
         stop::{Flow, Halt, StopReason},
         work::Work,
     },
-    verifiers::{lost_tests, test_first},
+    verifiers::test_first,
     worktrees::WorktreeId,
 };
 
@@ -46,7 +46,12 @@ pub async fn judge(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<V
                 judge_now(cx, run).await
             })
             .await?;
-        run.note_check(LastCheck { judgement: judgement.clone(), reloads, is_fresh });
+        run.note_check(LastCheck {
+            judgement: judgement.clone(),
+            reloads,
+            is_fresh,
+            is_verified: false,
+        });
         if judgement.tree == tree {
             return Ok(judgement.verdict);
         }
@@ -71,12 +76,6 @@ pub async fn judge(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<V
 
 async fn judge_now(cx: &Services, run: &RunState) -> Flow<CheckStep<Judgement>> {
     let (job, files) = (&cx.job, &run.work.files);
-    if cx.steps.is_catching_up()
-        && let Some(step) = upgrade::judgement(cx, &job.checks_of(job.first_checks()), &files.tree)?
-    {
-        return Ok(step);
-    }
-    let checks = job.required_checks();
     // A failure from before a resume may have had a cause outside the tree.
     let known = run.last_check.as_ref().filter(|last| {
         last.is_on(&files.tree, job)
@@ -86,56 +85,54 @@ async fn judge_now(cx: &Services, run: &RunState) -> Flow<CheckStep<Judgement>> 
                 Verdict::Blocked(_) => false,
             }
     });
-    let mut judgement = match known {
+    let judgement = match known {
         Some(last) => Judgement { took: Duration::ZERO, ..last.judgement.clone() },
-        None if checks.is_empty() => Judgement {
-            tree: files.tree.clone(),
-            verdict: Verdict::Passed,
-            evidence: Evidence::default(),
-            took: Duration::ZERO,
-        },
-        None => {
-            let base = base::results(cx, run.base(job)).await?;
-            let may_change =
-                |path: &str| job.protection.touched(&[path.into()]).forbidden.is_empty();
-            let terms = Terms { may_change: &may_change, ..terms(cx, run, &base) };
-            let mut judgement = run_checks(cx, files, terms, &run.evidence.unstable).await?;
-            base::share_green(cx).await?;
-            if let Some(fault) = shared_fault(job, &base, &judgement.verdict) {
-                judgement.verdict = Verdict::Blocked(fault);
-            }
-            if judgement.tree != files.tree {
-                cx.repo.pin_step(&job.run, &files.with_tree(judgement.tree.clone())).await?;
-            }
-            if let Verdict::Failed(faults) = &mut judgement.verdict
-                && let Some((fault, note)) =
-                    faults.first_mut().zip(only_in_agents_worktree(cx).await?)
-            {
-                fault.detail += &note;
-            }
-            judgement
-        }
+        None if job.required_checks().is_empty() => Judgement::new(&files.tree, Verdict::Passed),
+        None => run_checks(cx, run).await?,
     };
-    judgement.evidence.ignored =
-        cx.checker.still_ignored(&judgement.tree, run.work.ignored.clone()).await?;
     Ok(verdict_step(cx, judgement))
 }
 
-/// The verdict of the job's checks on `files`, and the tests that those have lost.
-pub async fn run_checks(
-    cx: &Services,
-    files: &Snapshot,
-    terms: Terms<'_>,
-    unstable: &[String],
-) -> Flow<Judgement> {
-    let checks = cx.job.required_checks();
-    let (mut judgement, tests) = cx.checker.judge(files, &checks, terms, unstable).await?;
-    // A failure may keep other tests from running, and that loses none.
-    if let Some(tests) = tests {
-        judgement.evidence.losses =
-            lost_tests::find(&cx.checker, &judgement.tree, &tests, terms).await?;
+async fn run_checks(cx: &Services, run: &RunState) -> Flow<Judgement> {
+    let (job, files) = (&cx.job, &run.work.files);
+    // `spar verify` commits nothing, so its tree has to pass as it is.
+    let can_commit = !matches!(job.kind, JobKind::Verify(_));
+    let base = base::results(cx, run.base(job)).await?;
+    let may_change =
+        |path: &str| can_commit && job.protection.touched(&[path.into()]).forbidden.is_empty();
+    let terms = Terms { may_change: &may_change, ..terms(cx, run, &base) };
+    let (mut judgement, green) =
+        cx.checker.judge(files, &job.required_checks(), terms, &run.evidence.unstable).await?;
+    if !can_commit {
+        return Ok(refuse_rewrites(judgement, &base.rewritten));
+    }
+    if let Some(results) = green {
+        base::share(cx, &judgement.tree, &results).await?;
+    }
+    if let Some(fault) = shared_fault(job, &base, &judgement.verdict) {
+        judgement.verdict = Verdict::Blocked(fault);
+    }
+    if judgement.tree != files.tree {
+        cx.repo.pin_step(&job.run, &files.with_tree(judgement.tree.clone())).await?;
+    }
+    if let Verdict::Failed(faults) = &mut judgement.verdict
+        && let Some((fault, note)) = faults.first_mut().zip(only_in_agents_worktree(cx).await?)
+    {
+        fault.detail += &note;
     }
     Ok(judgement)
+}
+
+/// Fails a tree that the checks had to correct, apart from the files that they rewrite `on_base` too.
+fn refuse_rewrites(mut judgement: Judgement, on_base: &[String]) -> Judgement {
+    let own: Vec<_> =
+        judgement.evidence.unstable.extract_if(.., |path| !on_base.contains(path)).collect();
+    if !own.is_empty() && matches!(judgement.verdict, Verdict::Passed) {
+        let summary = format!("the checks pass only after they rewrite {}", listed(&own));
+        let detail = "Run them, and commit what they change.".into();
+        judgement.verdict = Verdict::Failed(vec![Fault::new(CheckKind::Lint, summary, detail)]);
+    }
+    judgement
 }
 
 /// The likeliest reason why a check passes for the agent and not for the lead.
@@ -148,7 +145,7 @@ async fn only_in_agents_worktree(cx: &Services) -> Flow<Option<String>> {
     Ok((!names.is_empty()).then(|| format!("\n[spar: git ignores these, so they are on no branch, and the checks did not have them: {names}]")))
 }
 
-pub fn verdict_step(cx: &Services, judgement: Judgement) -> CheckStep<Judgement> {
+fn verdict_step(cx: &Services, judgement: Judgement) -> CheckStep<Judgement> {
     let failure = judgement.verdict.faults().first().map(|fault| fault.summary.clone());
     CheckStep {
         failure,
@@ -157,21 +154,22 @@ pub fn verdict_step(cx: &Services, judgement: Judgement) -> CheckStep<Judgement>
     }
 }
 
-/// Keeps a result of the checks. `input` leaves out the commands, because a result outlives a change to those.
+/// Keeps a result of the checks. `input` leaves out the commands, because a result outlives a change to
+/// those. An older workflow's results are never found.
 pub async fn check_step<T: Serialize + DeserializeOwned>(
     cx: &Services,
     path: StepPath,
     input: &impl Serialize,
     work: impl Future<Output = Flow<CheckStep<T>>>,
 ) -> Flow<CheckStep<T>> {
-    let id = cx.steps.id(Step::Check(path), input);
+    let id = cx.steps.id(Step::Check(path), &(WORKFLOW, input));
     let step = cx.steps.run(&id, async { work.await.map(Done::quiet) }).await?;
     cx.allowance.add_check(id, step.took);
     Ok(step)
 }
 
 pub fn step<T>(cx: &Services, took: Duration, value: T) -> CheckStep<T> {
-    CheckStep { value, took, reloads: Some(cx.job.reloads), failure: None, is_final: false }
+    CheckStep { value, took, reloads: cx.job.reloads, failure: None, is_final: false }
 }
 
 /// Runs one of a task's acceptance commands in its worker's worktree.
@@ -184,11 +182,6 @@ pub async fn accept(
     command: &str,
 ) -> Flow<Judgement> {
     let check = async {
-        if let Some(step) =
-            upgrade::judgement(cx, &[(CheckKind::Acceptance, command.into())], &work.files.tree)?
-        {
-            return Ok(step);
-        }
         let base = base::results(cx, run.base(&cx.job)).await?;
         let worktree = cx.worktrees.check_out(worktree, work).await?;
         let judgement =
@@ -212,9 +205,6 @@ pub async fn fails_first(
     command: &str,
 ) -> Flow<Option<bool>> {
     let check = async {
-        if let Some(ran) = upgrade::ran(cx, TEST_FIRST, command, &work.files.tree)? {
-            return Ok(upgrade::step((!ran.timed_out()).then_some(!ran.passed())));
-        }
         let base = base::results(cx, run.base(&cx.job)).await?;
         let worktree = cx.worktrees.check_out(worktree, work).await?;
         let terms = terms(cx, run, &base);

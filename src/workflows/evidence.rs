@@ -14,27 +14,42 @@ use crate::{
         step::StepPath,
         stop::Flow,
     },
-    verifiers::{self, Context},
+    verifiers::{self, Context, Phase},
 };
 
-/// Adds their results to the evidence, if the work has passed its checks. Each is a step with a
-/// bound of its own, and leaves the check budget to the checks that decide.
-pub async fn gather(cx: &Services, run: &mut RunState) -> Flow<()> {
-    let (job, checker) = (&*cx.job, &*cx.checker);
-    if !run.is_green(job) {
+/// Adds the results of those that run in `phase`. Each is a step with a bound of its own, and leaves
+/// the check budget to the checks that decide.
+pub async fn gather(cx: &Services, run: &mut RunState, phase: Phase) -> Flow<()> {
+    let (job, checker, repo) = (&*cx.job, &*cx.checker, &cx.repo);
+    if phase == Phase::BeforeReview && !run.is_green(job) {
         return Ok(());
     }
-    for verifier in verifiers::ALL.into_iter().filter(|verifier| verifier.applies_to(job)) {
-        let (start, files, evidence) = (run.base(job), &run.work.files, &run.evidence);
-        let work = async {
+    for verifier in verifiers::ALL.iter().filter(|verifier| verifier.runs(phase, job)) {
+        let RunState { work, evidence, .. } = &*run;
+        let (start, files) = (run.base(job), &work.files);
+        let check = run.last_check.as_ref().filter(|_| phase != Phase::BeforeChecks);
+        let verify = async {
             let base = base::results(cx, start).await?;
-            let context = Context { checker, job, files, evidence, terms: terms(cx, run, &base) };
+            let context = Context {
+                checker,
+                repo,
+                job,
+                work,
+                files,
+                evidence,
+                terms: terms(cx, run, &base),
+                tests: check.and_then(|check| check.judgement.tests.as_ref()),
+                last_tree: run.last_verified.as_ref(),
+            };
             Ok(step(cx, Duration::ZERO, verifier.verify(&context).await?))
         };
-        let input = (&files.tree, &start.tree, job.reloads);
-        let found = check_step(cx, StepPath::new(verifier.name()), &input, work).await?.value;
+        // A tree may fail its tests and pass them later, once an outside cause is gone.
+        let check = check.map(|check| (check.reloads, check.judgement.tests.is_some()));
+        let input = (&files.tree, &start.tree, &work.ignored, check);
+        let found = check_step(cx, StepPath::new(verifier.name()), &input, verify).await?.value;
         verifier.record(found, &mut run.evidence)?;
     }
+    run.last_verified = Some(run.work.files.tree.clone());
     Ok(())
 }
 
@@ -48,23 +63,15 @@ pub fn facts(cx: &Services, evidence: &Evidence) -> Vec<String> {
     if cx.job.suite().is_none() {
         facts.push("No tests were run on this tree.".into());
     }
-    facts.extend(evidence.tests.map(|counts| match evidence.added.is_empty() {
-        true => format!("Tests: {counts}."),
-        false => format!("Tests: {counts}. These are new: {}.", listed(&evidence.added)),
-    }));
-    if let undecided @ [_, ..] = &evidence.canary.undecided[..] {
-        facts.push(format!(
-            "Whether any check loads these files is not known: {}.",
-            listed(undecided)
-        ));
+    for (label, line) in evidence.summaries() {
+        facts.push(format!("{}{}: {line}.", label[..1].to_uppercase(), &label[1..]));
     }
-    facts.extend(evidence.warnings());
-    if !evidence.changed.is_empty() {
-        facts.push(
-            "For each test whose base version fails, check that the ticket asks for the new \
-             behaviour. A test that was rewritten to fit a bug is a `high` finding."
-                .into(),
-        );
+    if !evidence.added.is_empty() {
+        facts.push(format!("These tests are new: {}.", listed(&evidence.added)));
+    }
+    for fact in evidence.facts() {
+        facts.push(fact.to_string());
+        facts.extend(fact.for_critic.map(Into::into));
     }
     facts
 }

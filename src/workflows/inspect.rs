@@ -2,21 +2,21 @@
 
 use spar_mailbox_schemas::{Address, Finding, Mode};
 
-use super::{checks, leftovers, services::Services};
+use super::{checks, evidence::gather, leftovers, services::Services};
 use crate::{
-    inputs::{protect::allow_command, text::counted},
+    inputs::{plan::Plan, protect::allow_command, text::counted},
     model::{
         evidence::listed,
         finding::lead_finding,
         judgement::{Fault, Verdict},
-        leftover::Leftover,
         state::RunState,
         step::StepPath,
         stop::{Flow, Halt, StopReason},
     },
+    verifiers::{Fact, Phase, Weight},
 };
 
-/// How many lost tests, or leftovers, the implementer is shown at once.
+/// How many items of one fact the implementer is shown at once.
 const MAX_LISTED: usize = 200;
 
 const TAKEN_OVER: &str = "This work is an open pull request that another team began. People may have pushed to it, or \
@@ -31,19 +31,18 @@ pub struct Faults {
     pub kind: FaultKind,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 pub enum FaultKind {
-    /// The implementer may answer that it cannot fix these.
-    Checks,
-    /// So it may for these, which the user can then permit.
-    Leftovers,
-    /// These go back only once, since the user may well want the change.
+    /// The implementer may answer that it cannot fix these, and the run then stops for the user.
+    Fault,
+    /// The same, and these go back only once, since the user may well want the change.
     ProtectedPaths,
-    /// The implementer may argue that these tests should go, and the critic rules.
-    LostTests,
+    /// The critic rules on the implementer's reason. These are the keys of each finding's items.
+    Objections(Vec<Vec<String>>),
+    /// A reviewer's tests that still fail. The critic rules on a rebuttal.
+    Proofs,
     /// Sending it back is pointless.
     Final,
-    Other,
 }
 
 /// Facts for the critic, or else faults.
@@ -79,10 +78,8 @@ fn plan(cx: &Services, text: &str) -> Inspection {
     let compare = "The ticket is the user's own plan, and this plan is the implementer's rewrite of it. Compare the two, \
                    part by part. It is a blocking fault if the rewrite drops, changes or adds any work, file, command or \
                    criterion, or makes a task of what the original has as done, as out of scope or as a criterion.";
-    let why = match cx.job.read_plan(text) {
-        Ok(plan) if plan.tasks.is_empty() => plan.doubt.unwrap_or("it has no tasks".into()),
-        Ok(_) => return Ok(Vec::from_iter(cx.job.options.converts_plan.then(|| compare.into()))),
-        Err(flaw) => flaw.to_string(),
+    let Err(why) = Plan::with_tasks(text) else {
+        return Ok(Vec::from_iter(cx.job.options.converts_plan.then(|| compare.into())));
     };
     let form = "Give each task a heading such as `### Task 1: Title`, a `**Files:**` list, and \
                 `**Depends on:**` with earlier tasks or None.";
@@ -90,7 +87,7 @@ fn plan(cx: &Services, text: &str) -> Inspection {
     Err(Faults {
         findings: vec![lead_finding("plan", &reason, form)],
         reason: StopReason::Other(reason),
-        kind: FaultKind::Other,
+        kind: FaultKind::Fault,
     })
 }
 
@@ -104,6 +101,7 @@ async fn change(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<Insp
         Err(faults) => return Ok(Err(faults)),
     };
     let verdict = checks::judge(cx, run, path).await?;
+    gather(cx, run, Phase::AfterChecks).await?;
     // A person who has seen why the checks stopped, and answered, wants the implementer to look.
     let is_answered = std::mem::take(&mut run.is_just_answered);
     if let Some(first) = verdict.faults().first() {
@@ -119,7 +117,7 @@ async fn change(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<Insp
         return Ok(Err(Faults {
             findings: verdict.faults().iter().map(as_finding).collect(),
             reason: StopReason::ChecksFailed(first.text()),
-            kind: if is_final { FaultKind::Final } else { FaultKind::Checks },
+            kind: if is_final { FaultKind::Final } else { FaultKind::Fault },
         }));
     }
     if run.work.files.tree != checked {
@@ -128,8 +126,14 @@ async fn change(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<Insp
             Err(faults) => return Ok(Err(faults)),
         };
     }
-    if let Some(faults) = lost_tests(cx, run, path).await? {
-        return Ok(Err(faults));
+    match faults(run).or_else(|| objections(run)) {
+        // A later task may bring back what an earlier one has moved away.
+        Some(Faults { kind: FaultKind::Objections(_), .. }) if !run.graph.stages().is_empty() => {}
+        Some(faults) => {
+            cx.steps.announce(path, &Address::Lead, faults.reason.to_string()).await?;
+            return Ok(Err(faults));
+        }
+        None => run.last_check.iter_mut().for_each(|check| check.is_verified = true),
     }
     let mut facts = run.graph.facts();
     facts.extend(run.panel.all_facts());
@@ -153,7 +157,7 @@ pub async fn size(cx: &Services, run: &RunState) -> Flow<Option<Faults>> {
         let suggestion = "Remove what does not belong on the branch, such as logs and build output. \
                           If a file must be generated, commit what generates it.";
         let findings = vec![lead_finding("size", &issue, suggestion)];
-        Faults { findings, reason: StopReason::Other(issue), kind: FaultKind::Other }
+        Faults { findings, reason: StopReason::Other(issue), kind: FaultKind::Fault }
     }))
 }
 
@@ -163,8 +167,10 @@ async fn permissions(
     run: &mut RunState,
     path: &StepPath,
 ) -> Flow<Result<Vec<String>, Faults>> {
-    leftovers::find(cx, run, path).await?;
-    match forbidden_leftovers(run) {
+    let earlier = run.evidence.leftovers.clone();
+    gather(cx, run, Phase::BeforeChecks).await?;
+    leftovers::clean_history(cx, run, path, &earlier).await?;
+    match faults(run) {
         Some(faults) => Ok(Err(faults)),
         None => protected_paths(cx, run).await,
     }
@@ -195,51 +201,41 @@ async fn protected_paths(cx: &Services, run: &RunState) -> Flow<Result<Vec<Strin
     }))
 }
 
-fn forbidden_leftovers(run: &RunState) -> Option<Faults> {
-    let forbidden: Vec<_> =
-        run.leftovers.iter().filter(|one| !one.allowed).take(MAX_LISTED).collect();
-    let finding = |one: &&Leftover| lead_finding("leftovers", &format!("{one}."), one.remedy());
-    let all: Vec<_> = forbidden.iter().map(ToString::to_string).collect();
-    (!all.is_empty()).then(|| Faults {
-        findings: forbidden.iter().map(finding).collect(),
-        reason: StopReason::Leftovers(format!(
-            "{}\nTo accept one, resume with --allow PATH.",
-            listed(&all)
-        )),
-        kind: FaultKind::Leftovers,
-    })
+/// The faults that the verifiers have found in the work as it is.
+fn faults(run: &RunState) -> Option<Faults> {
+    let mut facts = run.evidence().facts();
+    facts.retain(|fact| matches!(fact.weight, Weight::Fault(_)));
+    let faults = sent_back(&facts, FaultKind::Fault)?;
+    let flag = facts.first()?.weight.remedy()?.flag;
+    let reason = faults.reason.map(|items| format!("{items}\nTo accept one, resume with {flag}."));
+    Some(Faults { reason, ..faults })
 }
 
-async fn lost_tests(cx: &Services, run: &RunState, path: &StepPath) -> Flow<Option<Faults>> {
-    let lost = run.unaccepted_losses();
-    // A later task may bring back what an earlier one has moved away.
-    if lost.is_empty() || !run.graph.stages().is_empty() {
-        return Ok(None);
+/// Those that the critic has not accepted. An item that was put right needs a new ruling if it comes back.
+fn objections(run: &mut RunState) -> Option<Faults> {
+    let mut facts = run.evidence.facts();
+    facts.retain(|fact| matches!(fact.weight, Weight::Objection(_)));
+    let keys = |fact: &Fact| Vec::from_iter(fact.items.iter().map(|item| fact.key(item)));
+    run.accepted = facts.iter().flat_map(keys).filter(|key| run.accepted.contains(key)).collect();
+    for fact in &mut facts {
+        let open = fact.items.iter().filter(|item| !run.accepted.contains(&fact.key(item)));
+        fact.items = open.cloned().collect();
     }
-    let names = listed(&lost);
-    cx.steps
-        .announce(
-            path,
-            &Address::Lead,
-            format!("tests that passed on the base no longer run: {names}"),
-        )
-        .await?;
-    let (shown, rest) = lost.split_at(lost.len().min(MAX_LISTED));
-    let more = if rest.is_empty() {
-        String::new()
-    } else {
-        format!("\nand {}", counted(rest.len(), "other"))
+    facts.retain(|fact| !fact.items.is_empty());
+    sent_back(&facts, FaultKind::Objections(facts.iter().map(keys).collect()))
+}
+
+/// A finding for each of `facts`, which are no notes.
+fn sent_back(facts: &[Fact], kind: FaultKind) -> Option<Faults> {
+    let finding = |fact: &Fact| {
+        let (shown, rest) = fact.items.split_at(fact.items.len().min(MAX_LISTED));
+        let mut issue = format!("{}:\n{}", fact.text, shown.join("\n"));
+        if !rest.is_empty() {
+            issue += &format!("\nand {}", counted(rest.len(), "other"));
+        }
+        fact.weight.remedy().map(|remedy| lead_finding(remedy.subject, &issue, remedy.suggestion))
     };
-    let issue = format!(
-        "These tests passed on the base and no longer run. They were deleted, skipped or \
-         deselected, or the runner stops before them:\n{}{more}",
-        shown.join("\n")
-    );
-    let suggestion = "Make them run again, and fix the code if they then fail. If the ticket means \
-                      that some should go, restore the others and rebut this finding, saying why for each.";
-    Ok(Some(Faults {
-        findings: vec![lead_finding("lost tests", &issue, suggestion)],
-        reason: StopReason::LostTests(names),
-        kind: FaultKind::LostTests,
-    }))
+    let first = facts.first()?;
+    let reason = (first.weight.remedy()?.reason)(listed(&first.items));
+    Some(Faults { findings: facts.iter().filter_map(finding).collect(), reason, kind })
 }

@@ -30,7 +30,7 @@ pub async fn try_merge(cx: &Services, run: &mut RunState) -> Flow<()> {
     let (files, conflicts): (Snapshot, Vec<String>) = cx.steps.run(&id, merge).await?;
     let (tree, mut merged) = (files.tree.clone(), run.clone());
     (merged.work.files, merged.rebased_on) = (files, Some(onto.clone()));
-    let is_approved = run.gate(Mode::Diff).is_passed() && run.has_passed(&cx.job);
+    let is_approved = run.approved(Mode::Diff) == Some(&*run.work.files.tree);
     if conflicts.is_empty() && is_approved {
         let text = format!("the base has moved to {}, so the merged tree is checked", onto.short());
         cx.steps.announce(&path, &Address::Lead, text).await?;
@@ -68,7 +68,7 @@ pub async fn try_merge(cx: &Services, run: &mut RunState) -> Flow<()> {
     if !has_moved {
         return Ok(());
     }
-    cx.checker.expire_setup(&cx.worktrees.get(WorktreeId::Main))?;
+    cx.checker.installer.expire_setup(&cx.worktrees.get(WorktreeId::Main))?;
     let clash = if conflicts.is_empty() {
         String::new()
     } else {

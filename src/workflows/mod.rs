@@ -13,6 +13,7 @@ mod gate;
 mod hidden_check;
 mod inspect;
 mod landing;
+mod last_work;
 mod leftovers;
 mod log;
 pub mod panel;
@@ -25,10 +26,10 @@ mod retry;
 mod review;
 mod services;
 mod ticket;
-mod upgrade;
 mod verify;
 
 pub use hidden_check::hidden_check;
+pub use last_work::last_work;
 pub use services::Services;
 
 use crate::model::{job::JobKind, state::RunState, stop::Flow};

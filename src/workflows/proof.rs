@@ -12,13 +12,14 @@ use super::{
     findings::blocks,
     inspect::{FaultKind, Faults},
     services::Services,
-    upgrade,
 };
 use crate::{
+    checks::{Trial, failures::incomparable},
     engine::CheckStep,
     inputs::text::headline,
     journal::Done,
     model::{
+        check::{Baseline, CheckKind},
         finding::{FindingId, proof_path},
         gate::GateRecord,
         git::{Commit, Snapshot},
@@ -34,6 +35,8 @@ use crate::{
 
 /// How many proofs of one review are run. The findings of the rest stand unproved.
 pub const MAX_PROOFS: usize = 10;
+
+pub const FAILS_WITHOUT: &str = "the tests fail without it";
 
 pub enum Enforced {
     /// Every reproduced finding's test is on the branch, unedited, and passes.
@@ -74,13 +77,11 @@ pub async fn prove(
         if let Some(why) = refusal(proof, &cx.job.protection) {
             return Ok(step(cx, Duration::ZERO, Some(Proved::unproved(why))));
         }
-        if cx.steps.is_catching_up()
-            && let Some(result) = upgrade::proved(cx, proof, head, base).await?
-        {
-            return Ok(upgrade::step(Some(result)));
-        }
+        let Some(without) = results_on(cx, run, head, suite).await? else {
+            return Ok(step(cx, Duration::ZERO, Some(Proved::unproved(FAILS_WITHOUT))));
+        };
         let prover = Prover::new(&cx.checker, proof, suite, budget(cx, run));
-        let result = prover.prove(head, base, &finding.location).await?;
+        let result = prover.prove(head, base, &finding.location, &without).await?;
         let failure = (result != Proved::Refuted).then(|| format!("the proof was {result}"));
         Ok(CheckStep { failure, ..step(cx, prover.took(), Some(result)) })
     };
@@ -95,6 +96,36 @@ pub async fn prove(
             .await?;
     }
     Ok(proved)
+}
+
+/// The results of `suite` on `commit`, which a proof's run is compared with. `None` if a failure there would hide the proof's.
+pub async fn results_on(
+    cx: &Services,
+    run: &RunState,
+    commit: &Commit,
+    suite: &str,
+) -> Flow<Option<Baseline>> {
+    let last = run.last_check.as_ref().filter(|last| last.is_on(&commit.tree, &cx.job));
+    if let Some(tests) = last.and_then(|last| last.judgement.tests.clone()) {
+        return Ok(Some(Baseline { runs: vec![tests], ..Baseline::default() }));
+    }
+    let measure = async {
+        let (files, checks) =
+            (commit.clone().into(), cx.checker.after_build(CheckKind::Test, suite));
+        let trial = Trial::new(&files, &checks);
+        // A review has run no check on its base, where a run chooses its packages.
+        let results = match cx.job.kind.subject() {
+            Some(_) => cx.checker.choose_packages(trial).await?,
+            None => cx.checker.measure(trial).await?,
+        };
+        Ok(step(cx, Duration::ZERO, results))
+    };
+    let input = (&commit.tree, cx.job.reloads);
+    let results =
+        check_step(cx, StepPath::new("proof").join("suite"), &input, measure).await?.value;
+    let is_usable =
+        results.failures().all(|run| cx.job.no_new_failures() && incomparable(run).is_none());
+    Ok(is_usable.then_some(results))
 }
 
 /// `findings`, after their author has had one chance to correct each proof that does not load.
@@ -155,11 +186,6 @@ async fn holds(
 ) -> Flow<bool> {
     let head = &run.work.files.head;
     let check = async {
-        if cx.steps.is_catching_up()
-            && let Some(result) = upgrade::proved_on(cx, proof, head).await?
-        {
-            return Ok(upgrade::step(result == Proved::Refuted));
-        }
         let base = base::results(cx, run.base(&cx.job)).await?;
         let suite = cx.job.checks.test.as_deref().unwrap_or_default();
         let prover = Prover::new(&cx.checker, proof, suite, budget(cx, run));
@@ -193,7 +219,7 @@ pub async fn drop_refuted(
         remember(run, &finding, result.as_ref());
         let gate = &mut run.gate(Mode::Diff).record;
         if result == Some(Proved::Refuted) {
-            gate.refuted_at.extend(reloads.map(|reloads| (FindingId::of(&finding), reloads)));
+            gate.refuted_at.insert(FindingId::of(&finding), reloads);
             gate.refuted.push(finding);
         } else {
             standing.push(finding);
@@ -257,7 +283,7 @@ pub async fn enforce(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow
     if let Some(first) = failing.first() {
         let issue = headline(&first.issue, 200);
         let reason = StopReason::Other(format!("a reproduced finding is not fixed: {issue}"));
-        return Ok(Enforced::Broken(Faults { findings: failing, reason, kind: FaultKind::Other }));
+        return Ok(Enforced::Broken(Faults { findings: failing, reason, kind: FaultKind::Proofs }));
     }
     let mut files = Vec::new();
     for Reproduced { finding, may_be_tidied, .. } in &run.proofs {

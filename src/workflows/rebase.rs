@@ -55,9 +55,9 @@ async fn rebase(cx: &Services, work: &Work, to: &Destination) -> Flow<Option<(Co
             for (_, spare) in
                 cx.worktrees.spares(work).await?.iter().filter(|(id, _)| id.holds_work())
             {
-                cx.checker.expire_setup(spare)?;
+                cx.checker.installer.expire_setup(spare)?;
             }
-            cx.checker.expire_setup(&worktree)?;
+            cx.checker.installer.expire_setup(&worktree)?;
         }
         None => cx
             .recorder

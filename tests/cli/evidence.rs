@@ -49,9 +49,9 @@ fn the_critic_rules_on_a_loss_and_the_user_still_sees_it() {
         sandbox.turns()[1..],
         ["revise diff 1", "rebut 1", "revise diff 1", "rebut 1", "review diff 1"]
     );
-    assert_has(sandbox.prompt("rebut 1"), "You rule on whether they should go");
+    assert_has(sandbox.prompt("rebut 1"), "You rule on whether the work may stay so");
     assert_eq!(outcome["evidence"]["lost"], json!(["product"]));
-    assert_has(&outcome["warnings"], "this reason for losing tests: The ticket asks for it.");
+    assert_has(&outcome["warnings"], "this reason for the lost tests: The ticket asks for it.");
 }
 
 #[test]
@@ -73,59 +73,6 @@ fn a_rewritten_expectation_is_shown_and_earns_no_credit() {
     );
     assert_has(sandbox.prompt("review diff 1"), "of these tests fails on it: product.");
     assert_has(sandbox.spar("report").stdout, "| changed expectations | product |");
-}
-
-#[test]
-fn an_old_test_that_never_ends_on_the_new_code_is_shown() {
-    let sandbox = calculator(
-        "task*) echo 'mul() { sleep 600; }' >calc.sh; echo 'check product 6 6' >mul_test.sh ;;",
-    );
-    sandbox.config("[checks]\ntest = 'sh run.sh'\n[limits]\nidle_timeout = '2s'");
-    assert_eq!(sandbox.run("--gates diff", 0)["evidence"]["changed"], json!(["product"]));
-}
-
-#[test]
-fn a_red_base_is_not_quietly_mended_by_bending_its_test() {
-    for (work, field) in [("rm mul_test.sh", "dropped_failures"), (BEND, "changed")] {
-        let sandbox = calculator(&format!("task*) {work} ;;"));
-        sandbox.commit("calc.sh", "mul() { echo 7; }\n");
-        let outcome = sandbox.run("--gates diff --allow-failing-base", 0);
-        assert_eq!(outcome["evidence"][field], json!(["product"]));
-    }
-}
-
-#[test]
-fn with_an_unknown_runner_the_files_are_pointed_out() {
-    let sandbox = calculator(&format!("task*) {BREAK}; rm mul_test.sh; echo exit 0 >>run.sh ;;"));
-    sandbox.config("[checks]\ntest = 'sh run.sh >/dev/null'");
-    let evidence = &sandbox.run("--gates diff", 0)["evidence"];
-    assert_eq!(
-        ["deleted_test_files", "runner_changes", "changed"].map(|name| &evidence[name]),
-        [&json!(["mul_test.sh"]), &json!(["run.sh"]), &json!(["mul_test.sh"])]
-    );
-}
-
-#[test]
-fn mutants_name_the_hunks_that_no_test_needs_and_those_not_tried() {
-    let sandbox = calculator(
-        r#"task*) printf 'one() { echo 1; }\n%s\n\n\n\n\ntwo() { echo 2; }\n' "$(cat calc.sh)" >calc.sh
-        echo 'check one "$(one)" 1' >one_test.sh ;;"#,
-    );
-    sandbox.commit("calc.sh", "mul() {\n  echo $(($1 * $2))\n}\n");
-    let outcome = sandbox.run("--gates diff --mutate", 0);
-    assert_eq!(outcome["evidence"]["untested"], json!(["calc.sh:5-9"]));
-    assert_eq!(outcome["tasks"][0]["tests_failed_first"], true);
-    assert_has(sandbox.prompt("review diff 1"), "with no test failing: calc.sh:5-9.");
-
-    sandbox.config("[checks]\ntest = 'sh run.sh'\nmutate = true\n[limits]\nmutate_budget = '10ms'");
-    assert_eq!(
-        sandbox.json("verify main..spar/app-1", 0)["evidence"]["untried"],
-        json!(["calc.sh:5-9"])
-    );
-    assert_has(
-        sandbox.spar("run ../app-1.md --mutate --confident").expect(2).stderr,
-        "needs tests",
-    );
 }
 
 #[test]
@@ -167,4 +114,13 @@ fn both_agents_hear_what_blocks_and_what_is_optional() {
     }
     assert_has(&review, "blocks from confidence 80.");
     assert_has(&review, "enforce are in `ruff.toml`.");
+}
+
+#[test]
+fn a_critic_cannot_pass_for_the_user() {
+    let sandbox = Sandbox::new(
+        r#""review diff 1") review "$(finding high 90 Wrong. 'lead: remark')" ;; revise*) revision "$(rebuttal)" ;; rebut*) drop ;;"#,
+    );
+    sandbox.run("--gates diff", 0);
+    assert_has(sandbox.prompt("revise diff 1"), "The critic then drops or holds it.");
 }

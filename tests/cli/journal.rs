@@ -88,11 +88,11 @@ fn a_run_of_workflow_1_keeps_its_turns_and_not_its_passes() {
     assert_eq!(sandbox.turns(), ["review diff 3"]);
 
     sandbox.json("resume false-pass", 0);
-    assert_eq!(sandbox.turns()[1..], ["rebut 1", "revise diff 2", "review diff 2"]);
-    assert_has(sandbox.prompt("revise diff 2"), "At: lead: test");
+    assert_eq!(sandbox.turns()[1..], ["revise diff 1", "review diff 1"]);
+    assert_has(sandbox.prompt("revise diff 1"), "At: lead: test");
     let journal = rusqlite::Connection::open(sandbox.folder.join(JOURNAL)).unwrap();
     let oldest = journal.query_row("SELECT min(workflow) FROM runs", [], |row| row.get(0));
-    assert_eq!(oldest, Ok(2), "an older spar must refuse these runs now");
+    assert_eq!(oldest, Ok(3), "an older spar must refuse these runs now");
 }
 
 /// Three leads were killed: of a plan with a split, a panel, a proof and a rebase, in its last

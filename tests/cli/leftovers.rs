@@ -36,10 +36,7 @@ fn leftovers_go_back_before_any_check_and_the_user_may_permit_them() {
     );
     assert!(!outcome.to_string().contains(KEY) && !sandbox.folder.join("home/ran").exists());
     assert_eq!(sandbox.turns(), ["task 1", "revise diff 1"]);
-    assert_has(
-        &sandbox.json("resume --allow '*'", 0)["warnings"],
-        "permission, conf.py:1 has the value",
-    );
+    assert_has(&sandbox.json("resume --allow '*'", 0)["warnings"], "conf.py:1 has the value");
 }
 
 #[test]

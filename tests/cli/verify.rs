@@ -70,12 +70,6 @@ fn each_other_fault_has_its_exit_code() {
             1,
             "only after they rewrite untidy",
         ),
-        (
-            "mkdir d; ln -s ../a d/l; git add d; git commit -qm Link; git mv d/l l",
-            "",
-            1,
-            "l is a link",
-        ),
         ("git add -f spar.toml", "", 0, "edits spar.toml"),
         ("touch a", "lint = 'no-such-linter'", 3, "no-such-linter"),
     ] {

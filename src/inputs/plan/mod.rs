@@ -23,7 +23,7 @@ pub use forms::Form;
 pub use left_out::{LeftOut, Reason};
 
 use self::{forms::Reading, outline::Outline};
-use crate::model::{job::Job, task::Task};
+use crate::model::task::Task;
 
 pub const MAX_TASKS: usize = 1000;
 /// A reader stops here, which is enough to refuse the plan.
@@ -58,17 +58,6 @@ impl fmt::Display for Flaw {
     }
 }
 
-impl Job {
-    /// A run keeps the reading that it began with, since its finished turns are for those tasks.
-    pub fn read_plan(&self, source: &str) -> Result<Plan, Flaw> {
-        if self.knows_plan_forms {
-            return Plan::parse(source);
-        }
-        let outline = Outline::plain(source);
-        Plan::of(&outline, forms::first_reading(&outline), false)
-    }
-}
-
 impl Plan {
     /// Text that fits no form is a plan with no tasks.
     pub fn parse(source: &str) -> Result<Self, Flaw> {
@@ -89,6 +78,14 @@ impl Plan {
             doubt,
             ..Self::of(&outline, Reading::new(Form::Tasks, Vec::new()), false)?
         })
+    }
+
+    /// A plan that can be built, or else why `source` is none.
+    pub fn with_tasks(source: &str) -> Result<Self, String> {
+        match Self::parse(source).map_err(|flaw| flaw.to_string())? {
+            plan if plan.tasks.is_empty() => Err(plan.doubt.unwrap_or("it has no tasks".into())),
+            plan => Ok(plan),
+        }
     }
 
     fn of(outline: &Outline, mut reading: Reading, shares_rest: bool) -> Result<Self, Flaw> {

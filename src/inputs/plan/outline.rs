@@ -10,7 +10,6 @@ use crate::{macros::regex, model::task::Mark};
 pub struct Outline<'a> {
     pub source: &'a str,
     pub lines: Vec<Line>,
-    pub knows_parts: bool,
 }
 
 #[derive(Debug)]
@@ -51,7 +50,7 @@ pub enum Part {
 impl<'a> Outline<'a> {
     /// In which every line is work.
     pub fn plain(source: &'a str) -> Self {
-        Self { source, lines: lines(source), knows_parts: false }
+        Self { source, lines: lines(source) }
     }
 
     /// Each heading, with its place among the lines.

@@ -7,7 +7,7 @@ impl<'a> Outline<'a> {
     pub fn with_parts(source: &'a str) -> Self {
         let mut outline = Self::plain(source);
         mark(&mut outline.lines);
-        Self { knows_parts: true, ..outline }
+        outline
     }
 }
 

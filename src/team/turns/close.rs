@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use spar_actors::turn::{Controls, Failure, Report};
 use spar_mailbox_schemas::{Letter, Message, Mode};
 
-use super::{Parts, Turns};
+use super::{Parts, Turns, ignored};
 use crate::{
     error::Result,
     inputs::text::headline,
@@ -159,9 +159,15 @@ impl Turns {
         let segment = open.step.key.segment.unwrap_or_default();
         let taken = remarks.iter().map(|&number| Entry::input_taken(number, segment));
         let entries = taken.chain([entry]).collect();
+        let ignored = match &edits {
+            Ok(Edits::Files(files, _)) if open.pending.agent.is_some() => {
+                ignored::save(&self.parts, open, files).await?
+            }
+            _ => Default::default(),
+        };
         let value = Taken {
             reply,
-            ignored: self.save_ignored(open, &edits).await?,
+            ignored,
             edits: edits.unwrap_or(Edits::None),
             at: Timestamp::now(),
             agent: open.agent.clone(),

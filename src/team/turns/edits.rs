@@ -1,11 +1,9 @@
 //! Taking a turn's edits from its worktree.
 
-use std::collections::BTreeMap;
-
 use spar_actors::secrets::redact;
 use spar_mailbox_schemas::Address;
 
-use super::{OpenTurn, Parts, Turns};
+use super::{OpenTurn, Turns};
 use crate::{
     error::Result,
     model::work::{file_name, path_of},
@@ -41,21 +39,6 @@ impl Turns {
                 }
                 Ok(Ok(Edits::Files(files, report(&open.pending.request.to, worktree))))
             }
-        }
-    }
-
-    pub(super) async fn save_ignored(
-        &self,
-        open: &OpenTurn,
-        edits: &Result<Edits, String>,
-    ) -> Result<BTreeMap<String, String>> {
-        let Parts { job, checker, worktrees, .. } = &self.parts;
-        match edits {
-            Ok(Edits::Files(files, _)) if open.pending.agent.is_some() => {
-                let start = (&open.work.files.tree, open.pending.sent);
-                checker.save_ignored(&job.run, &worktrees.get(open.worktree), start, files).await
-            }
-            _ => Ok(BTreeMap::new()),
         }
     }
 }

@@ -4,6 +4,7 @@ mod caps;
 mod close;
 mod edits;
 mod fallback;
+mod ignored;
 mod launch;
 mod remarks;
 mod stray_writes;
@@ -219,7 +220,7 @@ impl Turns {
         }
         let TurnContext { worktree: id, work, attachments, .. } = context;
         let worktree = worktrees.check_out(*id, work).await?;
-        checker.prepare(&worktree, *id, &work.files, &job.base.commit).await?;
+        checker.installer.prepare(&worktree, *id, &work.files, &job.base.commit).await?;
         attachments.iter().try_for_each(|one| worktree.attach(&one.name, Some(&one.text)))?;
         Ok(worktree.path().into())
     }

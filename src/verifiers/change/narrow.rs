@@ -1,21 +1,17 @@
 //! Choosing the test files that a probe needs, so that it need not run the whole suite.
 
 use crate::{
-    checks::Checker,
     ecosystems::{source::is_code, test_files::is_test_file},
     error::Result,
     model::{diff::FileDiff, git::TreeId},
+    repo::Repo,
 };
 
 /// More would be most of the suite, and a very long command.
 const MAX_FILES: usize = 20;
 
 /// The files of `tree` whose tests could be affected by the `edited` ones. Empty if any might be.
-pub async fn affected_by(
-    checker: &Checker,
-    tree: &TreeId,
-    edited: &[String],
-) -> Result<Vec<String>> {
+pub async fn affected_by(repo: &Repo, tree: &TreeId, edited: &[String]) -> Result<Vec<String>> {
     if edited.len() > MAX_FILES || !edited.iter().all(|path| is_test_file(path)) {
         return Ok(Vec::new());
     }
@@ -24,7 +20,7 @@ pub async fn affected_by(
         let (folder, name) = path.split_at(path.rfind('/').map_or(0, |at| at + 1));
         if name.ends_with(".go") {
             // The test files of a package share their helpers.
-            let all = checker.repo.existing(tree, &[format!("./{folder}")]).await?;
+            let all = repo.existing(tree, &[format!("./{folder}")]).await?;
             files.extend(
                 all.into_iter()
                     .filter(|other| other.ends_with("_test.go") && !edited.contains(other)),
@@ -34,12 +30,7 @@ pub async fn affected_by(
         let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
         let import =
             format!(r#"(import|from|require|mod|include!|path) ?.*[ ./"']{stem}([^[:alnum:]_]|$)"#);
-        if checker
-            .repo
-            .files_matching(tree, &import)
-            .await?
-            .iter()
-            .any(|other| is_importer(other, edited))
+        if repo.files_matching(tree, &import).await?.iter().any(|other| is_importer(other, edited))
         {
             return Ok(Vec::new());
         }

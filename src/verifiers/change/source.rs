@@ -1,32 +1,28 @@
 //! The source files that a change writes.
 
 use crate::{
-    checks::Checker,
     ecosystems::source::{is_script, is_source, may_be_script},
     error::Result,
     model::git::{Snapshot, TreeId},
+    repo::Repo,
 };
 
 /// No language parses this, so a test runner that reads the file must fail.
 pub const BROKEN: &str = ")( spar: this file is broken on purpose, to see whether it is run\n";
 
 /// The source files that differ between the trees, and that `to` has.
-pub async fn changed_source(checker: &Checker, from: &TreeId, to: &TreeId) -> Result<Vec<String>> {
+pub async fn changed_source(repo: &Repo, from: &TreeId, to: &TreeId) -> Result<Vec<String>> {
     /// Each takes a call of git.
     const MAX_SCRIPTS: usize = 20;
-    let changed = checker.repo.written(from, to).await?;
+    let changed = repo.written(from, to).await?;
     let mut source: Vec<_> = changed.iter().filter(|path| is_source(path)).cloned().collect();
     for path in changed.iter().filter(|path| may_be_script(path)).take(MAX_SCRIPTS) {
-        let text = checker.repo.raw_file(to, path).await?;
+        let text = repo.raw_file(to, path).await?;
         source.extend(text.filter(|text| is_script(text)).map(|_| path.clone()));
     }
     Ok(source)
 }
 
-pub async fn with_broken(
-    checker: &Checker,
-    files: &Snapshot,
-    paths: &[String],
-) -> Result<Snapshot> {
-    Ok(files.with_tree(checker.repo.overwrite(&files.tree, paths, BROKEN).await?))
+pub async fn with_broken(repo: &Repo, files: &Snapshot, paths: &[String]) -> Result<Snapshot> {
+    Ok(files.with_tree(repo.overwrite(&files.tree, paths, BROKEN).await?))
 }

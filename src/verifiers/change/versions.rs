@@ -7,7 +7,6 @@ use super::{
     inline_tests::{Parts, may_have_inline_tests},
 };
 use crate::{
-    checks::Checker,
     ecosystems::{
         source::is_code,
         test_files::{goes_with_tests, is_newly_listed, is_test_input},
@@ -17,6 +16,7 @@ use crate::{
         diff::{FileDiff, Versions},
         git::TreeId,
     },
+    repo::Repo,
 };
 
 /// A tree of mixed parts.
@@ -34,17 +34,17 @@ pub enum Tests {
 }
 
 pub async fn versions(
-    checker: &Checker,
+    repo: &Repo,
     from: &TreeId,
     to: &TreeId,
     is_wanted: impl Fn(&FileDiff) -> bool,
 ) -> Result<Vec<Versions>> {
     let text = async |tree, path: &str, is_missing| match is_missing {
         true => Ok(String::new()),
-        false => checker.repo.raw_file(tree, path).await.map(Option::unwrap_or_default),
+        false => repo.raw_file(tree, path).await.map(Option::unwrap_or_default),
     };
     let mut all = Vec::new();
-    for file in checker.repo.file_diffs(from, to).await? {
+    for file in repo.file_diffs(from, to).await? {
         // One that is only renamed, or binary, has no lines to compare.
         if file.size > Some(0) && is_wanted(&file) {
             let old_path = file.old_path.clone().unwrap_or_else(|| file.path.clone());
@@ -58,21 +58,16 @@ pub async fn versions(
     Ok(all)
 }
 
-pub async fn definitions(checker: &Checker, from: &TreeId, to: &TreeId) -> Result<Definitions> {
-    let files = versions(checker, from, to, |file| {
+pub async fn definitions(repo: &Repo, from: &TreeId, to: &TreeId) -> Result<Definitions> {
+    let files = versions(repo, from, to, |file| {
         (is_code(&file.path) || goes_with_tests(file)) && !file.is_generated
     });
     Ok(Definitions::of(files.await?))
 }
 
 /// The tree with these `tests` and the other side's source; `None` unless both have changed.
-pub async fn mix(
-    checker: &Checker,
-    from: &TreeId,
-    to: &TreeId,
-    tests: Tests,
-) -> Result<Option<Mixed>> {
-    let all = checker.repo.file_diffs(from, to).await?;
+pub async fn mix(repo: &Repo, from: &TreeId, to: &TreeId, tests: Tests) -> Result<Option<Mixed>> {
+    let all = repo.file_diffs(from, to).await?;
     let is_swapped = |file: &&FileDiff| {
         goes_with_tests(file) && !(tests == Tests::Old && is_newly_listed(file, &all))
     };
@@ -89,7 +84,7 @@ pub async fn mix(
             && !file.is_deleted()
     };
     let mut spliced = Vec::new();
-    for file in versions(checker, from, to, may_be_both).await? {
+    for file in versions(repo, from, to, may_be_both).await? {
         let examples = if tests == Tests::Old { with_old_examples(&file) } else { None };
         let texts = [&file.old, examples.as_ref().unwrap_or(&file.new)];
         let [old, new] = texts.map(|text| Parts::of(&file.path, text));
@@ -114,11 +109,11 @@ pub async fn mix(
     let is_taken = |path: &str| {
         files.iter().any(|file| file.path == path || file.old_path.as_deref() == Some(path))
     };
-    let mut tree = checker.repo.blend(source, other, is_taken).await?;
+    let mut tree = repo.blend(source, other, is_taken).await?;
     if !spliced.is_empty() {
         let edits: Vec<_> =
             spliced.iter().map(|(path, text)| (path.clone(), Some(&**text))).collect();
-        tree = checker.repo.edit_tree(&tree, &edits).await?;
+        tree = repo.edit_tree(&tree, &edits).await?;
     }
     Ok((tree != *other).then_some(Mixed { tree, edited }))
 }

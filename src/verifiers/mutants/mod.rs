@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use self::hunks::{Hunk, hunks};
 use super::{
-    Context, Verifier,
+    Context, Fact, Phase, Verifier,
     change::{source::changed_source, versions::versions},
 };
 use crate::{
@@ -25,6 +25,7 @@ pub struct Mutants;
 
 impl Verifier for Mutants {
     const NAME: &str = MUTANT;
+    const PHASE: Phase = Phase::BeforeReview;
     type Found = evidence::Mutants;
 
     fn applies_to(job: &Job) -> bool {
@@ -39,6 +40,32 @@ impl Verifier for Mutants {
     fn record(found: Self::Found, evidence: &mut Evidence) {
         evidence.mutants = found;
     }
+
+    fn facts(Evidence { mutants, .. }: &Evidence) -> Vec<Fact> {
+        vec![
+            Fact::note(
+                "untested",
+                "Each of these hunks can be undone with no test failing",
+                &mutants.untested,
+            ),
+            Fact::note(
+                "untried",
+                "These hunks were not tried, for want of time in `mutate_budget`",
+                &mutants.untried,
+            ),
+        ]
+    }
+
+    fn summary(Evidence { mutants, .. }: &Evidence) -> Option<(&'static str, String)> {
+        let line = match mutants.hunks? {
+            0 => "there is no hunk of source to undo".into(),
+            all => {
+                let needed = all - mutants.untested.len() - mutants.untried.len();
+                format!("hunks that the tests need: {needed} of {all}")
+            }
+        };
+        Some(("mutants", line))
+    }
 }
 
 async fn mutants(
@@ -48,8 +75,8 @@ async fn mutants(
     budget: Duration,
     terms: Terms<'_>,
 ) -> Checked<evidence::Mutants> {
-    let source = changed_source(checker, terms.base_tree, &files.tree).await?;
-    let changed = versions(checker, terms.base_tree, &files.tree, |file| {
+    let source = changed_source(&checker.repo, terms.base_tree, &files.tree).await?;
+    let changed = versions(&checker.repo, terms.base_tree, &files.tree, |file| {
         source.contains(&file.path) && !file.is_generated
     });
     let changed = changed.await?;

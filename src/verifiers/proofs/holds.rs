@@ -7,7 +7,6 @@ use crate::{
     model::{
         check::Baseline,
         git::{Commit, Snapshot},
-        mail::PROOF,
         results::TestOutcome,
     },
 };
@@ -28,11 +27,11 @@ impl Prover<'_> {
         if let Some(held) = self.holds_alone(&files, base, failed).await? {
             return Ok(held);
         }
-        let mut with = self.run(&files, PROOF, base, Scope::Suite).await?;
+        let mut with = self.run(&files, base, Scope::Suite).await?;
         let is_own_flake = with.flaky.iter().any(|id| failed.contains(id));
         if with.flake.is_some() && failed.is_empty() {
             // There is no telling whose flake that was, but it must not come again.
-            with = self.run(&files, PROOF, base, Scope::Suite).await?;
+            with = self.run(&files, base, Scope::Suite).await?;
         }
         if let Some(Failure { run, .. }) = with.failures.first() {
             let spent = (self.took() >= self.left).then_some(self.budget);
@@ -60,7 +59,7 @@ impl Prover<'_> {
         if failed.is_empty() || self.narrowest(base) == Scope::Suite {
             return Ok(None);
         }
-        let with = self.run(files, PROOF, base, Scope::OwnFile).await?;
+        let with = self.run(files, base, Scope::OwnFile).await?;
         let Some(results) = with.attempt.tests() else {
             return Ok(None);
         };

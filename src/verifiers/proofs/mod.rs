@@ -7,17 +7,19 @@ use std::{cell::Cell, time::Duration};
 
 use spar_mailbox_schemas::Proof;
 
+pub use self::holds::Held;
 use self::meaning::{Own, has_uncollected, own_result};
-use super::change::source::{BROKEN, changed_source, with_broken};
-pub use crate::verifiers::proofs::holds::Held;
+use super::{
+    Fact,
+    change::source::{BROKEN, changed_source, with_broken},
+};
 use crate::{
-    checks::{
-        Checked, Checker, Confirmed, Trial,
-        failures::{Failure, incomparable},
-    },
+    checks::{Checked, Checker, Confirmed, Trial, failures::Failure},
     ecosystems::source::{has_word, is_sibling_test, test_name},
     model::{
-        check::{Baseline, CheckKind},
+        blind::BlindStatus,
+        check::{Baseline, Check, CheckKind},
+        evidence::Evidence,
         git::{Commit, Snapshot},
         mail::{CANARY, PROOF},
         results::TestOutcome,
@@ -76,15 +78,18 @@ impl Prover<'_> {
         self.took.get()
     }
 
-    /// Tries it on `head`, and on `base` to see whether the change is to blame. `location` is the finding's.
-    pub async fn prove(&self, head: &Commit, base: &Commit, location: &str) -> Checked<Proved> {
-        let without = match self.baseline(head, None).await? {
-            Ok(without) => without,
-            Err(unproved) => return Ok(unproved),
-        };
-        let tried = self.on(head, &without).await?;
+    /// Tries it on `head`, whose results `without` it are known, and on `base` to see whether the change
+    /// is to blame. `location` is the finding's.
+    pub async fn prove(
+        &self,
+        head: &Commit,
+        base: &Commit,
+        location: &str,
+        without: &Baseline,
+    ) -> Checked<Proved> {
+        let tried = self.try_on(head, without).await?;
         let passes_on_base =
-            async || Checked::Ok(self.on(base, &without).await?.proved == Proved::Refuted);
+            async || Checked::Ok(self.on(base, without).await?.proved == Proved::Refuted);
         Ok(match tried.proved {
             Proved::Reproduced { output, tests, .. } => {
                 Proved::Reproduced { is_regression: passes_on_base().await?, output, tests }
@@ -93,30 +98,17 @@ impl Prover<'_> {
             Proved::Unproved { load_error: Some(output), .. } if passes_on_base().await? => {
                 Proved::Reproduced { is_regression: true, output, tests: Vec::new() }
             }
-            Proved::Refuted => self.confirm_pass(head, base, location, &without, &tried).await?,
+            Proved::Refuted => self.confirm_pass(head, base, location, without, &tried).await?,
             other => other,
         })
     }
 
-    /// Tries it on `commit` alone. `without` are the results there, if those are at hand.
-    pub async fn try_on(&self, commit: &Commit, without: Option<Baseline>) -> Checked<ProofRun> {
-        match self.baseline(commit, without).await? {
-            Ok(without) => self.on(commit, &without).await,
-            Err(unproved) => Ok(unproved.into()),
-        }
-    }
-
-    /// What its run on `commit` is compared with, which may be `known`; or why it cannot be tried there.
-    async fn baseline(
-        &self,
-        commit: &Commit,
-        known: Option<Baseline>,
-    ) -> Checked<Result<Baseline, Proved>> {
+    /// Tries it on `commit` alone, whose results `without` it are known.
+    pub async fn try_on(&self, commit: &Commit, without: &Baseline) -> Checked<ProofRun> {
         if !self.only_adds(commit).await? {
-            return Ok(Err(Proved::unproved("a file is already there")));
+            return Ok(Proved::unproved("a file is already there").into());
         }
-        let without = if known.is_some() { known } else { self.without(commit).await? };
-        Ok(without.ok_or_else(|| Proved::unproved("the tests fail without it")))
+        self.on(commit, without).await
     }
 
     /// Leaving out the other files is safe only if the results then show that this one ran.
@@ -133,25 +125,7 @@ impl Prover<'_> {
     async fn is_run(&self, commit: &Commit, without: &Baseline) -> Checked<bool> {
         let files = self.with(commit, BROKEN).await?;
         let scope = if without.is_green() { Scope::FirstFailure } else { Scope::Suite };
-        Ok(!self.run(&files, CANARY, without, scope).await?.failures.is_empty())
-    }
-
-    /// The tests' results with no proof, unless those would hide its own.
-    async fn without(&self, head: &Commit) -> Checked<Option<Baseline>> {
-        let checker = self.checker;
-        let known = checker.suite.borrow().clone().filter(|(tree, _)| *tree == head.tree);
-        if let Some((_, run)) = known {
-            return Ok(Some(Baseline { runs: vec![run], ..Baseline::default() }));
-        }
-        let checks = checker.after_build(CheckKind::Test, self.suite);
-        let files = head.clone().into();
-        let baseline = checker.suite_on(&files, &checks).await?;
-        let is_usable = baseline
-            .failures()
-            .all(|run| checker.settings.no_new_failures && incomparable(run).is_none());
-        let run = baseline.run_for(CheckKind::Test).filter(|_| is_usable);
-        checker.suite.replace(run.map(|run| (head.tree.clone(), run.clone())));
-        Ok(is_usable.then_some(baseline))
+        Ok(!self.run_broken(&files, without, scope).await?.failures.is_empty())
     }
 
     async fn on(&self, commit: &Commit, without: &Baseline) -> Checked<ProofRun> {
@@ -160,7 +134,7 @@ impl Prover<'_> {
             |id: &str| files.tree == commit.tree && has_word(&self.proof.content, test_name(id));
         let mut scope = self.narrowest(without);
         let (with, own) = loop {
-            let with = self.run(&files, PROOF, without, scope).await?;
+            let with = self.run(&files, without, scope).await?;
             let Some(run) = with.attempt.runs.last() else {
                 return Ok(Proved::unproved("nothing ran").into());
             };
@@ -233,7 +207,7 @@ impl Prover<'_> {
         ProofRun { passed, scope, .. }: &ProofRun,
     ) -> Checked<Proved> {
         let checker = self.checker;
-        let mut source = changed_source(checker, &base.tree, &head.tree).await?;
+        let mut source = changed_source(&checker.repo, &base.tree, &head.tree).await?;
         let cited = location.split(':').next().unwrap_or_default().trim().trim_start_matches("./");
         if source.iter().any(|path| path == cited) {
             source = vec![cited.into()];
@@ -242,7 +216,8 @@ impl Prover<'_> {
             return Ok(Proved::Refuted);
         }
         let mut files =
-            with_broken(checker, &self.with(head, &self.proof.content).await?, &source).await?;
+            with_broken(&checker.repo, &self.with(head, &self.proof.content).await?, &source)
+                .await?;
         if without.tests().is_none() {
             // An exit code cannot say whose failure it is, so the tests beside it are emptied.
             let folder = self.proof.path.rfind('/').map_or("./", |at| &self.proof.path[..=at]);
@@ -252,7 +227,7 @@ impl Prover<'_> {
             });
             files.tree = checker.repo.overwrite(&files.tree, &others, "").await?;
         }
-        let broken = self.run(&files, CANARY, without, *scope).await?;
+        let broken = self.run_broken(&files, without, *scope).await?;
         let results = broken.attempt.tests();
         let still_passes = !passed.is_empty()
             && results
@@ -294,32 +269,57 @@ impl Prover<'_> {
         )
     }
 
-    async fn run(
+    /// Runs the tests on `files`, which have the proof. A failure counts once it has happened twice.
+    async fn run(&self, files: &Snapshot, without: &Baseline, scope: Scope) -> Checked<Confirmed> {
+        let checks = self.checker.after_build(CheckKind::Test, &self.command());
+        let trial = Trial { probe: Some(PROOF), ..self.trial(files, &checks, scope) };
+        Ok(self.count(self.checker.confirm(trial, Some(without)).await?))
+    }
+
+    /// Runs them once on `files` of which one is broken on purpose.
+    async fn run_broken(
         &self,
         files: &Snapshot,
-        name: &str,
         without: &Baseline,
         scope: Scope,
     ) -> Checked<Confirmed> {
         let checks = self.checker.after_build(CheckKind::Test, &self.command());
-        let budget = self.left.saturating_sub(self.took());
-        let trial = Trial {
-            probe: Some(name),
-            keeps_going: name == CANARY && scope != Scope::FirstFailure,
+        let keeps_going = scope != Scope::FirstFailure;
+        let trial = Trial { probe: Some(CANARY), keeps_going, ..self.trial(files, &checks, scope) };
+        Ok(self.count(self.checker.probe(trial, Some(without)).await?))
+    }
+
+    fn trial<'a>(&'a self, files: &'a Snapshot, checks: &'a [Check], scope: Scope) -> Trial<'a> {
+        Trial {
             fails_fast: scope == Scope::FirstFailure,
             only: if scope == Scope::OwnFile {
                 std::slice::from_ref(&self.proof.path)
             } else {
                 &[]
             },
-            budget,
-            ..Trial::new(files, &checks)
-        };
-        let confirmed = match name {
-            PROOF => self.checker.confirm(trial, Some(without)).await?,
-            _ => self.checker.probe(trial, Some(without)).await?,
-        };
-        self.took.set(self.took() + confirmed.took);
-        Ok(confirmed)
+            budget: self.left.saturating_sub(self.took()),
+            ..Trial::new(files, checks)
+        }
     }
+
+    fn count(&self, confirmed: Confirmed) -> Confirmed {
+        self.took.set(self.took() + confirmed.took);
+        confirmed
+    }
+}
+
+/// The blind tests that decided nothing.
+pub(super) fn blind_facts(evidence: &Evidence) -> Vec<Fact> {
+    let Some(all) = &evidence.blind else { return Vec::new() };
+    if all.iter().all(|one| matches!(one.status, BlindStatus::Discarded { .. })) {
+        let given = format!("it proposed {}", all.len());
+        return vec![Fact::note(
+            "blind",
+            "The critic gave no blind test that could be kept",
+            &[given],
+        )];
+    }
+    let not_run = all.iter().filter(|one| matches!(one.status, BlindStatus::NotRun { .. }));
+    let paths: Vec<_> = not_run.map(|one| &one.path).collect();
+    vec![Fact::note("blind", "These blind tests could not be run on the work", &paths)]
 }

@@ -233,17 +233,15 @@ fn checks(mail: &[Envelope], outcome: Option<&Outcome>) -> Vec<CheckResult> {
 fn in_rows(evidence: &Evidence) -> impl Iterator<Item = (&'static str, String)> {
     let list = |names: &[String]| (!names.is_empty()).then(|| listed(names));
     let rows = [
-        ("tests", evidence.tests_in_words()),
-        ("canary", evidence.canary.in_words()),
         ("new tests", list(&evidence.added)),
         ("lost tests", list(&evidence.losses.lost)),
         ("changed expectations", list(&evidence.changed)),
-        ("mutants", evidence.mutants.in_words()),
         ("known failures", list(&evidence.known_failures)),
         ("flaky", list(&evidence.flaky)),
     ];
     let blind = evidence.blind.iter().flatten().map(|one| ("blind test", one.to_string()));
-    rows.into_iter().filter_map(|(name, words)| Some((name, words?))).chain(blind)
+    let rows = rows.into_iter().filter_map(|(name, words)| Some((name, words?)));
+    evidence.summaries().into_iter().chain(rows).chain(blind)
 }
 
 fn spent(spend: &Spend) -> String {

@@ -3,6 +3,8 @@
 
 mod selection;
 
+use std::time::Duration;
+
 use spar_actors::{prompts::fenced, secrets::redact};
 use spar_mailbox_schemas::{Document, Proof, ProposedTest, TestsRequest, roles::Critic};
 
@@ -11,7 +13,7 @@ use super::{
     ask::ask,
     base,
     checks::{budget, check_step, step},
-    proof::MAX_PROOFS,
+    proof::{FAILS_WITHOUT, MAX_PROOFS, results_on},
     services::Services,
 };
 use crate::{
@@ -24,7 +26,7 @@ use crate::{
         state::{ProofStatus, Reproduced, RunState},
         step::StepPath,
         stop::Flow,
-        work::{ATTACHMENTS, path_of},
+        work::{ATTACHMENTS, Work, path_of},
     },
     team::TurnContext,
     verifiers::proofs::{Prover, meaning::refusal},
@@ -42,6 +44,9 @@ pub async fn write(cx: &Services, run: &mut RunState) -> Flow<()> {
         (_, Some(_)) => path_of(Document::Spec),
         (_, None) => format!("{ATTACHMENTS}/brief.md"),
     };
+    // So the request stays the same, if a run of an older workflow goes on from later work.
+    context.work =
+        Work { spec: context.work.spec, plan: context.work.plan, ..RunState::new(&cx.job).work };
     // The team's plan says how, and the tests are to hold for any sound answer.
     context.work.plan.take_if(|_| !matches!(cx.job.kind, JobKind::Plan(_)));
     let (proposal, _) =
@@ -77,7 +82,9 @@ pub async fn reveal(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<
     let asked = [cx.job.kind.text(), run.work.spec.as_deref().unwrap_or_default()].join("\n");
     for test in tests.iter_mut().filter(|test| is_open(test)) {
         let is_taken =
-            !cx.repo.existing(&head.tree, std::slice::from_ref(&test.file.path)).await?.is_empty();
+            !cx.repo.existing(&head.tree, std::slice::from_ref(&test.file.path)).await?.is_empty()
+                && cx.repo.raw_file(&head.tree, &test.file.path).await?.as_ref()
+                    != Some(&test.file.content);
         if is_taken || run.proofs.iter().any(|proof| proof.is_at(&test.file.path)) {
             test.file = renamed(&test.file);
         }
@@ -118,10 +125,10 @@ fn is_open(test: &BlindTest) -> bool {
 
 /// Takes them out of the clean worktree, which lies beside the agents'.
 pub async fn hide(cx: &Services, run: &RunState) -> Flow<()> {
-    match run.blind.is_some() && !cx.steps.is_catching_up() {
-        true => Ok(cx.checker.tidy(&run.work.files).await?),
-        false => Ok(()),
+    if run.blind.is_some() {
+        cx.checker.installer.tidy(&run.work.files).await?;
     }
+    Ok(())
 }
 
 /// What the critic should know of its own tests.
@@ -149,11 +156,16 @@ async fn try_on(
     commit: &Commit,
 ) -> Flow<(Proved, Vec<String>)> {
     let check = async {
-        let is_base = commit == run.base(&cx.job);
-        let without = Some(base::results(cx, run.base(&cx.job)).await?).filter(|_| is_base);
-        let prover =
-            Prover::new(&cx.checker, file, cx.job.suite().unwrap_or_default(), budget(cx, run));
-        let tried = prover.try_on(commit, without).await?;
+        let suite = cx.job.suite().unwrap_or_default();
+        let without = match commit == run.base(&cx.job) {
+            true => Some(base::results(cx, commit).await?),
+            false => results_on(cx, run, commit, suite).await?,
+        };
+        let Some(without) = without else {
+            return Ok(step(cx, Duration::ZERO, (Proved::unproved(FAILS_WITHOUT), Vec::new())));
+        };
+        let prover = Prover::new(&cx.checker, file, suite, budget(cx, run));
+        let tried = prover.try_on(commit, &without).await?;
         Ok(step(cx, prover.took(), (tried.proved, tried.passed)))
     };
     Ok(check_step(cx, path.clone(), &(file, &commit.tree), check).await?.value)

@@ -2,18 +2,18 @@
 
 use std::path::{Component, Path};
 
-use spar_mailbox_schemas::{Address, Pointer};
+use spar_mailbox_schemas::{Address, Pointer, TaskOutcome};
 
 use super::{escalation::is_last_try, task::Finished};
 use crate::{
-    inputs::text::headline,
+    inputs::{plan::Plan, text::headline},
     journal::Done,
     model::{
         git::{Commit, Snapshot, TreeId},
         state::RunState,
         step::StepPath,
         stop::{Flow, StopReason},
-        task::{Gap, Task},
+        task::{Gap, Task, TaskGraph},
         work::Work,
     },
     workflows::{
@@ -63,15 +63,23 @@ pub async fn land(
     run.work.files = files;
     run.work.reports.extend(work.reports);
     run.work.ignored.extend(work.ignored);
-    let graph = &mut run.graph;
-    graph.tasks[at].risks = outcome.risks.unwrap_or_default();
-    if graph.tasks[at].wrote.is_empty() {
-        graph.tasks[at].risks.push("The lead saw that it changed no file.".into());
-    }
-    graph.helpers.extend(pointers(outcome.helpers));
-    graph.duplications.extend(pointers(outcome.duplications));
-    graph.finish(at);
+    run.graph.land(at, outcome);
     commit(cx, run, &path, &message).await
+}
+
+impl TaskGraph {
+    /// Notes that the task at `at` is on the branch, with what its worker reported.
+    pub fn land(&mut self, at: usize, outcome: TaskOutcome) {
+        let state = &mut self.tasks[at];
+        state.status = Some(outcome.status);
+        state.risks = outcome.risks.unwrap_or_default();
+        if state.wrote.is_empty() {
+            state.risks.push("The lead saw that it changed no file.".into());
+        }
+        self.helpers.extend(pointers(outcome.helpers));
+        self.duplications.extend(pointers(outcome.duplications));
+        self.finish(at);
+    }
 }
 
 /// Sends a task whose work cannot land back to run by itself, after `owners`.
@@ -127,7 +135,7 @@ async fn tick(cx: &Services, tree: &TreeId, task: Option<&Task>) -> Flow<Option<
         .raw_file(tree, path)
         .await?
         .filter(|text| !text.contains(char::REPLACEMENT_CHARACTER));
-    let Some(ticked) = text.and_then(|text| cx.job.read_plan(&text).ok()?.tick(&text, task)) else {
+    let Some(ticked) = text.and_then(|text| Plan::parse(&text).ok()?.tick(&text, task)) else {
         return Ok(None);
     };
     Ok(Some(cx.repo.edit_tree(tree, &[(path.clone(), Some(&ticked))]).await?))

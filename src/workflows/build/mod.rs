@@ -8,7 +8,7 @@ mod assignment;
 mod escalation;
 mod graph;
 mod land;
-mod replan;
+pub mod replan;
 mod stages;
 mod task;
 
@@ -27,6 +27,7 @@ use crate::{
     inputs::plan::Plan,
     model::{
         git::Commit,
+        job::Job,
         state::RunState,
         step::StepPath,
         stop::{Flow, Halt, StopReason},
@@ -36,7 +37,7 @@ use crate::{
 };
 
 pub async fn tasks(cx: &Services, run: &mut RunState) -> Flow<()> {
-    let plan = read_plan(cx, run)?;
+    let plan = read_plan(&cx.job, run)?;
     run.graph.follow(plan.tasks.clone());
     if !run.graph.is_filled_in
         && !run.graph.is_small()
@@ -68,14 +69,12 @@ pub async fn tasks(cx: &Services, run: &mut RunState) -> Flow<()> {
     report_gaps(run)
 }
 
-fn read_plan(cx: &Services, run: &RunState) -> Flow<Plan> {
-    match &run.work.plan {
-        Some(text) => cx
-            .job
-            .read_plan(text)
-            .map_err(|flaw| Halt::stuck(format!("the plan does not parse: {flaw}"))),
-        None => Ok(Plan { tasks: vec![cx.job.as_task()], ..Plan::default() }),
-    }
+pub fn read_plan(job: &Job, run: &RunState) -> Flow<Plan> {
+    let Some(text) = &run.work.plan else {
+        return Ok(Plan { tasks: vec![job.as_task()], ..Plan::default() });
+    };
+    let plan = Plan::with_tasks(text);
+    plan.map_err(|why| Halt::stuck(format!("the plan does not parse: {why}")))
 }
 
 async fn carry_out(

@@ -15,7 +15,7 @@ use crate::{
     workflows::{ask::ask, gate::Gate, services::Services},
 };
 
-const PARTS: std::ops::RangeInclusive<usize> = 2..=5;
+pub const PARTS: std::ops::RangeInclusive<usize> = 2..=5;
 const FORM: &str =
     "### Task ID: Title\n**Files:** `path`, `path`\n**Depends on:** Task ID, or None";
 
@@ -33,7 +33,7 @@ pub async fn consult(
     Ok(if outcome.status.is_done() { Ok(outcome.summary) } else { Err(outcome.summary) })
 }
 
-fn tasks_in(answer: Result<String, String>) -> Vec<Task> {
+pub fn tasks_in(answer: Result<String, String>) -> Vec<Task> {
     answer.ok().and_then(|text| Plan::parse(&text).ok()).unwrap_or_default().tasks
 }
 
@@ -125,7 +125,7 @@ async fn try_to_correct(
 ) -> Flow<Result<Task, String>> {
     let state = run.graph.tasks[at].clone();
     let id = state.id();
-    let Some(Ok(before)) = run.work.plan.as_deref().map(|text| cx.job.read_plan(text)) else {
+    let Some(Ok(before)) = run.work.plan.as_deref().map(Plan::parse) else {
         return Ok(Err("the task is the ticket itself".into()));
     };
     let suggestion = format!(
@@ -142,7 +142,7 @@ async fn try_to_correct(
     let revision =
         Gate::new(cx, run, Mode::Plan).revise(&path, round, Cause::Fault, vec![finding]).await?;
     let after =
-        run.work.plan.as_deref().and_then(|text| cx.job.read_plan(text).ok()).unwrap_or_default();
+        run.work.plan.as_deref().and_then(|text| Plan::parse(text).ok()).unwrap_or_default();
     let rest = |plan: &Plan| {
         let others: Vec<_> =
             plan.tasks.iter().filter(|task| task.id != id).map(|task| task.text.clone()).collect();

@@ -271,7 +271,7 @@ impl Attempt<'_> {
         if cx.repo.oversized(&start.tree, &work.files.tree).await?.is_some() {
             return Ok(None);
         }
-        let Some(mixed) = mix(&cx.checker, &start.tree, &work.files.tree, Tests::New).await? else {
+        let Some(mixed) = mix(&cx.repo, &start.tree, &work.files.tree, Tests::New).await? else {
             return Ok(None);
         };
         let files = start.with_tree(mixed.tree);

@@ -8,7 +8,7 @@ use spar_mailbox_schemas::{Cause, Mode, ReviseRequest, roles::Implementer};
 use self::message::CommitMessage;
 use super::{ask::ask, services::Services};
 use crate::{
-    checks::HOOKS,
+    checks::hooks::{self, HOOKS},
     forge::inert::without_mentions,
     inputs::text::headline,
     journal::Done,
@@ -108,7 +108,10 @@ async fn run_git_commit(cx: &Services, work: &Work, message: &CommitMessage) -> 
     let message = worded(&cx.job, message);
     let worktree = cx.worktrees.check_out(WorktreeId::Main, work).await?;
     // Setup may make the hooks, as Husky's does.
-    cx.checker.prepare(&worktree, WorktreeId::Main, &work.files, &cx.job.base.commit).await?;
+    cx.checker
+        .installer
+        .prepare(&worktree, WorktreeId::Main, &work.files, &cx.job.base.commit)
+        .await?;
     let (files, message) = match worktree.may_have_hook(&HOOKS).await? {
         true => run_hooks(cx, &worktree, &work.files, &message).await?,
         false => (work.files.clone(), message),
@@ -132,13 +135,13 @@ async fn run_hooks(
     message: &str,
 ) -> Flow<(Snapshot, String)> {
     worktree.make_clone(files).await?;
-    let mut ran = cx.checker.run_hooks(worktree, message, files).await?;
+    let mut ran = hooks::run(&cx.checker, worktree, message, files).await?;
     // Formatters fix the files and then refuse the commit, to have it made again.
     if !ran.passed()
         && let Some(fixed) = worktree.snapshot_if_changed(files).await?
     {
         worktree.make_clone(&fixed).await?;
-        ran = cx.checker.run_hooks(worktree, message, &fixed).await?;
+        ran = hooks::run(&cx.checker, worktree, message, &fixed).await?;
     }
     let Some(commit) = worktree.head().await?.filter(|_| ran.passed()) else {
         return Err(Halt::stuck(format!("`git commit` {}:\n{}", ran.ending, ran.excerpt)));

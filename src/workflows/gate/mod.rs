@@ -16,6 +16,7 @@ use crate::{
         stop::{Flow, Halt},
     },
     team::OnRemark,
+    verifiers::Phase,
 };
 
 pub struct Gate<'a> {
@@ -79,7 +80,7 @@ impl<'a> Gate<'a> {
             inspect::require_change(self.cx, self.run, mode).await?;
             if mode == Mode::Diff {
                 self.run.come_to_review();
-                evidence::gather(self.cx, self.run).await?;
+                evidence::gather(self.cx, self.run, Phase::BeforeReview).await?;
                 facts.splice(..0, evidence::facts(self.cx, &self.run.evidence()));
                 facts.extend(blind::facts(self.run));
             }
@@ -110,7 +111,6 @@ impl<'a> Gate<'a> {
     /// The critic has passed work whose checks were those of an older spar, or from before a reload.
     /// So may those have been that refuted the findings in `doubts`.
     async fn recheck(&mut self, number: u32, doubts: Vec<Finding>) -> Flow<()> {
-        self.cx.steps.stop_catching_up();
         self.state().status = GateStatus::Cleared;
         let path = self.round_path().join("recheck").join(number);
         let open = proof::drop_refuted(self.cx, self.run, &path.join("proof"), doubts).await?;
@@ -121,7 +121,7 @@ impl<'a> Gate<'a> {
             return self.answer_open(&path).await;
         }
         self.repair(&path).await?;
-        evidence::gather(self.cx, self.run).await
+        evidence::gather(self.cx, self.run, Phase::BeforeReview).await
     }
 
     /// One review with no argument after it. Passes the gate if nothing blocks.

@@ -1,6 +1,7 @@
 //! Before each review: work that fails the lead's own inspection goes back.
 
-use spar_mailbox_schemas::{Cause, Finding};
+use spar_actors::briefing::Point;
+use spar_mailbox_schemas::{Cause, Finding, Ruling};
 
 use super::Gate;
 use crate::{
@@ -39,7 +40,7 @@ impl Gate<'_> {
                         .for_each(|proof| proof.may_be_tidied |= just_installed);
                     faults
                 }
-                // Not enforced again, or a hook that alters the proofs would never let this end.
+                // Skip the proofs just committed: a formatting hook would cause a loop.
                 Ok(facts) if just_installed => return Ok(facts),
                 Ok(facts) => match self.enforce(&path).await? {
                     Enforced::Held => return Ok(facts),
@@ -50,10 +51,11 @@ impl Gate<'_> {
                     Enforced::Broken(faults) => faults,
                 },
             };
-            let reloads = self.run.last_check.as_ref().and_then(|last| last.reloads);
-            if reloads.unwrap_or(0) != self.reloads {
-                (self.reloads, self.repairs_before_reload, refusal) =
-                    (reloads.unwrap_or(0), self.repairs, None);
+            let reloads = self.run.last_check.as_ref().map_or(self.reloads, |last| last.reloads);
+            if reloads != self.reloads {
+                self.reloads = reloads;
+                self.repairs_before_reload = self.repairs;
+                refusal = None;
             }
             let still_fails =
                 |old: &Finding| faults.findings.iter().any(|new| new.location == old.location);
@@ -63,8 +65,7 @@ impl Gate<'_> {
                 return Err(Halt::Stuck(with_answer(faults.reason, &why)));
             }
             let is_protected = faults.kind == FaultKind::ProtectedPaths;
-            // A recorded turn is paid for, so it is not left out.
-            let is_repeat = is_protected && has_sent_paths_back && !self.cx.steps.is_catching_up();
+            let is_repeat = is_protected && has_sent_paths_back;
             has_sent_paths_back |= is_protected;
             if self.repairs - self.repairs_before_reload == REPAIRS
                 || is_repeat
@@ -73,20 +74,19 @@ impl Gate<'_> {
                 return Err(Halt::Stuck(faults.reason));
             }
             self.repairs += 1;
-            // A proof can be wrong and a test outdated, so the critic rules on a rebuttal of either.
-            if faults.findings.iter().any(|finding| finding.proof.is_some()) {
-                self.answer_findings(&path, Cause::Review, faults.findings).await?;
-            } else if faults.kind == FaultKind::LostTests {
-                self.answer_losses(&path, faults.findings).await?;
-            } else {
-                let round = self.state().rounds + 1;
-                let revision =
-                    self.revise(&path, round, Cause::Fault, faults.findings.clone()).await?;
-                // An older workflow went on after such an answer, and its turns are kept.
-                let may_decline = faults.kind == FaultKind::Leftovers
-                    || (is_protected && !self.cx.steps.is_catching_up())
-                    || (faults.kind == FaultKind::Checks && reloads.is_some());
-                refusal = declined(&faults.findings, &revision).filter(|_| may_decline);
+            match faults.kind {
+                FaultKind::Proofs => {
+                    self.answer_findings(&path, Cause::Review, faults.findings).await?;
+                }
+                FaultKind::Objections(keys) => {
+                    self.answer_objections(&path, faults.findings, keys).await?
+                }
+                FaultKind::Fault | FaultKind::ProtectedPaths | FaultKind::Final => {
+                    let round = self.state().rounds + 1;
+                    let revision =
+                        self.revise(&path, round, Cause::Fault, faults.findings.clone()).await?;
+                    refusal = declined(&faults.findings, &revision);
+                }
             }
         }
     }
@@ -97,21 +97,26 @@ impl Gate<'_> {
         blind::hide(self.cx, self.run).await.map(|()| enforced)
     }
 
-    async fn answer_losses(&mut self, path: &StepPath, findings: Vec<Finding>) -> Flow<()> {
-        let lost = self.run.unaccepted_losses();
-        if !self.answer_findings(path, Cause::Objection, findings).await?.is_empty() {
-            return Ok(());
+    /// `keys` are those of each finding's items. The user is told each reason that the critic accepts.
+    async fn answer_objections(
+        &mut self,
+        path: &StepPath,
+        findings: Vec<Finding>,
+        keys: Vec<Vec<String>>,
+    ) -> Flow<()> {
+        self.answer_findings(path, Cause::Objection, findings).await?;
+        let points = self.state().record.history.last().map(|round| round.points.clone());
+        for (Point { finding, dispute }, keys) in points.into_iter().flatten().zip(keys) {
+            let Some((why, Ruling::Drop(_))) = dispute else { continue };
+            self.run.accepted.extend(keys);
+            let subject = finding.location.trim_start_matches("lead: ");
+            let text = format!(
+                "The critic accepted this reason for the {subject}: {}",
+                headline(&why, 500)
+            );
+            self.cx.recorder.warn(text).await?;
         }
-        self.run.accepted_losses.extend(lost);
-        let points = self.state().record.history.last().into_iter().flat_map(|round| &round.points);
-        let reasons: Vec<_> =
-            points.filter_map(|point| Some(point.dispute.as_ref()?.0.clone())).collect();
-        let why = headline(&reasons.join(" "), 500);
-        Ok(self
-            .cx
-            .recorder
-            .warn(format!("The critic accepted this reason for losing tests: {why}"))
-            .await?)
+        Ok(())
     }
 }
 

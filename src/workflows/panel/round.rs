@@ -63,12 +63,8 @@ impl<'a> ReviewRound<'a> {
     ) -> Flow<Self> {
         let files = cx.repo.file_diffs(&base.tree, &run.work.files.tree).await?;
         let route = route(&files, &cx.job.specialists, &cx.job.review.hot_paths, after_build);
-        let plan = run
-            .work
-            .plan
-            .as_deref()
-            .and_then(|text| cx.job.read_plan(text).ok())
-            .unwrap_or_default();
+        let plan =
+            run.work.plan.as_deref().and_then(|text| Plan::parse(text).ok()).unwrap_or_default();
         Ok(Self { cx, run, base, files, plan, route })
     }
 

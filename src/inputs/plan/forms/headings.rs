@@ -206,7 +206,6 @@ fn from<'a>(
             if id.is_some_and(|id| regex!(r"^\D*0*1(\.1)?$").is_match(id))
                 && last.lines[0].level() == Some(1)
                 && last.span.start == outline.lines[0].span.start
-                && outline.knows_parts
             {
                 sections.pop();
             }

@@ -69,25 +69,6 @@ pub fn recognise(outline: &Outline) -> Found {
     readers.iter().find_map(|read| read(outline))
 }
 
-/// How spar read every plan before it told forms apart.
-pub fn first_reading(outline: &Outline) -> Reading {
-    let (tasks, numbered, items) =
-        (headings::named(outline), headings::numbered(outline), checklist::items(outline));
-    let is_headed =
-        items.iter().all(|item| item.id.is_none()) && numbered.iter().any(headings::is_task);
-    Reading::of(
-        Form::Tasks,
-        outline,
-        if !tasks.is_empty() {
-            &tasks
-        } else if is_headed {
-            &numbered
-        } else {
-            &items
-        },
-    )
-}
-
 impl Reading {
     pub fn new(form: Form, tasks: Vec<Declared>) -> Self {
         Self { form, tasks, goal: None, left_out: Vec::new() }

@@ -1,15 +1,17 @@
 //! The base's version of the tests, on the new code. One that fails there was rewritten to fit it.
 
+mod compare;
+
 use std::time::Duration;
 
+use self::compare::{changed, changed_among};
 use super::{
-    Context, Verifier,
+    Context, Fact, Phase, Verifier,
     change::{
         definitions::Definitions,
         narrow::affected_by,
         versions::{Tests, definitions, mix},
     },
-    expectations::{changed, changed_among},
 };
 use crate::{
     checks::{Checked, Checker, Confirmed, Terms, Trial},
@@ -24,6 +26,7 @@ pub struct OldTests;
 
 impl Verifier for OldTests {
     const NAME: &str = BASE_TESTS;
+    const PHASE: Phase = Phase::BeforeReview;
     type Found = Vec<String>;
 
     fn applies_to(job: &Job) -> bool {
@@ -40,6 +43,15 @@ impl Verifier for OldTests {
     fn record(found: Self::Found, evidence: &mut Evidence) {
         evidence.changed = found;
     }
+
+    fn facts(evidence: &Evidence) -> Vec<Fact> {
+        let text =
+            "This change alters behaviour, for the base's version of these tests fails on it";
+        vec![Fact::note("changed", text, &evidence.changed).for_critic(
+            "For each test whose base version fails, check that the ticket asks for the new behaviour. \
+             A test that was rewritten to fit a bug is a `high` finding.",
+        )]
+    }
 }
 
 /// The tests whose base version fails on `files`, apart from those that are `known` to be missing or to fail.
@@ -53,7 +65,7 @@ async fn changed_expectations(
     if terms.base.tests().is_none() && terms.base.failures().next().is_some() {
         return Ok(Vec::new());
     }
-    let Some(mixed) = mix(checker, terms.base_tree, &files.tree, Tests::Old).await? else {
+    let Some(mixed) = mix(&checker.repo, terms.base_tree, &files.tree, Tests::Old).await? else {
         return Ok(Vec::new());
     };
     let old_tests = files.with_tree(mixed.tree);
@@ -80,7 +92,7 @@ async fn changed_expectations(
     let is_whole = terms.base.tests().is_none_or(|before| before.tests.keys().all(has_result));
     let definitions = match failures.is_empty() && is_whole {
         true => Definitions::default(),
-        false => definitions(checker, terms.base_tree, &files.tree).await?,
+        false => definitions(&checker.repo, terms.base_tree, &files.tree).await?,
     };
     Ok(changed(run, failures.last(), terms.base.tests(), &definitions, (&mixed.edited, known)))
 }
@@ -104,7 +116,7 @@ async fn changed_in_edited_files(
     let only = if has_moves {
         Vec::new()
     } else {
-        affected_by(checker, &trial.files.tree, edited).await?
+        affected_by(&checker.repo, &trial.files.tree, edited).await?
     };
     if only.is_empty() {
         return Ok(None);
@@ -113,7 +125,7 @@ async fn changed_in_edited_files(
     let Confirmed { attempt, .. } = checker.confirm(narrow, Some(terms.base)).await?;
     let results =
         attempt.runs.last().and_then(|run| run.tests.as_ref().filter(|_| !run.ran.timed_out()));
-    let definitions = definitions(checker, terms.base_tree, &files.tree).await?;
+    let definitions = definitions(&checker.repo, terms.base_tree, &files.tree).await?;
     Ok(match results.and_then(|now| changed_among(now, before, &definitions, known)) {
         Some(changed)
             if changed.is_empty() || checker.pass_alone(narrow, files, terms.base).await? =>

@@ -7,12 +7,12 @@ use std::{
 };
 
 use super::{
-    Checked, Checker, Trial,
+    Installer, is_worth_a_clean_try,
     record::{Record, removable, untracked_in},
-    setup::is_worth_a_clean_try,
     untracked::Keep,
 };
 use crate::{
+    checks::{Checked, Trial},
     ecosystems::source::is_manifest,
     error::Result,
     files,
@@ -27,9 +27,9 @@ pub struct Prepared {
     pub files: Snapshot,
 }
 
-impl Checker {
+impl Installer {
     /// Makes the clean worktree hold the trial's files, and no more than setup makes from those.
-    pub(super) async fn prepare_clean(&self, trial: &Trial<'_>) -> Checked<Prepared> {
+    pub async fn prepare_clean(&self, trial: &Trial<'_>) -> Checked<Prepared> {
         let (worktree, files) = (&self.clean, trial.files);
         let (is_new, record) = (!worktree.exists(), Record::read(worktree));
         Record::forget(worktree);

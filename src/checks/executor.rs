@@ -1,21 +1,23 @@
 //! Running one of a project's commands under a keeper: a check, or a commit with its hooks.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, rc::Rc};
 
 use spar_actors::{
     process::{Ending, Launch, Log, Stream, Timeouts, Watcher, time_awake},
     sandbox::Policy,
     secrets::redacted,
 };
+use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::{Aborted, Checked, Checker, excerpt::Excerpt};
+use super::{Aborted, Checked, Settings, excerpt::Excerpt};
 use crate::{
     ecosystems::{Environment, is_noise},
-    error::{Context, Error},
+    error::{Context, Error, Result},
     files,
-    model::check::Ran,
-    repo::{Worktree, fixed_args},
+    journal::Recorder,
+    model::{check::Ran, mail::Mail},
+    repo::{Repo, Worktree, fixed_args},
 };
 
 /// How often a command is started, if its keeper keeps being killed.
@@ -74,7 +76,25 @@ impl Script {
     }
 }
 
-impl Checker {
+/// Runs one command at a time, in a worktree that is ready for it.
+#[derive(Clone)]
+pub struct Executor {
+    pub repo: Repo,
+    pub settings: Rc<Settings>,
+    /// The run's own, for logs.
+    pub folder: PathBuf,
+    pub recorder: Option<Recorder>,
+    pub cancel: CancellationToken,
+}
+
+impl Executor {
+    pub async fn post(&self, mail: impl Into<Mail>) -> Result<()> {
+        match &self.recorder {
+            Some(recorder) => recorder.post(mail).await,
+            None => Ok(()),
+        }
+    }
+
     /// How it went, and where its whole output is; `None` if its keeper was killed. `read` gets
     /// each line, without colours or secrets.
     pub(super) async fn run(

@@ -1,9 +1,5 @@
-//! What it means that one tree's tests fail on the other's source.
+//! What it means that the base's tests fail on the new code.
 
-use super::{
-    change::definitions::Definitions,
-    lost_tests::compare::{Difference, MAX_RENAMES},
-};
 use crate::{
     checks::failures::Failure,
     ecosystems::{source::test_name, test_files::is_group},
@@ -12,12 +8,8 @@ use crate::{
         check::CheckRun,
         results::{TestOutcome, TestResults},
     },
+    verifiers::change::{definitions::Definitions, difference::MAX_RENAMES},
 };
-
-/// Whether some tests could not even be tried, as when they do not compile.
-fn did_not_load(Failure { run, tests }: &Failure) -> bool {
-    tests.is_empty() || run.tests.iter().any(|now| tests.iter().any(|id| is_group(id, now)))
-}
 
 /// The tests that ran `before`, and whose base version did not pass in `run`, on the new code, apart
 /// from those that are `known`. If they cannot be named, those of the edited `files` that hold them.
@@ -49,7 +41,7 @@ pub fn changed(
     };
     // Old tests that were only moved or added to may not compile where they were, and that says nothing.
     if ids.is_empty()
-        && failure.is_some_and(did_not_load)
+        && failure.is_some_and(Failure::did_not_load)
         && (before.is_none() || definitions.has_edits())
     {
         ids.extend(files.iter().filter(|path| mentions(&run.ran.excerpt, path)).cloned());
@@ -81,66 +73,12 @@ pub fn changed_among(
     })
 }
 
-/// Whether a new test is among those that had this `failure` without the change; `None` if there
-/// is none, or no telling. `only_adds` says that the tests have lost no line.
-pub fn failed_first(
-    failure: &Failure,
-    before: Option<&TestResults>,
-    definitions: &Definitions,
-    only_adds: bool,
-) -> Option<bool> {
-    let nothing = TestResults::default();
-    if let Some(now) = &failure.run.tests {
-        let new =
-            Difference::of(before.unwrap_or(&nothing), now).without_moves(definitions, false).new;
-        // An earlier task's test is not on the base either. A new case of an old test counts.
-        let is_new = |id: &str| {
-            let name = test_name(id);
-            definitions.is_added(name) || !definitions.has(name) || !id.ends_with(name)
-        };
-        if new.iter().any(|id| now.is(id, TestOutcome::Failed) && is_new(id)) {
-            return Some(true);
-        }
-    }
-    match did_not_load(failure) {
-        true if before.is_none() && failure.run.tests.is_none() => only_adds.then_some(true),
-        true => (only_adds || definitions.has_new()).then_some(true),
-        false => definitions.has_new().then_some(false),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     const MUL: &str = "def test_mul():\n    assert mul(2, 3) == 6\n";
     const BENT: &str = "def test_mul():\n    assert mul(2, 3) == 7\n";
-    const SUB: &str = "def test_sub():\n    assert sub(3, 1) == 2\n";
-
-    #[test]
-    fn only_a_new_test_that_fails_earns_credit() {
-        let (added, both) = (format!("{MUL}{SUB}"), format!("{BENT}{SUB}"));
-        for (before, now, new, expected) in [
-            (Some("a::test_mul"), Some("a::test_mul, -a::test_sub"), &*added, Some(true)),
-            (Some("a::test_mul"), Some("-a.py"), &added, Some(true)),
-            (Some("a::test_mul"), None, &both, Some(true)),
-            (Some("a::test_mul[1]"), Some("a::test_mul[1], -a::test_mul[2]"), MUL, Some(true)),
-            (Some("a::test_mul"), Some("-a::test_mul"), BENT, None),
-            (Some("a::test_mul"), Some("-b::test_mul"), BENT, None),
-            (Some("a::test_mul[6]"), Some("-a::test_mul[7]"), MUL, None),
-            (Some(""), Some("-a::test_mul"), BENT, None),
-            (Some("a::test_mul"), None, BENT, None),
-            (Some("a::test_mul"), Some("-a::test_mul, a::test_sub"), &both, Some(false)),
-            (None, None, &added, Some(true)),
-            (None, None, &both, None),
-        ] {
-            let (before, definitions) =
-                (before.map(TestResults::of), Definitions::between(MUL, new));
-            let found =
-                failed_first(&Failure::of(now), before.as_ref(), &definitions, new == added);
-            assert_eq!(found, expected, "{now:?} {new}");
-        }
-    }
 
     #[test]
     fn old_tests_that_fail_are_named_even_if_they_do_not_load() {

@@ -1,14 +1,16 @@
 //! Whether the new tests fail without the rest of their change.
 
+mod compare;
+
 use std::time::Duration;
 
+use self::compare::failed_first;
 use super::{
-    Context, Verifier,
+    Context, Fact, Phase, Verifier,
     change::{
         narrow::test_files,
         versions::{Tests, definitions, mix},
     },
-    expectations::failed_first,
 };
 use crate::{
     checks::{Checked, Checker, Confirmed, Terms, Trial, failures::Failure},
@@ -27,6 +29,7 @@ pub struct TestFirst;
 
 impl Verifier for TestFirst {
     const NAME: &str = TEST_FIRST;
+    const PHASE: Phase = Phase::BeforeReview;
     type Found = Option<bool>;
 
     fn applies_to(job: &Job) -> bool {
@@ -38,7 +41,8 @@ impl Verifier for TestFirst {
         if cx.evidence.added.is_empty() && terms.base.names_tests() {
             return Ok(None);
         }
-        let Some(mixed) = mix(checker, terms.base_tree, &files.tree, Tests::New).await? else {
+        let Some(mixed) = mix(&checker.repo, terms.base_tree, &files.tree, Tests::New).await?
+        else {
             return Ok(None);
         };
         let (tests, suite) = (files.with_tree(mixed.tree), cx.job.suite().unwrap_or_default());
@@ -47,6 +51,18 @@ impl Verifier for TestFirst {
 
     fn record(found: Self::Found, evidence: &mut Evidence) {
         evidence.tests_failed_first = found;
+    }
+
+    fn facts(_: &Evidence) -> Vec<Fact> {
+        Vec::new()
+    }
+
+    fn summary(evidence: &Evidence) -> Option<(&'static str, String)> {
+        let line = match evidence.tests_failed_first? {
+            true => "without the change to the source, they fail, as they should",
+            false => "they pass without the change to the source too",
+        };
+        Some(("new tests", line.into()))
     }
 }
 
@@ -83,7 +99,7 @@ pub async fn fails_first(
         ..Trial::new(files, &checks)
     };
     let only_adds = diff.iter().all(|file| file.touched().removed.is_empty());
-    let definitions = definitions(checker, start, &files.tree).await?;
+    let definitions = definitions(&checker.repo, start, &files.tree).await?;
     let judge =
         |failure: &Failure| failed_first(failure, terms.base.tests(), &definitions, only_adds);
     let mut spent = Duration::ZERO;

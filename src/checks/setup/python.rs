@@ -4,8 +4,9 @@ use std::{fs, path::Path};
 
 use spar_actors::{process::Ending, sandbox::Access};
 
-use super::{Checker, venv::Venvs};
+use super::Installer;
 use crate::{
+    checks::venv::Venvs,
     ecosystems::{Project, PythonManager},
     error::{Context, Error, Result},
     files::{self, resolved},
@@ -27,9 +28,9 @@ pub enum Recipe {
     Borrowing,
 }
 
-impl Checker {
+impl Installer {
     /// `None` if the worktree needs none, or its package manager will make one.
-    pub(super) fn recipe(&self, worktree: &Worktree, project: &Project) -> Option<Recipe> {
+    pub fn recipe(&self, worktree: &Worktree, project: &Project) -> Option<Recipe> {
         if self.repo.runs_elsewhere() {
             return None;
         }
@@ -54,11 +55,12 @@ impl Checker {
             .any(|command| regex!(r"(^|[\s;&|(])(python3?|pip3?|pytest)(\s|$)").is_match(&command))
     }
 
-    pub(super) fn borrows(&self) -> bool {
+    fn borrows(&self) -> bool {
         self.folder.join(BORROWS).exists()
     }
 
-    pub(super) fn set_borrows(&self, borrows: bool) -> Result<()> {
+    /// Whether the run's worktrees get the user's packages too. That is chosen on the base, and stored with the run.
+    pub fn set_borrows(&self, borrows: bool) -> Result<()> {
         let marker = self.folder.join(BORROWS);
         match borrows {
             true => files::private_file(&marker).map(drop),
@@ -66,40 +68,34 @@ impl Checker {
             false => Ok(()),
         }
     }
+}
 
-    /// With no Python at all, it is left to the check that needs one to say so.
-    pub(super) async fn make_venv(
-        &self,
-        worktree: &Worktree,
-        recipe: Recipe,
-        with_pip: bool,
-    ) -> Result<()> {
-        let Venvs { users, own } = Venvs::of(worktree);
-        let python = users.map(|users| users.join("bin/python")).filter(|python| python.exists());
-        let Some(python) = python.or_else(|| which::which("python3").ok()) else { return Ok(()) };
-        // As a file: on stdin, a module in the checkout could stand in for the library's.
-        let folder = tempfile::tempdir().cannot("make a temporary folder")?;
-        let script = resolved(folder.path()).join("make_venv.py");
-        fs::write(&script, include_str!("make_venv.py")).cannot_at("write", &script)?;
-        let tool = folder.path().join("run_tool.py");
-        fs::write(&tool, include_str!("run_tool.py")).cannot_at("write", &tool)?;
-        let paths =
-            [&script, &own, worktree.checkout(), worktree.path()].map(Path::to_string_lossy);
-        let flags = [(recipe == Recipe::Borrowing, "--borrow"), (with_pip, "--pip")];
-        let flags = flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag));
-        let python = python.to_string_lossy();
-        let command = [&*python].into_iter().chain(paths.iter().map(AsRef::as_ref)).chain(flags);
-        // An agent may have left anything where the environment goes.
-        let mut policy = worktree.policy(Purpose::Check).await?;
-        policy
-            .iter_mut()
-            .for_each(|policy| _ = policy.paths.insert(resolved(folder.path()), Access::Read));
-        match worktree.run(command.map(Into::into).collect(), Vec::new(), policy).await? {
-            (Ending::Exited(0), _) => Ok(()),
-            (ending, said) => Err(Error::usage(format!(
-                "cannot make a virtual environment: {python} {ending}: {said}"
-            ))
-            .hint("check that `python3 -m venv` works, with Python 3.8 or later")),
-        }
+/// With no Python at all, it is left to the check that needs one to say so.
+pub(super) async fn make_venv(worktree: &Worktree, recipe: Recipe, with_pip: bool) -> Result<()> {
+    let Venvs { users, own } = Venvs::of(worktree);
+    let python = users.map(|users| users.join("bin/python")).filter(|python| python.exists());
+    let Some(python) = python.or_else(|| which::which("python3").ok()) else { return Ok(()) };
+    // As a file: on stdin, a module in the checkout could stand in for the library's.
+    let folder = tempfile::tempdir().cannot("make a temporary folder")?;
+    let script = resolved(folder.path()).join("make_venv.py");
+    fs::write(&script, include_str!("make_venv.py")).cannot_at("write", &script)?;
+    let tool = folder.path().join("run_tool.py");
+    fs::write(&tool, include_str!("run_tool.py")).cannot_at("write", &tool)?;
+    let paths = [&script, &own, worktree.checkout(), worktree.path()].map(Path::to_string_lossy);
+    let flags = [(recipe == Recipe::Borrowing, "--borrow"), (with_pip, "--pip")];
+    let flags = flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag));
+    let python = python.to_string_lossy();
+    let command = [&*python].into_iter().chain(paths.iter().map(AsRef::as_ref)).chain(flags);
+    // An agent may have left anything where the environment goes.
+    let mut policy = worktree.policy(Purpose::Check).await?;
+    policy
+        .iter_mut()
+        .for_each(|policy| _ = policy.paths.insert(resolved(folder.path()), Access::Read));
+    match worktree.run(command.map(Into::into).collect(), Vec::new(), policy).await? {
+        (Ending::Exited(0), _) => Ok(()),
+        (ending, said) => Err(Error::usage(format!(
+            "cannot make a virtual environment: {python} {ending}: {said}"
+        ))
+        .hint("check that `python3 -m venv` works, with Python 3.8 or later")),
     }
 }

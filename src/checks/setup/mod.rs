@@ -1,14 +1,24 @@
 //! A worktree's setup: which it needs, how much of the last one still stands, and running it.
 
-use std::path::Path;
+mod agent;
+mod clean;
+mod python;
+mod record;
+mod untracked;
+
+use std::{
+    path::{Path, PathBuf},
+    rc::Rc,
+};
 
 use spar_actors::secrets::redact;
 
-use super::{
-    Checked, Checker, Trial, environment,
+pub use self::{clean::Prepared, python::Recipe, record::own_files, untracked::walk_from};
+use self::{
     record::{Record, Setup},
     untracked::Keep,
 };
+use super::{Checked, Settings, Trial, environment, executor::Executor};
 use crate::{
     digest::digest,
     ecosystems::{Project, source::is_manifest},
@@ -16,19 +26,19 @@ use crate::{
     inputs::globs,
     macros::regex,
     model::{check::CheckRun, git::TreeId},
-    repo::Worktree,
+    repo::{Repo, Worktree},
     sandbox::Sandbox,
 };
 
 /// The setup for the files that a worktree shows.
-pub struct Wanted {
+struct Wanted {
     pub command: Option<String>,
     pub setup: Setup,
     pub inputs: Inputs,
 }
 
 /// The files that decide what setup makes.
-pub enum Inputs {
+enum Inputs {
     /// Any might.
     Unknown,
     Configured(Vec<String>),
@@ -38,7 +48,7 @@ pub enum Inputs {
 
 /// Of the files that differ from those that setup last ran on.
 #[derive(Default)]
-pub struct Changes {
+struct Changes {
     pub paths: Vec<String>,
     /// Whether setup may install something else now.
     pub dependencies: bool,
@@ -46,8 +56,24 @@ pub struct Changes {
     pub own_package: bool,
 }
 
-impl Checker {
-    pub(super) fn setup_for(&self, worktree: &Worktree) -> Wanted {
+/// Runs setup in worktrees, and keeps what it made for as long as that can be trusted.
+pub struct Installer {
+    /// The worktree that no agent writes to.
+    pub clean: Worktree,
+    repo: Repo,
+    settings: Rc<Settings>,
+    /// The run's own.
+    folder: PathBuf,
+    executor: Executor,
+}
+
+impl Installer {
+    pub(super) fn new(executor: Executor, clean: Worktree) -> Self {
+        let Executor { repo, settings, folder, .. } = executor.clone();
+        Self { clean, repo, settings, folder, executor }
+    }
+
+    fn setup_for(&self, worktree: &Worktree) -> Wanted {
         let (project, settings) = (Project::in_folder(worktree.path()), &self.settings);
         let checks = &settings.checks;
         let command =
@@ -64,7 +90,7 @@ impl Checker {
         Wanted { command, setup, inputs }
     }
 
-    pub(super) async fn set_up(
+    async fn set_up(
         &self,
         worktree: &Worktree,
         wanted: &Wanted,
@@ -77,10 +103,10 @@ impl Checker {
         if let Some(recipe) = setup.recipe {
             let needs_pip = command
                 .is_some_and(|command| command.contains("pip") && !command.contains("uv pip"));
-            self.make_venv(worktree, recipe, needs_pip).await?;
+            python::make_venv(worktree, recipe, needs_pip).await?;
         }
         let run = match command {
-            Some(command) => Some(self.run_setup(worktree, command, trial).await?),
+            Some(command) => Some(self.executor.run_setup(worktree, command, trial).await?),
             None => None,
         };
         if worktree.path() != self.clean.path() {
@@ -97,12 +123,12 @@ impl Checker {
         record.write(worktree)
     }
 
-    pub(super) fn has_nothing_to_do(&self, wanted: &Wanted) -> bool {
+    fn has_nothing_to_do(&self, wanted: &Wanted) -> bool {
         wanted.setup == Setup::default() && self.settings.copies.is_empty()
     }
 
     /// A record of this run's, with nothing made yet.
-    pub(super) fn new_record(&self) -> Record {
+    fn new_record(&self) -> Record {
         let mut record = Record::default();
         (record.run, record.context) = (self.folder.clone(), self.context());
         record
@@ -117,7 +143,7 @@ impl Checker {
     }
 
     /// Whether this run may build on `record`. One from another run may be old, or tampered with.
-    pub(super) async fn may_trust(&self, record: &Record, worktree: &Worktree) -> Result<bool> {
+    async fn may_trust(&self, record: &Record, worktree: &Worktree) -> Result<bool> {
         Ok(record.run == self.folder
             || (record.context == self.context()
                 && record.is_recent()
@@ -127,7 +153,7 @@ impl Checker {
     }
 
     /// Whether setup would make the same again in `worktree`, though the source has changed.
-    pub(super) fn makes_the_same(
+    fn makes_the_same(
         &self,
         record: &Record,
         wanted: &Wanted,
@@ -145,7 +171,7 @@ impl Checker {
     }
 
     /// For the clean worktree. `is_probe` and `is_rerun` are the trial's.
-    pub(super) async fn what_stays(
+    async fn what_stays(
         &self,
         record: &Record,
         wanted: &Wanted,
@@ -186,7 +212,7 @@ impl Checker {
         })
     }
 
-    pub(super) async fn changes(&self, record: &Record, wanted: &Wanted, tree: &TreeId) -> Changes {
+    async fn changes(&self, record: &Record, wanted: &Wanted, tree: &TreeId) -> Changes {
         if record.tree == *tree {
             return Changes::default();
         }
@@ -243,6 +269,6 @@ impl Checker {
     }
 }
 
-pub fn is_worth_a_clean_try(run: &CheckRun) -> bool {
+fn is_worth_a_clean_try(run: &CheckRun) -> bool {
     !run.ran.passed() && !run.ran.timed_out()
 }

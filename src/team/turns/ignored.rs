@@ -9,8 +9,9 @@ use std::{
 use jiff::Timestamp;
 use walkdir::DirEntry;
 
-use super::{Checker, untracked::walk_from};
+use super::{OpenTurn, Parts};
 use crate::{
+    checks::walk_from,
     ecosystems::{
         layout::is_cache,
         source::{has_word, is_code, is_referred_to},
@@ -18,11 +19,7 @@ use crate::{
     error::Result,
     files,
     macros::regex,
-    model::{
-        git::{Snapshot, TreeId},
-        leftover::MAX_FILE,
-    },
-    repo::Worktree,
+    model::{git::Snapshot, leftover::MAX_FILE},
     untrusted,
 };
 
@@ -30,49 +27,31 @@ use crate::{
 const MAX_SEEN: usize = 50_000;
 const MAX_KEPT: usize = 100;
 
-impl Checker {
-    /// Saves those that a turn of `run` wrote in `worktree`, as it made `files` from `start`. Returns
-    /// each with the ref of its copy.
-    pub async fn save_ignored(
-        &self,
-        run: &str,
-        worktree: &Worktree,
-        (start, since): (&TreeId, Timestamp),
-        files: &Snapshot,
-    ) -> Result<BTreeMap<String, String>> {
-        let (root, ignored) = (worktree.path().to_owned(), worktree.ignored().await?);
-        let mut paths = files::off_thread(move || code_written(&root, ignored, since)).await?;
-        paths.retain(|path| self.is_unknown_to_checks(path));
-        if !paths.is_empty() {
-            let patch = self.repo.diff(start, &files.tree).await?;
-            paths.retain(|path| is_ignored_source(path, &patch));
-        }
-        let read = |path: String| Some((untrusted::read_text(worktree.path(), &path)?, path));
-        let texts: Vec<_> = paths.into_iter().take(MAX_KEPT).filter_map(read).collect();
-        if texts.is_empty() {
-            return Ok(BTreeMap::new());
-        }
-        let edits: Vec<_> =
-            texts.iter().map(|(text, path)| (path.clone(), Some(&**text))).collect();
-        let tree = self.repo.edit_tree(&files.tree, &edits).await?;
-        let copy = self.repo.put_aside(run, &files.with_tree(tree)).await?;
-        Ok(texts.into_iter().map(|(_, path)| (path, copy.clone())).collect())
+/// Saves those that the turn `open` wrote, as it made `files`. Returns each with the ref of its copy.
+pub async fn save(
+    parts: &Parts,
+    open: &OpenTurn,
+    files: &Snapshot,
+) -> Result<BTreeMap<String, String>> {
+    let Parts { job, repo, checker, worktrees, .. } = parts;
+    let (worktree, since) = (worktrees.get(open.worktree), open.pending.sent);
+    let (root, ignored) = (worktree.path().to_owned(), worktree.ignored().await?);
+    let mut paths = files::off_thread(move || code_written(&root, ignored, since)).await?;
+    // Setup and the checks make these for themselves.
+    paths.retain(|path| !checker.installer.clean.path().join(path).exists());
+    if !paths.is_empty() {
+        let patch = repo.diff(&open.work.files.tree, &files.tree).await?;
+        paths.retain(|path| is_ignored_source(path, &patch));
     }
-
-    /// Those of `saved` that `tree` lacks, and that its checks have not just made for themselves.
-    pub async fn still_ignored(
-        &self,
-        tree: &TreeId,
-        mut saved: BTreeMap<String, String>,
-    ) -> Result<BTreeMap<String, String>> {
-        let tracked = self.repo.existing(tree, &Vec::from_iter(saved.keys().cloned())).await?;
-        saved.retain(|path, _| !tracked.contains(path) && self.is_unknown_to_checks(path));
-        Ok(saved)
+    let read = |path: String| Some((untrusted::read_text(worktree.path(), &path)?, path));
+    let texts: Vec<_> = paths.into_iter().take(MAX_KEPT).filter_map(read).collect();
+    if texts.is_empty() {
+        return Ok(BTreeMap::new());
     }
-
-    fn is_unknown_to_checks(&self, path: &str) -> bool {
-        !self.clean.path().join(path).exists()
-    }
+    let edits: Vec<_> = texts.iter().map(|(text, path)| (path.clone(), Some(&**text))).collect();
+    let tree = repo.edit_tree(&files.tree, &edits).await?;
+    let copy = repo.put_aside(&job.run, &files.with_tree(tree)).await?;
+    Ok(texts.into_iter().map(|(_, path)| (path, copy.clone())).collect())
 }
 
 fn code_written(root: &Path, ignored: Vec<PathBuf>, since: Timestamp) -> Vec<String> {

@@ -3,15 +3,13 @@
 use std::{collections::BTreeSet, path::Path};
 
 use super::{
-    Checked, Checker, Trial,
-    python::Recipe,
+    Inputs, Installer, Wanted, is_worth_a_clean_try,
+    python::{Recipe, make_venv},
     record::{Record, is_copy, is_installed, removable, untracked_in},
-    refusal::setup_failure,
-    setup::{Inputs, Wanted, is_worth_a_clean_try},
     untracked::Keep,
-    venv::Venvs,
 };
 use crate::{
+    checks::{Checked, Trial, refusal::setup_failure, venv::Venvs},
     error::Result,
     files,
     model::{
@@ -24,7 +22,7 @@ use crate::{
     worktrees::WorktreeId,
 };
 
-impl Checker {
+impl Installer {
     /// Makes `worktree`, which shows `files`, fit for an agent of a run that began at `base`.
     pub async fn prepare(
         &self,
@@ -45,7 +43,7 @@ impl Checker {
 
     /// Sets up a writer's worktree, which shows `files`: once, and again if the dependencies have
     /// changed. Returns setup's run if that failed, which may be for the agent to mend.
-    pub(super) async fn prepare_for_writer(
+    pub async fn prepare_for_writer(
         &self,
         worktree: &Worktree,
         files: &Snapshot,
@@ -140,7 +138,7 @@ impl Checker {
         let Venvs { users, own } = Venvs::of(worktree);
         let is_elsewhere = self.repo.runs_elsewhere();
         match users.is_some() && !own.exists() && !is_elsewhere {
-            true => self.make_venv(worktree, Recipe::Borrowing, false).await,
+            true => make_venv(worktree, Recipe::Borrowing, false).await,
             false => Ok(()),
         }
     }
