@@ -14,9 +14,11 @@
 mod api;
 mod batch;
 mod checks;
+mod clean;
 pub mod cli;
 mod daemon;
 mod digest;
+mod doctor;
 mod ecosystems;
 mod engine;
 mod error;

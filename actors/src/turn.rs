@@ -38,7 +38,7 @@ pub struct Turn {
     pub briefing: Briefing,
     /// The project's own templates.
     pub overrides: Overrides,
-    /// Those that the lead knows, of which the actor's environment has only some.
+    /// All the secrets that the lead knows. The actor's environment has only some.
     pub secrets: Vec<Secret>,
 }
 

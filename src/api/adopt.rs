@@ -89,7 +89,7 @@ impl Workspace {
             repo.mark_pushed(&run.id, &theirs).await?;
             repo.set_tip(branch, &tip).await?;
         }
-        // They may have merged the base in, or rebased, and what the base gained is no part of the work.
+        // A person may have merged the base in, or rebased, and what the base gained is no part of the work.
         let (known, tip) = (stop.run.base(&job), repo.tip(branch).await?.unwrap_or(ours));
         if let Some(onto) = repo.merge_base(&tip, base).await?.filter(|onto| onto != known)
             && repo.is_ancestor(known, &onto).await?

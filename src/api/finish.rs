@@ -104,7 +104,7 @@ async fn release_branch(
     let spares = async { if is_over { pool::release_spares(cx, &run.work).await } else { Ok(()) } };
     let Some(branch) = &job.branch else {
         spares.await?;
-        // It stays if anything is in it.
+        // The folder stays if anything is in it.
         let _ = fs::remove_dir(&job.home);
         return Ok(tip);
     };
@@ -172,7 +172,7 @@ async fn keep_refusal(cx: &Services, run: RunState, error: Error) -> Result<Outc
 async fn forget(cx: &Services, run: &RunState) -> Result<()> {
     withdraw(cx, run).await?;
     cx.recorder.record(Vec::new(), vec![Entry::forget_run(&cx.job.run)]).await?;
-    // It does no harm if it stays.
+    // The folder does no harm if it stays.
     let _ = files::remove_all(vec![cx.journal.run_folder(&cx.job.run)]).await;
     Ok(())
 }

@@ -51,7 +51,7 @@ pub async fn remove(repo: &Repo, job: &Job, head: Commit) -> Result<Commit> {
     without(repo, head, FILES.map(|name| format!("{}/{name}", folder(job))).into()).await
 }
 
-/// The same for those that any run of `ticket` has added since `base`.
+/// Removes the handover documents that any run of `ticket` has added since `base`.
 pub async fn remove_any(repo: &Repo, ticket: &str, base: &Commit, head: Commit) -> Result<Commit> {
     let mut paths = repo.written(&base.tree, &head.tree).await?;
     let is_document =

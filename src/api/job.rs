@@ -187,7 +187,7 @@ impl Job {
 
     /// Whether `setup` is spar's own choice. So it is too if `spar init` wrote it, and then it
     /// goes on following the project's files.
-    pub(super) fn finds_setup(project: &Project, configured: &Checks) -> bool {
+    pub(crate) fn finds_setup(project: &Project, configured: &Checks) -> bool {
         configured.setup.is_none() || configured.setup == project.setup(&project.checks(configured))
     }
 }
@@ -233,12 +233,12 @@ impl Options {
     }
 }
 
-pub(super) fn new_id() -> String {
+pub(crate) fn new_id() -> String {
     Uuid::new_v4().simple().to_string()[..12].into()
 }
 
 /// A new run's id, and the folder for its worktrees.
-pub(super) fn new_place(repo: &Repo, config: &Config) -> Result<(String, PathBuf)> {
+pub(crate) fn new_place(repo: &Repo, config: &Config) -> Result<(String, PathBuf)> {
     let run = new_id();
     let name = repo.root().file_name().unwrap_or_default().to_string_lossy();
     let home = config.worktrees()?.join(format!("{name}-{run}"));
@@ -252,7 +252,7 @@ fn warnings(
     base: &Base,
     checkout: &Fingerprint,
 ) -> Vec<String> {
-    // These are read from the checkout, so they are not left out.
+    // These files are read from the checkout, so they are not left out.
     let is_read = |path: &String| {
         path == "spar.toml"
             || Some(path) == options.source.as_ref()

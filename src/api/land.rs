@@ -76,7 +76,7 @@ impl Workspace {
         self.land_with(run, options, control, async |run| run.lead().await).await
     }
 
-    /// The same, with `lead` to take the run to its outcome.
+    /// Lands a run, with `lead` to take the run to its outcome.
     pub(crate) async fn land_with(
         &self,
         run: &str,
@@ -202,7 +202,7 @@ impl Workspace {
         };
         let (mut checkout, base) = (None, stop.run.base(&job).id.clone());
         let mut commit = work.onto.clone();
-        // It may have the work already, as after a kill between moving the branch and saying so.
+        // The branch may have the work already, as after a kill between moving the branch and saying so.
         if tree != work.onto.tree {
             commit = self.commit_for(&work, &tree, options.squash).await?;
         }

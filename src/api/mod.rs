@@ -6,9 +6,7 @@
 mod adopt;
 mod begin;
 mod branch;
-mod clean;
 mod control;
-pub(crate) mod doctor;
 mod edits;
 mod finish;
 mod handover;
@@ -29,14 +27,13 @@ mod send;
 mod stack;
 mod standing;
 mod stop;
-mod story;
 mod verify;
 mod wait;
 mod workspace;
 
-pub(crate) use clean::{Cleanup, PoolEntry};
 pub use control::Control;
 pub use helper::run_helper;
+pub(crate) use job::{new_id, new_place};
 pub use land::LandOptions;
 pub use new_run::NewRun;
 pub use resume::{ResumeOptions, Resumed};

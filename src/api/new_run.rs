@@ -101,7 +101,7 @@ impl NewRun {
         self
     }
 
-    /// The same for tokens, of input and output. Those that are read from a cache do not count.
+    /// Caps the run's tokens, of input and output. Tokens read from a cache do not count.
     pub fn tokens(mut self, cap: NonZeroU64) -> Self {
         self.options.tokens = Some(cap);
         self

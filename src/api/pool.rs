@@ -41,7 +41,7 @@ impl Workspace {
     }
 
     /// Whether a run has `set`. One that was killed before it was recorded has not.
-    pub(super) fn is_in_use(&self, set: &Set) -> Result<bool> {
+    pub(crate) fn is_in_use(&self, set: &Set) -> Result<bool> {
         let Some(run) = &set.run else { return Ok(false) };
         Ok(self.journal.run(run)?.is_some() || self.lead_of(run)?.is_some())
     }
@@ -58,7 +58,7 @@ impl Workspace {
         Ok(())
     }
 
-    pub(super) async fn remove_set(&self, pool: &mut Pool<'_>, set: &Set) -> Result<()> {
+    pub(crate) async fn remove_set(&self, pool: &mut Pool<'_>, set: &Set) -> Result<()> {
         worktrees::remove(&self.repo, &set.folder).await?;
         pool.forget(&set.folder)
     }

@@ -2,7 +2,7 @@
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Workspace, story};
+use super::Workspace;
 use crate::{
     engine::Steps,
     error::{Error, Result},
@@ -123,7 +123,7 @@ async fn open_pull_request(
     }
     let on_remote = on_remote(repo, job, to, &base).await?;
     publish::push(repo, job, [&base, tip], on_remote, [&to.remote, branch]).await?;
-    let mut story = story::read(repo, journal, &job.run, Some(outcome.clone())).await?;
+    let mut story = report::story(repo, journal, job, Some(outcome.clone())).await?;
     story.branch = Some(branch.into());
     let issue = job.kind.ticket().and_then(|ticket| ticket.issue.as_deref());
     let (title, body) = report::pull_request(&story, issue);

@@ -52,7 +52,7 @@ impl Workspace {
             Signal::SIGTERM
         };
         kill(lead, request).cannot(format_args!("signal the lead, pid {lead}"))?;
-        // It may be suspended, or gone already.
+        // The lead may be suspended, or gone already.
         let _ = kill(lead, Signal::SIGCONT);
         let deadline = Instant::now() + PATIENCE;
         while self.lead_of(run)? == Some(lead) {

@@ -66,7 +66,7 @@ impl Batch {
         })
     }
 
-    /// Those of the first ticket's repository.
+    /// The limits of the first ticket's repository.
     pub fn limits(&self) -> &Limits {
         &self.repositories[0].config.limits
     }

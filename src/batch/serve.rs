@@ -110,7 +110,7 @@ impl Server<'_> {
         match &taken {
             Ok(Some(result)) if self.hands_back(result) => claim.release().await,
             Ok(_) => claim.close().await,
-            // It lapses, so that this machine does not take it back in a tight loop.
+            // The claim lapses, so that this machine does not take it back in a tight loop.
             Err(_) => {}
         }
         taken

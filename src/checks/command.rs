@@ -59,7 +59,7 @@ impl Executor {
         if let Some(first) = run.take_if(|run| wants_download(run)) {
             run = match Box::pin(self.download(worktree)).await? {
                 Some(ran) if ran.passed() => once().await?,
-                // As when the work asks for a package that does not exist.
+                // The download failed, as when the work asks for a package that does not exist.
                 Some(ran) if !trial.is_base => Some(CheckRun::new(kind, first.command, ran)),
                 _ => Some(first),
             };
@@ -81,7 +81,7 @@ impl Executor {
     ) -> Checked<Option<CheckRun>> {
         let name = trial.probe.map_or_else(|| kind.to_string(), Into::into);
         let shown = if kind == CheckKind::Verify { "(hidden)".into() } else { redact(command) };
-        // That a probe's files build says nothing yet.
+        // A probe's build is worth reporting only if it fails.
         let is_told = |passed: bool| trial.probe.is_none() || !kind.is_preparation() || !passed;
         if is_told(true) {
             self.post(Notice::CheckStart { name: name.clone(), command: shown.clone() }).await?;

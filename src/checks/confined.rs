@@ -22,7 +22,7 @@ impl Environment {
     pub fn under(&mut self, policy: Option<&Policy>, worktree: &Worktree) {
         let Some(policy) = policy else { return };
         if !policy.network {
-            // These would wait and try again, or ask a registry about what they already have.
+            // Offline, these tools would wait and try again, or ask a registry about what they already have.
             for (name, value) in [
                 ("CARGO_NET_OFFLINE", "true"),
                 ("UV_OFFLINE", "1"),

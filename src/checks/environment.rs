@@ -143,7 +143,7 @@ fn repointed(name: &str, entry: &str, checkout: &Path, worktree: &Path) -> Strin
 
 /// Whether the variable `name`, which points into the checkout, is to point into the worktree.
 fn moves(name: &str, in_checkout: Found, in_worktree: Found) -> bool {
-    // These belong to the user, the shell or an agent, wherever they are kept.
+    // These variables belong to the user, the shell or an agent, wherever they are kept.
     let is_the_users = regex!(
         r"^(_|HOME|PWD|OLDPWD|SHELL|TMPDIR|(GIT|XDG|SPAR|DIRENV|CLAUDE|CODEX|GEMINI|OPENCODE)_\w+)$"
     );
@@ -151,7 +151,7 @@ fn moves(name: &str, in_checkout: Found, in_worktree: Found) -> bool {
     match (in_checkout, in_worktree) {
         _ if is_the_users.is_match(name) => false,
         (_, Found::File | Found::Folder) => true,
-        // Such as a key or a certificate, which no worktree will get.
+        // No worktree will get an untracked file, such as a key or a certificate.
         (Found::File, Found::Nothing) => false,
         _ => !is_download_cache.is_match(name),
     }

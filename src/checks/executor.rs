@@ -117,7 +117,7 @@ impl Executor {
         match ending.cannot("start a keeper")? {
             Ending::Cancelled => Err(Aborted::Cancelled),
             Ending::Lost => Ok(None),
-            // That is no result of the check's.
+            // A sandbox that does not start says nothing about the code.
             Ending::NotStarted(why) if is_confined => {
                 let error =
                     Error::failure(format!("cannot start `{name}`: {why}\n{excerpt}").trim_end());

@@ -20,7 +20,7 @@ use crate::{
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Failure {
     pub run: CheckRun,
-    /// Those that failed, and did not on the base.
+    /// The tests that failed, and did not on the base.
     pub tests: Vec<String>,
 }
 
@@ -39,7 +39,7 @@ pub fn failures(runs: &[CheckRun], base: Option<&Baseline>, no_new_failures: boo
         let tests: Vec<_> =
             run.failed_tests().filter(|id| !failed_before(id, run, before)).cloned().collect();
         let counts = match run.ran.passed() {
-            // As behind a pipe, which loses the runner's exit code.
+            // A pipe can lose the runner's exit code.
             true => {
                 base.is_some()
                     && run.kind == CheckKind::Test

@@ -68,7 +68,7 @@ impl Checker {
                     let verdict = Verdict::Blocked(never_stable(&changed));
                     return Ok((Judgement { took, ..Judgement::new(&files.tree, verdict) }, None));
                 }
-                // They do so on the base too, so these files are the checks' own output.
+                // The checks rewrite these files on the base too, so they are the checks' own output.
                 unstable.extend(changed);
             } else {
                 tree = rewritten;

@@ -20,7 +20,7 @@ const ATTEMPTS: usize = 3;
 pub struct Confirmed {
     /// The last.
     pub attempt: Attempt,
-    /// Those of that attempt.
+    /// The last attempt's.
     pub failures: Vec<Failure>,
     /// Tests, or checks' names, that failed and then passed.
     pub flaky: Vec<String>,

@@ -52,7 +52,7 @@ async fn lacks_module(
 ) -> bool {
     let Some(python) = environment.which(python, worktree.path()) else { return false };
     let probe = "import importlib.util, sys; print(importlib.util.find_spec(sys.argv[1]) is None)";
-    // It loads whatever setup has installed.
+    // Python loads whatever setup has installed, so it is confined.
     let Ok(policy) = worktree.policy(Purpose::Check).await else { return false };
     let command = [&python.to_string_lossy(), "-c", probe, name].map(String::from);
     let answer = worktree.run(command.into(), environment.clone().into_pairs(), policy).await;

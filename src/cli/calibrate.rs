@@ -137,7 +137,7 @@ async fn cases(
     };
     let source = match &patches.project {
         Some(project) => {
-            // They are for the user's project, and this is another.
+            // The checks are for the user's project, and this is another.
             (config.checks, config.paths.copy) = Default::default();
             Repo::create_from(&scratch.join("source"), project).await?
         }

@@ -10,7 +10,8 @@ use super::{
     output::{Exit, print, print_json},
 };
 use crate::{
-    api::{Cleanup, PoolEntry, Workspace},
+    api::Workspace,
+    clean::{Cleaner, Cleanup, PoolEntry},
     error::Result,
     inputs::text::{counted, headline},
     views::terminal::{Paint, Tone, say, table},
@@ -40,7 +41,9 @@ pub struct Args {
 pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     let (workspace, age) = (Workspace::existing(&here()?).await?, *args.older_than);
     let (all, pool) = match &workspace {
-        Some(workspace) => (workspace.survey(age).await?, workspace.survey_pool().await?),
+        Some(workspace) => {
+            (Cleaner(workspace).survey(age).await?, Cleaner(workspace).survey_pool().await?)
+        }
         None => Default::default(),
     };
     if !global.json {
@@ -65,12 +68,12 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
         None => say("There is nothing to remove."),
         Some(workspace) if args.yes || (!args.dry_run && agrees()) => {
             let mut freed = 0;
-            for one in workspace.tidy(&going, age).await? {
+            for one in Cleaner(&workspace).tidy(&going, age).await? {
                 cleaned.push(&one.run);
                 freed += one.worktree.as_ref().map_or(0, |_| one.bytes);
             }
             for set in idle {
-                freed += if workspace.tidy_pool(set).await? { set.bytes } else { 0 };
+                freed += if Cleaner(&workspace).tidy_pool(set).await? { set.bytes } else { 0 };
             }
             say(&format!(
                 "Cleaned up after {}. That freed {}.",

@@ -8,8 +8,9 @@ use super::{
     run::{GateArgs, WorkArgs},
 };
 use crate::{
-    api::{Workspace, doctor},
+    api::Workspace,
     daemon::{self, News, Settings},
+    doctor,
     error::Result,
     model::{limits::Dollars, roles::Roles},
     views::terminal::{plain, say},

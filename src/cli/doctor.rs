@@ -6,7 +6,7 @@ use super::{
     signals,
 };
 use crate::{
-    api::doctor::{Depth, Diagnosis, Health, diagnose},
+    doctor::{Depth, Diagnosis, Health, diagnose},
     error::Result,
     views::terminal::{Paint, Tone, say},
 };

@@ -91,7 +91,7 @@ impl BatchConsole {
         is_matrix: bool,
         global: &Global,
     ) -> Result<()> {
-        // Those of a run on another machine have not been shown.
+        // The warnings of a run on another machine have not been shown.
         outcome.outcome.warnings.iter().for_each(|text| self.progress.warn(text));
         let score = Score::from(outcome);
         let paint = if global.json { Paint::Stderr } else { Paint::Stdout };

@@ -283,7 +283,7 @@ async fn find_run(name: Option<&str>) -> Result<(Workspace, RunRow)> {
     Ok((workspace, row))
 }
 
-/// The same, where the latest is the one that `latest` finds, if it finds any.
+/// Finds a run. With no name, it is the one that `latest` finds, if it finds any.
 async fn find_run_or(
     name: Option<&str>,
     latest: fn(&Journal) -> Result<Option<RunRow>>,

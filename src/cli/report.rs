@@ -28,9 +28,10 @@ pub struct Args {
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     let (workspace, row) = find_run(args.run.as_deref()).await?;
-    let story = workspace.story(&row.id).await?;
+    let (repo, journal, job) = (&workspace.repo, &workspace.journal, workspace.job(&row.id)?);
+    let story = report::story(repo, journal, &job, None).await?;
     if let Some(file) = &args.html {
-        let page = report::html(&story, &workspace.diff_of(&row.id).await?)?;
+        let page = report::html(&story, &report::diff(repo, journal, &job).await?)?;
         save(file, &page)?;
     }
     match args {

@@ -7,8 +7,8 @@ use super::{
     project,
 };
 use crate::{
-    api::{Workspace, doctor},
-    batch,
+    api::Workspace,
+    batch, doctor,
     error::Result,
     model::roles::Roles,
     queue::{Address, Queue},

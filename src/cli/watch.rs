@@ -107,16 +107,20 @@ async fn watch(
 }
 
 async fn read_page(workspace: &Workspace, run: &str, page: Page) -> Result<String> {
+    let (repo, journal, job) = (&workspace.repo, &workspace.journal, &workspace.job(run)?);
     let or = |text: String, none: &str| if text.is_empty() { none.into() } else { text };
     Ok(match page {
         Page::Document(document) => {
-            let text = workspace.document_of(run, document).await?;
+            let text = report::document(repo, journal, job, document).await?;
             or(text.unwrap_or_default(), &format!("This run has no {document}."))
         }
-        Page::Diff => or(workspace.diff_of(run).await?, "Nothing has been committed yet."),
-        Page::Evidence => {
-            or(report::evidence(&workspace.story(run).await?), "No check has run yet.")
+        Page::Diff => {
+            or(report::diff(repo, journal, job).await?, "Nothing has been committed yet.")
         }
+        Page::Evidence => or(
+            report::evidence(&report::story(repo, journal, job, None).await?),
+            "No check has run yet.",
+        ),
     })
 }
 

@@ -123,7 +123,7 @@ impl Daemon<'_> {
         Ok(all)
     }
 
-    /// The same for requested changes and for threads.
+    /// The feedback in requested changes and in threads.
     async fn reviewed(
         &self,
         issue: &mut Followed,

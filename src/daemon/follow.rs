@@ -4,6 +4,7 @@ use tokio::time::Instant;
 
 use super::{Daemon, Found, News, wait::Wait};
 use crate::{
+    clean::Cleaner,
     error::Result,
     forge::{Reference, ticket_of},
     model::{
@@ -109,7 +110,7 @@ impl Daemon<'_> {
     /// A label that is added again gives a fresh start: new rounds for an open pull request, and else a new run.
     async fn note_new_label(&self, issue: &mut Followed, listed: &Issue) -> Result<()> {
         let is_new = |event: &Event| event.id > issue.labelled && event.added_label.is_some();
-        // As when the issue was closed, and opened again.
+        // A new event may mean that the issue was closed, and opened again.
         if !self.forge.events(issue.number).await?.iter().any(is_new) {
             issue.is_withdrawn = false;
             return Ok(());
@@ -163,7 +164,7 @@ impl Daemon<'_> {
         };
         publish::delete_branch(repo, &self.destination.remote, theirs, &pull.head.sha).await?;
         let (tip, pushed) = (repo.tip(branch).await?, repo.pushed(&run.id).await?);
-        self.workspace.tidy_run(&run).await?;
+        Cleaner(self.workspace).tidy_run(&run).await?;
         match tip.filter(|tip| *tip.id == *pull.head.sha || pushed.as_ref() == Some(tip)) {
             Some(tip) if repo.holder(branch).await?.is_none() => {
                 repo.delete_branch(branch, &tip).await

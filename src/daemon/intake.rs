@@ -96,7 +96,7 @@ impl Daemon<'_> {
         Ok(Wait::Run)
     }
 
-    /// Those of people who may instruct, each marked as a maintainer's.
+    /// The comments of people who may instruct, each marked as a maintainer's.
     async fn comments_for_ticket(
         &self,
         issue: &mut Followed,

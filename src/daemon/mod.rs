@@ -112,7 +112,7 @@ pub async fn serve(
     let answers = folder.join("answers.json");
     let Some(_lease) = Lease::take(&folder)? else {
         let error = Error::usage("a daemon for these labels is already running in this repository");
-        // That one does what is due.
+        // The other daemon does what is due.
         return settings.once.then(|| tell(News::Trouble(&error))).ok_or(error);
     };
     let (journal, limits) = (workspace.journal.clone(), config.daemon.clone());

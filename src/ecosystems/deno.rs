@@ -4,7 +4,7 @@ use super::project::{Commands, Project, rewrites};
 use crate::macros::regex;
 
 pub fn commands(project: &Project) -> Option<Commands> {
-    // It may have comments, so it is not parsed.
+    // The manifest may have comments, so it is not parsed.
     let manifest = project.files.get("deno.json").or(project.files.get("deno.jsonc"))?;
     let tasks = manifest.split_once("\"tasks\"").map_or("", |(_, rest)| rest);
     let has_task = |name: &str| {

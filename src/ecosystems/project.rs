@@ -80,7 +80,7 @@ impl Project {
                     || !(self.has_manifest_in(parent) || self.has_tests_of_its_own())))
     }
 
-    /// Those of the `entries` of a listed `folder` that matter: each a name, which becomes its path, and whether it is a folder.
+    /// The `entries` of a listed `folder` that matter. Each has a name, which becomes its path, and says if it is a folder.
     /// A folder that is only searched for a project is mostly source, and there may be very many.
     pub fn keep<T>(folder: &str, mut entries: Vec<(String, bool, T)>) -> Vec<(String, bool, T)> {
         if !is_known(folder) && !entries.iter().any(|(name, ..)| is_manifest(name)) {

@@ -135,7 +135,7 @@ impl Forge for Gitea {
                 .captures(version["name"].as_str().unwrap_or_default());
             at.and_then(|at| at[1].parse::<Timestamp>().ok()).is_some_and(|at| at < time)
         };
-        // They come newest first.
+        // Versions come newest first.
         let version = match versions.iter().find(is_earlier).or(versions.last()) {
             version if version == versions.first() => {
                 return Ok(Some(issue.body.clone().unwrap_or_default()));
@@ -145,7 +145,7 @@ impl Forge for Gitea {
         };
         let detail = self.history(issue.number, &format!("detail?history_id={version}&")).await?;
         let text = detail.and_then(|detail| detail["diffHtml"].as_str().map(after_edit));
-        // One that has been deleted is empty.
+        // A version that has been deleted is empty.
         Ok(text.filter(|text| !text.is_empty()))
     }
 

@@ -175,7 +175,7 @@ impl Forge for Github {
                 .is_some_and(|at| at < time)
         };
         Ok(match versions.iter().find(is_earlier).or(versions.last()) {
-            // It keeps the first and the last 99.
+            // GitHub keeps the first version and the last 99.
             Some(version) if !version["deletedAt"].is_null() || versions.len() >= 100 => None,
             Some(version) => Some(version["diff"].as_str().unwrap_or_default().into()),
             None => Some(issue.body.clone().unwrap_or_default()),
@@ -307,7 +307,7 @@ impl Transport for Gh {
         let valued = valued.into_iter().filter_map(|(flag, value)| Some([flag, value?])).flatten();
         let args: Vec<_> =
             ["api", path, "--method", method, "--include"].into_iter().chain(valued).collect();
-        // It fails for any status but a success, and prints the answer all the same.
+        // `gh` fails for any status but a success, and prints the answer all the same.
         match gh(&self.repo, &args).input(body.map_or("", |body| body.as_str())).attempt().await? {
             Ok(printed) => Ok(response(&printed).unwrap_or(Response {
                 status: 200,

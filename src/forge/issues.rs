@@ -148,7 +148,7 @@ pub fn ticket_of(forge: &dyn Forge, issue: Issue, comments: &[(Comment, bool)]) 
     Ok(Ticket { issue: Some(issue.html_url), origin: Origin::Stranger, ..ticket })
 }
 
-/// Those that have all of `labels`, oldest first. Gitea lists every issue for a label that it does not know.
+/// The issues that have all of `labels`, oldest first. Gitea lists every issue for a label that it does not know.
 pub(super) fn having(mut issues: Vec<Issue>, labels: &[String]) -> Vec<Issue> {
     let has =
         |issue: &Issue, label: &String| issue.labels.iter().flatten().any(|own| own.is(label));

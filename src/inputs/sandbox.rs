@@ -32,14 +32,14 @@ impl Config {
         }
         let words = match &settings.wrapper {
             Some(Wrapper::Words(words)) => words.clone(),
-            // It is for a shell.
+            // A line with `$@` is meant for a shell.
             Some(Wrapper::Line(line)) if line.contains("$@") => return Ok(settings),
             Some(Wrapper::Line(line)) => shlex::split(line).ok_or_else(|| {
                 Error::usage("`wrapper` under [sandbox] has a quote that is not closed")
             })?,
             None => Vec::new(),
         };
-        // It starts in a worktree, whose copy of a script is an agent's to rewrite.
+        // The wrapper starts in a worktree, whose copy of a script is an agent's to rewrite.
         let own = |(at, word): (usize, String)| match self.path(word.as_ref()) {
             file if file.is_file() && (at > 0 || word.contains('/')) => {
                 file.to_string_lossy().into()

@@ -54,7 +54,7 @@ pub fn load(root: &Path) -> Result<Vec<Specialist>> {
             }
         }
     }
-    // One whose only skill is the project's rules has nothing to do where there are none.
+    // A specialist whose only skill is the project's rules has nothing to do where there are none.
     all.retain(|specialist| {
         specialist.skills.is_empty() || specialist.skills.iter().any(|skill| !skill.text.is_empty())
     });

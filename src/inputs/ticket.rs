@@ -65,7 +65,7 @@ impl Ticket {
         })?;
         protection.allowed.extend(allow);
         protection.listed = listed_files(&self.text);
-        // Such as `app/[id.tsx`, which would spoil the rest.
+        // An invalid glob, such as `app/[id.tsx`, would spoil the rest.
         protection.listed.retain(|path| globs(std::slice::from_ref(path)).is_ok());
         Ok(())
     }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 impl Journal {
-    /// Those that no segment has taken up yet, oldest first, each with its number.
+    /// The inputs that no segment has taken up yet, oldest first, each with its number.
     pub fn waiting_inputs(&self, run: &str) -> Result<Vec<(i64, Input)>> {
         let sql = "SELECT number, input FROM inputs WHERE run = ? AND segment IS NULL ORDER BY 1";
         let read = |(number, mut json): (i64, Value)| {

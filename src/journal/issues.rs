@@ -27,7 +27,7 @@ impl Journal {
         issue.item.as_ref().map_or(Ok(None), |item| self.run_of_item(item))
     }
 
-    /// Those that a daemon means to take, and that have no run.
+    /// The issues that a daemon means to take, and that have no run.
     pub fn waiting_issues(&self) -> Result<Vec<Followed>> {
         let mut waiting = Vec::new();
         for issue in

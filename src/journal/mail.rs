@@ -99,7 +99,7 @@ impl Journal {
 
 impl Entry {
     pub(super) fn mail(run: &str, mail: &Mail) -> Self {
-        // As `INSERT ... SELECT` from the same table, each row would go through a temporary one.
+        // Written as `INSERT ... SELECT` from the same table, each row would go through a temporary one.
         let sql = "INSERT INTO mail (run, seq, at, type, mail)
                    VALUES (?1, coalesce((SELECT max(seq) FROM mail WHERE run = ?1), 0) + 1, ?2, ?3, ?4)";
         entry!(sql, run, Timestamp::now().to_string(), mail.message.tag(), to_json(mail))

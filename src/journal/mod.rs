@@ -101,7 +101,7 @@ impl Journal {
     /// Returns once the journal is no longer at `version`, and never sooner than after `period`.
     pub async fn changed(&self, version: Option<i64>, period: Duration) {
         tokio::time::sleep(period).await;
-        // Not behind one who waits for a later version.
+        // Look before queueing, since the first in the queue may be waiting for a later version.
         if self.version() == version {
             let _first = self.poller.lock().await;
             while self.version() == version {

@@ -81,7 +81,7 @@ pub struct Spend {
     /// Whether every turn reported a cost.
     pub cost_complete: bool,
     pub input_tokens: u64,
-    /// Those of them that were read from a cache.
+    /// The input tokens that were read from a cache.
     #[serde(default)]
     pub cached_tokens: u64,
     pub output_tokens: u64,

@@ -46,9 +46,9 @@ pub struct Evidence {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Losses {
-    /// Those that passed there and no longer run.
+    /// Tests that passed on the base and no longer run.
     pub lost: Vec<String>,
-    /// Those that failed there and no longer run.
+    /// Tests that failed on the base and no longer run.
     pub dropped_failures: Vec<String>,
     /// These two are for a runner that does not name its tests.
     pub deleted_test_files: Vec<String>,
@@ -63,7 +63,7 @@ pub struct Mutants {
     pub hunks: Option<usize>,
     /// Each `path:first-last` whose undoing no test noticed.
     pub untested: Vec<String>,
-    /// Those that there was no time for.
+    /// The hunks that there was no time for.
     pub untried: Vec<String>,
 }
 
@@ -75,9 +75,9 @@ pub struct Canary {
     pub exercised: Option<bool>,
     /// The files that no check noticed.
     pub unloaded: Vec<String>,
-    /// Those that the tests did not notice, and lint did.
+    /// The files that the tests did not notice, and lint did.
     pub linted_only: Vec<String>,
-    /// Those that another file's failure hid in every run that there was time for.
+    /// The files that another file's failure hid in every run that there was time for.
     pub undecided: Vec<String>,
 }
 
@@ -109,7 +109,7 @@ pub fn abridged(names: &[String]) -> Vec<String> {
         .collect()
 }
 
-/// The same on one line.
+/// The first few of `names`, on one line.
 pub fn listed(names: &[String]) -> String {
     abridged(names).join(", ")
 }

@@ -5,7 +5,7 @@ use spar_mailbox_schemas::{Confidence, Finding, Severity};
 
 use crate::digest::digest;
 
-/// The same for two findings that say the same thing of the same place.
+/// Two findings have one id if they say the same thing of the same place.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FindingId(String);
 

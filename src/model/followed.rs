@@ -61,7 +61,7 @@ pub struct Round {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Feedback {
-    /// Those of the comments or results that it is made of.
+    /// The keys of the comments or results that it is made of.
     pub keys: Vec<String>,
     pub source: Source,
     pub text: String,
@@ -72,7 +72,7 @@ pub struct Feedback {
 pub enum Source {
     /// By this login, on the issue.
     Issue(String),
-    /// The same, on the pull request or as a review.
+    /// A comment on the pull request or as a review.
     Pull(String),
     /// Its last comment.
     Thread(LineComment),

@@ -47,7 +47,7 @@ pub struct Takeover {
     /// Its branch on the remote, and where that was.
     pub branch: String,
     pub pushed: Commit,
-    /// The same, without any handover documents.
+    /// Its tip, without any handover documents.
     pub work: Commit,
 }
 
@@ -66,7 +66,7 @@ pub struct Repository {
     pub full_name: String,
     pub default_branch: String,
     pub clone_url: String,
-    /// Those of spar's login.
+    /// The permissions of spar's login.
     pub permissions: Option<Permissions>,
 }
 

@@ -99,7 +99,7 @@ pub struct BatchOutcome {
     pub trial: u32,
     /// Whether the hidden check passes on the work; `None` if there is no such check.
     pub verified: Option<bool>,
-    /// The same for the work as it first came to review; `None` also if it never did.
+    /// Whether it passes on the work as it first came to review; `None` also if it never did.
     pub first_verified: Option<bool>,
     /// How the hidden check ended on the work, with its last line, if it failed.
     pub verify_failure: Option<String>,

@@ -28,7 +28,7 @@ pub struct RoleAgent {
     pub effort: Option<Effort>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prices: Option<Prices>,
-    /// Those that take over at a long usage limit, in order.
+    /// The agents that take over at a long usage limit, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fallbacks: Vec<Self>,
     #[serde(default, skip_serializing_if = "AgentNeeds::is_empty")]

@@ -228,7 +228,7 @@ impl RunState {
         self.last_check = Some(check);
     }
 
-    /// The same as [`is_green`](Self::is_green), with nothing that a verifier holds against it.
+    /// Whether the work [is green](Self::is_green), and no verifier holds anything against it.
     pub fn has_passed(&self, job: &Job) -> bool {
         self.is_green(job) && self.last_check.as_ref().is_some_and(|last| last.is_verified)
     }

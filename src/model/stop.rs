@@ -107,7 +107,7 @@ impl From<String> for StopReason {
 pub enum Halt {
     /// The team cannot go on without a person.
     Stuck(StopReason),
-    /// The same, with one plain question that a person at a terminal can answer on the spot.
+    /// Stuck, with one plain question that a person at a terminal can answer on the spot.
     Question { reason: String, question: String },
     /// An agent or the machinery failed, and a retry did not help or could not.
     Error(Error),

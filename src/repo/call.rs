@@ -96,7 +96,7 @@ impl Call {
         Ok(self.exact().await?.split_terminator('\0').map(Into::into).collect())
     }
 
-    /// The same for paths that will be opened, and so must keep bytes that are not UTF-8.
+    /// The entries of `-z` output, for paths that will be opened, and so must keep bytes that are not UTF-8.
     pub async fn paths(self) -> Result<Vec<PathBuf>> {
         let bytes = self.bytes().await?;
         let names = bytes.split(|&byte| byte == 0).filter(|name| !name.is_empty());
@@ -121,7 +121,7 @@ impl Call {
         self.bytes().await.map(|bytes| lossy(&bytes))
     }
 
-    /// The same, but output past the limit is an error.
+    /// All of the output. Output past the limit is an error.
     pub async fn whole(self) -> Result<String> {
         let name = self.name();
         match self.exact().await? {

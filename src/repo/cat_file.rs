@@ -21,7 +21,7 @@ use crate::error::{Context, Result};
 /// A batch may be about hundreds of repositories, and only this many keep a process.
 const MAX_PROCESSES: usize = 4;
 const PART: u64 = 1 << 20;
-/// Those that have started one, the latest last.
+/// The readers that have started a process, the latest last.
 static STARTED: std::sync::Mutex<Vec<Weak<CatFile>>> = std::sync::Mutex::new(Vec::new());
 
 pub struct CatFile {
@@ -77,7 +77,7 @@ impl CatFile {
             *kept = Some(process);
             io::Result::Ok(id.map(|id| (id, made)))
         };
-        // It may have been killed since its last answer.
+        // The process may have been killed since its last answer.
         for _ in 0..2 {
             if let Ok(object) = ask().await {
                 return Ok(object);

@@ -1,8 +1,8 @@
 //! Reading the diff between two trees, file by file.
 
-use std::{collections::BTreeSet, path::Path, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc};
 
-use super::{Repo, call::CUT, objects::ATTRIBUTES_FROM, settings::user_file};
+use super::{Repo, call::CUT, objects::ATTRIBUTES_FROM};
 use crate::{
     error::{Error, Result},
     model::{diff::FileDiff, git::TreeId},
@@ -125,29 +125,12 @@ impl Repo {
     /// The changed paths that the project's attributes call generated.
     async fn generated(&self, from: &TreeId, to: &TreeId) -> Result<BTreeSet<String>> {
         let changed = self.changed(from, to).await?;
-        if !self.has_attributes(from, &changed).await? {
-            return Ok(BTreeSet::new());
-        }
         let paths: String = changed.iter().map(|path| format!("{path}\0")).collect();
         let check = self.git.call(["check-attr", "-z", "--stdin", "linguist-generated"]);
         let answers = check.env(ATTRIBUTES_FROM, &**from).input(&paths).list().await?;
         let marked =
             answers.chunks_exact(3).filter(|answer| matches!(answer[2].as_str(), "set" | "true"));
         Ok(marked.map(|answer| answer[0].clone()).collect())
-    }
-
-    /// Whether any file could give attributes to `paths`.
-    async fn has_attributes(&self, tree: &TreeId, paths: &[String]) -> Result<bool> {
-        let folders = paths.iter().flat_map(|path| Path::new(path).ancestors().skip(1));
-        for file in folders.map(|folder| folder.join(".gitattributes")).collect::<BTreeSet<_>>() {
-            if self.entry(tree, &file.to_string_lossy()).await?.is_some() {
-                return Ok(true);
-            }
-        }
-        let mut outside =
-            user_file("attributes").into_iter().chain([self.common.join("info/attributes")]);
-        Ok(outside.any(|file| file.exists())
-            || self.settings().await?.get("core.attributesfile").is_some())
     }
 }
 

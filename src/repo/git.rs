@@ -13,7 +13,7 @@ use crate::model::git::TreeId;
 
 /// The settings that spar does not leave to the user.
 const FIXED: [&str; 11] = [
-    // These start processes that would outlive the run.
+    // With their defaults, these settings start processes that would outlive the run.
     "gc.auto=0",
     "maintenance.auto=false",
     "core.fsmonitor=",
@@ -22,13 +22,17 @@ const FIXED: [&str; 11] = [
     "core.trustctime=true",
     "core.checkStat=default",
     "core.useReplaceRefs=false",
-    // This can reject an agent's finished work.
+    // `safecrlf` can reject an agent's finished work.
     "core.safecrlf=false",
     // These change the text that spar reads and writes.
     "diff.suppressBlankEmpty=false",
     "i18n.commitEncoding=UTF-8",
     "i18n.logOutputEncoding=UTF-8",
 ];
+
+/// Fetches only what is named, and writes no ref but that.
+pub const FETCH: [&str; 5] =
+    ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
 
 pub const NO_HOOKS: &str = "core.hooksPath=/dev/null";
 
@@ -59,6 +63,17 @@ impl Git {
 
     pub fn call<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Call {
         Call::new(self.command(args), fixed_args().count())
+    }
+
+    /// A call with more `settings`, each as `key=value`.
+    pub fn call_with<'a>(
+        &self,
+        settings: impl IntoIterator<Item = &'a str>,
+        args: &[&'a str],
+    ) -> Call {
+        self.call(
+            settings.into_iter().flat_map(|setting| ["-c", setting]).chain(args.iter().copied()),
+        )
     }
 
     pub fn command<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Command {

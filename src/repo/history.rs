@@ -9,7 +9,7 @@ use crate::{error::Result, model::git::Commit};
 const MAX_COMMITS: &str = "--max-count=5000";
 
 /// How many commits show a repository's style.
-const SAMPLE: usize = 20;
+const SAMPLE: &str = "--max-count=20";
 
 /// A commit that has one parent.
 pub struct Change {
@@ -20,20 +20,17 @@ pub struct Change {
 impl Repo {
     /// The subjects of `tip` and of the commits just before it. A merge stands for what it brought in.
     pub async fn recent_subjects(&self, tip: &Commit) -> Result<Vec<String>> {
-        let (mut subjects, mut name) = (Vec::new(), tip.id.to_string());
-        // A shallow clone ends early.
-        while subjects.len() < SAMPLE
-            && let Some(commit) = self.objects.read(&name).await?
-        {
-            let text = String::from_utf8_lossy(&commit.bytes);
-            let (header, message) = text.split_once("\n\n").unwrap_or_default();
-            subjects.push(message.lines().next().unwrap_or_default().into());
-            match header.lines().rev().find_map(|line| line.strip_prefix("parent ")) {
-                Some(parent) => name = parent.into(),
-                None => break,
-            }
-        }
-        Ok(subjects)
+        let log = [
+            "log",
+            "--first-parent",
+            "--no-show-signature",
+            "-z",
+            "--format=%s",
+            SAMPLE,
+            &tip.id,
+            "--",
+        ];
+        self.git.call(log).list().await
     }
 
     /// The subject and body of each commit that leads to `tip` and to none of `known`, oldest first.

@@ -119,7 +119,7 @@ impl Repo {
         }
     }
 
-    /// The same, with the code in its worktrees confined as `settings` say. Those are all in `worktrees`.
+    /// This repository, with the code in its worktrees confined as `settings` say. Those are all in `worktrees`.
     pub async fn confined(
         self,
         settings: &SandboxSettings,

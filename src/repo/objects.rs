@@ -7,7 +7,6 @@ use spar_actors::secrets::redact;
 use super::{Repo, git::Git, tree::Entry};
 use crate::{
     error::{Context, Result},
-    macros::regex,
     model::git::{Commit, CommitId, Snapshot, TreeId},
 };
 
@@ -38,28 +37,7 @@ impl Commit {
 
 impl Repo {
     pub async fn commit(&self, name: &str) -> Result<Option<Commit>> {
-        let is_plain = regex!(r"^([0-9a-f]{40,64}|HEAD|refs/[!-?A-~]+)$").is_match(name);
-        let read = if is_plain { self.read_commit(name).await } else { None };
-        match read {
-            Some(commit) => Ok(commit),
-            None => Commit::named(&self.git, name).await,
-        }
-    }
-
-    /// `None` if that takes a git of its own, which can also say what is wrong.
-    pub(super) async fn read_commit(&self, name: &str) -> Option<Option<Commit>> {
-        // A process may go on reading a table of refs that has been replaced.
-        if self.common.join("reftable").exists()
-            && !name.bytes().all(|byte| byte.is_ascii_hexdigit())
-        {
-            return None;
-        }
-        let Some(commit) = self.objects.read(&format!("{name}^{{commit}}")).await.ok()? else {
-            return Some(None);
-        };
-        let tree =
-            str::from_utf8(commit.bytes.strip_prefix(b"tree ")?.get(..commit.id.len())?).ok()?;
-        Some(Some(Commit { tree: TreeId::new(tree), id: CommitId::new(commit.id) }))
+        Commit::named(&self.git, name).await
     }
 
     /// A commit of `files`, made without hooks; its head if there is nothing to commit.
@@ -70,7 +48,7 @@ impl Repo {
         }
     }
 
-    /// The same for a commit that will be on no branch, and so needs no identity of the user's.
+    /// A commit of `files` that will be on no branch, and so needs no identity of the user's.
     pub async fn commit_scratch(&self, files: &Snapshot, message: &str) -> Result<Commit> {
         if files.is_committed() {
             return Ok(files.head.clone());

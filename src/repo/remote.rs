@@ -1,6 +1,6 @@
 //! Git remotes. Nothing here forces a push, or asks for a password.
 
-use super::Repo;
+use super::{Repo, git::FETCH};
 use crate::{
     error::{Error, Result},
     model::git::Commit,
@@ -58,17 +58,11 @@ impl Repo {
     /// Fetches `source`, a ref or a commit's id, into spar's own ref `target`.
     pub async fn fetch(&self, remote: &str, source: &str, target: &str) -> Result<()> {
         // With no refmap, the user's remote-tracking branches stay where they are.
-        let flags = [
-            "fetch",
-            "--quiet",
-            "--no-tags",
-            "--no-write-fetch-head",
-            "--no-recurse-submodules",
-            "--refmap=",
-        ];
         let _lock = self.lock().await?;
         self.git
-            .call([&flags[..], &["--", remote, &format!("{source}:{target}")]].concat())
+            .call(
+                [&FETCH[..], &["--refmap=", "--", remote, &format!("{source}:{target}")]].concat(),
+            )
             .unattended()
             .run()
             .await

@@ -56,33 +56,19 @@ impl Repo {
         from: &str,
         to: &str,
     ) -> Result<Vec<(String, Option<Entry>)>> {
-        let mut files = BTreeMap::new();
-        let mut folders = vec![(Vec::new(), [Some(from.to_owned()), Some(to.to_owned())])];
-        while let Some((prefix, ids)) = folders.pop() {
-            let mut sides: BTreeMap<_, [Option<Entry>; 2]> = BTreeMap::new();
-            for (side, id) in ids.iter().enumerate() {
-                let Some(id) = id else { continue };
-                for (name, entry) in self.entries_of(id).await? {
-                    sides.entry(name).or_default()[side] = Some(entry);
+        let args = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to];
+        let output = self.git.call(args).whole().await?;
+        let fields: Vec<_> = output.split_terminator('\0').collect();
+        let difference = |[header, path]: &[&str; 2]| {
+            let new = match header.split(' ').collect::<Vec<_>>()[..] {
+                [_, mode, _, id, status] if status != "D" => {
+                    Some(Entry { mode: mode.into(), id: id.into() })
                 }
-            }
-            for (name, mut pair) in sides.into_iter().filter(|(_, [old, new])| old != new) {
-                let path = [&prefix[..], &name].concat();
-                // A path may be a folder on one side, and a file on the other.
-                let take = |side: &mut Option<Entry>| side.take_if(|entry| entry.mode == FOLDER);
-                let inner = pair.each_mut().map(|side| take(side).map(|folder| folder.id));
-                if inner != [None, None] {
-                    folders.push(([&path[..], b"/"].concat(), inner));
-                }
-                if let [Some(_), new] | [None, new @ Some(_)] = pair {
-                    files.insert(path, new);
-                }
-            }
-        }
-        Ok(files
-            .into_iter()
-            .map(|(path, new)| (String::from_utf8_lossy(&path).into(), new))
-            .collect())
+                _ => None,
+            };
+            (path.to_string(), new)
+        };
+        Ok(fields.as_chunks().0.iter().map(difference).collect())
     }
 
     /// Every path that differs between two trees. A renamed file counts under both names.
@@ -90,7 +76,7 @@ impl Repo {
         Ok(self.differences(from, to).await?.into_iter().map(|(path, _)| path).collect())
     }
 
-    /// Those of them that `to` has.
+    /// The changed paths that `to` has.
     pub async fn written(&self, from: &TreeId, to: &TreeId) -> Result<Vec<String>> {
         let all = self.differences(from, to).await?.into_iter();
         Ok(all.filter_map(|(path, new)| new.and(Some(path))).collect())

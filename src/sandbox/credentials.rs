@@ -21,7 +21,7 @@ const STORES: &str = ".ssh .gnupg .aws .azure .kube .oci .netrc .pgpass .my.cnf 
     .boto .authinfo .claude.json .password-store .1password .mozilla .thunderbird .cargo/credentials \
     .cargo/credentials.toml .gem/credentials .m2/settings-security.xml .terraformrc .cache/huggingface/token \
     .terraform.d/credentials.tfrc.json .local/share/keyrings .local/share/kwalletd .local/share/fish/fish_history";
-/// The same, with spaces in their names.
+/// The stores on macOS, which have spaces in their names.
 const MAC_STORES: [&str; 2] =
     ["Library/Application Support/Google/Chrome/Default", "Library/Application Support/Firefox"];
 /// In the folder for settings.
@@ -109,7 +109,7 @@ fn stores(home: &Path) -> Vec<PathBuf> {
         .into_iter()
         .flat_map(|folder| CONFIGURED_STORES.split_whitespace().map(move |name| folder.join(name)));
     let cargo = path_in("CARGO_HOME").map(|folder| folder.join("credentials.toml"));
-    // Such as .git-credentials or .secrets. A shell's history has each key that was ever typed.
+    // Found by name, as .git-credentials is. A shell's history has each key that was ever typed.
     let by_name = entries(home).filter(|path| {
         name(path).starts_with('.')
             && (is_named_like_a_login(path) || name(path).ends_with("history"))

@@ -91,7 +91,7 @@ fn is_a_tools(path: &Path) -> bool {
     (name.starts_with('.') && !is_read_at_start_up.is_match(&name)) || has_no_dot.is_match(&name)
 }
 
-/// Those that a variable names for a tool to write in, wherever they are.
+/// The folders that a variable names for a tool to write in, wherever they are.
 fn named_folders(home: &Path) -> impl Iterator<Item = PathBuf> {
     let is_for_writing = regex!(
         r"(?i)cache|^(TMP|TEMP)(DIR)?$|store_dir|target_dir|^XDG_(DATA|STATE|RUNTIME)_|^(GOPATH|GOBIN|NUGET_PACKAGES|PLAYWRIGHT_BROWSERS_PATH|CONDA_PKGS_DIRS)$|^(CARGO|RUSTUP|GRADLE_USER|GEM|PNPM|MIX|HEX|HF|COMPOSER|COREPACK|PRE_COMMIT|VOLTA|ANDROID|DOTNET_CLI)_HOME$"

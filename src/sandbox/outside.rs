@@ -53,7 +53,7 @@ impl Sandbox {
     }
 }
 
-/// Those that something listens on, from the kernel's table. Nothing is connected to.
+/// The ports that something listens on, from the kernel's table. Nothing is connected to.
 fn ports() -> Vec<u16> {
     const LISTENING: &str = "0A";
     let tables = ["/proc/net/tcp", "/proc/net/tcp6"]

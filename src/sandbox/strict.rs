@@ -62,7 +62,7 @@ impl Sandbox {
     /// `named` are the variables that the user gives it.
     pub(super) fn admit_strictly(&self, policy: &mut Policy, agent: &AgentSpec, named: &[String]) {
         let program = agent.command.first().and_then(|program| which::which(program).ok());
-        // Such as Gemini CLI, set up as any other ACP agent.
+        // A known agent, such as Gemini CLI, may be set up as any other ACP agent.
         let is_named =
             |kind: &AgentKind| program.iter().any(|path| path.ends_with(kind.to_string()));
         let mut known = AgentKind::BUILT_IN.into_iter();

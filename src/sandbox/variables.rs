@@ -10,7 +10,7 @@ use crate::{files::resolved, macros::regex};
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Kind {
     None,
-    /// Those of the shell and of toolchains.
+    /// The variables of the shell and of toolchains.
     Offline,
     /// Proxies, and the package managers' settings.
     Online,
@@ -26,7 +26,7 @@ pub fn passed(kind: Kind, named: &[String]) -> Vec<String> {
     all.filter(|(name, value)| is_passed(name, value, kind, named)).map(|(name, _)| name).collect()
 }
 
-/// The same for `light`, which also passes every name that is not a secret's.
+/// The variables that `light` passes: every name that is not a secret's.
 pub fn all_but_secrets(kind: Kind, named: &[String]) -> Vec<String> {
     let secrets = passed(kind, named).into_iter().filter(|name| has_secret_name(name));
     names().filter(|name| !has_secret_name(name)).chain(secrets).collect()

@@ -49,7 +49,7 @@ pub async fn cannot_nest(spec: &AgentSpec, worktree: &Worktree, policy: &Policy)
 fn check_of(spec: &AgentSpec) -> Option<Vec<&str>> {
     let is_off = spec.args.iter().chain(&spec.command).any(|arg| arg.contains("danger"));
     let check = spec.kind.sandbox_check().filter(|_| !is_off)?;
-    // These may choose another kind of sandbox.
+    // These settings may choose another kind of sandbox.
     let is_setting = |pair: &&[String]| {
         ["-c", "--config", "--enable", "--disable", "-p", "--profile"].contains(&&*pair[0])
     };

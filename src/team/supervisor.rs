@@ -114,7 +114,7 @@ impl Member {
     }
 
     async fn stop(&self) {
-        // It fails only if the proxy has stopped already.
+        // Stopping fails only if the proxy has stopped already.
         let _ = self.proxy.stop_gracefully().await;
     }
 }

@@ -40,7 +40,7 @@ pub struct RunStatus {
     pub paused: Option<Document>,
     /// The branch that its latest work has been landed on.
     pub landed: Option<String>,
-    /// Those that no writing agent has acted on yet.
+    /// The remarks that no writing agent has acted on yet.
     pub remarks: Vec<String>,
     /// Of a review that has ended.
     pub verdict: Option<Verdict>,

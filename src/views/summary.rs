@@ -108,7 +108,7 @@ pub fn summary(outcome: &Outcome) -> String {
     let risks = outcome.tasks.iter().flat_map(|task| {
         task.risks.iter().map(|risk| format!("task {}: {}", task.id, headline(risk, 300)))
     });
-    // Those have a row of their own.
+    // Blind tests have a row of their own.
     let is_blind = |one: &GateFinding| {
         let mut blind = outcome.evidence.blind.iter().flatten();
         !one.blocking

@@ -27,7 +27,7 @@ impl Trail {
         }
     }
 
-    /// Those of its files that exist.
+    /// The mail's files that exist.
     pub fn paths(self, mail: &Mail) -> Vec<PathBuf> {
         let Some(place) = &mail.files else { return Vec::new() };
         let paths = match self {

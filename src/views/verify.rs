@@ -92,7 +92,7 @@ fn detail(outcome: &Outcome) -> Option<String> {
     }
 }
 
-/// Those that no problem repeats.
+/// The warnings that no problem repeats.
 fn other_warnings(outcome: &Outcome) -> impl Iterator<Item = &String> {
     let listed = outcome.evidence.warnings();
     outcome.warnings.iter().filter(move |warning| !listed.contains(warning))

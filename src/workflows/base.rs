@@ -160,7 +160,7 @@ pub async fn results(cx: &Services, base: &Commit) -> Flow<Baseline> {
         }
         None => {
             let results = cx.checker.baseline(&base.clone().into(), &checks).await?;
-            // These say nothing of the base, and may be mended by the next time.
+            // A missing tool or a failed setup says nothing of the base, and may be mended by the next time.
             if results
                 .failures()
                 .any(|check| check.missing_tool.is_some() || check.kind == CheckKind::Setup)

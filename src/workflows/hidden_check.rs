@@ -21,7 +21,7 @@ pub async fn hidden_check(cx: &Services, files: &Snapshot, command: &str) -> Flo
         cx.worktrees.remove().await?;
         let failure = cx.checker.verify(files, command).await;
         cx.worktrees.remove().await?;
-        // It stays if anything else is in it.
+        // The folder stays if anything else is in it.
         let _ = std::fs::remove_dir(&cx.job.home);
         Ok(Done::quiet(failure?.map(|failure| in_a_line(&failure.run))))
     };

@@ -35,7 +35,7 @@ pub struct Faults {
 pub enum FaultKind {
     /// The implementer may answer that it cannot fix these, and the run then stops for the user.
     Fault,
-    /// The same, and these go back only once, since the user may well want the change.
+    /// A fault that goes back only once, since the user may well want the change.
     ProtectedPaths,
     /// The critic rules on the implementer's reason. These are the keys of each finding's items.
     Objections(Vec<Vec<String>>),
@@ -176,7 +176,7 @@ async fn permissions(
     }
 }
 
-/// Those that the work changes with permission.
+/// The protected paths that the work changes with permission.
 async fn protected_paths(cx: &Services, run: &RunState) -> Flow<Result<Vec<String>, Faults>> {
     let (job, base) = (&cx.job, run.base(&cx.job));
     let changed = cx.repo.changed(&base.tree, &run.work.files.tree).await?;
@@ -211,7 +211,7 @@ fn faults(run: &RunState) -> Option<Faults> {
     Some(Faults { reason, ..faults })
 }
 
-/// Those that the critic has not accepted. An item that was put right needs a new ruling if it comes back.
+/// The objections that the critic has not accepted. An item that was put right needs a new ruling if it comes back.
 fn objections(run: &mut RunState) -> Option<Faults> {
     let mut facts = run.evidence.facts();
     facts.retain(|fact| matches!(fact.weight, Weight::Objection(_)));

@@ -78,7 +78,7 @@ struct Reader<'a> {
     proofs: Vec<(String, Proved)>,
     /// Each task's last turn, until it lands.
     unlanded: HashMap<String, (TaskOutcome, Edits)>,
-    /// Those of the last revision.
+    /// The last revision's.
     rebuttals: Vec<Rebuttal>,
     /// The tests that the last verdict found lost.
     lost: Vec<String>,

@@ -152,7 +152,7 @@ impl Worktrees {
         place::remove(&self.repo, &self.folder).await
     }
 
-    /// Those that exist, but the branch's. Whatever was someone's work there is saved first.
+    /// The worktrees that exist, apart from the branch's. Whatever was someone's work there is saved first.
     pub async fn spares(&self, work: &Work) -> Result<Vec<(WorktreeId, Worktree)>> {
         let mut spares = Vec::new();
         for id in WorktreeId::all_in(&self.folder).into_iter().filter(|id| *id != WorktreeId::Main)

@@ -47,7 +47,7 @@ impl WorktreeId {
         })
     }
 
-    /// Those that are in `folder`.
+    /// The worktrees that are in `folder`.
     pub fn all_in(folder: &Path) -> Vec<Self> {
         let id = |entry: fs::DirEntry| match entry.file_name().to_str()? {
             "work" => Some(Self::Main),

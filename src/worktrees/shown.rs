@@ -29,7 +29,7 @@ pub async fn is_edited(shown: &Worktree, work: &Work) -> Result<bool> {
     Ok(has_their_files(shown).await? || has_their_work(shown, work).await?)
 }
 
-/// The same for what a commit could hold.
+/// Whether a person has committed there, or changed a file that a commit could hold.
 pub async fn has_their_work(shown: &Worktree, work: &Work) -> Result<bool> {
     Ok(shown.exists()
         && (!shown.own_tips().is_empty() || shown.differs_from(&work.files.tree).await?))

@@ -73,7 +73,7 @@ impl Agent for Claude {
             login: "run `claude auth login`, or check ANTHROPIC_API_KEY; a login in your settings file \
                     reaches a critic only through `--settings` in read_only_args",
             login_check: Some(["auth", "status"]),
-            // It may wait five minutes for a stream that has stalled, and then ask again.
+            // Claude Code may wait five minutes for a stream that has stalled, and then ask again.
             thinks_silently_for: Some(super::SILENT_THOUGHT),
         }
     }

@@ -144,7 +144,7 @@ impl Agent for Codex {
     }
 
     fn result(&self, _: &Ending) -> Option<Result<String, Failure>> {
-        // It reads files only through commands, so whatever it then says is about nothing.
+        // Codex reads files only through commands, so without its sandbox it has read nothing.
         if let Some(fault) = &self.sandbox_fault {
             return Some(Err(Failure::Broken(fault.clone())));
         }

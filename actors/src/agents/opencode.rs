@@ -58,7 +58,7 @@ impl Agent for Opencode {
                     home.join(usual).join("opencode"),
                 )
             });
-        // It writes beside its settings, and keeps every session in one database beside its login.
+        // OpenCode writes beside its settings, and keeps every session in one database beside its login.
         let login = (data.1.join("auth.json"), data.0.join("auth.json"));
         let mut state = State::with_variables(keys);
         state.folders = vec![settings.0.clone(), data.0];
@@ -75,7 +75,7 @@ impl Agent for Opencode {
     }
 
     fn launch(&self, call: &Call) -> io::Result<Launch> {
-        // It would run the commands in the repository's configuration, and rewrite that file.
+        // OpenCode would run the commands in the repository's configuration, and rewrite that file.
         let mut env = vec![("OPENCODE_DISABLE_PROJECT_CONFIG".into(), "1".into())];
         let access = if call.is_read_only() { READ_ONLY } else { "--auto" };
         if call.is_read_only() {
@@ -110,7 +110,7 @@ impl Agent for Opencode {
                         .fold(sum, u64::saturating_add)
                 };
                 self.details.cached_tokens = add(self.details.cached_tokens, &["/cache/read"]);
-                // It gives 0 for a model whose price it does not know.
+                // OpenCode gives 0 for a model whose price it does not know.
                 let cost = part["cost"].as_f64().filter(|&cost| cost > 0.0);
                 self.usage = Usage {
                     cost_usd: self

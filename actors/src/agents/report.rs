@@ -22,7 +22,7 @@ pub struct Usage {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Details {
-    /// Those of the input tokens that were read from a cache.
+    /// The input tokens that were read from a cache.
     pub cached_tokens: u64,
     /// Each use of a tool that the agent's own program refused.
     pub denials: Vec<String>,

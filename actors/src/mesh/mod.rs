@@ -121,7 +121,7 @@ impl ActorProcess {
 
     /// Like [`stop`](Self::stop), for an actor that cannot be relied on to clean up.
     pub async fn kill(mut self) -> String {
-        // It fails only if the process is gone already.
+        // Killing fails only if the process is gone already.
         let _ = self.child.start_kill();
         let status = self.child.wait().await;
         self.launcher.sweep().await;

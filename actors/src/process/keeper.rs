@@ -126,7 +126,7 @@ fn start(mut launch: Launch, policy: Option<&Policy>) -> io::Result<Program> {
 async fn stop(program: Pid, tool: Option<&Running>, deaths: &mut Signal) {
     let mut grace = GRACE;
     let inner = match tool {
-        // It passes on no signal. In a namespace, its child is only the program's parent.
+        // Bubblewrap passes on no signal. In a namespace, its child is only the program's parent.
         Some(Running::Bubblewrap(files)) if files.has_namespace => {
             sweep::first_child(program).and_then(sweep::first_child)
         }

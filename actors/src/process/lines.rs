@@ -108,7 +108,7 @@ impl Log {
         self.flush();
     }
 
-    /// The same, but nothing is written before [`flush`](Self::flush).
+    /// Adds a line, which is not written before [`flush`](Self::flush).
     pub fn queue(&mut self, line: &str) {
         if self.size <= MAX_LOG {
             self.size += line.len() + 1;

@@ -50,7 +50,7 @@ pub fn wrap(bwrap: &Path, launch: &mut Launch, policy: &Policy) -> io::Result<Fi
             Access::Link(target) => ("--symlink", Some(text(target))),
             Access::Hidden if !path.is_dir() => ("--dev-bind", Some("/dev/null".into())),
             Access::Hidden => {
-                // Not yet, since deeper mounts need their folders made.
+                // It is made read-only last, since deeper mounts need their folders made.
                 last.extend(["--remount-ro".into(), text(path)]);
                 ("--tmpfs", None)
             }

@@ -54,7 +54,7 @@ impl Drop for Kept {
         }
         let aside = self.path.with_added_extension(format!("spar-{}", Uuid::new_v4().simple()));
         let _ = match &self.was {
-            // It may be the user's after all, so it is not deleted.
+            // The file may be the user's after all, so it is not deleted.
             Found::Nothing => fs::rename(&self.path, aside),
             Found::Link(target) => {
                 let _ = fs::rename(&self.path, aside);

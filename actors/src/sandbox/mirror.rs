@@ -44,7 +44,7 @@ impl Mirror {
         Ok(mirror)
     }
 
-    /// Those that the program must be able to change.
+    /// The folders that the program must be able to change.
     pub fn folders(&self) -> [&Path; 2] {
         [&self.root, self.scratch.path()]
     }

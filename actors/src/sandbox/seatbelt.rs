@@ -78,7 +78,7 @@ fn make_home(launch: &mut Launch, policy: &Policy, scratch: &Path) -> io::Result
 /// The program can also change the folders `own`.
 fn profile(policy: &Policy, own: &[&Path]) -> String {
     let rule = |rule: &str, path: &Path| {
-        // It compares real paths. A JSON string is a string there too.
+        // Seatbelt compares real paths, and reads a JSON string as a string.
         let real: PathBuf = path.canonicalize().unwrap_or_else(|_| path.into());
         format!("({rule} (subpath {}))\n", serde_json::json!(text(&real)))
     };

@@ -61,7 +61,7 @@ pub fn in_settings(text: &str) -> Vec<Secret> {
     let mut found = Vec::new();
     for setting in SETTING.captures_iter(text) {
         let parts: Vec<_> = setting.iter().skip(1).flatten().map(|part| part.as_str()).collect();
-        // Such as `${TOKEN}`, which only says where the secret is.
+        // A value such as `${TOKEN}` only says where the secret is.
         if let [name, value] = parts[..]
             && !value.starts_with("${")
         {

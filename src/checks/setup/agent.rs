@@ -57,7 +57,7 @@ impl Installer {
             worktree.copy_in(copies).await?;
         }
         record.write(worktree)?;
-        // These may be the agent's, unless a package manager installed them.
+        // Untracked files may be the agent's, unless a package manager installed them.
         let mut earlier = if is_first { BTreeSet::new() } else { untracked_in(worktree).await? };
         earlier.retain(|path| !record.made.contains(path) && !is_installed(worktree.path(), path));
         let trial = Trial::new(files, &[]);

@@ -75,7 +75,7 @@ pub(super) async fn make_venv(worktree: &Worktree, recipe: Recipe, with_pip: boo
     let Venvs { users, own } = Venvs::of(worktree);
     let python = users.map(|users| users.join("bin/python")).filter(|python| python.exists());
     let Some(python) = python.or_else(|| which::which("python3").ok()) else { return Ok(()) };
-    // As a file: on stdin, a module in the checkout could stand in for the library's.
+    // The script is a file. On stdin, a module in the checkout could stand in for the library's.
     let folder = tempfile::tempdir().cannot("make a temporary folder")?;
     let script = resolved(folder.path()).join("make_venv.py");
     fs::write(&script, include_str!("make_venv.py")).cannot_at("write", &script)?;

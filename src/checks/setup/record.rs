@@ -146,7 +146,7 @@ pub async fn untracked_in(worktree: &Worktree) -> Result<BTreeSet<String>> {
     files::off_thread(move || inventory(&root, untracked)).await
 }
 
-/// Those of them that are not to stay, of which setup has `made` some.
+/// The untracked paths that are not to stay. `made` are those that setup made.
 pub async fn removable(
     worktree: &Worktree,
     keep: Keep,

@@ -40,7 +40,7 @@ pub fn inventory(root: &Path, untracked: Vec<PathBuf>) -> BTreeSet<String> {
     made
 }
 
-/// Those of the `untracked` paths, or of what is in them, that are not to stay. Setup has `made` some.
+/// The `untracked` paths, or paths in them, that are not to stay. `made` are those that setup made.
 pub fn to_remove(
     root: &Path,
     untracked: Vec<PathBuf>,

@@ -102,7 +102,7 @@ impl Go {
             let ended = self.ended.get_or_insert_default();
             ended.merge(&format!("{package} "), results);
             let is_own = |id: &String| id.split(' ').next() == Some(package);
-            // It did not build, or failed outside any test.
+            // The package did not build, or failed outside any test.
             if line.starts_with("FAIL") && !ended.with(TestOutcome::Failed).any(is_own) {
                 ended.add(package.into(), TestOutcome::Failed);
             }

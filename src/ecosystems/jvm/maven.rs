@@ -24,7 +24,7 @@ impl Runner for Maven {
 
     fn request(&self, context: &Context, environment: &mut Environment) -> io::Result<()> {
         if context.keeps_going {
-            // It then exits 0, and the reports alone say what failed.
+            // Maven then exits 0, and the reports alone say what failed.
             environment.append("MAVEN_OPTS", "-Dmaven.test.failure.ignore=true");
         }
         Ok(())

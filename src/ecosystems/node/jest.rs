@@ -106,7 +106,7 @@ impl Report {
     fn results(self) -> TestResults {
         let mut results = TestResults::default();
         for File { name, status, assertion_results: tests } in self.test_results {
-            // It did not load, or failed outside any test.
+            // The file did not load, or failed outside any test.
             if status == "failed" && tests.iter().all(|test| test.status != "failed") {
                 results.add(name.clone(), TestOutcome::Failed);
             }

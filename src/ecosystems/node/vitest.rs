@@ -37,7 +37,7 @@ impl Runner for Vitest {
     }
 
     fn printed(&mut self) -> Option<TestResults> {
-        // Such an error fails the run and no test, so the tests do not tell all.
+        // An unhandled error fails the run and no test, so the tests do not tell all.
         let results = self.ended.take()?;
         Some(TestResults { is_partial: results.is_partial || self.has_unhandled_errors, ..results })
     }

@@ -25,7 +25,7 @@ pub fn listed_files(source: &str) -> Vec<String> {
             None if !is_in_list => {}
             None => match line.field() {
                 Some((name, value)) if names_files(&name) => files.extend(leading_paths(value)),
-                // Such as "Read:", which may head a list of its own.
+                // Another label, such as "Read:", may head a list of its own.
                 Some((_, value)) => is_in_list = !value.is_empty(),
                 None => files.extend(leading_paths(&line.text)),
             },
@@ -43,7 +43,7 @@ fn list_heading(line: &Line) -> Option<&str> {
     Some(found.get(1).map_or("", |inline| inline.as_str()))
 }
 
-/// Those of an entry that begins with a path.
+/// The paths that an entry begins with.
 fn leading_paths(entry: &str) -> Vec<String> {
     let entry = entry.trim().trim_start_matches("- ");
     let paths = listed_paths(entry);

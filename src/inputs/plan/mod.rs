@@ -64,7 +64,7 @@ impl Plan {
         let outline = Outline::with_parts(source);
         let doubt = match forms::recognise(&outline) {
             Some(Ok(reading)) => match (reading.form, Self::of(&outline, reading, true)) {
-                // It may well be spar that has the ids wrong.
+                // In such a form, spar may have guessed the ids wrongly.
                 (form, Err(flaw)) if !form.has_firm_ids() && flaw.why.ends_with(links::UNKNOWN) => {
                     Some(flaw.to_string())
                 }

@@ -69,7 +69,7 @@ impl Transaction {
             self.save(repo)?;
             if self.replace_index(before, || self.files.apply())? {
                 super::move_branch(&git, &self.branch, &self.from, &self.to).await?;
-                // It only saves the user's next git from reading the new files.
+                // Refreshing only saves the user's next git from reading the new files.
                 let _ = self.refresh(&git).await;
                 return Ok(());
             }
@@ -166,7 +166,7 @@ impl Transaction {
     /// Does `first` under the same lock. Does nothing if the index is busy or no longer as it was `before`.
     fn replace_index(&self, before: Option<Stamp>, first: impl Fn() -> Result<()>) -> Result<bool> {
         let (index, lock) = (self.git_folder.join("index"), self.git_folder.join("index.lock"));
-        // It gets its text first, so that after a kill it is known for spar's.
+        // The lock file gets its text first, so that after a kill it is known for spar's.
         let mut own = tempfile::NamedTempFile::new_in(self.git_folder.join(&self.id))
             .cannot("lock the index")?;
         own.write_all(self.id.as_bytes()).cannot("lock the index")?;

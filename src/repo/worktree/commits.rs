@@ -10,7 +10,7 @@ use crate::{
     files,
     macros::regex,
     model::git::{Commit, Snapshot},
-    repo::{NO_HOOKS, settings::text_of},
+    repo::{NO_HOOKS, git::FETCH, settings::text_of},
     untrusted,
 };
 
@@ -81,11 +81,12 @@ impl Worktree {
             "safe.bareRepository=all",
             NO_HOOKS,
         ];
-        let fetch =
-            ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
         let source = source.to_string_lossy();
-        let args = settings.into_iter().flat_map(|setting| ["-c", setting]).chain(fetch);
-        self.repo.git.call(args.chain(["--", &source, id])).succeeds().await?;
+        self.repo
+            .git
+            .call_with(settings, &[&FETCH[..], &["--", &source, id]].concat())
+            .succeeds()
+            .await?;
         self.repo.commit(id).await
     }
 
@@ -110,12 +111,11 @@ impl Worktree {
             "rerere.enabled=false",
             NO_HOOKS,
         ];
-        let args = settings.into_iter().flat_map(|setting| ["-c", setting]);
         let rebase = ["rebase", "--quiet", "--merge", "--onto", &new.id, &old.id, "HEAD^0"];
         // A confined clone does not have the new base.
         let objects = serde_json::json!(self.repo.common.join("objects")).to_string();
         let call =
-            self.git.call(args.chain(rebase)).env("GIT_ALTERNATE_OBJECT_DIRECTORIES", objects);
+            self.git.call_with(settings, &rebase).env("GIT_ALTERNATE_OBJECT_DIRECTORIES", objects);
         let head = match call.unattended().maybe().await? {
             Some(_) => self.head().await?,
             None => None,

@@ -38,7 +38,7 @@ impl Worktree {
             let env = vec![("GIT_TERMINAL_PROMPT".into(), "0".into())];
             self.run(command.collect(), env, policy.clone())
         };
-        // It may fail for want of what setup has yet to install.
+        // The hook may fail for want of what setup has yet to install.
         let hook = ["hook", "run", "--ignore-missing", "post-checkout", "--"];
         let from_nothing = [&"0".repeat(at.id.len()), &*at.id, "1"];
         if git(&[&hook[..], &from_nothing].concat()).await?.0 != Ending::Exited(0) {

@@ -94,7 +94,7 @@ impl Worktree {
         Ok(all)
     }
 
-    /// The same for all that git does not track, ignored or not.
+    /// Each file or folder that git does not track, ignored or not.
     pub async fn untracked(&self) -> Result<Vec<PathBuf>> {
         let listed = self.call(&["ls-files", "-z", "--others", "--directory"]).paths().await?;
         Ok([listed, self.unlisted().await?].concat())

@@ -93,7 +93,7 @@ impl Worktree {
             [NO_HOOKS, "submodule.recurse=false", "core.splitIndex=false", "index.sparse=false"];
         let settings = fixed.into_iter().chain(ignores.as_deref()).chain(modes);
         self.git
-            .call(settings.flat_map(|setting| ["-c", setting]).chain(args.iter().copied()))
+            .call_with(settings, args)
             .env("GIT_DIR", self.repo.git_folder())
             .env("GIT_WORK_TREE", self.path())
             .env("GIT_INDEX_FILE", self.note(INDEX))

@@ -30,7 +30,7 @@ impl Worktree {
         files::remove_all(unlisted.iter().map(|path| self.path().join(path)).collect()).await
     }
 
-    /// The same, but every file that git does not track stays.
+    /// Makes the worktree show `files`. Every file that git does not track stays.
     pub async fn reset_tracked(&self, files: &Snapshot) -> Result<()> {
         self.open(files).await?;
         if self.note(KEEPS_MODES).exists() {

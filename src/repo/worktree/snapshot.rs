@@ -32,7 +32,7 @@ impl Worktree {
         Ok(Snapshot { head, tree: self.write_tree().await? })
     }
 
-    /// The same for the tracked files alone. It moves nothing.
+    /// The tracked files as they are now. It moves nothing.
     pub async fn snapshot_tracked(&self, before: &Snapshot) -> Result<Snapshot> {
         self.stage_tracked().await?;
         let head = self.head().await?.unwrap_or_else(|| before.head.clone());
@@ -49,7 +49,7 @@ impl Worktree {
         Ok(!self.changed().await?.is_empty() || self.write_tree().await? != *tree)
     }
 
-    /// The same, or whether there is a new file that git does not ignore.
+    /// Whether a tracked file is not as in `tree`, or there is a new file that git does not ignore.
     pub async fn differs_from(&self, tree: &TreeId) -> Result<bool> {
         Ok(self.has_edits(tree).await? || !self.new_files().await?.is_empty())
     }

@@ -63,7 +63,7 @@ impl Worktree {
             }
         }
         if own.folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
-            // One that is only at another of the user's commits holds nothing of its own.
+            // A submodule that is only at another of the user's commits holds nothing of its own.
             let is_known = self
                 .git
                 .at(self.repo.root().join(path))

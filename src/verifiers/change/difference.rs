@@ -52,7 +52,7 @@ impl<'a> Difference<'a> {
         let definitions = &definitions.with_names(names.map(|id| test_name(id)).collect());
         let renames = self.renames(definitions);
         self.pair_by(|id| renames.get(test_name(id)));
-        // As with a table of cases, whose names are made from their values.
+        // In a table of cases, the names are made from their values.
         self.pair_by(|id| (!is_reconfigured && !definitions.has(test_name(id))).then(|| group(id)));
         self
     }

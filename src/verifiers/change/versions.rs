@@ -45,7 +45,7 @@ pub async fn versions(
     };
     let mut all = Vec::new();
     for file in repo.file_diffs(from, to).await? {
-        // One that is only renamed, or binary, has no lines to compare.
+        // A file that is only renamed, or binary, has no lines to compare.
         if file.size > Some(0) && is_wanted(&file) {
             let old_path = file.old_path.clone().unwrap_or_else(|| file.path.clone());
             let (old, new) = tokio::try_join!(

@@ -28,7 +28,7 @@ fn configures_runner(file: &FileDiff, command: &str) -> bool {
     );
     let hunks = file.patch.split_once("\n@@").map_or("", |(_, hunks)| hunks);
     if mentions(command, &file.path) {
-        // Such a script may hold the tests too, and adding one to it is ordinary.
+        // A script that the command names may hold the tests too, and adding one to it is ordinary.
         let may_stop = regex!(r"(?i)\b(exit|exec|return|skip|set \+e)\b");
         return !file.is_new()
             && (!file.touched().removed.is_empty()

@@ -28,7 +28,7 @@ impl Hunk<'_> {
     }
 }
 
-/// Those that change more than comments, layout or inline tests.
+/// The hunks that change more than comments, layout or inline tests.
 pub fn hunks(file: &Versions) -> Vec<Hunk<'_>> {
     let [old, new] = [&file.old, &file.new].map(|text| Parts::of(&file.path, text).source_lines());
     let [old_lines, new_lines] =

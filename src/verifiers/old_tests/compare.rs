@@ -29,7 +29,7 @@ pub fn changed(
         &definitions.with_names(unheard.take(MAX_RENAMES).map(|id| test_name(id)).collect());
     let fails = |id: &&String| match run.tests.as_ref().and_then(|now| now.tests.get(*id)) {
         Some(outcome) => *outcome == TestOutcome::Failed,
-        // It did not load or end, or the runner no longer looks where it was.
+        // The test did not load or end, or the runner no longer looks where it was.
         None => definitions.is_edited(test_name(id)),
     };
     let mut ids: Vec<_> = match before {
@@ -51,7 +51,7 @@ pub fn changed(
     ids
 }
 
-/// The same from a run of only some files, which gave `now`. `None` if that leaves any doubt.
+/// The changed tests, from a run of only some files, which gave `now`. `None` if that leaves any doubt.
 pub fn changed_among(
     now: &TestResults,
     before: &TestResults,

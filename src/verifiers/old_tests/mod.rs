@@ -97,7 +97,7 @@ async fn changed_expectations(
     Ok(changed(run, failures.last(), terms.base.tests(), &definitions, (&mixed.edited, known)))
 }
 
-/// The same from a run of the `edited` test files alone, if their tests' ids decide it.
+/// The changed tests, from a run of the `edited` test files alone, if their tests' ids decide it.
 async fn changed_in_edited_files(
     checker: &Checker,
     trial: Trial<'_>,

@@ -49,7 +49,7 @@ impl Prover<'_> {
         Ok(if holds { Held::Yes } else { Held::No })
     }
 
-    /// The same from a run of its own file, if the tests' ids decide it.
+    /// Whether it holds, from a run of its own file, if the tests' ids decide it.
     async fn holds_alone(
         &self,
         files: &Snapshot,

@@ -94,7 +94,7 @@ impl Prover<'_> {
             Proved::Reproduced { output, tests, .. } => {
                 Proved::Reproduced { is_regression: passes_on_base().await?, output, tests }
             }
-            // Then it is the change that keeps it from loading.
+            // It loads on the base, so the change is what keeps it from loading.
             Proved::Unproved { load_error: Some(output), .. } if passes_on_base().await? => {
                 Proved::Reproduced { is_regression: true, output, tests: Vec::new() }
             }

@@ -1,5 +1,6 @@
 //! A run written up: one [`Story`] from the journal, told as Markdown, Mermaid or a page.
 
+mod change;
 mod fates;
 mod page;
 mod text;
@@ -25,6 +26,7 @@ use crate::{
     },
 };
 
+pub use change::{diff, document, story};
 pub use page::html;
 pub use text::{evidence, markdown, mermaid, pull_request};
 
@@ -79,7 +81,7 @@ struct CheckResult {
     command: String,
     tree: String,
     passed: bool,
-    /// The same, unless it failed only as on the base.
+    /// Its result in words, which say if it failed only as on the base.
     words: &'static str,
 }
 

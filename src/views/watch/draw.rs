@@ -164,7 +164,7 @@ impl Screen {
         );
     }
 
-    /// Those that wait for the same thing share a row.
+    /// Issues that wait for the same thing share a row.
     fn draw_issues(&self, frame: &mut Frame, area: Rect, groups: BTreeMap<&str, String>) {
         let rows = groups.into_iter().map(|(waiting, numbers)| {
             Line::from(vec![

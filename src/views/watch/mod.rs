@@ -35,7 +35,7 @@ const PAGE: usize = 10;
 pub struct Screen {
     /// Live ones first.
     teams: Vec<RunStatus>,
-    /// Those that a daemon has no run for yet.
+    /// The issues that a daemon has no run for yet.
     issues: Vec<Followed>,
     /// The id of the run whose mail is shown.
     team: String,

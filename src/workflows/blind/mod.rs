@@ -44,7 +44,7 @@ pub async fn write(cx: &Services, run: &mut RunState) -> Flow<()> {
         (_, Some(_)) => path_of(Document::Spec),
         (_, None) => format!("{ATTACHMENTS}/brief.md"),
     };
-    // So the request stays the same, if a run of an older workflow goes on from later work.
+    // Asked of the starting files, the request stays the same if a run of an older workflow goes on from later work.
     context.work =
         Work { spec: context.work.spec, plan: context.work.plan, ..RunState::new(&cx.job).work };
     // The team's plan says how, and the tests are to hold for any sound answer.

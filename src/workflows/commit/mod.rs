@@ -146,7 +146,7 @@ async fn run_hooks(
     let Some(commit) = worktree.head().await?.filter(|_| ran.passed()) else {
         return Err(Halt::stuck(format!("`git commit` {}:\n{}", ran.ending, ran.excerpt)));
     };
-    // Or the next step would take that commit for someone's stray work.
+    // Unpinned, that commit would be taken by the next step for someone's stray work.
     cx.repo.pin_step(&cx.job.run, &commit.clone().into()).await?;
     Ok((files.with_tree(commit.tree.clone()), cx.repo.message(&commit).await?))
 }

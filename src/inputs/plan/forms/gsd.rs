@@ -19,9 +19,9 @@ pub fn read(outline: &Outline) -> Found {
         };
         outline.lines.iter().any(|line| line.span.contains(&at) && is_fence(line))
     };
-    // It is no XML to a parser, since its text has a bare `<` or `&` wherever it likes.
+    // No XML parser reads such a plan, since its text has a bare `<` or `&` wherever it likes.
     let element_of_task = regex!(r"(?ism)^[ \t]*<task(\s[^>]*)?>(.*?)</task>");
-    // One in a code block is an example. After the first, Markdown can no longer tell where those are.
+    // A task in a code block is an example. After the first, Markdown can no longer tell where those are.
     element_of_task.find(source).filter(|first| !is_fenced(first.start()))?;
     let mut reading = Reading::new(Form::Gsd, Vec::new());
     for found in element_of_task.captures_iter(source).take(MAX_READ) {

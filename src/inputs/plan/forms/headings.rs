@@ -128,7 +128,7 @@ pub fn is_task(section: &Section) -> bool {
         || regex!(r"(?i)^(step|étape|schritt|paso)\b").is_match(&section.lines[0].text)
 }
 
-/// Those that are called a task, with the likes of "Final task" where they stand level with those and have boxes.
+/// The sections that are called a task. One such as "Final task" counts if it is level with them and has boxes.
 pub fn named<'a>(outline: &'a Outline) -> Vec<Section<'a>> {
     let form = regex!(format!(
         r"(?i)^(?:\[.\])?[^\w{LETTERS}]*(?:(?:{TASK_WORDS})[\s#-]*({ID}|\b(?-i:[A-Z])\b)|(t-?\d+[a-z]?))(?:\b|$)[\s:：.)—–-]*(.*)"

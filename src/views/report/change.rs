@@ -3,7 +3,7 @@
 use spar_actors::secrets::redact;
 use spar_mailbox_schemas::Document;
 
-use super::Workspace;
+use super::{Change, Story};
 use crate::{
     error::Result,
     inputs::spec::requirements,
@@ -15,43 +15,36 @@ use crate::{
         work::{Work, file_name},
     },
     repo::Repo,
-    views::report::{Change, Story},
     worktrees,
 };
 
-impl Workspace {
-    pub(crate) async fn story(&self, run: &str) -> Result<Story> {
-        self.job(run)?;
-        read(&self.repo, &self.journal, run, None).await
-    }
+/// The diff of the work that a run has left, without its handover documents.
+pub async fn diff(repo: &Repo, journal: &Journal, job: &Job) -> Result<String> {
+    let (base, work) = work_of(repo, journal, job).await?;
+    let diff = repo.diff(&base.tree, &work.files.tree).await;
+    Ok(diff.map_or_else(|error| format!("[spar: {}]", error.message), redact))
+}
 
-    /// The diff of the work that a run has left, without its handover documents.
-    pub(crate) async fn diff_of(&self, run: &str) -> Result<String> {
-        let (base, work) = work_of(&self.repo, &self.journal, &self.job(run)?).await?;
-        let diff = self.repo.diff(&base.tree, &work.files.tree).await;
-        Ok(diff.map_or_else(|error| format!("[spar: {}]", error.message), redact))
-    }
-
-    pub(crate) async fn document_of(
-        &self,
-        run: &str,
-        document: Document,
-    ) -> Result<Option<String>> {
-        let (_, work) = work_of(&self.repo, &self.journal, &self.job(run)?).await?;
-        Ok(work.document(document).map(redact))
-    }
+pub async fn document(
+    repo: &Repo,
+    journal: &Journal,
+    job: &Job,
+    document: Document,
+) -> Result<Option<String>> {
+    let (_, work) = work_of(repo, journal, job).await?;
+    Ok(work.document(document).map(redact))
 }
 
 /// `outcome` is for a run that is about to end.
-pub async fn read(
+pub async fn story(
     repo: &Repo,
     journal: &Journal,
-    run: &str,
+    job: &Job,
     outcome: Option<Outcome>,
 ) -> Result<Story> {
-    let (job, mut change) = (journal.job(run)?, Change::default());
+    let (run, mut change) = (&job.run, Change::default());
     if job.branch.is_some() {
-        let (base, work) = work_of(repo, journal, &job).await?;
+        let (base, work) = work_of(repo, journal, job).await?;
         // Git may no longer have the work of an old run, and the rest is still worth telling.
         let commits = repo.commits_since(&[&base], &work.files.head).await.unwrap_or_default();
         let files = repo.file_diffs(&base.tree, &work.files.tree).await.unwrap_or_default();
@@ -63,7 +56,7 @@ pub async fn read(
             files: files.into_iter().map(|file| (file.path, file.size)).collect(),
             requirements: work.spec.iter().flat_map(|spec| requirements(&redact(spec))).collect(),
             remarks: journal.remarks(run)?,
-            builds_on: job.options.dependencies.into_iter().map(|one| one.ticket).collect(),
+            builds_on: job.options.dependencies.iter().map(|one| one.ticket.clone()).collect(),
         };
     }
     Story::read(journal, &journal.find_run(Some(run))?, outcome, change)

@@ -5,8 +5,8 @@ use std::{collections::HashSet, path::PathBuf, time::Duration};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::Workspace;
 use crate::{
+    api::Workspace,
     error::Result,
     files,
     journal::{Entry, Lease, runs::RunRow},
@@ -62,12 +62,14 @@ const RUNS_AT_ONCE: usize = 100;
 
 const EDITED: &str = "its worktree has been changed since the run ended";
 
-impl Workspace {
+pub struct Cleaner<'a>(pub &'a Workspace);
+
+impl Cleaner<'_> {
     /// Changes nothing. A record goes once its run has been quiet for `age`.
-    pub(crate) async fn survey(&self, age: Duration) -> Result<Vec<Cleanup>> {
+    pub async fn survey(&self, age: Duration) -> Result<Vec<Cleanup>> {
         let (refs, mut all) = (self.refs().await?, Vec::new());
-        for row in self.journal.runs()? {
-            if self.lead_of(&row.id)?.is_none() {
+        for row in self.0.journal.runs()? {
+            if self.0.lead_of(&row.id)?.is_none() {
                 all.extend(self.cleanup(&row, age, &refs).await?);
             }
         }
@@ -76,31 +78,31 @@ impl Workspace {
 
     async fn refs(&self) -> Result<Refs> {
         let mut commits = Vec::new();
-        for row in self.journal.runs()? {
-            commits.extend(self.journal.last_segment(&row.id)?.1.map(|stop| stop.tip));
-            commits.extend(self.journal.landed(&row.id)?.map(|landed| landed.commit));
+        for row in self.0.journal.runs()? {
+            commits.extend(self.0.journal.last_segment(&row.id)?.1.map(|stop| stop.tip));
+            commits.extend(self.0.journal.landed(&row.id)?.map(|landed| landed.commit));
         }
-        let on_a_branch = self.repo.on_a_branch(&commits).await?;
+        let on_a_branch = self.0.repo.on_a_branch(&commits).await?;
         Ok(Refs {
-            runs_with_steps: self.repo.step_refs(&[]).await?.into_keys().collect(),
+            runs_with_steps: self.0.repo.step_refs(&[]).await?.into_keys().collect(),
             on_a_branch,
         })
     }
 
     async fn cleanup(&self, row: &RunRow, age: Duration, refs: &Refs) -> Result<Option<Cleanup>> {
-        let (_, Some(stop)) = self.journal.last_segment(&row.id)? else {
+        let (_, Some(stop)) = self.0.journal.last_segment(&row.id)? else {
             return Ok(None);
         };
         if row.state == State::Interrupted || row.state.is_live() {
             return Ok(None);
         }
-        let job = self.journal.job(&row.id)?;
-        let worktree = worktrees::shown(&self.repo, &job);
-        let last = self.journal.last_mail(&row.id)?.map_or(row.started, |mail| mail.at);
+        let job = self.0.journal.job(&row.id)?;
+        let worktree = worktrees::shown(&self.0.repo, &job);
+        let last = self.0.journal.last_mail(&row.id)?.map_or(row.started, |mail| mail.at);
         let is_old = Timestamp::now().duration_since(last).unsigned_abs() >= age;
         let is_edited = is_edited(&worktree, &stop.run.work).await?;
         let has_refs = refs.runs_with_steps.contains(&row.id);
-        let landed = self.journal.landed(&row.id)?.filter(|landed| landed.head == stop.tip);
+        let landed = self.0.journal.landed(&row.id)?.filter(|landed| landed.head == stop.tip);
         let is_loose = (is_old || has_refs)
             && row.branch.is_some()
             && !refs.on_a_branch.contains(&*stop.tip.id)
@@ -120,10 +122,10 @@ impl Workspace {
         Ok((cleanup.has_work() || is_old || is_edited).then_some(cleanup))
     }
 
-    pub(crate) async fn survey_pool(&self) -> Result<Vec<PoolEntry>> {
-        let (pool, mut all) = (Pool::lock(&self.repo).await?, Vec::new());
+    pub async fn survey_pool(&self) -> Result<Vec<PoolEntry>> {
+        let (pool, mut all) = (Pool::lock(&self.0.repo).await?, Vec::new());
         for set in pool.sets.iter().rev() {
-            let kept = self.is_in_use(set)?.then_some("its run has not ended");
+            let kept = self.0.is_in_use(set)?.then_some("its run has not ended");
             all.push(PoolEntry {
                 folder: set.folder.clone(),
                 bytes: 0,
@@ -132,7 +134,7 @@ impl Workspace {
             });
         }
         drop(pool);
-        let kept = (!self.journal.live_runs()?.is_empty()).then_some("a run may be using them");
+        let kept = (!self.0.journal.live_runs()?.is_empty()).then_some("a run may be using them");
         all.extend(self.caches().map(|folder| PoolEntry { folder, bytes: 0, run: None, kept }));
         for entry in &mut all {
             entry.bytes = files::size(entry.folder.clone()).await?;
@@ -141,44 +143,43 @@ impl Workspace {
     }
 
     /// Removes what was `shown`, unless a run has taken it since. Says whether it is gone.
-    pub(crate) async fn tidy_pool(&self, shown: &PoolEntry) -> Result<bool> {
-        let mut pool = Pool::lock(&self.repo).await?;
+    pub async fn tidy_pool(&self, shown: &PoolEntry) -> Result<bool> {
+        let mut pool = Pool::lock(&self.0.repo).await?;
         match pool.sets.iter().find(|set| set.folder == shown.folder).cloned() {
-            Some(set) if self.is_in_use(&set)? => Ok(false),
-            Some(set) => self.remove_set(&mut pool, &set).await.map(|()| true),
+            Some(set) if self.0.is_in_use(&set)? => Ok(false),
+            Some(set) => self.0.remove_set(&mut pool, &set).await.map(|()| true),
             None if self.caches().as_ref() != Some(&shown.folder) => Ok(true),
-            None if !self.journal.live_runs()?.is_empty() => Ok(false),
+            None if !self.0.journal.live_runs()?.is_empty() => Ok(false),
             None => files::remove_all(vec![shown.folder.clone()]).await.map(|()| true),
         }
     }
 
     /// The sandbox's package caches, if there are any.
     fn caches(&self) -> Option<PathBuf> {
-        self.repo.state_folder().join(CACHES).read_link().ok().filter(|folder| folder.is_dir())
+        self.0.repo.state_folder().join(CACHES).read_link().ok().filter(|folder| folder.is_dir())
     }
 
     /// Puts away the refs of a run whose pull request was merged. Its worktrees stay warm for the next.
-    pub(crate) async fn tidy_run(&self, row: &RunRow) -> Result<()> {
-        match Lease::take(&self.journal.run_folder(&row.id))? {
+    pub async fn tidy_run(&self, row: &RunRow) -> Result<()> {
+        match Lease::take(&self.0.journal.run_folder(&row.id))? {
             Some(_lease) => {
-                self.repo.bundle_steps(&[(&row.id, self.journal.job(&row.id)?.base.commit)]).await
+                self.0
+                    .repo
+                    .bundle_steps(&[(&row.id, self.0.journal.job(&row.id)?.base.commit)])
+                    .await
             }
             None => Ok(()),
         }
     }
 
     /// Does what was `shown` for each run that has not changed since, and gives those.
-    pub(crate) async fn tidy<'a>(
-        &self,
-        shown: &[&'a Cleanup],
-        age: Duration,
-    ) -> Result<Vec<&'a Cleanup>> {
+    pub async fn tidy<'a>(&self, shown: &[&'a Cleanup], age: Duration) -> Result<Vec<&'a Cleanup>> {
         let (refs, mut done) = (self.refs().await?, Vec::new());
         for some in shown.chunks(RUNS_AT_ONCE) {
             done.extend(self.tidy_some(some, age, &refs).await?);
         }
-        if !done.is_empty() && self.journal.live_runs()?.is_empty() {
-            self.repo.forget_fetched().await?;
+        if !done.is_empty() && self.0.journal.live_runs()?.is_empty() {
+            self.0.repo.forget_fetched().await?;
         }
         Ok(done)
     }
@@ -191,29 +192,29 @@ impl Workspace {
     ) -> Result<Vec<&'a Cleanup>> {
         let (mut leased, mut to_bundle) = (Vec::new(), Vec::new());
         for &one in shown {
-            let Some(lease) = Lease::take(&self.journal.run_folder(&one.run))? else { continue };
-            let Some(row) = self.journal.run(&one.run)? else { continue };
+            let Some(lease) = Lease::take(&self.0.journal.run_folder(&one.run))? else { continue };
+            let Some(row) = self.0.journal.run(&one.run)? else { continue };
             let is_same = |now: Cleanup| {
                 (&now.worktree, now.record, now.refs) == (&one.worktree, one.record, one.refs)
             };
             if !self.cleanup(&row, age, refs).await?.is_some_and(is_same) {
                 continue;
             }
-            let job = self.journal.job(&row.id)?;
+            let job = self.0.journal.job(&row.id)?;
             if one.worktree.is_some() {
-                worktrees::remove(&self.repo, &job.home).await?;
+                worktrees::remove(&self.0.repo, &job.home).await?;
             }
             to_bundle.extend(one.refs.then_some((&*one.run, job.base.commit)));
             leased.push((one, row, lease));
         }
-        self.repo.bundle_steps(&to_bundle).await?;
+        self.0.repo.bundle_steps(&to_bundle).await?;
         for (_, row, _) in leased.iter().filter(|(one, ..)| one.record) {
             // A run that did not succeed may have finished tasks that never reached its branch.
             if row.state == State::Success || row.branch.is_none() {
-                files::remove_all(vec![self.repo.bundle_of(&row.id)]).await?;
+                files::remove_all(vec![self.0.repo.bundle_of(&row.id)]).await?;
             }
-            self.journal.writer()?.write([Entry::forget_run(&row.id)]).await?;
-            files::remove_all(vec![self.journal.run_folder(&row.id)]).await?;
+            self.0.journal.writer()?.write([Entry::forget_run(&row.id)]).await?;
+            files::remove_all(vec![self.0.journal.run_folder(&row.id)]).await?;
         }
         Ok(leased.into_iter().map(|(one, ..)| one).collect())
     }

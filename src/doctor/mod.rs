@@ -9,7 +9,7 @@ use serde::Serialize;
 use spar_actors::agents::{AgentKind, AgentSpec};
 use spar_mailbox_schemas::Role;
 
-use super::job::new_id;
+use crate::api::new_id;
 use crate::{
     error::{Error, Result},
     files, forge,

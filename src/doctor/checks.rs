@@ -5,7 +5,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Doctor, Health};
 use crate::{
-    api::job::new_place,
+    api::new_place,
     checks::{Aborted, Checker, Settings, missing_tool, obstacle::Obstacle},
     error::{Context, Error, Result},
     files,
