@@ -34,6 +34,8 @@ pub struct Evidence {
     /// `None` unless they were asked for.
     pub blind: Option<Vec<BlindResult>>,
     pub leftovers: Vec<Leftover>,
+    /// Each `path:line` where the change adds a stub, such as `todo!()`.
+    pub stubs: Vec<String>,
     /// New source files that git ignores, each with the ref that keeps a copy.
     pub ignored: BTreeMap<String, String>,
     /// Tracked files that the checks change on every run, and that are left as they were.

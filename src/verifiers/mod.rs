@@ -19,6 +19,7 @@ mod lost_tests;
 mod mutants;
 mod old_tests;
 pub mod proofs;
+mod stubs;
 pub mod test_first;
 
 pub use fact::{Fact, Remedy, Weight};
@@ -44,6 +45,7 @@ pub const ALL: &[&dyn AnyVerifier] = &[
     &leftovers::Leftovers,
     &ignored::Ignored,
     &lost_tests::LostTests,
+    &stubs::Stubs,
     &old_tests::OldTests,
     &test_first::TestFirst,
     &canary::Canary,

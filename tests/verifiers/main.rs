@@ -7,4 +7,5 @@ mod lost_tests;
 mod mutants;
 mod old_tests;
 mod project;
+mod stubs;
 mod test_first;
