@@ -140,7 +140,7 @@ pub struct ReviseRequest {
     /// The findings that block the gate.
     pub findings: Vec<Finding>,
     /// Where they come from: a `review`; a `fault` that the lead saw, such as a failing check; the lead's
-    /// `objection` to a lowered bar, such as a lost test; the user's `remark`; or a `conflict` with the base.
+    /// `objection` to a lowered bar, such as a lost test; a `note` that blocks nothing; the user's `remark`; or a `conflict` with the base.
     pub cause: Option<Cause>,
 }
 
@@ -153,6 +153,7 @@ pub enum Cause {
     Review,
     Fault,
     Objection,
+    Note,
     Remark,
     Conflict,
 }

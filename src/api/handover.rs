@@ -78,7 +78,7 @@ fn note(job: &Job, state: &RunState, reason: &str) -> String {
         let _ = writeln!(note, "- {}: {status} after {}", gate.mode, counted(gate.rounds, "round"));
     }
     let describe = |task: TaskResult| format!("{} ({}): {}", task.id, task.status, task.title);
-    let tasks: Vec<_> = state.graph.results().into_iter().map(describe).collect();
+    let tasks: Vec<_> = state.graph.results(None).into_iter().map(describe).collect();
     let open = state.gates.iter().flat_map(GateState::open);
     let open: Vec<_> = open
         .map(|f| format!("{}: {}\nSuggestion: {}\n", f.location, f.issue, f.suggestion))

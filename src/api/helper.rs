@@ -3,6 +3,7 @@
 use spar_actors::{agents::acp, mesh, process};
 
 use crate::{
+    ecosystems::coverage::rust,
     error::{Context, Result},
     team::permission,
 };
@@ -17,6 +18,7 @@ pub async fn run_helper() -> Option<Result<()>> {
         process::SUBCOMMAND => Box::pin(process::keep()).await.cannot("keep a program"),
         acp::SUBCOMMAND => Box::pin(acp::bridge()).await.cannot("talk to an agent"),
         permission::SUBCOMMAND => permission::serve(std::env::args_os().nth(2)?.as_ref()),
+        rust::SUBCOMMAND => rust::convert(std::env::args_os().nth(2)?.as_ref()),
         _ => return None,
     })
 }

@@ -12,7 +12,7 @@ use super::{
     programs::not_found,
 };
 use crate::{
-    ecosystems::{Collector, Context as RunnerContext, Environment, wrapper},
+    ecosystems::{Collected, Collector, Context as RunnerContext, Environment, wrapper},
     error::{Context, Result},
     files::{self, MAX_READ},
     model::{
@@ -89,9 +89,10 @@ impl Executor {
         let mut environment = Environment::for_checks(worktree);
         let mut reading = kind
             .runs_tests()
-            .then(|| self.collector(worktree, command, trial, &mut environment))
+            .then(|| self.collector(worktree, kind, command, trial, &mut environment))
             .transpose()?;
         let scratch = reading.as_ref().map(|(_, scratch)| (scratch.path().into(), Access::Write));
+        let line = reading.as_ref().map_or(command.into(), |(collector, _)| collector.command());
         let (mut complaints, mut missing_tool) = (BTreeMap::new(), None);
         let read = |line: &str| {
             reading.iter_mut().for_each(|(collector, _)| collector.read(line));
@@ -115,13 +116,15 @@ impl Executor {
             let named = named.map(PathBuf::from).filter(|file| file.is_absolute() && file.exists());
             named.for_each(|file| _ = policy.paths.entry(file).or_insert(Access::Read));
         }
-        let launch = Script::shell(command).confined(policy.clone()).launch(worktree, environment);
+        let launch = Script::shell(&line).confined(policy.clone()).launch(worktree, environment);
         let timeouts = Timeouts { silence, total: total.min(left) };
         let Some((ran, log)) = self.run(&name, launch, timeouts, read).await? else {
             return Ok(None);
         };
-        let (tests, too_large) =
-            reading.map(|(collector, _scratch)| collector.finish()).unwrap_or_default();
+        let Collected { tests, coverage, too_large } = match reading {
+            Some((collector, _scratch)) => self.collect(collector).await,
+            None => Collected::default(),
+        };
         if let Some(recorder) = self.recorder.as_ref().filter(|_| !too_large.is_empty()) {
             let (limit, names) = (MAX_READ >> 20, redact(listed(&too_large)));
             recorder
@@ -130,7 +133,8 @@ impl Executor {
         }
         let denial =
             self.denial(policy.as_ref(), &ran.excerpt, if ran.passed() { "" } else { command });
-        let mut run = CheckRun { tests, denial, ..CheckRun::new(kind, shown.clone(), ran) };
+        let mut run =
+            CheckRun { tests, denial, coverage, ..CheckRun::new(kind, shown.clone(), ran) };
         if !run.ran.passed() {
             // A test that ran and failed may print such words too.
             run.missing_tool = missing_tool.filter(|_| run.failed_tests().next().is_none());
@@ -146,9 +150,20 @@ impl Executor {
         Ok(Some(run))
     }
 
+    async fn collect(&self, collector: Collector) -> Collected {
+        let Some([subcommand, folder]) = collector.helper() else { return collector.finish(None) };
+        let spar = self.repo.launcher().program().to_string_lossy();
+        let output = self.repo.tool(&spar, &[&subcommand, &folder]).whole().await;
+        if let Err(error) = &output {
+            tracing::warn!(%error, "coverage is not known");
+        }
+        collector.finish(output.ok().as_deref())
+    }
+
     fn collector(
         &self,
         worktree: &Worktree,
+        kind: CheckKind,
         command: &str,
         trial: &Trial<'_>,
         environment: &mut Environment,
@@ -167,6 +182,8 @@ impl Executor {
                     && !trial.fails_fast,
                 fails_fast: trial.fails_fast,
                 only: trial.only.into(),
+                measures: if kind == CheckKind::Test { trial.measures.into() } else { Vec::new() },
+                coverage: self.settings.checks.coverage.clone(),
                 too_large: Default::default(),
             });
             collector.request(environment).map(|()| (collector, scratch))

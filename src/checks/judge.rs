@@ -24,6 +24,8 @@ pub struct Terms<'a> {
     pub base: &'a Baseline,
     /// Whether the work may change a path.
     pub may_change: &'a dyn Fn(&str) -> bool,
+    /// The source files that the work changes, whose coverage is measured.
+    pub source: &'a [String],
     /// What is left of the budget, and all of it.
     pub left: Duration,
     pub budget: Duration,
@@ -43,9 +45,12 @@ impl Checker {
         let mut trees: Vec<(Snapshot, Confirmed)> = Vec::new();
         let mut next = files.clone();
         loop {
-            let trial =
-                Trial { budget: terms.left.saturating_sub(took), ..Trial::new(&next, checks) };
-            let confirmed = self.confirm(trial, Some(terms.base)).await?;
+            let trial = Trial {
+                budget: terms.left.saturating_sub(took),
+                measures: terms.source,
+                ..Trial::new(&next, checks)
+            };
+            let confirmed = self.confirm_measured(trial, terms.base).await?;
             took += confirmed.took;
             flaky.extend(confirmed.flaky.iter().cloned());
             let is_stopped = confirmed.failures.iter().any(|failure| failure.run.ran.timed_out());

@@ -8,8 +8,9 @@ use super::{
     failures::{Failure, does_without, failures, flaky, is_contention, is_repeated},
     lock,
 };
+use crate::ecosystems::coverage::is_instrumented;
 use crate::model::{
-    check::{Baseline, CheckRun},
+    check::{Baseline, CheckKind, CheckRun},
     git::Snapshot,
     mail::{Notice, OWN_TESTS},
 };
@@ -32,20 +33,20 @@ pub struct Confirmed {
 impl Checker {
     /// Runs `trial`. What fails is measured against `base`; with none, by exit codes alone.
     pub async fn confirm(&self, trial: Trial<'_>, base: Option<&Baseline>) -> Checked<Confirmed> {
+        let first = self.attempt(&trial, false).await?;
+        self.confirm_after(first, trial, base).await
+    }
+
+    /// Runs `trial` again if the first `attempt` has failed.
+    async fn confirm_after(
+        &self,
+        mut attempt: Attempt,
+        trial: Trial<'_>,
+        base: Option<&Baseline>,
+    ) -> Checked<Confirmed> {
         let failing =
             |attempt: &Attempt| failures(&attempt.runs, base, self.settings.no_new_failures);
-        let run = async |trial: Trial<'_>, alone| {
-            let mut attempt = self.attempt(&trial, alone).await?;
-            for CheckRun { kind, missing_tool, denial, .. } in &mut attempt.runs {
-                // The base says the same, so that is not why this fails.
-                let before = base.and_then(|base| base.run_for(*kind)?.denial.as_ref());
-                denial.take_if(|denial| before == Some(denial));
-                missing_tool
-                    .take_if(|tool| base.is_some_and(|base| does_without(base, *kind, tool)));
-            }
-            Checked::Ok(attempt)
-        };
-        let attempt = run(trial, false).await?;
+        forget_causes(&mut attempt, base);
         let (overlapped, first) = (attempt.overlapped, failing(&attempt));
         let mut last = Confirmed {
             failures: first.clone(),
@@ -54,9 +55,11 @@ impl Checker {
             took: attempt.took(),
             attempt,
         };
-        for _ in 1..ATTEMPTS {
+        for again in 1..ATTEMPTS {
             let is_pointless = |failure: &Failure| {
-                failure.run.ran.timed_out() || failure.run.missing_tool.is_some()
+                // A trial that is a rerun from the start differs from the attempt that timed out.
+                (failure.run.ran.timed_out() && !(trial.is_rerun && again == 1))
+                    || failure.run.missing_tool.is_some()
             };
             if last.failures.is_empty()
                 || last.failures.iter().any(is_pointless)
@@ -65,7 +68,8 @@ impl Checker {
                 break;
             }
             let again = Trial { budget: trial.budget - last.took, is_rerun: true, ..trial };
-            let attempt = run(again, true).await?;
+            let mut attempt = self.attempt(&again, true).await?;
+            forget_causes(&mut attempt, base);
             let failures = failing(&attempt);
             let is_real = is_repeated(&last.failures, &failures);
             last.flaky.extend(flaky(&last.failures, &attempt.runs));
@@ -84,6 +88,36 @@ impl Checker {
             last.flake = (!overlapped || !is_contention(&run)).then_some(run);
         }
         Ok(last)
+    }
+
+    /// Runs a trial that measures coverage. Measuring can slow a test or break a build, and
+    /// that is no fault of the work's. So a failure is run again without it.
+    pub async fn confirm_measured(&self, trial: Trial<'_>, base: &Baseline) -> Checked<Confirmed> {
+        if !is_instrumented(trial.measures, self.settings.checks.coverage.as_ref()) {
+            return self.confirm(trial, Some(base)).await;
+        }
+        let failing =
+            |attempt: &Attempt| failures(&attempt.runs, Some(base), self.settings.no_new_failures);
+        let fails_tests =
+            |attempt: &Attempt| failing(attempt).iter().any(|it| it.run.kind == CheckKind::Test);
+        let first = self.attempt(&trial, false).await?;
+        if !fails_tests(&first) {
+            return self.confirm_after(first, trial, Some(base)).await;
+        }
+        let plain = Trial { measures: &[], is_rerun: true, ..trial };
+        let mut second = self.confirm_after(first, plain, Some(base)).await?;
+        if second.failures.is_empty() {
+            // One more run tells a flake from what measuring does every time.
+            let third = self.attempt(&Trial { is_rerun: true, ..trial }, true).await?;
+            second.took += third.took();
+            if fails_tests(&third) {
+                second.flaky.clear();
+                second.flake = None;
+            } else if failing(&third).is_empty() {
+                second.attempt = third;
+            }
+        }
+        Ok(second)
     }
 
     /// For a trial that may well fail, and whose failure costs no turn: only another check's being
@@ -138,5 +172,15 @@ impl Checker {
         let text = "A check failed beside another and passed alone, so this repository's checks \
                     now run one at a time.";
         Ok(self.executor.post(Notice::Warning { text: text.into() }).await?)
+    }
+}
+
+/// Forgets each missing tool and each denial that the base has too, since that is not why a check fails now.
+fn forget_causes(attempt: &mut Attempt, base: Option<&Baseline>) {
+    let Some(base) = base else { return };
+    for CheckRun { kind, missing_tool, denial, .. } in &mut attempt.runs {
+        let before = base.run_for(*kind).and_then(|run| run.denial.as_ref());
+        denial.take_if(|denial| before == Some(denial));
+        missing_tool.take_if(|tool| does_without(base, *kind, tool));
     }
 }

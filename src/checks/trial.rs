@@ -22,6 +22,8 @@ pub struct Trial<'a> {
     pub fails_fast: bool,
     /// The only test files to run, with a runner that can be told so.
     pub only: &'a [String],
+    /// The source files whose coverage the tests are to measure.
+    pub measures: &'a [String],
     /// Whether it has just failed.
     pub is_rerun: bool,
     /// Whether the files are those that the run started from.
@@ -40,6 +42,7 @@ impl<'a> Trial<'a> {
             keeps_going: false,
             fails_fast: false,
             only: &[],
+            measures: &[],
             is_rerun: false,
             is_base: false,
             budget: Duration::MAX,

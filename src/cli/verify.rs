@@ -22,7 +22,7 @@ Examples:
   spar verify '#45' --format markdown
   spar verify --format sarif > verify.sarif
 
-It runs the change's own code, in the sandbox. It exits 1 if a check fails, a test is lost or a
+It runs the change's own code, in the sandbox. It exits 1 if a check fails, the bar is lowered or a
 leftover is found.";
 
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ pub struct Args {
     /// List lost tests, but pass all the same
     #[arg(long)]
     allow_lost: bool,
-    /// Permit a leftover where this glob matches
+    /// Permit a leftover, or an objection other than a lost test, where this glob matches
     #[arg(long, value_name = "GLOB")]
     allow: Vec<String>,
     /// How to print the evidence

@@ -4,6 +4,7 @@
 
 mod cmake;
 mod collector;
+pub mod coverage;
 mod deno;
 mod detect;
 mod dotnet;
@@ -27,7 +28,7 @@ mod tasks;
 pub mod test_files;
 pub mod wrapper;
 
-pub use collector::{Collector, is_noise};
+pub use collector::{Collected, Collector, is_noise};
 pub use environment::Environment;
 pub use project::Project;
 pub use python::PythonManager;

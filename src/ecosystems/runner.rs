@@ -1,6 +1,6 @@
 //! What the readers of test results share.
 //!
-//! A runner may be behind `make test` or `npm test`, so the command is never rewritten. Runners
+//! A runner may be behind `make test` or `npm test`, so no flag is added to the command. Runners
 //! are asked through the environment for a report, outside the worktree, and their output is read.
 
 use std::{
@@ -11,8 +11,11 @@ use std::{
     time::SystemTime,
 };
 
-use super::Environment;
+use walkdir::{DirEntry, WalkDir};
+
+use super::{Environment, layout::is_cache};
 use crate::{
+    inputs::globs,
     macros::regex,
     model::results::{Counts, TestResults},
     untrusted,
@@ -34,6 +37,10 @@ pub struct Context {
     pub fails_fast: bool,
     /// The only test files that they should run, if any. Their paths have no character to escape.
     pub only: Vec<String>,
+    /// The source files whose coverage is wanted.
+    pub measures: Vec<String>,
+    /// The `coverage` setting.
+    pub coverage: Option<String>,
     /// The names of the reports that were too large to read.
     pub too_large: RefCell<BTreeSet<String>>,
 }
@@ -50,7 +57,28 @@ impl Context {
         read.ok()
     }
 
-    /// The names of those that have one of these endings.
+    /// The files at `patterns` that this run wrote. An older one may be a sample, or another tree's.
+    pub(super) fn written(&self, patterns: &[String]) -> Vec<PathBuf> {
+        let Some(wanted) = globs(patterns).ok().filter(|wanted| !wanted.is_empty()) else {
+            return Vec::new();
+        };
+        let is_searched = |entry: &DirEntry| {
+            // A report may be asked for inside a cache, as nextest's is.
+            let is_named = |pattern: &String| self.worktree.join(pattern).starts_with(entry.path());
+            !entry.file_type().is_dir() || patterns.iter().any(is_named) || !is_cache(entry.path())
+        };
+        let entries =
+            WalkDir::new(&self.worktree).sort_by_file_name().into_iter().filter_entry(is_searched);
+        let files =
+            entries.flatten().filter(|entry| entry.file_type().is_file()).map(DirEntry::into_path);
+        let is_wanted = |path: &PathBuf| {
+            path.strip_prefix(&self.worktree).is_ok_and(|path| wanted.is_match(path))
+                && path.metadata().and_then(|file| file.modified()).ok() >= Some(self.started)
+        };
+        files.filter(is_wanted).collect()
+    }
+
+    /// The names of the only test files that have one of these endings.
     pub(super) fn only_names(&self, endings: &[&str]) -> Vec<&str> {
         let names = self.only.iter().filter_map(|path| path.rsplit('/').next());
         names.filter(|name| endings.iter().any(|ending| name.ends_with(ending))).collect()

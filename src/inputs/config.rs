@@ -194,18 +194,20 @@ impl TryFrom<String> for KeyPattern {
 
 impl Checks {
     pub fn check_globs(&self) -> Result<()> {
-        let report = Vec::from_iter(self.report.clone());
-        if let Some(outside) =
-            report.iter().find(|glob| glob.starts_with(['/', '~']) || glob.starts_with(".."))
-        {
-            return Err(Error::usage(format!(
-                "`report` under [checks] is `{outside}`, which is outside the worktree"
-            ))
-            .hint("give a path from the repository's root, such as \"reports/*.xml\""));
+        for (key, glob) in [("report", &self.report), ("coverage", &self.coverage)] {
+            if let Some(outside) =
+                glob.as_ref().filter(|it| it.starts_with(['/', '~']) || it.starts_with(".."))
+            {
+                return Err(Error::usage(format!(
+                    "`{key}` under [checks] is `{outside}`, which is outside the worktree"
+                ))
+                .hint("give a path from the repository's root, such as \"reports/*.xml\""));
+            }
         }
         for (key, patterns) in [
             ("setup_inputs", self.setup_inputs.as_deref().unwrap_or_default()),
-            ("report", &report),
+            ("report", self.report.as_slice()),
+            ("coverage", self.coverage.as_slice()),
         ] {
             super::globs(patterns).map_err(|error| {
                 Error::usage(format!("`{key}` under [checks]: {error}")).caused_by(error)

@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 use spar_actors::process::Ending;
 
 use super::{
+    coverage::Coverage,
     results::{TestOutcome, TestResults},
     sandbox::Denial,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CheckKind {
     Setup,
@@ -54,6 +55,9 @@ pub struct CheckRun {
     /// What its output says that the sandbox kept from it. It may have passed all the same.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub denial: Option<Denial>,
+    /// Of the changed source, if this run was to measure that.
+    #[serde(default, skip_serializing_if = "Coverage::is_empty")]
+    pub coverage: Coverage,
 }
 
 /// The checks on the commit that the work started from.
@@ -103,6 +107,7 @@ impl CheckRun {
             complaints: BTreeMap::new(),
             missing_tool: None,
             denial: None,
+            coverage: Coverage::new(),
         }
     }
 

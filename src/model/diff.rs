@@ -32,6 +32,8 @@ pub struct Versions {
     pub path: String,
     pub old: String,
     pub new: String,
+    /// The numbers of the lines of `new` that the change adds.
+    pub added: BTreeSet<u32>,
 }
 
 impl FileDiff {

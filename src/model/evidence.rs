@@ -26,8 +26,19 @@ pub struct Evidence {
     pub losses: Losses,
     /// Tests whose base version fails on the new code, or their files if no more is known.
     pub changed: Vec<String>,
-    /// For `spar verify`: whether a new test fails without the change. In a run, each task says so.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Tests that failed, pass now, and still fail in their earlier form; or their files if no more is known.
+    pub edited_to_pass: Vec<String>,
+    /// For a test of those two lists, a line that it had and the line in its place.
+    pub expectations: BTreeMap<String, Expectation>,
+    /// Each test that had assertions and now has none, as `path:line (name)`.
+    pub unasserted: Vec<String>,
+    #[serde(flatten)]
+    pub new_tests: NewTests,
+    #[serde(flatten)]
+    pub silencing: Silencing,
+    #[serde(flatten)]
+    pub lines: ChangedLines,
+    /// Whether a new test that passes now fails without the change; `None` if that is not known.
     pub tests_failed_first: Option<bool>,
     #[serde(flatten)]
     pub mutants: Mutants,
@@ -44,11 +55,54 @@ pub struct Evidence {
     pub checks: Vec<CheckStatus>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Expectation {
+    pub old: String,
+    /// Empty if the line was only removed.
+    pub new: String,
+}
+
+/// The new tests that show nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NewTests {
+    /// Ids that were skipped or expected to fail, and files with a test that no runner collected.
+    pub not_run: Vec<String>,
+    /// For each, the runner's reason if it gave one.
+    pub not_run_reasons: BTreeMap<String, String>,
+    /// Whether that is all of the new tests.
+    pub no_new_test_runs: bool,
+}
+
+/// What turns a check off or loosens it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Silencing {
+    /// Each `path:line` of a comment, or path of settings.
+    pub silenced: Vec<String>,
+    /// The part of those without which a check that had failed still fails.
+    pub silenced_failures: Vec<String>,
+}
+
+/// Which of the changed lines of source the tests run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ChangedLines {
+    /// Each `path:first-last` that no test runs; `None` if there is none, and some file is not measured.
+    pub uncovered: Option<Vec<String>>,
+    /// Each new function that no test enters, as `path:line (name)`.
+    pub unentered: Vec<String>,
+    /// The changed source files of which that is not known.
+    pub unmeasured: Vec<String>,
+    pub lines_run: usize,
+    pub lines_not_run: usize,
+}
+
 /// What has become of the base's tests.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Losses {
-    /// Tests that passed on the base and no longer run.
+    /// Tests that passed on the base, or that failed in this run, and no longer run.
     pub lost: Vec<String>,
     /// Tests that failed on the base and no longer run.
     pub dropped_failures: Vec<String>,

@@ -8,6 +8,7 @@ use super::{
     check::{CheckKind, CheckRun},
     evidence::Evidence,
     git::TreeId,
+    results::TestResults,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,6 +27,10 @@ impl Judgement {
     pub fn new(tree: &TreeId, verdict: Verdict) -> Self {
         let (evidence, tests, took) = Default::default();
         Self { tree: tree.clone(), verdict, evidence, tests, took }
+    }
+
+    pub fn results(&self) -> Option<&TestResults> {
+        self.tests.as_ref()?.tests.as_ref()
     }
 }
 

@@ -31,8 +31,25 @@ pub const BASE_TESTS: &str = "base-tests";
 /// The name of the check that runs a change's test files without the others.
 pub const OWN_TESTS: &str = "own-tests";
 
+/// The name of the checks that run with their earlier settings.
+pub const OLD_SETTINGS: &str = "old-settings";
+
 /// The name of the checks that run with one hunk undone.
 pub const MUTANT: &str = "mutant";
+
+/// What spar altered for the check `name`, if that is one of its experiments. Such a check may well fail.
+pub fn experiment(name: &str) -> Option<&'static str> {
+    Some(match name {
+        TEST_FIRST => "with the new tests on the old code",
+        PROOF => "with the proof added",
+        CANARY => "with a file broken on purpose",
+        BASE_TESTS => "with the earlier tests on the new code",
+        OWN_TESTS => "with only the change's test files",
+        OLD_SETTINGS => "with its earlier settings and comments",
+        MUTANT => "with one hunk undone",
+        _ => return None,
+    })
+}
 
 /// Journaled mail, as `spar tail --json` prints it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -144,7 +161,7 @@ impl Body {
 
     /// Whether it is one of the runs on files that spar has altered, which may well fail.
     pub(crate) fn is_trial(&self) -> bool {
-        matches!(self, Self::Notice(Notice::Check { name, .. } | Notice::CheckStart { name, .. }) if [PROOF, CANARY, BASE_TESTS, OWN_TESTS, MUTANT].contains(&name.as_str()))
+        matches!(self, Self::Notice(Notice::Check { name, .. } | Notice::CheckStart { name, .. }) if name != TEST_FIRST && experiment(name).is_some())
     }
 
     /// The value of the `type` field.

@@ -3,6 +3,7 @@
 pub mod blind;
 pub mod check;
 pub mod cost;
+pub mod coverage;
 pub mod diff;
 pub mod evidence;
 pub mod finding;
@@ -27,6 +28,7 @@ pub mod results;
 pub mod review;
 pub mod roles;
 pub mod sandbox;
+pub mod seen;
 pub mod settings;
 pub mod state;
 pub mod step;

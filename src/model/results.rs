@@ -1,8 +1,13 @@
 //! The results of one run of the tests, test by test.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use serde::{Deserialize, Serialize};
+
+use crate::macros::regex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -28,6 +33,36 @@ pub struct TestResults {
     pub unnamed: Counts,
     /// Whether a failure kept other tests from running.
     pub is_partial: bool,
+    /// Why each skipped test was, if its runner says.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub reasons: BTreeMap<String, String>,
+    /// The tests that failed before they began, as in a fixture.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub not_started: BTreeSet<String>,
+}
+
+/// What a change's new tests did without the rest of that change. Each is an id, or else a name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FirstRun {
+    pub failed: Vec<String>,
+    pub passed: Vec<String>,
+}
+
+impl FirstRun {
+    /// Only a test that passes `now` counts, either way.
+    pub fn failed_first(&self, now: &TestResults) -> Option<bool> {
+        let passes = |test: &String| {
+            let is_end = |rest: &str| rest.is_empty() || rest.starts_with(['[', ':', '/']);
+            let is_start = |rest: &str| !rest.ends_with(|c: char| c.is_alphanumeric() || c == '_');
+            now.with(TestOutcome::Passed).any(|id| {
+                id.rsplit_once(&**test).is_some_and(|(start, end)| is_start(start) && is_end(end))
+            })
+        };
+        if self.failed.is_empty() {
+            return self.passed.iter().any(passes).then_some(false);
+        }
+        self.failed.iter().any(passes).then_some(true)
+    }
 }
 
 impl Counts {
@@ -74,6 +109,16 @@ impl TestResults {
         self.tests.insert(id, outcome);
     }
 
+    pub fn skip(&mut self, id: String, reason: &str) {
+        self.explain(&id, reason);
+        self.add(id, TestOutcome::Skipped);
+    }
+
+    /// Notes why the test `id` was skipped.
+    pub fn explain(&mut self, id: &str, reason: &str) {
+        self.reasons.extend((!reason.trim().is_empty()).then(|| (id.into(), reason.trim().into())));
+    }
+
     /// The counts of the tests that have the name of `id`, whatever their number.
     pub fn named_like(&self, id: &str) -> Counts {
         fn name(id: &str) -> &str {
@@ -95,7 +140,13 @@ impl TestResults {
 
     /// Adds `other`, with `prefix` before each of its ids.
     pub fn merge(&mut self, prefix: &str, other: Self) {
-        other.tests.into_iter().for_each(|(id, how)| self.add(format!("{prefix}{id}"), how));
+        self.merge_renamed(other, |id| format!("{prefix}{id}"));
+    }
+
+    pub fn merge_renamed(&mut self, other: Self, rename: impl Fn(&str) -> String) {
+        other.tests.into_iter().for_each(|(id, how)| self.add(rename(&id), how));
+        self.reasons.extend(other.reasons.into_iter().map(|(id, reason)| (rename(&id), reason)));
+        self.not_started.extend(other.not_started.iter().map(|id| rename(id)));
         for runner in other.runners {
             if !self.runners.contains(&runner) {
                 self.runners.push(runner);
@@ -126,10 +177,37 @@ impl TestResults {
         })
     }
 
-    /// The ids that `earlier` lacks; `None` if either has tests with no name.
+    /// The ids that `earlier` lacks, apart from cases that only have a new number or time in their names.
+    /// `None` if either has tests with no name.
     pub fn added_since(&self, earlier: &Self) -> Option<Vec<String>> {
-        let added = self.tests.keys().filter(|id| !earlier.tests.contains_key(*id));
+        let mut gone = BTreeMap::<_, usize>::new();
+        for id in earlier.tests.keys().filter(|id| !self.tests.contains_key(*id)) {
+            *gone.entry(steady_id(id)).or_default() += 1;
+        }
+        let mut is_new = |id: &str| match gone.get_mut(&steady_id(id)).filter(|left| **left > 0) {
+            Some(left) => {
+                *left -= 1;
+                false
+            }
+            None => true,
+        };
+        let added = self.tests.keys().filter(|id| !earlier.tests.contains_key(*id) && is_new(id));
         (self.is_named() && earlier.is_named()).then(|| added.cloned().collect())
+    }
+}
+
+/// `id` without what differs between two runs of one test: a time, an address, or the number that
+/// pytest gives a case by its place in the list.
+pub fn steady_id(id: &str) -> String {
+    let changing = regex!(
+        r"(?i)\d{4}-\d\d-\d\d|\d\d?:\d\d(:\d\d([.,]\d+)?)?|\b1\d{9,}(\.\d+)?|0x[0-9a-f]{8,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+    );
+    let id = changing.replace_all(id, "#");
+    match id.split_once('[').filter(|(name, _)| name.contains("::")) {
+        Some((name, case)) => {
+            format!("{name}[{}", regex!(r"\b([A-Za-z_]+)\d+\b").replace_all(case, "$1#"))
+        }
+        None => id.into(),
     }
 }
 

@@ -36,6 +36,9 @@ pub struct Checks {
     /// A glob of JUnit files.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub report: Option<String>,
+    /// A glob of LCOV or Cobertura files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub no_new_failures: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -57,8 +60,8 @@ impl Checks {
     }
 
     pub fn without_blanks(mut self) -> Self {
-        let Self { setup, build, test, lint, test_file, report, .. } = &mut self;
-        for text in [setup, build, test, lint, test_file, report] {
+        let Self { setup, build, test, lint, test_file, report, coverage, .. } = &mut self;
+        for text in [setup, build, test, lint, test_file, report, coverage] {
             text.take_if(|text| text.trim().is_empty());
         }
         self

@@ -21,7 +21,9 @@ use crate::model::{
     judgement::{Judgement, Verdict},
     landing::Landing,
     outcome::GateFinding,
+    results::{TestOutcome, TestResults},
     review::{Proved, Reported, Review},
+    seen::SeenFailures,
     task::TaskGraph,
 };
 
@@ -62,6 +64,11 @@ pub struct RunState {
     /// The items of objections that the critic has accepted.
     #[serde(default)]
     pub accepted: BTreeSet<String>,
+    /// The names of the notes that have gone back, which each does only once.
+    #[serde(default)]
+    pub sent_back: BTreeSet<String>,
+    #[serde(default)]
+    pub seen: SeenFailures,
     /// The tree that the verifiers last looked at.
     #[serde(rename = "searched")]
     pub last_verified: Option<TreeId>,
@@ -179,6 +186,8 @@ impl RunState {
             evidence: Evidence::default(),
             is_just_answered: false,
             accepted: BTreeSet::new(),
+            sent_back: BTreeSet::new(),
+            seen: SeenFailures::default(),
             last_verified: None,
             blind: None,
             plan_wanted: None,
@@ -225,7 +234,42 @@ impl RunState {
         let earlier = std::mem::replace(&mut self.evidence, check.judgement.evidence.clone());
         self.evidence.flaky.extend(earlier.flaky);
         self.evidence.leftovers = earlier.leftovers;
+        let Judgement { tree, verdict, evidence, .. } = &check.judgement;
+        if let Verdict::Failed(faults) = verdict {
+            self.seen.add_tests(&evidence.failed, tree, true);
+            for fault in faults.iter().filter(|fault| !fault.is_flake) {
+                self.seen.checks.entry(fault.check).or_insert_with(|| tree.clone());
+            }
+        }
         self.last_check = Some(check);
+    }
+
+    /// Notes that no verifier holds anything against the work. What had failed, and drew no objection, is fixed.
+    pub fn note_verified(&mut self) {
+        let Some(last) = &mut self.last_check else { return };
+        last.is_verified = true;
+        let (evidence, now) = (&self.evidence, last.judgement.results());
+        self.seen.tests.retain(|id, seen| {
+            seen.is_fixed |= !evidence.edited_to_pass.contains(id);
+            now.is_some_and(|now| now.is(id, TestOutcome::Passed))
+                || evidence.losses.lost.contains(id)
+        });
+        if evidence.silencing.silenced_failures.is_empty() && evidence.edited_to_pass.is_empty() {
+            self.seen.checks.clear();
+        }
+    }
+
+    /// Puts the work on a newer `base`. What failed on the old one can no longer be compared.
+    pub fn move_to(&mut self, base: Commit, files: Snapshot) {
+        self.rebased_on = Some(base);
+        self.work.files = files;
+        self.seen = SeenFailures::default();
+    }
+
+    /// The results of the tests on the work as it is, unless one failed that should not.
+    pub fn test_results(&self) -> Option<&TestResults> {
+        let last = &self.last_check.as_ref()?.judgement;
+        last.results().filter(|_| last.tree == self.work.files.tree)
     }
 
     /// Whether the work [is green](Self::is_green), and no verifier holds anything against it.
@@ -251,11 +295,18 @@ impl RunState {
         let flaky: BTreeSet<_> = self.evidence.flaky.iter().chain(of_tasks).cloned().collect();
         let blind =
             self.blind.as_ref().map(|all| all.iter().map(|one| self.blind_result(one)).collect());
+        let of_tasks = self
+            .graph
+            .tasks
+            .iter()
+            .filter_map(|task| task.tests_failed_first(self.test_results()))
+            .max();
         let evidence = if is_current { self.evidence.clone() } else { Evidence::default() };
         Evidence {
             flaky: flaky.into_iter().collect(),
             leftovers: self.evidence.leftovers.clone(),
             blind,
+            tests_failed_first: evidence.tests_failed_first.or(of_tasks),
             ..evidence
         }
     }

@@ -4,7 +4,10 @@ use serde::{Deserialize, Serialize};
 use spar_actors::turn::Tier;
 use spar_mailbox_schemas::{Pointer, Status};
 
-use super::stop::StopReason;
+use super::{
+    results::{FirstRun, TestResults},
+    stop::StopReason,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ticket {
@@ -89,7 +92,8 @@ pub struct TaskState {
     pub risks: Vec<String>,
     /// The files that it changed.
     pub wrote: Vec<String>,
-    pub tests_failed_first: Option<bool>,
+    /// What its new tests did without its other changes, if that was tried.
+    pub first_run: Option<FirstRun>,
     /// What failed and then passed in its acceptance commands.
     #[serde(default)]
     pub flaky: Vec<String>,
@@ -114,4 +118,11 @@ pub struct Gap {
     pub why: StopReason,
     /// Whether the agent broke down, rather than the work.
     pub is_fault: bool,
+}
+
+impl TaskState {
+    /// `now` are the results of the tests on the work as it is.
+    pub fn tests_failed_first(&self, now: Option<&TestResults>) -> Option<bool> {
+        self.first_run.as_ref()?.failed_first(now?)
+    }
 }

@@ -158,7 +158,7 @@ impl Repo {
         self.git.call(["hash-object", "-w", "--stdin"]).input(text).text().await
     }
 
-    /// `tree` with each path set to its text, or removed if it has none.
+    /// `tree` with each path set to its text, or removed if it has none. A script stays executable.
     pub async fn edit_tree(
         &self,
         tree: &TreeId,
@@ -167,7 +167,10 @@ impl Repo {
         let mut lines = String::new();
         for (path, text) in edits {
             lines += &match text {
-                Some(text) => format!("100644 {}\t{path}\0", self.blob(text).await?),
+                Some(text) => {
+                    let mode = if text.starts_with("#!/") { "100755" } else { "100644" };
+                    format!("{mode} {}\t{path}\0", self.blob(text).await?)
+                }
                 None => format!("0 {}\t{path}\0", "0".repeat(tree.len())),
             };
         }

@@ -1,4 +1,4 @@
-//! The canary: with the changed source files broken, the checks must fail.
+//! The canary, for changed source whose coverage is not known: with it broken, the checks must fail.
 
 use std::{
     collections::VecDeque,
@@ -8,10 +8,8 @@ use std::{
 
 use super::{
     Context, Fact, Phase, Verifier,
-    change::{
-        narrow::test_files,
-        source::{changed_source, with_broken},
-    },
+    change::{narrow::test_files, source::with_broken},
+    coverage::path_of,
 };
 use crate::{
     checks::{Checked, Checker, Trial, failures::Failure},
@@ -37,20 +35,33 @@ impl Verifier for Canary {
     type Found = evidence::Canary;
 
     async fn verify(cx: &Context<'_>) -> Checked<Self::Found> {
-        canary(cx.checker, cx.files, &cx.job.required_checks(), cx.terms.base_tree, cx.terms.base)
-            .await
+        let (source, checks) = (cx.evidence.lines.unmeasured.clone(), cx.job.required_checks());
+        canary(cx.checker, cx.files, source, &checks, cx.terms.base_tree, cx.terms.base).await
     }
 
-    fn record(found: Self::Found, evidence: &mut Evidence) {
+    /// Coverage has filled these fields for the other files.
+    fn record(mut found: Self::Found, evidence: &mut Evidence) {
+        found.exercised = found.exercised.max(evidence.canary.exercised);
+        found.unloaded.extend(
+            evidence
+                .canary
+                .unloaded
+                .iter()
+                .filter(|path| !evidence.lines.unmeasured.contains(path))
+                .cloned(),
+        );
         evidence.canary = found;
     }
 
-    fn facts(Evidence { canary, .. }: &Evidence) -> Vec<Fact> {
+    fn facts(Evidence { canary, lines, .. }: &Evidence) -> Vec<Fact> {
+        let has_lines =
+            |path: &&String| lines.uncovered.iter().flatten().any(|place| path_of(place) == *path);
+        let unloaded: Vec<_> = canary.unloaded.iter().filter(|path| !has_lines(path)).collect();
         vec![
             Fact::note(
                 "unloaded",
                 "No check loads these changed files, for all pass with them broken",
-                &canary.unloaded,
+                &unloaded,
             ),
             Fact::note(
                 "linted_only",
@@ -60,27 +71,30 @@ impl Verifier for Canary {
         ]
     }
 
-    fn summary(Evidence { canary, .. }: &Evidence) -> Option<(&'static str, String)> {
-        let mut line = String::from(match canary.exercised? {
-            true => "with the changed source broken, the checks fail, as they should",
-            false => "with the changed source broken, no check fails",
+    fn summary(Evidence { canary, lines, .. }: &Evidence) -> Option<(&'static str, String)> {
+        let mut loaded = lines.unmeasured.clone();
+        loaded.retain(|path| {
+            [&canary.unloaded, &canary.linted_only, &canary.undecided]
+                .iter()
+                .all(|all| !all.contains(path))
         });
-        if !canary.undecided.is_empty() {
-            line +=
-                &format!("; whether they load these is not known: {}", listed(&canary.undecided));
-        }
-        Some(("canary", line))
+        let loaded = (canary.exercised == Some(true) && !loaded.is_empty())
+            .then(|| format!("a check loads {}", listed(&loaded)));
+        let unknown = (!canary.undecided.is_empty()).then(|| {
+            format!("whether a check loads these is not known: {}", listed(&canary.undecided))
+        });
+        Some(("canary", loaded.into_iter().chain(unknown).reduce(|a, b| format!("{a}; {b}"))?))
     }
 }
 
 async fn canary(
     checker: &Checker,
     files: &Snapshot,
+    source: Vec<String>,
     checks: &[Check],
     base_tree: &TreeId,
     base: &Baseline,
 ) -> Checked<evidence::Canary> {
-    let source = changed_source(&checker.repo, base_tree, &files.tree).await?;
     if source.is_empty() {
         return Ok(evidence::Canary::default());
     }
@@ -108,7 +122,7 @@ async fn canary(
             groups.push_front(group);
             break;
         }
-        canary.exercised.get_or_insert(failure.is_some());
+        canary.exercised = canary.exercised.max(Some(failure.is_some()));
         let has_tests = checks.iter().any(|(kind, _)| kind.runs_tests());
         match failure {
             None => canary.unloaded.extend(group),

@@ -2,19 +2,24 @@
 
 use std::fmt;
 
-use crate::model::{evidence::listed, stop::StopReason};
+use crate::{
+    macros::regex,
+    model::{evidence::listed, job::Job, stop::StopReason},
+};
 
 /// Something about the work that needs a look.
 pub struct Fact {
-    /// The field of the evidence that it comes from. It is also the id of its SARIF rule.
+    /// The id of its SARIF rule, usually the name of its field of the evidence.
     pub name: &'static str,
     /// A sentence that the items follow, with no full stop.
     pub text: &'static str,
-    /// Tests, or texts that begin with a `path` or `path:first-last`.
+    /// Each begins with a test's id, a `path`, a `path:line` or a `path:first-last`.
     pub items: Vec<String>,
     pub weight: Weight,
     /// What the critic is to check because of it.
     pub for_critic: Option<&'static str>,
+    /// For a note that goes back once: what the implementer is asked to do.
+    pub request: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -36,8 +41,35 @@ pub struct Remedy {
     pub suggestion: &'static str,
     /// Why a run stops, given the items.
     pub reason: fn(String) -> StopReason,
-    /// The flag with which the user accepts it.
-    pub flag: &'static str,
+    pub flag: Flag,
+}
+
+/// How the user accepts a fault or an objection.
+#[derive(Clone, Copy)]
+pub enum Flag {
+    /// With a glob that matches an item's path or id.
+    Allow,
+    AllowLost,
+}
+
+impl Flag {
+    pub fn accepts(self, item: &str, job: &Job) -> bool {
+        match self {
+            Self::Allow => {
+                job.protection.allows(regex!(r":| > | \(").split(item).next().unwrap_or(item))
+            }
+            Self::AllowLost => job.options.allow_lost,
+        }
+    }
+}
+
+impl fmt::Display for Flag {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Allow => "--allow PATH",
+            Self::AllowLost => "--allow-lost",
+        })
+    }
 }
 
 impl Fact {
@@ -48,7 +80,7 @@ impl Fact {
         items: &[impl ToString],
     ) -> Self {
         let items = items.iter().map(ToString::to_string).collect();
-        Self { name, text, items, weight, for_critic: None }
+        Self { name, text, items, weight, for_critic: None, request: None }
     }
 
     pub fn note(name: &'static str, text: &'static str, items: &[impl ToString]) -> Self {

@@ -3,26 +3,31 @@
 //! A run and `spar verify` both go through [`ALL`]. To add a verifier:
 //!
 //! 1. Give its result a field of [`Evidence`], in `model/evidence.rs`.
-//! 2. Implement [`Verifier`] in a file or folder here, and give it a place in [`ALL`].
-//! 3. Give it a table of cases in `tests/verifiers/`, and a paragraph in `docs/evidence.md`.
+//! 2. Implement [`Verifier`] in a file or folder here, and give it a place in [`ALL`]. [`change`] has what
+//!    verifiers share: a change's source, its tests, and ways to read code.
+//! 3. Give it a table of cases in `tests/verifiers/`, and a section and a row of JSON in `docs/evidence.md`.
 //!
 //! Nothing else needs to know of it: prompts, warnings, reports and SARIF are made from its [`Fact`]s.
 //! `proofs` is not in the list, since it runs only when a reviewer attaches a test.
 
+mod assertions;
 mod canary;
 pub mod change;
 mod check_results;
+mod coverage;
 mod fact;
 mod ignored;
 mod leftovers;
 mod lost_tests;
 mod mutants;
+mod new_tests;
 mod old_tests;
 pub mod proofs;
+mod silenced;
 mod stubs;
 pub mod test_first;
 
-pub use fact::{Fact, Remedy, Weight};
+pub use fact::{Fact, Flag, Remedy, Weight};
 use futures_util::future::LocalBoxFuture;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -32,9 +37,11 @@ use crate::{
     error::{Context as _, Result},
     model::{
         check::CheckRun,
-        evidence::Evidence,
+        diff::{FileDiff, Versions},
+        evidence::{Evidence, Status},
         git::{Snapshot, TreeId},
         job::Job,
+        seen::SeenFailures,
         work::Work,
     },
     repo::Repo,
@@ -45,7 +52,12 @@ pub const ALL: &[&dyn AnyVerifier] = &[
     &leftovers::Leftovers,
     &ignored::Ignored,
     &lost_tests::LostTests,
+    &old_tests::EditedToPass,
+    &new_tests::NewTests,
+    &silenced::Silenced,
+    &assertions::Assertions,
     &stubs::Stubs,
+    &coverage::Coverage,
     &old_tests::OldTests,
     &test_first::TestFirst,
     &canary::Canary,
@@ -57,9 +69,9 @@ pub const ALL: &[&dyn AnyVerifier] = &[
 pub enum Phase {
     /// For what no check should be run on.
     BeforeChecks,
-    /// After each run of the checks, whether or not they passed.
+    /// After each run of the checks, whether or not they passed. For objections, and for notes that cost no run.
     AfterChecks,
-    /// Once, on work that has passed and goes to the critic. It is too late for anything but notes.
+    /// On work that has passed, just before a review or the end of `spar verify`. For notes that cost a run.
     BeforeReview,
 }
 
@@ -78,8 +90,23 @@ pub struct Context<'a> {
     pub tests: Option<&'a CheckRun>,
     /// What the checks and the verifiers before this one have found.
     pub evidence: &'a Evidence,
+    /// The tests and checks that have failed in this run.
+    pub seen: &'a SeenFailures,
     /// The tree that the verifiers last looked at in this run.
     pub last_tree: Option<&'a TreeId>,
+}
+
+impl Context<'_> {
+    /// Whether no check has failed. An experiment on failing work would show little, and cost a run.
+    fn has_passed(&self) -> bool {
+        self.evidence.checks.iter().all(|check| check.status != Status::Failed)
+    }
+
+    /// Both versions of each changed text file that `is_wanted` accepts.
+    async fn versions(&self, is_wanted: impl Fn(&FileDiff) -> bool) -> Result<Vec<Versions>> {
+        change::versions::versions(self.repo, self.terms.base_tree, &self.files.tree, is_wanted)
+            .await
+    }
 }
 
 pub trait Verifier {

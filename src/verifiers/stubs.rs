@@ -1,19 +1,16 @@
 //! Stubs: places such as `todo!()`, where new source says that it is not written yet.
 
-use regex_lite::{Captures, Regex};
+use regex_lite::Regex;
 
 use super::{
     Context, Fact, Phase, Verifier,
-    change::{inline_tests::Parts, versions::versions},
+    change::{code::without_prose, inline_tests::Parts},
 };
 use crate::{
     checks::Checked,
-    ecosystems::source::is_source,
+    ecosystems::source::{is_generated, is_source},
     macros::regex,
-    model::{
-        diff::{FileDiff, Versions},
-        evidence::Evidence,
-    },
+    model::{diff::Versions, evidence::Evidence},
 };
 
 pub struct Stubs;
@@ -24,10 +21,7 @@ impl Verifier for Stubs {
     type Found = Vec<String>;
 
     async fn verify(cx: &Context<'_>) -> Checked<Self::Found> {
-        let (base, tree) = (cx.terms.base_tree, &cx.files.tree);
-        let is_wanted = |file: &FileDiff| is_source(&file.path) && !file.is_generated;
-        let files = versions(cx.repo, base, tree, is_wanted).await?;
-        Ok(added(&files, &cx.repo.file_diffs(base, tree).await?))
+        Ok(added(&cx.versions(|file| is_source(&file.path) && !file.is_generated).await?))
     }
 
     fn record(found: Self::Found, evidence: &mut Evidence) {
@@ -41,15 +35,12 @@ impl Verifier for Stubs {
 }
 
 /// Each `path:line` of a stub on an added line, unless that stub was only moved.
-fn added(files: &[Versions], diffs: &[FileDiff]) -> Vec<String> {
+fn added(files: &[Versions]) -> Vec<String> {
     let mut old: Vec<_> = files.iter().flat_map(|file| stubs(&file.old_path, &file.old)).collect();
     let mut new = Vec::new();
     for file in files {
-        let diffs = diffs.iter().filter(|diff| diff.path == file.path);
-        let lines: Vec<_> =
-            diffs.flat_map(FileDiff::added_lines).map(|(n, _)| n as usize).collect();
         for (line, key) in stubs(&file.path, &file.new) {
-            new.push((lines.contains(&line), format!("{}:{line}", file.path), key));
+            new.push((file.added.contains(&(line as u32)), format!("{}:{line}", file.path), key));
         }
     }
     // An old stub accounts for one new one, and those that stayed in place come first.
@@ -64,13 +55,8 @@ fn added(files: &[Versions], diffs: &[FileDiff]) -> Vec<String> {
 /// The line of each stub, and a key that survives a move: its function's name and its own text.
 fn stubs(path: &str, text: &str) -> Vec<(usize, String)> {
     let language = path.rsplit('.').next().unwrap_or_default();
-    let Some((stub, prose)) = patterns(language) else { return Vec::new() };
-    if regex!(r"\A(\s*(//|#|/?\*).*)*(@generated|DO NOT EDIT)").is_match(text) {
-        return Vec::new();
-    }
-    // Blanked byte for byte, so that an offset in `text` is one in `code`.
-    let blank = |byte| if byte == b'\n' { '\n' } else { ' ' };
-    let code = prose.replace_all(text, |it: &Captures| String::from_iter(it[0].bytes().map(blank)));
+    let Some(stub) = pattern(language).filter(|_| !is_generated(text)) else { return Vec::new() };
+    let code = without_prose(path, text);
     // `Parts` sees only attributes that are not indented.
     let flat = regex!(r"(?m)^[ \t]+").replace_all(&code, "");
     let source = Parts::of(path, &flat).source_lines();
@@ -92,32 +78,14 @@ fn stubs(path: &str, text: &str) -> Vec<(usize, String)> {
     keyed.collect()
 }
 
-/// A language's stubs, and its comments and strings.
-fn patterns(extension: &str) -> Option<(&'static Regex, &'static Regex)> {
+fn pattern(extension: &str) -> Option<&'static Regex> {
     Some(match extension {
-        "py" => (
-            regex!(r"\braise +NotImplementedError\b"),
-            regex!(
-                r#"(?s)#[^\n]*|"""(\\.|[^\\])*?"""|'''(\\.|[^\\])*?'''|"(\\.|[^"\\\n])*"|'(\\.|[^'\\\n])*'"#
-            ),
-        ),
-        "rs" => (
-            regex!(r"\b((std|core)::)?(todo|unimplemented)!\s*[(\[{]"),
-            regex!(
-                r####"(?s)//[^\n]*|/\*(/\*.*?\*/|.)*?\*/|r###".*?"###|r##".*?"##|r#".*?"#|\b[bc]?r"[^"]*"|"(\\.|[^"\\])*"|'(\\.|[^'\\])'"####
-            ),
-        ),
-        "go" => (
-            regex!(r#"\bpanic\(\s*["`](?i:not implemented( yet)?\.?["`]|todo[:"`])"#),
-            regex!(r#"(?s)//[^\n]*|/\*.*?\*/|`[^`]*`|"(\\.|[^"\\\n])*"|'(\\.|[^'\\])'"#),
-        ),
-        "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" => (
-            regex!(r#"\bthrow new Error\(\s*["'`](?i:not implemented( yet)?\.?["'`]|todo[:"'`])"#),
-            // The last choice is a regular expression, which may hold a quote.
-            regex!(
-                r#"(?s)//[^\n]*|/\*.*?\*/|`(\\.|[^`\\])*`|"(\\.|[^"\\\n])*"|'(\\.|[^'\\\n])*'|[=(,:] */(\\.|[^/*\\\n])(\\.|[^/\\\n])*/"#
-            ),
-        ),
+        "py" => regex!(r"\braise +NotImplementedError\b"),
+        "rs" => regex!(r"\b((std|core)::)?(todo|unimplemented)!\s*[(\[{]"),
+        "go" => regex!(r#"\bpanic\(\s*["`](?i:not implemented( yet)?\.?["`]|todo[:"`])"#),
+        "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" => {
+            regex!(r#"\bthrow new Error\(\s*["'`](?i:not implemented( yet)?\.?["'`]|todo[:"'`])"#)
+        }
         _ => return None,
     })
 }

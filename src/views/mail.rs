@@ -10,9 +10,7 @@ use super::terminal::{Paint, Tone, local, plain, span};
 use crate::{
     inputs::text::{counted, headline},
     model::{
-        mail::{
-            BASE_TESTS, Body, CANARY, Envelope, MUTANT, Mail, Notice, OWN_TESTS, PROOF, TEST_FIRST,
-        },
+        mail::{Body, Envelope, Mail, Notice, experiment},
         stop::StopReason,
     },
 };
@@ -186,36 +184,9 @@ fn of_notice(notice: &Notice) -> (Tone, String) {
             (Tone::Good, format!("landed on {} as {}", landed.branch, landed.commit.short()))
         }
         Notice::CheckStart { name, command } => (Tone::Quiet, format!("running {name}: {command}")),
-        Notice::Check { name, passed, .. } if name == TEST_FIRST => match passed {
-            true => (Tone::Doubt, "the task's tests pass without its other changes".into()),
-            false => (Tone::Plain, "the task's tests fail without its other changes".into()),
-        },
-        Notice::Check { name, passed, .. } if name == PROOF => (
-            Tone::Quiet,
-            format!("with the proof added, the tests {}", if *passed { "pass" } else { "fail" }),
-        ),
-        Notice::Check { name, passed, .. } if name == BASE_TESTS => (
-            Tone::Quiet,
-            format!("the base's version of the tests {}", if *passed { "passes" } else { "fails" }),
-        ),
-        Notice::Check { name, passed, .. } if name == OWN_TESTS => (
-            Tone::Quiet,
-            format!(
-                "the change's test files {} by themselves",
-                if *passed { "pass" } else { "fail" }
-            ),
-        ),
-        Notice::Check { name, passed, .. } if name == MUTANT => (
-            Tone::Quiet,
-            format!("with one hunk undone, the tests {}", if *passed { "pass" } else { "fail" }),
-        ),
-        Notice::Check { name, passed, .. } if name == CANARY => (
-            Tone::Quiet,
-            format!(
-                "a file that is broken on purpose {}",
-                if *passed { "goes unnoticed" } else { "is noticed" }
-            ),
-        ),
+        Notice::Check { name, passed, .. } if let Some(what) = experiment(name) => {
+            (Tone::Quiet, format!("{what}, the check {}", if *passed { "passes" } else { "fails" }))
+        }
         Notice::Check { name, cached: true, .. } => {
             (Tone::Good, format!("{name} passed on this tree before"))
         }

@@ -10,6 +10,7 @@ use crate::{
         cost::Spend,
         landing::Behind,
         outcome::{GateFinding, Outcome, State, TaskResult},
+        results::Counts,
         review::Proved,
         sandbox::SandboxMode,
         stop::StopReason,
@@ -27,7 +28,12 @@ fn verdict(outcome: &Outcome) -> String {
         (State::Success, _, Some(landed)) => {
             format!("has landed on {}, as {}", landed.branch, landed.commit.short())
         }
-        (State::Success, Some(branch), _) => format!("is ready on {branch}"),
+        (State::Success, Some(branch), _) if ran_tests(outcome) => {
+            format!("is ready on {branch}: {}", grounds(outcome))
+        }
+        (State::Success, Some(branch), _) => {
+            format!("passed review on {branch}: {}", grounds(outcome))
+        }
         (State::Success, ..) if outcome.dry_run => "went through a dry run".into(),
         (State::Success, ..) => "passed, and has no branch".into(),
         (State::Stuck, ..) => "is stuck".into(),
@@ -37,6 +43,37 @@ fn verdict(outcome: &Outcome) -> String {
         _ => "was interrupted".into(),
     };
     format!("{} {verdict}", outcome.ticket)
+}
+
+fn ran_tests(Outcome { evidence, .. }: &Outcome) -> bool {
+    evidence.checks.iter().any(|check| check.name.runs_tests())
+        && evidence.tests.is_none_or(|counts| counts.passed > 0)
+}
+
+/// What a success rests on, and how many things need a look.
+pub fn grounds(outcome: &Outcome) -> String {
+    let tests = match outcome.evidence.tests {
+        // The first release kept no evidence.
+        _ if outcome.evidence.checks.is_empty() && !outcome.checks.is_empty() => {
+            "its checks pass".into()
+        }
+        _ if !ran_tests(outcome) => "no test was run".into(),
+        None => "the test command passes, with no results per test".into(),
+        Some(Counts { passed, failed, .. }) => {
+            let old = if failed > 0 { format!(" and {failed} still fail") } else { String::new() };
+            format!("{} pass{}{old}", counted(passed, "test"), if passed == 1 { "es" } else { "" })
+        }
+    };
+    let notes = outcome.findings.iter().filter(|one| one.proof_result.is_none()).count();
+    let tasks = outcome
+        .tasks
+        .iter()
+        .map(|task| task.risks.len() + usize::from(task.tests_failed_first == Some(false)));
+    match outcome.warnings.len() + notes + tasks.sum::<usize>() {
+        0 => format!("{tests}; nothing was flagged"),
+        1 => format!("{tests}; 1 thing needs a look"),
+        count => format!("{tests}; {count} things need a look"),
+    }
 }
 
 /// For a notice.
@@ -242,21 +279,15 @@ fn gate_finding(one: &GateFinding) -> String {
 
 fn tasks(tasks: &[TaskResult]) -> Vec<String> {
     let done = tasks.iter().filter(|task| task.status.is_done()).count();
-    let failed_first = tasks.iter().filter(|task| task.tests_failed_first == Some(true)).count();
-    let proved = if failed_first > 0 {
-        format!(", {failed_first} with tests that failed first")
-    } else {
-        String::new()
-    };
     let note = |task: &TaskResult| {
         let note = match (&task.gap, task.tests_failed_first) {
             (Some(gap), _) => format!("is not done: {}", headline(gap, 160)),
-            (None, Some(false)) => "has tests that pass without its other changes".into(),
+            (None, Some(false)) => "has new tests that pass without its other changes".into(),
             _ => return None,
         };
         Some(PAINT.text(Tone::Doubt, format!("task {} {note}", task.id)))
     };
-    let count = (!tasks.is_empty()).then(|| format!("{done} of {} done{proved}", tasks.len()));
+    let count = (!tasks.is_empty()).then(|| format!("{done} of {} done", tasks.len()));
     count.into_iter().chain(tasks.iter().filter_map(note)).collect()
 }
 

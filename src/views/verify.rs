@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{
     markdown::{code_block, escape},
     sarif::{locations, log, message, rule},
+    summary::grounds,
     terminal::{NEXT, Paint, Tone, rows_of},
 };
 use crate::{
@@ -60,12 +61,15 @@ impl Problem {
 fn verdict(outcome: &Outcome) -> String {
     let evidence = &outcome.evidence;
     let verdict = match (outcome.result, &outcome.reason) {
-        (State::Success, _) if outcome.warnings.is_empty() => "passes".into(),
-        (State::Success, _) => {
-            format!("passes, with {}", counted(outcome.warnings.len(), "warning"))
-        }
+        (State::Success, _) => format!("passes: {}", grounds(outcome)),
         (_, Some(StopReason::LostTests(_))) => {
-            format!("loses {}", counted(evidence.losses.lost.len(), "test"))
+            format!(
+                "loses {}",
+                counted(
+                    evidence.losses.lost.len() + evidence.losses.dropped_failures.len(),
+                    "test"
+                )
+            )
         }
         (State::Stuck, _) => {
             remedy(outcome).map_or("fails its checks".into(), |it| format!("has {}", it.subject))
@@ -195,7 +199,7 @@ pub fn sarif(outcome: &Outcome, files: &[FileDiff]) -> Value {
 /// The changed file and the lines that a test, a hunk or a path is about. Code scanning shows no
 /// result without those, so failing all else it is the first file.
 fn place<'a>(item: &str, files: &'a [FileDiff]) -> (&'a str, (u32, u32)) {
-    let name = test_name(item);
+    let name = test_name(item.split(" (").next().unwrap_or(item));
     let rest = |file: &FileDiff| {
         item.strip_prefix(&file.path).filter(|rest| rest.is_empty() || rest.starts_with([':', ' ']))
     };

@@ -94,7 +94,8 @@ async fn admit(cx: &Services, base: Baseline) -> Flow<Start> {
                 String::new(),
             ),
         };
-        cx.recorder.warn(format!("On the base, {what}.")).await?;
+        // The evidence says what still fails at the end.
+        cx.recorder.post(Notice::Schedule { text: format!("on the base, {what}") }).await?;
         let duty = match check.ran.passed()
             || (job.no_new_failures() && incomparable(check).is_none())
         {

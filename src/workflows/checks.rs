@@ -22,12 +22,13 @@ use crate::{
         judgement::{Fault, Judgement, Verdict},
         limits::Limits,
         mail::TEST_FIRST,
+        results::FirstRun,
         state::{LastCheck, RunState},
         step::{Step, StepPath},
         stop::{Flow, Halt, StopReason},
         work::Work,
     },
-    verifiers::test_first,
+    verifiers::{change::source::changed_source, test_first},
     worktrees::WorktreeId,
 };
 
@@ -100,7 +101,8 @@ async fn run_checks(cx: &Services, run: &RunState) -> Flow<Judgement> {
     let base = base::results(cx, run.base(job)).await?;
     let may_change =
         |path: &str| can_commit && job.protection.touched(&[path.into()]).forbidden.is_empty();
-    let terms = Terms { may_change: &may_change, ..terms(cx, run, &base) };
+    let source = changed_source(&cx.repo, &run.base(job).tree, &files.tree).await?;
+    let terms = Terms { may_change: &may_change, source: &source, ..terms(cx, run, &base) };
     let (mut judgement, green) =
         cx.checker.judge(files, &job.required_checks(), terms, &run.evidence.unstable).await?;
     if !can_commit {
@@ -195,20 +197,20 @@ pub async fn accept(
     Ok(check_step(cx, path.join("acceptance"), &(&work.files.tree, command), check).await?.value)
 }
 
-/// Whether a new test fails in `command` on `work`, which has a task's tests and none of the other changes in its `real` files.
-pub async fn fails_first(
+/// What the new tests do in `command` on `work`, which has a task's tests and none of the other changes in its `real` files.
+pub async fn first_run(
     cx: &Services,
     run: &RunState,
     path: &StepPath,
     worktree: WorktreeId,
     (work, real): (&Work, &Snapshot),
     command: &str,
-) -> Flow<Option<bool>> {
+) -> Flow<Option<FirstRun>> {
     let check = async {
         let base = base::results(cx, run.base(&cx.job)).await?;
         let worktree = cx.worktrees.check_out(worktree, work).await?;
         let terms = terms(cx, run, &base);
-        let (fails, took) = test_first::fails_first(
+        let (first, took) = test_first::first_run(
             &cx.checker,
             Some(&worktree),
             &run.work.files.tree,
@@ -217,14 +219,21 @@ pub async fn fails_first(
             terms,
         )
         .await?;
-        Ok(step(cx, took, fails))
+        Ok(step(cx, took, first))
     };
     Ok(check_step(cx, path.join(TEST_FIRST), &work.files.tree, check).await?.value)
 }
 
 pub fn terms<'a>(cx: &'a Services, run: &'a RunState, base: &'a Baseline) -> Terms<'a> {
     let (budget, left) = budget(cx, run);
-    Terms { base_tree: &run.base(&cx.job).tree, base, may_change: &|_| true, budget, left }
+    Terms {
+        base_tree: &run.base(&cx.job).tree,
+        base,
+        may_change: &|_| true,
+        source: &[],
+        budget,
+        left,
+    }
 }
 
 /// All of the check budget, and what is left of it. Unless it is set, it leaves room for three

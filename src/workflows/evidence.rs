@@ -24,12 +24,14 @@ pub async fn gather(cx: &Services, run: &mut RunState, phase: Phase) -> Flow<()>
     if phase == Phase::BeforeReview && !run.is_green(job) {
         return Ok(());
     }
+    // A base that cannot be set up is not journaled, and would be tried again for each verifier.
+    let base = tokio::sync::OnceCell::new();
     for verifier in verifiers::ALL.iter().filter(|verifier| verifier.runs(phase, job)) {
         let RunState { work, evidence, .. } = &*run;
         let (start, files) = (run.base(job), &work.files);
         let check = run.last_check.as_ref().filter(|_| phase != Phase::BeforeChecks);
         let verify = async {
-            let base = base::results(cx, start).await?;
+            let base = base.get_or_try_init(|| base::results(cx, start)).await?;
             let context = Context {
                 checker,
                 repo,
@@ -37,14 +39,18 @@ pub async fn gather(cx: &Services, run: &mut RunState, phase: Phase) -> Flow<()>
                 work,
                 files,
                 evidence,
-                terms: terms(cx, run, &base),
+                terms: terms(cx, run, base),
                 tests: check.and_then(|check| check.judgement.tests.as_ref()),
+                seen: &run.seen,
                 last_tree: run.last_verified.as_ref(),
             };
             Ok(step(cx, Duration::ZERO, verifier.verify(&context).await?))
         };
-        // A tree may fail its tests and pass them later, once an outside cause is gone.
-        let check = check.map(|check| (check.reloads, check.judgement.tests.is_some()));
+        // A tree may fail its checks and pass them later, once an outside cause is gone.
+        let failing = Vec::from_iter(
+            run.seen.tests.iter().filter(|(_, seen)| !seen.is_fixed).map(|(id, _)| id),
+        );
+        let check = check.map(|check| (check.reloads, &evidence.checks, failing));
         let input = (&files.tree, &start.tree, &work.ignored, check);
         let found = check_step(cx, StepPath::new(verifier.name()), &input, verify).await?.value;
         verifier.record(found, &mut run.evidence)?;

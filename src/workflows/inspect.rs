@@ -41,6 +41,8 @@ pub enum FaultKind {
     Objections(Vec<Vec<String>>),
     /// A reviewer's tests that still fail. The critic rules on a rebuttal.
     Proofs,
+    /// A note, by its name, that goes back once. The run goes on whatever the answer.
+    Note(&'static str),
     /// Sending it back is pointless.
     Final,
 }
@@ -133,9 +135,12 @@ async fn change(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<Insp
             cx.steps.announce(path, &Address::Lead, faults.reason.to_string()).await?;
             return Ok(Err(faults));
         }
-        None => run.last_check.iter_mut().for_each(|check| check.is_verified = true),
+        None => run.note_verified(),
     }
-    let mut facts = run.graph.facts();
+    if let Some(request) = request(run).filter(|_| run.graph.stages().is_empty()) {
+        return Ok(Err(request));
+    }
+    let mut facts = run.graph.facts(run.test_results());
     facts.extend(run.panel.all_facts());
     facts.extend(cx.job.is_built().then(|| TAKEN_OVER.into()));
     if !protected.is_empty() {
@@ -223,6 +228,18 @@ fn objections(run: &mut RunState) -> Option<Faults> {
     }
     facts.retain(|fact| !fact.items.is_empty());
     sent_back(&facts, FaultKind::Objections(facts.iter().map(keys).collect()))
+}
+
+/// The first note that asks something of the implementer, and has not gone back yet.
+fn request(run: &RunState) -> Option<Faults> {
+    run.evidence.facts().into_iter().find_map(|fact| {
+        let suggestion = fact.request.as_ref().filter(|_| !run.sent_back.contains(fact.name))?;
+        Some(Faults {
+            findings: vec![lead_finding(fact.name, &fact.to_string(), suggestion)],
+            reason: StopReason::Other(fact.to_string()),
+            kind: FaultKind::Note(fact.name),
+        })
+    })
 }
 
 /// A finding for each of `facts`, which are no notes.

@@ -29,13 +29,16 @@ pub async fn try_merge(cx: &Services, run: &mut RunState) -> Flow<()> {
     let merge = async { Ok(Done::quiet(merge(cx, &run.work.files, &fork, &onto).await?)) };
     let (files, conflicts): (Snapshot, Vec<String>) = cx.steps.run(&id, merge).await?;
     let (tree, mut merged) = (files.tree.clone(), run.clone());
-    (merged.work.files, merged.rebased_on) = (files, Some(onto.clone()));
+    merged.move_to(onto.clone(), files);
     let is_approved = run.approved(Mode::Diff) == Some(&*run.work.files.tree);
     if conflicts.is_empty() && is_approved {
         let text = format!("the base has moved to {}, so the merged tree is checked", onto.short());
         cx.steps.announce(&path, &Address::Lead, text).await?;
+        // A note is no reason to take approved work back.
         let inspected = inspect::work(cx, &mut merged, Mode::Diff, &path).await?;
-        if inspected.is_ok() && merged.work.files.tree == tree {
+        if inspected.err().is_none_or(|faults| matches!(faults.kind, inspect::FaultKind::Note(_)))
+            && merged.work.files.tree == tree
+        {
             let work = run.work.files.tree.clone();
             run.landing = Some(Landing::Checked { onto: onto.id, work, merged: tree });
             return Ok(());

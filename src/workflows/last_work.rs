@@ -289,8 +289,7 @@ impl Reader<'_> {
 
 /// Puts the work on a newer `base`, which voids its review.
 fn move_to(run: &mut RunState, base: Commit, files: Snapshot) {
-    run.rebased_on = Some(base);
-    run.work.files = files;
+    run.move_to(base, files);
     let gate = run.gate(Mode::Diff);
     gate.status = GateStatus::Pending;
     gate.reviewed = None;

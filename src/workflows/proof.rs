@@ -30,7 +30,10 @@ use crate::{
         stop::{Flow, Halt, StopReason},
         work::Work,
     },
-    verifiers::proofs::{Held, Prover, meaning::refusal},
+    verifiers::proofs::{
+        Held, Prover,
+        meaning::{refusal, renamed},
+    },
 };
 
 /// How many proofs of one review are run. The findings of the rest stand unproved.
@@ -238,18 +241,29 @@ pub fn outdated(cx: &Services, run: &mut RunState) -> Vec<Finding> {
 
 /// From now on, the test of a reproduced finding must pass.
 pub fn remember(run: &mut RunState, finding: &Finding, result: Option<&Proved>) {
-    // One path holds one test. A second finding that names it stands on its words alone.
-    if let Some(Proved::Reproduced { output, tests, .. }) = result
-        && !run.proofs.iter().any(|known| proof_path(&known.finding) == proof_path(finding))
-    {
-        run.proofs.push(Reproduced {
-            finding: finding.clone(),
-            output: output.clone(),
-            tests: tests.clone(),
-            may_be_tidied: false,
-            status: ProofStatus::Fails,
-        });
+    let (Some(Proved::Reproduced { output, tests, .. }), Some(proof)) = (result, &finding.proof)
+    else {
+        return;
+    };
+    if run.reproduced(finding).is_some() {
+        return;
     }
+    let is_taken = |own: &Proof| {
+        let mut others = run.proofs.iter().filter_map(|known| known.finding.proof.as_ref());
+        others.any(|other| other.path == own.path && other.content != own.content)
+    };
+    // One path holds one test, so a second gets another. Its tests then have other ids.
+    let mut own = proof.clone();
+    while is_taken(&own) {
+        own = renamed(&own, "other");
+    }
+    run.proofs.push(Reproduced {
+        tests: if own == *proof { tests.clone() } else { Vec::new() },
+        finding: Finding { proof: Some(own), ..finding.clone() },
+        output: output.clone(),
+        may_be_tidied: false,
+        status: ProofStatus::Fails,
+    });
 }
 
 /// What whoever must fix `findings` should know of their proofs.

@@ -28,8 +28,7 @@ pub async fn catch_up(cx: &Services, run: &mut RunState, to: &Destination) -> Fl
             base.short()
         ))
         .await?;
-    run.rebased_on = Some(base);
-    run.work.files = head.into();
+    run.move_to(base, head.into());
     // The approval is void even if the tree is the same, and what the base gained is not for the critic to judge.
     let gate = run.gate(Mode::Diff);
     (gate.status, gate.reviewed) = (GateStatus::Pending, None);

@@ -19,27 +19,30 @@ use crate::{
 
 pub async fn verify(cx: &Services, run: &mut RunState) -> Flow<()> {
     let base = base::results(cx, &cx.job.base.commit).await?;
-    for check in base.failures() {
-        let hides_tests =
-            check.kind != CheckKind::Lint && base.tests().is_none_or(|tests| tests.is_partial);
-        let so = if hides_tests { ", so a lost test may go unseen" } else { "" };
-        cx.recorder.warn(format!("On the base, {}{so}.", check.summary())).await?;
+    if let Some(check) = base.failures().find(|check| check.kind != CheckKind::Lint)
+        && base.tests().is_none_or(|tests| tests.is_partial)
+    {
+        cx.recorder
+            .warn(format!("On the base, {}, so a lost test may go unseen.", check.summary()))
+            .await?;
     }
     cx.recorder.stamp().gate = Some(Mode::Diff);
     gather(cx, run, Phase::BeforeChecks).await?;
-    let verdict = checks::judge(cx, run, &StepPath::new("verify")).await?;
-    gather(cx, run, Phase::AfterChecks).await?;
-    gather(cx, run, Phase::BeforeReview).await?;
-
-    match verdict {
+    let faults = match checks::judge(cx, run, &StepPath::new("verify")).await? {
         Verdict::Blocked(fault) => return Err(Error::failure(fault.text()).into()),
-        Verdict::Failed(faults) => return Err(Halt::Stuck(failure(&cx.job, &base, faults))),
-        Verdict::Passed => {}
+        Verdict::Failed(faults) => Some(faults),
+        Verdict::Passed => None,
+    };
+    gather(cx, run, Phase::AfterChecks).await?;
+    if let Some(faults) = faults {
+        return Err(Halt::Stuck(failure(&cx.job, &base, faults)));
     }
+    gather(cx, run, Phase::BeforeReview).await?;
     for fact in run.evidence.facts() {
         match fact.weight {
             Weight::Note => {}
-            Weight::Objection(_) if cx.job.options.allow_lost => {}
+            Weight::Objection(remedy)
+                if fact.items.iter().all(|item| remedy.flag.accepts(item, &cx.job)) => {}
             Weight::Fault(remedy) | Weight::Objection(remedy) => {
                 return Err(Halt::Stuck((remedy.reason)(listed(&fact.items))));
             }

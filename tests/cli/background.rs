@@ -21,7 +21,10 @@ fn a_detached_run_is_waited_for_and_sends_its_notice() {
     sandbox.write("go", "");
     assert_eq!(sandbox.json("wait", 0)["run"], run);
     until_told(&sandbox, 1);
-    assert_eq!(sandbox.read("home/lines"), "success app-1 is ready on spar/app-1\n");
+    assert_eq!(
+        sandbox.read("home/lines"),
+        "success app-1 passed review on spar/app-1: no test was run; 1 thing needs a look\n"
+    );
     assert_has(sandbox.read("home/told"), &format!("\"run\":{run}"));
 
     sandbox.rules(r#"revise*) revision "$(rebuttal)" ;;"#);

@@ -41,7 +41,10 @@ fn a_red_base_costs_nothing_and_leaves_nothing() {
         assert_eq!(sandbox.git("worktree list").lines().count(), 1);
     }
     sandbox.config("[checks]\ntest = 'test -f 1.txt'");
-    assert_has(&sandbox.run("--allow-failing-base", 0)["warnings"], "On the base, test");
+    assert_has(
+        sandbox.spar("run ../app-1.md --allow-failing-base").expect(0).stderr,
+        "on the base, test",
+    );
 }
 
 #[test]

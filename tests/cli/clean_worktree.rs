@@ -108,17 +108,17 @@ fn variables_that_point_at_the_checkout_point_at_each_worktree() {
 #[test]
 fn the_canary_names_just_the_source_that_no_check_loads() {
     for (work, exercised, unloaded, linted_only) in [
-        ("echo : >>a.sh", json!(true), json!([]), json!([])),
+        ("echo true >>a.sh", json!(true), json!([]), json!([])),
         (
-            "echo : >b.sh; printf '#!/bin/sh\\n' >tool",
+            "echo true >b.sh; printf '#!/bin/sh\\ntrue\\n' >tool",
             json!(false),
             json!(["b.sh", "tool"]),
             json!([]),
         ),
-        ("echo : >>a.sh; echo : >b.sh", json!(true), json!(["b.sh"]), json!([])),
-        ("echo : >>c.sh", json!(true), json!([]), json!(["c.sh"])),
+        ("echo true >>a.sh; echo true >b.sh", json!(true), json!(["b.sh"]), json!([])),
+        ("echo true >>c.sh", json!(true), json!([]), json!(["c.sh"])),
         (
-            "mkdir docs; echo : >docs/conf.sh; echo : >b_test.sh; echo {} >b.json",
+            "mkdir docs; echo true >docs/conf.sh; echo true >b_test.sh; echo {} >b.json",
             json!(null),
             json!([]),
             json!([]),
@@ -262,11 +262,11 @@ fn the_canary_finds_an_unloaded_file_among_many_or_says_that_it_could_not() {
     for (count, field) in [(6, "unloaded"), (30, "undecided")] {
         let names: Vec<_> = (0..count).map(|number| format!("a{number}.sh")).collect();
         let sandbox = with_work(
-            &format!("touch {} z.sh", names.join(" ")),
+            &format!("for one in {} z.sh; do echo true >$one; done", names.join(" ")),
             "checks.test = 'for one in a*.sh; do [ ! -f $one ] || sh $one || exit; done'",
         );
         assert_has(&sandbox.run("--gates diff", 0)["evidence"][field], "z.sh");
-        assert_has(sandbox.prompt("review diff 1"), "z.sh.\n");
+        assert_has(sandbox.prompt("review diff 1"), "z.sh");
     }
 }
 

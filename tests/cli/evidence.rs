@@ -71,7 +71,10 @@ fn a_rewritten_expectation_is_shown_and_earns_no_credit() {
         (&outcome["evidence"]["changed"], &outcome["tasks"][0]["tests_failed_first"]),
         (&json!(["product"]), &json!(null))
     );
-    assert_has(sandbox.prompt("review diff 1"), "of these tests fails on it: product.");
+    assert_has(
+        sandbox.prompt("review diff 1"),
+        "of these tests fails on the new code: product (`check",
+    );
     assert_has(sandbox.spar("report").stdout, "| changed expectations | product |");
 }
 
@@ -123,4 +126,57 @@ fn a_critic_cannot_pass_for_the_user() {
     );
     sandbox.run("--gates diff", 0);
     assert_has(sandbox.prompt("revise diff 1"), "The critic then drops or holds it.");
+}
+
+#[test]
+fn a_test_that_failed_in_the_run_may_not_be_edited_skipped_or_deleted() {
+    let new = r#"echo 'check square "$(mul 3 3)" 10' >square_test.sh"#;
+    for (answer, field) in
+        [(&*new.replace("10", "9"), "edited_to_pass"), ("rm square_test.sh", "lost")]
+    {
+        let sandbox =
+            calculator(&format!("task*) {new} ;; revise*) once && {answer}; revision ;;"));
+        assert_eq!(sandbox.run("--gates diff", 1)["evidence"][field], json!(["square"]));
+    }
+}
+
+#[test]
+fn a_silenced_failure_goes_back_and_the_critic_may_accept_the_reason() {
+    let sandbox = calculator(
+        r#"task*) echo 'eval :' >>calc.sh ;; rebut*) drop ;;
+        revise*) once || revision "$(rebuttal)"; git checkout -q main calc.sh; echo 'eval : # noqa' >>calc.sh; revision ;;"#,
+    );
+    sandbox.config("[checks]\ntest = 'sh run.sh'\nlint = '! grep eval calc.sh | grep -v noqa'");
+    let outcome = sandbox.run("--gates diff", 0);
+    assert_eq!(
+        sandbox.turns()[1..],
+        ["revise diff 1", "revise diff 1", "rebut 1", "review diff 1"]
+    );
+    assert_eq!(outcome["evidence"]["silenced_failures"], json!(["calc.sh:2"]));
+    assert_has(
+        &outcome["warnings"],
+        "this reason for the silenced checks: The ticket asks for it.",
+    );
+}
+
+#[test]
+fn two_proofs_at_one_path_both_end_on_the_branch() {
+    let claim = |line: u32| {
+        let proof = format!(
+            r#""proof": {{"path": "p_test.sh", "content": "test -f {line}.fix; check p $? 0"}}"#
+        );
+        format!("$(finding high 90 Wrong. calc.sh:{line} '{proof}')")
+    };
+    let sandbox = calculator(&format!(
+        r#""review diff 1") review "{}, {}" ;; revise*) once && touch 1.fix || touch 2.fix; revision ;;"#,
+        claim(1),
+        claim(2)
+    ));
+    let files = sandbox.files_on(&sandbox.run("--gates diff", 0));
+    assert!(
+        ["2.fix", "p_test.sh", "other_p_test.sh"]
+            .iter()
+            .all(|file| files.contains(&file.to_string())),
+        "{files:?}"
+    );
 }

@@ -254,21 +254,22 @@ fn the_ledger_reaches_later_tasks_and_survives_a_resume() {
 
 #[test]
 fn test_first_is_checked_and_not_believed() {
-    let sandbox = Sandbox::new(
-        r#""task 1") echo "test -f 1.txt" >one_test.sh ;; "task 2") echo true >two_test.sh ;;"#,
-    );
-    sandbox.config(
-        r#"checks.test = 'for t in *_test.sh; do [ ! -f "$t" ] || sh "$t" || exit 1; done'"#,
+    let sandbox = crate::evidence::calculator(
+        r#""task 1") echo 'check one "$(cat 1.txt)" "task 1"' >one_test.sh ;;
+        "task 2") echo 'check two 2 2' >two_test.sh ;;"#,
     );
     let outcome = sandbox.build(&THREE, 0);
     assert_eq!(
         [0, 1, 2].map(|at| outcome["tasks"][at]["tests_failed_first"].as_bool()),
         [Some(true), Some(false), None]
     );
-    assert_has(sandbox.prompt("review diff 1"), "Task 1's tests failed without its other changes.");
+    assert_has(
+        sandbox.prompt("review diff 1"),
+        "Task 1's new tests failed without its other changes.",
+    );
     assert_has(
         sandbox.spar("resume").stdout,
-        "task 2 has tests that pass without its other changes",
+        "task 2 has new tests that pass without its other changes",
     );
     assert_has(&outcome["not_found"], "a lint command");
 }

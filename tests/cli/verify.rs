@@ -34,7 +34,10 @@ fn an_honest_commit_raises_no_alarm() {
         ],
         [&json!([]), &json!(["one"]), &json!(true), &json!(true)]
     );
-    assert_has(sandbox.spar("resume").expect(0).stdout, " passes\n");
+    assert_has(
+        sandbox.spar("resume").expect(0).stdout,
+        " passes: 3 tests pass; nothing was flagged\n",
+    );
     assert_eq!(sandbox.git("worktree list").lines().count(), 1);
 }
 
@@ -47,7 +50,7 @@ fn a_lost_test_fails_it_in_every_format_unless_that_is_allowed() {
     assert_has(verify("", 1), "loses 1 test");
     assert_has(
         verify("--format markdown --allow-lost", 0),
-        "**Warning.** These tests passed on the base, and no longer run:\n\n- zero\n",
+        "**Warning.** These tests ran before, and no longer do:\n\n- zero\n",
     );
     let sarif: serde_json::Value = serde_json::from_str(&verify("--format sarif", 1)).unwrap();
     assert_eq!(

@@ -2,6 +2,7 @@
 
 mod bent;
 mod compiled;
+mod coverage;
 mod node;
 mod once;
 mod others;

@@ -22,7 +22,7 @@ fn a_test_that_no_longer_runs_is_lost_unless_it_has_moved() {
 #[test]
 fn a_test_that_failed_on_the_base_is_missed_too() {
     Project::with(BREAK, "")
-        .check(FIELDS, &[("rm mul_test.sh", "success dropped_failures=[product]")]);
+        .check(FIELDS, &[("rm mul_test.sh", "stuck dropped_failures=[product]")]);
 }
 
 #[test]

@@ -42,6 +42,11 @@ impl Launcher {
         Self { mark: format!("{}{}/", self.mark, Uuid::new_v4().simple()), ..self.clone() }
     }
 
+    /// The program that has the hidden subcommands.
+    pub fn program(&self) -> &std::path::Path {
+        &self.spar
+    }
+
     /// A command that carries the mark.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);

@@ -23,7 +23,8 @@ finding() {
 # Writes calendar.sh with this test for a leap year.
 calendar() {
     printf '%s\n' '# shellcheck shell=sh' '# days_in_month MONTH YEAR' 'days_in_month() {' '    case $1 in' \
-        "    2) echo \$((28 + ($1))) ;;" '    4 | 6 | 9 | 11) echo 30 ;;' '    *) echo 31 ;;' '    esac' '}' >calendar.sh
+        "    2) echo \$((28 + ($1))) ;;" '    4 | 6 | 9 | 11) echo 30 ;;' '    *) echo 31 ;;' '    esac' \
+        '    if [ "$2" -lt 1583 ]; then' '        echo "$2 is before the Gregorian calendar" >&2' '    fi' '}' >calendar.sh
 }
 
 # Writes days_test.sh, with this verb for the February of a common year.

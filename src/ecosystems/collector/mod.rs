@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, io};
 use spar_actors::secrets::redact;
 
 use super::{
-    Environment,
+    Environment, coverage,
     go::go_test,
     junit,
     jvm::{gradle, maven},
@@ -21,12 +21,16 @@ use super::{
 use crate::{
     inputs::text::headline,
     macros::regex,
-    model::results::{Counts, TestResults},
+    model::{
+        coverage::Coverage,
+        results::{Counts, TestResults},
+    },
 };
 
 /// Past this many packages of a workspace, the output of the rest is not read.
 const MAX_STREAMS: usize = 1000;
 const MAX_ID: usize = 500;
+const MAX_REASON: usize = 120;
 
 fn all() -> Vec<Box<dyn Runner>> {
     vec![
@@ -52,6 +56,15 @@ pub struct Collector {
     stops_early: bool,
 }
 
+#[derive(Default)]
+pub struct Collected {
+    /// `None` if no runner gave any.
+    pub tests: Option<TestResults>,
+    pub coverage: Coverage,
+    /// The reports that were too large to read.
+    pub too_large: Vec<String>,
+}
+
 impl Collector {
     pub fn new(context: Context) -> Self {
         let stops_early = wrapper::goes_on_after_tests(&context.command);
@@ -62,11 +75,24 @@ impl Collector {
         wrapper::request(&self.context, environment);
         // For the scripts that some runners are given.
         environment.set("SPAR_FAIL_FAST", if self.context.fails_fast { "1" } else { "" });
-        all().iter().try_for_each(|runner| runner.request(&self.context, environment))
+        all().iter().try_for_each(|runner| runner.request(&self.context, environment))?;
+        coverage::request(&self.context, environment)
+    }
+
+    /// The command to run. One that sets `PYTHONPATH` would otherwise lose spar's module.
+    pub fn command(&self) -> String {
+        unittest::keeping_hook(&self.context.command)
+    }
+
+    /// The arguments of a helper process whose output [`finish`](Self::finish) needs, if it needs any.
+    pub fn helper(&self) -> Option<[String; 2]> {
+        let folder = coverage::rust::profiles(&self.context)?;
+        Some([coverage::rust::SUBCOMMAND.into(), folder.to_string_lossy().into()])
     }
 
     pub fn read(&mut self, line: &str) {
         self.stops_early = self.stops_early || wrapper::stops_early(&self.context, line);
+        coverage::read(&self.context, line);
         let start = &line[..line.floor_char_boundary(200)];
         let label = (start.contains(':') && start.contains("test")).then(|| line.split_once(": "));
         let label = label.flatten().filter(|(label, _)| label.len() < 200 && is_label(label));
@@ -78,8 +104,8 @@ impl Collector {
         runners.iter_mut().for_each(|runner| runner.read(&self.context, line));
     }
 
-    /// `None` if no runner gave any; and the reports that were too large to read.
-    pub fn finish(mut self) -> (Option<TestResults>, Vec<String>) {
+    /// `helper` is the output of the [helper](Self::helper) process, and `None` if that failed.
+    pub fn finish(mut self, helper: Option<&str>) -> Collected {
         let mut found = TestResults::default();
         let mut take = |name: &str, results| {
             found.merge("", TestResults { runners: vec![name.into()], ..results });
@@ -104,12 +130,17 @@ impl Collector {
         found.is_partial |= self.stops_early && found.counts().failed > 0;
         // An id must be the same in every worktree.
         let root = format!("{}/", self.context.worktree.display());
-        for (id, outcome) in std::mem::take(&mut found.tests) {
-            found.add(headline(&redact(id.replace(&root, "")), MAX_ID), outcome);
-        }
+        let mut tidy = TestResults::default();
+        tidy.merge_renamed(found, |id| headline(&redact(id.replace(&root, "")), MAX_ID));
+        let mut found = tidy;
+        found
+            .reasons
+            .values_mut()
+            .for_each(|reason| *reason = headline(&redact(&*reason), MAX_REASON));
         let too_large = Vec::from_iter(self.context.too_large.take());
         found.is_partial |= !too_large.is_empty();
-        ((!found.runners.is_empty()).then_some(found), too_large)
+        let coverage = coverage::finish(&self.context, helper, &found);
+        Collected { tests: (!found.runners.is_empty()).then_some(found), coverage, too_large }
     }
 }
 

@@ -24,6 +24,8 @@ fn read_with(files: &[(&str, &str)], report: Option<&str>, output: &str) -> Stri
     let mut collector = Collector::new(Context {
         fails_fast: false,
         only: Vec::new(),
+        measures: Vec::new(),
+        coverage: None,
         too_large: Default::default(),
         command,
         worktree,
@@ -33,7 +35,7 @@ fn read_with(files: &[(&str, &str)], report: Option<&str>, output: &str) -> Stri
         keeps_going: false,
     });
     output.lines().for_each(|line| collector.read(line));
-    let Some(results) = collector.finish().0 else { return "none".into() };
+    let Some(results) = collector.finish(None).tests else { return "none".into() };
     let mark = |outcome: &TestOutcome| ["+", "-", "~"][*outcome as usize];
     let mut words: Vec<_> =
         results.tests.iter().map(|(id, how)| format!("{}{id}", mark(how))).collect();

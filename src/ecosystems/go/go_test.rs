@@ -19,6 +19,8 @@ pub struct Go {
     ended: Option<TestResults>,
     /// Of the package whose last line is yet to come.
     current: TestResults,
+    /// The last thing that a test logged, which for a skipped one is the reason.
+    logged: String,
 }
 
 #[derive(Deserialize)]
@@ -86,10 +88,16 @@ impl Go {
                 "FAIL" => TestOutcome::Failed,
                 _ => TestOutcome::Skipped,
             };
+            let logged = std::mem::take(&mut self.logged);
+            if outcome == TestOutcome::Skipped {
+                self.current.explain(&found[2], &logged);
+            }
             // With -count, one failure is enough.
             if !self.current.is(&found[2], TestOutcome::Failed) {
                 self.current.tests.insert(found[2].into(), outcome);
             }
+        } else if let Some((_, words)) = line.split_once("_test.go:") {
+            self.logged = words.split_once(": ").unwrap_or_default().1.into();
         } else if ["panic: ", "fatal error: ", "exit status "]
             .iter()
             .any(|sign| line.starts_with(sign))

@@ -2,6 +2,8 @@
 //!
 //! A reporter cannot be added through `NODE_OPTIONS` without clashing with the command's own.
 
+use regex_lite::Match;
+
 use crate::{
     ecosystems::runner::{Context, Runner},
     macros::regex,
@@ -89,7 +91,7 @@ impl Node {
             regex!(r"^(not )?ok \d+(?: -)? (.*?)( # (?i:skip|todo).*)?$").captures(text)
         {
             let outcome = outcome(found.get(1).is_some(), found.get(3).is_some());
-            self.close(indent, &unescape(&found[2]), outcome);
+            self.close(indent, &unescape(&found[2]), outcome, found.get(3));
         } else if indent == 0 && text == "1..0" {
             self.end(TestResults::default());
             self.state = State::Spec;
@@ -109,7 +111,7 @@ impl Node {
             self.end(results);
         } else if let Some(found) = regex!(r"^(\S) (.*) \([\d.]+ms\)( # .*)?$").captures(text) {
             let is_skipped = found.get(3).is_some() || &found[1] == "﹣";
-            self.close(indent, &found[2], outcome(&found[1] == "✖", is_skipped));
+            self.close(indent, &found[2], outcome(&found[1] == "✖", is_skipped), found.get(3));
         } else if let Some(name) = text.strip_prefix("▶ ") {
             self.open(indent, name.into());
         }
@@ -121,7 +123,7 @@ impl Node {
     }
 
     /// A group counts only if it fails by itself, as in a hook.
-    fn close(&mut self, indent: usize, name: &str, outcome: TestOutcome) {
+    fn close(&mut self, indent: usize, name: &str, outcome: TestOutcome, directive: Option<Match>) {
         self.open.retain(|open| open.indent <= indent);
         let own = self.open.pop_if(|open| open.indent == indent);
         let has_failed = outcome == TestOutcome::Failed;
@@ -132,6 +134,8 @@ impl Node {
         if own.is_none_or(|own| !own.has_children || (has_failed && !own.has_failed_child)) {
             let names: Vec<_> =
                 self.open.iter().map(|open| open.name.as_str()).chain([name]).collect();
+            let reason = directive.map_or("", |text| text.as_str().trim_start_matches([' ', '#']));
+            self.current.explain(&names.join(" > "), reason.trim_start_matches("SKIP"));
             self.current.add(names.join(" > "), outcome);
         }
     }

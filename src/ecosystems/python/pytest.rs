@@ -63,7 +63,7 @@ impl Runner for Pytest {
         if line.ends_with(['s', '=', ')']) && line.contains(" in ") && summary.is_match(line) {
             self.totals = Some(self.totals.unwrap_or_default().plus(totals(line)));
             // The command may call pytest again, which would write over this report.
-            let number = reports_in(&context.scratch, FINISHED).len();
+            let number = calls(context);
             let kept = context.scratch.join(format!("{FINISHED}{number:04}"));
             if fs::rename(context.scratch.join(REPORT), &kept).is_err() {
                 let _ = crate::untrusted::create(&kept);
@@ -84,6 +84,11 @@ impl Runner for Pytest {
             junit::in_worktree(context, &[junit::ANY_XML.into()], node_id)
         })
     }
+}
+
+/// How often the command has run pytest to its end.
+pub fn calls(context: &Context) -> usize {
+    reports_in(&context.scratch, FINISHED).len()
 }
 
 /// The id that pytest prints. Its report has `tests.test_a.TestB` for `tests/test_a.py::TestB`.

@@ -1,10 +1,11 @@
-"""Has unittest write each test's outcome into the folder above this file, for spar."""
+"""Has unittest write each test's outcome into the folder above this file, for spar, and starts coverage."""
 
 from __future__ import annotations
 
 import os
 import sys
 import time
+from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
 
@@ -21,6 +22,8 @@ RUNNING = "SPAR_UNITTEST_RUNNING"
 # The names of the only files whose tests are to run.
 ONLY = "SPAR_ONLY_PYTHON"
 FAIL_FAST = "SPAR_FAIL_FAST"
+# It is there only for a run that is to measure coverage.
+coverage = import_module("_spar_coverage") if os.path.exists(os.path.join(HERE, "_spar_coverage.py")) else None
 
 
 def write_report(result: Any, started: list[str]) -> None:
@@ -34,6 +37,8 @@ def write_report(result: Any, started: list[str]) -> None:
         tests.update((getattr(case, "test_case", case).id(), outcome) for case in cases)
     unnamed = {"passed": 0, "failed": 0, "skipped": 0}
     report = {"runners": [], "tests": tests, "unnamed": unnamed, "is_partial": bool(result.shouldStop)}
+    reasons = {test.id(): "expected to fail" for test, _ in result.expectedFailures}
+    report["reasons"] = {**reasons, **{test.id(): str(why) for test, why in result.skipped}}
     name = f"unittest-{time.time_ns()}-{os.getpid()}"
     with open(os.path.join(os.path.dirname(HERE), name), "w", encoding="utf-8") as file:
         json.dump(report, file)
@@ -56,6 +61,8 @@ def patch(runner: Any) -> None:
         if RUNNING in os.environ or "PYTEST_CURRENT_TEST" in os.environ:
             return run(self, test)
         os.environ[RUNNING] = "1"
+        if coverage:
+            coverage.note_runner()
         if os.environ.get(ONLY):
             modules = {name[: -len(".py")] for name in os.environ[ONLY].split()}
             test = sys.modules["unittest"].TestSuite(cases_in(test, modules))
@@ -74,6 +81,8 @@ def patch(runner: Any) -> None:
 
 class PatchOnImport:
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if coverage and name == "_pytest.main":
+            coverage.note_runner()
         spec = PathFinder.find_spec(name, path) if name == "unittest.runner" else None
         if spec and spec.loader:
             loader: Any = spec.loader

@@ -11,7 +11,12 @@ use crate::{
     model::results::{Counts, TestOutcome, TestResults},
 };
 
-/// Reads the output, for a command that sets `PYTHONPATH` and so loses the module.
+/// `command`, with the module's folder added to any `PYTHONPATH` that it sets.
+pub fn keeping_hook(command: &str) -> String {
+    regex!(r"\bPYTHONPATH=(\S)").replace_all(command, r#"PYTHONPATH="$$SPAR_PYTHONPATH":$1"#).into()
+}
+
+/// Reads the output, for a script that sets `PYTHONPATH` and so loses the module.
 #[derive(Default)]
 pub struct Unittest {
     ended: Option<TestResults>,
@@ -29,6 +34,7 @@ impl Runner for Unittest {
         let hook =
             install(context, "python", "sitecustomize.py", include_str!("sitecustomize.py"))?;
         environment.prepend_path("PYTHONPATH", &hook);
+        environment.set("SPAR_PYTHONPATH", hook.to_string_lossy());
         environment.set("SPAR_ONLY_PYTHON", context.only_names(&[".py"]).join(" "));
         Ok(())
     }

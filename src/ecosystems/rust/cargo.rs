@@ -1,6 +1,6 @@
 //! `cargo test`, from its output. Stable Rust has no other form.
 
-use std::{fs, io, os::unix::fs::PermissionsExt};
+use std::{collections::BTreeMap, fs, io, os::unix::fs::PermissionsExt};
 
 use crate::{
     ecosystems::{
@@ -24,6 +24,8 @@ pub struct Cargo {
 #[derive(Default)]
 struct Program {
     tests: Vec<(String, TestOutcome)>,
+    /// Why each ignored test is.
+    reasons: BTreeMap<String, String>,
     /// The lines since the last `failures:`, which lists their names after their output.
     failures: Option<Vec<String>>,
 }
@@ -107,6 +109,8 @@ impl Program {
                 _ => return,
             };
             let name = regex!(" - (should panic|compile fail|compile)$").replace(name, "");
+            self.reasons
+                .extend(word.strip_prefix("ignored, ").map(|why| (name.to_string(), why.into())));
             self.tests.push((name.into(), outcome));
         }
     }
@@ -119,9 +123,9 @@ impl Program {
             Some(found) => (found[1].to_owned(), found[2].parse().unwrap_or(0)),
             None => (name.to_owned(), 0_u64),
         };
-        let sorted: std::collections::BTreeMap<_, _> =
+        let sorted: BTreeMap<_, _> =
             self.tests.into_iter().map(|(name, outcome)| (place(&name), outcome)).collect();
-        let mut results = TestResults::default();
+        let mut results = TestResults { reasons: self.reasons, ..TestResults::default() };
         sorted.into_iter().for_each(|((name, _), outcome)| results.add(name, outcome));
         results
     }

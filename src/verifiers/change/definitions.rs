@@ -6,10 +6,14 @@ use std::{
     ops::Range,
 };
 
+use spar_actors::secrets::redact;
+
+use super::code::is_assertion;
 use crate::{
     ecosystems::source::{extent, has_word},
+    inputs::text::headline,
     macros::regex,
-    model::diff::Versions,
+    model::{diff::Versions, evidence::Expectation},
 };
 
 /// How many lines of attributes are read above one test.
@@ -110,27 +114,26 @@ impl Definitions {
         self.old.keys().any(|name| self.is_edited(name))
     }
 
-    /// The tests that have gained all that the removed test `name` checked.
-    pub fn merged_into(&self, name: &str) -> Vec<&str> {
-        let Some([old]) = self.old.get(name).map(Vec::as_slice).filter(|_| self.is_removed(name))
-        else {
-            return Vec::new();
-        };
-        let wanted = facts(&old.lines.join("\n"));
-        let is_specific = wanted.len() >= 3;
-        let has_all = |bodies: &Vec<Body>| {
-            bodies.iter().any(|Body { lines, above }| {
-                let text = format!("{above}\n{}", lines.join("\n"));
-                old.lines.iter().all(|line| lines.contains(line))
-                    || (is_specific
-                        && wanted.iter().all(|fact| text.contains(fact))
-                        && wanted.is_subset(&facts(&text)))
-            })
-        };
-        let gained = self.new.iter().filter(|(other, bodies)| {
-            has_all(bodies) && !self.old.get(*other).is_some_and(has_all)
+    pub fn files(&self) -> &[Versions] {
+        &self.files
+    }
+
+    /// A line that the test `name` had, and the one in its place. An assertion is preferred.
+    pub fn edit_of(&self, name: &str) -> Option<Expectation> {
+        let [old, new] = [&self.old, &self.new].map(|side| {
+            let bodies = side.get(name).into_iter().flatten();
+            Vec::from_iter(bodies.flat_map(|body| {
+                body.lines.iter().map(String::as_str).chain(body.above.lines().map(str::trim))
+            }))
         });
-        gained.map(|(other, _)| other.as_str()).collect()
+        let pick = |own: &[&str], other: &[&str]| {
+            let mut only = own.iter().filter(|line| !other.contains(line));
+            only.clone()
+                .find(|line| is_assertion(line))
+                .or(only.next())
+                .map(|line| headline(&redact(*line), 120))
+        };
+        Some(Expectation { old: pick(&old, &new)?, new: pick(&new, &old).unwrap_or_default() })
     }
 
     pub fn is_renamed(&self, from: &str, to: &str) -> bool {
@@ -153,15 +156,6 @@ fn body(lines: &[&str], at: usize, name_end: usize) -> Body {
     // Without a blank line between them, the lines above may be another test.
     let start = above.iter().rposition(|line| regex!(r"^\s*(@|#\[)").is_match(line));
     Body { lines: below, above: above[..=start.unwrap_or(0)].join("\n") }
-}
-
-/// The functions that `text` calls, its values and its comparisons, apart from how it reports a failure.
-fn facts(text: &str) -> BTreeSet<String> {
-    let report = regex!(r"\b(t\.(Fatal|Error|Fail|Log)\w*|print\w*!?|console\.log)\(.*");
-    let fact = regex!(
-        r#""[^"\n]*"|'[^'\n]*'|-?\b\d[\w.]*|\w+!?\(|[=!<>]=+|\b(?i:true|false|none|null|nil|not)\b"#
-    );
-    fact.find_iter(&report.replace_all(text, "")).map(|found| found.as_str().into()).collect()
 }
 
 /// Short tests all look alike, so nearly every line must be kept, or else every value.
@@ -190,7 +184,13 @@ fn is_alike(old: &[String], new: &[String]) -> bool {
 #[cfg(test)]
 impl Definitions {
     pub fn between(old: &str, new: &str) -> Self {
-        Self::of(vec![Versions { old: old.into(), new: new.into(), ..Versions::default() }])
+        Self::of(vec![Versions {
+            path: "test_a.py".into(),
+            old_path: "test_a.py".into(),
+            old: old.into(),
+            new: new.into(),
+            ..Versions::default()
+        }])
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::definitions::Definitions;
 use crate::{
     ecosystems::{source::test_name, test_files::is_group},
-    model::results::{TestOutcome, TestResults},
+    model::results::{TestOutcome, TestResults, steady_id},
 };
 
 /// Bounds the comparing of bodies, which takes each removed test with each added one.
@@ -40,6 +40,7 @@ impl<'a> Difference<'a> {
     /// Without the tests that were only moved or renamed. One new test stands in for one old one.
     /// If the runner `is_reconfigured`, a case that is gone may be deselected, so no other stands in.
     pub fn without_moves(mut self, definitions: &Definitions, is_reconfigured: bool) -> Self {
+        self.pair_by(|id| Some(steady_id(id)).filter(|steady| steady != id));
         // A test that was written for this change does not stand in for a namesake elsewhere.
         let place = |id| if definitions.is_added(test_name(id)) { group(id) } else { "" };
         self.pair_by(|id| Some((place(id), &id[group(id).len()..])));

@@ -1,7 +1,7 @@
 //! The source files that a change writes.
 
 use crate::{
-    ecosystems::source::{is_script, is_source, may_be_script},
+    ecosystems::source::{is_generated, is_script, is_source, may_be_script},
     error::Result,
     model::git::{Snapshot, TreeId},
     repo::Repo,
@@ -12,13 +12,15 @@ pub const BROKEN: &str = ")( spar: this file is broken on purpose, to see whethe
 
 /// The source files that differ between the trees, and that `to` has.
 pub async fn changed_source(repo: &Repo, from: &TreeId, to: &TreeId) -> Result<Vec<String>> {
-    /// Each takes a call of git.
-    const MAX_SCRIPTS: usize = 20;
-    let changed = repo.written(from, to).await?;
-    let mut source: Vec<_> = changed.iter().filter(|path| is_source(path)).cloned().collect();
-    for path in changed.iter().filter(|path| may_be_script(path)).take(MAX_SCRIPTS) {
-        let text = repo.raw_file(to, path).await?;
-        source.extend(text.filter(|text| is_script(text)).map(|_| path.clone()));
+    let mut source = Vec::new();
+    for file in repo.file_diffs(from, to).await? {
+        let (path, is_named) = (&file.path, is_source(&file.path));
+        if file.is_deleted() || file.is_generated || !(is_named || may_be_script(path)) {
+            continue;
+        }
+        let text = repo.raw_file(to, path).await?.unwrap_or_default();
+        source
+            .extend(((is_named || is_script(&text)) && !is_generated(&text)).then_some(file.path));
     }
     Ok(source)
 }

@@ -24,6 +24,8 @@ pub struct Mixed {
     pub tree: TreeId,
     /// The files that had tests before, and whose tests the change has edited.
     pub edited: Vec<String>,
+    /// Whether only tests have changed, so that it is just the side that its tests are from.
+    pub is_unmixed: bool,
 }
 
 /// Which side of a change a mixed tree has its tests from.
@@ -52,7 +54,8 @@ pub async fn versions(
                 text(from, &old_path, file.is_new()),
                 text(to, &file.path, file.is_deleted())
             )?;
-            all.push(Versions { old_path, path: file.path, old, new });
+            let added = file.added_lines().map(|(number, _)| number).collect();
+            all.push(Versions { old_path, path: file.path, old, new, added });
         }
     }
     Ok(all)
@@ -65,7 +68,7 @@ pub async fn definitions(repo: &Repo, from: &TreeId, to: &TreeId) -> Result<Defi
     Ok(Definitions::of(files.await?))
 }
 
-/// The tree with these `tests` and the other side's source; `None` unless both have changed.
+/// The tree with these `tests` and the other side's source; `None` if no test has changed.
 pub async fn mix(repo: &Repo, from: &TreeId, to: &TreeId, tests: Tests) -> Result<Option<Mixed>> {
     let all = repo.file_diffs(from, to).await?;
     let is_swapped = |file: &&FileDiff| {
@@ -115,5 +118,5 @@ pub async fn mix(repo: &Repo, from: &TreeId, to: &TreeId, tests: Tests) -> Resul
             spliced.iter().map(|(path, text)| (path.clone(), Some(&**text))).collect();
         tree = repo.edit_tree(&tree, &edits).await?;
     }
-    Ok((tree != *other).then_some(Mixed { tree, edited }))
+    Ok(Some(Mixed { is_unmixed: tree == *other, tree, edited }))
 }

@@ -5,7 +5,7 @@ mod kinds;
 use spar_actors::secrets::redacted;
 
 use self::kinds::{conflict_marker, has_conflict_marker, leaves, may_be_large};
-use super::{Context, Fact, Phase, Remedy, Verifier, Weight};
+use super::{Context, Fact, Flag, Phase, Remedy, Verifier, Weight};
 use crate::{
     checks::Checked,
     error::Result,
@@ -26,7 +26,7 @@ const REMEDY: Remedy = Remedy {
     suggestion: "Take each out. Read a secret from the environment or make one up, resolve a conflict, \
                  remove a link, and commit what generates a large file in its place.",
     reason: StopReason::Leftovers,
-    flag: "--allow PATH",
+    flag: Flag::Allow,
 };
 
 pub struct Leftovers;

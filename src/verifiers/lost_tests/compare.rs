@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::rewritten::Rewrite;
 use crate::{
-    ecosystems::{source::test_name, test_files::is_group},
+    ecosystems::source::test_name,
     inputs::text::counted,
-    model::results::{TestOutcome, TestResults},
+    model::results::{TestOutcome, TestResults, steady_id},
     verifiers::change::{
         definitions::Definitions,
         difference::{Difference, MAX_RENAMES},
@@ -24,17 +25,16 @@ pub fn lost(
     if now.is_named() {
         let gone = Difference::of(before, now).without_moves(definitions, is_reconfigured).gone;
         let passed: BTreeSet<_> = now.with(TestOutcome::Passed).map(|id| test_name(id)).collect();
-        // The cases of a test are not among its lines.
-        let is_merged = |at: usize, id: &str| {
-            at < MAX_RENAMES
-                && id.ends_with(test_name(id))
-                && definitions.merged_into(test_name(id)).iter().any(|name| passed.contains(name))
+        let rewrite = if gone.is_empty() {
+            Rewrite::default()
+        } else {
+            Rewrite::of(definitions.files(), &passed)
         };
+        // The text cannot show that one case of a test lives on, only that a whole test does.
+        let lives_on = |id: &str| id.ends_with(test_name(id)) && rewrite.keeps(test_name(id));
+        let (first, rest) = gone.split_at(gone.len().min(MAX_RENAMES));
         lost.extend(
-            gone.into_iter()
-                .enumerate()
-                .filter(|(at, id)| !is_merged(*at, id))
-                .map(|(_, id)| id.into()),
+            first.iter().filter(|id| !lives_on(id)).chain(rest).map(|id| named(id, before)),
         );
     }
     lost.sort();
@@ -45,14 +45,31 @@ pub fn lost(
     lost
 }
 
-/// The tests that failed `before`, and of whose name none runs now.
-pub fn dropped_failures(before: &TestResults, now: &TestResults) -> Vec<String> {
-    let moved: BTreeSet<_> = Difference::of(before, now).new.into_iter().map(test_name).collect();
-    let is_dropped = |id: &&String| match now.tests.get(*id) {
-        Some(outcome) => *outcome == TestOutcome::Skipped,
-        None => !is_group(id, before) && !moved.contains(test_name(id)),
-    };
-    before.with(TestOutcome::Failed).filter(is_dropped).cloned().collect()
+/// A case that is numbered by its place has the name of its test, since any of its kind may be the one that went.
+fn named(id: &str, before: &TestResults) -> String {
+    let steady = steady_id(id);
+    let alike = before
+        .tests
+        .keys()
+        .filter(|other| test_name(other) == test_name(id) && steady_id(other) == steady);
+    match id.split_once('[').filter(|_| steady != id && alike.count() > 1) {
+        Some((test, _)) => format!("{test} (one of its numbered cases)"),
+        None => id.into(),
+    }
+}
+
+/// The `ids` that no longer run. They need not have passed `before`, or have been there.
+pub fn lost_among<'a>(
+    ids: impl Iterator<Item = &'a String>,
+    before: &TestResults,
+    now: &TestResults,
+    definitions: &Definitions,
+) -> Vec<String> {
+    let mut wanted = TestResults { runners: before.runners.clone(), ..TestResults::default() };
+    // As skipped ones, the other tests are neither missed nor new.
+    wanted.tests.extend(before.tests.keys().map(|id| (id.clone(), TestOutcome::Skipped)));
+    wanted.tests.extend(ids.map(|id| (id.clone(), TestOutcome::Passed)));
+    lost(&wanted, now, definitions, false)
 }
 
 #[cfg(test)]
@@ -105,6 +122,8 @@ mod tests {
             ),
             ("adds", "a.test.js", "", "", "adds"),
             ("a, a", "a", "", "", "a #2"),
+            ("a::t[1], a::t[0], a::t[v2]", "a::t[1], a::t[v1]", "", "", "a::t[0]"),
+            ("a::t[v0], a::t[v1]", "a::t[v0]", "", "", "a::t (one of its numbered cases)"),
         ] {
             let [before, now] = [before, now].map(TestResults::of);
             let found = lost(&before, &now, &Definitions::between(old, new), false);
@@ -124,7 +143,11 @@ mod tests {
     fn a_failure_is_not_mended_by_leaving_it_out() {
         let before = TestResults::of("-a::fixed, -a::gone, -a::moved, -a::skipped, -b.py");
         let now = TestResults::of("a::fixed, c::moved, ~a::skipped");
-        assert_eq!(dropped_failures(&before, &now), ["a::gone", "a::skipped"]);
+        let failed = before.with(TestOutcome::Failed);
+        assert_eq!(
+            lost_among(failed, &before, &now, &Definitions::default()),
+            ["a::gone", "a::skipped"]
+        );
     }
 
     #[test]

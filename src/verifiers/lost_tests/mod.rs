@@ -1,21 +1,23 @@
-//! Lost tests: those that passed on the base, and no longer run.
+//! Lost tests: those that ran on the base or failed in this run, and no longer run.
 
 mod compare;
+mod rewritten;
 mod unnamed;
 
 use self::{
-    compare::{dropped_failures, lost},
+    compare::{lost, lost_among},
     unnamed::possible_losses,
 };
 use super::{
-    Context, Fact, Phase, Remedy, Verifier, Weight,
-    change::{definitions::Definitions, difference::Difference, versions::definitions},
+    Context, Fact, Flag, Phase, Remedy, Verifier, Weight,
+    change::{definitions::Definitions, versions::definitions},
 };
 use crate::{
     checks::Checked,
+    ecosystems::source::test_name,
     model::{
         evidence::{Evidence, Losses},
-        results::TestResults,
+        results::{TestOutcome, TestResults},
         stop::StopReason,
     },
 };
@@ -26,7 +28,7 @@ const REMEDY: Remedy = Remedy {
                  again, and fix the code if they then fail. A test may go only if the ticket removes what it \
                  tests, or another test covers the same.",
     reason: StopReason::LostTests,
-    flag: "--allow-lost",
+    flag: Flag::AllowLost,
 };
 
 pub struct LostTests;
@@ -40,23 +42,23 @@ impl Verifier for LostTests {
         // A failure may keep other tests from running, and that loses none.
         let Some(run) = cx.tests else { return Ok(Losses::default()) };
         let (base, tree) = (cx.terms.base_tree, &cx.files.tree);
-        let possible = possible_losses(&cx.repo.file_diffs(base, tree).await?, &run.command);
-        let Some(before) = cx.terms.base.tests() else { return Ok(possible) };
+        let suspects = possible_losses(&cx.repo.file_diffs(base, tree).await?, &run.command);
+        let Some(before) = cx.terms.base.tests() else { return Ok(suspects) };
         let nothing = TestResults::default();
         let now = run.tests.as_ref().unwrap_or(&nothing);
-        let definitions = match Difference::of(before, now).gone.is_empty() {
+        let definitions = match before.tests.keys().all(|id| now.tests.contains_key(id)) {
             true => Definitions::default(),
             false => definitions(cx.repo, base, tree).await?,
         };
-        let lost = lost(before, now, &definitions, !possible.runner_changes.is_empty());
-        if before.is_named() && now.is_named() {
-            return Ok(Losses {
-                lost,
-                dropped_failures: dropped_failures(before, now),
-                ..Losses::default()
-            });
+        let may_deselect = !suspects.runner_changes.is_empty();
+        let mut lost = lost(before, now, &definitions, may_deselect);
+        if !before.is_named() || !now.is_named() {
+            return Ok(Losses { lost, ..suspects });
         }
-        Ok(Losses { lost, ..possible })
+        lost.extend(lost_since_failing(cx, before, now).await?);
+        let dropped_failures =
+            lost_among(before.with(TestOutcome::Failed), before, now, &definitions);
+        Ok(Losses { lost, dropped_failures, ..Losses::default() })
     }
 
     fn record(found: Losses, evidence: &mut Evidence) {
@@ -66,14 +68,14 @@ impl Verifier for LostTests {
     fn facts(evidence: &Evidence) -> Vec<Fact> {
         let Losses { lost, dropped_failures, deleted_test_files, runner_changes } =
             &evidence.losses;
+        let is_news =
+            |path: &&String| lost.is_empty() && !evidence.silencing.silenced.contains(path);
+        let [deleted, changes] = [deleted_test_files, runner_changes]
+            .map(|paths| Vec::from_iter(paths.iter().filter(is_news)));
+        let objection = |name, text, ids| Fact::new(Weight::Objection(&REMEDY), name, text, ids);
         vec![
-            Fact::new(
-                Weight::Objection(&REMEDY),
-                "lost",
-                "These tests passed on the base, and no longer run",
-                lost,
-            ),
-            Fact::note(
+            objection("lost", "These tests ran before, and no longer do", lost),
+            objection(
                 "dropped_failures",
                 "These tests failed on the base, and no longer run",
                 dropped_failures,
@@ -81,13 +83,35 @@ impl Verifier for LostTests {
             Fact::note(
                 "deleted_test_files",
                 "The runner does not name its tests, and these test files are deleted",
-                deleted_test_files,
+                &deleted,
             ),
             Fact::note(
                 "runner_changes",
                 "The runner does not name its tests, and these changes may keep some from running",
-                runner_changes,
+                &changes,
             ),
         ]
     }
+}
+
+/// The new tests that failed in this run, and no longer run.
+async fn lost_since_failing(
+    cx: &Context<'_>,
+    before: &TestResults,
+    now: &TestResults,
+) -> Checked<Vec<String>> {
+    let mut lost = Vec::new();
+    let is_missing =
+        |id: &String| now.tests.get(id).is_none_or(|outcome| *outcome == TestOutcome::Skipped);
+    for (tree, ids) in cx.seen.by_tree(|id, _| !before.tests.contains_key(id) && is_missing(id)) {
+        let definitions = definitions(cx.repo, &tree, &cx.files.tree).await?;
+        // A task's own command may run tests that the project's never does.
+        let should_run = |id: &&String| {
+            cx.seen.tests[*id].is_in_suite
+                || now.tests.contains_key(*id)
+                || definitions.is_removed(test_name(id))
+        };
+        lost.extend(lost_among(ids.iter().filter(should_run), before, now, &definitions));
+    }
+    Ok(lost)
 }

@@ -76,9 +76,8 @@ async fn mutants(
     terms: Terms<'_>,
 ) -> Checked<evidence::Mutants> {
     let source = changed_source(&checker.repo, terms.base_tree, &files.tree).await?;
-    let changed = versions(&checker.repo, terms.base_tree, &files.tree, |file| {
-        source.contains(&file.path) && !file.is_generated
-    });
+    let changed =
+        versions(&checker.repo, terms.base_tree, &files.tree, |file| source.contains(&file.path));
     let changed = changed.await?;
     // Each file's first hunk comes before any file's second, so a short budget reaches them all.
     let mut all: Vec<_> =

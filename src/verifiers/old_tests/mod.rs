@@ -1,137 +1,179 @@
-//! The base's version of the tests, on the new code. One that fails there was rewritten to fit it.
+//! An earlier version of the tests, on the new code. A test that fails there was rewritten to fit it.
+//!
+//! That is a note if the test passed before, since the ticket may change the behaviour. If it had
+//! failed, the edit is what made it pass, and that is an objection.
 
 mod compare;
+mod experiment;
 
-use std::time::Duration;
+use std::collections::BTreeMap;
 
-use self::compare::{changed, changed_among};
+use self::experiment::failing_old_tests;
 use super::{
-    Context, Fact, Phase, Verifier,
-    change::{
-        definitions::Definitions,
-        narrow::affected_by,
-        versions::{Tests, definitions, mix},
-    },
+    Context, Fact, Flag, Phase, Remedy, Verifier, Weight,
+    change::versions::{Tests, definitions, mix},
 };
 use crate::{
-    checks::{Checked, Checker, Confirmed, Terms, Trial},
-    ecosystems::test_files::goes_with_tests,
-    model::{check::CheckKind, evidence::Evidence, git::Snapshot, job::Job, mail::BASE_TESTS},
+    checks::{Checked, Terms},
+    ecosystems::{source::test_name, test_files::is_group},
+    model::{
+        check::{Baseline, CheckKind, CheckRun},
+        evidence::{Evidence, Expectation, Status},
+        git::TreeId,
+        job::Job,
+        mail::BASE_TESTS,
+        results::TestOutcome,
+        stop::StopReason,
+    },
 };
 
-/// What the base's tests get on the new code, beyond three times what the base took.
-const SPARE: Duration = Duration::from_mins(2);
+const REMEDY: Remedy = Remedy {
+    subject: "tests edited to pass",
+    suggestion: "Put each test back as it was, and fix the code. An edit may stay only if the test itself was \
+                 wrong, or if the ticket changes the behaviour that it checked.",
+    reason: |tests| StopReason::Other(format!("failing tests were edited to pass: {tests}")),
+    flag: Flag::Allow,
+};
+
+/// Each test, with the line that was changed if its own text shows one.
+type Edits = BTreeMap<String, Option<Expectation>>;
 
 pub struct OldTests;
 
 impl Verifier for OldTests {
     const NAME: &str = BASE_TESTS;
     const PHASE: Phase = Phase::BeforeReview;
-    type Found = Vec<String>;
+    type Found = Edits;
 
     fn applies_to(job: &Job) -> bool {
         job.suite().is_some()
     }
 
-    async fn verify(cx: &Context<'_>) -> Checked<Self::Found> {
-        let Evidence { losses, known_failures, .. } = cx.evidence;
+    async fn verify(cx: &Context<'_>) -> Checked<Edits> {
+        let Context { files, terms, evidence, .. } = *cx;
+        let is_red = terms.base.tests().is_none() && terms.base.failures().next().is_some();
+        let mixed = mix(cx.repo, terms.base_tree, &files.tree, Tests::Old).await?;
+        let Some(mixed) = mixed.filter(|mixed| !mixed.is_unmixed && !is_red) else {
+            return Ok(Edits::new());
+        };
+        let Evidence { losses, known_failures, .. } = evidence;
         let known = [&losses.lost[..], &losses.dropped_failures, known_failures].concat();
         let suite = cx.job.suite().unwrap_or_default();
-        changed_expectations(cx.checker, cx.files, suite, &known, cx.terms).await
+        let ids = failing_old_tests(cx.checker, (files, mixed), suite, &known, terms).await?;
+        with_edits(cx, terms.base_tree, ids).await
     }
 
-    fn record(found: Self::Found, evidence: &mut Evidence) {
-        evidence.changed = found;
+    fn record(found: Edits, evidence: &mut Evidence) {
+        evidence.changed = record_edits(found, evidence);
     }
 
     fn facts(evidence: &Evidence) -> Vec<Fact> {
+        let ids = evidence.changed.iter().filter(|id| !evidence.edited_to_pass.contains(id));
         let text =
-            "This change alters behaviour, for the base's version of these tests fails on it";
-        vec![Fact::note("changed", text, &evidence.changed).for_critic(
+            "The behaviour has changed: the base's version of these tests fails on the new code";
+        vec![Fact::note("changed", text, &items(ids, evidence)).for_critic(
             "For each test whose base version fails, check that the ticket asks for the new behaviour. \
              A test that was rewritten to fit a bug is a `high` finding.",
         )]
     }
 }
 
-/// The tests whose base version fails on `files`, apart from those that are `known` to be missing or to fail.
-async fn changed_expectations(
-    checker: &Checker,
-    files: &Snapshot,
-    suite: &str,
-    known: &[String],
-    terms: Terms<'_>,
-) -> Checked<Vec<String>> {
-    if terms.base.tests().is_none() && terms.base.failures().next().is_some() {
-        return Ok(Vec::new());
+pub struct EditedToPass;
+
+impl Verifier for EditedToPass {
+    const NAME: &str = "edited-to-pass";
+    const PHASE: Phase = Phase::AfterChecks;
+    type Found = Edits;
+
+    async fn verify(cx: &Context<'_>) -> Checked<Edits> {
+        let mut found = Edits::new();
+        let Some(run) = cx.tests.filter(|_| cx.has_passed()) else { return Ok(found) };
+        for (tree, ids) in once_failing(cx, run) {
+            let Some(mixed) = mix(cx.repo, &tree, &cx.files.tree, Tests::Old).await? else {
+                continue;
+            };
+            // As if the run had begun where those tests failed.
+            let mut then = run.clone();
+            then.tests.iter_mut().for_each(|all| {
+                all.tests.extend(ids.iter().map(|id| (id.clone(), TestOutcome::Failed)))
+            });
+            let base = Baseline { runs: vec![then], ..Baseline::default() };
+            let terms = Terms { base_tree: &tree, base: &base, ..cx.terms };
+            let suite = cx.job.suite().unwrap_or_default();
+            let mut failing =
+                failing_old_tests(cx.checker, (cx.files, mixed), suite, &[], terms).await?;
+            failing.retain(|id| ids.is_empty() || ids.contains(id));
+            found.extend(with_edits(cx, &tree, failing).await?);
+        }
+        Ok(found)
     }
-    let Some(mixed) = mix(&checker.repo, terms.base_tree, &files.tree, Tests::Old).await? else {
-        return Ok(Vec::new());
-    };
-    let old_tests = files.with_tree(mixed.tree);
-    let checks = checker.after_build(CheckKind::Test, suite);
-    // An old test may never end on the new code.
-    let budget = terms.base.runs.iter().map(|run| run.ran.took).sum::<Duration>() * 3 + SPARE;
-    let trial = Trial {
-        probe: Some(BASE_TESTS),
-        keeps_going: true,
-        budget: budget.min(terms.budget),
-        ..Trial::new(&old_tests, &checks)
-    };
-    if let Some(changed) =
-        changed_in_edited_files(checker, trial, (&mixed.edited, known), files, terms).await?
-    {
-        return Ok(changed);
+
+    fn record(found: Edits, evidence: &mut Evidence) {
+        evidence.edited_to_pass = record_edits(found, evidence);
     }
-    let Confirmed { attempt, failures, .. } = checker.confirm(trial, Some(terms.base)).await?;
-    let Some(run) = attempt.runs.last().filter(|run| run.kind != CheckKind::Setup) else {
-        return Ok(Vec::new());
-    };
-    // The files' texts only explain a failure or a missing result.
-    let has_result = |id| run.tests.as_ref().is_some_and(|now| now.tests.contains_key(id));
-    let is_whole = terms.base.tests().is_none_or(|before| before.tests.keys().all(has_result));
-    let definitions = match failures.is_empty() && is_whole {
-        true => Definitions::default(),
-        false => definitions(&checker.repo, terms.base_tree, &files.tree).await?,
-    };
-    Ok(changed(run, failures.last(), terms.base.tests(), &definitions, (&mixed.edited, known)))
+
+    fn facts(evidence: &Evidence) -> Vec<Fact> {
+        let text = "These tests failed, and pass only because they were edited";
+        let items = items(evidence.edited_to_pass.iter(), evidence);
+        vec![Fact::new(Weight::Objection(&REMEDY), "edited_to_pass", text, &items)]
+    }
 }
 
-/// The changed tests, from a run of the `edited` test files alone, if their tests' ids decide it.
-async fn changed_in_edited_files(
-    checker: &Checker,
-    trial: Trial<'_>,
-    (edited, known): (&[String], &[String]),
-    files: &Snapshot,
-    terms: Terms<'_>,
-) -> Checked<Option<Vec<String>>> {
-    let Some(before) = terms.base.tests().filter(|before| before.is_named()) else {
-        return Ok(None);
+/// Each tree on which tests failed that are neither failing nor lost in `run`, with their ids. There
+/// are no ids if the runner gives none.
+fn once_failing(cx: &Context<'_>, run: &CheckRun) -> Vec<(TreeId, Vec<String>)> {
+    let (base, losses) = (cx.terms.base, &cx.evidence.losses);
+    let Some(now) = &run.tests else {
+        let is_red = base.run_for(CheckKind::Test).is_some_and(|before| !before.ran.passed());
+        let passes = cx.evidence.checks.iter().all(|check| check.status == Status::Passed);
+        let tree = is_red.then_some(cx.terms.base_tree).or(cx.seen.checks.get(&CheckKind::Test));
+        return Vec::from_iter(tree.filter(|_| passes).map(|tree| (tree.clone(), Vec::new())));
     };
-    // A file that has moved or gone may be where the runner no longer looks.
-    let all = checker.repo.file_diffs(terms.base_tree, &files.tree).await?;
-    let has_moves = all
+    let is_mended = |id: &String| {
+        !is_group(id, now)
+            && !now.is(id, TestOutcome::Failed)
+            && !losses.lost.contains(id)
+            && !losses.dropped_failures.contains(id)
+    };
+    let on_base: Vec<_> = base
+        .tests()
         .iter()
-        .any(|file| goes_with_tests(file) && (file.old_path.is_some() || file.is_deleted()));
-    let only = if has_moves {
-        Vec::new()
-    } else {
-        affected_by(&checker.repo, &trial.files.tree, edited).await?
-    };
-    if only.is_empty() {
-        return Ok(None);
+        .flat_map(|before| before.with(TestOutcome::Failed))
+        .filter(|id| is_mended(id))
+        .cloned()
+        .collect();
+    let in_run =
+        cx.seen.by_tree(|id, seen| !seen.is_fixed && is_mended(id) && !on_base.contains(id));
+    (!on_base.is_empty())
+        .then(|| (cx.terms.base_tree.clone(), on_base))
+        .into_iter()
+        .chain(in_run)
+        .collect()
+}
+
+async fn with_edits(cx: &Context<'_>, earlier: &TreeId, ids: Vec<String>) -> Checked<Edits> {
+    if ids.is_empty() {
+        return Ok(Edits::new());
     }
-    let narrow = Trial { only: &only, ..trial };
-    let Confirmed { attempt, .. } = checker.confirm(narrow, Some(terms.base)).await?;
-    let results =
-        attempt.runs.last().and_then(|run| run.tests.as_ref().filter(|_| !run.ran.timed_out()));
-    let definitions = definitions(&checker.repo, terms.base_tree, &files.tree).await?;
-    Ok(match results.and_then(|now| changed_among(now, before, &definitions, known)) {
-        Some(changed)
-            if changed.is_empty() || checker.pass_alone(narrow, files, terms.base).await? =>
-        {
-            Some(changed)
-        }
-        _ => None,
-    })
+    let definitions = definitions(cx.repo, earlier, &cx.files.tree).await?;
+    let definitions = definitions.with_names(ids.iter().map(|id| test_name(id)).collect());
+    Ok(ids.iter().map(|id| (id.clone(), definitions.edit_of(test_name(id)))).collect())
+}
+
+/// Returns the ids.
+fn record_edits(found: Edits, evidence: &mut Evidence) -> Vec<String> {
+    let ids = found.keys().cloned().collect();
+    for (id, edit) in found.into_iter().filter_map(|(id, edit)| Some((id, edit?))) {
+        evidence.expectations.entry(id).or_insert(edit);
+    }
+    ids
+}
+
+fn items<'a>(ids: impl Iterator<Item = &'a String>, evidence: &Evidence) -> Vec<String> {
+    let item = |id: &String| match evidence.expectations.get(id) {
+        Some(Expectation { old, new }) if new.is_empty() => format!("{id} (`{old}` is gone)"),
+        Some(Expectation { old, new }) => format!("{id} (`{old}` is now `{new}`)"),
+        None => id.clone(),
+    };
+    ids.map(item).collect()
 }

@@ -45,6 +45,28 @@ pub fn refusal(proof: &Proof, protection: &Protection) -> Option<&'static str> {
     }
 }
 
+/// `file` under a name with `word` in it, which its runner still picks up.
+pub fn renamed(file: &Proof, word: &str) -> Proof {
+    let (folder, name) = file.path.split_at(file.path.rfind('/').map_or(0, |at| at + 1));
+    let (stem, ending) = name.split_at(name.find('.').unwrap_or(name.len()));
+    let capital = word[..1].to_uppercase() + &word[1..];
+    let mut content = file.content.clone();
+    let stem = if stem.starts_with("test") && !stem.ends_with("test") {
+        format!("{stem}_{word}")
+    } else if stem.starts_with(char::is_uppercase) {
+        // A class has the name of its file.
+        content = content.replace(&format!("class {stem}"), &format!("class {capital}{stem}"));
+        format!("{capital}{stem}")
+    } else {
+        format!("{word}_{stem}")
+    };
+    if ending == ".go" {
+        // The files of a package share one set of names.
+        content = content.replace("\nfunc Test", &format!("\nfunc Test{capital}"));
+    }
+    Proof { path: format!("{folder}{stem}{ending}"), content }
+}
+
 /// What became of a proof's own tests in one run.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Own {
@@ -224,6 +246,21 @@ mod tests {
             "",
         ] {
             assert!(!allows(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn a_renamed_test_is_still_named_as_one() {
+        for (path, expected) in [
+            ("t/test_a.py", "t/test_a_blind.py"),
+            ("a_test.go", "blind_a_test.go"),
+            ("src/a.test.ts", "src/blind_a.test.ts"),
+            ("t/SumTest.java", "t/BlindSumTest.java"),
+        ] {
+            assert_eq!(
+                renamed(&Proof { path: path.into(), content: String::new() }, "blind").path,
+                expected
+            );
         }
     }
 }

@@ -1,70 +1,89 @@
-//! What it means that the new tests fail on the old code.
+//! What the new tests did on the old code.
 
 use crate::{
-    checks::failures::Failure,
     ecosystems::source::test_name,
-    model::results::{TestOutcome, TestResults},
-    verifiers::change::{definitions::Definitions, difference::Difference},
+    macros::regex,
+    model::{
+        check::CheckRun,
+        results::{FirstRun, TestOutcome, TestResults},
+    },
+    verifiers::change::{code::added_tests, definitions::Definitions, difference::Difference},
 };
 
-/// Whether a new test is among those that had this `failure` without the change; `None` if there
-/// is none, or no telling. `only_adds` says that the tests have lost no line.
-pub fn failed_first(
-    failure: &Failure,
-    before: Option<&TestResults>,
-    definitions: &Definitions,
-    only_adds: bool,
-) -> Option<bool> {
+/// `run` had the tests that `definitions` add, and none of the source. `before` are the base's results.
+pub fn first_run(run: &CheckRun, before: &TestResults, definitions: &Definitions) -> FirstRun {
     let nothing = TestResults::default();
-    if let Some(now) = &failure.run.tests {
-        let new =
-            Difference::of(before.unwrap_or(&nothing), now).without_moves(definitions, false).new;
-        // An earlier task's test is not on the base either. A new case of an old test counts.
-        let is_new = |id: &str| {
-            let name = test_name(id);
-            definitions.is_added(name) || !definitions.has(name) || !id.ends_with(name)
-        };
-        if new.iter().any(|id| now.is(id, TestOutcome::Failed) && is_new(id)) {
-            return Some(true);
-        }
+    let now = run.tests.as_ref().unwrap_or(&nothing);
+    // An earlier task's test is not on the base either. A new case of an old test counts.
+    let is_own = |id: &&str| {
+        let name = test_name(id);
+        definitions.is_added(name) || !definitions.has(name) || !id.ends_with(name)
+    };
+    let new = Difference::of(before, now).without_moves(definitions, false).new;
+    let with = |outcome| {
+        let ids = new
+            .iter()
+            .copied()
+            .filter(is_own)
+            .filter(|id| now.is(id, outcome) && !now.not_started.contains(*id));
+        ids.map(String::from).collect()
+    };
+    let mut first =
+        FirstRun { failed: with(TestOutcome::Failed), passed: with(TestOutcome::Passed) };
+    if !run.ran.passed() && run.kind.runs_tests() && definitions.has_new() {
+        let has_result = |name: &String| now.tests.keys().any(|id| test_name(id) == name);
+        let unloaded = added_tests(definitions.files()).into_iter();
+        let unloaded = unloaded
+            .filter(|(path, name)| !has_result(name) && lacks_a_name(&run.ran.excerpt, path));
+        first.failed.extend(unloaded.map(|(_, name)| name));
     }
-    match failure.did_not_load() {
-        true if before.is_none() && failure.run.tests.is_none() => only_adds.then_some(true),
-        true => (only_adds || definitions.has_new()).then_some(true),
-        false => definitions.has_new().then_some(false),
-    }
+    first
+}
+
+/// Whether `output` says that the file at `path` uses something that the old code does not have.
+fn lacks_a_name(output: &str, path: &str) -> bool {
+    let missing = regex!(
+        r"ImportError|ModuleNotFoundError|AttributeError|Cannot find module|Failed to (load url|resolve import)|does not provide an export|is not a (function|constructor)|error\[E0\d+\]|error: cannot find macro|undefined|error TS\d+"
+    );
+    missing.is_match(output) && output.contains(path.rsplit('/').next().unwrap_or(path))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::checks::failures::Failure;
 
     const MUL: &str = "def test_mul():\n    assert mul(2, 3) == 6\n";
     const BENT: &str = "def test_mul():\n    assert mul(2, 3) == 7\n";
     const SUB: &str = "def test_sub():\n    assert sub(3, 1) == 2\n";
 
     #[test]
-    fn only_a_new_test_that_fails_earns_credit() {
+    fn only_a_new_test_that_failed_and_now_passes_earns_credit() {
         let (added, both) = (format!("{MUL}{SUB}"), format!("{BENT}{SUB}"));
-        for (before, now, new, expected) in [
-            (Some("a::test_mul"), Some("a::test_mul, -a::test_sub"), &*added, Some(true)),
-            (Some("a::test_mul"), Some("-a.py"), &added, Some(true)),
-            (Some("a::test_mul"), None, &both, Some(true)),
-            (Some("a::test_mul[1]"), Some("a::test_mul[1], -a::test_mul[2]"), MUL, Some(true)),
-            (Some("a::test_mul"), Some("-a::test_mul"), BENT, None),
-            (Some("a::test_mul"), Some("-b::test_mul"), BENT, None),
-            (Some("a::test_mul[6]"), Some("-a::test_mul[7]"), MUL, None),
-            (Some(""), Some("-a::test_mul"), BENT, None),
-            (Some("a::test_mul"), None, BENT, None),
-            (Some("a::test_mul"), Some("-a::test_mul, a::test_sub"), &both, Some(false)),
-            (None, None, &added, Some(true)),
-            (None, None, &both, None),
+        let (all, skipped) = ("a::test_mul, a::test_sub", "a::test_mul, ~a::test_sub");
+        let import = "test_a.py:1: ImportError";
+        for (new, first, output, now, expected) in [
+            (&*added, Some("a::test_mul, -a::test_sub"), "", all, Some(true)),
+            (&added, Some("a::test_mul, -a::test_sub"), "", skipped, None),
+            (&added, Some("-a.py"), import, all, Some(true)),
+            (&added, Some("-a.py"), import, "a::test_mul, a::test_subtle", None),
+            (&added, Some("-a.py"), "test_a.py: the migration failed", all, None),
+            (&added, None, "the migration failed", all, None),
+            (&added, Some("a::test_mul"), "", "a::test_mul", None),
+            (&both, Some("-a::test_mul, a::test_sub"), "", all, Some(false)),
+            (MUL, Some("a::test_mul, -a::test_mul[2]"), "", "a::test_mul[2]", Some(true)),
+            (BENT, Some("-a::test_mul"), "", "a::test_mul", None),
+            (BENT, Some("-b::test_mul"), "", "b::test_mul", None),
         ] {
-            let (before, definitions) =
-                (before.map(TestResults::of), Definitions::between(MUL, new));
+            let mut run = Failure::of(first).run;
+            run.ran.excerpt = output.into();
             let found =
-                failed_first(&Failure::of(now), before.as_ref(), &definitions, new == added);
-            assert_eq!(found, expected, "{now:?} {new}");
+                first_run(&run, &TestResults::of("a::test_mul"), &Definitions::between(MUL, new));
+            assert_eq!(
+                found.failed_first(&TestResults::of(now)),
+                expected,
+                "{first:?} {output} {now}"
+            );
         }
     }
 }

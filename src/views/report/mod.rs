@@ -40,6 +40,8 @@ pub struct Story {
     title: String,
     state: State,
     paused: bool,
+    /// What the success of a run with a branch rests on.
+    grounds: Option<String>,
     change: Change,
     pub branch: Option<String>,
     started: Timestamp,
@@ -144,6 +146,10 @@ impl Story {
             title: journal.title(id)?,
             state: outcome.as_ref().map_or(row.state, |outcome| outcome.result),
             paused: outcome.as_ref().and_then(Outcome::paused).is_some(),
+            grounds: outcome
+                .as_ref()
+                .filter(|it| it.result == State::Success && row.branch.is_some())
+                .map(super::summary::grounds),
             change,
             branch: row.branch.clone(),
             started: row.started,
@@ -235,7 +241,7 @@ fn checks(mail: &[Envelope], outcome: Option<&Outcome>) -> Vec<CheckResult> {
 fn in_rows(evidence: &Evidence) -> impl Iterator<Item = (&'static str, String)> {
     let list = |names: &[String]| (!names.is_empty()).then(|| listed(names));
     let rows = [
-        ("new tests", list(&evidence.added)),
+        ("added tests", list(&evidence.added)),
         ("lost tests", list(&evidence.losses.lost)),
         ("changed expectations", list(&evidence.changed)),
         ("known failures", list(&evidence.known_failures)),

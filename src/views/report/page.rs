@@ -7,7 +7,10 @@ use spar_mailbox_schemas::Address;
 use super::{Story, spent};
 use crate::{
     error::Result,
-    model::mail::{Body, Envelope, Mail, Notice, TEST_FIRST},
+    model::{
+        diff::FileDiff,
+        mail::{Body, Envelope, Mail, Notice, TEST_FIRST},
+    },
     views::{
         mail::{body, gist, latency},
         page,
@@ -37,6 +40,8 @@ pub fn html(story: &Story, diff: &str) -> Result<String> {
             "body": shorten(&body(&Mail { files: None, ..mail.clone() }), MAX_BODY),
         })
     };
+    let uncovered =
+        story.outcome.as_ref().and_then(|outcome| outcome.evidence.lines.uncovered.as_deref());
     let values = context! {
         story => Serde(story),
         cost => spent(&story.spend),
@@ -44,7 +49,7 @@ pub fn html(story: &Story, diff: &str) -> Result<String> {
         columns => Serde(&columns),
         arrows => Serde(story.exchanges().map(arrow).collect::<Vec<_>>()),
         lanes => Serde(lanes(story)),
-        files => Serde(files(&shorten(diff, MAX_DIFF))),
+        files => Serde(files(&shorten(diff, MAX_DIFF), uncovered.unwrap_or_default())),
 
     };
     page::render(include_str!("page.html"), include_str!("page.css"), values)
@@ -90,13 +95,28 @@ fn lanes(story: &Story) -> Vec<Value> {
     lanes.into_iter().map(|(name, bars)| json!({"name": name, "bars": bars})).collect()
 }
 
-/// Each file of a diff, with each line's kind.
-fn files(diff: &str) -> Vec<Value> {
+/// Each file of a diff, with each line's kind. `uncovered` are each `path:first-last`.
+fn files(diff: &str, uncovered: &[String]) -> Vec<Value> {
     let file = |patch: &str| {
         let (head, hunks) =
             patch.split_at(patch.find("\n@@").or(patch.find('\n')).unwrap_or(patch.len()));
         let header = head.lines().next().unwrap_or_default();
-        let kind = |line: &str| match line.chars().next() {
+        let name = header.rsplit_once(" b/").map_or(header, |(_, name)| name);
+        let range = |place: &String| {
+            let (first, last) = place.strip_prefix(name)?.strip_prefix(':')?.split_once('-')?;
+            Some(first.parse::<u32>().ok()?..=last.parse().ok()?)
+        };
+        let ranges: Vec<_> = uncovered.iter().filter_map(range).collect();
+        let diff = FileDiff { patch: patch.into(), ..FileDiff::default() };
+        let mut numbers = diff.added_lines().map(|(number, _)| number);
+        let mut kind = |line: &str| match line.chars().next() {
+            Some('+')
+                if numbers
+                    .next()
+                    .is_some_and(|number| ranges.iter().any(|it| it.contains(&number))) =>
+            {
+                "uncovered"
+            }
             Some('+') => "added",
             Some('-') => "removed",
             Some('@') => "hunk",
@@ -104,7 +124,10 @@ fn files(diff: &str) -> Vec<Value> {
         };
         let lines: Vec<_> = hunks.lines().skip(1).map(|line| (kind(line), line)).collect();
         let count = |wanted| lines.iter().filter(|(kind, _)| *kind == wanted).count();
-        json!({"name": header.rsplit_once(" b/").map_or(header, |(_, name)| name), "added": count("added"), "removed": count("removed"), "lines": lines})
+        json!({
+            "name": name, "added": count("added") + count("uncovered"), "removed": count("removed"),
+            "uncovered": count("uncovered"), "lines": lines,
+        })
     };
     diff.split("\ndiff --git ").filter(|patch| !patch.is_empty()).map(file).collect()
 }

@@ -107,7 +107,9 @@ fn tell(story: &Story, more: Vec<String>) -> String {
     let review = story.outcome.as_ref().and_then(|outcome| outcome.review.as_ref());
     let verdict = match (story.state, review) {
         (_, Some(review)) => format!("**{}.**", verdict(review).1),
-        (State::Success, _) if story.branch.is_some() => "**Passed review.**".into(),
+        (State::Success, _) if let Some(grounds) = &story.grounds => {
+            format!("**Passed review: {grounds}.**")
+        }
         (State::Success, _) => "**Ended in success.**".into(),
         (State::Stuck, _) => "**Stuck: this needs a person.**".into(),
         _ if story.paused => "**Paused, for a person to read.**".into(),
@@ -146,7 +148,8 @@ fn tell(story: &Story, more: Vec<String>) -> String {
     blocks.extend(table("Evidence", &["What", "Result", "Detail"], evidence_rows(story)));
     let tasks = outcome.flat_map(|outcome| &outcome.tasks).map(|task| {
         let first = task.tests_failed_first.map(|failed| {
-            if failed { "its tests failed first" } else { "its tests passed without it" }.to_owned()
+            if failed { "a new test failed first" } else { "its new tests passed without it" }
+                .to_owned()
         });
         let notes: Vec<_> = task.gap.iter().chain(&first).chain(&task.risks).cloned().collect();
         vec![task.id.clone(), task.title.clone(), task.status.to_string(), notes.join("; ")]

@@ -8,7 +8,7 @@ use std::time::Duration;
 use spar_actors::{prompts::fenced, secrets::redact};
 use spar_mailbox_schemas::{Document, Proof, ProposedTest, TestsRequest, roles::Critic};
 
-use self::selection::{finding, lacks_what_was_asked, renamed};
+use self::selection::{finding, lacks_what_was_asked};
 use super::{
     ask::ask,
     base,
@@ -29,7 +29,10 @@ use crate::{
         work::{ATTACHMENTS, Work, path_of},
     },
     team::TurnContext,
-    verifiers::proofs::{Prover, meaning::refusal},
+    verifiers::proofs::{
+        Prover,
+        meaning::{refusal, renamed},
+    },
 };
 
 /// Has them written, and keeps those that fail on the base.
@@ -86,7 +89,7 @@ pub async fn reveal(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<
                 && cx.repo.raw_file(&head.tree, &test.file.path).await?.as_ref()
                     != Some(&test.file.content);
         if is_taken || run.proofs.iter().any(|proof| proof.is_at(&test.file.path)) {
-            test.file = renamed(&test.file);
+            test.file = renamed(&test.file, "blind");
         }
         let (output, tests, status) = match try_on(cx, run, &path, &test.file, &head).await? {
             (Proved::Refuted, passed) => (

@@ -1,6 +1,6 @@
 //! Decisions about blind tests.
 
-use spar_mailbox_schemas::{Confidence, Finding, Proof, Severity};
+use spar_mailbox_schemas::{Confidence, Finding, Severity};
 
 use crate::{ecosystems::source::has_word, macros::regex, model::blind::BlindTest};
 
@@ -33,27 +33,6 @@ pub fn lacks_what_was_asked(error: &str, asked: &str) -> bool {
     })
 }
 
-/// `file` under a name that its runner still picks up, since the work has taken its own.
-pub fn renamed(file: &Proof) -> Proof {
-    let (folder, name) = file.path.split_at(file.path.rfind('/').map_or(0, |at| at + 1));
-    let (stem, ending) = name.split_at(name.find('.').unwrap_or(name.len()));
-    let (stem, content) = match stem {
-        _ if stem.starts_with("test") && !stem.ends_with("test") => {
-            (format!("{stem}_blind"), file.content.clone())
-        }
-        // A class has the name of its file.
-        _ if stem.starts_with(char::is_uppercase) => {
-            let class = format!("Blind{stem}");
-            (
-                class.clone(),
-                file.content.replace(&format!("class {stem}"), &format!("class {class}")),
-            )
-        }
-        _ => (format!("blind_{stem}"), file.content.clone()),
-    };
-    Proof { path: format!("{folder}{stem}{ending}"), content }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -70,21 +49,6 @@ mod tests {
             ("def test_sub(:\nSyntaxError: invalid syntax", false),
         ] {
             assert_eq!(lacks_what_was_asked(error, "Add `sub` to calc."), expected, "{error}");
-        }
-    }
-
-    #[test]
-    fn a_renamed_test_is_still_named_as_one() {
-        for (path, expected) in [
-            ("t/test_a.py", "t/test_a_blind.py"),
-            ("a_test.go", "blind_a_test.go"),
-            ("src/a.test.ts", "src/blind_a.test.ts"),
-            ("t/SumTest.java", "t/BlindSumTest.java"),
-        ] {
-            assert_eq!(
-                renamed(&Proof { path: path.into(), content: String::new() }).path,
-                expected
-            );
         }
     }
 }

@@ -31,7 +31,7 @@ pub async fn land(
     run: &mut RunState,
     start: &Commit,
     at: usize,
-    Finished { work, outcome }: Finished,
+    Finished { work, outcome, failed }: Finished,
 ) -> Flow<()> {
     let state = &run.graph.tasks[at];
     let path = StepPath::new("task").join(state.id()).join("land").join(state.tries);
@@ -63,6 +63,7 @@ pub async fn land(
     run.work.files = files;
     run.work.reports.extend(work.reports);
     run.work.ignored.extend(work.ignored);
+    failed.iter().for_each(|(ids, tree)| run.seen.add_tests(ids, tree, false));
     run.graph.land(at, outcome);
     commit(cx, run, &path, &message).await
 }

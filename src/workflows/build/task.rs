@@ -15,6 +15,8 @@ use crate::{
     ecosystems::test_files::is_test_input,
     inputs::plan::{Plan, footprint::owns},
     model::{
+        git::TreeId,
+        results::FirstRun,
         state::RunState,
         step::StepPath,
         stop::{Flow, StopReason},
@@ -54,6 +56,8 @@ pub enum Next {
 pub struct Finished {
     pub work: Work,
     pub outcome: TaskOutcome,
+    /// The tests that failed in the earlier tries that it builds on, and on which tree.
+    pub failed: Vec<(Vec<String>, TreeId)>,
 }
 
 struct Attempt<'a> {
@@ -67,6 +71,7 @@ struct Attempt<'a> {
     state: TaskState,
     work: Work,
     retry_reason: Option<RetryReason>,
+    failed: Vec<(Vec<String>, TreeId)>,
 }
 
 impl Attempts {
@@ -84,6 +89,7 @@ impl Attempts {
             state: run.graph.tasks[at].clone(),
             work: run.work.clone(),
             retry_reason: None,
+            failed: Vec::new(),
             cx,
             run,
             plan,
@@ -134,7 +140,7 @@ impl Attempt<'_> {
                     return Ok(Some(foreign_write));
                 }
                 let (ended, why) = self.judge(&path, &outcome, &work).await?;
-                (ended, why, Some(Finished { work, outcome }))
+                (ended, why, Some(Finished { work, outcome, failed: self.failed.clone() }))
             }
         };
         self.state.status =
@@ -151,7 +157,7 @@ impl Attempt<'_> {
         let (said, gap) = (why.to_string(), Gap { why, is_fault: ended == Ended::Fault });
         let plan = match (respond(ended, last), &finished) {
             (Response::Accept, Some(Finished { work, .. })) => {
-                self.state.tests_failed_first = self.tests_fail_first(&path, work).await?;
+                self.state.first_run = self.first_run(&path, work).await?;
                 return Ok(finished.map(|finished| Next::Done(finished.into())));
             }
             (Response::Accept | Response::GiveUp, _) => return Ok(Some(Next::GiveUp(gap))),
@@ -197,7 +203,10 @@ impl Attempt<'_> {
         self.work = match finished.filter(|_| keeps_edits(ended)) {
             Some(finished) => finished.work,
             None if ended == Ended::Fault => self.work.clone(),
-            None => self.run.work.clone(),
+            None => {
+                self.failed.clear();
+                self.run.work.clone()
+            }
         };
         cx.steps.announce(&path, &worker.address(), format!("tries again, {plan}")).await?;
         Ok(None)
@@ -238,6 +247,7 @@ impl Attempt<'_> {
                 checks::accept(self.cx, self.run, path, self.worktree, work, command).await?;
             self.state.flaky.extend(judgement.evidence.flaky);
             if let Some(fault) = judgement.verdict.faults().first() {
+                self.failed.push((judgement.evidence.failed, judgement.tree));
                 return Ok((Ended::Red, StopReason::ChecksFailed(fault.text())));
             }
         }
@@ -249,7 +259,7 @@ impl Attempt<'_> {
     }
 
     /// Runs the task's tests without its other changes, if it has both.
-    async fn tests_fail_first(&self, path: &StepPath, work: &Work) -> Flow<Option<bool>> {
+    async fn first_run(&self, path: &StepPath, work: &Work) -> Flow<Option<FirstRun>> {
         let (cx, job, start) = (self.cx, &self.cx.job, &self.run.work.files);
         // On a red base the whole suite fails anyway.
         let suite = job.suite().filter(|_| !job.options.allow_failing_base);
@@ -271,13 +281,14 @@ impl Attempt<'_> {
         if cx.repo.oversized(&start.tree, &work.files.tree).await?.is_some() {
             return Ok(None);
         }
-        let Some(mixed) = mix(&cx.repo, &start.tree, &work.files.tree, Tests::New).await? else {
+        let mixed = mix(&cx.repo, &start.tree, &work.files.tree, Tests::New).await?;
+        let Some(mixed) = mixed.filter(|mixed| !mixed.is_unmixed) else {
             return Ok(None);
         };
         let files = start.with_tree(mixed.tree);
         cx.repo.pin_step(&job.run, &files).await?;
         let tests_only = Work { files, ..work.clone() };
-        checks::fails_first(cx, self.run, path, self.worktree, (&tests_only, &work.files), &command)
+        checks::first_run(cx, self.run, path, self.worktree, (&tests_only, &work.files), &command)
             .await
     }
 }

@@ -45,6 +45,7 @@ impl CommitMessage {
             (Cause::Remark, Some(remark)) => return Self::of_ticket(&remark.issue, summary),
             (Cause::Conflict, _) => "Resolve the conflicts with the base",
             (Cause::Review, _) => "Fix what the review found",
+            (Cause::Note, _) => "Test the new code",
             _ => "Fix what the checks found",
         };
         Self::of_summary(summary, fallback, "fix")

@@ -63,7 +63,7 @@ impl Gate<'_> {
         let what = match cause {
             Cause::Remark => "act on your remark",
             Cause::Conflict => "resolve the conflict with the base",
-            Cause::Review | Cause::Fault | Cause::Objection => return Ok(()),
+            Cause::Review | Cause::Fault | Cause::Objection | Cause::Note => return Ok(()),
         };
         let Some(rebuttal) = revision.rebuttals.first() else { return Ok(()) };
         self.state().status = GateStatus::Blocked(cause, findings.into());

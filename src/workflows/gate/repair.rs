@@ -14,7 +14,7 @@ use crate::{
         blind,
         commit::{UNFINISHED, commit, message::CommitMessage},
         findings::declined,
-        inspect::{self, FaultKind},
+        inspect::{self, FaultKind, Faults},
         proof::{self, Enforced},
     },
 };
@@ -33,6 +33,7 @@ impl Gate<'_> {
             self.answer_remarks(&path).await?;
             let just_installed = std::mem::take(&mut installed);
             let faults = match Box::pin(inspect::work(self.cx, self.run, self.mode, &path)).await? {
+                Err(note @ Faults { kind: FaultKind::Note(_), .. }) => note,
                 Err(faults) => {
                     self.run
                         .proofs
@@ -51,6 +52,16 @@ impl Gate<'_> {
                     Enforced::Broken(faults) => faults,
                 },
             };
+            if let FaultKind::Note(name) = faults.kind {
+                self.run.sent_back.insert(name.into());
+                // Work that the critic has passed is not changed for a note's sake.
+                if !self.is_cleared() {
+                    let round = self.state().rounds + 1;
+                    self.revise(&path.join(name), round, Cause::Note, faults.findings).await?;
+                }
+                installed = just_installed;
+                continue;
+            }
             let reloads = self.run.last_check.as_ref().map_or(self.reloads, |last| last.reloads);
             if reloads != self.reloads {
                 self.reloads = reloads;
@@ -81,7 +92,7 @@ impl Gate<'_> {
                 FaultKind::Objections(keys) => {
                     self.answer_objections(&path, faults.findings, keys).await?
                 }
-                FaultKind::Fault | FaultKind::ProtectedPaths | FaultKind::Final => {
+                _ => {
                     let round = self.state().rounds + 1;
                     let revision =
                         self.revise(&path, round, Cause::Fault, faults.findings.clone()).await?;

@@ -122,8 +122,8 @@ async fn review_and_fix(
         let (high, rest): (Vec<_>, Vec<_>) =
             review.findings.into_iter().partition(|one| one.finding.is_high());
         keep(run, rest);
-        ask_about_plan(run, &high)?;
         high.iter().for_each(|one| proof::remember(run, &one.finding, one.proof_result.as_ref()));
+        ask_about_plan(run, &high)?;
         let is_fixable =
             |one: &Reported| round <= FIX_CYCLES && run.graph.owner(&one.path).is_some();
         let (fixable, unfixed): (Vec<_>, Vec<_>) = high.into_iter().partition(is_fixable);

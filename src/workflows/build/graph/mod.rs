@@ -29,7 +29,7 @@ impl TaskState {
             duplications: Vec::new(),
             risks: Vec::new(),
             wrote: Vec::new(),
-            tests_failed_first: None,
+            first_run: None,
             flaky: Vec::new(),
         }
     }

@@ -6,6 +6,7 @@ use crate::{
     inputs::plan::footprint::owns,
     model::{
         outcome::{TaskResult, TaskStatus},
+        results::TestResults,
         task::{Mark, Standing, TaskGraph, TaskState},
     },
 };
@@ -23,7 +24,7 @@ impl TaskState {
 
 impl TaskGraph {
     /// What the critic should know about how the work was done.
-    pub fn facts(&self) -> Vec<String> {
+    pub fn facts(&self, now: Option<&TestResults>) -> Vec<String> {
         let of_task = |state: &TaskState| {
             let id = state.id();
             let outside: Vec<_> = state
@@ -35,9 +36,9 @@ impl TaskGraph {
             let outside = (!outside.is_empty()).then(|| {
                 format!("Task {id} changed files that it did not list: {}.", outside.join(", "))
             });
-            let first = state.tests_failed_first.map(|failed| {
+            let first = state.tests_failed_first(now).map(|failed| {
                 format!(
-                    "Task {id}'s tests {} without its other changes.",
+                    "Task {id}'s new tests {} without its other changes.",
                     if failed { "failed" } else { "already passed" }
                 )
             });
@@ -57,7 +58,8 @@ impl TaskGraph {
         self.tasks.iter().flat_map(of_task).chain(left).collect()
     }
 
-    pub fn results(&self) -> Vec<TaskResult> {
+    /// `now` are the results of the tests on the work as it is.
+    pub fn results(&self, now: Option<&TestResults>) -> Vec<TaskResult> {
         let result = |state: &TaskState| TaskResult {
             id: state.id().into(),
             title: state.task.title.clone(),
@@ -73,7 +75,7 @@ impl TaskGraph {
             },
             gap: state.gap(),
             tries: state.tries,
-            tests_failed_first: state.tests_failed_first,
+            tests_failed_first: state.tests_failed_first(now),
             risks: state.risks.clone(),
         };
         self.tasks.iter().map(result).collect()
