@@ -111,9 +111,9 @@ fn known(
     }
 }
 
-/// Whether only spaces, line breaks and closing commas differ. In Python, an indent has a meaning.
+/// Whether only what a formatter adds or moves differs. In Python, an indent has a meaning.
 fn is_only_reformatted(Versions { path, old, new, .. }: &Versions) -> bool {
-    let squeezed = |text| regex!(r",?\s*([)\]}])|\s+").replace_all(text, "$1");
+    let squeezed = |text| regex!(r"[\s,;{}]+").replace_all(text, "");
     !path.ends_with(".py") && squeezed(old) == squeezed(new)
 }
 

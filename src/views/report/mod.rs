@@ -40,7 +40,7 @@ pub struct Story {
     title: String,
     state: State,
     paused: bool,
-    /// What the success of a run with a branch rests on.
+    /// What a success rests on, if the run built or checked something.
     grounds: Option<String>,
     change: Change,
     pub branch: Option<String>,
@@ -148,7 +148,8 @@ impl Story {
             paused: outcome.as_ref().and_then(Outcome::paused).is_some(),
             grounds: outcome
                 .as_ref()
-                .filter(|it| it.result == State::Success && row.branch.is_some())
+                .filter(|it| it.result == State::Success)
+                .filter(|it| row.branch.is_some() || !it.evidence.checks.is_empty())
                 .map(super::summary::grounds),
             change,
             branch: row.branch.clone(),

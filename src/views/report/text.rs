@@ -108,7 +108,8 @@ fn tell(story: &Story, more: Vec<String>) -> String {
     let verdict = match (story.state, review) {
         (_, Some(review)) => format!("**{}.**", verdict(review).1),
         (State::Success, _) if let Some(grounds) = &story.grounds => {
-            format!("**Passed review: {grounds}.**")
+            let what = if story.branch.is_some() { "Passed review" } else { "Passed" };
+            format!("**{what}: {grounds}.**")
         }
         (State::Success, _) => "**Ended in success.**".into(),
         (State::Stuck, _) => "**Stuck: this needs a person.**".into(),
