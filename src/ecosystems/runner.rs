@@ -116,7 +116,9 @@ pub trait Runner {
 /// The totals in a line such as `1 failed, 2 passed`.
 pub fn totals(line: &str) -> Counts {
     let mut counts = Counts::default();
-    for found in regex!(r"(\d+) (passed|failed|skipped|ignored|todo)\b").captures_iter(line) {
+    for found in
+        regex!(r"(\d+) (passed|failed|skipped|ignored|todo|expected fail)\b").captures_iter(line)
+    {
         let count = match &found[2] {
             "passed" => &mut counts.passed,
             "failed" => &mut counts.failed,

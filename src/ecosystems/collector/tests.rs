@@ -165,6 +165,21 @@ fn the_mixed_lines_of_a_workspace_s_packages_are_kept_apart() {
 }
 
 #[test]
+fn a_test_that_is_expected_to_fail_has_not_passed_nor_cut_the_run_short() {
+    let report = r#"{"numTotalTestSuites": 1, "testResults": [
+        {"name": "WORKTREE/a.test.js", "status": "passed", "assertionResults": [
+            {"ancestorTitles": [], "title": "a", "status": "passed"}, {"ancestorTitles": [], "title": "b", "status": "passed"}]}]}"#;
+    for (runner, mark) in [("scratch/vitest-1", "it.fails"), ("scratch/jest-1", "test.failing")] {
+        let source = format!("// {mark}('a')\nit('a', f);\n{mark}(\n  'b', f);");
+        assert_eq!(
+            read_with(&[(runner, report), ("worktree/a.test.js", &source)], None, ""),
+            "+a.test.js > a | ~a.test.js > b"
+        );
+    }
+    assert_eq!(read("      Tests  1 passed | 1 expected fail (2)"), "1 passed, 1 skipped");
+}
+
+#[test]
 fn jest_and_vitest_name_their_failures_even_with_no_report() {
     let report = r#"{"numTotalTestSuites": 2, "testResults": [
         {"name": "WORKTREE/a.test.js", "status": "passed", "assertionResults": [

@@ -9,7 +9,9 @@ use crate::{
         Environment,
         runner::{Context, Runner, install, merged, reports_in, totals},
     },
+    macros::regex,
     model::results::{TestOutcome, TestResults},
+    untrusted,
 };
 
 /// Reads the output, for a command that sets `NODE_OPTIONS` and so loses the script.
@@ -88,14 +90,14 @@ impl Runner for Jest {
         merged(reports_in(&context.scratch, "jest-").iter().filter_map(|file| {
             let report = parse(context, file)?;
             let is_partial = report.test_results.len() < report.num_total_test_suites;
-            Some(TestResults { is_partial, ..report.results() })
+            Some(TestResults { is_partial, ..report.results(context) })
         }))
     }
 }
 
 /// A report in Jest's format, which Vitest writes too.
 pub fn read_report(context: &Context, file: &Path) -> Option<TestResults> {
-    parse(context, file).map(Report::results)
+    parse(context, file).map(|report| report.results(context))
 }
 
 fn parse(context: &Context, file: &Path) -> Option<Report> {
@@ -103,14 +105,17 @@ fn parse(context: &Context, file: &Path) -> Option<Report> {
 }
 
 impl Report {
-    fn results(self) -> TestResults {
+    fn results(self, context: &Context) -> TestResults {
         let mut results = TestResults::default();
         for File { name, status, assertion_results: tests } in self.test_results {
             // The file did not load, or failed outside any test.
             if status == "failed" && tests.iter().all(|test| test.status != "failed") {
                 results.add(name.clone(), TestOutcome::Failed);
             }
+            let source = untrusted::read_text(&context.worktree, &name).unwrap_or_default();
+            let inverted = expected_to_fail(&source);
             for Test { ancestor_titles, title, status } in tests {
+                let is_inverted = status == "passed" && inverted.contains(&&*title);
                 let outcome = match status.as_str() {
                     "passed" => TestOutcome::Passed,
                     "failed" => TestOutcome::Failed,
@@ -118,11 +123,26 @@ impl Report {
                 };
                 let names = [name.clone()].into_iter().chain(ancestor_titles).chain([title]);
                 let names: Vec<_> = names.filter(|name| !name.is_empty()).collect();
-                results.add(names.join(" > "), outcome);
+                match is_inverted {
+                    true => results.skip(names.join(" > "), "expected to fail"),
+                    false => results.add(names.join(" > "), outcome),
+                }
             }
         }
         results
     }
+}
+
+/// The titles of the tests in `source` that are marked so. A report calls such a failure a pass.
+fn expected_to_fail(source: &str) -> Vec<&str> {
+    let marked =
+        regex!(r#"(?m)^\s*(it|test)[.\w]*\.(fails|failing)\(\s*("(.*?)"|'(.*?)'|`(.*?)`)"#);
+    // Most files have none, and this is much quicker.
+    let source = if source.contains(".fail") { source } else { "" };
+    marked
+        .captures_iter(source)
+        .filter_map(|found| Some(found.iter().flatten().last()?.as_str()))
+        .collect()
 }
 
 pub fn is_noise(line: &str) -> bool {
