@@ -45,12 +45,15 @@ impl Environment {
         environment
     }
 
-    /// Nothing may wait for a key, or for files to change.
+    /// Nothing may wait for a key, or for files to change, and no task runner may replay an earlier run.
     pub fn for_checks(worktree: &Worktree) -> Self {
         let mut environment = Self::of(worktree);
         if environment.get("CI").is_none() {
             environment.set("CI", "true");
         }
+        environment.set("TURBO_FORCE", "true");
+        environment.set("NX_SKIP_NX_CACHE", "true");
+        environment.append("GRADLE_OPTS", "-Dorg.gradle.caching=false");
         environment
     }
 
