@@ -17,7 +17,8 @@ use crate::{
     },
 };
 
-pub const CONVENTIONS: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "CONTRIBUTING.md"];
+pub const CONVENTIONS: [&str; 4] =
+    ["AGENTS.md", "CLAUDE.md", "CONTRIBUTING.md", ".github/CONTRIBUTING.md"];
 /// Each is `NUMBER-NAME.md`. The numbers give the order in which they are listed.
 static SPECIALISTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/inputs/panel/specialists");
 static SKILLS: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/inputs/panel/skills");
