@@ -50,9 +50,28 @@ impl Excerpt {
     }
 }
 
+/// A few lines of an excerpt: the first that speak of a failure, or else the last.
+pub fn key_lines(excerpt: &str) -> Vec<&str> {
+    const SHOWN: usize = 6;
+    let lines: Vec<_> = excerpt.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    // pytest marks its own, and a rule of `=` or `_` is only a heading.
+    let is_key = |line: &&str| {
+        line.starts_with("E  ") || (FAILURE.is_match(line) && !line.starts_with(['=', '_']))
+    };
+    let failures: Vec<_> = lines.iter().copied().filter(is_key).take(SHOWN).collect();
+    if failures.is_empty() { lines[lines.len().saturating_sub(SHOWN)..].into() } else { failures }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_key_lines_are_not_just_the_last() {
+        let pytest = "=== FAILURES ===\nE   assert 2 == 3\n\nFAILED a.py::b\n1 test skipped";
+        assert_eq!(key_lines(pytest), ["E   assert 2 == 3", "FAILED a.py::b"]);
+        assert_eq!(key_lines("no\n\nluck"), ["no", "luck"]);
+    }
 
     #[test]
     fn an_early_failure_survives_a_long_output() {

@@ -58,6 +58,6 @@ fn lines(Diagnosis { subject, health, detail, fix }: &Diagnosis) -> String {
     format!(
         "{mark} {} {}\n",
         paint.text(Tone::Strong, format!("{subject:<11}")),
-        paint.text(Tone::Plain, detail)
+        paint.text(Tone::Plain, detail.replace('\n', &format!("\n{:14}", "")))
     ) + &fix.collect::<String>()
 }

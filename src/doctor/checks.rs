@@ -1,12 +1,17 @@
 //! The project's checks, tried in a fresh worktree as a run would try them on its base.
 
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
 use spar_actors::{process::Timeouts, secrets::redact};
 use tokio_util::sync::CancellationToken;
 
 use super::{Doctor, Health};
 use crate::{
     api::new_place,
-    checks::{Aborted, Checker, Settings, missing_tool, obstacle::Obstacle},
+    checks::{Aborted, Checker, Settings, excerpt::key_lines, missing_tool, obstacle::Obstacle},
     error::{Context, Error, Result},
     files,
     inputs::{config::Config, text::headline},
@@ -19,6 +24,9 @@ use crate::{
     repo::Repo,
     sandbox::Use,
 };
+
+/// In the repository's state folder.
+const LOGS: &str = "doctor";
 
 /// How far to go.
 pub enum Depth {
@@ -62,7 +70,7 @@ impl Doctor {
             Depth::Full(cancel) => {
                 let may_fail = settings.no_new_failures;
                 let base = run(repo, config, settings, &head, cancel).await?;
-                base.runs.iter().for_each(|check| self.note_run(check, may_fail));
+                base.runs.iter().for_each(|check| self.note_run(check, may_fail, repo));
                 self.note_doubts(&base);
             }
         }
@@ -103,13 +111,9 @@ impl Doctor {
         }
     }
 
-    fn note_run(&mut self, check: &CheckRun, may_fail: bool) {
+    fn note_run(&mut self, check: &CheckRun, may_fail: bool, repo: &Repo) {
         let CheckRun { kind, command, ran, tests, .. } = check;
-        let last_words = ran.last_line();
-        let last_words =
-            last_words.map(|line| format!(": {}", headline(line, 200))).unwrap_or_default();
-        let failure =
-            |fix: &str| Error::usage(format!("`{command}` {}{last_words}", ran.ending)).hint(fix);
+        let failure = |fix: &str| Error::usage(explain(check, &log_of(repo, *kind))).hint(fix);
         let (health, result) = match Obstacle::of(check, None, |_| false) {
             _ if ran.passed() => {
                 (Health::Ok, Ok(format!("`{command}` passed in {:.1}s", ran.took.as_secs_f64())))
@@ -173,6 +177,40 @@ impl Doctor {
     }
 }
 
+/// How `check` failed, in a few lines.
+fn explain(check: &CheckRun, log: &Path) -> String {
+    let mut lines = vec![format!("`{}` {}", check.command, check.ran.ending)];
+    let failed: Vec<_> = check.failed_tests().cloned().collect();
+    lines.extend((!failed.is_empty()).then(|| format!("these tests fail: {}", listed(&failed))));
+    lines.extend(
+        key_lines(&check.ran.excerpt).iter().map(|line| format!("  {}", headline(line, 200))),
+    );
+    lines.extend(log.exists().then(|| format!("all of its output is in {}", log.display())));
+    lines.join("\n")
+}
+
+fn log_of(repo: &Repo, kind: CheckKind) -> PathBuf {
+    repo.state_folder().join(LOGS).join(format!("{kind}.log"))
+}
+
+/// Keeps the last log of each check that has failed, in place of an earlier doctor's.
+async fn keep_logs(repo: &Repo, logs: &Path, base: &Baseline) -> Result<()> {
+    let folder = repo.state_folder().join(LOGS);
+    files::remove_all(vec![folder.clone()]).await?;
+    for CheckRun { kind, .. } in base.failures() {
+        let is_own = |log: &PathBuf| {
+            log.file_name()
+                .is_some_and(|name| name.to_string_lossy().starts_with(&format!("{kind}-")))
+        };
+        let own = files::entries(logs).filter(is_own);
+        if let Some(log) = own.max_by_key(|log| log.metadata().and_then(|it| it.modified()).ok()) {
+            files::private_folder(&folder)?;
+            fs::copy(&log, log_of(repo, *kind)).cannot_at("copy", &log)?;
+        }
+    }
+    Ok(())
+}
+
 async fn run(
     repo: &Repo,
     config: &Config,
@@ -193,8 +231,13 @@ async fn run(
     let checker =
         Checker::new(repo.clone(), settings, worktree(), home.join("logs"), None, cancel.clone());
     let base = checker.baseline(&head.clone().into(), &checks).await;
+    let kept = match &base {
+        Ok(base) => keep_logs(&repo, &home.join("logs/checks"), base).await,
+        Err(_) => Ok(()),
+    };
     worktree().remove().await?;
     files::remove_all(vec![home.clone()]).await?;
+    kept?;
     base.map_err(|aborted| match aborted {
         Aborted::Cancelled => Error::failure("they were stopped").hint("--quick leaves them out"),
         Aborted::Error(error) => error,

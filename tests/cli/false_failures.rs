@@ -143,6 +143,9 @@ fn the_doctor_runs_the_checks_in_a_fresh_worktree_and_leaves_nothing() {
     let said = sandbox.spar("doctor").expect(0).stdout;
     assert_has(&said, "! test        `sh test.sh` exited with code 1");
     assert_has(&said, "1 passed, 1 failed");
+    assert_has(&said, "these tests fail: b\n");
+    assert_has(&said, ".git/spar/doctor/test.log\n");
+    assert_has(sandbox.read("repo/.git/spar/doctor/test.log"), "not ok");
     assert!(!sandbox.spar("doctor --quick").stdout.contains("passed"));
     assert_eq!(sandbox.git("worktree list").lines().count(), 1);
 }
