@@ -22,7 +22,11 @@ fn cargo_project(lib: &str) -> Sandbox {
 #[ignore = "needs Cargo"]
 fn a_shared_target_folder_is_never_used() {
     let sandbox = cargo_project("");
-    assert_sound(&sandbox, "echo '#[test] fn one() {}' >>src/lib.rs; cargo build -q", "calc::one");
+    assert_sound(
+        &sandbox,
+        "printf 'pub fn unit() {}\\n#[test]\\nfn one() { unit() }\\n' >>src/lib.rs; cargo build -q",
+        "calc::one",
+    );
     assert_broken(&sandbox, "sed -i 's/a + b/a - b/' src/lib.rs", "", "add::adds");
     assert!(!sandbox.folder.join("shared").exists());
     assert_eq!(sandbox.git("diff --name-only main spar/app-1"), "src/lib.rs");
@@ -55,7 +59,7 @@ fn go_behind_make() {
             ),
         ],
     );
-    let sound = "echo 'const One = 1' >>calc.go; echo 'func TestOne(t *testing.T) { _ = One }' >>calc_test.go";
+    let sound = "echo 'func One() int { return 1 }' >>calc.go; echo 'func TestOne(t *testing.T) { One() }' >>calc_test.go";
     assert_sound(&sandbox, sound, "calc TestOne");
     assert_broken(&sandbox, "sed -i 's/a + b/a - b/' calc.go", "", "calc TestAdd");
 }

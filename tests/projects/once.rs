@@ -14,19 +14,18 @@ fn assert_once(sandbox: &Sandbox, work: &str) {
         ["true [] true []"]
     );
     let probes = fields(&sandbox.mail("--type supervision.check"), "message/name");
-    assert!(
-        ["base-tests", "canary", "test-first"]
-            .iter()
-            .all(|name| probes.contains(&name.to_string())),
-        "{probes:?}"
-    );
+    // Coverage stands in for the canary.
+    let has_run = ["base-tests", "test-first", "canary"].map(|name| probes.contains(&name.into()));
+    assert_eq!(has_run, [true, true, false], "{probes:?}");
     assert_eq!(sandbox.read("notes/ran"), "x", "{}", sandbox.read("repo/spar.toml"));
 }
 
-/// With no test of the change's own, the canary stops at the first that fails.
+/// With no coverage and no test of the change's own, the canary stops at the first that fails.
 #[track_caller]
-fn assert_stops(sandbox: &Sandbox, source: &str) {
-    let outcome = run(sandbox, &format!("rm \"$HOME/../notes/ran\"; echo >>{source}"), "", 0);
+fn assert_stops(sandbox: &Sandbox, test: &str, source: &str) {
+    sandbox.config(&format!("checks = {{setup = '', test = '{test}', coverage = 'unwritten'}}"));
+    let work = format!("rm \"$HOME/../notes/ran\"; echo 'two = 2' >>{source}");
+    let outcome = run(sandbox, &work, "", 0);
     assert_eq!(
         (&outcome["evidence"]["exercised"], &*sandbox.read("notes/ran")),
         (&json!(true), "x")
@@ -54,11 +53,10 @@ fn in_python() {
     for runner in ["unittest", "pytest"] {
         let sandbox = project("python3 uv", &PYTHON);
         sh(&sandbox, "uv venv -q ../venv && uv pip install -q -p ../venv pytest");
-        sandbox.config(&format!(
-            r#"checks = {{setup = '', test = '"$HOME/../venv/bin/python" -m {runner}'}}"#
-        ));
+        let test = format!(r#""$HOME/../venv/bin/python" -m {runner}"#);
+        sandbox.config(&format!("checks = {{setup = '', test = '{test}'}}"));
         assert_once(&sandbox, PYTHON_WORK);
-        assert_stops(&sandbox, "calc.py");
+        assert_stops(&sandbox, &test, "calc.py");
     }
 }
 
@@ -101,7 +99,7 @@ fn in_node() {
             "echo 'exports.one = 1;' >>calc.js; echo \"it('one', () => require('assert')(require('./calc').one));\" >>a.test.js",
         );
         if !command.starts_with("jest") {
-            assert_stops(&sandbox, "calc.js");
+            assert_stops(&sandbox, command, "calc.js");
         }
     }
 }
@@ -113,7 +111,7 @@ fn in_go_and_cargo() {
                 f, _ := os.OpenFile(os.Getenv(\"HOME\")+\"/../notes/ran\", os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600); f.WriteString(\"x\") }\n";
     let files = [
         ("go.mod", "module calc\n\ngo 1.19\n"),
-        ("calc.go", "package calc\nvar One = 0\n"),
+        ("calc.go", "package calc\nfunc One() int { return 0 }\n"),
         ("a_test.go", "package calc\nimport \"testing\"\nfunc TestA(t *testing.T) {}\n"),
         ("z/z_test.go", last),
     ];
@@ -121,7 +119,7 @@ fn in_go_and_cargo() {
     sandbox.config("checks.lint = ''");
     assert_once(
         &sandbox,
-        "sed -i s/0/1/ calc.go; echo 'func TestOne(t *testing.T) { if One != 1 { t.Fatal() } }' >>a_test.go",
+        "sed -i s/0/1/ calc.go; echo 'func TestOne(t *testing.T) { if One() != 1 { t.Fatal() } }' >>a_test.go",
     );
 
     let last = "#[test]\nfn z() {\n    let file = std::env::var(\"HOME\").unwrap() + \"/../notes/ran\";\n    \
@@ -129,14 +127,14 @@ fn in_go_and_cargo() {
     let files = [
         (".gitignore", "Cargo.lock\ntarget\n"),
         ("Cargo.toml", "[package]\nname = 'calc'\nversion = '0.1.0'\nedition = '2021'\n"),
-        ("src/lib.rs", "pub const ONE: u8 = 0;\n"),
+        ("src/lib.rs", "pub fn one() -> u8 { 0 }\n"),
         ("tests/a.rs", "#[test]\nfn a() {}\n"),
         ("tests/z.rs", last),
     ];
     let sandbox = project("cargo rustc rustdoc cc as ld", &files);
     assert_once(
         &sandbox,
-        "sed -i s/0/1/ src/lib.rs; printf '#[test]\\nfn one() { assert_eq!(calc::ONE, 1) }\\n' >>tests/a.rs",
+        "sed -i s/0/1/ src/lib.rs; printf '#[test]\\nfn one() { assert_eq!(calc::one(), 1) }\\n' >>tests/a.rs",
     );
 }
 
