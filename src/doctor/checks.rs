@@ -12,6 +12,7 @@ use super::{Doctor, Health};
 use crate::{
     api::new_place,
     checks::{Aborted, Checker, Settings, excerpt::key_lines, missing_tool, obstacle::Obstacle},
+    ecosystems::reports_in,
     error::{Context, Error, Result},
     files,
     inputs::{config::Config, text::headline},
@@ -198,11 +199,7 @@ async fn keep_logs(repo: &Repo, logs: &Path, base: &Baseline) -> Result<()> {
     let folder = repo.state_folder().join(LOGS);
     files::remove_all(vec![folder.clone()]).await?;
     for CheckRun { kind, .. } in base.failures() {
-        let is_own = |log: &PathBuf| {
-            log.file_name()
-                .is_some_and(|name| name.to_string_lossy().starts_with(&format!("{kind}-")))
-        };
-        let own = files::entries(logs).filter(is_own);
+        let own = reports_in(logs, &format!("{kind}-")).into_iter();
         if let Some(log) = own.max_by_key(|log| log.metadata().and_then(|it| it.modified()).ok()) {
             files::private_folder(&folder)?;
             fs::copy(&log, log_of(repo, *kind)).cannot_at("copy", &log)?;

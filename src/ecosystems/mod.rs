@@ -32,4 +32,4 @@ pub use collector::{Collected, Collector, is_noise};
 pub use environment::Environment;
 pub use project::Project;
 pub use python::PythonManager;
-pub use runner::Context;
+pub use runner::{Context, reports_in};
