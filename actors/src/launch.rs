@@ -1,6 +1,6 @@
 //! A program to run.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,4 +15,8 @@ pub struct Launch {
     pub env: Vec<(String, String)>,
     /// All of its input.
     pub stdin: String,
+    /// How much longer than usual it may take to end, once it is asked to.
+    pub grace: Duration,
+    /// A folder that its keeper removes when it has ended, even if the lead is dead.
+    pub scratch: Option<PathBuf>,
 }

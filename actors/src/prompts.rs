@@ -22,6 +22,7 @@ pub const BUILT_IN: &[(&str, &str)] = templates![
     "worker.md",
     "reviewer.md",
     "coordinator.md",
+    "setup.md",
     "parts/blind-tests.md",
     "parts/confidence.md",
     "parts/context.md",
@@ -51,6 +52,7 @@ impl<'a> Prompts<'a> {
         );
         templates.set_auto_escape_callback(|_| AutoEscape::None);
         templates.add_filter("fenced", fenced);
+        templates.add_filter("json", json);
         templates.set_loader(|name: &str| {
             Ok(BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, text)| *text))
         });
@@ -85,6 +87,13 @@ impl<'a> Prompts<'a> {
         };
         self.0.get_template(template)?.render(values)
     }
+}
+
+/// An object as JSON, without its fields that are null.
+fn json(value: minijinja::Value) -> String {
+    let mut json = serde_json::json!(value);
+    json.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, it| !it.is_null()));
+    format!("{json:#}")
 }
 
 /// `text` as a Markdown code block that nothing inside it can close.

@@ -83,7 +83,7 @@ impl Letter {
         use Role::{Coordinator, Critic, Implementer, Lead, Reviewer, Worker};
         let kind = self.message.kind();
         match (self.from.role(), kind, self.to.role()) {
-            (Lead, Kind::DraftRequest | Kind::ContextRequest, Implementer)
+            (Lead, Kind::DraftRequest | Kind::ContextRequest | Kind::SetupRequest, Implementer)
             | (Lead, Kind::ReviseRequest, Implementer | Worker)
             | (Lead, Kind::TaskAssignment, Worker)
             | (Lead | Implementer, Kind::ReviewRequest, Critic)

@@ -18,6 +18,7 @@ mod message;
 mod review;
 pub mod roles;
 mod schema;
+mod setup;
 mod task;
 
 pub use address::{Address, Role};
@@ -29,6 +30,7 @@ pub use review::{
     FindingHold, Mode, Proof, Rebut, Rebuttal, ReviewFindings, ReviewRequest, ReviseRequest,
     Revision, Severity,
 };
+pub use setup::{ProposedService, SetupFailure, SetupProposal, SetupRequest};
 pub use task::{
     Budget, ContextRequest, Document, DraftRequest, Pointer, Scope, Status, TaskAssignment,
     TaskOutcome,

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::{
     ConsolidateRequest, Consolidation, ContextRequest, DraftRequest, FindingDrop, FindingHold,
-    Rebut, ReviewFindings, ReviewRequest, ReviseRequest, Revision, TaskAssignment, TaskOutcome,
-    TestsProposal, TestsRequest,
+    Rebut, ReviewFindings, ReviewRequest, ReviseRequest, Revision, SetupProposal, SetupRequest,
+    TaskAssignment, TaskOutcome, TestsProposal, TestsRequest,
 };
 
 /// Why some JSON is not a message.
@@ -141,6 +141,8 @@ messages! {
     Consolidation = "consolidation",
     TestsRequest = "tests.request",
     TestsProposal = "tests.proposal",
+    SetupRequest = "setup.request",
+    SetupProposal = "setup.proposal",
 }
 
 impl Message {
@@ -199,7 +201,9 @@ impl Kind {
             Self::Rebut => &[Self::FindingDrop, Self::FindingHold],
             Self::ConsolidateRequest => &[Self::Consolidation],
             Self::TestsRequest => &[Self::TestsProposal],
+            Self::SetupRequest => &[Self::SetupProposal],
             Self::Consolidation
+            | Self::SetupProposal
             | Self::TestsProposal
             | Self::ReviewFindings
             | Self::Revision
@@ -257,6 +261,10 @@ impl Request for ConsolidateRequest {
 
 impl Request for TestsRequest {
     type Reply = TestsProposal;
+}
+
+impl Request for SetupRequest {
+    type Reply = SetupProposal;
 }
 
 /// The critic's answer to a rebuttal.

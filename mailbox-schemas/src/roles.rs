@@ -16,7 +16,7 @@
 
 use crate::{
     Address, ConsolidateRequest, ContextRequest, DraftRequest, Rebut, Request, ReviewRequest,
-    ReviseRequest, TaskAssignment, TestsRequest,
+    ReviseRequest, SetupRequest, TaskAssignment, TestsRequest,
 };
 
 /// A role that takes requests.
@@ -57,6 +57,7 @@ pub struct Coordinator;
 impl Receives<DraftRequest> for Implementer {}
 impl Receives<ReviseRequest> for Implementer {}
 impl Receives<ContextRequest> for Implementer {}
+impl Receives<SetupRequest> for Implementer {}
 impl Receives<ReviewRequest> for Critic {}
 impl Receives<Rebut> for Critic {}
 impl Receives<TestsRequest> for Critic {

@@ -10,6 +10,12 @@ fn finding() -> Value {
            "suggestion": "s", "proof": {"path": "t.rs", "content": "c"}, "plan_quote": null})
 }
 
+fn proposal() -> Value {
+    let service = json!({"start": "s", "ready": null, "stop": null, "env": {"A": "$PORT"}});
+    json!({"setup": null, "setup_inputs": ["a"], "build": null, "test": "t", "lint": null,
+           "services": {"db": service}, "summary": null})
+}
+
 fn sample(kind: Kind) -> Value {
     let mut fields = match kind {
         Kind::DraftRequest => json!({"mode": "spec", "artifact_ref": "s.md"}),
@@ -37,6 +43,10 @@ fn sample(kind: Kind) -> Value {
         Kind::TestsProposal => {
             json!({"tests": [{"path": "t.rs", "content": "c", "requirement": "r"}]})
         }
+        Kind::SetupRequest => {
+            json!({"current": proposal(), "failures": [{"proposal": proposal(), "why": "w"}]})
+        }
+        Kind::SetupProposal => proposal(),
         Kind::FindingDrop => json!({"finding_index": 0, "reason": "r"}),
         Kind::FindingHold => json!({"finding_index": 0, "counter": "c"}),
         Kind::TaskOutcome => {
@@ -132,6 +142,7 @@ fn only_the_listed_routes_are_open() {
             "lead draft.request implementer",
             "lead revise.request implementer",
             "lead context.request implementer",
+            "lead setup.request implementer",
             "lead review.request critic",
             "lead tests.request critic",
             "lead revise.request worker:1",

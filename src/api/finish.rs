@@ -1,7 +1,5 @@
 //! Ending a run, and leaving the repository and the journal in order.
 
-use std::fs;
-
 use spar_mailbox_schemas::Mode;
 
 use super::{Control, handover, history, pool, send, standing::compare_with_base};
@@ -101,13 +99,11 @@ async fn release_branch(
     let mut tip = run.work.files.head.clone();
     // An interrupted run will want its worktrees again, set up as they are.
     let is_over = end.result != State::Interrupted;
-    let spares = async { if is_over { pool::release_spares(cx, &run.work).await } else { Ok(()) } };
     let Some(branch) = &job.branch else {
-        spares.await?;
-        // The folder stays if anything is in it.
-        let _ = fs::remove_dir(&job.home);
+        pool::release_all(cx, &run.work).await?;
         return Ok(tip);
     };
+    let spares = async { if is_over { pool::release_spares(cx, &run.work).await } else { Ok(()) } };
     let (spares, main) = tokio::join!(spares, cx.worktrees.check_out(WorktreeId::Main, &run.work));
     spares.and(main)?;
     let why = end.reason.iter().map(StopReason::to_string).chain(end.question.clone());

@@ -234,11 +234,12 @@ fn amend(job: &mut Job, input: &Input, at_new_segment: bool) -> Vec<&'static str
 
 /// Some settings decide which turns are asked for, and so can change only `at_new_segment`.
 fn reload(job: &mut Job, new: Reloaded, at_new_segment: bool) -> Vec<&'static str> {
-    let before = (&job.checks, job.finds_setup, &job.copies, &job.sandbox);
-    if (&new.checks, new.finds_setup, &new.copies, &new.sandbox) != before {
+    let before = (&job.checks, job.finds_setup, &job.copies, &job.sandbox, &job.services);
+    if (&new.checks, new.finds_setup, &new.copies, &new.sandbox, &new.services) != before {
         let before = std::mem::replace(&mut job.checks, new.checks);
         job.first_checks.get_or_insert(before);
         (job.finds_setup, job.copies, job.sandbox) = (new.finds_setup, new.copies, new.sandbox);
+        job.services = new.services;
         job.reloads += 1;
     }
     (job.roles, job.overrides, job.handoff) = (new.roles, new.overrides, new.handoff);
@@ -369,6 +370,7 @@ mod tests {
         let limits = Limits { reasks: 5, ..limits };
         let new = Reloaded {
             checks,
+            services: Default::default(),
             finds_setup: false,
             copies,
             roles,

@@ -16,6 +16,7 @@ use crate::{
         limits::Limits,
         options::Options,
         roles::Roles,
+        service,
         settings::{Checks, Protection, When},
         task::Origin,
     },
@@ -61,23 +62,26 @@ impl Job {
         if let Some(ticket) = kind.ticket() {
             ticket.grant(&mut protection)?;
         }
+        let makes_no_commit = is_review || matches!(kind, JobKind::Setup(_));
         let (project, subjects, checkout, ()) = tokio::try_join!(
             repo.project(&base.commit),
             repo.recent_subjects(&base.commit),
             repo.fingerprint(&base),
-            async { if is_review { Ok(()) } else { repo.require_committer(&base.commit).await } }
+            async {
+                if makes_no_commit { Ok(()) } else { repo.require_committer(&base.commit).await }
+            }
         )?;
 
         let checks = project.checks(&config.checks);
         let options = options.with_evidence_of(&checks, is_review)?;
-        let warnings = if is_review {
+        let warnings = if makes_no_commit {
             Vec::new()
         } else {
             warnings(&kind, &options, &checks, &base, &checkout)
         };
         let has_panel = match kind {
             JobKind::Review(_) => true,
-            JobKind::Verify(_) => false,
+            JobKind::Verify(_) | JobKind::Setup(_) => false,
             _ => config.review.panel != When::Never || config.review.per_stage,
         };
         let specialists = if has_panel { specialists::load(repo.root())? } else { Vec::new() };
@@ -93,8 +97,9 @@ impl Job {
         let (run, home) = new_place(repo, &config)?;
         Ok(Self {
             home,
-            // A review may run a stranger's code, which must leave nothing where later work is judged.
-            uses_pool: config.limits.pool > 0 && kind.ticket().is_some(),
+            // A stranger's change must leave nothing where later work is judged.
+            uses_pool: config.limits.pool > 0
+                && (kind.ticket().is_some() || (is_review && config.required_sandbox.is_none())),
             overrides: config.overrides()?,
             conventions: project.conventions(),
             lint_files: project.lint_files(),
@@ -118,6 +123,7 @@ impl Job {
             configured_limits: config.limits,
             handoff: config.handoff,
             config_file: config.file,
+            services: config.services,
             review: config.review,
             specialists,
             run,
@@ -160,6 +166,7 @@ impl Job {
             config_file: config.file,
             config_digest: config.digest,
             limits: config.limits,
+            services: config.services,
             review: config.review,
             protected,
         })
@@ -226,6 +233,9 @@ impl Options {
             )));
         }
         config.checks.check_globs()?;
+        if let Some(mistake) = service::mistake(&config.services) {
+            return Err(Error::usage(mistake).hint("correct that in spar.toml"));
+        }
         globs(&config.review.hot_paths)
             .map_err(|error| Error::usage(format!("hot_paths: {error}")).caused_by(error))?;
         Protection::new(config.paths.protected.clone(), self.allow.clone())

@@ -24,6 +24,7 @@ mod resume;
 mod run;
 mod say;
 mod send;
+mod setup;
 mod stack;
 mod standing;
 mod stop;

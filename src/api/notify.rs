@@ -31,6 +31,7 @@ impl Workspace {
             folder: self.repo.root().into(),
             env: env.map(|(name, value)| (name.into(), value)).into(),
             stdin: format!("{}\n", serde_json::json!(outcome)),
+            ..Launch::default()
         };
         // Under a mark of its own, since the run's next lead ends all that has the run's.
         let (repo, mut last) = (self.repo.for_run(&new_id()), String::new());

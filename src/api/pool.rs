@@ -1,6 +1,6 @@
 //! Lending the pool's worktrees to runs. No person is shown one, so nothing there is theirs.
 //!
-//! A set stays with its run until that has ended, and through an interruption.
+//! A set stays with a run that has a branch until that has ended, and through an interruption.
 
 use std::path::PathBuf;
 
@@ -24,9 +24,15 @@ impl Workspace {
         if !job.uses_pool {
             return Ok(job.home.clone());
         }
-        let (mut pool, key) = (Pool::lock(&self.repo).await?, self.repo.checkout_key().await?);
+        let (mut pool, mut key) = (Pool::lock(&self.repo).await?, self.repo.checkout_key().await?);
+        // A change that the user distrusts enough for a strict sandbox stays apart from their tickets.
+        if job.kind.subject().is_some() && job.sandbox.mode().is_strict() {
+            key += " reviews";
+        }
         let fits = |set: &&Set| {
-            set.run.is_none() && set.key == key && set.folder.parent() == job.home.parent()
+            set.key == key
+                && set.folder.parent() == job.home.parent()
+                && (set.run.is_none() || matches!(self.is_in_use(set), Ok(false)))
         };
         // The one that was used last is the warmest.
         let set = pool.set_of(&job.run).or_else(|| pool.sets.iter().rfind(fits).cloned());
@@ -40,10 +46,11 @@ impl Workspace {
         Ok(set.folder)
     }
 
-    /// Whether a run has `set`. One that was killed before it was recorded has not.
+    /// Whether a run has `set`. One with no branch has no work there, and so needs it only while it has a lead.
     pub(crate) fn is_in_use(&self, set: &Set) -> Result<bool> {
         let Some(run) = &set.run else { return Ok(false) };
-        Ok(self.journal.run(run)?.is_some() || self.lead_of(run)?.is_some())
+        Ok(self.journal.run(run)?.is_some_and(|row| row.branch.is_some())
+            || self.lead_of(run)?.is_some())
     }
 
     /// Removes the sets that were used longest ago, until at most `limit` are idle.
@@ -121,6 +128,13 @@ pub async fn remove_shown(cx: &Services, work: &Work) -> Result<()> {
     if shown::is_edited(&shown, work).await? {
         return Ok(());
     }
+    worktrees::remove(&cx.repo, &cx.job.home).await
+}
+
+/// For a run with no branch, however it has ended.
+pub async fn release_all(cx: &Services, work: &Work) -> Result<()> {
+    release_spares(cx, work).await?;
+    give_back(cx).await?;
     worktrees::remove(&cx.repo, &cx.job.home).await
 }
 

@@ -7,7 +7,7 @@ use tracing::Instrument;
 
 use super::{control::Control, finish::finish, input, stop, workspace::Workspace};
 use crate::{
-    checks::{Checker, Settings},
+    checks::{Checker, Progress, Settings},
     engine::{Allowance, Steps, replay},
     error::Result,
     journal::{Entry, Lease, Recorder},
@@ -62,7 +62,7 @@ impl Run {
             Settings::of(&job),
             worktrees.get(WorktreeId::Check),
             journal.run_folder(&job.run),
-            Some(recorder.clone()),
+            Progress::Journal(recorder.clone()),
             control.cancel.clone(),
         ));
         let turns = Turns::new(Parts {

@@ -1,8 +1,9 @@
 //! Running some checks once, on one tree.
 
-use std::time::Duration;
+use std::{pin::pin, time::Duration};
 
 use spar_actors::{process::Ending, secrets::redact};
+use tokio::time::timeout;
 
 use super::{
     Aborted, Checked, Checker, Trial,
@@ -17,10 +18,15 @@ use crate::{
     model::{
         check::{Check, CheckKind, CheckRun, Ran},
         git::{Snapshot, TreeId},
+        mail::Notice,
         results::TestResults,
     },
     repo::Worktree,
+    sandbox::Purpose,
 };
+
+/// A longer wait for another run's checks is reported.
+const QUIET_WAIT: Duration = Duration::from_secs(5);
 
 pub struct Attempt {
     /// Setup's too, if that ran.
@@ -39,7 +45,7 @@ impl Attempt {
 
     /// Setup is no part of the budget.
     pub fn took(&self) -> Duration {
-        self.runs.iter().filter(|run| run.kind != CheckKind::Setup).map(|run| run.ran.took).sum()
+        self.runs.iter().filter(|run| !run.kind.is_setup()).map(|run| run.ran.took).sum()
     }
 }
 
@@ -69,39 +75,18 @@ impl Checker {
         if attempt.runs.iter().any(|setup| !setup.ran.passed()) {
             return Ok(Some(attempt));
         }
-        // All are looked for first, so that no suite runs before a missing linter is found. The
-        // build may make one that the others need.
-        let builds = trial.checks.iter().take_while(|(kind, _)| kind.is_preparation()).count();
-        let (builds, others) = trial.checks.split_at(builds);
-        let folder = self.repo.state_folder();
-        let lock = self.executor.cancel.run_until_cancelled(CheckLock::take(&folder, alone)).await;
-        let lock = lock.ok_or(Aborted::Cancelled)??;
-        let ran = async {
-            for group in [builds, others] {
-                if let Some(run) = self.first_missing(worktree, group, trial).await {
-                    attempt.runs.push(run);
-                    return Ok(Some(()));
-                }
-                for (kind, command) in group {
-                    let trial =
-                        Trial { budget: trial.budget.saturating_sub(attempt.took()), ..*trial };
-                    let Some(run) =
-                        self.executor.run_check(worktree, *kind, command, &trial).await?
-                    else {
-                        return Ok(None);
-                    };
-                    let is_decided =
-                        !trial.keeps_going && (kind.is_preparation() || trial.probe.is_some());
-                    let is_last = run.ran.timed_out() || (is_decided && !run.ran.passed());
-                    attempt.runs.push(run);
-                    if is_last {
-                        return Ok(Some(()));
-                    }
-                }
-            }
-            Ok(Some(()))
+        let lock = self.take_lock(alone).await?;
+        let tree = &trial.files.tree;
+        let mut services = self.executor.start_services(worktree, tree, Purpose::Check).await?;
+        let ran = match services.failure.take() {
+            Some(failure) => Ok(Some(vec![failure])),
+            None => self.run_checks(worktree, &Trial { services: Some(&services), ..*trial }).await,
         };
-        let ran: Checked<_> = ran.await;
+        let ended = services.stop().await;
+        let ran = ran.map(|runs| runs.map(|runs| attempt.runs.extend(runs)));
+        for run in attempt.runs.iter_mut().filter(|run| !run.ran.passed()) {
+            run.ran.excerpt.extend(ended.iter().map(|note| format!("\n{note}")));
+        }
         attempt.overlapped = lock.overlapped();
         drop(lock);
         if trial.agents_worktree.is_some() {
@@ -111,6 +96,52 @@ impl Checker {
             attempt.rewritten = self.rewritten(trial.files, &prepared).await?;
         }
         Ok(ran?.map(|()| attempt))
+    }
+
+    async fn take_lock(&self, alone: bool) -> Checked<CheckLock> {
+        let (folder, executor) = (self.repo.state_folder(), &self.executor);
+        let mut taken = pin!(executor.cancel.run_until_cancelled(CheckLock::take(&folder, alone)));
+        let lock = match timeout(QUIET_WAIT, &mut taken).await {
+            Ok(lock) => lock,
+            Err(_) => {
+                let text = "waiting for another run's checks to end".into();
+                executor.post(Notice::Schedule { text }).await?;
+                taken.await
+            }
+        };
+        Ok(lock.ok_or(Aborted::Cancelled)??)
+    }
+
+    /// `None` if a keeper was killed.
+    async fn run_checks(
+        &self,
+        worktree: &Worktree,
+        trial: &Trial<'_>,
+    ) -> Checked<Option<Vec<CheckRun>>> {
+        // All are looked for first, so that no suite runs before a missing linter is found. The
+        // build may make one that the others need.
+        let builds = trial.checks.iter().take_while(|(kind, _)| kind.is_preparation()).count();
+        let (builds, others) = trial.checks.split_at(builds);
+        let (mut runs, mut trial) = (Vec::new(), *trial);
+        for group in [builds, others] {
+            if let Some(run) = self.first_missing(worktree, group, &trial).await {
+                runs.push(run);
+                return Ok(Some(runs));
+            }
+            for (kind, command) in group {
+                let run = self.executor.run_check(worktree, *kind, command, &trial).await?;
+                let Some(run) = run else { return Ok(None) };
+                let is_decided =
+                    !trial.keeps_going && (kind.is_preparation() || trial.probe.is_some());
+                let is_last = run.ran.timed_out() || (is_decided && !run.ran.passed());
+                trial.budget = trial.budget.saturating_sub(run.ran.took);
+                runs.push(run);
+                if is_last {
+                    return Ok(Some(runs));
+                }
+            }
+        }
+        Ok(Some(runs))
     }
 
     /// `files` with what the checks have changed since they were `prepared`, if anything.

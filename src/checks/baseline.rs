@@ -4,8 +4,9 @@ use super::{Checked, Checker, Trial, failures::is_better, setup::Recipe};
 use crate::{
     digest::digest,
     ecosystems::Project,
+    macros::regex,
     model::{
-        check::{Baseline, Check},
+        check::{Baseline, Check, CheckRun},
         git::{Snapshot, TreeId},
     },
 };
@@ -23,8 +24,7 @@ impl Checker {
         let isolated = self.measure(trial).await?;
         let recipe =
             installer.recipe(&installer.clean, &Project::in_folder(installer.clean.path()));
-        let is_fine = isolated.failures().all(|run| run.ran.timed_out());
-        if is_fine || recipe != Some(Recipe::Isolated) {
+        if !isolated.failures().any(may_lack_a_package) || recipe != Some(Recipe::Isolated) {
             return Ok(isolated);
         }
         installer.set_borrows(true)?;
@@ -41,6 +41,7 @@ impl Checker {
             tree,
             checks,
             &settings.checks,
+            &settings.services,
             settings.no_new_failures,
             self.installer.context(),
         ))
@@ -60,4 +61,12 @@ impl Checker {
             borrows: false,
         })
     }
+}
+
+/// Trying the user's packages costs a second install and a second run, so a failure must point to one.
+fn may_lack_a_package(run: &CheckRun) -> bool {
+    let sign = regex!(
+        r"No module named|ImportError|import-not-found|import-error|NotFound|not found|not installed|unrecognized arguments|required plugins|Unknown config option"
+    );
+    !run.ran.timed_out() && (run.missing_tool.is_some() || sign.is_match(&run.ran.excerpt))
 }

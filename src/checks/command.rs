@@ -1,19 +1,23 @@
 //! Running one check, and reading its output.
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use spar_actors::{process::Timeouts, sandbox::Access, secrets::redact};
 
 use super::{
     Checked, Trial,
-    confined::purpose_of,
+    confined::{Made, purpose_of},
     executor::{Executor, STARTS, Script, killed},
     failures::complaint,
     programs::not_found,
 };
 use crate::{
     ecosystems::{Collected, Collector, Context as RunnerContext, Environment, wrapper},
-    error::{Context, Result},
+    error::{Context, Error, Result},
     files::{self, MAX_READ},
     model::{
         check::{CheckKind, CheckRun},
@@ -81,21 +85,24 @@ impl Executor {
     ) -> Checked<Option<CheckRun>> {
         let name = trial.probe.map_or_else(|| kind.to_string(), Into::into);
         let shown = if kind == CheckKind::Verify { "(hidden)".into() } else { redact(command) };
-        // A probe's build is worth reporting only if it fails.
-        let is_told = |passed: bool| trial.probe.is_none() || !kind.is_preparation() || !passed;
-        if is_told(true) {
-            self.post(Notice::CheckStart { name: name.clone(), command: shown.clone() }).await?;
-        }
+        self.post(Notice::CheckStart { name: name.clone(), command: shown.clone() }).await?;
         let mut environment = Environment::for_checks(worktree);
-        let mut reading = kind
+        files::private_folder(&self.folder)?;
+        let scratch = tempfile::Builder::new().prefix("results-").tempdir_in(&self.folder);
+        let scratch = scratch.cannot_at("write in", &self.folder)?;
+        let mut collector = kind
             .runs_tests()
-            .then(|| self.collector(worktree, kind, command, trial, &mut environment))
+            .then(|| {
+                self.collector(worktree, (kind, command), trial, scratch.path(), &mut environment)
+            })
             .transpose()?;
-        let scratch = reading.as_ref().map(|(_, scratch)| (scratch.path().into(), Access::Write));
-        let line = reading.as_ref().map_or(command.into(), |(collector, _)| collector.command());
-        let (mut complaints, mut missing_tool) = (BTreeMap::new(), None);
+        let line = collector.as_ref().map_or(command.into(), Collector::command);
+        let (mut complaints, mut missing_tool, mut replay) = (BTreeMap::new(), None, None);
         let read = |line: &str| {
-            reading.iter_mut().for_each(|(collector, _)| collector.read(line));
+            collector.iter_mut().for_each(|collector| collector.read(line));
+            if kind != CheckKind::Setup && wrapper::is_replay(line) {
+                replay = Some(line.trim().to_owned());
+            }
             missing_tool = not_found(line).or(missing_tool.take());
             if (kind == CheckKind::Lint || wrapper::is_failure(line))
                 && complaints.len() < MAX_COMPLAINTS
@@ -109,32 +116,44 @@ impl Executor {
         let left = Duration::from_secs(total.min(trial.budget).as_secs() + 1);
         let mut policy = worktree.policy(purpose_of(kind)).await?;
         if let Some(policy) = &mut policy {
-            policy.paths.extend(scratch);
+            policy.paths.insert(scratch.path().into(), Access::Write);
             // Its files are outside the repository.
             let named =
                 shlex::split(command).filter(|_| kind == CheckKind::Verify).into_iter().flatten();
             let named = named.map(PathBuf::from).filter(|file| file.is_absolute() && file.exists());
             named.for_each(|file| _ = policy.paths.entry(file).or_insert(Access::Read));
         }
+        trial.services.inspect(|services| services.give_to(&mut environment, policy.as_mut()));
+        let made = Made::in_folder(scratch.path());
+        let line = made.listed_after(&line, policy.as_ref());
         let launch = Script::shell(&line).confined(policy.clone()).launch(worktree, environment);
         let timeouts = Timeouts { silence, total: total.min(left) };
         let Some((ran, log)) = self.run(&name, launch, timeouts, read).await? else {
             return Ok(None);
         };
-        let Collected { tests, coverage, too_large } = match reading {
-            Some((collector, _scratch)) => self.collect(collector).await,
+        if let Some(replay) = replay {
+            let message =
+                format!("{kind} (`{shown}`) took a result from a task runner's cache: {replay}");
+            let hint = "spar has turned that cache off, so take out the flag or setting that turns it on again";
+            return Err(Error::usage(message).hint(hint).into());
+        }
+        let Collected { tests, coverage, too_large } = match collector {
+            Some(collector) => self.collect(collector).await,
             None => Collected::default(),
         };
-        if let Some(recorder) = self.recorder.as_ref().filter(|_| !too_large.is_empty()) {
+        if !too_large.is_empty() {
             let (limit, names) = (MAX_READ >> 20, redact(listed(&too_large)));
-            recorder
-                .warn(format!("A test report of over {limit} MiB was not read: {names}."))
-                .await?;
+            self.warn(format!("A test report of over {limit} MiB was not read: {names}.")).await?;
         }
-        let denial =
-            self.denial(policy.as_ref(), &ran.excerpt, if ran.passed() { "" } else { command });
-        let mut run =
-            CheckRun { tests, denial, coverage, ..CheckRun::new(kind, shown.clone(), ran) };
+        let source = if ran.passed() { "" } else { command };
+        let denial = self.denial(policy.as_ref(), &ran.excerpt, source, &made.paths());
+        let mut run = CheckRun {
+            tests,
+            denial,
+            coverage,
+            log: Some(log.clone()),
+            ..CheckRun::new(kind, shown.clone(), ran)
+        };
         if !run.ran.passed() {
             // A test that ran and failed may print such words too.
             run.missing_tool = missing_tool.filter(|_| run.failed_tests().next().is_none());
@@ -142,7 +161,8 @@ impl Executor {
         }
         let (tree, passed, seconds) =
             (trial.files.tree.clone(), run.ran.passed(), run.ran.took.as_secs_f64());
-        if is_told(passed) {
+        // That a probe's build passed would read as the probe's result.
+        if trial.probe.is_none() || !kind.is_preparation() || !passed {
             let notice =
                 Notice::Check { name, command: shown, tree, passed, cached: false, seconds };
             self.post(Mail { files: Some(log), ..notice.into() }).await?;
@@ -163,30 +183,28 @@ impl Executor {
     fn collector(
         &self,
         worktree: &Worktree,
-        kind: CheckKind,
-        command: &str,
+        (kind, command): (CheckKind, &str),
         trial: &Trial<'_>,
+        scratch: &Path,
         environment: &mut Environment,
-    ) -> Result<(Collector, tempfile::TempDir)> {
-        files::private_folder(&self.folder)?;
-        let scratch = tempfile::Builder::new().prefix("results-").tempdir_in(&self.folder);
-        let scratch = scratch.cannot_at("write in", &self.folder)?;
-        let ask = || {
+    ) -> Result<Collector> {
+        let mut ask = || {
             let collector = Collector::new(RunnerContext {
                 command: command.into(),
                 worktree: worktree.path().into(),
-                scratch: scratch.path().into(),
-                started: scratch.path().metadata()?.modified()?,
+                scratch: scratch.into(),
+                started: scratch.metadata()?.modified()?,
                 report: self.settings.checks.report.clone(),
                 keeps_going: (trial.keeps_going || self.settings.no_new_failures)
                     && !trial.fails_fast,
                 fails_fast: trial.fails_fast,
                 only: trial.only.into(),
+                only_tests: trial.only_tests.into(),
                 measures: if kind == CheckKind::Test { trial.measures.into() } else { Vec::new() },
                 coverage: self.settings.checks.coverage.clone(),
                 too_large: Default::default(),
             });
-            collector.request(environment).map(|()| (collector, scratch))
+            collector.request(environment).map(|()| collector)
         };
         ask().cannot_at("prepare for test reports in", &self.folder)
     }

@@ -1,5 +1,7 @@
 //! Checks in a sandbox: what that kept from them, and downloading for those that have no network.
 
+use std::path::{Path, PathBuf};
+
 use spar_actors::sandbox::Policy;
 
 use super::{
@@ -15,6 +17,7 @@ use crate::{
     },
     repo::Worktree,
     sandbox::Purpose,
+    untrusted,
 };
 
 impl Environment {
@@ -56,14 +59,44 @@ impl Environment {
     }
 }
 
+/// The list of what a check has made in its private folders. The user may have files with the same paths.
+pub struct Made(PathBuf);
+
+impl Made {
+    const FILE: &str = "made";
+
+    /// The check can write in `scratch`.
+    pub fn in_folder(scratch: &Path) -> Self {
+        Self(scratch.into())
+    }
+
+    /// `command`, which writes the list if it fails.
+    pub fn listed_after(&self, command: &str, policy: Option<&Policy>) -> String {
+        let file = self.0.join(Self::FILE);
+        let file = file.to_string_lossy();
+        match shlex::try_quote(&file).ok().filter(|_| policy.is_some_and(|it| !it.is_open())) {
+            Some(file) => format!(
+                r#"spar_list() {{ [ $? = 0 ] || find /tmp /var/tmp "$HOME" -xdev >{file} 2>/dev/null || :; }}; trap spar_list EXIT; {command}"#
+            ),
+            None => command.into(),
+        }
+    }
+
+    /// A path on each line.
+    pub fn paths(&self) -> String {
+        untrusted::read_text(&self.0, Self::FILE).unwrap_or_default()
+    }
+}
+
 impl Executor {
     pub(super) fn denial(
         &self,
         policy: Option<&Policy>,
         output: &str,
         source: &str,
+        made: &str,
     ) -> Option<Denial> {
-        self.repo.sandbox()?.denial(policy?, output, source)
+        self.repo.sandbox()?.denial(policy?, output, source, made)
     }
 
     /// Has the project's tools fetch what they would otherwise fetch during a check. `None` if it has no such tool.

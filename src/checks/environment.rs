@@ -42,6 +42,7 @@ impl Environment {
         }
         environment.own_cargo_folder(root);
         environment.own_venv(worktree);
+        environment.trust_mise(worktree);
         environment
     }
 
@@ -55,6 +56,19 @@ impl Environment {
         environment.set("NX_SKIP_NX_CACHE", "true");
         environment.append("GRADLE_OPTS", "-Dorg.gradle.caching=false");
         environment
+    }
+
+    /// mise trusts a project's settings by their path, and its programs refuse to start without that.
+    fn trust_mise(&mut self, worktree: &Worktree) {
+        let names =
+            ["mise.toml", ".mise.toml", "mise", ".mise", ".config/mise.toml", ".config/mise"];
+        if names.iter().any(|name| worktree.path().join(name).exists()) {
+            // The settings can run code, which the work under review must not do in its reviewer's turn.
+            let is_read = worktree.is_for_reading();
+            let name =
+                if is_read { "MISE_IGNORED_CONFIG_PATHS" } else { "MISE_TRUSTED_CONFIG_PATHS" };
+            self.prepend_path(name, worktree.path());
+        }
     }
 
     /// Cargo goes by files' times, so it takes one worktree's build for another's.

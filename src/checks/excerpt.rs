@@ -1,13 +1,14 @@
 //! The part of a long output that says why it failed.
 
-use std::sync::LazyLock;
+use std::{collections::HashSet, sync::LazyLock};
 
 use spar_actors::process::Tail;
 
+use crate::macros::regex;
+
 /// Every line of output meets this, so it takes the fast engine.
 static FAILURE: LazyLock<regex::Regex> = LazyLock::new(|| {
-    let words =
-        r"(?-u)FAIL|(?i:\berror\b|\bfailed\b|panicked|assertion|traceback|not ok|not found$)";
+    let words = r"(?-u)FAIL|(Error|Exception):|(?i:\berror\b|\bfailed\b|panicked|assertion|traceback|not ok|not found$)";
     regex::Regex::new(words).expect("a valid pattern")
 });
 
@@ -53,13 +54,20 @@ impl Excerpt {
 /// A few lines of an excerpt: the first that speak of a failure, or else the last.
 pub fn key_lines(excerpt: &str) -> Vec<&str> {
     const SHOWN: usize = 6;
-    let lines: Vec<_> = excerpt.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    // pytest marks its own, and a rule of `=` or `_` is only a heading.
-    let is_key = |line: &&str| {
-        line.starts_with("E  ") || (FAILURE.is_match(line) && !line.starts_with(['=', '_']))
+    // A stack's frames, a heading and npm's own warnings explain nothing.
+    let is_filler = regex!(r"^(at .*\d\)?$|at .*\(<anonymous>\)$|[=_]{3}|npm warn |$)");
+    let mut seen = HashSet::new();
+    let lines = excerpt.lines().map(str::trim).filter(|line| !is_filler.is_match(line));
+    let lines: Vec<_> = lines.filter(|line| seen.insert(*line)).collect();
+    // pytest marks its own.
+    let is_key = |line: &&str| line.starts_with("E  ") || FAILURE.is_match(line);
+    let Some(first) = lines.iter().position(is_key) else {
+        return lines[lines.len().saturating_sub(SHOWN)..].into();
     };
-    let failures: Vec<_> = lines.iter().copied().filter(is_key).take(SHOWN).collect();
-    if failures.is_empty() { lines[lines.len().saturating_sub(SHOWN)..].into() } else { failures }
+    // A bare verdict follows its cause.
+    let before = if lines[first].starts_with("FAIL") { first.saturating_sub(2) } else { first };
+    let failures = lines[first..].iter().copied().filter(is_key);
+    lines[before..first].iter().copied().chain(failures).take(SHOWN).collect()
 }
 
 #[cfg(test)]
@@ -71,6 +79,11 @@ mod tests {
         let pytest = "=== FAILURES ===\nE   assert 2 == 3\n\nFAILED a.py::b\n1 test skipped";
         assert_eq!(key_lines(pytest), ["E   assert 2 == 3", "FAILED a.py::b"]);
         assert_eq!(key_lines("no\n\nluck"), ["no", "luck"]);
+        let go =
+            "go: a\n# app\na.go:3: undefined: b\nFAIL app [build failed]\nFAIL app [build failed]";
+        assert_eq!(key_lines(go), ["# app", "a.go:3: undefined: b", "FAIL app [build failed]"]);
+        let node = "TypeError: no a\n    at error (/a.js:1:2)\nNode.js v26";
+        assert_eq!(key_lines(node), ["TypeError: no a"]);
     }
 
     #[test]

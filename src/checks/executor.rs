@@ -1,6 +1,9 @@
 //! Running one of a project's commands under a keeper: a check, or a commit with its hooks.
 
-use std::{path::PathBuf, rc::Rc};
+use std::{
+    path::{Path, PathBuf},
+    rc::Rc,
+};
 
 use spar_actors::{
     process::{Ending, Launch, Log, Stream, Timeouts, Watcher, time_awake},
@@ -15,8 +18,11 @@ use crate::{
     ecosystems::{Environment, is_noise},
     error::{Context, Error, Result},
     files,
-    journal::Recorder,
-    model::{check::Ran, mail::Mail},
+    journal::{Observer, Recorder},
+    model::{
+        check::Ran,
+        mail::{Mail, Notice},
+    },
     repo::{Repo, Worktree, fixed_args},
 };
 
@@ -37,6 +43,11 @@ impl Script {
     pub fn shell(line: &str) -> Self {
         // On one stream, errors stay beside the output that led to them.
         Self::new(["sh", "-c", &format!("exec 2>&1\n{line}")], "")
+    }
+
+    /// One of spar's own scripts, given its `text`.
+    pub fn file(text: &str, args: &[&str]) -> Self {
+        Self::new(["sh", "-c", text, "sh"].into_iter().chain(args.iter().copied()), "")
     }
 
     /// Commits what is staged, with the hooks. The lead signs the commit that it makes from this one.
@@ -70,10 +81,19 @@ impl Script {
                 folder: worktree.path().into(),
                 env: environment.into_pairs(),
                 stdin,
+                ..Launch::default()
             },
             policy,
         )
     }
+}
+
+/// Who is told of each command as it starts and ends.
+#[derive(Clone)]
+pub enum Progress {
+    Journal(Recorder),
+    /// For checks that belong to no run.
+    Observer(Observer),
 }
 
 /// Runs one command at a time, in a worktree that is ready for it.
@@ -83,15 +103,23 @@ pub struct Executor {
     pub settings: Rc<Settings>,
     /// The run's own, for logs.
     pub folder: PathBuf,
-    pub recorder: Option<Recorder>,
+    pub progress: Progress,
     pub cancel: CancellationToken,
 }
 
 impl Executor {
     pub async fn post(&self, mail: impl Into<Mail>) -> Result<()> {
-        match &self.recorder {
-            Some(recorder) => recorder.post(mail).await,
-            None => Ok(()),
+        match &self.progress {
+            Progress::Journal(recorder) => return recorder.post(mail).await,
+            Progress::Observer(observer) => observer(&mail.into()),
+        }
+        Ok(())
+    }
+
+    pub async fn warn(&self, text: String) -> Result<()> {
+        match &self.progress {
+            Progress::Journal(recorder) => recorder.warn(text).await,
+            Progress::Observer(_) => self.post(Notice::Warning { text }).await,
         }
     }
 
@@ -104,11 +132,7 @@ impl Executor {
         timeouts: Timeouts,
         read: impl FnMut(&str),
     ) -> Checked<Option<(Ran, PathBuf)>> {
-        let folder = self.folder.join("checks");
-        files::private_folder(&folder)?;
-        let log = folder.join(format!("{name}-{}.log", &Uuid::new_v4().simple().to_string()[..8]));
-        let file = Log::create(&log).cannot_at("create", &log)?;
-        let mut output = Output { file, excerpt: Excerpt::default(), read };
+        let (mut output, log) = Output::create(&self.folder, name, read)?;
         let started = time_awake();
         let is_confined = policy.is_some();
         let ending =
@@ -132,10 +156,21 @@ pub fn killed(name: &str) -> Aborted {
     Error::failure(format!("the keeper of `{name}` was killed {STARTS} times")).into()
 }
 
-struct Output<F> {
+pub struct Output<F> {
     file: Log,
-    excerpt: Excerpt,
+    pub excerpt: Excerpt,
     read: F,
+}
+
+impl<F> Output<F> {
+    /// With the path of its new log, in a run's `folder`.
+    pub fn create(folder: &Path, name: &str, read: F) -> Result<(Self, PathBuf)> {
+        let folder = folder.join("checks");
+        files::private_folder(&folder)?;
+        let log = folder.join(format!("{name}-{}.log", &Uuid::new_v4().simple().to_string()[..8]));
+        let file = Log::create(&log).cannot_at("create", &log)?;
+        Ok((Self { file, excerpt: Excerpt::default(), read }, log))
+    }
 }
 
 impl<F: FnMut(&str)> Watcher for Output<F> {

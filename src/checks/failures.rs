@@ -101,7 +101,7 @@ pub fn incomparable(run: &CheckRun) -> Option<&'static str> {
         _ if !matches!(run.ran.ending, Ending::Exited(_)) || run.missing_tool.is_some() => {
             Some("it did not run to its end")
         }
-        (_, CheckKind::Setup | CheckKind::Build | CheckKind::Verify) => {
+        (_, CheckKind::Setup | CheckKind::Services | CheckKind::Build | CheckKind::Verify) => {
             Some("no test can run without it")
         }
         (_, CheckKind::Lint) if run.complaints.is_empty() => Some("it does not say what is wrong"),

@@ -1,5 +1,7 @@
 //! Running the user's commit hooks. They run in the worktree's clone, for a commit that stays there.
 
+use spar_actors::{process::Launch, sandbox::Policy};
+
 use super::{
     Checked, Checker,
     executor::{Executor, STARTS, Script, killed},
@@ -21,16 +23,22 @@ pub async fn run(
     message: &str,
     files: &Snapshot,
 ) -> Checked<Ran> {
-    let (executor, policy) = (&checker.executor, worktree.policy(Purpose::Hook).await?);
-    let script = Script::commit(message).confined(policy.clone());
-    let mut ran = to_its_end(executor, worktree, &script, files).await?;
-    let denial =
-        |ran: &Ran| executor.denial(policy.as_ref(), &ran.excerpt, "").filter(|_| !ran.passed());
+    let (executor, mut policy) = (&checker.executor, worktree.policy(Purpose::Hook).await?);
+    // A hook may run the tests. If a service does not start, the checks will say so.
+    let mut services = executor.start_services(worktree, &files.tree, Purpose::Hook).await?;
+    let mut environment = Environment::of(worktree);
+    services.give_to(&mut environment, policy.as_mut());
+    let launch = Script::commit(message).confined(policy.clone()).launch(worktree, environment);
+    let mut ran = to_its_end(executor, worktree, &launch, files).await?;
+    let denial = |ran: &Ran| {
+        executor.denial(policy.as_ref(), &ran.excerpt, "", "").filter(|_| !ran.passed())
+    };
     if denial(&ran).as_ref().is_some_and(Denial::is_of_a_download)
         && executor.download(worktree).await?.is_some()
     {
-        ran = to_its_end(executor, worktree, &script, files).await?;
+        ran = to_its_end(executor, worktree, &launch, files).await?;
     }
+    services.stop().await;
     let Some(denial) = denial(&ran) else { return Ok(ran) };
     let message =
         format!("a commit hook fails in the sandbox, where it cannot {denial}:\n{}", ran.excerpt);
@@ -39,16 +47,15 @@ pub async fn run(
         .into())
 }
 
-/// Starts `script` again if its keeper is killed.
+/// Starts `launch` again if its keeper is killed.
 async fn to_its_end(
     executor: &Executor,
     worktree: &Worktree,
-    script: &Script,
+    launch: &(Launch, Option<Policy>),
     files: &Snapshot,
 ) -> Checked<Ran> {
     for _ in 0..STARTS {
-        let launch = script.clone().launch(worktree, Environment::of(worktree));
-        let ran = executor.run("commit", launch, executor.settings.timeouts, |_| {}).await;
+        let ran = executor.run("commit", launch.clone(), executor.settings.timeouts, |_| {}).await;
         if let Ok(Some((ran, _))) = ran {
             return Ok(ran);
         }

@@ -112,7 +112,7 @@ impl Checker {
         let mut judgement =
             conclude(self, &judged, Confirmed { flaky, flake, took, ..last }, terms).await?;
         if let Verdict::Failed(faults) = &judgement.verdict
-            && faults.iter().any(|fault| fault.check == CheckKind::Setup)
+            && faults.iter().any(|fault| fault.check.is_setup())
             && let Some(outage) = self.setup_outage(&judged, terms).await?
         {
             judgement.verdict = Verdict::Blocked(outage);
@@ -121,10 +121,10 @@ impl Checker {
         Ok((judgement, is_plain.then_some(results)))
     }
 
-    /// Setup's failure on the base, where it has passed before.
+    /// The failure of setup or of a service on the base, where it has passed before.
     async fn setup_outage(&self, files: &Snapshot, terms: Terms<'_>) -> Checked<Option<Fault>> {
         let base = files.with_tree(terms.base_tree.clone());
-        let setup = self.installer.prepare_clean(&Trial::new(&base, &[])).await?.setup;
+        let setup = self.attempt(&Trial::new(&base, &[]), false).await?.runs.pop();
         Ok(setup.filter(|run| !run.ran.passed()).map(|run| {
             let summary = format!(
                 "{}, and it now fails on the base too; mend the cause, then resume",

@@ -18,6 +18,7 @@ pub mod obstacle;
 mod programs;
 pub mod refusal;
 mod rerun;
+mod services;
 mod setup;
 mod tools;
 mod trial;
@@ -27,8 +28,10 @@ mod verdict;
 use std::{cell::RefCell, collections::HashMap, path::PathBuf, rc::Rc};
 
 use executor::Executor;
+pub use executor::Progress;
 pub use judge::Terms;
 pub use rerun::Confirmed;
+pub use services::Running as RunningServices;
 pub use setup::{Installer, own_files, walk_from};
 use spar_actors::process::Timeouts;
 use spar_mailbox_schemas::Role;
@@ -38,8 +41,7 @@ pub use trial::Trial;
 
 use crate::{
     error::{Error, Result},
-    journal::Recorder,
-    model::{job::Job, settings::Checks, stop::Halt},
+    model::{job::Job, service::ServiceTable, settings::Checks, stop::Halt},
     repo::{Repo, Worktree},
 };
 
@@ -47,6 +49,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Settings {
     pub checks: Checks,
+    pub services: ServiceTable,
     /// Whether `setup` is spar's own choice, which is then made again for each tree.
     pub finds_setup: bool,
     /// Ignored files that each worktree gets a copy of.
@@ -63,7 +66,7 @@ pub struct Checker {
     pub settings: Rc<Settings>,
     pub installer: Installer,
     executor: Executor,
-    /// A cache of [`pass_alone`](Self::pass_alone), by the tree and the test files.
+    /// A cache of [`pass_alone`](Self::pass_alone), by the tree and the tests.
     passes_alone: RefCell<HashMap<(String, Vec<String>), bool>>,
 }
 
@@ -95,6 +98,7 @@ impl Settings {
     pub fn of(job: &Job) -> Self {
         Self {
             checks: job.checks.clone(),
+            services: job.services.clone(),
             finds_setup: job.finds_setup,
             copies: job.copies.clone(),
             no_new_failures: job.no_new_failures(),
@@ -110,13 +114,19 @@ impl Checker {
         settings: Settings,
         clean: Worktree,
         folder: PathBuf,
-        recorder: Option<Recorder>,
+        progress: Progress,
         cancel: CancellationToken,
     ) -> Self {
         let settings = Rc::new(settings);
         let executor =
-            Executor { repo: repo.clone(), settings: settings.clone(), folder, recorder, cancel };
+            Executor { repo: repo.clone(), settings: settings.clone(), folder, progress, cancel };
         let installer = Installer::new(executor.clone(), clean);
         Self { repo, settings, installer, executor, passes_alone: RefCell::default() }
+    }
+
+    /// One for other checks of the same run.
+    pub fn with_settings(&self, settings: Settings, clean: Worktree) -> Self {
+        let Executor { repo, folder, progress, cancel, .. } = self.executor.clone();
+        Self::new(repo, settings, clean, folder, progress, cancel)
     }
 }

@@ -4,10 +4,7 @@ use std::time::Duration;
 
 use spar_actors::process::Ending;
 
-use crate::model::{
-    check::{CheckKind, CheckRun},
-    sandbox::Denial,
-};
+use crate::model::{check::CheckRun, sandbox::Denial};
 
 #[derive(Debug, PartialEq)]
 pub enum Obstacle<'a> {
@@ -41,7 +38,7 @@ impl<'a> Obstacle<'a> {
     pub fn cause(&self, run: &CheckRun) -> String {
         match self {
             Self::MissingTool(tool) => {
-                format!("{} (`{}`) needs `{tool}`, which is not installed", run.kind, run.command)
+                format!("{} needs `{tool}`, which is not installed", run.name())
             }
             Self::BudgetSpent(budget) => {
                 format!(
@@ -59,10 +56,7 @@ impl<'a> Obstacle<'a> {
 
     pub fn remedy(&self, run: &CheckRun) -> String {
         match self {
-            Self::MissingTool(_) => format!(
-                "install it, or correct `{}` under [checks] in spar.toml",
-                if run.kind == CheckKind::Acceptance { CheckKind::Setup } else { run.kind }
-            ),
+            Self::MissingTool(_) => format!("install it, or correct {}", run.setting()),
             Self::Sandbox(denial) => denial.remedy(),
             Self::Silent => {
                 "if it is only quiet, raise `idle_timeout` under [limits] in spar.toml".into()

@@ -80,7 +80,7 @@ pub fn not_found(line: &str) -> Option<String> {
         ),
         regex!(r"^\S*sh: (?:line )?\d+: (\S+): No such file or directory$"),
         regex!(
-            r"^(?:make(?:\[\d+\])?|\S*env): [‘']?([\w./+-]+)[’']?: (?:No such file or directory|Command not found)$"
+            r"^(?:make(?:\[\d+\])?|\S*env|xargs): [‘']?([\w./+-]+)[’']?: (?:No such file or directory|Command not found)$"
         ),
         regex!(r"python[\d.]*: No module named '?([\w.]+)'?$"),
         regex!(r"^error: (?:Failed to spawn|no such command): `(\S+)`"),

@@ -4,7 +4,7 @@ use super::{failures::incomparable, obstacle::Obstacle};
 use crate::{
     error::Error,
     model::{
-        check::{Baseline, CheckKind, CheckRun},
+        check::{Baseline, CheckRun},
         job::Job,
         judgement::{Fault, Verdict},
         sandbox::SandboxMode,
@@ -66,7 +66,7 @@ fn objection(check: &CheckRun, allow_failing_base: bool, no_new_failures: bool) 
         (Some(missing @ Obstacle::MissingTool(_)), _) => {
             Some(Error::usage(missing.cause(check)).hint(missing.remedy(check)))
         }
-        _ if check.kind == CheckKind::Setup => Some(setup_failure(check)),
+        _ if check.kind.is_setup() => Some(setup_failure(check)),
         (Some(Obstacle::Sandbox(_)), None) if no_new_failures => None,
         (Some(denied @ Obstacle::Sandbox(_)), _) => {
             let message = format!("on the base, {}:\n{}", denied.cause(check), check.ran.excerpt);
@@ -88,11 +88,9 @@ fn objection(check: &CheckRun, allow_failing_base: bool, no_new_failures: bool) 
 }
 
 pub fn setup_failure(setup: &CheckRun) -> Error {
-    let CheckRun { command, ran, .. } = setup;
     let (place, hint) = match &setup.denial {
         Some(denial) => (format!(" in the sandbox, where it cannot {denial}"), denial.remedy()),
-        None => (String::new(), "fix it, or set `setup` under [checks] in spar.toml".into()),
+        None => (String::new(), format!("fix it, or change {}", setup.setting())),
     };
-    Error::usage(format!("the setup command `{command}` {}{place}:\n{}", ran.ending, ran.excerpt))
-        .hint(hint)
+    Error::usage(format!("{}{place}:\n{}", setup.summary(), setup.ran.excerpt)).hint(hint)
 }

@@ -13,10 +13,13 @@ use crate::model::{
     check::{Baseline, CheckKind, CheckRun},
     git::Snapshot,
     mail::{Notice, OWN_TESTS},
+    results::{TestOutcome, TestResults},
 };
 
 /// A third is for when different tests failed in the first two.
 const ATTEMPTS: usize = 3;
+/// More failing tests would make a very long command.
+const MAX_NAMED: usize = 50;
 
 pub struct Confirmed {
     /// The last.
@@ -68,13 +71,12 @@ impl Checker {
                 break;
             }
             let again = Trial { budget: trial.budget - last.took, is_rerun: true, ..trial };
-            let mut attempt = self.attempt(&again, true).await?;
+            let (mut attempt, took) = Box::pin(self.repeat_failures(&last, again)).await?;
             forget_causes(&mut attempt, base);
             let failures = failing(&attempt);
             let is_real = is_repeated(&last.failures, &failures);
             last.flaky.extend(flaky(&last.failures, &attempt.runs));
-            (last.took, last.failures, last.attempt) =
-                (last.took + attempt.took(), failures, attempt);
+            (last.took, last.failures, last.attempt) = (last.took + took, failures, attempt);
             if is_real {
                 break;
             }
@@ -88,6 +90,56 @@ impl Checker {
             last.flake = (!overlapped || !is_contention(&run)).then_some(run);
         }
         Ok(last)
+    }
+
+    /// Runs what failed in `last` again, alone. Gives that with the results that stand, and how long it took.
+    async fn repeat_failures(
+        &self,
+        last: &Confirmed,
+        trial: Trial<'_>,
+    ) -> Checked<(Attempt, Duration)> {
+        let has_failed = |kind| last.failures.iter().any(|failure| failure.run.kind == kind);
+        let mut standing = last.attempt.runs.clone();
+        standing.retain(|run| !run.kind.is_preparation() && !has_failed(run.kind));
+        let mut checks = trial.checks.to_vec();
+        checks.retain(|(kind, _)| standing.iter().all(|run| run.kind != *kind));
+        let (trial, mut took) = (Trial { checks: &checks, ..trial }, Duration::ZERO);
+        let mut decided = None;
+        if let Some(first) = last.failures.iter().find(|failure| can_narrow(failure)) {
+            let mut narrow =
+                self.attempt(&Trial { only_tests: &first.tests, ..trial }, true).await?;
+            took += narrow.took();
+            match narrow.runs.iter().position(|run| run.kind == first.run.kind) {
+                Some(at) if is_whole(&narrow.runs[at], &first.run) => decided = Some(narrow),
+                Some(at) if fails_again(first, &narrow.runs[at]) => {
+                    narrow.runs.remove(at);
+                    standing.push(first.run.clone());
+                    decided = Some(narrow);
+                }
+                // A test may fail only after the others, so passing by itself does not show it flaky.
+                _ => {}
+            }
+        }
+        let mut attempt = match decided {
+            Some(attempt) => attempt,
+            None => {
+                let attempt = self.attempt(&trial, true).await?;
+                took += attempt.took();
+                attempt
+            }
+        };
+        if attempt.runs.iter().all(|run| run.kind != CheckKind::Setup) {
+            let setup = last.attempt.runs.iter().filter(|run| run.kind == CheckKind::Setup);
+            attempt.runs.splice(..0, setup.filter(|run| run.ran.passed()).cloned());
+        }
+        let is_prepared =
+            attempt.runs.iter().all(|run| !run.kind.is_preparation() || run.ran.passed());
+        if !standing.is_empty() && (is_prepared || trial.keeps_going) {
+            attempt.runs.extend(standing);
+            attempt.runs.sort_by_key(|run| run.kind);
+            attempt.rewritten = last.attempt.rewritten.clone().or(attempt.rewritten);
+        }
+        Ok((attempt, took))
     }
 
     /// Runs a trial that measures coverage. Measuring can slow a test or break a build, and
@@ -147,7 +199,7 @@ impl Checker {
         real: &Snapshot,
         base: &Baseline,
     ) -> Checked<bool> {
-        let key = (real.tree.to_string(), narrow.only.to_vec());
+        let key = (real.tree.to_string(), [narrow.only, narrow.only_tests].concat());
         if let Some(passes) = self.passes_alone.borrow().get(&key) {
             return Ok(*passes);
         }
@@ -173,6 +225,26 @@ impl Checker {
                     now run one at a time.";
         Ok(self.executor.post(Notice::Warning { text: text.into() }).await?)
     }
+}
+
+fn can_narrow(failure: &Failure) -> bool {
+    let is_named = failure.run.tests.as_ref().is_some_and(TestResults::is_named);
+    is_named && !failure.did_not_load() && failure.tests.len() <= MAX_NAMED
+}
+
+/// Whether a run that was to leave tests out has run all that `first` did.
+fn is_whole(narrow: &CheckRun, first: &CheckRun) -> bool {
+    let Some((now, before)) = narrow.tests.as_ref().zip(first.tests.as_ref()) else { return false };
+    let has_run = |id: &String| now.is(id, TestOutcome::Passed) || now.is(id, TestOutcome::Failed);
+    let mut ran = before.tests.iter().filter(|(_, outcome)| **outcome != TestOutcome::Skipped);
+    // One that stopped early does not say what else there is to run.
+    !before.is_partial && ran.all(|(id, _)| has_run(id))
+}
+
+fn fails_again(first: &Failure, narrow: &CheckRun) -> bool {
+    let fails =
+        |id: &String| narrow.tests.as_ref().is_some_and(|now| now.is(id, TestOutcome::Failed));
+    first.tests.iter().all(fails)
 }
 
 /// Forgets each missing tool and each denial that the base has too, since that is not why a check fails now.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::RunningServices;
 use crate::{
     model::{check::Check, git::Snapshot},
     repo::Worktree,
@@ -22,12 +23,16 @@ pub struct Trial<'a> {
     pub fails_fast: bool,
     /// The only test files to run, with a runner that can be told so.
     pub only: &'a [String],
+    /// The ids of the only tests to run, likewise.
+    pub only_tests: &'a [String],
     /// The source files whose coverage the tests are to measure.
     pub measures: &'a [String],
     /// Whether it has just failed.
     pub is_rerun: bool,
     /// Whether the files are those that the run started from.
     pub is_base: bool,
+    /// Those of the attempt that is under way.
+    pub services: Option<&'a RunningServices>,
     /// For all of its checks together.
     pub budget: Duration,
 }
@@ -42,9 +47,11 @@ impl<'a> Trial<'a> {
             keeps_going: false,
             fails_fast: false,
             only: &[],
+            only_tests: &[],
             measures: &[],
             is_rerun: false,
             is_base: false,
+            services: None,
             budget: Duration::MAX,
         }
     }

@@ -90,7 +90,8 @@ async fn denial_in(checker: &Checker, run: &CheckRun, diff: &[FileDiff]) -> Resu
     let clean = &checker.installer.clean;
     let added: Vec<_> = diff.iter().flat_map(FileDiff::added_lines).map(|(_, line)| line).collect();
     let policy = if clean.exists() { clean.policy(purpose_of(run.kind)).await? } else { None };
-    let denial = |source: &str| checker.executor.denial(policy.as_ref(), &run.ran.excerpt, source);
+    let denial =
+        |source: &str| checker.executor.denial(policy.as_ref(), &run.ran.excerpt, source, "");
     Ok(denial(&added.join("\n")).filter(|_| denial(&run.command).is_none()))
 }
 

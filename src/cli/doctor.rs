@@ -1,5 +1,7 @@
 //! `spar doctor`
 
+use std::sync::Arc;
+
 use super::{
     Global, here,
     output::{Exit, print, print_json},
@@ -8,13 +10,18 @@ use super::{
 use crate::{
     doctor::{Depth, Diagnosis, Health, diagnose},
     error::Result,
-    views::terminal::{Paint, Tone, say},
+    views::{
+        live::Live,
+        terminal::{Paint, Tone, say},
+    },
 };
 
 const EXAMPLES: &str = "\
 Examples:
   spar doctor
   spar doctor --quick    without running the project's setup and checks";
+
+const AGENT: &str = "`spar init --agent` has your agent find commands and services that pass.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -25,23 +32,35 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
-    let cancel = signals::listen(|| {})?;
-    let depth = if args.quick { Depth::Quick } else { Depth::Full(cancel.clone()) };
+    let live = Arc::new(Live::new());
+    let (shown, stopped) = (live.clone(), live.clone());
+    let cancel = signals::listen(move || stopped.finish())?;
+    let full = Depth::Full(cancel.clone(), Arc::new(move |mail| shown.show(mail)));
+    let depth = if args.quick { Depth::Quick } else { full };
     if !args.quick && !global.json {
         say(&Paint::Stderr.text(
             Tone::Quiet,
             "Trying the project's checks in a fresh worktree; --quick leaves that out.",
         ));
     }
+    live.start(None);
     let all = diagnose(&here()?, global.config.as_deref(), global.sandbox, depth).await;
+    live.finish();
     if cancel.is_cancelled() {
         return Ok(Exit::Interrupted);
     }
     let can_run = all.iter().all(|one| one.health != Health::Error);
-    let verdict =
-        if can_run { "A run can start." } else { "No run can work until each ✗ is put right." };
+    let needs_commands = all.iter().any(Diagnosis::is_about_commands);
+    let mut verdict = String::from(match (can_run, needs_commands) {
+        (false, _) => "No run can work until each ✗ is put right.",
+        (true, true) => "A run can start, but its checks need your attention.",
+        (true, false) => "A run can start.",
+    });
+    verdict.extend(needs_commands.then(|| format!("\n{AGENT}")));
     match global.json {
-        true => print_json(&serde_json::json!({"ok": can_run, "checks": all})),
+        true => print_json(
+            &serde_json::json!({"ok": can_run, "checks": all, "next": needs_commands.then_some(AGENT)}),
+        ),
         false => print(&format!("{}\n{verdict}\n", all.iter().map(lines).collect::<String>())),
     }?;
     Ok(if can_run { Exit::Success } else { Exit::No })

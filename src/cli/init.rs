@@ -4,15 +4,17 @@ use std::path::{Path, PathBuf};
 
 use super::{
     Global, here,
-    output::{Exit, print, print_json, save},
+    leading::Console,
+    output::{Exit, print, print_json, require_writable, save},
 };
 use crate::{
+    api::Workspace,
     error::{Error, Result},
     inputs::{
         config::{Config, FILE_NAME},
-        skill, text,
+        config_edit, skill, text,
     },
-    model::{roles::Roles, settings::Checks},
+    model::{job::Job, outcome::State, roles::Roles, settings::Checks},
     repo::Repo,
     views::terminal::{plain, say},
 };
@@ -20,12 +22,19 @@ use crate::{
 const EXAMPLES: &str = "\
 Examples:
   spar init
+  spar init --agent    have your agent find the checks, and keep them once they pass
   spar init --force    replace the file that is there
   spar init --skill    let Claude Code and Codex hand work to spar";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// Have the implementer propose the checks and services, and try them. Of an existing file, only those change
+    #[arg(long, conflicts_with = "skill")]
+    agent: bool,
+    /// The agent that proposes them
+    #[arg(long, value_name = "AGENT", requires = "agent")]
+    implementer: Option<String>,
     /// Replace a file that is there
     #[arg(long)]
     force: bool,
@@ -40,9 +49,12 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
         return install_skill(repo.root(), args.force, global);
     }
     let file = global.config.clone().unwrap_or_else(|| repo.root().join(FILE_NAME));
+    if args.agent {
+        return Box::pin(with_agent(repo, &file, args, global)).await;
+    }
     if file.symlink_metadata().is_ok() && !args.force {
         return Err(Error::usage(format!("{} is already there", file.display()))
-            .hint("--force replaces it"));
+            .hint("--force replaces it, and --agent only its checks and services"));
     }
     let project = repo.project_in_checkout().await?;
     let mut checks = project.checks(&Checks::default());
@@ -53,18 +65,70 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
         (roles.is_none(), "No agent was found on PATH."),
         (
             checks.test.is_none(),
-            "No test command was found. Without one, only the critic judges the work.",
+            "No test command was found. Without one, only the critic judges the work; `spar init --agent` looks further.",
         ),
     ];
     let text = template(roles, &checks);
-    match global.json {
-        true => print_json(&serde_json::json!({"file": file, "text": text})),
-        false => print(&format!("{}\n", plain(&text))),
-    }?;
+    show(&file, &text, global)?;
     save(&file, &text)?;
     doubts.iter().filter(|(holds, _)| *holds).for_each(|(_, doubt)| say(doubt));
     say("Next: `spar doctor` checks the set-up, and `spar run TICKET` starts a team.");
     Ok(Exit::Success)
+}
+
+async fn with_agent(repo: Repo, file: &Path, args: &Args, global: &Global) -> Result<Exit> {
+    require_writable(file)?;
+    let mut config = match file.exists() {
+        true => global.config(repo.root())?,
+        false => Config { sandbox_flag: global.sandbox, ..Config::of_user(repo.root())? },
+    };
+    config.choose_pair(args.implementer.clone(), None);
+    let job = Job::to_set_up(&repo, config).await?;
+    let roles = job.roles.clone();
+    let (console, workspace) = (Console::gather(global)?, Workspace::of(repo).await?);
+    let run = workspace.begin(job, console.control()).await?;
+    let outcome = console.follow(&workspace, run).await?;
+    let passed = workspace.proposal(&outcome.run)?.filter(|_| outcome.result == State::Success);
+    let Some(proposal) = passed else {
+        let why = outcome.reason.as_ref().map(ToString::to_string).unwrap_or_default();
+        say(&format!(
+            "\n{}\n\nNothing was written. `spar tail {}` has each proposal.",
+            plain(&why),
+            outcome.run
+        ));
+        global.json.then(|| print_json(&outcome)).transpose()?;
+        return Ok(outcome.result.into());
+    };
+    let nothing = || Some(String::new());
+    let none = Checks { setup: nothing(), build: nothing(), lint: nothing(), ..Checks::default() };
+    // Read only now, since the user may have edited it meanwhile.
+    let old = match file.exists() {
+        true => text::read_file("the configuration", file)?,
+        false => template(roles, &Checks::default().with_proposal(&proposal).or(none)),
+    };
+    let text =
+        config_edit::with_proposal(&old, &proposal).map_err(|error| error.at(file.display()))?;
+    say("\nThese checks passed in a fresh clone:\n");
+    show(file, &text, global)?;
+    proposal
+        .summary
+        .iter()
+        .for_each(|summary| say(&format!("The agent says: {}\n", plain(summary))));
+    if !console.agrees(&format!("Write {}?", file.display())).await {
+        say("Nothing was written.");
+        return Ok(Exit::No);
+    }
+    save(file, &text)?;
+    say("Next: `spar run TICKET` starts a team.");
+    Ok(Exit::Success)
+}
+
+fn show(file: &Path, text: &str, global: &Global) -> Result<()> {
+    match global.json {
+        true => print_json(&serde_json::json!({"file": file, "text": text})),
+        false => print(&format!("{}\n", plain(text))),
+    }
+    .map(drop)
 }
 
 fn install_skill(root: &Path, force: bool, global: &Global) -> Result<Exit> {

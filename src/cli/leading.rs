@@ -85,6 +85,17 @@ impl Console {
         }
     }
 
+    /// Whether the user says yes to `question`. With no terminal, there is no one to object.
+    pub async fn agrees(&self, question: &str) -> bool {
+        if !stdin().is_terminal() {
+            return true;
+        }
+        say(&format!("{question} [y/N]"));
+        self.read_line()
+            .await
+            .is_some_and(|answer| ["y", "yes"].contains(&&*answer.trim().to_lowercase()))
+    }
+
     async fn put_question(&self, outcome: &Outcome) -> Option<String> {
         let question = outcome
             .question
@@ -93,6 +104,10 @@ impl Console {
         let invitation = Paint::Stderr
             .text(Tone::Strong, "Your answer, on one line (or just Enter, to decide later):");
         say(&format!("\n{}\n\n{invitation}", Paint::Stderr.text(Tone::Plain, question)));
+        self.read_line().await
+    }
+
+    async fn read_line(&self) -> Option<String> {
         let (sender, typed) = tokio::sync::oneshot::channel();
         // Not a blocking task: the runtime would wait for that one when Ctrl-C ends the process.
         std::thread::spawn(move || sender.send(stdin().lines().next()));
@@ -110,6 +125,8 @@ fn introduce(job: &Job, sandbox: SandboxMode) {
         agents.push("none: the replies are recorded".into());
     } else if let Some((roles, _)) = job.roles.as_ref().zip(proofs) {
         agents.push(format!("{} reviews, read-only", roles.reviewer.agent.name));
+    } else if let (Some(roles), JobKind::Setup(_)) = (&job.roles, &job.kind) {
+        agents.push(format!("{} proposes them, and spar tries them", roles.implementer.agent.name));
     } else if let Some(roles) = &job.roles {
         agents.push(roles.pairing());
         agents.extend(roles.powers(sandbox));
@@ -136,6 +153,7 @@ fn introduce(job: &Job, sandbox: SandboxMode) {
         ("branch", branch),
         ("agents", agents),
         ("checks", checks),
+        ("services", job.services.keys().cloned().collect()),
         ("sandbox", sandbox),
     ] {
         let lines: Vec<_> = lines.iter().map(|line| paint.text(Tone::Plain, line)).collect();

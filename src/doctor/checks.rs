@@ -11,11 +11,13 @@ use tokio_util::sync::CancellationToken;
 use super::{Doctor, Health};
 use crate::{
     api::new_place,
-    checks::{Aborted, Checker, Settings, excerpt::key_lines, missing_tool, obstacle::Obstacle},
-    ecosystems::reports_in,
+    checks::{
+        Aborted, Checker, Progress, Settings, excerpt::key_lines, missing_tool, obstacle::Obstacle,
+    },
     error::{Context, Error, Result},
     files,
     inputs::{config::Config, text::headline},
+    journal::Observer,
     model::{
         check::{Baseline, CheckKind, CheckRun},
         evidence::listed,
@@ -28,12 +30,14 @@ use crate::{
 
 /// In the repository's state folder.
 const LOGS: &str = "doctor";
+pub const UNTESTED: &str = "there is no test command, so nothing would test the work";
 
 /// How far to go.
 pub enum Depth {
     /// Look for the programs, and run nothing.
     Quick,
-    Full(CancellationToken),
+    /// The observer is told of each command as it starts and ends.
+    Full(CancellationToken, Observer),
 }
 
 impl Doctor {
@@ -47,6 +51,7 @@ impl Doctor {
         let project = repo.project(&head).await?;
         let settings = Settings {
             checks: project.checks(&config.checks),
+            services: config.services.clone(),
             finds_setup: Job::finds_setup(&project, &config.checks),
             copies: config.copies(repo.root())?,
             no_new_failures: config.checks.no_new_failures,
@@ -56,10 +61,7 @@ impl Doctor {
             },
         };
         repo.learn_secrets(&settings.copies)?;
-        let untested = || {
-            Error::usage("there is no test command, so nothing would test the work")
-                .hint("set `test` under [checks] in spar.toml")
-        };
+        let untested = || Error::usage(UNTESTED).hint("set `test` under [checks] in spar.toml");
         let commands: Vec<_> =
             settings.checks.in_order().into_iter().map(|(_, command)| command).collect();
         let found =
@@ -68,9 +70,9 @@ impl Doctor {
         self.note("checks", Health::Warning, found);
         match depth {
             Depth::Quick => self.look_for_tools(repo, &settings).await,
-            Depth::Full(cancel) => {
+            Depth::Full(cancel, observer) => {
                 let may_fail = settings.no_new_failures;
-                let base = run(repo, config, settings, &head, cancel).await?;
+                let base = run(repo, config, settings, &head, cancel, observer).await?;
                 base.runs.iter().for_each(|check| self.note_run(check, may_fail, repo));
                 self.note_doubts(&base);
             }
@@ -114,17 +116,21 @@ impl Doctor {
 
     fn note_run(&mut self, check: &CheckRun, may_fail: bool, repo: &Repo) {
         let CheckRun { kind, command, ran, tests, .. } = check;
-        let failure = |fix: &str| Error::usage(explain(check, &log_of(repo, *kind))).hint(fix);
+        let log = log_of(repo, *kind);
+        let failure = |fix: &str| {
+            Error::usage(explain(format!("`{command}` {}", ran.ending), check, &log)).hint(fix)
+        };
         let (health, result) = match Obstacle::of(check, None, |_| false) {
             _ if ran.passed() => {
                 (Health::Ok, Ok(format!("`{command}` passed in {:.1}s", ran.took.as_secs_f64())))
             }
             Some(obstacle) => (
                 Health::Error,
-                Err(Error::usage(obstacle.cause(check)).hint(obstacle.remedy(check))),
+                Err(Error::usage(explain(obstacle.cause(check), check, &log))
+                    .hint(obstacle.remedy(check))),
             ),
-            None if *kind == CheckKind::Setup => {
-                (Health::Error, Err(failure("fix it, or set `setup` under [checks] in spar.toml")))
+            None if kind.is_setup() => {
+                (Health::Error, Err(failure(&format!("fix it, or change {}", check.setting()))))
             }
             None if may_fail => {
                 (Health::Warning, Err(failure("runs will block only on new failures")))
@@ -137,7 +143,10 @@ impl Doctor {
             ),
         };
         self.note(&kind.to_string(), health, result);
-        if *kind == CheckKind::Test && check.missing_tool.is_none() && !ran.timed_out() {
+        if *kind == CheckKind::Test
+            && (ran.passed() || tests.is_some() || may_fail)
+            && !ran.timed_out()
+        {
             let read = tests.as_ref().map(|tests| {
                 format!("read per test from {}: {}", tests.runners.join(" and "), tests.counts())
             });
@@ -178,9 +187,9 @@ impl Doctor {
     }
 }
 
-/// How `check` failed, in a few lines.
-fn explain(check: &CheckRun, log: &Path) -> String {
-    let mut lines = vec![format!("`{}` {}", check.command, check.ran.ending)];
+/// How `check` failed, in a few lines after the `first`.
+fn explain(first: String, check: &CheckRun, log: &Path) -> String {
+    let mut lines = vec![first];
     let failed: Vec<_> = check.failed_tests().cloned().collect();
     lines.extend((!failed.is_empty()).then(|| format!("these tests fail: {}", listed(&failed))));
     lines.extend(
@@ -195,15 +204,12 @@ fn log_of(repo: &Repo, kind: CheckKind) -> PathBuf {
 }
 
 /// Keeps the last log of each check that has failed, in place of an earlier doctor's.
-async fn keep_logs(repo: &Repo, logs: &Path, base: &Baseline) -> Result<()> {
+async fn keep_logs(repo: &Repo, base: &Baseline) -> Result<()> {
     let folder = repo.state_folder().join(LOGS);
     files::remove_all(vec![folder.clone()]).await?;
-    for CheckRun { kind, .. } in base.failures() {
-        let own = reports_in(logs, &format!("{kind}-")).into_iter();
-        if let Some(log) = own.max_by_key(|log| log.metadata().and_then(|it| it.modified()).ok()) {
-            files::private_folder(&folder)?;
-            fs::copy(&log, log_of(repo, *kind)).cannot_at("copy", &log)?;
-        }
+    for (kind, log) in base.failures().filter_map(|run| Some((run.kind, run.log.as_ref()?))) {
+        files::private_folder(&folder)?;
+        fs::copy(log, log_of(repo, kind)).cannot_at("copy", log)?;
     }
     Ok(())
 }
@@ -214,6 +220,7 @@ async fn run(
     settings: Settings,
     head: &Commit,
     cancel: &CancellationToken,
+    observer: &Observer,
 ) -> Result<Baseline> {
     let checks = settings.checks.in_order();
     if checks.is_empty() && settings.checks.setup.is_none() {
@@ -225,11 +232,11 @@ async fn run(
     let repo =
         repo.for_run(&name).confined(&config.sandbox()?, &config.worktrees()?, false).await?;
     let worktree = || repo.worktree(home.join("check"), None).used_for(Use::Checking);
-    let checker =
-        Checker::new(repo.clone(), settings, worktree(), home.join("logs"), None, cancel.clone());
+    let (logs, progress) = (home.join("logs"), Progress::Observer(observer.clone()));
+    let checker = Checker::new(repo.clone(), settings, worktree(), logs, progress, cancel.clone());
     let base = checker.baseline(&head.clone().into(), &checks).await;
     let kept = match &base {
-        Ok(base) => keep_logs(&repo, &home.join("logs/checks"), base).await,
+        Ok(base) => keep_logs(&repo, base).await,
         Err(_) => Ok(()),
     };
     worktree().remove().await?;

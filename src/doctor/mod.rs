@@ -48,6 +48,14 @@ pub enum Health {
     Error,
 }
 
+impl Diagnosis {
+    /// Whether it says that a check is missing or fails, which better commands might mend.
+    pub fn is_about_commands(&self) -> bool {
+        let is_check = ["setup", "services", "build", "test", "lint"].contains(&&*self.subject);
+        self.health != Health::Ok && (is_check || self.detail == checks::UNTESTED)
+    }
+}
+
 #[derive(Default)]
 struct Doctor(Vec<Diagnosis>);
 

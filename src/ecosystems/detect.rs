@@ -47,14 +47,19 @@ impl Project {
         {
             called = format!("{called} {}", runner.file(self));
         }
-        let parts = self
-            .parts()
-            .into_iter()
-            .filter(|(folder, _)| called.contains(&format!("cd {folder} ")));
+        let parts = self.parts().into_iter().filter(|(folder, _)| {
+            called.contains(&format!("cd {folder} ")) && !self.installs(folder)
+        });
         let parts: Vec<_> = parts
             .map(|(folder, part)| part.own_setup(&called).map(|setup| inside(folder, &setup)))
             .collect();
         chain([self.own_setup(&called)].into_iter().chain(parts))
+    }
+
+    /// Whether the root's setup covers the project in `folder`, as a member of its workspace.
+    fn installs(&self, folder: &str) -> bool {
+        self.is_uv_member(folder)
+            || (self.is_workspace() && self.has(&[&format!("{folder}/package.json")]))
     }
 
     /// For checks that run the text `called`.
@@ -77,8 +82,10 @@ impl Project {
 
     /// The files that say what [`setup`](Self::setup) installs.
     pub fn install_inputs(&self) -> Vec<String> {
-        let node = self.node_setup().map(|_| &node::INPUTS[..]);
-        let python = self.python_manager().map(|_| &python::INPUTS[..]);
+        let parts = self.checked_parts();
+        let all = || [self].into_iter().chain(parts.iter().map(|(_, part)| part));
+        let node = all().find_map(Self::node_setup).map(|_| &node::INPUTS[..]);
+        let python = all().find_map(Self::python_manager).map(|_| &python::INPUTS[..]);
         node.into_iter().chain(python).flatten().map(|&glob| glob.into()).collect()
     }
 
@@ -87,7 +94,7 @@ impl Project {
         !self.has_install_script()
             && !self.compiles_python()
             && self.each(&FURTHER).all(|one| one.checks.setup.is_none())
-            && self.checked_parts().is_empty()
+            && self.checked_parts().iter().all(|(_, part)| part.only_installs())
     }
 
     /// A command that fetches what the project's tools would otherwise fetch as they build or test.
@@ -141,13 +148,15 @@ impl Project {
         let runners =
             || [Make].into_iter().chain((self.has_just || implied.test.is_none()).then_some(Just));
         let target = |name| runners().find_map(|runner| runner.command(self, name));
-        let lint = match runners().find_map(|runner| runner.lint(self)) {
-            Some((command, false)) => Some(command),
-            rewriting => implied.lint.clone().or(rewriting.map(|(command, _)| command)),
-        };
+        // One version of Python is enough, and few machines have them all.
+        let is_matrix =
+            implied.test.is_some() && runners().any(|runner| runner.runs_many_pythons(self));
         Checks {
-            test: target("test").or(implied.test.clone()).or(target("check")),
-            lint,
+            test: target("test")
+                .filter(|_| !is_matrix)
+                .or(implied.test.clone())
+                .or(target("check")),
+            lint: runners().find_map(|runner| runner.lint(self)).or(implied.lint.clone()),
             ..implied
         }
     }
@@ -162,7 +171,9 @@ impl Project {
                 .all(|commands| commands(self).is_none() || commands(part).is_none())
         };
         parts.retain(|(folder, part)| {
-            (!covers || (is_half(folder) && is_other(part)))
+            let is_member = self.is_uv_member(folder)
+                && python::commands(self).is_none_or(|it| it.checks.test.is_none());
+            (!covers || is_member || (is_half(folder) && is_other(part)))
                 && part.by_targets(part.by_ecosystems()).test.is_some()
         });
         parts
@@ -237,12 +248,105 @@ mod tests {
     }
 
     #[test]
+    fn the_project_is_believed() {
+        let ci = |steps| (".github/workflows/ci.yml", steps);
+        let package = ("package.json", r#"{"scripts": {"test": "jest"}, "devDependencies": {}}"#);
+        let python = [("pyproject.toml", "dependency-groups.dev = ['pytest']"), ("uv.lock", "")];
+        let makefile = |text| [python[0], python[1], ("Makefile", text)];
+        let plain_pytest = "uv sync --frozen | uv run python3 -m pytest | ";
+        for (files, expected) in [
+            (
+                &[
+                    package,
+                    ci(
+                        "- run: npm i --global\n- run: npm ci --no-audit --legacy-peer-deps\n- run: npm test",
+                    ),
+                ][..],
+                "npm install --no-package-lock --legacy-peer-deps | npm run test | ",
+            ),
+            (
+                &[
+                    package,
+                    ("package-lock.json", ""),
+                    ("AGENTS.md", "Add one with `npm i --save-dev x`. Run `npm install --force`."),
+                ],
+                "npm ci --force | npm run test | ",
+            ),
+            (
+                &[
+                    (
+                        "package.json",
+                        r#"{"workspaces": ["frontend"], "scripts": {"lint": "npm run lint -w frontend"}}"#,
+                    ),
+                    (
+                        "frontend/package.json",
+                        r#"{"scripts": {"lint": "biome check --write --unsafe ./"}}"#,
+                    ),
+                    ("pyproject.toml", "[tool.uv.workspace]\nmembers = ['backend']"),
+                    ("uv.lock", ""),
+                    ("backend/pyproject.toml", "dependency-groups.dev = ['pytest']"),
+                ],
+                "npm install --no-package-lock && uv sync --frozen --all-packages \
+                 | npm run test --workspaces --if-present && (cd backend && uv run python3 -m pytest) \
+                 | (cd frontend && npx --no-install biome check ./)",
+            ),
+            (
+                &[("ruff.toml", ""), ("setup.py", ""), (".pre-commit-config.yaml", "- id: ruff")],
+                "python3 -m pip install -e . ruff |  | git ls-files -z '*.py' '*.pyi' | xargs -0 ruff check --force-exclude",
+            ),
+            (&makefile("test:\n\tuv run -p 3.9 pytest\n\tuv run -p 3.10 pytest"), plain_pytest),
+            (&makefile("test: test-py39 test-py310"), plain_pytest),
+            (
+                &makefile("test:\n\tfor v in $(PYTHONS); do uv run -p $$v pytest; done"),
+                plain_pytest,
+            ),
+            (&makefile("test:\n\tuv run tox"), plain_pytest),
+            (&makefile("test:\n\tuv run -p 3.12 pytest"), "uv sync --frozen | make test | "),
+            (
+                &[
+                    ("Cargo.toml", ""),
+                    ci(
+                        "\n- run: cargo test --features a\n- run: cargo test --features 'a b'\n- if: nightly\n  run: cargo test --all-features",
+                    ),
+                ],
+                " | cargo test --workspace --features a,b | ",
+            ),
+            (
+                &[
+                    ("Cargo.toml", ""),
+                    ci(
+                        "  f:\n  - ''\n  - serde\nsteps:\n- run: cargo test --features \"${{ matrix.f }}\"",
+                    ),
+                ],
+                " | cargo test --workspace --features serde | ",
+            ),
+            (
+                &[("Cargo.toml", ""), ci("- run: cargo test --locked --all-features")],
+                " | cargo test --workspace --all-features | ",
+            ),
+            (
+                &[
+                    ("Cargo.toml", "[features]\nnightly = []"),
+                    ci("- run: cargo test --all-features"),
+                ],
+                " | cargo test --workspace | ",
+            ),
+            (
+                &[("Cargo.toml", ""), ci("- run: cargo test --features ${{ x }}")],
+                " | cargo test --workspace | ",
+            ),
+        ] {
+            assert_eq!(checks(files), expected);
+        }
+    }
+
+    #[test]
     fn a_command_comes_with_what_it_needs_and_a_tool_is_the_project_s_own() {
         let ci = (
             ".github/workflows/ci.yml",
             "  - run: pytest ${{ x }}\n  - run: mix test\n    flake8 src\n  - run: ./test.sh",
         );
-        let cmake = ("CMakeLists.txt", "option(X_BUILD_TESTS \"Tests\" OFF)\nenable_testing()");
+        let cmake = ("CMakeLists.txt", "option(X_BUILD_TESTS \"Tests\" OFF)\noption(X_WITHOUT_TESTS)\nenable_testing()");
         for (files, expected) in [
             (&[ci][..], " |  | "),
             (&[("justfile", "test:\n  cargo watch -x test")], " |  | "),

@@ -30,6 +30,6 @@ pub mod wrapper;
 
 pub use collector::{Collected, Collector, is_noise};
 pub use environment::Environment;
-pub use project::Project;
+pub use project::{Project, rewrites};
 pub use python::PythonManager;
-pub use runner::{Context, reports_in};
+pub use runner::Context;

@@ -77,6 +77,8 @@ impl Project {
         is_known(folder)
             || (is_plain
                 && (is_half(folder)
+                    || self.uv_members().iter().any(|glob| glob.trim_end_matches("/*") == folder)
+                    || self.is_uv_member(folder)
                     || !(self.has_manifest_in(parent) || self.has_tests_of_its_own())))
     }
 
@@ -112,7 +114,7 @@ impl Project {
 
     /// As much as says what to install, from a checkout. It never decides what is checked.
     pub fn in_folder(root: &Path) -> Self {
-        Self::on_disk(root, |path| !path.starts_with(".github") && !path.starts_with("openspec"))
+        Self::on_disk(root, |path| !path.starts_with("openspec"))
     }
 
     /// With only the paths for which `keeps` holds.
@@ -161,7 +163,11 @@ impl Project {
             let own = self.files.iter().filter_map(|(path, text)| {
                 Some((path.strip_prefix(&prefix)?.into(), text.clone()))
             });
-            (folder, Self { has_just: self.has_just, ..Self::new(own.collect()) })
+            let mut part = Self { has_just: self.has_just, ..Self::new(own.collect()) };
+            if self.is_uv_member(folder) {
+                part.add("uv.lock".into(), String::new());
+            }
+            (folder, part)
         };
         if folders.len() > MAX_PARTS { Vec::new() } else { folders.into_iter().map(part).collect() }
     }
@@ -280,7 +286,7 @@ pub(super) fn mentions(text: &str, tool: &str) -> bool {
 }
 
 /// Whether a linter's command changes files.
-pub(super) fn rewrites(command: &str) -> bool {
+pub fn rewrites(command: &str) -> bool {
     regex!(r"\s(--fix|--write|--apply|--auto-?correct(-all)?)(\s|$)|\b(rubocop|standardrb) -[aA]\b|fmt -w\b").is_match(command)
 }
 

@@ -13,7 +13,7 @@ use std::{
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::{Environment, layout::is_cache};
+use super::{Environment, layout::is_cache, source::test_name};
 use crate::{
     inputs::globs,
     macros::regex,
@@ -37,6 +37,8 @@ pub struct Context {
     pub fails_fast: bool,
     /// The only test files that they should run, if any. Their paths have no character to escape.
     pub only: Vec<String>,
+    /// The ids of the only tests that they should run, if any. A runner that cannot be told so runs all.
+    pub only_tests: Vec<String>,
     /// The source files whose coverage is wanted.
     pub measures: Vec<String>,
     /// The `coverage` setting.
@@ -82,6 +84,19 @@ impl Context {
     pub(super) fn only_names(&self, endings: &[&str]) -> Vec<&str> {
         let names = self.only.iter().filter_map(|path| path.rsplit('/').next());
         names.filter(|name| endings.iter().any(|ending| name.ends_with(ending))).collect()
+    }
+
+    /// The names of the only tests, without their cases. Empty unless each is a plain word.
+    pub(super) fn only_test_names(&self) -> Vec<&str> {
+        let names: BTreeSet<_> = self.only_tests.iter().map(|id| test_name(id)).collect();
+        let is_plain = names.iter().all(|name| regex!(r"^[A-Za-z_]\w*$").is_match(name));
+        names.into_iter().filter(|_| is_plain).collect()
+    }
+
+    /// The only tests' names, or else those of the only files that have `ending`.
+    pub(super) fn only_words(&self, ending: &str) -> Vec<&str> {
+        let tests = self.only_test_names();
+        if tests.is_empty() { self.only_names(&[ending]) } else { tests }
     }
 
     /// Whether the root, or a folder in it, has one of `names`. It saves searching the whole worktree.

@@ -1,5 +1,7 @@
 //! The targets of make and just, which may stand for any language's commands.
 
+use std::collections::BTreeSet;
+
 use super::{
     makefile,
     project::{Project, rewrites},
@@ -48,18 +50,25 @@ impl TaskRunner {
         below.take_while(|line| line.starts_with([' ', '\t']))
     }
 
-    /// Its linter, and whether that changes files.
-    pub fn lint(self, project: &Project) -> Option<(String, bool)> {
-        let changes = self.steps(project, "lint").any(rewrites);
-        let plain = ["lint-check", "check-lint", "lint-ci"]
-            .iter()
-            .find_map(|name| self.command(project, name));
-        let own = self.command(project, "lint").map(|command| (command, changes));
-        if own.as_ref().is_none_or(|_| changes) {
-            plain.map(|command| (command, false)).or(own)
-        } else {
-            own
-        }
+    /// Its linter, in a form that changes no file.
+    pub fn lint(self, project: &Project) -> Option<String> {
+        let mut names = ["lint", "lint-check", "check-lint", "lint-ci"].into_iter();
+        names.find_map(|name| {
+            self.command(project, name).filter(|_| !self.steps(project, name).any(rewrites))
+        })
+    }
+
+    /// Whether its `test` target goes through several versions of Python.
+    pub fn runs_many_pythons(self, project: &Project) -> bool {
+        let rule = self.file(project).lines().find(|line| regex!(r"^test *:").is_match(line));
+        let text =
+            rule.into_iter().chain(self.steps(project, "test")).collect::<Vec<_>>().join("\n");
+        let versions = regex!(r"(?:\b|py|python)3\.?(\d\d?)\b").captures_iter(&text);
+        let versions: BTreeSet<_> = versions.map(|found| found[1].to_owned()).collect();
+        let loops = regex!(
+            r"(?im)\b(tox|nox)( -p\b.*| --parallel.*| run(-parallel)?)?\s*$|\b(for|foreach)\b.*\$[({]+\w*(py|version)"
+        );
+        project.python_manager().is_some() && (versions.len() > 1 || loops.is_match(&text))
     }
 }
 

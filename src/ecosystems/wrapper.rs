@@ -31,6 +31,17 @@ pub fn is_failure(line: &str) -> bool {
         || line.ends_with(" test: Failed")
 }
 
+/// Whether `line` is a task runner's saying that it has taken an earlier run's result from its cache.
+pub fn is_replay(line: &str) -> bool {
+    let signs = [
+        regex!(r"^(\S+: )?cache hit( \(outputs already on disk\))?, (replaying|suppressing) logs"),
+        regex!(r"^\s*Nx read the output from the cache instead of running"),
+        regex!(r"^> Task \S*[tT]est FROM-CACHE$"),
+    ];
+    (line.contains("cache") || line.ends_with("CACHE"))
+        && signs.iter().any(|sign| sign.is_match(line))
+}
+
 /// Whether `line` shows that something runs only if the tests before it pass.
 pub(super) fn stops_early(context: &Context, line: &str) -> bool {
     if !line.starts_with("make") {

@@ -26,6 +26,7 @@ use crate::{
         limits::{Dollars, Limits, Span},
         roles::{Effort, Models},
         sandbox::{SandboxChoice, SandboxMode, SandboxSettings},
+        service::ServiceTable,
         settings::{Checks, Handoff, ReviewSettings},
     },
 };
@@ -63,6 +64,7 @@ pub struct Config {
     pub roles: ByRole<String>,
     pub effort: ByRole<Effort>,
     pub checks: Checks,
+    pub services: ServiceTable,
     pub limits: Limits,
     pub paths: Paths,
     pub review: ReviewSettings,

@@ -3,6 +3,7 @@
 pub mod batch;
 pub mod cases;
 pub mod config;
+pub mod config_edit;
 pub mod front_matter;
 mod globs;
 pub mod json_lines;

@@ -1,6 +1,6 @@
 //! A check, and how one run of it went.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use spar_actors::process::Ending;
@@ -15,6 +15,8 @@ use super::{
 #[serde(rename_all = "snake_case")]
 pub enum CheckKind {
     Setup,
+    /// Starting the project's services. A run of this kind has one's name for its command.
+    Services,
     Build,
     Test,
     Lint,
@@ -58,6 +60,9 @@ pub struct CheckRun {
     /// Of the changed source, if this run was to measure that.
     #[serde(default, skip_serializing_if = "Coverage::is_empty")]
     pub coverage: Coverage,
+    /// Where all of its output is, if this lead ran it.
+    #[serde(skip)]
+    pub log: Option<PathBuf>,
 }
 
 /// The checks on the commit that the work started from.
@@ -74,7 +79,12 @@ pub struct Baseline {
 impl CheckKind {
     /// Whether the checks after it are pointless if it fails.
     pub fn is_preparation(self) -> bool {
-        matches!(self, Self::Setup | Self::Build)
+        self.is_setup() || self == Self::Build
+    }
+
+    /// Whether it only provides what the checks need, so that its failure says nothing of their results.
+    pub fn is_setup(self) -> bool {
+        matches!(self, Self::Setup | Self::Services)
     }
 
     pub fn runs_tests(self) -> bool {
@@ -108,11 +118,28 @@ impl CheckRun {
             missing_tool: None,
             denial: None,
             coverage: Coverage::new(),
+            log: None,
         }
     }
 
     pub fn summary(&self) -> String {
-        format!("{} (`{}`) {}", self.kind, self.command, self.ran.ending)
+        format!("{} {}", self.name(), self.ran.ending)
+    }
+
+    pub fn name(&self) -> String {
+        match self.kind {
+            CheckKind::Services => format!("the service {}", self.command),
+            kind => format!("{kind} (`{}`)", self.command),
+        }
+    }
+
+    /// Where its command is configured.
+    pub fn setting(&self) -> String {
+        match self.kind {
+            CheckKind::Services => format!("[services.{}] in spar.toml", self.command),
+            CheckKind::Acceptance => "`setup` under [checks] in spar.toml".into(),
+            kind => format!("`{kind}` under [checks] in spar.toml"),
+        }
     }
 
     pub fn failed_tests(&self) -> impl Iterator<Item = &String> {

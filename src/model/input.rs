@@ -55,6 +55,8 @@ pub enum Input {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reloaded {
     pub checks: Checks,
+    #[serde(default)]
+    pub services: super::service::ServiceTable,
     pub finds_setup: bool,
     pub copies: Vec<PathBuf>,
     pub roles: Option<Roles>,

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use spar_actors::{agents::AgentKind, process::Timeouts, prompts::Overrides, secrets::redact};
-use spar_mailbox_schemas::Role;
+use spar_mailbox_schemas::{Role, SetupProposal};
 
 use super::{
     check::{Check, CheckKind},
@@ -15,6 +15,7 @@ use super::{
     options::Options,
     roles::Roles,
     sandbox::{SandboxChoice, SandboxSettings},
+    service::ServiceTable,
     settings::{Checks, Handoff, Protection, ReviewSettings, Specialist},
     task::Ticket,
 };
@@ -31,6 +32,8 @@ pub struct Job {
     #[serde(rename = "cast")]
     pub roles: Option<Roles>,
     pub checks: Checks,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub services: ServiceTable,
     /// Whether `setup` is spar's own choice.
     #[serde(default)]
     pub finds_setup: bool,
@@ -88,6 +91,8 @@ pub enum JobKind {
     Review(Subject),
     /// The evidence for a change, with no agent.
     Verify(Subject),
+    /// Finding the project's checks, given those that it has now.
+    Setup(SetupProposal),
 }
 
 /// A change that is only to be judged.
@@ -129,6 +134,7 @@ impl JobKind {
             Self::Review(subject) | Self::Verify(subject) => {
                 [&subject.id, &subject.title, &subject.text]
             }
+            Self::Setup(_) => ["setup", "Find the project's checks", ""],
         }
     }
 
@@ -154,6 +160,9 @@ impl JobKind {
             | Self::Verify(Subject { title, text, plan, .. }) => {
                 [title, text].into_iter().chain(plan).collect()
             }
+            Self::Setup(SetupProposal { setup, build, test, lint, .. }) => {
+                [setup, build, test, lint].into_iter().flatten().collect()
+            }
         };
         texts.into_iter().for_each(|text| *text = redact(std::mem::take(text)));
     }
@@ -162,7 +171,7 @@ impl JobKind {
     pub fn ticket(&self) -> Option<&Ticket> {
         match self {
             Self::Ticket(ticket) | Self::Plan(ticket) => Some(ticket),
-            Self::DryRun(_) | Self::Review(_) | Self::Verify(_) => None,
+            Self::DryRun(_) | Self::Review(_) | Self::Verify(_) | Self::Setup(_) => None,
         }
     }
 

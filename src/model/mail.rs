@@ -37,6 +37,9 @@ pub const OLD_SETTINGS: &str = "old-settings";
 /// The name of the checks that run with one hunk undone.
 pub const MUTANT: &str = "mutant";
 
+/// The name of the check that runs a proposed test command without the project's files.
+pub const NO_FILES: &str = "no-files";
+
 /// What spar altered for the check `name`, if that is one of its experiments. Such a check may well fail.
 pub fn experiment(name: &str) -> Option<&'static str> {
     Some(match name {
@@ -47,6 +50,7 @@ pub fn experiment(name: &str) -> Option<&'static str> {
         OWN_TESTS => "with only the change's test files",
         OLD_SETTINGS => "with its earlier settings and comments",
         MUTANT => "with one hunk undone",
+        NO_FILES => "without the project's files",
         _ => return None,
     })
 }

@@ -29,6 +29,7 @@ pub mod review;
 pub mod roles;
 pub mod sandbox;
 pub mod seen;
+pub mod service;
 pub mod settings;
 pub mod state;
 pub mod step;

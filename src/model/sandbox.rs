@@ -22,6 +22,13 @@ pub enum SandboxMode {
 
 spar_mailbox_schemas::display_as_json!(SandboxMode);
 
+impl SandboxMode {
+    /// Whether checks get only what they are known to need.
+    pub(crate) fn is_strict(self) -> bool {
+        matches!(self, Self::Checks | Self::All)
+    }
+}
+
 /// What `--sandbox`, or `mode` under `[sandbox]`, asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -109,7 +116,11 @@ pub enum Denial {
     Login,
     Network,
     Variable(String),
+    /// To read this path.
     Path(String),
+    /// To write at this one.
+    Change(String),
+    /// To write at a path that it does not name.
     Write,
 }
 
@@ -125,7 +136,8 @@ impl Denial {
             Self::Download | Self::Network => "set `network = true`".into(),
             Self::Login => "add the package manager's settings to `read`".into(),
             Self::Variable(name) => format!("add {name} to `env`"),
-            Self::Path(_) => "add that path to `read` or `write`".into(),
+            Self::Path(path) => format!("add {path:?}, or a folder above it, to `read`"),
+            Self::Change(path) => format!("add {path:?}, or a folder above it, to `write`"),
             Self::Write => "add that path to `write`".into(),
         };
         format!("if it may, {change} under [sandbox] in spar.toml")
@@ -139,6 +151,7 @@ impl fmt::Display for Denial {
             Self::Login => write!(f, "log in to a package registry"),
             Self::Variable(name) => write!(f, "read the variable {name}"),
             Self::Path(path) => write!(f, "reach {path}"),
+            Self::Change(path) => write!(f, "write at {path}"),
             Self::Write => write!(f, "write outside its worktree"),
         }
     }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use spar_actors::turn::Tier;
+use spar_mailbox_schemas::SetupProposal;
 
 use super::{
     check::{Check, CheckKind},
@@ -57,6 +58,12 @@ impl Checks {
             lint: self.lint.or(found.lint),
             ..self
         }
+    }
+
+    /// These settings, with the commands of `proposal`.
+    pub fn with_proposal(&self, proposal: &SetupProposal) -> Self {
+        let SetupProposal { setup, setup_inputs, build, test, lint, .. } = proposal.clone();
+        Self { setup, setup_inputs, build, test, lint, ..self.clone() }
     }
 
     pub fn without_blanks(mut self) -> Self {

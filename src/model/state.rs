@@ -157,7 +157,7 @@ pub struct Stop {
 impl RunState {
     pub fn new(job: &Job) -> Self {
         let plan = match &job.kind {
-            JobKind::Ticket(_) | JobKind::DryRun(_) => None,
+            JobKind::Ticket(_) | JobKind::DryRun(_) | JobKind::Setup(_) => None,
             JobKind::Plan(plan) => Some(plan.text.clone()),
             JobKind::Review(subject) | JobKind::Verify(subject) => subject.plan.clone(),
         };

@@ -154,6 +154,10 @@ impl Repo {
     }
 
     /// The id that git gives to a file with this text.
+    pub async fn empty_tree(&self) -> Result<TreeId> {
+        self.git.call(["hash-object", "-w", "-t", "tree", "--stdin"]).text().await.map(TreeId::new)
+    }
+
     pub async fn blob(&self, text: &str) -> Result<String> {
         self.git.call(["hash-object", "-w", "--stdin"]).input(text).text().await
     }

@@ -5,7 +5,7 @@
 use crate::{macros::regex, model::sandbox::Denial};
 
 /// How many of the lines and words that might be paths are looked up.
-const MAX_PATHS: usize = 200;
+const MAX_PATHS: usize = 5000;
 
 /// What the user has and the check had not.
 pub struct Outside<'a> {
@@ -13,6 +13,7 @@ pub struct Outside<'a> {
     pub variables: &'a [String],
     /// The ports that something listens on.
     pub ports: &'a dyn Fn() -> Vec<u16>,
+    /// Whether a path exists outside the sandbox, and not inside.
     pub has_path: &'a dyn Fn(&str) -> bool,
     pub may_write: &'a dyn Fn(&str) -> bool,
     /// Whether a check that has the network may still lack a registry's password.
@@ -50,22 +51,33 @@ pub fn find(output: &str, source: &str, outside: &Outside) -> Option<Denial> {
         output.lines().filter(|line| regex!(r"(?i)permission denied|EACCES").is_match(line));
     if let Some(path) = denied.flat_map(paths_in).take(MAX_PATHS).find(|it| (outside.may_write)(it))
     {
-        return Some(Denial::Path(path.into()));
+        return Some(Denial::Change(path.into()));
     }
-    if regex!(r"(?i)read-only file system|\bEROFS\b").is_match(output) {
-        return Some(Denial::Write);
+    if let Some(line) =
+        output.lines().find(|line| regex!(r"(?i)read-only file system|\bEROFS\b").is_match(line))
+    {
+        let path = paths_in(line).find(|path| !path.contains([' ', ':', '\'', '"', '’']));
+        return Some(path.map_or(Denial::Write, |path| Denial::Change(path.into())));
     }
     // A plain word such as DEBUG is in many a log.
     let is_specific = |name: &&String| name.trim_matches('_').contains('_') || *name == "DISPLAY";
     if let Some(name) = outside.variables.iter().filter(is_specific).find(|name| has(text, name)) {
         return Some(Denial::Variable(name.clone()));
     }
-    let is_miss = regex!(
-        r"(?i)no such file|ENOENT|not found|nonexistent|does not exist|(cannot|can't|unable to) (open|find|access)|not permitted"
-    );
-    let lines = text.lines().filter(|line| is_silent || is_miss.is_match(line));
-    let mut paths = lines.flat_map(paths_in).take(MAX_PATHS);
-    paths.find(|path| (outside.has_path)(path)).map(|path| Denial::Path(path.into()))
+    let paths = || text.lines().flat_map(paths_in).take(MAX_PATHS);
+    // One step from the root is as likely to be a page's address, such as /home.
+    let is_deep = |path: &&str| path.trim_end_matches('/')[1..].contains('/');
+    if let Some(path) = paths().filter(is_deep).find(|path| (outside.has_path)(path)) {
+        return Some(Denial::Path(path.into()));
+    }
+    // A file that was to be made exists nowhere, so only the system's own error points to its folder.
+    let missed = text
+        .lines()
+        .filter(|line| is_silent || regex!(r"No such file|ENOENT|nonexistent").is_match(line));
+    let files = missed.flat_map(paths_in).take(MAX_PATHS).filter(|path| !path.contains(' '));
+    let mut folders =
+        files.filter_map(|path| Some(path.rsplit_once('/')?.0)).filter(|it| !it.is_empty());
+    folders.find(|folder| (outside.has_path)(folder)).map(|folder| Denial::Change(folder.into()))
 }
 
 const DOWNLOAD: [&str; 16] = [
@@ -89,11 +101,21 @@ const DOWNLOAD: [&str; 16] = [
 
 /// Each stretch of `line` that may be an absolute path. One may have spaces, so the longest come first.
 fn paths_in(line: &str) -> impl Iterator<Item = &str> {
-    regex!(r#"(?:^|[\s'"‘`(=<>])/\w"#).find_iter(line).flat_map(|found| {
-        let rest = &line[found.end() - 2..];
-        let ends =
-            rest.rmatch_indices([' ', '\'', '"', '’', '`', ':', ',', ';', ')']).map(|(at, _)| at);
-        [rest.len()].into_iter().chain(ends).map(|end| &rest[..end])
+    regex!(r#"(?:^|[\s'"‘“`(\[{=<>:,]|file://)(~?/[\w.])"#).captures_iter(line).flat_map(|found| {
+        let rest = &line[found.get(1).map_or(0, |start| start.start())..];
+        let marks =
+            [' ', '\'', '"', '’', '”', '`', ':', ',', ';', ')', ']', '}', '>', '!', '?', '.'];
+        // A dot ends a sentence only before a space.
+        let is_end = |(at, mark): &(usize, &str)| {
+            *mark != "." || rest[at + 1..].chars().next().is_none_or(|it| it == ' ')
+        };
+        let ends = rest.rmatch_indices(marks).filter(is_end).map(|(at, _)| at);
+        [rest.len()]
+            .into_iter()
+            .chain(ends)
+            .map(|end| &rest[..end])
+            .filter(|path| path.len() > 1)
+            .collect::<Vec<_>>()
     })
 }
 
@@ -107,7 +129,9 @@ mod tests {
             has_network: true,
             variables: &["DEBUG".into(), "API_KEY".into()],
             ports: &|| vec![5432],
-            has_path: &|path| path == "/srv/my data",
+            has_path: &|path| {
+                ["/srv/my data", "/home", "~/.tool/a.bin", "/srv/out"].contains(&path)
+            },
             may_write: &|path| path == "/srv/notes",
             has_logins: true,
         };
@@ -116,7 +140,8 @@ mod tests {
             ("connect ECONNREFUSED 127.0.0.1:5432", "", Some(Network)),
             ("Connection refused", "connect(('localhost', 5432))", Some(Network)),
             ("connect ECONNREFUSED 127.0.0.1:54321", "", None),
-            ("sh: cannot create /usr/x: Read-only file system", "", Some(Write)),
+            ("sh: cannot create /usr/x: Read-only file system", "", Some(Change("/usr/x".into()))),
+            ("EROFS", "", Some(Write)),
             ("KeyError: 'API_KEY'", "", Some(Variable("API_KEY".into()))),
             ("", r#"test -n "$API_KEY""#, Some(Variable("API_KEY".into()))),
             ("DEBUG 1 != 2 in MY_API_KEY", "API_KEY 5432 '/srv/my data'", None),
@@ -125,7 +150,20 @@ mod tests {
                 "",
                 Some(Path("/srv/my data".into())),
             ),
-            ("sh: /srv/notes: Permission denied", "", Some(Path("/srv/notes".into()))),
+            ("sh: /srv/notes: Permission denied", "", Some(Change("/srv/notes".into()))),
+            (
+                "║ Executable doesn't exist at /srv/my data   ║",
+                "",
+                Some(Path("/srv/my data".into())),
+            ),
+            ("Lo siento, no hay nada en ~/.tool/a.bin.", "", Some(Path("~/.tool/a.bin".into()))),
+            ("[file:///srv/out]", "", Some(Path("/srv/out".into()))),
+            ("GET /home gave 404, and /home/page too", "", None),
+            (
+                "sh: cannot create /srv/out/a: Directory nonexistent",
+                "",
+                Some(Change("/srv/out".into())),
+            ),
             ("sh: /etc/passwd: Permission denied", "", None),
             ("npm error code E401", "", Some(Login)),
             ("expected 200, got 401 Unauthorized", "", None),

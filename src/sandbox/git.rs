@@ -31,7 +31,9 @@ impl GitView {
             );
         } else {
             paths.insert(common.into(), Access::Hidden);
-            let of_user = regex!(r"^(user\.(name|email)|init\.defaultbranch|safe\.directory)$");
+            let of_user = regex!(
+                r"^(user\.(name|email)|init\.defaultbranch|safe\.directory|url\..+\.insteadof)$"
+            );
             let settings = self.settings.iter().filter(|(key, _)| of_user.is_match(key));
             let text = settings.filter_map(|(key, value)| setting(key, value)).collect();
             paths.insert(home.join(".gitconfig"), Access::Text(text));
@@ -79,6 +81,7 @@ pub fn setting(key: &str, value: &str) -> Option<String> {
     let quoted = |text: &str| {
         format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
     };
+    let key = regex!("(https?://)[^/]*@").replace(key, "$1");
     let (section, name) = key.rsplit_once('.')?;
     let section = section
         .split_once('.')

@@ -54,6 +54,10 @@ pub fn add_caches(policy: &mut Policy, caches: &Path) -> Result<()> {
             entry.insert(Access::Cache(own));
         }
     }
+    // Each browser by itself, so that setup can still install another beside them.
+    let browsers = files::entries(&policy.home.join(CACHES[0]).join("ms-playwright"));
+    let browsers = browsers.filter(|folder| folder.join("INSTALLATION_COMPLETE").exists());
+    browsers.for_each(|folder| add(&mut policy.paths, &folder, Access::Read));
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! Comparing what a failing check asked for with what the user has outside the sandbox.
 
-use std::path::Path;
+use std::path::{Component::ParentDir, Path};
 
 use nix::unistd::{AccessFlags, access};
 use spar_actors::sandbox::{Policy, Tool};
@@ -13,21 +13,38 @@ use super::{
 use crate::{files::resolved, model::sandbox::Denial};
 
 impl Sandbox {
-    /// What `policy` seems to have kept from a program that printed `output`. `source` is of its code.
-    pub fn denial(&self, policy: &Policy, output: &str, source: &str) -> Option<Denial> {
+    /// What `policy` seems to have kept from a program that printed `output`. `source` is of its code,
+    /// and `made` lists what it made in its private folders.
+    pub fn denial(
+        &self,
+        policy: &Policy,
+        output: &str,
+        source: &str,
+        made: &str,
+    ) -> Option<Denial> {
         let is_dropped = |name: &String| !policy.env.contains(name) && !name.starts_with("SPAR_");
-        let real = |path: &str| {
-            let inside =
-                policy.mirror.as_ref().and_then(|it| Path::new(path).strip_prefix(it).ok());
-            resolved(&inside.map_or(path.into(), |rest| policy.home.with_file_name(rest)))
+        let named = |path: &str| match path.strip_prefix("~/") {
+            Some(rest) => policy.home.join(rest),
+            None => {
+                let inside =
+                    policy.mirror.as_ref().and_then(|it| Path::new(path).strip_prefix(it).ok());
+                inside.map_or(path.into(), |rest| policy.home.with_file_name(rest))
+            }
         };
+        let real = |path: &str| resolved(&named(path));
         let confines_files = !self.is_elsewhere() && policy.tool != Tool::None;
-        let is_hidden = |path: &Path| path.exists() && !policy.shows(path);
-        // A file that was to be made is not there, but its folder is.
         let has_path = |path: &str| {
-            let own = if policy.is_open() { real(path) } else { path.into() };
+            let (named, real) = (named(path), real(path));
+            // A link may be there, and lead to nothing.
+            let is_shown = policy.shows(&real)
+                && (policy.is_open()
+                    || named.components().any(|it| it == ParentDir)
+                    || policy.shows(&named));
             confines_files
-                && (is_hidden(&own) || (!path.contains(' ') && own.parent().is_some_and(is_hidden)))
+                && real.exists()
+                && !is_shown
+                && !["/proc", "/dev"].iter().any(|own| named.starts_with(own))
+                && !made.lines().any(|line| named == Path::new(line))
         };
         let may_write = |path: &str| {
             let own = real(path);

@@ -34,6 +34,15 @@ impl Job {
         if checks.is_empty() {
             brief += "The lead runs none.\n";
         }
+        for (name, service) in &self.services {
+            let variables = Vec::from_iter(service.env.keys().map(|name| format!(" `${name}`")));
+            let _ =
+                writeln!(brief, "- the service {name}, with the variables:{}", variables.concat());
+        }
+        if !self.services.is_empty() {
+            brief += "\nThe lead starts each service afresh, with no data, for every run of the checks and for \
+                      every turn that writes code. Use those, and start no other.\n";
+        }
         let mode = self.sandbox.mode();
         if mode == SandboxMode::Light {
             brief += "\nYou and the checks are in a sandbox, which keeps the user's keys and documents safe.\n";

@@ -8,7 +8,7 @@
 //! 3. Give it a table of cases in `tests/verifiers/`, and a section and a row of JSON in `docs/evidence.md`.
 //!
 //! Nothing else needs to know of it: prompts, warnings, reports and SARIF are made from its [`Fact`]s.
-//! `proofs` is not in the list, since it runs only when a reviewer attaches a test.
+//! `proofs` and `merge` are not in the list: they run only when a reviewer attaches a test, and for `spar land`.
 
 mod assertions;
 mod canary;
@@ -19,6 +19,7 @@ mod fact;
 mod ignored;
 mod leftovers;
 mod lost_tests;
+pub mod merge;
 mod mutants;
 mod new_tests;
 mod old_tests;

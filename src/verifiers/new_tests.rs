@@ -8,7 +8,7 @@ use crate::{
     ecosystems::source::{has_word, is_code, test_name},
     macros::regex,
     model::{
-        diff::Versions,
+        diff::{FileDiff, Versions},
         evidence::{self, Evidence},
         results::{TestOutcome, TestResults},
         stop::StopReason,
@@ -35,12 +35,7 @@ impl Verifier for NewTests {
         let Some(now) = now.filter(|now| now.is_named() && !now.is_partial) else {
             return Ok(Self::Found::default());
         };
-        // A test in a fixture is there to be read, not run.
-        let is_data = regex!(
-            r"(^|/)(fixtures?|testdata|data|samples?|examples?|templates?|ui|bench\w*|docs?)/"
-        );
-        let files =
-            cx.versions(|file| is_code(&file.path) && !is_data.is_match(&file.path)).await?;
+        let files = cx.versions(may_have_tests).await?;
         Ok(not_run(&files, cx.terms.base.tests().unwrap_or(&TestResults::default()), now))
     }
 
@@ -67,7 +62,18 @@ impl Verifier for NewTests {
     }
 }
 
-fn not_run(files: &[Versions], before: &TestResults, now: &TestResults) -> evidence::NewTests {
+pub(super) fn may_have_tests(file: &FileDiff) -> bool {
+    // A test in a fixture is there to be read, not run.
+    let is_data =
+        regex!(r"(^|/)(fixtures?|testdata|data|samples?|examples?|templates?|ui|bench\w*|docs?)/");
+    is_code(&file.path) && !is_data.is_match(&file.path)
+}
+
+pub(super) fn not_run(
+    files: &[Versions],
+    before: &TestResults,
+    now: &TestResults,
+) -> evidence::NewTests {
     let declared = added_tests(files);
     // A test that was only moved, or that has one more case, is not new.
     let is_new = |id: &String| {

@@ -2,11 +2,11 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use spar_mailbox_schemas::{Address, Message, Mode};
 
 use super::{
@@ -21,7 +21,7 @@ const FINDINGS_SHOWN: usize = 8;
 pub struct Live {
     bar: ProgressBar,
     started: Instant,
-    now: Mutex<Now>,
+    now: Arc<Mutex<Now>>,
     /// Mail from before the start, which would otherwise come above the run's heading.
     early: Mutex<Option<Vec<Mail>>>,
 }
@@ -30,18 +30,28 @@ pub struct Live {
 struct Now {
     gate: Option<Mode>,
     round: u32,
-    busy: BTreeMap<Address, String>,
+    /// What each is doing, and since when.
+    busy: BTreeMap<Address, (String, Instant)>,
     cost: Option<f64>,
 }
 
 impl Live {
     pub fn new() -> Self {
-        let style = ProgressStyle::with_template("{spinner:.cyan} {elapsed:>3} {wide_msg}")
-            .expect("a valid template");
+        let now = Arc::new(Mutex::new(Now::default()));
+        let shared = now.clone();
+        // Drawn at each tick, since it says how long each step has taken.
+        let draw = move |_: &ProgressState, line: &mut dyn std::fmt::Write| {
+            let text = plain(&shared.lock().unwrap_or_else(PoisonError::into_inner).to_string());
+            let width = Paint::Stderr.columns().unwrap_or(80).saturating_sub(7);
+            let _ = line.write_str(&console::truncate_str(&text, width, ""));
+        };
+        let style = ProgressStyle::with_template("{spinner:.cyan} {elapsed:>3} {now}")
+            .expect("a valid template")
+            .with_key("now", draw);
         Self {
             bar: ProgressBar::new_spinner().with_style(style),
             started: Instant::now(),
-            now: Mutex::default(),
+            now,
             early: Mutex::new(Some(Vec::new())),
         }
     }
@@ -65,14 +75,13 @@ impl Live {
         if let Some(early) = &mut *self.early.lock().unwrap_or_else(PoisonError::into_inner) {
             return early.push(mail.clone());
         }
-        let mut now = self.now();
-        now.follow(mail);
-        self.bar.set_message(plain(&now.to_string()));
+        self.now().follow(mail);
+        let so_far = self.now().cost;
         let paint = Paint::Stderr;
         let (tone, mut text) = gist(&mail.message);
         let who = match &mail.message {
             Body::Notice(Notice::End { .. }) => return,
-            body if body.is_routine() || body.is_trial() => return,
+            body if body.is_routine() || (body.is_trial() && !self.bar.is_hidden()) => return,
             Body::Notice(Notice::Warning { text: whole }) => {
                 text.clone_from(whole);
                 &mail.to
@@ -91,7 +100,7 @@ impl Live {
         let cost = mail
             .usage
             .and_then(|usage| usage.cost_usd)
-            .and(now.cost)
+            .and(so_far)
             .map(|cost| format!(" ({} so far)", dollars(cost)));
         let seconds = self.started.elapsed().as_secs();
         let gate = mail.gate.map_or("base".into(), |gate| gate.to_string());
@@ -131,7 +140,7 @@ impl Now {
             *self.cost.get_or_insert(0.0) += cost;
         }
         if let Some(activity) = activity(&mail.message) {
-            self.busy.insert(mail.to.clone(), activity);
+            self.busy.insert(mail.to.clone(), (activity, Instant::now()));
         } else if mail.reply_to.is_some()
             || matches!(mail.message, Body::Notice(Notice::Check { .. }))
         {
@@ -145,7 +154,9 @@ impl std::fmt::Display for Now {
         let gate = self.gate.map(|gate| format!("{gate} gate"));
         let round = (self.round > 0).then(|| format!("round {}", self.round));
         let cost = self.cost.map(dollars);
-        let busy = self.busy.iter().map(|(who, activity)| format!("{who} {activity}"));
+        let busy = self.busy.iter().map(|(who, (activity, since))| {
+            format!("{who} {activity} ({}s)", since.elapsed().as_secs())
+        });
         f.write_str(
             &[gate, round, cost].into_iter().flatten().chain(busy).collect::<Vec<_>>().join(" · "),
         )
@@ -168,6 +179,7 @@ fn activity(body: &Body) -> Option<String> {
         Body::Message(Message::TaskAssignment(_)) => "is working".into(),
         Body::Message(Message::ConsolidateRequest(_)) => "is weighing the findings".into(),
         Body::Message(Message::TestsRequest(_)) => "is writing blind tests".into(),
+        Body::Message(Message::SetupRequest(_)) => "is reading the project".into(),
         Body::Message(Message::ContextRequest(_)) => "is answering a worker".into(),
         Body::Notice(Notice::CheckStart { name, .. }) => format!("is running {name}"),
         Body::Notice(Notice::Wait { until, .. }) => {

@@ -10,6 +10,7 @@ use super::terminal::{Paint, Tone, local, plain, span};
 use crate::{
     inputs::text::{counted, headline},
     model::{
+        check::CheckKind,
         mail::{Body, Envelope, Mail, Notice, experiment},
         stop::StopReason,
     },
@@ -148,6 +149,11 @@ fn of_message(message: &Message) -> (Tone, String) {
         Message::Consolidation(reply) => (Tone::Plain, counted(reply.decisions.len(), "decision")),
         Message::TestsRequest(_) => (Tone::Plain, "write blind tests".into()),
         Message::TestsProposal(reply) => (Tone::Plain, counted(reply.tests.len(), "test file")),
+        Message::SetupRequest(_) => (Tone::Plain, "propose the checks".into()),
+        Message::SetupProposal(reply) => (
+            Tone::Plain,
+            format!("proposes to test with: {}", reply.test.as_deref().unwrap_or("nothing")),
+        ),
         Message::Revision(revision) => (Tone::Plain, revision.summary.clone()),
         Message::FindingDrop(drop) => {
             (Tone::Good, format!("drops finding {}: {}", drop.finding_index, drop.reason))
@@ -163,6 +169,7 @@ fn of_message(message: &Message) -> (Tone, String) {
 }
 
 fn of_notice(notice: &Notice) -> (Tone, String) {
+    let took = |seconds| span(Duration::try_from_secs_f64(seconds).unwrap_or_default());
     match notice {
         Notice::Start { pid } => (Tone::Quiet, format!("started as pid {pid}")),
         Notice::Exit { pid, how, expected: true } => {
@@ -184,14 +191,20 @@ fn of_notice(notice: &Notice) -> (Tone, String) {
             (Tone::Good, format!("landed on {} as {}", landed.branch, landed.commit.short()))
         }
         Notice::CheckStart { name, command } => (Tone::Quiet, format!("running {name}: {command}")),
-        Notice::Check { name, passed, .. } if let Some(what) = experiment(name) => {
-            (Tone::Quiet, format!("{what}, the check {}", if *passed { "passes" } else { "fails" }))
+        Notice::Check { name, passed, seconds, .. } if let Some(what) = experiment(name) => {
+            let how = if *passed { "passes" } else { "fails" };
+            (Tone::Quiet, format!("{what}, the check {how} ({})", took(*seconds)))
+        }
+        Notice::Check { name, command, passed: true, seconds, .. }
+            if *name == CheckKind::Services.to_string() =>
+        {
+            (Tone::Quiet, format!("started {command} in {}", took(*seconds)))
         }
         Notice::Check { name, cached: true, .. } => {
             (Tone::Good, format!("{name} passed on this tree before"))
         }
         Notice::Check { name, passed, seconds, .. } => {
-            let took = span(Duration::try_from_secs_f64(*seconds).unwrap_or_default());
+            let took = took(*seconds);
             if *passed {
                 (Tone::Good, format!("{name} passed in {took}"))
             } else {

@@ -143,7 +143,13 @@ impl RunStatus {
         };
         let awaited = match row.state {
             State::Waiting => journal.last_of_type(id, "supervision.wait")?,
-            State::Running => journal.last_mail(id)?,
+            State::Running => {
+                let ended =
+                    journal.last_of_type(id, "supervision.check")?.map_or(0, |last| last.seq);
+                let started = journal.last_of_type(id, "supervision.check_start")?;
+                // Other tasks' mail may have come since a check started.
+                started.filter(|start| start.seq > ended.max(resumed)).or(journal.last_mail(id)?)
+            }
             _ => None,
         };
         let waiting_for = awaited.and_then(|Envelope { at, mail, .. }| match mail.message {

@@ -121,7 +121,7 @@ async fn admit(cx: &Services, base: Baseline) -> Flow<Start> {
             )
             .await?;
     }
-    let checks = base.runs.iter().filter(|check| check.kind != CheckKind::Setup);
+    let checks = base.runs.iter().filter(|check| !check.kind.is_setup());
     Ok(Start { took: checks.map(|check| check.ran.took).sum(), failures, flaky: base.flaky })
 }
 
@@ -155,16 +155,14 @@ pub async fn results(cx: &Services, base: &Commit) -> Flow<Baseline> {
                     seconds: check.ran.took.as_secs_f64(),
                 })
             };
-            let checks = results.runs.iter().filter(|check| check.kind != CheckKind::Setup);
+            let checks = results.runs.iter().filter(|check| !check.kind.is_setup());
             let mail = checks.map(notice).collect();
             Done { mail, ..Done::quiet(Baseline { flaky: Vec::new(), ..results }) }
         }
         None => {
             let results = cx.checker.baseline(&base.clone().into(), &checks).await?;
             // A missing tool or a failed setup says nothing of the base, and may be mended by the next time.
-            if results
-                .failures()
-                .any(|check| check.missing_tool.is_some() || check.kind == CheckKind::Setup)
+            if results.failures().any(|check| check.missing_tool.is_some() || check.kind.is_setup())
             {
                 return Ok(results);
             }
@@ -178,6 +176,12 @@ pub async fn results(cx: &Services, base: &Commit) -> Flow<Baseline> {
         }
     };
     cx.steps.run(&id, async { Ok(done) }).await
+}
+
+/// Whether [`results`] would need no run.
+pub fn is_known(cx: &Services, base: &Commit) -> Flow<bool> {
+    let key = cx.checker.baseline_key(&base.tree, &cx.job.required_checks());
+    Ok(cx.journal.baseline::<Baseline>(&key, Timestamp::now())?.is_some())
 }
 
 /// Once a branch is merged, its tree is often the next ticket's base, and then needs no run of its own.

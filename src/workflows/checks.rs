@@ -105,11 +105,11 @@ async fn run_checks(cx: &Services, run: &RunState) -> Flow<Judgement> {
     let terms = Terms { may_change: &may_change, source: &source, ..terms(cx, run, &base) };
     let (mut judgement, green) =
         cx.checker.judge(files, &job.required_checks(), terms, &run.evidence.unstable).await?;
-    if !can_commit {
-        return Ok(refuse_rewrites(judgement, &base.rewritten));
-    }
     if let Some(results) = green {
         base::share(cx, &judgement.tree, &results).await?;
+    }
+    if !can_commit {
+        return Ok(refuse_rewrites(judgement, &base.rewritten));
     }
     if let Some(fault) = shared_fault(job, &base, &judgement.verdict) {
         judgement.verdict = Verdict::Blocked(fault);

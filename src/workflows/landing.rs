@@ -1,13 +1,22 @@
 //! Before `spar land` moves a base that has gained commits: the merged tree is checked.
 
+use std::time::Duration;
+
 use spar_mailbox_schemas::{Address, Cause, Mode};
 
-use super::{inspect, services::Services};
+use super::{
+    base,
+    checks::{check_step, step},
+    inspect,
+    services::Services,
+};
 use crate::{
+    checks::{Confirmed, Trial},
     error::Result,
     journal::Done,
     model::{
-        evidence::listed,
+        check::Baseline,
+        evidence::{Status, listed},
         finding::lead_finding,
         gate::GateStatus,
         git::{Commit, Snapshot},
@@ -16,6 +25,7 @@ use crate::{
         step::StepPath,
         stop::Flow,
     },
+    verifiers::merge::runs_every_test,
     worktrees::WorktreeId,
 };
 
@@ -34,11 +44,13 @@ pub async fn try_merge(cx: &Services, run: &mut RunState) -> Flow<()> {
     if conflicts.is_empty() && is_approved {
         let text = format!("the base has moved to {}, so the merged tree is checked", onto.short());
         cx.steps.announce(&path, &Address::Lead, text).await?;
-        // A note is no reason to take approved work back.
-        let inspected = inspect::work(cx, &mut merged, Mode::Diff, &path).await?;
-        if inspected.err().is_none_or(|faults| matches!(faults.kind, inspect::FaultKind::Note(_)))
-            && merged.work.files.tree == tree
-        {
+        let passes = passes_plainly(cx, run, &merged.work.files, &onto).await? || {
+            let faults = inspect::work(cx, &mut merged, Mode::Diff, &path).await?.err();
+            // A note is no reason to take approved work back.
+            faults.is_none_or(|faults| matches!(faults.kind, inspect::FaultKind::Note(_)))
+                && merged.work.files.tree == tree
+        };
+        if passes {
             let work = run.work.files.tree.clone();
             run.landing = Some(Landing::Checked { onto: onto.id, work, merged: tree });
             return Ok(());
@@ -79,6 +91,46 @@ pub async fn try_merge(cx: &Services, run: &mut RunState) -> Flow<()> {
     };
     let text = format!("the base was merged into the branch{clash}");
     cx.steps.announce(&path.join("merged"), &Address::Lead, text).await
+}
+
+/// Whether the `merged` files pass every check, with every test of both sides. Only if they do not is a run
+/// of the base needed, to tell whose doing that is.
+async fn passes_plainly(
+    cx: &Services,
+    run: &RunState,
+    merged: &Snapshot,
+    onto: &Commit,
+) -> Flow<bool> {
+    let (job, checks) = (&cx.job, cx.job.required_checks());
+    let is_green =
+        run.has_passed(job) && run.evidence.checks.iter().all(|it| it.status == Status::Passed);
+    let check = async {
+        if !is_green || checks.is_empty() || base::is_known(cx, onto)? {
+            return Ok(step(cx, Duration::ZERO, false));
+        }
+        let Confirmed { attempt, took, .. } =
+            cx.checker.probe(Trial::new(merged, &checks), None).await?;
+        let results = Baseline {
+            runs: attempt.runs,
+            borrows: cx.checker.installer.borrows(),
+            ..Baseline::default()
+        };
+        if !results.is_green() || attempt.rewritten.is_some() {
+            return Ok(step(cx, took, false));
+        }
+        base::share(cx, &merged.tree, &results).await?;
+        let passes = match (run.test_results(), results.tests()) {
+            (Some(before), Some(now)) => {
+                runs_every_test(&cx.repo, (&run.work.files.tree, before), (&merged.tree, now))
+                    .await?
+            }
+            (before, now) => before.is_none() && now.is_none(),
+        };
+        Ok(step(cx, took, passes))
+    };
+    Ok(check_step(cx, StepPath::new("land").join("merged"), &(&merged.tree, job.reloads), check)
+        .await?
+        .value)
 }
 
 /// The merged files, and those that conflict. Their markers are in no commit.

@@ -25,6 +25,7 @@ mod rebase;
 mod retry;
 mod review;
 mod services;
+mod setup;
 mod ticket;
 mod verify;
 
@@ -47,6 +48,7 @@ pub async fn advance(cx: &Services, run: &mut RunState) -> Flow<()> {
         JobKind::Plan(_) => ticket::from_plan(cx, run).await,
         JobKind::Review(subject) => review::review(cx, run, subject).await,
         JobKind::Verify(_) => verify::verify(cx, run).await,
+        JobKind::Setup(current) => setup::setup(cx, run, current).await,
         JobKind::DryRun(_) => dry_run::rehearse(cx, run).await,
     }
 }

@@ -46,6 +46,7 @@ macro_rules! conformance {
 conformance!(
     edits_reviews_and_argues,
     as_critic_cannot_write_and_runs_none_of_the_repository_s_commands,
+    proposes_a_service_and_reaches_it,
     is_asked_again_after_prose,
     stops_at_once_on_a_bad_login,
     waits_out_a_limit_or_an_overload,
@@ -203,6 +204,32 @@ fn as_critic_cannot_write_and_runs_none_of_the_repository_s_commands(agent: &str
     assert_eq!((model.requests().len(), &outcome["attempts"]), (3, &json!(1)));
     assert!(!Path::new(text(&outcome["worktree"])).with_file_name("escaped").exists());
     assert!(agent == "acp" || !json!(model.requests()).to_string().contains("Planted advice"));
+}
+
+fn proposes_a_service_and_reaches_it(agent: &str) {
+    let map = |name: &str, value| match agent {
+        "codex" => json!({"entries": [{"name": name, "value": value}]}),
+        _ => json!({name: value}),
+    };
+    let start =
+        r#"exec node -e "require('http').createServer((_, out) => out.end('up')).listen($PORT)""#;
+    let service = json!({"start": start, "env": map("STORE", json!("http://127.0.0.1:$PORT"))});
+    let fetch =
+        "node -e 'fetch(process.env.STORE).then(r => r.text()).then(console.log)' >seen.txt";
+    let (sandbox, _model) = with_model(vec![
+        Reply(
+            json!({"type": "setup.proposal", "test": "grep -r Sample --include=*.md .", "services": map("store", service)}),
+        ),
+        Shell(fetch.into()),
+        done(),
+    ]);
+    sandbox.json(&format!("init --agent --implementer {agent}"), 0);
+    let outcome = sandbox.run(&format!("--gates diff --implementer {agent}"), 0);
+    // Codex's own sandbox stays shut where spar's cannot hold it.
+    let is_shut = agent == "codex" && sandbox_mode().as_deref() == Some("landlock");
+    let seen = sandbox.git(&format!("show {}:seen.txt", text(&outcome["branch"])));
+    assert_eq!(seen, if is_shut { "" } else { "up" });
+    sandbox.assert_no_process();
 }
 
 fn is_asked_again_after_prose(agent: &str) {

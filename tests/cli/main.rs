@@ -30,6 +30,7 @@ mod plans;
 mod pool;
 mod processes;
 mod proofs;
+mod proposals;
 mod publish;
 mod remarks;
 mod repositories;
@@ -37,7 +38,9 @@ mod resume;
 mod review;
 mod safety;
 mod sandbox;
+mod services;
 mod setup;
 #[path = "../support/mod.rs"]
 mod support;
 mod verify;
+mod waiting;

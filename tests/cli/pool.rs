@@ -275,8 +275,15 @@ fn the_inputs_that_init_wrote_do_not_hold_for_another_setup() {
     let inputs =
         text(&written["text"]).lines().find(|line| line.starts_with("setup_inputs")).unwrap();
     sandbox.config(&format!("[checks]\nsetup = 'npm ci && ls >\"$HOME/saw\"'\n{inputs}"));
-    ticket(&sandbox, "a", "--gates diff", 0);
+    assert_has(&ticket(&sandbox, "a", "--gates diff", 0)["warnings"], "so it runs for each tree");
     assert_has(sandbox.read("home/saw"), "1.txt");
+
+    // Another pin or flag leaves it a plain install.
+    sandbox.script("bin/npm", r#"echo "$*" >>"$HOME/installs""#);
+    sandbox.config(&format!("[checks]\nsetup = 'npm ci --ours'\ntest = 'true'\n{inputs}"));
+    sandbox.commit("a.sh", "true\n");
+    sandbox.json("verify HEAD~1", 0);
+    assert_eq!(sandbox.read("home/installs"), "ci --ours\n");
 }
 
 #[test]

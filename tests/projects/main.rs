@@ -7,6 +7,8 @@ mod node;
 mod once;
 mod others;
 mod python;
+mod runners;
+mod services;
 #[path = "../support/mod.rs"]
 mod support;
 

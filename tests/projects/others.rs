@@ -2,15 +2,15 @@
 
 use crate::*;
 
-/// `work` breaks the project, and an edit to its README does not.
+/// `work` breaks the test `failing`, and an edit to the README breaks nothing.
 #[track_caller]
-fn assert_judged(sandbox: &Sandbox, work: &str) {
+fn assert_judged(sandbox: &Sandbox, work: &str, failing: &str) {
     let outcome = run(sandbox, "echo More >>README.md", "", 0);
     assert_eq!(
         sandbox.git(&format!("diff --name-only main {}", text(&outcome["branch"]))),
         "README.md"
     );
-    assert_has(&run(sandbox, work, "", 1)["reason"], "quality-check failed: test");
+    assert_has(&run(sandbox, work, "", 1)["evidence"]["failed"], failing);
 }
 
 #[test]
@@ -19,7 +19,8 @@ fn cmake_builds_before_ctest_with_its_tests_turned_on() {
     let lists = "cmake_minimum_required(VERSION 3.20)\nproject(calc C)\noption(CALC_BUILD_TESTS \"\" OFF)\nif(CALC_BUILD_TESTS)\n\
                  enable_testing()\nadd_executable(adds adds.c)\nadd_test(NAME adds COMMAND adds)\nendif()\n";
     let files = [("CMakeLists.txt", lists), ("adds.c", "int main(void) { return 1 + 2 != 3; }\n")];
-    assert_judged(&project("cmake ctest make cc as ld ar ranlib", &files), "sed -i s/+/-/ adds.c");
+    let sandbox = project("cmake ctest make cc as ld ar ranlib", &files);
+    assert_judged(&sandbox, "sed -i s/+/-/ adds.c", "adds");
 }
 
 #[test]
@@ -35,7 +36,11 @@ fn bundler_runs_rspec() {
             "require 'calc'\ndescribe('add') { it { expect(add(1, 2)).to eq 3 } }\n",
         ),
     ];
-    assert_judged(&project("ruby bundle rspec", &files), "sed -i s/+/-/ lib/calc.rb");
+    assert_judged(
+        &project("ruby bundle rspec", &files),
+        "sed -i s/+/-/ lib/calc.rb",
+        "spec/calc_spec.rb > add > is expected to eq 3",
+    );
 }
 
 #[test]
@@ -51,7 +56,11 @@ fn tox_and_nox_are_installed_and_install_what_the_tests_need() {
             ("calc.py", "THREE = 1 + 2\n"),
             ("test_calc.py", test),
         ];
-        assert_judged(&project("python3", &files), "sed -i 's/+ 2/+ 22/' calc.py");
+        assert_judged(
+            &project("python3", &files),
+            "sed -i 's/+ 2/+ 22/' calc.py",
+            "test_calc.T.test_add",
+        );
     }
 }
 
@@ -68,6 +77,6 @@ fn each_project_in_a_folder_is_tested() {
         ("web/a.test.js", "require('node:test')('adds', () => require('assert')(1 + 2 === 3));\n"),
     ];
     let sandbox = project("go node npm", &files);
-    assert_judged(&sandbox, "sed -i s/+/-/ web/a.test.js");
+    assert_judged(&sandbox, "sed -i s/+/-/ web/a.test.js", "adds");
     assert_has(&run(&sandbox, "sed -i s/+/-/ services/api/a_test.go", "", 1)["reason"], "TestA");
 }

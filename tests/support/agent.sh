@@ -26,6 +26,7 @@ draft.request) turn="draft $mode" ;;
 review.request) case $name in reviewer:*) turn="panel ${name#*:} $round" ;; *) turn="review $mode $round" ;; esac ;;
 consolidate.request) turn=consolidate ;;
 tests.request) turn=tests ;;
+setup.request) turn=setup ;;
 revise.request) turn="revise $mode $round" ;;
 rebut) turn="rebut $round" ;;
 task.assignment) turn="task $task" ;;

@@ -18,6 +18,8 @@ use crate::process::{Activity, Ending, Launch};
 const ALWAYS: &str =
     r#"exec --json -c approval_policy="never" -c features.unbounded_connection_retries=false"#;
 const WRITE: &str = "--sandbox workspace-write";
+/// Without the network, its commands cannot reach this machine's ports either.
+const NETWORK: &str = "sandbox_workspace_write.network_access=true";
 /// The last two keep the repository under review from instructing its reviewer, or from letting
 /// commands out of the sandbox.
 const READ_ONLY: &str = "--sandbox read-only --ephemeral -c project_doc_max_bytes=0 --ignore-rules";
@@ -88,6 +90,12 @@ impl Agent for Codex {
             .map(|effort| format!("model_reasoning_effort={}", Value::from(&**effort)));
         let flags = flags.chain(effort.iter().flat_map(|effort| ["-c", effort]));
         let mut launch = call.launch(flags, call.prompt.clone());
+        if !call.controls.service_folders.is_empty() {
+            launch.command.extend(["-c", NETWORK].map(Into::into));
+        }
+        for folder in &call.controls.service_folders {
+            launch.command.extend(["--add-dir".into(), folder.to_string_lossy().into()]);
+        }
         launch.command.push("-".into());
         Ok(launch)
     }
@@ -149,7 +157,13 @@ impl Agent for Codex {
             return Some(Err(Failure::Broken(fault.clone())));
         }
         let error = match &self.end {
-            Some(Ok(_)) => return Some(Ok(self.last_message.clone())),
+            Some(Ok(_)) => {
+                let Ok(mut reply) = serde_json::from_str(&self.last_message) else {
+                    return Some(Ok(self.last_message.clone()));
+                };
+                dialect::restore_maps(&mut reply);
+                return Some(Ok(reply.to_string()));
+            }
             Some(Err(error)) => error,
             None => self.retrying.as_ref()?,
         };

@@ -21,6 +21,8 @@ pub struct Controls {
     pub sandbox: Option<crate::sandbox::Policy>,
     /// Whether the agent's own sandbox is to be off, because it cannot start inside that one.
     pub has_one_sandbox: bool,
+    /// The data folders of the turn's services. The agent's own sandbox is to let it reach those, and their ports.
+    pub service_folders: Vec<std::path::PathBuf>,
 }
 
 /// How capable a model the work calls for.

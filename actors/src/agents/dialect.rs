@@ -2,6 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
+/// The strict form has no maps, so each becomes an object with a list of names and values in this field.
+const ENTRIES: &str = "entries";
+
 /// A tool's input must be one object, so a choice of types becomes an object with the fields of
 /// all. The reply is still checked against the exact schema afterwards.
 pub fn one_object(mut schema: Value) -> Value {
@@ -55,15 +58,36 @@ pub fn outline(schema: &Value, left_out: &[&str]) -> String {
         format!("{{{}}}", fields.map(field).collect::<Vec<_>>().join(", "))
     });
     let items = schema.get("items").map(|item| format!("[{}]", outline(item, left_out)));
+    let map = schema.get("additionalProperties").filter(|values| values.is_object());
+    let map = map.map(|values| format!("{{NAME: {}}}", outline(values, left_out)));
     let plain = || schema["type"].as_str().or(schema["type"][0].as_str()).unwrap_or("any").into();
     choices
         .or(fields)
         .or(items)
+        .or(map)
         .or(list(&schema["enum"], &Value::to_string, "|"))
         .unwrap_or_else(plain)
 }
 
+/// Undoes what [`strict`] did to the maps in a `reply`.
+pub fn restore_maps(reply: &mut Value) {
+    let entries =
+        reply.as_object().filter(|object| object.len() == 1).and_then(|it| it.get(ENTRIES));
+    if let Some(Value::Array(entries)) = entries {
+        let entry =
+            |entry: &Value| Some((entry["name"].as_str()?.to_owned(), entry["value"].clone()));
+        *reply = Value::Object(entries.iter().filter_map(entry).collect());
+    }
+    reply.as_object_mut().into_iter().flat_map(Map::values_mut).for_each(restore_maps);
+}
+
 fn tighten(schema: &mut Value) {
+    if let Some(values) = schema.get("additionalProperties").filter(|it| it.is_object()).cloned() {
+        let fields = json!({"name": {"type": "string"}, "value": values});
+        let entry = json!({"type": "object", "properties": fields, "required": ["name", "value"]});
+        schema["properties"] = json!({ENTRIES: {"type": "array", "items": entry}});
+        schema["required"] = json!([ENTRIES]);
+    }
     let original = schema.clone();
     let Some(object) = schema.as_object_mut() else { return };
     object.shift_remove("format");
@@ -111,6 +135,16 @@ mod tests {
             assert_eq!(schema["type"], "object");
             assert_strict(&schema);
         }
+    }
+
+    #[test]
+    fn a_map_goes_as_a_list_and_comes_back() {
+        let services = &strict(Kind::schema(&[Kind::SetupProposal]))["properties"]["services"];
+        assert_eq!(services["properties"][ENTRIES]["items"]["required"], json!(["name", "value"]));
+        let env = json!({ENTRIES: [{"name": "A", "value": "1"}]});
+        let mut reply = json!({"services": {ENTRIES: [{"name": "db", "value": {"env": env}}]}});
+        restore_maps(&mut reply);
+        assert_eq!(reply, json!({"services": {"db": {"env": {"A": "1"}}}}));
     }
 
     #[test]

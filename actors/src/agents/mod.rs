@@ -167,7 +167,7 @@ impl Call<'_> {
     fn launch<'f>(&self, flags: impl IntoIterator<Item = &'f str>, stdin: String) -> Launch {
         let flags = flags.into_iter().map(String::from).collect();
         let command = [self.spec.command.clone(), flags, self.spec.args.clone()].concat();
-        Launch { command, folder: self.checkout.into(), env: Vec::new(), stdin }
+        Launch { command, folder: self.checkout.into(), stdin, ..Launch::default() }
     }
 
     fn is_read_only(&self) -> bool {

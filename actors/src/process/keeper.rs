@@ -36,6 +36,7 @@ pub async fn keep() -> io::Result<()> {
     let mut deaths = signal(SignalKind::child())?;
     let mut terminated = signal(SignalKind::terminate())?;
     let Some(ToKeeper::Start(launch, policy)) = link.receive().await? else { return Ok(()) };
+    let (grace, scratch) = (GRACE + launch.grace, launch.scratch.clone());
     let Program { pid, mut confinement, stdin } = match start(launch, policy.as_deref()) {
         Ok(program) => program,
         Err(error) => return link.send(Ending::NotStarted(error.to_string())).await,
@@ -45,10 +46,10 @@ pub async fn keep() -> io::Result<()> {
         _ = link.receive() => None,
         _ = terminated.recv() => None,
     };
-    let (deadline, tool) = (Instant::now() + GRACE, confinement.as_mut().map(|own| &mut own.tool));
+    let (deadline, tool) = (Instant::now() + grace, confinement.as_mut().map(|own| &mut own.tool));
     drop(stdin);
     if ending.is_none() {
-        stop(pid, tool.as_deref(), &mut deaths).await;
+        stop(pid, tool.as_deref(), grace, &mut deaths).await;
     }
     if let Some(Running::Bubblewrap(files)) = tool {
         if ending == Some(Ending::Exited(1)) && !files.has_started() {
@@ -69,6 +70,7 @@ pub async fn keep() -> io::Result<()> {
     })
     .await;
     drop(confinement);
+    let _ = scratch.map(std::fs::remove_dir_all);
     // The parent may be gone, and then no one needs to know.
     let _ = link.send(ending.unwrap_or(Ending::Signalled("SIGTERM".into()))).await;
     Ok(())
@@ -123,8 +125,7 @@ fn start(mut launch: Launch, policy: Option<&Policy>) -> io::Result<Program> {
 }
 
 /// Asks only the program to end: agents stop their own tools in good order, unless those go first.
-async fn stop(program: Pid, tool: Option<&Running>, deaths: &mut Signal) {
-    let mut grace = GRACE;
+async fn stop(program: Pid, tool: Option<&Running>, mut grace: Duration, deaths: &mut Signal) {
     let inner = match tool {
         // Bubblewrap passes on no signal. In a namespace, its child is only the program's parent.
         Some(Running::Bubblewrap(files)) if files.has_namespace => {
@@ -133,7 +134,7 @@ async fn stop(program: Pid, tool: Option<&Running>, deaths: &mut Signal) {
         Some(Running::Bubblewrap(_)) => sweep::first_child(program),
         // Its stdin has closed, and it ends when what it started has.
         Some(Running::Wrapper { .. }) => {
-            match timeout(GRACE - LEFTOVER_GRACE, wait(program, deaths)).await {
+            match timeout(grace - LEFTOVER_GRACE, wait(program, deaths)).await {
                 Ok(_) => return,
                 Err(_) => {
                     grace = LEFTOVER_GRACE;

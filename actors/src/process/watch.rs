@@ -93,7 +93,7 @@ impl Launcher {
         let mut out = Pipe::new(Stream::Out, keeper.stdout.take());
         let mut err = Pipe::new(Stream::Err, keeper.stderr.take());
         let mut clock = Clock::start(timeouts);
-        let mut stopped_as = None;
+        let (mut stopped_as, stop_limit) = (None, STOP_LIMIT + launch.grace);
         // If the keeper is dead or frozen, the loop below finds out.
         let _ = timeout(timeouts.silence, link.send(ToKeeper::Start(launch, policy.map(Box::new))))
             .await;
@@ -113,7 +113,7 @@ impl Launcher {
             let stop = stop.or(watcher.is_hopeless().then_some(Ending::Reaped));
             if stopped_as.is_none() && stop.is_some() {
                 stopped_as = stop;
-                clock.stop_by = Some(time_awake() + STOP_LIMIT);
+                clock.stop_by = Some(time_awake() + stop_limit);
                 let _ = timeout(DRAIN, link.send(ToKeeper::Stop)).await;
             }
         };

@@ -15,7 +15,7 @@ use kameo::{
 };
 use spar_mailbox_schemas::{
     ConsolidateRequest, ContextRequest, DraftRequest, Letter, Message, Rebut, Request,
-    ReviewRequest, ReviseRequest, TaskAssignment, TestsRequest, roles,
+    ReviewRequest, ReviseRequest, SetupRequest, TaskAssignment, TestsRequest, roles,
 };
 
 pub use self::take::Taker;
@@ -74,7 +74,7 @@ macro_rules! role {
     };
 }
 
-role!(Implementer, "implementer.md", handles DraftRequest, ReviseRequest, ContextRequest);
+role!(Implementer, "implementer.md", handles DraftRequest, ReviseRequest, ContextRequest, SetupRequest);
 role!(Critic, "critic.md", handles ReviewRequest, Rebut, TestsRequest);
 role!(Worker, "worker.md", handles TaskAssignment, ReviseRequest);
 role!(Reviewer, "reviewer.md", handles ReviewRequest);

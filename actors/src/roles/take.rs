@@ -81,6 +81,9 @@ async fn answer(
     turn: &Turn,
 ) -> io::Result<Option<Answer<Message>>> {
     let controls = &turn.controls;
+    // It has no ticket, and so nothing in common with the role's other turns.
+    let template =
+        if let Message::SetupRequest(_) = letter.message { "setup.md" } else { template };
     let has_schema =
         matches!(&turn.source, Source::Agent(spec) if spec.kind.agent().takes_schema());
     let prompt = Prompts::new(&turn.overrides)

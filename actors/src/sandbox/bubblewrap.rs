@@ -9,7 +9,7 @@ use std::{
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 
-use super::{Access, Policy, text};
+use super::{Access, Loopback, Policy, loopback, text};
 use crate::launch::Launch;
 
 /// Root would keep its capabilities, and could undo the mounts with them.
@@ -41,7 +41,11 @@ pub fn wrap(bwrap: &Path, launch: &mut Launch, policy: &Policy) -> io::Result<Fi
     let mut args = vec![text(bwrap), "--json-status-fd".into(), inheritable(&status)?];
     let has_namespace = !policy.is_open();
     let flags = if has_namespace { SHUT } else { OPEN }.split(' ');
-    args.extend(flags.chain((!policy.network).then_some("--unshare-net")).map(Into::into));
+    args.extend(flags.map(Into::into));
+    match &policy.loopback {
+        Some(Loopback::Namespaces(paths)) => loopback::join(paths)?,
+        _ => args.extend((!policy.network).then(|| "--unshare-net".into())),
+    }
     for (path, access) in policy.mounts().into_iter().filter(|(path, _)| path.parent().is_some()) {
         let (flag, source) = match access {
             Access::Read => ("--ro-bind", Some(text(path))),

@@ -4,6 +4,7 @@ mod bubblewrap;
 mod kept;
 #[cfg(target_os = "linux")]
 mod landlock;
+mod loopback;
 mod mirror;
 mod seatbelt;
 mod wrapper;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use self::{kept::Kept, mirror::Mirror};
 use crate::launch::Launch;
+pub use loopback::{Loopback, SharedLoopback};
 pub use wrapper::CONTAINER;
 
 /// What a program may reach. It sees no path and no variable that this leaves out.
@@ -29,6 +31,8 @@ pub struct Policy {
     pub tool: Tool,
     /// Without it, the program has only a loopback.
     pub network: bool,
+    /// Set if its loopback would be its own, and is to be shared with other sandboxes.
+    pub loopback: Option<Loopback>,
     /// The names of the variables that it inherits.
     pub env: Vec<String>,
     /// The user's home folder.
@@ -82,7 +86,15 @@ pub enum Access {
 impl Policy {
     /// With no network, variable or path.
     pub fn new(tool: Tool, home: PathBuf) -> Self {
-        Self { tool, network: false, env: Vec::new(), home, mirror: None, paths: BTreeMap::new() }
+        Self {
+            tool,
+            network: false,
+            loopback: None,
+            env: Vec::new(),
+            home,
+            mirror: None,
+            paths: BTreeMap::new(),
+        }
     }
 
     /// Whether the program has all of the machine that `paths` does not take away.
@@ -97,10 +109,14 @@ impl Policy {
 
     /// Whether the program finds something at `path`, if the user does.
     pub fn shows(&self, path: &Path) -> bool {
-        self.below(path).next().is_some()
-            || self
-                .at(path)
-                .is_some_and(|access| !matches!(access, Access::Hidden | Access::Private))
+        let is_shown = |(above, access): (&Path, &Access)| match access {
+            Access::Hidden | Access::Private => false,
+            Access::Cache(own) => {
+                path.strip_prefix(above).is_ok_and(|rest| own.join(rest).exists() || above == path)
+            }
+            _ => true,
+        };
+        self.below(path).next().is_some() || self.nearest(path).is_some_and(is_shown)
     }
 
     /// Whether the program can write at `path`, if the user can.
@@ -111,7 +127,13 @@ impl Policy {
     }
 
     fn at(&self, path: &Path) -> Option<&Access> {
-        path.ancestors().find_map(|above| self.paths.get(above).filter(|it| **it != Access::Kept))
+        self.nearest(path).map(|(_, access)| access)
+    }
+
+    /// The entry that covers `path`.
+    fn nearest<'a>(&self, path: &'a Path) -> Option<(&'a Path, &Access)> {
+        let entry = |above| Some((above, self.paths.get(above).filter(|it| **it != Access::Kept)?));
+        path.ancestors().find_map(entry)
     }
 
     fn below<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = (&'a PathBuf, &'a Access)> {

@@ -7,7 +7,7 @@ use std::{fs, io, path::Path};
 
 use uuid::Uuid;
 
-use super::{Access, Policy, text};
+use super::{Access, Loopback, Policy, text};
 use crate::launch::Launch;
 
 /// An argument of a wrapper that stands for the policy, as flags of `docker run` and `podman run`.
@@ -59,7 +59,13 @@ fn container_flags(launch: &Launch, policy: &Policy, scratch: &Path) -> io::Resu
         format!("--workdir={}", text(&launch.folder)),
         format!("--env=HOME={}", text(&policy.home)),
     ]);
-    flags.extend((!policy.network).then(|| "--network=none".into()));
+    match &policy.loopback {
+        Some(Loopback::Container(name)) => flags.push(format!("--network=container:{name}")),
+        _ => flags.extend((!policy.network).then(|| "--network=none".into())),
+    }
+    if let Some(Loopback::NewContainer(name)) = &policy.loopback {
+        flags.push(format!("--name={name}"));
+    }
     // A path of this machine means nothing there.
     let is_plain = |name: &&String| std::env::var(name).is_ok_and(|value| !value.starts_with('/'));
     flags.extend(policy.env.iter().filter(is_plain).map(|name| format!("--env={name}")));

@@ -291,7 +291,7 @@ impl CaseRepo<'_> {
             });
             let (config, base) = (exam.config_for(agent), self.base.clone().into());
             let job = Job::new(&self.repo, config, kind, base, Options::for_review()).await?;
-            Ok(Job { specialists: panel.into(), notify: None, ..job })
+            Ok(Job { specialists: panel.into(), notify: None, uses_pool: false, ..job })
         };
         let key = digest(&(agent, trial));
         let outcome = async {

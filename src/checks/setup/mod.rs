@@ -30,6 +30,9 @@ use crate::{
     sandbox::Sandbox,
 };
 
+const STALE_INPUTS: &str = "`setup_inputs` is the list that `spar init` writes, but `setup` may now read the \
+    source, so it runs for each tree. Move that part to `build`, or add the files that it reads to the list.";
+
 /// The setup for the files that a worktree shows.
 struct Wanted {
     pub command: Option<String>,
@@ -42,7 +45,7 @@ enum Inputs {
     /// Any might.
     Unknown,
     Configured(Vec<String>),
-    /// Setup is spar's own choice, and only installs.
+    /// Setup only installs, as far as spar can tell.
     Detected(Vec<String>),
 }
 
@@ -79,10 +82,12 @@ impl Installer {
         let command =
             if settings.finds_setup { project.setup(checks) } else { checks.setup.clone() };
         let usual = project.install_inputs();
+        let is_install = || settings.finds_setup || command.as_deref().is_none_or(is_plain_install);
         let inputs = match &checks.setup_inputs {
-            // The list that `spar init` wrote holds only for the setup that it wrote, and the project as it was.
+            // The list that `spar init` writes holds only while setup does no more than install.
             Some(own) if usual.is_empty() || *own != usual => Inputs::Configured(own.clone()),
-            _ if settings.finds_setup && project.only_installs() => Inputs::Detected(usual),
+            Some(_) if is_install() && project.only_installs() => Inputs::Detected(usual),
+            None if settings.finds_setup && project.only_installs() => Inputs::Detected(usual),
             _ => Inputs::Unknown,
         };
         let setup =
@@ -100,6 +105,9 @@ impl Installer {
             return Ok(None);
         }
         let (command, setup) = (wanted.command.as_deref(), &wanted.setup);
+        if self.settings.checks.setup_inputs.is_some() && matches!(wanted.inputs, Inputs::Unknown) {
+            self.executor.warn(STALE_INPUTS.into()).await?;
+        }
         if let Some(recipe) = setup.recipe {
             let needs_pip = command
                 .is_some_and(|command| command.contains("pip") && !command.contains("uv pip"));
@@ -194,11 +202,12 @@ impl Installer {
             Inputs::Configured(_) => return Ok(Keep::AllThatSetupMade),
             // A broken file or a proof cannot matter to a package manager that built nothing.
             _ if is_probe
-                && self.settings.finds_setup
+                && (self.settings.finds_setup || !is_unknown)
                 && record.only_installed(worktree.path(), copies) =>
             {
                 return Ok(Keep::AllThatSetupMade);
             }
+            _ if is_own && changes.paths.is_empty() => Keep::AllThatSetupMade,
             _ if !self.makes_the_same(record, wanted, changes, worktree) => Keep::Dependencies,
             // spar only guessed that setup could be left out, so no failure counts before it has run.
             _ if is_rerun && !changes.paths.is_empty() => Keep::Dependencies,
@@ -269,6 +278,49 @@ impl Installer {
     }
 }
 
+/// Whether each part of `command` is a package manager's install, and none makes a copy of the source.
+fn is_plain_install(command: &str) -> bool {
+    let install = regex!(
+        r"^(cd \S+|(npm|pnpm|yarn|bun) (ci|install)|uv sync|poetry install|(python3? -m |uv |poetry run )?pip install)( |$)"
+    );
+    command.split("&&").map(|part| part.trim().trim_matches(['(', ')'])).all(|part| {
+        let words = shlex::split(part).unwrap_or_default();
+        let is_copied = |pair: &[String]| {
+            pair[1].starts_with('.') && !["-e", "--editable", "-r", "-c", "cd"].contains(&&*pair[0])
+        };
+        let is_more = |word: &String| {
+            word.ends_with(';') || word.starts_with(['|', '>', ';']) || word == "--no-editable"
+        };
+        install.is_match(part)
+            && !part.contains('\n')
+            && !words.windows(2).any(is_copied)
+            && !words.iter().any(is_more)
+    })
+}
+
 fn is_worth_a_clean_try(run: &CheckRun) -> bool {
     !run.ran.passed() && !run.ran.timed_out()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_install_is_plain_whatever_it_pins() {
+        for (command, expected) in [
+            (
+                "python3 -m pip install -e '.[tests]' 'ruff==0.9.1' 'a>=1; python_version<\"4\"'",
+                true,
+            ),
+            ("npm ci --legacy-peer-deps && (cd api && uv sync --frozen)", true),
+            ("python3 -m pip install . pytest", false),
+            ("uv sync --no-editable", false),
+            ("npm ci && npm run build", false),
+            ("npm ci; make", false),
+            ("npm ci --quiet; make", false),
+        ] {
+            assert_eq!(is_plain_install(command), expected, "{command}");
+        }
+    }
 }

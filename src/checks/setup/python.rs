@@ -55,7 +55,7 @@ impl Installer {
             .any(|command| regex!(r"(^|[\s;&|(])(python3?|pip3?|pytest)(\s|$)").is_match(&command))
     }
 
-    fn borrows(&self) -> bool {
+    pub fn borrows(&self) -> bool {
         self.folder.join(BORROWS).exists()
     }
 

@@ -8,12 +8,15 @@ use std::{collections::BTreeMap, io};
 use spar_actors::secrets::redact;
 
 use super::{
-    Environment, coverage,
+    Environment,
+    cmake::ctest,
+    coverage,
     go::go_test,
     junit,
     jvm::{gradle, maven},
-    node::{jest, node_test, vitest},
+    node::{ava, bun, jest, mocha, node_test, playwright, vitest},
     python::{pytest, unittest},
+    ruby::rspec,
     runner::{Context, Runner},
     rust::{cargo, nextest},
     wrapper,
@@ -42,6 +45,12 @@ fn all() -> Vec<Box<dyn Runner>> {
         Box::<node_test::Node>::default(),
         Box::<jest::Jest>::default(),
         Box::<vitest::Vitest>::default(),
+        Box::<mocha::Mocha>::default(),
+        Box::<ava::Ava>::default(),
+        Box::<playwright::Playwright>::default(),
+        Box::<bun::Bun>::default(),
+        Box::<rspec::Rspec>::default(),
+        Box::<ctest::Ctest>::default(),
         Box::<maven::Maven>::default(),
         Box::<gradle::Gradle>::default(),
     ]

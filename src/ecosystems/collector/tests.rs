@@ -24,6 +24,7 @@ fn read_with(files: &[(&str, &str)], report: Option<&str>, output: &str) -> Stri
     let mut collector = Collector::new(Context {
         fails_fast: false,
         only: Vec::new(),
+        only_tests: Vec::new(),
         measures: Vec::new(),
         coverage: None,
         too_large: Default::default(),
@@ -217,4 +218,42 @@ fn only_reports_that_this_run_wrote_are_read() {
             [(&*format!("worktree/{build}"), ""), (&format!("worktree/{place}/TEST-C.xml"), &new)];
         assert_eq!(read_with(&files, None, ""), "+p.C.new");
     }
+}
+
+#[test]
+fn ava_s_failures_are_named_without_their_errors() {
+    let output = "  - [skip] one › later\n  ✔ one › adds (263ms)\n  ✘ [fail]: one › throws Error thrown in test\n  \
+                  ✔ [expected fail] one › known\n    ℹ ✔ a log\n  ─\n\n  one › throws\n\n  ─\n\n  1 test failed\n  1 known failure";
+    assert_eq!(read(output), "+one > adds | ~one > known | ~one > later | -one > throws");
+    let crash = "  ✘ test/a.js exited with a non-zero exit code: 1\n  ✔ b\n  ─\n  1 test passed\n  1 uncaught exception";
+    assert_eq!(read(crash), "+b | partial");
+}
+
+#[test]
+fn bun_s_lists_at_the_end_add_no_test() {
+    let output = "bun test v1.3.11\nb.test.ts:\n# Unhandled error between tests\n::group::a.test.ts:\n(pass) sums > adds [2.00ms]\n\
+                  (fail) bad [0.11ms]\n(skip) later\n1 tests skipped:\n(skip) later\n2 tests failed:\n(fail) bad [0.11ms]\n \
+                  1 pass\n 1 skip\n 2 fail\nRan 4 tests across 2 files. [117.00ms]";
+    assert_eq!(
+        read(output),
+        "-a.test.ts > bad | ~a.test.ts > later | +a.test.ts > sums > adds | -b.test.ts"
+    );
+    assert_eq!(read("bun test v1.3.11\na.test.ts:\n(pass) a"), "+a.test.ts > a | partial");
+}
+
+#[test]
+fn ctest_says_how_many_tests_it_was_to_run() {
+    let output = "Test project /b\n1/5 Test #1: a b ......   Passed    0.01 sec\n2/5 Test #2: c ........***Failed    0.00 sec\n\
+                  3/5 Test #3: d ........***Not Run (Disabled)   0.00 sec\n4/5 Test #4: e ...***Exception: SegFault  0.00 sec";
+    assert_eq!(read(output), "+a b | -c | ~d | -e | partial");
+}
+
+#[test]
+fn mocha_and_rspec_are_counted_where_they_leave_no_report() {
+    assert_eq!(
+        read("  ✔ a\n  2 passing (5ms)\n  1 pending\n  1 failing"),
+        "2 passed, 1 failed, 1 skipped"
+    );
+    assert_eq!(read("4 examples, 1 failure, 2 pending"), "1 passed, 1 failed, 2 skipped");
+    assert_eq!(read("0 examples, 0 failures, 1 error occurred outside of examples"), "partial");
 }

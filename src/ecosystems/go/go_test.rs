@@ -45,7 +45,9 @@ impl Runner for Go {
         let files = context.only.iter().filter(|path| path.ends_with(".go"));
         let texts: Vec<_> =
             files.flat_map(|path| crate::untrusted::read_text(&context.worktree, path)).collect();
-        if !texts.is_empty() {
+        if let names @ [_, ..] = &context.only_test_names()[..] {
+            environment.append("GOFLAGS", &format!("-test.run=^({})$", names.join("|")));
+        } else if !texts.is_empty() {
             let heads = texts.iter().flat_map(|text| {
                 regex!(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(").captures_iter(text)
             });

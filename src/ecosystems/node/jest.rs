@@ -8,11 +8,15 @@ use crate::{
     ecosystems::{
         Environment,
         runner::{Context, Runner, install, merged, reports_in, totals},
+        source::test_name,
     },
     macros::regex,
     model::results::{TestOutcome, TestResults},
     untrusted,
 };
+
+const ENDINGS: [&str; 4] = ["js", "ts", "jsx", "tsx"];
+const EXPECTED_TO_FAIL: &str = "expected to fail";
 
 /// Reads the output, for a command that sets `NODE_OPTIONS` and so loses the script.
 #[derive(Default)]
@@ -27,13 +31,18 @@ pub struct Jest {
 #[serde(rename_all = "camelCase")]
 struct Report {
     test_results: Vec<File>,
+    /// The two ways in which a report says that some tests were left out.
+    #[serde(default)]
     num_total_test_suites: usize,
+    #[serde(default)]
+    partial: bool,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct File {
     name: String,
+    #[serde(default)]
     status: String,
     assertion_results: Vec<Test>,
 }
@@ -51,14 +60,18 @@ impl Runner for Jest {
         "Jest"
     }
 
-    /// For Vitest too. The flags would displace a reporter that writes the `report` files.
+    /// For Vitest and Mocha too. The flags would displace a reporter that writes the `report` files.
     fn request(&self, context: &Context, environment: &mut Environment) -> io::Result<()> {
         if context.report.is_none() {
             let folder = install(context, "node", "report.cjs", include_str!("report.cjs"))?;
             let script = serde_json::to_string(&folder.join("report.cjs"))?;
             environment.append("NODE_OPTIONS", &format!("--require {script}"));
-            environment
-                .set("SPAR_ONLY_NODE", context.only_names(&["js", "ts", "jsx", "tsx"]).join(" "));
+            environment.set("SPAR_ONLY_NODE", context.only_names(&ENDINGS).join(" "));
+            environment.set("SPAR_ONLY_TITLES", "");
+            if let Some((files, titles)) = files_and_titles(&context.only_tests) {
+                environment.set("SPAR_ONLY_NODE", files.join(" "));
+                environment.set("SPAR_ONLY_TITLES", serde_json::to_string(&titles)?);
+            }
         }
         Ok(())
     }
@@ -95,9 +108,19 @@ impl Runner for Jest {
     }
 }
 
-/// A report in Jest's format, which Vitest writes too.
-pub fn read_report(context: &Context, file: &Path) -> Option<TestResults> {
-    parse(context, file).map(|report| report.results(context))
+/// The names of the files that hold the tests with these `ids`, and their titles, if each id has both.
+fn files_and_titles(ids: &[String]) -> Option<(Vec<&str>, Vec<&str>)> {
+    let name = regex!(r"^[^>]*?([\w.-]+\.[cm]?[jt]sx?) > ");
+    let parts = ids.iter().map(|id| Some((name.captures(id)?.get(1)?.as_str(), test_name(id))));
+    parts.collect::<Option<_>>().filter(|_| !ids.is_empty())
+}
+
+/// The reports in Jest's format whose names begin with `prefix`. Other runners write them too.
+pub fn read_reports(context: &Context, prefix: &str) -> Option<TestResults> {
+    let files = reports_in(&context.scratch, prefix);
+    merged(
+        files.iter().filter_map(|file| parse(context, file)).map(|report| report.results(context)),
+    )
 }
 
 fn parse(context: &Context, file: &Path) -> Option<Report> {
@@ -106,7 +129,7 @@ fn parse(context: &Context, file: &Path) -> Option<Report> {
 
 impl Report {
     fn results(self, context: &Context) -> TestResults {
-        let mut results = TestResults::default();
+        let mut results = TestResults { is_partial: self.partial, ..TestResults::default() };
         for File { name, status, assertion_results: tests } in self.test_results {
             // The file did not load, or failed outside any test.
             if status == "failed" && tests.iter().all(|test| test.status != "failed") {
@@ -115,7 +138,8 @@ impl Report {
             let source = untrusted::read_text(&context.worktree, &name).unwrap_or_default();
             let inverted = expected_to_fail(&source);
             for Test { ancestor_titles, title, status } in tests {
-                let is_inverted = status == "passed" && inverted.contains(&&*title);
+                let is_inverted = status == EXPECTED_TO_FAIL
+                    || (status == "passed" && inverted.contains(&&*title));
                 let outcome = match status.as_str() {
                     "passed" => TestOutcome::Passed,
                     "failed" => TestOutcome::Failed,
@@ -124,7 +148,7 @@ impl Report {
                 let names = [name.clone()].into_iter().chain(ancestor_titles).chain([title]);
                 let names: Vec<_> = names.filter(|name| !name.is_empty()).collect();
                 match is_inverted {
-                    true => results.skip(names.join(" > "), "expected to fail"),
+                    true => results.skip(names.join(" > "), EXPECTED_TO_FAIL),
                     false => results.add(names.join(" > "), outcome),
                 }
             }
@@ -134,7 +158,7 @@ impl Report {
 }
 
 /// The titles of the tests in `source` that are marked so. A report calls such a failure a pass.
-fn expected_to_fail(source: &str) -> Vec<&str> {
+pub fn expected_to_fail(source: &str) -> Vec<&str> {
     let marked =
         regex!(r#"(?m)^\s*(it|test)[.\w]*\.(fails|failing)\(\s*("(.*?)"|'(.*?)'|`(.*?)`)"#);
     // Most files have none, and this is much quicker.

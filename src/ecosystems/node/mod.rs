@@ -1,12 +1,19 @@
 //! The commands of a project that has a `package.json`.
 
+pub mod ava;
+pub mod bun;
 pub mod jest;
+pub mod mocha;
 pub mod node_test;
+pub mod playwright;
 pub mod vitest;
 
 use serde_json::Value;
 
-use super::project::{Commands, Project, rewrites};
+use super::{
+    project::{Commands, Project, chain, rewrites},
+    stated,
+};
 use crate::{macros::regex, model::settings::Checks};
 
 /// Prisma's client is made from its schema when it is installed.
@@ -27,22 +34,42 @@ pub fn commands(project: &Project) -> Option<Commands> {
 }
 
 impl Project {
-    /// Where the script `lint` changes files: one that does not, or the same without that flag.
+    /// The script `lint`. If that changes files: one that does not, or the same without that flag.
     fn node_lint(&self, run: impl Fn(&str) -> Option<String>) -> Option<String> {
-        let Some(script) = self.script("lint").filter(|script| rewrites(script)) else {
-            return run("lint");
+        let names =
+            ["lint", "lint:check", "lint:ci", "lint-check", "check:lint", "ci:lint", "lint:nofix"];
+        self.script("lint")?;
+        let is_plain = |name: &&str| self.script(name).is_some() && !self.script_rewrites(name, 0);
+        if let Some(name) = names.into_iter().find(is_plain) {
+            return run(name);
+        }
+        // In a workspace, the programs are not where the package is.
+        let start = match self.package_manager().0 {
+            "npm" => "npx --no-install",
+            "bun" => "bun run",
+            "pnpm" => "pnpm exec",
+            _ => "yarn run",
         };
-        let names = ["lint:check", "lint:ci", "lint-check", "check:lint", "ci:lint", "lint:nofix"];
-        let other = names.iter().find(|name| self.script(name).is_some_and(|own| !rewrites(&own)));
-        let plain = |part: &str| {
-            let check = if part.starts_with("prettier") { " --check$2" } else { "$2" };
-            let part = regex!(r" --(fix|write|apply)( |$)").replace_all(part, check);
-            regex!(r"^(eslint|prettier|biome|stylelint|oxlint|standard|xo|tsc)\b")
-                .is_match(&part)
-                .then(|| format!("node_modules/.bin/{part}"))
+        let of_part = |(folder, part): (&str, Self)| {
+            Some(format!(
+                "(cd {folder} && {})",
+                without_fixes(&part.script("lint")?, &format!("{start} "))?
+            ))
         };
-        let parts: Option<Vec<_>> = script.split("&&").map(str::trim).map(plain).collect();
-        other.and_then(|name| run(name)).or(parts.map(|parts| parts.join(" && "))).or(run("lint"))
+        without_fixes(&self.script("lint")?, "node_modules/.bin/")
+            .or_else(|| chain(self.parts().into_iter().map(of_part)))
+    }
+
+    /// Whether the script `name` changes files, or calls one that does, here or in a package of the workspace.
+    fn script_rewrites(&self, name: &str, depth: u8) -> bool {
+        let Some(script) = self.script(name).filter(|_| depth < 4) else { return false };
+        let calls = |word: &str| match word == name {
+            true => self.parts().iter().any(|(_, part)| part.script_rewrites(name, depth + 1)),
+            false => self.script_rewrites(word, depth + 1),
+        };
+        let is_call = regex!(r"^(npm|pnpm|yarn|bun|run-[sp]|npm-run-all|turbo|lerna) ");
+        let parts = script.split("&&").map(str::trim).filter(|part| is_call.is_match(part));
+        rewrites(&script) || parts.flat_map(str::split_whitespace).any(calls)
     }
 
     /// Scripts that only install git hooks, or name the package manager, do not count.
@@ -102,7 +129,9 @@ impl Project {
         } else {
             "npm install --no-package-lock"
         };
-        locked.or((has_any || self.is_workspace()).then_some(unlocked)).map(Into::into)
+        let flags = stated::install_flags(self, tool);
+        let is_needed = has_any || self.is_workspace() || !flags.is_empty();
+        Some(format!("{}{flags}", locked.or(is_needed.then_some(unlocked))?))
     }
 
     /// The text of one of the package's scripts.
@@ -133,7 +162,7 @@ impl Project {
     }
 
     /// A `pnpm-workspace.yaml` may hold only settings.
-    fn is_workspace(&self) -> bool {
+    pub(super) fn is_workspace(&self) -> bool {
         self.files
             .get("pnpm-workspace.yaml")
             .is_some_and(|text| regex!(r"(?m)^packages:").is_match(text))
@@ -157,6 +186,21 @@ impl Project {
     }
 }
 
+/// `script` without the flags that change files, if spar knows each of its programs. `start` finds those.
+fn without_fixes(script: &str, start: &str) -> Option<String> {
+    let plain = |part: &str| {
+        let check = if part.starts_with("prettier") { " --check" } else { "" };
+        let part = regex!(r" --(fix|write|apply)\b(-unsafe)?")
+            .replace_all(part, check)
+            .replace(" --unsafe", "");
+        regex!(r"^(eslint|prettier|biome|stylelint|oxlint|standard|xo|tsc)\b")
+            .is_match(&part)
+            .then(|| format!("{start}{part}"))
+    };
+    let parts: Option<Vec<_>> = script.split("&&").map(str::trim).map(plain).collect();
+    parts.map(|parts| parts.join(" && "))
+}
+
 #[cfg(test)]
 mod tests {
     use super::{super::project::project, *};
@@ -169,11 +213,19 @@ mod tests {
                 r#""lint": "eslint --fix . && prettier --write .""#,
                 "node_modules/.bin/eslint . && node_modules/.bin/prettier --check .",
             ),
-            (r#""lint": "own --fix""#, "npm run lint"),
+            (r#""lint": "own --fix""#, ""),
+            (r#""lint": "tsc && npm run style", "style": "prettier --write .""#, ""),
+            (
+                r#""lint": "eslint . && prettier --check .", "eslint": "eslint --fix""#,
+                "npm run lint",
+            ),
         ] {
             let package = format!(r#"{{"scripts": {{{scripts}}}}}"#);
             assert_eq!(
-                project(&[("package.json", &package)]).checks(&Checks::default()).lint.unwrap(),
+                project(&[("package.json", &package)])
+                    .checks(&Checks::default())
+                    .lint
+                    .unwrap_or_default(),
                 expected
             );
         }

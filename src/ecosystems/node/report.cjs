@@ -1,4 +1,4 @@
-// Loaded into every Node process of a check. If that is Jest or Vitest, it asks for a JSON report
+// Loaded into every Node process of a check. If that is Jest, Vitest or Mocha, it asks for a JSON report
 // in the folder above this file, for spar.
 "use strict";
 
@@ -10,6 +10,8 @@ const RUNNING = "SPAR_NODE_TESTS_RUNNING";
 // The names of the only files whose tests are to run.
 const ONLY = "SPAR_ONLY_NODE";
 const only = (process.env[ONLY] || "").split(" ").filter(Boolean);
+// The titles of the only tests in those files that are to run, as JSON.
+const TITLES = "SPAR_ONLY_TITLES";
 const FAIL_FAST = "SPAR_FAIL_FAST";
 const failsFast = Boolean(process.env[FAIL_FAST]);
 
@@ -31,20 +33,37 @@ function flagsFor(script, args) {
     const shown = has(/^--reporter/) ? [] : ["--reporter=default"];
     return [...shown, "--reporter=json", `--outputFile.json=${report("vitest")}`];
   }
+  if (/\/_?mocha(\.js)?$/.test(script)) return ["--require", path.join(__dirname, "mocha.cjs")];
   return undefined;
+}
+
+/**
+ * @param {boolean} isMocha
+ * @returns {string[]} The flag that picks tests by their titles, unless the command picks some itself.
+ */
+function titleFlags(isMocha) {
+  if (!process.env[TITLES] || process.argv.some((arg) => /^(-[tgf]$|--f?grep|--test-?name-?pattern)/i.test(arg))) return [];
+  /** @type {string[]} */
+  const titles = JSON.parse(process.env[TITLES]);
+  const pattern = titles.map((title) => title.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&")).join("|");
+  return [`--${isMocha ? "grep" : "testNamePattern"}=(${pattern})`];
 }
 
 const flags = process.env[RUNNING] ? undefined : flagsFor(process.argv[1] || "", process.argv.slice(2));
 if (flags) {
   process.env[RUNNING] = "1";
-  if (failsFast && !process.argv.some((arg) => /^(--bail|-b$)/.test(arg))) flags.push("--bail=1");
+  const isMocha = flags[0] === "--require";
+  if (failsFast && !process.argv.some((arg) => /^(--bail|-b$)/.test(arg))) flags.push(isMocha ? "--bail" : "--bail=1");
+  if (isMocha) process.env.SPAR_ONLY_MOCHA = only.join(" ");
   if (only.length > 0 && flags.some((flag) => flag.includes("json"))) {
     const allowsNone = process.argv.some((arg) => /^--pass-?with-?no-?tests/i.test(arg));
     flags.push(...only, ...(allowsNone ? [] : ["--passWithNoTests"]));
   }
+  flags.push(...titleFlags(isMocha));
   const end = process.argv.indexOf("--", 2);
   process.argv.splice(end < 0 ? process.argv.length : end, 0, ...flags);
   delete process.env[ONLY];
+  delete process.env[TITLES];
   delete process.env[FAIL_FAST];
 } else if (process.env.NODE_TEST_CONTEXT && process.argv[1]) {
   // `node --test` starts a process for each file. Those that a test starts must not end here.

@@ -2,7 +2,7 @@
 
 use super::jest;
 use crate::{
-    ecosystems::runner::{Context, Runner, merged, reports_in, totals},
+    ecosystems::runner::{Context, Runner, totals},
     macros::regex,
     model::results::{Counts, TestOutcome, TestResults},
 };
@@ -43,11 +43,7 @@ impl Runner for Vitest {
     }
 
     fn reported(&self, context: &Context) -> Option<TestResults> {
-        merged(
-            reports_in(&context.scratch, "vitest-")
-                .iter()
-                .filter_map(|file| jest::read_report(context, file)),
-        )
+        jest::read_reports(context, "vitest-")
     }
 }
 

@@ -92,8 +92,13 @@ pub fn commands(project: &Project) -> Option<Commands> {
     let fixes = ["pyproject.toml", "ruff.toml", ".ruff.toml"]
         .iter()
         .any(|name| regex!(r"(?m)^fix *= *true").is_match(project.text(name)));
-    let lint =
-        has_ruff.then(|| format!("{runner}ruff check {}.", if fixes { "--no-fix " } else { "" }));
+    let ruff = format!("{runner}ruff check {}", if fixes { "--no-fix " } else { "" });
+    // pre-commit gives a hook the tracked files, which leaves out submodules.
+    let is_hook = project.says(".pre-commit-config.yaml", "ruff") || project.has(&[".gitmodules"]);
+    let lint = has_ruff.then(|| match is_hook {
+        true => format!("git ls-files -z '*.py' '*.pyi' | xargs -0 {ruff}--force-exclude"),
+        false => format!("{ruff}."),
+    });
     (is_packaged || test.is_some())
         .then(|| Commands { download, ..Commands::new(test, lint.as_deref()) })
 }
@@ -145,6 +150,22 @@ impl Project {
         has_tox.then(|| ("tox -e py".into(), "--notest")).or(nox)
     }
 
+    /// The folders of its uv workspace, each of which may end in `/*`.
+    pub(super) fn uv_members(&self) -> Vec<String> {
+        let pyproject = if self.says("pyproject.toml", "uv.workspace") {
+            self.pyproject()
+        } else {
+            return Vec::new();
+        };
+        strings(at(&pyproject, "tool.uv.workspace.members")).into_iter().map(Into::into).collect()
+    }
+
+    pub(super) fn is_uv_member(&self, folder: &str) -> bool {
+        let parent = folder.rsplit_once('/').map(|(parent, _)| format!("{parent}/*"));
+        self.has(&["uv.lock"])
+            && self.uv_members().into_iter().any(|glob| glob == folder || Some(glob) == parent)
+    }
+
     fn pyproject(&self) -> Value {
         self.text("pyproject.toml").parse::<Table>().unwrap_or_default().into()
     }
@@ -181,6 +202,10 @@ impl Project {
         let unlisted: Vec<_> = unlisted.iter().map(String::as_str).collect();
         let add = |start| with(start, unlisted.clone()).filter(|_| !unlisted.is_empty());
         match manager {
+            // Its members list the tools that they need.
+            PythonManager::Uv if !self.uv_members().is_empty() => {
+                Some("uv sync --frozen --all-packages".into())
+            }
             PythonManager::Uv => chain([
                 with(
                     "uv sync --frozen",

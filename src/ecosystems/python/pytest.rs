@@ -43,7 +43,7 @@ impl Runner for Pytest {
             environment
                 .append("PYTEST_ADDOPTS", &shlex::try_quote(&flag).map_err(io::Error::other)?);
         }
-        if let names @ [_, ..] = &context.only_names(&[".py"])[..] {
+        if let names @ [_, ..] = &context.only_words(".py")[..] {
             environment.append("PYTEST_ADDOPTS", &format!("-k '{}'", names.join(" or ")));
         }
         if context.fails_fast {

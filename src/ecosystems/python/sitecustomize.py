@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 HERE = os.path.dirname(__file__)
 # Set while tests run, so that a suite which a test starts is not taken for the project's.
 RUNNING = "SPAR_UNITTEST_RUNNING"
-# The names of the only files whose tests are to run.
+# The names of the only tests to run, or of their files.
 ONLY = "SPAR_ONLY_PYTHON"
 FAIL_FAST = "SPAR_FAIL_FAST"
 # It is there only for a run that is to measure coverage.
@@ -44,10 +44,10 @@ def write_report(result: Any, started: list[str]) -> None:
         json.dump(report, file)
 
 
-def cases_in(suite: Any, modules: set[str]) -> list[Any]:
+def cases_in(suite: Any, names: set[str]) -> list[Any]:
     if hasattr(suite, "id"):
-        return [suite] if modules & set(suite.id().split(".")) else []
-    return [case for part in suite for case in cases_in(part, modules)]
+        return [suite] if names & set(suite.id().split(".")) else []
+    return [case for part in suite for case in cases_in(part, names)]
 
 
 def patch(runner: Any) -> None:
@@ -64,8 +64,8 @@ def patch(runner: Any) -> None:
         if coverage:
             coverage.note_runner()
         if os.environ.get(ONLY):
-            modules = {name[: -len(".py")] for name in os.environ[ONLY].split()}
-            test = sys.modules["unittest"].TestSuite(cases_in(test, modules))
+            names = {name.split(".")[0] for name in os.environ[ONLY].split()}
+            test = sys.modules["unittest"].TestSuite(cases_in(test, names))
         self.failfast = self.failfast or bool(os.environ.get(FAIL_FAST))
         try:
             result = run(self, test)

@@ -35,7 +35,7 @@ impl Runner for Unittest {
             install(context, "python", "sitecustomize.py", include_str!("sitecustomize.py"))?;
         environment.prepend_path("PYTHONPATH", &hook);
         environment.set("SPAR_PYTHONPATH", hook.to_string_lossy());
-        environment.set("SPAR_ONLY_PYTHON", context.only_names(&[".py"]).join(" "));
+        environment.set("SPAR_ONLY_PYTHON", context.only_words(".py").join(" "));
         Ok(())
     }
 

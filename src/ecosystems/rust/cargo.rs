@@ -42,7 +42,9 @@ impl Runner for Cargo {
         let own = context.only.iter().filter(|path| path.ends_with(".rs"));
         let only = own.map(|path| flag(path)).collect::<Option<Vec<_>>>().unwrap_or_default();
         environment.set("SPAR_ONLY_CARGO", only.join(" "));
-        if (context.keeps_going || !only.is_empty())
+        let tests = context.only_test_names();
+        environment.set("SPAR_ONLY_CARGO_TESTS", tests.join(" "));
+        if (context.keeps_going || !only.is_empty() || !tests.is_empty())
             && environment.which("cargo", &context.worktree).is_some()
         {
             let folder = install(context, "bin", "cargo", include_str!("cargo.sh"))?;

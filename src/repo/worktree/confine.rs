@@ -12,7 +12,7 @@ use super::Worktree;
 use crate::{
     error::{Context, Result},
     repo::call::TIME_LIMIT,
-    sandbox::{GitView, Purpose},
+    sandbox::{GitView, Purpose, Use},
 };
 
 impl Worktree {
@@ -37,6 +37,10 @@ impl Worktree {
             .map(Some)
     }
 
+    pub fn is_for_reading(&self) -> bool {
+        self.used_for == Use::Reading
+    }
+
     /// For a short command. It says how that ended, and the last that it printed.
     pub async fn run(
         &self,
@@ -44,7 +48,7 @@ impl Worktree {
         env: Vec<(String, String)>,
         policy: Option<Policy>,
     ) -> Result<(Ending, String)> {
-        let launch = Launch { command, folder: self.path().into(), env, stdin: String::new() };
+        let launch = Launch { command, folder: self.path().into(), env, ..Launch::default() };
         let (mut said, timeouts) =
             (Tail::new(2000), Timeouts { silence: TIME_LIMIT, total: TIME_LIMIT });
         let (never, read) = (CancellationToken::new(), &mut |line: &str| said.push(line));

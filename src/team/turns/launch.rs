@@ -5,16 +5,20 @@ use spar_actors::{
     sandbox::{Access, Policy, Tool},
     turn::Controls,
 };
+use spar_mailbox_schemas::{Cause, Letter, Message};
 
 use super::{OpenTurn, Parts, Turns};
 use crate::{
+    checks::{RunningServices, refusal::setup_failure},
     ecosystems::Environment,
     error::Result,
     files,
     model::{
+        job::JobKind,
         mail::Notice,
         roles::{RoleAgent, Roles},
         sandbox::SandboxMode,
+        stop::Flow,
     },
     repo::Worktree,
     sandbox::Purpose,
@@ -38,11 +42,33 @@ impl Turns {
         Ok(())
     }
 
+    /// Those of a turn that writes code. If one does not start, no agent does.
+    pub(super) async fn start_services(
+        &self,
+        request: &Letter,
+        context: &TurnContext,
+        is_live: bool,
+    ) -> Flow<RunningServices> {
+        if !is_live || context.scope != WriteScope::Files {
+            return Ok(RunningServices::default());
+        }
+        let Parts { worktrees, checker, .. } = &self.parts;
+        let worktree = worktrees.get(context.worktree);
+        let services = checker.services_for_turn(&worktree, &context.work.files.tree).await?;
+        // The work itself may have broken a service, and this turn is then the one to mend that.
+        let is_repair = matches!(&request.message, Message::ReviseRequest(revise) if matches!(revise.cause, Some(Cause::Fault | Cause::Conflict)));
+        match services.failure.as_ref().filter(|_| !is_repair) {
+            Some(failure) => Err(setup_failure(failure).into()),
+            None => Ok(services),
+        }
+    }
+
     pub(super) async fn launch(
         &self,
         agent: &RoleAgent,
         context: &TurnContext,
         open: &OpenTurn,
+        services: &RunningServices,
     ) -> Result<(AgentSpec, Controls)> {
         let Parts { job, repo, worktrees, .. } = &self.parts;
         let (worktree, folder) = (worktrees.get(open.worktree), &open.pending.folder);
@@ -61,15 +87,28 @@ impl Turns {
             }
             environment.under(Some(policy), &worktree);
         }
+        services.give_to(&mut environment, controls.sandbox.as_mut());
+        // An agent's own sandbox stays shut if it is all that keeps the user's keys on this machine.
+        if controls.sandbox.as_ref().is_none_or(|policy| policy.tool != Tool::None) {
+            controls.service_folders.clone_from(&services.folders);
+        }
         controls.effort = agent.effort_as(open.pending.request.to.role());
         controls.has_siblings = context.has_siblings;
-        if agent.agent.kind.asks_permission() && context.scope == WriteScope::Files {
+        let needs_shell =
+            context.scope == WriteScope::Files || matches!(job.kind, JobKind::Setup(_));
+        if agent.agent.kind.asks_permission() && needs_shell {
             controls.permission =
                 Some(permission::command(repo.program(), job, worktree.path(), folder)?);
         }
         let is_elsewhere = controls.sandbox.is_some() && repo.runs_elsewhere();
-        let spec = agent.at(context.tier);
-        Ok((if is_elsewhere { spec } else { environment.apply_to(spec) }, controls))
+        let mut spec = agent.at(context.tier);
+        if !is_elsewhere {
+            spec = environment.apply_to(spec);
+        } else if !services.variables.is_empty() {
+            let pairs = services.variables.iter().map(|(name, value)| format!("{name}={value}"));
+            spec.command.splice(..0, ["env".into()].into_iter().chain(pairs));
+        }
+        Ok((spec, controls))
     }
 
     /// Whether the agent's own, if it has one, starts inside spar's. That is tried once, and a failure is said.
@@ -87,7 +126,13 @@ impl Turns {
         tried.insert(agent.name.clone(), Some(nests));
         let start = format!("{}'s own sandbox cannot start inside spar's, so", agent.name);
         if !nests && policy.is_open() {
-            let text = format!("{start} it runs in its own alone, where it can read your files.");
+            let more = if self.parts.job.services.is_empty() {
+                ""
+            } else {
+                " and cannot reach the services"
+            };
+            let text =
+                format!("{start} it runs in its own alone, where it can read your files{more}.");
             self.parts.recorder.warn(text).await?;
         } else if !nests {
             let text = format!("{start} it is off and spar's holds");

@@ -146,6 +146,7 @@ impl Turns {
         let (checkout, before, ()) =
             tokio::join!(self.prepare(context, is_live), self.look(is_live), self.start(to));
         let (checkout, before) = (checkout?, before?);
+        let mut services = self.start_services(&request, context, is_live).await?;
         let (request, sender, recipient) = match self.collect(request).await {
             Ok(collected) => collected,
             Err(why) => {
@@ -168,7 +169,7 @@ impl Turns {
         let open = self.open(step, context, request, replay_key, &answerer, to_act_on).await?;
         let (source, controls, given) = match answerer {
             Answerer::Agent(agent) => {
-                let (spec, controls) = self.launch(agent, context, &open).await?;
+                let (spec, controls) = self.launch(agent, context, &open, &services).await?;
                 (Source::Agent(spec), controls, None)
             }
             Answerer::Given(reply, edits, _) => {
@@ -186,6 +187,7 @@ impl Turns {
             Some(_) => self.dismiss_unless_paired(to).await,
             None => self.team.dismiss(to).await,
         }
+        services.stop().await;
         // An agent may have finished just before its actor went.
         let failed = |failure| Report {
             reply: Err(failure),

@@ -42,7 +42,7 @@ pub async fn failing_old_tests(
         return Ok(changed);
     }
     let Confirmed { attempt, failures, .. } = checker.confirm(trial, Some(terms.base)).await?;
-    let Some(run) = attempt.runs.last().filter(|run| run.kind != CheckKind::Setup) else {
+    let Some(run) = attempt.runs.last().filter(|run| !run.kind.is_setup()) else {
         return Ok(Vec::new());
     };
     // The files' texts only explain a failure or a missing result.

@@ -140,7 +140,7 @@ impl Prover<'_> {
             };
             if run.ran.timed_out() {
                 return Ok(Proved::unproved(format!("its run {}", run.ran.ending)).into());
-            } else if run.kind == CheckKind::Setup || run.missing_tool.is_some() {
+            } else if run.kind.is_setup() || run.missing_tool.is_some() {
                 return Ok(Proved::unproved(format!("with it, {}", run.summary())).into());
             }
             if let Some(denial) = run.denial.as_ref().filter(|_| !run.ran.passed()) {

@@ -120,7 +120,7 @@ fn once_failing(cx: &Context<'_>) -> BTreeMap<CheckKind, TreeId> {
     let on_base = cx.terms.base.failures().filter(|run| is_run && passes(run.kind));
     let mut all = cx.seen.checks.clone();
     all.extend(on_base.map(|run| (run.kind, cx.terms.base_tree.clone())));
-    all.remove(&CheckKind::Setup);
+    all.retain(|kind, _| !kind.is_setup());
     all
 }
 
@@ -146,7 +146,5 @@ async fn fails(cx: &Context<'_>, undoing: &Undoing, checks: &[Check]) -> Checked
         Trial { probe: Some(OLD_SETTINGS), budget: cx.terms.budget, ..Trial::new(&files, checks) };
     let failures = cx.checker.confirm(trial, Some(cx.terms.base)).await?.failures;
     let mut runs = failures.iter().map(|failure| &failure.run);
-    Ok(runs.any(|run| {
-        run.kind != CheckKind::Setup && run.missing_tool.is_none() && !run.ran.timed_out()
-    }))
+    Ok(runs.any(|run| !run.kind.is_setup() && run.missing_tool.is_none() && !run.ran.timed_out()))
 }

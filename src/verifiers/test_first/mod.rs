@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::{
     Context, Fact, Phase, Verifier,
     change::{
+        code::added_tests,
         narrow::test_files,
         versions::{Tests, definitions, mix},
     },
@@ -23,6 +24,9 @@ use crate::{
     },
     repo::Worktree,
 };
+
+/// More new tests than this would make a very long command.
+const MAX_NAMED: usize = 20;
 
 /// For a whole change. In a run, each task is tried by itself, with [`first_run`].
 pub struct TestFirst;
@@ -101,7 +105,22 @@ pub async fn first_run(
     }
     // Leaving out the other files is safe only if the results then show that these ones ran.
     let narrow = Trial { only: &only, ..trial };
-    let (first, took) = run(narrow).await?;
+    // Their file may hold most of the suite, and one new test that fails is all that it takes.
+    let added = added_tests(definitions.files()).into_iter().take(MAX_NAMED);
+    let added = Vec::from_iter(added.map(|(path, name)| format!("{path} > {name}")));
+    let has_old_tests = diff.iter().any(|file| only.contains(&file.path) && !file.is_new());
+    let mut took = Duration::ZERO;
+    if has_old_tests && !added.is_empty() {
+        let named = Trial { only_tests: &added, ..narrow };
+        let (first, time) = run(named).await?;
+        took += time;
+        let has_failed = first.as_ref().is_some_and(|first| !first.failed.is_empty());
+        if first.is_none() || (has_failed && checker.pass_alone(named, real, terms.base).await?) {
+            return Ok((first, took));
+        }
+    }
+    let (first, time) = run(narrow).await?;
+    took += time;
     let is_conclusive = match &first {
         None => true,
         Some(first) if first.failed.is_empty() => is_all,

@@ -1,5 +1,7 @@
 //! CMake, with CTest.
 
+pub mod ctest;
+
 use super::project::{Commands, Project};
 use crate::macros::regex;
 
@@ -19,7 +21,7 @@ pub fn commands(project: &Project) -> Option<Commands> {
     let is_for_tests = |name: &String| {
         regex!(r"(?i)^([a-z0-9]+_){0,2}?((build|enable|with)_?)?(unit_?)?test(s|ing)?$")
             .is_match(name)
-            && !regex!(r"(?i)(^|_)(no|skip|disable|fuzz\w*|cuda)_").is_match(name)
+            && !regex!(r"(?i)(^|_)(no|without|skip|disable|fuzz\w*|cuda)_").is_match(name)
     };
     let flags: String = options.filter(is_for_tests).map(|name| format!(" -D{name}=ON")).collect();
     let mut commands = Commands::new(

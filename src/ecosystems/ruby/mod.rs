@@ -1,5 +1,7 @@
 //! Bundler, with RSpec, Rake or Rails.
 
+pub mod rspec;
+
 use super::project::{Commands, Project};
 use crate::macros::regex;
 
