@@ -17,7 +17,8 @@ fn main() {
     let (Ok(project), Ok(suite)) = (std::env::var("PROJECT"), std::env::var("SUITE")) else {
         return println!("set PROJECT and SUITE");
     };
-    let mut sandbox = Sandbox::new("task*) git checkout -q change -- . && outcome ;; revise*) revision ;;");
+    let mut sandbox =
+        Sandbox::new("task*) git checkout -q change -- . && outcome ;; revise*) revision ;;");
     // The project's tools and their caches are the user's.
     sandbox.env.retain(|(name, _)| name == "TMPDIR");
     sandbox.env.extend(std::env::vars());
@@ -33,7 +34,8 @@ fn main() {
         seconds(command)
     };
     let forget_bases = || {
-        let journal = rusqlite::Connection::open(sandbox.repo.join(".git/spar/journal.db")).unwrap();
+        let journal =
+            rusqlite::Connection::open(sandbox.repo.join(".git/spar/journal.db")).unwrap();
         journal.execute("DELETE FROM baselines", []).unwrap();
     };
     let (verify, ticket) = ("verify main..change", "run ../app-1.md --gates diff");
@@ -48,7 +50,11 @@ fn main() {
         let starts = sandbox.mail("--type supervision.check_start");
         let checks = starts.iter().map(|mail| support::text(&mail["message"]["name"]));
         let checks = checks.collect::<Vec<_>>().join(", ");
-        println!("{name}: {:.2}x a plain run of {:.1} s; the last run had {checks}", median(ratios), median(plains));
+        println!(
+            "{name}: {:.2}x a plain run of {:.1} s; the last run had {checks}",
+            median(ratios),
+            median(plains)
+        );
     };
     sandbox.spar(ticket).expect(0);
     measure("verify, with the base known", &|| {}, verify);

@@ -346,7 +346,10 @@ mod tests {
             ".github/workflows/ci.yml",
             "  - run: pytest ${{ x }}\n  - run: mix test\n    flake8 src\n  - run: ./test.sh",
         );
-        let cmake = ("CMakeLists.txt", "option(X_BUILD_TESTS \"Tests\" OFF)\noption(X_WITHOUT_TESTS)\nenable_testing()");
+        let cmake = (
+            "CMakeLists.txt",
+            "option(X_BUILD_TESTS \"Tests\" OFF)\noption(X_WITHOUT_TESTS)\nenable_testing()",
+        );
         for (files, expected) in [
             (&[ci][..], " |  | "),
             (&[("justfile", "test:\n  cargo watch -x test")], " |  | "),

@@ -93,12 +93,6 @@ impl Context {
         names.into_iter().filter(|_| is_plain).collect()
     }
 
-    /// The only tests' names, or else those of the only files that have `ending`.
-    pub(super) fn only_words(&self, ending: &str) -> Vec<&str> {
-        let tests = self.only_test_names();
-        if tests.is_empty() { self.only_names(&[ending]) } else { tests }
-    }
-
     /// Whether the root, or a folder in it, has one of `names`. It saves searching the whole worktree.
     pub(super) fn has_in_root_or_below(&self, names: &[&str]) -> bool {
         let below = fs::read_dir(&self.worktree).into_iter().flatten().flatten();

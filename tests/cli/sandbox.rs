@@ -337,13 +337,18 @@ fn what_a_wrapper_has_started_elsewhere_ends_with_the_run() {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn a_path_is_blamed_on_the_sandbox_only_if_it_is_outside_and_not_inside() {
-    for (path, is_made, turns) in [(".cache/tool/a", false, 1), ("tool/a", false, 1), ("tool/a", true, 4)] {
+    for (path, is_made, turns) in
+        [(".cache/tool/a", false, 1), ("tool/a", false, 1), ("tool/a", true, 4)]
+    {
         let make = if is_made { "mkdir ~/tool; touch ~/tool/a" } else { ":" };
         let sandbox = confined("checks", &format!("{make}; echo Nada en ~/{path}.; false"), "");
         sandbox.link("find");
         let file = sandbox.write(&format!("home/{path}"), "");
         let reason = sandbox.run("--gates diff", 1)["reason"].clone();
-        assert_eq!(text(&reason).contains(&format!("add {file:?}, or a folder above it, to `read`")), !is_made);
+        assert_eq!(
+            text(&reason).contains(&format!("add {file:?}, or a folder above it, to `read`")),
+            !is_made
+        );
         assert_eq!(sandbox.turns().len(), turns, "{reason}");
     }
 }
@@ -357,7 +362,8 @@ fn playwright_s_browsers_git_s_mirrors_and_mise_s_trust_need_no_setting() {
     let sandbox = confined("checks", test, "");
     sandbox.commit("mise.toml", "");
     sandbox.write("home/.cache/ms-playwright/chromium-1/INSTALLATION_COMPLETE", "");
-    sandbox.git("config --global url.https://made-up@example.invalid/.insteadOf git@example.invalid:");
+    sandbox
+        .git("config --global url.https://made-up@example.invalid/.insteadOf git@example.invalid:");
     sandbox.run("--gates diff", 0);
     assert!(!sandbox.folder.join("home/.cache/ms-playwright/other").exists());
 }

@@ -161,13 +161,21 @@ fn only_a_failing_test_runs_again_and_one_that_fails_only_after_another_still_fa
     let tests = "import calc, os\ndef note(name):\n    with open(os.environ['HOME'] + '/../notes/runs', 'a') as log:\n        log.write(name)\n\
                  def test_a():\n    note('a')\n    calc.seen.append(1)\ndef test_b():\n    note('b')\n    assert calc.passes()\n";
     let calc = |body: &str| format!("seen = []\ndef passes():\n    return {body}\n");
-    let files = [(".gitignore", "__pycache__\n"), ("requirements.txt", "pytest"), ("calc.py", &calc("True")), ("tests/test_calc.py", tests)];
+    let files = [
+        (".gitignore", "__pycache__\n"),
+        ("requirements.txt", "pytest"),
+        ("calc.py", &calc("True")),
+        ("tests/test_calc.py", tests),
+    ];
     let sandbox = project("python3", &files);
     sandbox.git("tag start");
     for (body, runs) in [("False", "ab ab b"), ("not seen", "ab b ab")] {
         sandbox.commit("calc.py", &calc(body));
         sandbox.write("notes/runs", "");
-        assert_eq!(sandbox.json("verify start..HEAD", 1)["evidence"]["failed"], json!(["tests/test_calc.py::test_b"]));
+        assert_eq!(
+            sandbox.json("verify start..HEAD", 1)["evidence"]["failed"],
+            json!(["tests/test_calc.py::test_b"])
+        );
         assert_eq!(sandbox.read("notes/runs"), runs.replace(' ', ""));
     }
 }

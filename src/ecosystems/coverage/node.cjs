@@ -57,6 +57,19 @@ function readMap(address, script) {
 }
 
 /**
+ * Whether each line of `source` is that of `file`, less any types. A loader may put its own code before and after it.
+ * @param {string} source
+ * @param {string} file
+ */
+function hasSameLines(source, file) {
+  const lines = source.split("\n");
+  const own = file.trimEnd().split("\n");
+  /** @type {(line: string, at: number) => boolean} */
+  const isSame = (line, at) => at === 0 || (lines[at].match(/[\w$]+/g) || []).every((word) => line.includes(word));
+  return lines.length >= own.length && own.every(isSame);
+}
+
+/**
  * The words of a script that come from changed files.
  * @param {string} script
  * @param {string} source
@@ -67,8 +80,7 @@ function wordsOf(script, source, mapAddress) {
   const payload = mapAddress && readMap(mapAddress, script);
   const map = payload && new SourceMap(payload);
   const isOwnMap = wanted.has(script) && payload && payload.sources.length === 1;
-  // With no map, the lines must be those of the file. A loader may add one at the end.
-  if (!map && !(wanted.has(script) && source.split("\n").length - fs.readFileSync(script, "utf8").split("\n").length < 3)) {
+  if (!map && !(wanted.has(script) && hasSameLines(source, fs.readFileSync(script, "utf8")))) {
     throw new Error("the script's lines cannot be traced");
   }
   const words = [];
@@ -190,6 +202,8 @@ function onSpawn(args) {
   const variables = options.envPairs ? options.envPairs.join() : (options.env || process.env).NODE_OPTIONS || "";
   const mayBeNode = /\b(node|np[mx]|pnpm|yarn|tsx|(ba)?sh)\b|\.[cm]?[jt]s\b/.test(line);
   const isOtherEngine = /chrom|firefox|webkit|electron|workerd|^(\S*\/)?(deno|bun|docker) |NODE_OPTIONS=/i.test(line);
+  // It only ends Vitest's workers if their parent dies.
+  if (/\/node_modules\/vitest\/\S*watchdog/i.test(line)) return;
   if (isOtherEngine || (mayBeNode && !variables.includes(__dirname))) mark("unseen-node");
 }
 
@@ -206,6 +220,9 @@ function start() {
   watch(inspector.Session.prototype, "post", onPost);
   watch(childProcess.ChildProcess.prototype, "spawn", onSpawn);
   for (const name of ["spawnSync", "execSync", "execFileSync"]) watch(childProcess, name, onSpawn);
+  // Vitest 5 gives its scripts their source maps only if it believes that a debugger is there.
+  const { url } = inspector;
+  Object.assign(inspector, { url: () => url() ?? (new Error().stack?.includes("isInspectorOpen") ? "" : undefined) });
   syncBuiltinESMExports();
 }
 

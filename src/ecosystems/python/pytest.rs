@@ -43,8 +43,10 @@ impl Runner for Pytest {
             environment
                 .append("PYTEST_ADDOPTS", &shlex::try_quote(&flag).map_err(io::Error::other)?);
         }
-        if let names @ [_, ..] = &context.only_words(".py")[..] {
-            environment.append("PYTEST_ADDOPTS", &format!("-k '{}'", names.join(" or ")));
+        let lists = [context.only_names(&[".py"]), context.only_test_names()];
+        let lists = lists.iter().filter(|names| !names.is_empty());
+        if let wanted @ [_, ..] = &Vec::from_iter(lists.map(|names| names.join(" or ")))[..] {
+            environment.append("PYTEST_ADDOPTS", &format!("-k '({})'", wanted.join(") and (")));
         }
         if context.fails_fast {
             environment.append("PYTEST_ADDOPTS", "--maxfail=1");

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 HERE = os.path.dirname(__file__)
 # Set while tests run, so that a suite which a test starts is not taken for the project's.
 RUNNING = "SPAR_UNITTEST_RUNNING"
-# The names of the only tests to run, or of their files.
-ONLY = "SPAR_ONLY_PYTHON"
+# The names of the only files whose tests are to run, and of the only tests.
+ONLY = ("SPAR_ONLY_PYTHON", "SPAR_ONLY_PYTHON_TESTS")
 FAIL_FAST = "SPAR_FAIL_FAST"
 # It is there only for a run that is to measure coverage.
 coverage = import_module("_spar_coverage") if os.path.exists(os.path.join(HERE, "_spar_coverage.py")) else None
@@ -63,8 +63,8 @@ def patch(runner: Any) -> None:
         os.environ[RUNNING] = "1"
         if coverage:
             coverage.note_runner()
-        if os.environ.get(ONLY):
-            names = {name.split(".")[0] for name in os.environ[ONLY].split()}
+        for listed in filter(None, map(os.environ.get, ONLY)):
+            names = {name.split(".")[0] for name in listed.split()}
             test = sys.modules["unittest"].TestSuite(cases_in(test, names))
         self.failfast = self.failfast or bool(os.environ.get(FAIL_FAST))
         try:

@@ -35,7 +35,8 @@ impl Runner for Unittest {
             install(context, "python", "sitecustomize.py", include_str!("sitecustomize.py"))?;
         environment.prepend_path("PYTHONPATH", &hook);
         environment.set("SPAR_PYTHONPATH", hook.to_string_lossy());
-        environment.set("SPAR_ONLY_PYTHON", context.only_words(".py").join(" "));
+        environment.set("SPAR_ONLY_PYTHON", context.only_names(&[".py"]).join(" "));
+        environment.set("SPAR_ONLY_PYTHON_TESTS", context.only_test_names().join(" "));
         Ok(())
     }
 
