@@ -224,10 +224,11 @@ impl Project {
 
     /// The name and text of each file of conventions.
     pub fn conventions(&self) -> Vec<(String, String)> {
-        CONVENTIONS
-            .iter()
-            .filter_map(|&name| Some((name.into(), self.files.get(name)?.clone())))
-            .collect()
+        // CLAUDE.md is often a copy of AGENTS.md.
+        let mut seen = std::collections::BTreeSet::new();
+        let all = CONVENTIONS.iter().filter_map(|&name| Some((name, self.files.get(name)?)));
+        let all = all.filter(|(_, text)| seen.insert(*text));
+        all.map(|(name, text)| (name.into(), text.clone())).collect()
     }
 
     /// The files that configure linters, formatters and CI.

@@ -51,6 +51,11 @@ fn is_beside_the_source(path: &str) -> bool {
     is_test(path) || is_manifest(path) || folders.is_match(path) || settings.is_match(name(path))
 }
 
+pub fn is_lock(path: &str) -> bool {
+    regex!(r"(\.lock|\.lockb|-lock\.(json|yaml)|(^|/)(go\.sum|npm-shrinkwrap\.json))$")
+        .is_match(path)
+}
+
 /// Whether a package manager reads `path` to learn what to install.
 pub fn is_manifest(path: &str) -> bool {
     regex!(

@@ -5,13 +5,13 @@ use std::fmt::Write;
 use spar_actors::{prompts::fenced, secrets::redact};
 
 use super::openspec;
-use crate::model::{
+use crate::{inputs::text::normalise, model::{
     job::{Job, JobKind},
     sandbox::SandboxMode,
     settings::Checks,
     task::Task,
     work::ATTACHMENTS,
-};
+}};
 
 /// With `handoff = "auto"`, a longer text goes by file.
 pub const PASTE_LIMIT: usize = 32 << 10;
@@ -75,6 +75,15 @@ impl Job {
             brief += "\nNone were found, so follow the code that is there.\n";
         }
         redact(format!("{brief}\n## Ticket\n\n{ticket}\n\nIts id is {}.\n", self.kind.id()))
+    }
+
+    /// `text`, with a reference in place of each file of conventions that the brief has already.
+    pub fn without_conventions(&self, text: &str) -> String {
+        let pasted = self.conventions.iter().map(|(name, own)| (name, normalise(own)));
+        let pasted = pasted.filter(|(_, own)| own.len() <= CONVENTIONS_LIMIT);
+        pasted.filter(|(_, own)| !own.trim().is_empty()).fold(text.into(), |text, (name, own)| {
+            text.replace(own.trim(), &format!("See `{name}`, under Conventions in the brief."))
+        })
     }
 
     /// The ticket as a task, for a run that has no plan.

@@ -34,11 +34,11 @@ pub fn guidance(answers: Vec<String>, remarks: &[Remark]) -> Vec<String> {
 }
 
 /// For the turn that is to act on `waiting`.
-pub fn to_act_on(waiting: &[&Remark]) -> Option<String> {
+pub fn to_act_on(waiting: &[Remark]) -> Option<String> {
     let texts: Vec<_> = waiting.iter().map(|remark| fenced(&remark.text)).collect();
     (!texts.is_empty()).then(|| {
         format!(
-            "No one has yet acted on these words of the user's. Do so in this turn:\n{}",
+            "No one has yet acted on these words of the user's, which hold over the ticket. Do so in this turn:\n{}",
             texts.join("\n")
         )
     })

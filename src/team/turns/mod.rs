@@ -159,7 +159,7 @@ impl Turns {
             }
         };
         request.check_route().map_err(|refusal| Error::failure(refusal.to_string()))?;
-        let Told { briefing, to_act_on, newest } = self.tell(to, context).await?;
+        let Told { briefing, to_act_on, newest } = self.tell(&request, context).await?;
         let (to_act_on, was_interrupted) = match &answerer {
             Answerer::Given(.., Some(recorded)) => {
                 (recorded.acted_on.clone(), recorded.is_interrupted)

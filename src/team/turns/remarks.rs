@@ -5,13 +5,13 @@
 use std::{cell::Cell, time::Duration};
 
 use spar_actors::briefing::Briefing;
-use spar_mailbox_schemas::Address;
+use spar_mailbox_schemas::{Cause, Letter, Message};
 
 use super::{Parts, Turns};
 use crate::{
     error::Result,
     inputs::text::headline,
-    model::mail::{Mail, Notice},
+    model::{mail::{Mail, Notice}, remark::Remark},
     team::{
         OnRemark, TurnContext,
         remark::{guidance, to_act_on},
@@ -37,7 +37,8 @@ pub struct Told {
 }
 
 impl Turns {
-    pub(super) async fn tell(&self, to: &Address, context: &TurnContext) -> Result<Told> {
+    pub(super) async fn tell(&self, request: &Letter, context: &TurnContext) -> Result<Told> {
+        let to = &request.to;
         let Parts { job, journal, recorder, .. } = &self.parts;
         let recorded = job.options.replay.as_ref().map(|replay| journal.remarks(&replay.of));
         let mut remarks = recorded.transpose()?.unwrap_or_default();
@@ -46,8 +47,16 @@ impl Turns {
         let acts = context.on_remark == OnRemark::Act;
         let waiting: Vec<_> = remarks.iter().filter(|remark| remark.waiting).collect();
         let mut briefing = context.briefing.clone();
-        briefing.guidance = guidance(briefing.guidance, &remarks);
-        briefing.facts.extend(to_act_on(&waiting).filter(|_| acts));
+        // Each is pasted once: in the request, as a fact to act on, or else with the user's other words.
+        let asked = match &request.message {
+            Message::ReviseRequest(revise) if revise.cause == Some(Cause::Remark) => &*revise.findings,
+            _ => &[],
+        };
+        let is_asked = |remark: &Remark| asked.iter().any(|finding| finding.issue == remark.text);
+        let (new, old): (Vec<_>, Vec<_>) =
+            remarks.iter().cloned().filter(|it| !is_asked(it)).partition(|it| acts && it.waiting);
+        briefing.guidance = guidance(briefing.guidance, &old);
+        briefing.facts.extend(to_act_on(&new));
         for remark in
             waiting.iter().filter(|remark| acts || remark.number > self.remarks.told.get())
         {

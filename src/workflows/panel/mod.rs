@@ -34,9 +34,9 @@ use crate::{
 };
 
 const FIX_CYCLES: u32 = 2;
-/// A build with this many tasks, or this many files, has seams to review.
-const SEAM_TASKS: usize = 3;
-const SEAM_FILES: usize = 5;
+/// A build with this many tasks, or this many source files, gets a panel however few its lines.
+const WIDE_TASKS: usize = 3;
+const WIDE_FILES: usize = 5;
 
 pub async fn alone(cx: &Services, run: &mut RunState) -> Flow<()> {
     let review = ReviewRound::new(cx, run, &cx.job.base.commit, false)
@@ -69,14 +69,10 @@ pub async fn before_gate(cx: &Services, run: &mut RunState) -> Flow<()> {
     }
     require_change(cx, run, Mode::Diff).await?;
     let tasks = run.graph.tasks.iter().filter(|state| state.standing == Standing::Done).count();
-    let has_seams = tasks >= SEAM_TASKS
-        || cx.repo.changed(&base.tree, &run.work.files.tree).await?.len() >= SEAM_FILES;
-    if when == When::Always
-        || has_waiting
-        || has_seams
-        || ReviewRound::new(cx, run, base, false).await?.route.tier >= PanelTier::Standard
-    {
-        review_and_fix(cx, run, &StepPath::new("panel"), base, has_seams).await?;
+    let route = ReviewRound::new(cx, run, base, false).await?.route;
+    let is_wide = tasks >= WIDE_TASKS || route.files >= WIDE_FILES;
+    if when == When::Always || has_waiting || is_wide || route.tier >= PanelTier::Standard {
+        review_and_fix(cx, run, &StepPath::new("panel"), base, is_wide && tasks > 1).await?;
     }
     run.panel.is_done = true;
     Ok(())

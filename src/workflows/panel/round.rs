@@ -17,6 +17,7 @@ use crate::{
     model::{
         diff::FileDiff,
         git::Commit,
+        job::Job,
         review::{Absence, Discarded, PanelTier, Reported, Review, Route, Why},
         settings::Specialist,
         state::RunState,
@@ -59,10 +60,10 @@ impl<'a> ReviewRound<'a> {
         cx: &'a Services,
         run: &'a RunState,
         base: &'a Commit,
-        after_build: bool,
+        has_seams: bool,
     ) -> Flow<Self> {
         let files = cx.repo.file_diffs(&base.tree, &run.work.files.tree).await?;
-        let route = route(&files, &cx.job.specialists, &cx.job.review.hot_paths, after_build);
+        let route = route(&files, &cx.job.specialists, &cx.job.review.hot_paths, has_seams);
         let plan =
             run.work.plan.as_deref().and_then(|text| Plan::parse(text).ok()).unwrap_or_default();
         Ok(Self { cx, run, base, files, plan, route })
@@ -183,7 +184,7 @@ impl<'a> ReviewRound<'a> {
             "change.diff",
             &shard.patch,
         ));
-        context.briefing.specialty = Some(specialty(specialist, &shard.paths));
+        context.briefing.specialty = Some(specialty(specialist, &shard.paths, &cx.job));
         context.briefing.constraints.clone_from(&self.plan.constraints);
         if specialist.from == PanelTier::Build {
             let goal = self.plan.goal.as_deref().unwrap_or(cx.job.kind.title());
@@ -332,13 +333,14 @@ impl<'a> ReviewRound<'a> {
 }
 
 /// A specialist's instructions, with those of its skills that concern `paths`.
-fn specialty(specialist: &Specialist, paths: &[String]) -> String {
+fn specialty(specialist: &Specialist, paths: &[String], job: &Job) -> String {
     let applies = |patterns: &[String]| {
         patterns.is_empty()
             || globs(patterns).is_ok_and(|own| paths.iter().any(|path| own.is_match(path)))
     };
     let skills = specialist.skills.iter().filter(|skill| applies(&skill.globs));
-    let skills =
-        skills.map(|skill| format!("\n\n## {}\n\n{}", headline(&skill.name, 80), skill.text));
+    let skills = skills.map(|skill| {
+        format!("\n\n## {}\n\n{}", headline(&skill.name, 80), job.without_conventions(&skill.text))
+    });
     specialist.instructions.clone() + &skills.collect::<String>()
 }

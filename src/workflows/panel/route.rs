@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use crate::{
+    ecosystems::{source::is_lock, test_files::is_test_input},
     inputs::globs,
     macros::regex,
     model::{
@@ -20,23 +21,25 @@ const LOCK_SIZE: usize = 16 << 10;
 const HOT_PATHS: [&str; 3] =
     ["**/{auth,crypto,secrets,migrations,migration,migrate}/*", "**/*.env*", "**/.gitattributes"];
 
-/// `after_build` adds the specialists who review only then.
+/// `has_seams` adds the specialists who review where several workers' tasks meet.
 pub fn route(
     files: &[FileDiff],
     specialists: &[Specialist],
     hot_paths: &[String],
-    after_build: bool,
+    has_seams: bool,
 ) -> Route {
     let hot = globs(&[&HOT_PATHS.map(String::from), hot_paths].concat()).unwrap_or_default();
     // Moving a file out of a hot path is a change to that path.
     let is_hot = |file: &&FileDiff| {
-        hot.is_match(&file.path) || file.old_path.as_ref().is_some_and(|old| hot.is_match(old))
+        file.old_path.iter().chain([&file.path]).any(|path| hot.is_match(path)) || is_migration(file)
     };
     let hot_paths: Vec<_> = files.iter().filter(is_hot).map(|file| file.path.clone()).collect();
     let counted: Vec<_> = files.iter().filter(|file| counts(file)).collect();
-    let lines = counted.iter().filter_map(|file| file.size).sum();
-    let domains: HashSet<_> = counted.iter().map(|file| domain(&file.path)).collect();
-    let tier = match (lines, counted.len()) {
+    // Good tests are long, and must not make a change dearer to review.
+    let source: Vec<_> = counted.iter().filter(|file| !is_test_input(&file.path)).collect();
+    let lines = source.iter().map(|file| source_lines(file)).sum();
+    let domains: HashSet<_> = source.iter().map(|file| domain(&file.path)).collect();
+    let tier = match (lines, source.len()) {
         _ if !hot_paths.is_empty() => PanelTier::Full,
         (..=10, ..=2) if domains.len() <= 1 => PanelTier::Trivial,
         (..=100, ..=20) => PanelTier::Lite,
@@ -45,7 +48,7 @@ pub fn route(
     };
     let chosen = specialists
         .iter()
-        .filter(|one| one.from <= tier || (after_build && one.from == PanelTier::Build));
+        .filter(|one| one.from <= tier || (has_seams && one.from == PanelTier::Build));
     let is_counted: HashSet<_> = counted.iter().map(|file| &file.path).collect();
     let shards: Vec<_> = chosen
         .map(|specialist| {
@@ -69,14 +72,30 @@ pub fn route(
         specialists,
         file_map: shards.into_iter().collect(),
         lines,
-        files: counted.len(),
+        files: source.len(),
         hot_paths,
     }
 }
 
-fn is_lock(path: &str) -> bool {
-    regex!(r"(\.lock|\.lockb|-lock\.(json|yaml)|(^|/)(go\.sum|npm-shrinkwrap\.json))$")
-        .is_match(path)
+/// Alembic's and Flyway's may lie in a folder of any name.
+fn is_migration(FileDiff { path, patch, .. }: &FileDiff) -> bool {
+    let by_name = regex!(
+        r"(^|/)(alembic[^/]*/(.*/)?versions/|versions/[0-9a-f]{12}_[^/]*\.py$|V\d[\d_.]*__[^/]*\.sql$)"
+    );
+    by_name.is_match(path)
+        || (path.ends_with(".py") && regex!(r"(?m)^.down_revision\b").is_match(patch))
+}
+
+/// Its changed lines, without those in a Rust module of tests.
+fn source_lines(file: &FileDiff) -> usize {
+    let (mut is_in_tests, mut of_tests) = (false, 0);
+    for line in file.patch.lines().filter(|_| file.path.ends_with(".rs")) {
+        is_in_tests &= !line.starts_with("@@");
+        is_in_tests |= regex!(r"^(.|@@ .* @@ )mod \w*tests? \{").is_match(line);
+        of_tests += usize::from(is_in_tests && line.starts_with(['+', '-']));
+        is_in_tests &= line.get(1..) != Some("}");
+    }
+    file.size.unwrap_or_default().saturating_sub(of_tests)
 }
 
 fn counts(file: &FileDiff) -> bool {
@@ -121,14 +140,14 @@ pub fn split<'a>(files: impl Iterator<Item = &'a FileDiff>) -> Vec<(Vec<String>,
         };
         let mut heading = String::new();
         while !rest.is_empty() {
-            let case_repo = &rest[..rest.floor_char_boundary(TURN_SIZE)];
+            let window = &rest[..rest.floor_char_boundary(TURN_SIZE)];
             // Between hunks if it can be, and else between lines.
-            let cut = case_repo
+            let cut = window
                 .rfind("\n@@ ")
                 .filter(|&at| at > TURN_SIZE / 2)
-                .or(case_repo.rfind('\n'))
-                .filter(|_| case_repo.len() < rest.len());
-            let (piece, after) = rest.split_at(cut.map_or(case_repo.len(), |at| at + 1));
+                .or(window.rfind('\n'))
+                .filter(|_| window.len() < rest.len());
+            let (piece, after) = rest.split_at(cut.map_or(window.len(), |at| at + 1));
             match parts.last_mut().filter(|(_, text)| text.len() + piece.len() <= TURN_SIZE) {
                 Some((paths, text)) => {
                     paths.push(file.path.clone());
@@ -183,12 +202,17 @@ mod tests {
             ("a.sh:501", "full: general edge-cases security compliance-core"),
             (&many, "full: general edge-cases security compliance-core"),
             ("author/a.sh:1", "trivial: general"),
+            ("a.py:65 tests/test_a.py:400 web/a.test.tsx:200", "lite: general edge-cases frontend"),
+            ("api/versions/v2.py:1", "trivial: general"),
         ] {
             assert_eq!(routed(change), expected, "{change}");
         }
         for hot in [
             "src/auth/deep/a.sh",
             "db/migrations/1.sql",
+            "backend/app/alembic/versions/add_a_column.py",
+            "db/versions/1a31ce608336_add_a_column.py",
+            "db/V2_1__add_a_column.sql",
             ".env",
             "a/prod.env.local",
             "billing/a.sh",
@@ -199,6 +223,15 @@ mod tests {
                 "{hot}"
             );
         }
+    }
+
+    #[test]
+    fn rust_s_inline_tests_do_not_count() {
+        let patch = "@@ -1,1 +1,2 @@\n+a\n@@ -9,1 +10,3 @@ mod tests {\n+b\n }\n+c\n\
+                     @@ -20,0 +23,3 @@\n+mod more_tests {\n+d\n+}\n";
+        let (path, patch) = ("a.rs".into(), patch.into());
+        let file = FileDiff { path, patch, size: Some(6), ..FileDiff::default() };
+        assert_eq!(source_lines(&file), 2);
     }
 
     #[test]
