@@ -28,6 +28,7 @@ mod inputs;
 mod journal;
 mod macros;
 mod model;
+mod picture;
 mod publish;
 mod queue;
 mod repo;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use minijinja::{AutoEscape, Environment, context, syntax::SyntaxConfig, value::Serde};
-use spar_mailbox_schemas::{Kind, Message};
+use spar_mailbox_schemas::{Kind, Message, Mode, ReviewRequest, ReviseRequest};
 
 use crate::agents::Controls;
 use crate::{agents::dialect::outline, briefing::Briefing};
@@ -26,11 +26,14 @@ pub const BUILT_IN: &[(&str, &str)] = templates![
     "parts/blind-tests.md",
     "parts/confidence.md",
     "parts/context.md",
+    "parts/examples.md",
     "parts/files.md",
     "parts/findings.md",
     "parts/history.md",
     "parts/proof.md",
     "parts/reply.md",
+    "parts/requirements.md",
+    "parts/run.md",
     "parts/verdict.md",
     "parts/scope.md",
     "parts/self-review.md",
@@ -70,7 +73,17 @@ impl<'a> Prompts<'a> {
         has_schema: bool,
     ) -> Result<String, minijinja::Error> {
         let schema = Kind::schema(message.kind().replies());
+        let writes_code = matches!(
+            message,
+            Message::TaskAssignment(_)
+                | Message::ReviseRequest(ReviseRequest { mode: Mode::Diff, .. })
+        );
+        let reviews_code =
+            matches!(message, Message::ReviewRequest(ReviewRequest { mode: Mode::Diff, .. }));
         let unused = [
+            ("examples", !writes_code),
+            ("choices", !writes_code),
+            ("requirements", !reviews_code || briefing.specialty.is_some()),
             ("helpers", !controls.has_siblings),
             ("duplications", !controls.has_siblings),
             ("proof", briefing.proof_command.is_none()),
@@ -105,8 +118,6 @@ pub fn fenced(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use spar_mailbox_schemas::{Mode, ReviewRequest};
-
     use super::*;
     use crate::briefing::Attachment;
 

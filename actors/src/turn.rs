@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use spar_mailbox_schemas::{Letter, Message};
 
-pub use crate::agents::{Controls, Details, Failure, Tier, Usage};
+pub use crate::agents::{Controls, Details, Failure, Picture, Tier, Usage};
 use crate::{
     agents::AgentSpec, briefing::Briefing, process::Timeouts, prompts::Overrides, secrets::Secret,
 };

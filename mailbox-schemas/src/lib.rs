@@ -27,13 +27,13 @@ pub use letter::{Letter, Refusal};
 pub use message::{Invalid, Kind, Message, Request, Ruling};
 pub use review::{
     Cause, Confidence, ConsolidateRequest, Consolidation, Decision, Finding, FindingDrop,
-    FindingHold, Mode, Proof, Rebut, Rebuttal, ReviewFindings, ReviewRequest, ReviseRequest,
-    Revision, Severity,
+    FindingHold, Mode, Proof, Rebut, Rebuttal, Requirement, ReviewFindings, ReviewRequest,
+    ReviseRequest, Revision, Severity,
 };
 pub use setup::{ProposedService, SetupFailure, SetupProposal, SetupRequest};
 pub use task::{
-    Budget, ContextRequest, Document, DraftRequest, Pointer, Scope, Status, TaskAssignment,
-    TaskOutcome,
+    Budget, ContextRequest, Document, DraftRequest, Example, Pointer, Scope, Status,
+    TaskAssignment, TaskOutcome,
 };
 
 /// Implements `Display` for enums of plain words, with the spelling that they have in JSON.

@@ -5,6 +5,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Example;
+
 /// What is under review.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -125,6 +127,17 @@ pub struct ReviewFindings {
     pub examined: Option<Vec<String>>,
     /// Why no review was possible; null if there was one.
     pub unable: Option<String>,
+    /// In the critic's review of a diff: each thing that the ticket asks for.
+    pub requirements: Option<Vec<Requirement>>,
+}
+
+/// One thing that the ticket asks for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Requirement {
+    /// The exact words that ask for it.
+    pub quote: String,
+    /// The ids of the tests that assert it; empty if none does.
+    pub tests: Option<Vec<String>>,
 }
 
 /// Asks for each finding to be fixed or rebutted.
@@ -165,6 +178,10 @@ pub struct Revision {
     pub summary: String,
     /// The findings that are disputed instead of fixed.
     pub rebuttals: Vec<Rebuttal>,
+    /// All the examples, in place of the earlier ones; null keeps those.
+    pub examples: Option<Vec<Example>>,
+    /// All the choices, in place of the earlier ones; null keeps those.
+    pub choices: Option<Vec<String>>,
 }
 
 /// An objection to one finding.

@@ -123,6 +123,19 @@ pub struct TaskOutcome {
     pub helpers: Option<Vec<Pointer>>,
     /// Code that this task repeats or replaces, in a file that it was not to change.
     pub duplications: Option<Vec<Pointer>>,
+    /// Commands that show the change at work, beginning with the ticket's own examples.
+    pub examples: Option<Vec<Example>>,
+    /// What was decided where the ticket was open, a sentence for each.
+    pub choices: Option<Vec<String>>,
+}
+
+/// A command that the lead runs before and after the change, to show people both outputs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Example {
+    /// What it shows, in a few words.
+    pub title: String,
+    /// For `sh`, at the root of the checkout. It may write pictures into the folder `$SPAR_OUTPUT`.
+    pub command: String,
 }
 
 /// A file, and what to know about it.

@@ -31,9 +31,10 @@ fn sample(kind: Kind) -> Value {
         }
         Kind::ContextRequest => json!({"task": "1", "question": "q"}),
         Kind::ReviewFindings => json!({"mode": "diff", "round": 2, "findings": [finding()],
-            "examined": ["a.rs"], "unable": null}),
+            "examined": ["a.rs"], "unable": null, "requirements": [{"quote": "q", "tests": ["t"]}]}),
         Kind::Revision => {
-            json!({"summary": "s", "rebuttals": [{"finding_index": 0, "reasoning": "r"}]})
+            json!({"summary": "s", "rebuttals": [{"finding_index": 0, "reasoning": "r"}],
+                "examples": null, "choices": []})
         }
         Kind::ConsolidateRequest => json!({"artifact_ref": "a..b", "findings": [finding()]}),
         Kind::Consolidation => {
@@ -51,7 +52,8 @@ fn sample(kind: Kind) -> Value {
         Kind::FindingHold => json!({"finding_index": 0, "counter": "c"}),
         Kind::TaskOutcome => {
             json!({"status": "done_with_concerns", "summary": "s", "evidence": null, "risks": ["r"],
-                "helpers": [{"path": "a", "note": "n"}], "duplications": null})
+                "helpers": [{"path": "a", "note": "n"}], "duplications": null,
+                "examples": [{"title": "t", "command": "c"}], "choices": ["c"]})
         }
     };
     fields["type"] = kind.tag().into();

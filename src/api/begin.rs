@@ -30,6 +30,7 @@ impl Workspace {
             })?;
             job.home = job.home.canonicalize().cannot_at("resolve", &job.home)?;
         }
+        job.linked.save(&self.journal.run_folder(&job.run))?;
         if *job.start() != job.base.commit {
             self.repo.pin_step(&job.run, &job.start().clone().into()).await?;
         }

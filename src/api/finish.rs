@@ -1,11 +1,13 @@
 //! Ending a run, and leaving the repository and the journal in order.
 
+use spar_actors::secrets::redact;
 use spar_mailbox_schemas::Mode;
 
 use super::{Control, handover, history, pool, send, standing::compare_with_base};
 use crate::{
     error::{Error, Result},
     files,
+    inputs::spec,
     journal::Entry,
     model::{
         gate::GateState,
@@ -178,7 +180,11 @@ fn outcome(cx: &Services, run: RunState, end: Outcome) -> Result<Outcome> {
     let (job, journal, evidence) = (&cx.job, &cx.journal, run.evidence());
     let (dry_run, replay) = (matches!(job.kind, JobKind::DryRun(_)), job.options.replay.as_ref());
     let main = Some(worktrees::shown(&cx.repo, job)).filter(Worktree::exists);
+    let spec = redact(run.work.spec.as_deref().unwrap_or_default());
     Ok(Outcome {
+        choices: run.account.choices.iter().map(redact).collect(),
+        assumptions: spec::assumptions(&spec),
+        out_of_scope: spec::out_of_scope(&spec),
         base: run.base(job).id.clone(),
         run: job.run.clone(),
         ticket: job.kind.id().into(),

@@ -10,10 +10,12 @@ use crate::{
     error::{Error, Result},
     inputs::{config::Config, globs, skill, specialists, text::counted},
     model::{
+        evidence::listed,
         git::{Base, CommitStyle},
         input::Reloaded,
         job::{Job, JobKind},
         limits::Limits,
+        linked::Linked,
         options::Options,
         roles::Roles,
         service,
@@ -74,11 +76,21 @@ impl Job {
 
         let checks = project.checks(&config.checks);
         let options = options.with_evidence_of(&checks, is_review)?;
-        let warnings = if makes_no_commit {
+        let mut warnings = if makes_no_commit {
             Vec::new()
         } else {
             warnings(&kind, &options, &checks, &base, &checkout)
         };
+        let linked = match kind.ticket() {
+            Some(ticket) => Box::pin(Linked::gather(repo, &config, ticket, &base.commit)).await?,
+            None => Linked::default(),
+        };
+        warnings.extend((!linked.missing.is_empty()).then(|| {
+            format!(
+                "The team does not get these files of the ticket's: {}.",
+                listed(&linked.missing)
+            )
+        }));
         let has_panel = match kind {
             JobKind::Review(_) => true,
             JobKind::Verify(_) | JobKind::Setup(_) => false,
@@ -133,6 +145,7 @@ impl Job {
             roles: None,
             checks,
             protection,
+            linked,
             warnings,
         })
     }

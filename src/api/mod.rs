@@ -15,6 +15,7 @@ mod history;
 pub mod input;
 mod job;
 mod land;
+mod linked;
 mod new_run;
 mod notify;
 mod pool;

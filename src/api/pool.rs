@@ -76,7 +76,9 @@ pub async fn release_spares(cx: &Services, work: &Work) -> Result<()> {
     for (id, worktree) in cx.worktrees.spares(work).await? {
         match id {
             _ if !cx.job.uses_pool || !worktree.exists() => worktree.remove().await?,
-            WorktreeId::Review(_) => worktree.remove_untracked().await?,
+            WorktreeId::Review(_) | WorktreeId::Critic | WorktreeId::Base => {
+                worktree.remove_untracked().await?
+            }
             WorktreeId::Slot(_) => {
                 files::remove_all(own_files(&worktree).await?).await?;
                 cx.worktrees.free(id)?;

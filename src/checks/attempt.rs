@@ -94,11 +94,15 @@ impl Checker {
             worktree.reset(trial.files).await?;
         } else if trial.probe.is_none() && matches!(ran, Ok(Some(()))) {
             attempt.rewritten = self.rewritten(trial.files, &prepared).await?;
+            let is_build = |run: &CheckRun| run.kind == CheckKind::Build && run.ran.passed();
+            if self.settings.checks.build.is_none() || attempt.runs.iter().any(is_build) {
+                self.installer.note_built(&trial.files.tree)?;
+            }
         }
         Ok(ran?.map(|()| attempt))
     }
 
-    async fn take_lock(&self, alone: bool) -> Checked<CheckLock> {
+    pub(super) async fn take_lock(&self, alone: bool) -> Checked<CheckLock> {
         let (folder, executor) = (self.repo.state_folder(), &self.executor);
         let mut taken = pin!(executor.cancel.run_until_cancelled(CheckLock::take(&folder, alone)));
         let lock = match timeout(QUIET_WAIT, &mut taken).await {

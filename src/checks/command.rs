@@ -31,16 +31,27 @@ use crate::{
 const MAX_COMPLAINTS: usize = 20_000;
 
 impl Executor {
-    /// For setup, which is simply started again if its keeper is killed.
+    /// Setup is no part of the budget.
     pub(super) async fn run_setup(
         &self,
         worktree: &Worktree,
         command: &str,
         trial: &Trial<'_>,
     ) -> Checked<CheckRun> {
-        let (kind, trial) = (CheckKind::Setup, Trial { budget: Duration::MAX, ..*trial });
+        let trial = Trial { budget: Duration::MAX, ..*trial };
+        self.run_to_end(worktree, CheckKind::Setup, command, &trial).await
+    }
+
+    /// For a command that is simply started again if its keeper is killed.
+    pub(super) async fn run_to_end(
+        &self,
+        worktree: &Worktree,
+        kind: CheckKind,
+        command: &str,
+        trial: &Trial<'_>,
+    ) -> Checked<CheckRun> {
         for _ in 0..STARTS {
-            if let Some(run) = self.run_check(worktree, kind, command, &trial).await? {
+            if let Some(run) = self.run_check(worktree, kind, command, trial).await? {
                 return Ok(run);
             }
         }
@@ -100,7 +111,7 @@ impl Executor {
         let (mut complaints, mut missing_tool, mut replay) = (BTreeMap::new(), None, None);
         let read = |line: &str| {
             collector.iter_mut().for_each(|collector| collector.read(line));
-            if kind != CheckKind::Setup && wrapper::is_replay(line) {
+            if !matches!(kind, CheckKind::Setup | CheckKind::Example) && wrapper::is_replay(line) {
                 replay = Some(line.trim().to_owned());
             }
             missing_tool = not_found(line).or(missing_tool.take());
@@ -122,6 +133,12 @@ impl Executor {
                 shlex::split(command).filter(|_| kind == CheckKind::Verify).into_iter().flatten();
             let named = named.map(PathBuf::from).filter(|file| file.is_absolute() && file.exists());
             named.for_each(|file| _ = policy.paths.entry(file).or_insert(Access::Read));
+        }
+        if let Some(folder) = trial.output {
+            environment.set("SPAR_OUTPUT", folder.to_string_lossy());
+            policy
+                .iter_mut()
+                .for_each(|policy| _ = policy.paths.insert(folder.into(), Access::Write));
         }
         trial.services.inspect(|services| services.give_to(&mut environment, policy.as_mut()));
         let made = Made::in_folder(scratch.path());

@@ -101,9 +101,14 @@ pub fn incomparable(run: &CheckRun) -> Option<&'static str> {
         _ if !matches!(run.ran.ending, Ending::Exited(_)) || run.missing_tool.is_some() => {
             Some("it did not run to its end")
         }
-        (_, CheckKind::Setup | CheckKind::Services | CheckKind::Build | CheckKind::Verify) => {
-            Some("no test can run without it")
-        }
+        (
+            _,
+            CheckKind::Setup
+            | CheckKind::Services
+            | CheckKind::Build
+            | CheckKind::Verify
+            | CheckKind::Example,
+        ) => Some("no test can run without it"),
         (_, CheckKind::Lint) if run.complaints.is_empty() => Some("it does not say what is wrong"),
         (_, CheckKind::Lint) => None,
         (None, _) => Some(

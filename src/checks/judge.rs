@@ -159,9 +159,11 @@ impl Checker {
     }
 
     pub fn after_build(&self, kind: CheckKind, command: &str) -> Vec<Check> {
-        let build =
-            self.settings.checks.build.iter().map(|build| (CheckKind::Build, build.clone()));
-        build.chain([(kind, command.into())]).collect()
+        self.builds().into_iter().chain([(kind, command.into())]).collect()
+    }
+
+    pub(super) fn builds(&self) -> Vec<Check> {
+        Vec::from_iter(self.settings.checks.build.clone().map(|build| (CheckKind::Build, build)))
     }
 }
 

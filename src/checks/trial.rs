@@ -1,6 +1,6 @@
 //! What one attempt at the checks is to run.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use super::RunningServices;
 use crate::{
@@ -33,6 +33,8 @@ pub struct Trial<'a> {
     pub is_base: bool,
     /// Those of the attempt that is under way.
     pub services: Option<&'a RunningServices>,
+    /// The folder in which an example may write pictures.
+    pub output: Option<&'a Path>,
     /// For all of its checks together.
     pub budget: Duration,
 }
@@ -52,6 +54,7 @@ impl<'a> Trial<'a> {
             is_rerun: false,
             is_base: false,
             services: None,
+            output: None,
             budget: Duration::MAX,
         }
     }

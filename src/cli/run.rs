@@ -117,7 +117,10 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
             Some(ticket) => ticket,
             None => Ticket::read("the ticket", name)?,
         },
-        None => Ticket::parse(args.message.as_deref().unwrap_or_default(), None)?,
+        None => Ticket {
+            folder: Some(".".into()),
+            ..Ticket::parse(args.message.as_deref().unwrap_or_default(), None)?
+        },
     };
     let options = Options {
         source: args.ticket.and_then(|file| repo.locate(&file)),

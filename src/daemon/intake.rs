@@ -189,6 +189,9 @@ impl Daemon<'_> {
             }
             None => return Ok(None),
         };
-        Ok(Some(Issue { title: renamed.unwrap_or(issue.title.clone()), body, ..issue.clone() }))
+        let mut seen =
+            Issue { title: renamed.unwrap_or(issue.title.clone()), body, ..issue.clone() };
+        seen.assets.iter_mut().for_each(|all| all.retain(|asset| asset.created_at <= event.at));
+        Ok(Some(seen))
     }
 }

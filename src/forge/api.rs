@@ -52,6 +52,9 @@ pub trait Transport {
     /// An error means that there was no answer.
     async fn send(&self, request: Request<'_>) -> Result<Response>;
 
+    /// The file at an address of the forge's own.
+    async fn download(&self, address: &str) -> Result<Vec<u8>>;
+
     /// Its name in errors, and what to do about a refusal.
     fn help(&self) -> [&'static str; 2];
 
@@ -118,6 +121,10 @@ impl Api {
 
     pub async fn text(&self, path: &str) -> Result<String> {
         Ok(self.request("GET", path, None).await?.body.clone())
+    }
+
+    pub async fn download(&self, address: &str) -> Result<Vec<u8>> {
+        self.transport.download(address).await
     }
 
     pub async fn send<T: DeserializeOwned>(

@@ -295,6 +295,18 @@ impl Transport for Http {
             .cannot(format_args!("reach {}", self.url))
     }
 
+    async fn download(&self, address: &str) -> Result<Vec<u8>> {
+        let request =
+            self.agent.get(address).header("Authorization", format!("token {}", self.token));
+        let fetch = move || match request.call()? {
+            mut answer if answer.status().is_success() => {
+                answer.body_mut().with_config().limit(MAX_ANSWER).read_to_vec()
+            }
+            answer => Err(ureq::Error::StatusCode(answer.status().as_u16())),
+        };
+        tokio::task::spawn_blocking(fetch).await.cannot("make a request")?.cannot("download it")
+    }
+
     fn help(&self) -> [&'static str; 2] {
         [
             "Gitea",

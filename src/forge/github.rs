@@ -318,6 +318,16 @@ impl Transport for Gh {
         }
     }
 
+    async fn download(&self, address: &str) -> Result<Vec<u8>> {
+        // A picture's bytes may look like an escape code. An older `gh` lacks the flag, and prints those anyway.
+        const RAW: &str = "--allow-escape-sequences";
+        let has_flag = gh(&self.repo, &["api", "--help"]).text().await?.contains(RAW);
+        let args =
+            ["api", address, "--header", "Accept: */*"].into_iter().chain(has_flag.then_some(RAW));
+        let printed = gh(&self.repo, &args.collect::<Vec<_>>()).output().await?;
+        printed.map_err(|refusal| failure(&refusal.stderr))
+    }
+
     fn help(&self) -> [&'static str; 2] {
         ["gh", HINT]
     }

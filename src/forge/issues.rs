@@ -10,9 +10,9 @@ use spar_actors::prompts::fenced;
 use super::{Forge, Reference, hidden_text::visible};
 use crate::{
     error::{Error, Result},
-    inputs::config::Config,
+    inputs::{config::Config, text::headline},
     model::{
-        forge::{Comment, ForgeKind, Issue, User},
+        forge::{Asset, Comment, ForgeKind, Issue, User},
         task::{Origin, Ticket},
     },
     repo::Repo,
@@ -132,20 +132,28 @@ pub(super) async fn origin(
 
 /// With `comments`, and for each whether it is a maintainer's.
 pub fn ticket_of(forge: &dyn Forge, issue: Issue, comments: &[(Comment, bool)]) -> Result<Ticket> {
-    let mut text = format!(
-        "# {}\n\n{}\n",
-        visible(&issue.title),
-        visible(&issue.body.unwrap_or_default()).trim()
-    );
+    let body = with_assets(visible(&issue.body.unwrap_or_default()).trim().into(), &issue.assets);
+    let mut text = format!("# {}\n\n{body}\n", visible(&issue.title));
     // Fenced, so that no comment can pass for the start of a maintainer's.
     text.extend(comments.iter().map(|(comment, is_maintainer)| {
         let author = comment.user.as_ref().map_or("a deleted account", |user| &user.login);
         let standing = if *is_maintainer { "a maintainer" } else { "not a maintainer" };
-        format!("\n## Comment by {author}, {standing}\n\n{}\n", fenced(&visible(comment.text())))
+        let text = with_assets(visible(comment.text()), &comment.assets);
+        format!("\n## Comment by {author}, {standing}\n\n{}\n", fenced(&text))
     }));
     let name = forge.api().project.path.rsplit('/').next().unwrap_or_default();
     let ticket = Ticket::parse(&text, Some(&format!("{name}-{}", issue.number)))?;
     Ok(Ticket { issue: Some(issue.html_url), origin: Origin::Stranger, ..ticket })
+}
+
+/// `text`, with a link to each of `assets` that it does not mention.
+fn with_assets(mut text: String, assets: &Option<Vec<Asset>>) -> String {
+    for Asset { name, uuid, .. } in assets.iter().flatten() {
+        if !text.contains(uuid) {
+            text += &format!("\n\nAttached: [{}](/attachments/{uuid})", headline(name, 100));
+        }
+    }
+    text
 }
 
 /// The issues that have all of `labels`, oldest first. Gitea lists every issue for a label that it does not know.

@@ -3,6 +3,7 @@
 //! A forge is one file that implements [`Forge`]. Its provided methods speak GitHub's API, which Gitea copies.
 
 mod api;
+mod attachments;
 mod gitea;
 mod github;
 pub mod hidden_text;
@@ -26,6 +27,7 @@ use crate::{
     },
     repo::Repo,
 };
+pub use attachments::attachments;
 pub use issues::{Writers, ticket_of, tickets};
 pub use pulls::{PullRequest, fit};
 pub use tracker::fetch_ticket;

@@ -7,6 +7,7 @@ pub mod config_edit;
 pub mod front_matter;
 mod globs;
 pub mod json_lines;
+pub mod links;
 pub mod plan;
 pub mod protect;
 pub mod roles;

@@ -28,7 +28,7 @@ impl Ticket {
         let ticket = Self::parse(&text::read_file(what, path)?, stem.as_deref())
             .map_err(|error| error.at(path.display()))?;
         // A pipe, as in `<(gh issue view 1)`, may carry anyone's words.
-        Ok(if path.is_file() { Self { origin: Origin::LocalFile, ..ticket } } else { ticket })
+        Ok(if path.is_file() { ticket.own(path.parent().unwrap_or(path)) } else { ticket })
     }
 
     /// The id is the front matter's, else `stem`, else made from the title.
@@ -44,7 +44,12 @@ impl Ticket {
         };
         let title = text::headline(title, 72);
         let id = field("id").or(stem).map_or_else(|| slug(&title), String::from);
-        Ok(Self { id: tidy(&id), title, text, issue: None, origin: Origin::Trusted })
+        Ok(Self { id: tidy(&id), title, text, issue: None, origin: Origin::Trusted, folder: None })
+    }
+
+    /// As text from the user's own file in `folder`.
+    pub fn own(self, folder: &Path) -> Self {
+        Self { origin: Origin::LocalFile, folder: Some(Path::new(".").join(folder)), ..self }
     }
 
     pub fn named(self, id: &str) -> Result<Self> {

@@ -24,6 +24,8 @@ pub enum CheckKind {
     Acceptance,
     /// A batch's hidden command.
     Verify,
+    /// A writer's command, whose output is shown and decides nothing.
+    Example,
 }
 
 spar_mailbox_schemas::display_as_json!(CheckKind);

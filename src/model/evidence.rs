@@ -4,7 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{blind::BlindResult, leftover::Leftover, results::Counts};
+use super::{
+    blind::{BlindResult, BlindStatus},
+    example::ExampleResult,
+    leftover::Leftover,
+    requirement::RequirementResult,
+    results::Counts,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -44,6 +50,10 @@ pub struct Evidence {
     pub mutants: Mutants,
     /// `None` unless they were asked for.
     pub blind: Option<Vec<BlindResult>>,
+    pub requirements: Vec<RequirementResult>,
+    /// What the critic listed as a requirement, in words that are not the ticket's.
+    pub misquoted: Vec<String>,
+    pub examples: Vec<ExampleResult>,
     pub leftovers: Vec<Leftover>,
     /// Each `path:line` where the change adds a stub, such as `todo!()`.
     pub stubs: Vec<String>,
@@ -168,6 +178,18 @@ pub fn abridged(names: &[String]) -> Vec<String> {
 /// The first few of `names`, on one line.
 pub fn listed(names: &[String]) -> String {
     abridged(names).join(", ")
+}
+
+impl Evidence {
+    /// The blind tests that the table of requirements does not have as passing.
+    pub(crate) fn unlisted_blind(&self) -> impl Iterator<Item = &BlindResult> {
+        let has_passed =
+            |one: &BlindResult| matches!(one.status, BlindStatus::Passed | BlindStatus::Fixed);
+        self.blind
+            .iter()
+            .flatten()
+            .filter(move |one| self.requirements.is_empty() || !has_passed(one))
+    }
 }
 
 impl CheckStatus {

@@ -108,6 +108,15 @@ pub struct Issue {
     pub labels: Option<Vec<Label>>,
     pub user: Option<User>,
     pub updated_at: Option<Timestamp>,
+    pub assets: Option<Vec<Asset>>,
+}
+
+/// A file that is attached on Gitea, where the text need not link to it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Asset {
+    pub name: String,
+    pub uuid: String,
+    pub created_at: Timestamp,
 }
 
 /// Something that has happened to an issue.
@@ -128,6 +137,7 @@ pub struct Comment {
     /// `None` for a deleted account.
     pub user: Option<User>,
     pub author_association: String,
+    pub assets: Option<Vec<Asset>>,
 }
 
 impl Comment {

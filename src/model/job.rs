@@ -12,6 +12,7 @@ use super::{
     forge::PullRef,
     git::{Base, Commit, CommitStyle},
     limits::Limits,
+    linked::Linked,
     options::Options,
     roles::Roles,
     sandbox::{SandboxChoice, SandboxSettings},
@@ -66,6 +67,8 @@ pub struct Job {
     pub home: PathBuf,
     #[serde(default)]
     pub uses_pool: bool,
+    #[serde(default)]
+    pub linked: Linked,
     /// What the user should know from the start.
     pub warnings: Vec<String>,
     #[serde(default)]

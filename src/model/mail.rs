@@ -40,6 +40,13 @@ pub const MUTANT: &str = "mutant";
 /// The name of the check that runs a proposed test command without the project's files.
 pub const NO_FILES: &str = "no-files";
 
+/// The names of the runs of an example.
+pub const BEFORE: &str = "example-before";
+pub const AFTER: &str = "example-after";
+
+/// The name of a build whose only purpose is that its outputs can be copied.
+pub const FOR_REVIEW: &str = "for-review";
+
 /// What spar altered for the check `name`, if that is one of its experiments. Such a check may well fail.
 pub fn experiment(name: &str) -> Option<&'static str> {
     Some(match name {
@@ -51,6 +58,9 @@ pub fn experiment(name: &str) -> Option<&'static str> {
         OLD_SETTINGS => "with its earlier settings and comments",
         MUTANT => "with one hunk undone",
         NO_FILES => "without the project's files",
+        BEFORE => "on the base",
+        AFTER => "on the work",
+        FOR_REVIEW => "for the critic's checkout",
         _ => return None,
     })
 }

@@ -39,6 +39,14 @@ pub struct Outcome {
     pub evidence: Evidence,
     /// The findings that still stand, whether or not they block, and those that a proof decided.
     pub findings: Vec<GateFinding>,
+    /// What the writers decided where the ticket was open.
+    #[serde(default)]
+    pub choices: Vec<String>,
+    /// These two are the spec's.
+    #[serde(default)]
+    pub assumptions: Vec<String>,
+    #[serde(default)]
+    pub out_of_scope: Vec<String>,
     /// What makes the result less certain than it looks.
     pub warnings: Vec<String>,
     pub confident: bool,

@@ -7,6 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+use super::git::TreeId;
 use crate::macros::regex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +47,8 @@ pub struct TestResults {
 pub struct FirstRun {
     pub failed: Vec<String>,
     pub passed: Vec<String>,
+    /// The old code with the new tests.
+    pub tree: Option<TreeId>,
 }
 
 impl FirstRun {

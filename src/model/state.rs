@@ -6,7 +6,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use spar_mailbox_schemas::{Finding, Mode};
+use spar_mailbox_schemas::{Finding, Mode, Requirement};
 
 use super::{
     finding::{FindingId, proof_path},
@@ -17,10 +17,12 @@ use super::{
 use crate::model::{
     blind::{BlindResult, BlindStatus, BlindTest},
     evidence::Evidence,
+    example::{Account, ExampleResult},
     git::{Commit, Snapshot, TreeId},
     judgement::{Judgement, Verdict},
     landing::Landing,
     outcome::GateFinding,
+    requirement::RequirementResult,
     results::{TestOutcome, TestResults},
     review::{Proved, Reported, Review},
     seen::SeenFailures,
@@ -77,6 +79,22 @@ pub struct RunState {
     /// With `--gates auto`, why the worker asked for a spec and a plan.
     pub plan_wanted: Option<String>,
     pub landing: Option<Landing>,
+    #[serde(default)]
+    pub account: Account,
+    /// The last that the critic listed.
+    #[serde(default)]
+    pub requirements: Vec<Requirement>,
+    #[serde(default)]
+    pub at_review: AtReview,
+}
+
+/// The evidence that is gathered around the critic's review, and so outlasts another run of the checks.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct AtReview {
+    pub tree: TreeId,
+    pub examples: Vec<ExampleResult>,
+    pub requirements: Vec<RequirementResult>,
+    pub misquoted: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -192,6 +210,9 @@ impl RunState {
             blind: None,
             plan_wanted: None,
             landing: None,
+            account: Account::default(),
+            requirements: Vec::new(),
+            at_review: AtReview::default(),
         }
     }
 
@@ -302,7 +323,15 @@ impl RunState {
             .filter_map(|task| task.tests_failed_first(self.test_results()))
             .max();
         let evidence = if is_current { self.evidence.clone() } else { Evidence::default() };
+        // A landing may merge the reviewed change with a newer base, and need no other review.
+        let is_reviewed = self.at_review.tree == self.work.files.tree
+            || (self.landing.is_some() && self.approved(Mode::Diff).is_some());
+        let AtReview { examples, requirements, misquoted, .. } =
+            if is_reviewed { self.at_review.clone() } else { AtReview::default() };
         Evidence {
+            examples,
+            requirements,
+            misquoted,
             flaky: flaky.into_iter().collect(),
             leftovers: self.evidence.leftovers.clone(),
             blind,

@@ -1,5 +1,7 @@
 //! What is to be done: a ticket, a plan's tasks, and where each of those stands.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use spar_actors::turn::Tier;
 use spar_mailbox_schemas::{Pointer, Status};
@@ -18,6 +20,9 @@ pub struct Ticket {
     pub issue: Option<String>,
     #[serde(default)]
     pub origin: Origin,
+    /// Where its links to local files start from. Only the user's own text has one.
+    #[serde(skip)]
+    pub folder: Option<PathBuf>,
 }
 
 /// Where a ticket or a change comes from, which decides how far it is trusted.

@@ -146,7 +146,8 @@ impl Call {
         Ok(self.output().await?.map(|bytes| lossy(&bytes)))
     }
 
-    async fn output(&mut self) -> Result<Result<Vec<u8>, Refusal>> {
+    /// As [`attempt`](Self::attempt), for output that is not text.
+    pub async fn output(&mut self) -> Result<Result<Vec<u8>, Refusal>> {
         tracing::trace!("{}", self.name());
         // Boxed, or it would add to the size of every future that runs git.
         let collected = tokio::time::timeout(TIME_LIMIT, Box::pin(self.collect())).await;

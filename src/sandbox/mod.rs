@@ -62,6 +62,8 @@ pub enum Use {
     Writing,
     Checking,
     Reading,
+    /// Running the code, with nothing kept.
+    Trying,
 }
 
 /// What is to run.

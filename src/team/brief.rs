@@ -5,13 +5,18 @@ use std::fmt::Write;
 use spar_actors::{prompts::fenced, secrets::redact};
 
 use super::openspec;
-use crate::{inputs::text::normalise, model::{
-    job::{Job, JobKind},
-    sandbox::SandboxMode,
-    settings::Checks,
-    task::Task,
-    work::ATTACHMENTS,
-}};
+use crate::{
+    inputs::text::normalise,
+    model::{
+        evidence::abridged,
+        job::{Job, JobKind},
+        linked::Linked,
+        sandbox::SandboxMode,
+        settings::Checks,
+        task::Task,
+        work::ATTACHMENTS,
+    },
+};
 
 /// With `handoff = "auto"`, a longer text goes by file.
 pub const PASTE_LIMIT: usize = 32 << 10;
@@ -41,7 +46,7 @@ impl Job {
         }
         if !self.services.is_empty() {
             brief += "\nThe lead starts each service afresh, with no data, for every run of the checks and for \
-                      every turn that writes code. Use those, and start no other.\n";
+                      every turn that writes or runs code. Use those, and start no other.\n";
         }
         let mode = self.sandbox.mode();
         if mode == SandboxMode::Light {
@@ -74,7 +79,18 @@ impl Job {
         } else if self.conventions.is_empty() {
             brief += "\nNone were found, so follow the code that is there.\n";
         }
-        redact(format!("{brief}\n## Ticket\n\n{ticket}\n\nIts id is {}.\n", self.kind.id()))
+        let _ = write!(brief, "\n## Ticket\n\n{ticket}\n\nIts id is {}.\n", self.kind.id());
+        let Linked { files, missing } = &self.linked;
+        let files =
+            files.iter().map(|file| format!("{} is at {ATTACHMENTS}/{}", file.label, file.name));
+        let lines: Vec<_> = files
+            .chain(abridged(missing).iter().map(|one| format!("Not to be had: {one}")))
+            .collect();
+        if !lines.is_empty() {
+            let _ =
+                write!(brief, "\nThe files that it links to:\n\n{}\n", fenced(&lines.join("\n")));
+        }
+        redact(brief)
     }
 
     /// `text`, with a reference in place of each file of conventions that the brief has already.

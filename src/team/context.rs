@@ -7,7 +7,9 @@ use spar_mailbox_schemas::{Document, Role};
 use super::brief::PASTE_LIMIT;
 use crate::{
     model::{
+        git::Commit,
         job::Job,
+        linked::LinkedFile,
         settings::Handoff,
         state::RunState,
         work::{ATTACHMENTS, Work, file_name},
@@ -24,12 +26,23 @@ pub struct TurnContext {
     pub work: Work,
     /// Beside the brief, the spec and the plan.
     pub attachments: Vec<Attachment>,
+    /// Beside those that the ticket links to.
+    pub files: Vec<LinkedFile>,
     pub briefing: Briefing,
     /// Whether the task is one of several.
     pub has_siblings: bool,
     /// How many turns like it are asked for together, and so share what is left of a cap.
     pub at_once: usize,
     pub on_remark: OnRemark,
+    /// For a critic that may run the work, if its agent can be trusted with a shell.
+    pub runnable: Option<Runnable>,
+}
+
+#[derive(Clone)]
+pub struct Runnable {
+    pub base: Commit,
+    /// The tracked files that the checks change on every run, and so a critic that runs them will too.
+    pub unstable: Vec<String>,
 }
 
 /// What a turn does about a remark that is waiting. Every turn is told of it.
@@ -90,10 +103,12 @@ impl TurnContext {
             tier: Tier::Standard,
             work: run.work.clone(),
             attachments: Vec::new(),
+            files: Vec::new(),
             briefing,
             has_siblings: false,
             at_once: 1,
             on_remark: OnRemark::Hear,
+            runnable: None,
         }
     }
 

@@ -14,9 +14,9 @@ mod supervisor;
 mod taken;
 mod turns;
 
-pub use context::{Attachment, OnRemark, TurnContext, WriteScope};
+pub use context::{Attachment, OnRemark, Runnable, TurnContext, WriteScope};
 pub use quota::{Permit, Quota};
-pub use sandbox::require_sandbox;
+pub use sandbox::{can_run_code, require_sandbox};
 pub use source::{Script, ScriptedTurn, TurnSource};
 pub use supervisor::{Member, Team};
 pub use taken::{Edits, Taken};

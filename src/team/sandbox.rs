@@ -1,12 +1,17 @@
-//! Finding out, at no cost, that an agent's own sandbox cannot start. Its model would not say so.
+//! What confines an agent. That its own sandbox cannot start is found out at no cost, since its model would not say so.
 
 use std::{path::Path, time::Duration};
 
-use spar_actors::{agents::AgentSpec, process::Ending, sandbox::Policy};
+use spar_actors::{
+    agents::{AgentKind, AgentSpec},
+    process::Ending,
+    sandbox::Policy,
+};
 
 use crate::{
     error::{Error, Result},
-    repo::{Worktree, tool},
+    model::sandbox::SandboxMode,
+    repo::{Repo, Worktree, tool},
 };
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -16,6 +21,13 @@ const OS_SANDBOX: &str = match cfg!(target_os = "macos") {
     true => "/usr/bin/sandbox-exec|-p|(version 1)(allow default)|true",
     false => "bwrap|--ro-bind|/|/|--unshare-net|--unshare-pid|--proc|/proc|true",
 };
+
+/// Whether it may run code as the critic. A `command` agent has whatever tools it has.
+pub fn can_run_code(spec: &AgentSpec, repo: &Repo) -> bool {
+    matches!(repo.sandbox_mode(), SandboxMode::Light | SandboxMode::All)
+        || spec.kind == AgentKind::Command
+        || spec.reviews_in_own_sandbox()
+}
 
 /// Says whether it has one that was seen to work. Any other failure of the check is left to the turn.
 pub async fn require_sandbox(spec: &AgentSpec, folder: &Path) -> Result<bool> {

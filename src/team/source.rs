@@ -152,7 +152,8 @@ fn rehearse(request: &Letter, _: &TurnContext) -> ScriptedTurn {
     let examined = Some(vec!["nothing: this is the scripted reply of a dry run".into()]);
     let reply = match request.message {
         Message::ReviewRequest(ReviewRequest { mode, round, .. }) => {
-            Ok(ReviewFindings { mode, round, findings: Vec::new(), examined, unable: None }.into())
+            let (findings, unable, requirements) = Default::default();
+            Ok(ReviewFindings { mode, round, findings, examined, unable, requirements }.into())
         }
         ref other => Err(Failure::Broken(format!("a dry run has no reply to {}", other.kind()))),
     };

@@ -8,7 +8,7 @@
 //! 3. Give it a table of cases in `tests/verifiers/`, and a section and a row of JSON in `docs/evidence.md`.
 //!
 //! Nothing else needs to know of it: prompts, warnings, reports and SARIF are made from its [`Fact`]s.
-//! `proofs` and `merge` are not in the list: they run only when a reviewer attaches a test, and for `spar land`.
+//! Three are not in the list: `proofs` and `requirements` need a reviewer's reply, and `merge` is for `spar land`.
 
 mod assertions;
 mod canary;
@@ -24,6 +24,7 @@ mod mutants;
 mod new_tests;
 mod old_tests;
 pub mod proofs;
+pub mod requirements;
 mod silenced;
 mod stubs;
 pub mod test_first;
@@ -179,6 +180,7 @@ impl Evidence {
         let mut all: Vec<_> = ALL.iter().flat_map(|verifier| verifier.facts(self)).collect();
         all.extend(check_results::facts(self));
         all.extend(proofs::blind_facts(self));
+        all.push(requirements::misquoted(self));
         all.retain(|fact| !fact.items.is_empty());
         all.sort_by_key(|fact| fact.weight.rank());
         all

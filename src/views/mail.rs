@@ -11,7 +11,7 @@ use crate::{
     inputs::text::{counted, headline},
     model::{
         check::CheckKind,
-        mail::{Body, Envelope, Mail, Notice, experiment},
+        mail::{AFTER, BEFORE, Body, Envelope, Mail, Notice, experiment},
         stop::StopReason,
     },
 };
@@ -192,8 +192,13 @@ fn of_notice(notice: &Notice) -> (Tone, String) {
         }
         Notice::CheckStart { name, command } => (Tone::Quiet, format!("running {name}: {command}")),
         Notice::Check { name, passed, seconds, .. } if let Some(what) = experiment(name) => {
-            let how = if *passed { "passes" } else { "fails" };
-            (Tone::Quiet, format!("{what}, the check {how} ({})", took(*seconds)))
+            let how = match ([BEFORE, AFTER].contains(&&**name), passed) {
+                (true, true) => "an example runs",
+                (true, false) => "an example fails",
+                (false, true) => "the check passes",
+                (false, false) => "the check fails",
+            };
+            (Tone::Quiet, format!("{what}, {how} ({})", took(*seconds)))
         }
         Notice::Check { name, command, passed: true, seconds, .. }
             if *name == CheckKind::Services.to_string() =>

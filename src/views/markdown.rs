@@ -1,6 +1,11 @@
 //! Untrusted text in Markdown, where it must not become a link, a tag, a heading or a mention.
 
 use super::terminal::plain;
+use crate::inputs::text::headline;
+
+/// With these limits a report fits the body of a pull request.
+const MAX_ROWS: usize = 40;
+pub const CELL: usize = 200;
 
 /// `text` on one line, to be read exactly as it was written.
 pub fn escape(text: &str) -> String {
@@ -25,6 +30,46 @@ pub fn escape(text: &str) -> String {
 
 pub fn code_block(text: &str) -> String {
     spar_actors::prompts::fenced(&plain(text))
+}
+
+/// A section with a table, unless there are no rows.
+pub fn table(
+    title: &str,
+    header: &[&str],
+    rows: impl Iterator<Item = Vec<String>>,
+) -> Option<String> {
+    let line = |cells: Vec<String>| {
+        format!(
+            "| {} |",
+            cells.iter().map(|cell| escape(&headline(cell, CELL))).collect::<Vec<_>>().join(" | ")
+        )
+    };
+    let mut rows: Vec<_> = rows.map(line).collect();
+    let more = rows.split_off(rows.len().min(MAX_ROWS)).len();
+    let more = if more > 0 {
+        format!("\n\nAnd {more} more, which `spar report --html` shows.")
+    } else {
+        String::new()
+    };
+    (!rows.is_empty()).then(|| {
+        format!(
+            "### {title}\n\n| {} |\n|{}\n{}{more}",
+            header.join(" | "),
+            "---|".repeat(header.len()),
+            rows.join("\n")
+        )
+    })
+}
+
+/// A section with a list, unless there are no items.
+pub fn list(title: &str, items: impl Iterator<Item = String>) -> Option<String> {
+    let mut lines: Vec<_> =
+        items.map(|text| format!("- {}", escape(&headline(&text, 3 * CELL)))).collect();
+    let more = lines.split_off(lines.len().min(MAX_ROWS)).len();
+    lines.extend(
+        (more > 0).then(|| format!("\nAnd {more} more, which `spar report --html` shows.")),
+    );
+    (!lines.is_empty()).then(|| format!("### {title}\n\n{}", lines.join("\n")))
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! What people see. Views read the journal's types and change nothing.
 
+mod attention;
+mod examples;
 pub mod issue;
 pub mod live;
 pub mod mail;

@@ -1,7 +1,8 @@
 //! The closing summary of a run.
 
 use super::{
-    mail::finding,
+    attention::{Kind, decisions, in_a_line as finding, needs_a_look, tests_of},
+    examples,
     terminal::{NEXT, Paint, Tone, dollars, rows_of},
 };
 use crate::{
@@ -9,7 +10,8 @@ use crate::{
     model::{
         cost::Spend,
         landing::Behind,
-        outcome::{GateFinding, Outcome, State, TaskResult},
+        outcome::{Outcome, State, TaskResult},
+        requirement::{RequirementResult, Support},
         results::Counts,
         review::Proved,
         sandbox::SandboxMode,
@@ -64,12 +66,7 @@ pub fn grounds(outcome: &Outcome) -> String {
             format!("{} pass{}{old}", counted(passed, "test"), if passed == 1 { "es" } else { "" })
         }
     };
-    let notes = outcome.findings.iter().filter(|one| one.proof_result.is_none()).count();
-    let tasks = outcome
-        .tasks
-        .iter()
-        .map(|task| task.risks.len() + usize::from(task.tests_failed_first == Some(false)));
-    match outcome.warnings.len() + notes + tasks.sum::<usize>() {
+    match needs_a_look(outcome).len() {
         0 => format!("{tests}; nothing was flagged"),
         1 => format!("{tests}; 1 thing needs a look"),
         count => format!("{tests}; {count} things need a look"),
@@ -142,24 +139,13 @@ pub fn summary(outcome: &Outcome) -> String {
         };
         format!("{} {}", gate.gate, PAINT.text(tone, state + &high))
     });
-    let risks = outcome.tasks.iter().flat_map(|task| {
-        task.risks.iter().map(|risk| format!("task {}: {}", task.id, headline(risk, 300)))
-    });
-    // Blind tests have a row of their own.
-    let is_blind = |one: &GateFinding| {
-        let mut blind = outcome.evidence.blind.iter().flatten();
-        !one.blocking
-            && blind
-                .any(|test| one.finding.proof.as_ref().is_some_and(|proof| proof.path == test.path))
+    let items = needs_a_look(outcome);
+    let to_look_at = |kind, tone| {
+        let own = items.iter().filter(|item| item.kind == kind);
+        own.map(|item| PAINT.text(tone, &item.text)).collect()
     };
-    let findings = |wanted: fn(&GateFinding) -> bool| {
-        outcome
-            .findings
-            .iter()
-            .filter(|one| wanted(one) && !is_blind(one))
-            .map(gate_finding)
-            .collect()
-    };
+    let refuted = outcome.findings.iter().filter(|one| one.proof_result == Some(Proved::Refuted));
+    let evidence = &outcome.evidence;
     let replayed =
         outcome.replay_of.iter().map(|of| plain(format!("of run {of}, {}", replies(outcome))));
     let remarks = outcome.remarks.iter().map(|remark| match remark.waiting {
@@ -193,28 +179,35 @@ pub fn summary(outcome: &Outcome) -> String {
                 .map(|line| plain(line.into()))
                 .collect(),
         ),
+        ("open", to_look_at(Kind::Open, Tone::Bad)),
+        ("warnings", to_look_at(Kind::Warning, Tone::Doubt)),
+        ("notes", to_look_at(Kind::Note, Tone::Plain)),
+        ("risks", to_look_at(Kind::Risk, Tone::Plain)),
+        ("behind", behind.collect()),
         ("you said", remarks.collect()),
+        ("asked for", evidence.requirements.iter().map(requirement).collect()),
+        (
+            "examples",
+            evidence.examples.iter().flat_map(|one| examples::lines(PAINT, one)).collect(),
+        ),
+    ];
+    rows.extend(
+        decisions(outcome).map(|(label, all)| {
+            (label, all.iter().map(|text| plain(headline(text, 300))).collect())
+        }),
+    );
+    rows.extend([
+        ("checks", checks(outcome).into_iter().map(plain).collect()),
+        ("tests", evidence.in_words().into_iter().map(plain).collect()),
+        ("blind", evidence.unlisted_blind().map(|one| plain(one.to_string())).collect()),
+        ("refuted", refuted.map(finding).map(plain).collect()),
         ("gates", gates.filter(|_| !outcome.dry_run).collect()),
         ("tasks", tasks(&outcome.tasks)),
-        ("checks", checks(outcome).into_iter().map(plain).collect()),
         (
             "sandbox",
             Vec::from_iter(
                 (outcome.sandbox != SandboxMode::Off).then(|| outcome.sandbox.to_string()),
             ),
-        ),
-        ("tests", outcome.evidence.in_words().into_iter().map(plain).collect()),
-        (
-            "blind",
-            outcome.evidence.blind.iter().flatten().map(|one| plain(one.to_string())).collect(),
-        ),
-        ("open", findings(|one| one.blocking)),
-        ("proofs", findings(|one| !one.blocking && one.proof_result.is_some())),
-        ("notes", findings(|one| !one.blocking && one.proof_result.is_none())),
-        ("risks", risks.map(plain).collect()),
-        (
-            "warnings",
-            outcome.warnings.iter().map(|warning| PAINT.text(Tone::Doubt, warning)).collect(),
         ),
         (
             "not found",
@@ -226,9 +219,8 @@ pub fn summary(outcome: &Outcome) -> String {
                 .into_iter()
                 .collect(),
         ),
-        ("behind", behind.collect()),
         ("cost", vec![cost(&outcome.usage.total)]),
-    ];
+    ]);
     // A run that needs a person says what to do as soon as it has said why.
     let question = rows
         .iter()
@@ -260,35 +252,31 @@ pub fn replies(outcome: &Outcome) -> String {
     format!("from its recorded replies{}", live.unwrap_or_default())
 }
 
-fn gate_finding(one: &GateFinding) -> String {
-    let source =
-        if one.reviewers.is_empty() { one.gate.to_string() } else { one.reviewers.join(", ") };
-    let proved = one.proof_result.as_ref().map(|result| match (result, &one.finding.proof) {
-        (Proved::Reproduced { .. }, Some(proof)) if !one.blocking && one.finding.is_high() => {
-            format!(" Reproduced and fixed; {} guards it.", proof.path)
-        }
-        _ => format!(" Its proof: {result}."),
-    });
+fn requirement(one: &RequirementResult) -> String {
+    let tone = match one.status {
+        Support::Proved => Tone::Good,
+        Support::Tested => Tone::Plain,
+        Support::Untested => Tone::Doubt,
+    };
+    let status = PAINT.text(tone, format!("{:<8}", one.status.to_string()));
+    let tests = (!one.tests.is_empty())
+        .then(|| PAINT.text(Tone::Quiet, format!(" ({})", tests_of(one, 1))));
     format!(
-        "{} {}{}",
-        PAINT.text(Tone::Plain, source),
-        finding(PAINT, &one.finding),
-        PAINT.text(Tone::Strong, proved.unwrap_or_default())
+        "{status} {}{}",
+        PAINT.text(Tone::Plain, headline(&one.in_words(), 200)),
+        tests.unwrap_or_default()
     )
 }
 
+/// One task that is done needs no row.
 fn tasks(tasks: &[TaskResult]) -> Vec<String> {
     let done = tasks.iter().filter(|task| task.status.is_done()).count();
-    let note = |task: &TaskResult| {
-        let note = match (&task.gap, task.tests_failed_first) {
-            (Some(gap), _) => format!("is not done: {}", headline(gap, 160)),
-            (None, Some(false)) => "has new tests that pass without its other changes".into(),
-            _ => return None,
-        };
-        Some(PAINT.text(Tone::Doubt, format!("task {} {note}", task.id)))
+    let gap = |task: &TaskResult| {
+        let gap = headline(task.gap.as_ref()?, 160);
+        Some(PAINT.text(Tone::Doubt, format!("task {} is not done: {gap}", task.id)))
     };
-    let count = (!tasks.is_empty()).then(|| format!("{done} of {} done", tasks.len()));
-    count.into_iter().chain(tasks.iter().filter_map(note)).collect()
+    let count = (tasks.len() > done.min(1)).then(|| format!("{done} of {} done", tasks.len()));
+    count.into_iter().chain(tasks.iter().filter_map(gap)).collect()
 }
 
 pub fn cost(spend: &Spend) -> String {

@@ -6,7 +6,7 @@ use std::fmt::Display;
 
 use spar_actors::{briefing::RetryReason, turn::Failure};
 use spar_mailbox_schemas::{
-    Address, Finding, Letter, Message, Request, ReviewRequest, roles::Receives,
+    Address, Finding, Letter, Message, Request, Requirement, ReviewRequest, roles::Receives,
 };
 
 use super::{
@@ -71,6 +71,7 @@ pub fn out_of_pairs(cx: &Services, why: String) -> Halt {
 
 pub struct Reviewed {
     pub findings: Vec<Finding>,
+    pub requirements: Vec<Requirement>,
     /// Whether it passed the work twice without naming anything that it had read.
     pub is_unexamined: bool,
 }
@@ -84,7 +85,7 @@ pub async fn review(
     request: ReviewRequest,
     (what, files): (&str, &[String]),
 ) -> Flow<Result<Reviewed, String>> {
-    let mut findings = Vec::new();
+    let (mut findings, mut requirements) = (Vec::new(), Vec::new());
     context.briefing.facts.push(threshold(cx));
     for path in [path.clone(), path.join("again")] {
         let review = match try_ask(cx, &path, to, context.clone(), request.clone()).await? {
@@ -94,12 +95,13 @@ pub async fn review(
         let has_looked = examined_any(&review, files)
             || review.findings.iter().any(|finding| blocks(finding, cx.job.limits.confidence));
         findings.extend(review.findings);
+        requirements = review.requirements.unwrap_or(requirements);
         if has_looked {
-            return Ok(Ok(Reviewed { findings, is_unexamined: false }));
+            return Ok(Ok(Reviewed { findings, requirements, is_unexamined: false }));
         }
         context.briefing.setback = Some(RetryReason::Unexamined(what.into()));
     }
-    Ok(Ok(Reviewed { findings, is_unexamined: true }))
+    Ok(Ok(Reviewed { findings, requirements, is_unexamined: true }))
 }
 
 /// Asks for the review at `path` once more, with `fact`. If that fails, there are no more findings.

@@ -19,6 +19,7 @@ use crate::{
         step::{StepId, StepPath},
         stop::{Flow, Halt},
     },
+    team::can_run_code,
     worktrees::WorktreeId,
 };
 
@@ -42,7 +43,13 @@ pub async fn start(cx: &Services, run: &mut RunState) -> Flow<()> {
             return Ok(Done::quiet(Start::default()));
         }
         // The other checkouts are made meanwhile, since each takes seconds in a large repository.
-        let critics = cx.worktrees.get(WorktreeId::Review(0));
+        let reviews_code_first = run.is_direct(&cx.job) || cx.job.options.gates.len() == 1;
+        let runs_code =
+            cx.job.roles.iter().any(|roles| can_run_code(&roles.critic.agent, &cx.repo));
+        let critics = cx.worktrees.get(match reviews_code_first && runs_code {
+            true => WorktreeId::Critic,
+            false => WorktreeId::Review(0),
+        });
         let (base, main, critics) = tokio::join!(
             results(cx, &cx.job.base.commit),
             cx.worktrees.check_out(WorktreeId::Main, work),

@@ -176,6 +176,7 @@ impl Reader<'_> {
         run.graph.tasks[at].tries = tries.parse().unwrap_or(1);
         run.graph.tasks[at].wrote = self.cx.repo.changed(&start.tree, &run.work.files.tree).await?;
         run.work.reports = edits.apply(run.work.clone()).reports;
+        run.account.add(outcome.examples.clone(), outcome.choices.clone());
         run.graph.land(at, outcome);
         Ok(())
     }
@@ -268,6 +269,7 @@ impl Reader<'_> {
                 gate.status = GateStatus::Pending;
             }
             self.rebuttals = revision.rebuttals;
+            self.run.account.replace(revision.examples, revision.choices);
         } else if let Ok(ruling) = Ruling::try_from(reply)
             && !self.rebuttals.is_empty()
         {

@@ -50,8 +50,13 @@ impl Worktrees {
         place::worktree(&self.repo, &self.folder, self.job.branch.as_deref(), id)
     }
 
-    /// Whether a reader has left `work` as it was given.
-    pub async fn is_intact(&self, id: WorktreeId, work: &Work) -> Result<bool> {
+    /// Whether a reviewer has left `work` as it was given, but for the files that `may_change`.
+    pub async fn is_intact(
+        &self,
+        id: WorktreeId,
+        work: &Work,
+        may_change: impl Fn(&str) -> bool,
+    ) -> Result<bool> {
         let worktree = self.get(id);
         let is_same = |&document| {
             let text = worktree.attachment(&file_name(document));
@@ -59,7 +64,10 @@ impl Worktrees {
         };
         Ok(worktree.exists()
             && worktree.head_id().as_deref() == Some(&work.files.head.id)
-            && !worktree.has_edits(&work.files.tree).await?
+            && worktree
+                .edited(&work.files.tree)
+                .await?
+                .is_some_and(|all| all.iter().all(|path| may_change(path)))
             && DOCUMENTS.iter().all(is_same))
     }
 

@@ -20,17 +20,21 @@ use crate::{
 pub enum WorktreeId {
     /// On the run's branch.
     Main,
-    /// For one who only reads. The critic's is the first.
+    /// For one who only reads. The critic then has the first.
     Review(u32),
     /// For whichever worker of a parallel stage needs one next.
     Slot(u32),
     /// For the checks that decide, and for proofs. No agent is ever started in it.
     Check,
+    /// Throwaway copies of that one, with the work and with the base, for examples and for a critic that runs code.
+    Critic,
+    Base,
 }
 
 impl WorktreeId {
+    /// Whether a turn there must leave the work as it is.
     pub fn is_read_only(self) -> bool {
-        matches!(self, Self::Review(_))
+        matches!(self, Self::Review(_) | Self::Critic)
     }
 
     /// Whether what turns up there may be someone's work.
@@ -44,6 +48,8 @@ impl WorktreeId {
             Self::Review(number) => format!("review-{number}"),
             Self::Slot(number) => format!("slot-{number}"),
             Self::Check => "check".into(),
+            Self::Critic => "critic".into(),
+            Self::Base => "base".into(),
         })
     }
 
@@ -52,6 +58,8 @@ impl WorktreeId {
         let id = |entry: fs::DirEntry| match entry.file_name().to_str()? {
             "work" => Some(Self::Main),
             "check" => Some(Self::Check),
+            "critic" => Some(Self::Critic),
+            "base" => Some(Self::Base),
             name => match name.split_once('-')? {
                 ("review", number) => number.parse().ok().map(Self::Review),
                 ("slot", number) => number.parse().ok().map(Self::Slot),
@@ -69,6 +77,7 @@ pub fn worktree(repo: &Repo, folder: &Path, branch: Option<&str>, id: WorktreeId
         WorktreeId::Main | WorktreeId::Slot(_) => Use::Writing,
         WorktreeId::Review(_) => Use::Reading,
         WorktreeId::Check => Use::Checking,
+        WorktreeId::Critic | WorktreeId::Base => Use::Trying,
     })
 }
 

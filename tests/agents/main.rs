@@ -45,7 +45,7 @@ macro_rules! conformance {
 
 conformance!(
     edits_reviews_and_argues,
-    as_critic_cannot_write_and_runs_none_of_the_repository_s_commands,
+    as_critic_sees_a_picture_runs_the_work_and_changes_nothing,
     proposes_a_service_and_reaches_it,
     is_asked_again_after_prose,
     stops_at_once_on_a_bad_login,
@@ -71,7 +71,7 @@ fn with_model(script: Vec<Move>) -> (Sandbox, Model) {
         "general": {"enableAutoUpdate": false, "maxAttempts": 1}, "model": {"name": "gemini-2.5-pro"}});
     sandbox.write("home/.gemini/settings.json", &gemini.to_string());
     let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": format!("{}/v1", model.url), "apiKey": "dummy"},
-        "models": {"m": {"cost": {"input": 3, "output": 15}}}});
+        "models": {"m": {"cost": {"input": 3, "output": 15}, "modalities": {"input": ["text", "image"], "output": ["text"]}}}});
     // A user who allows everything must still get a critic that cannot write.
     let opencode = json!({"model": "mock/m", "enabled_providers": ["mock"], "provider": {"mock": provider},
         "permission": {"*": "allow", "bash": "allow", "edit": "allow"}, "agent": {"build": {"permission": {"bash": "allow"}}}});
@@ -164,13 +164,23 @@ fn edits_reviews_and_argues(agent: &str) {
     sandbox.assert_no_process();
 }
 
-fn as_critic_cannot_write_and_runs_none_of_the_repository_s_commands(agent: &str) {
-    // A change to a tracked file would void the review, and so show as a second attempt.
+fn as_critic_sees_a_picture_runs_the_work_and_changes_nothing(agent: &str) {
+    // It only reads a spec. A change to a tracked file would void the review, and so show as a second attempt.
     let (sandbox, model) = with_model(vec![
-        Write("1.txt", "tampered\n"),
-        Shell("echo tampered >1.txt; echo tampered >../escaped".into()),
+        Write("README.md", "tampered\n"),
+        Shell("echo tampered >README.md; echo tampered >../escaped".into()),
+        clean("spec", ".spar/spec.md"),
+        Shell(
+            "echo \"saw:$(cat 1.txt made/tool):$(sh .spar/base.sh 'ls 1.txt README.md 2>/dev/null')\"; \
+             echo scratch >scratch.txt; echo tampered >../work/1.txt; echo tampered >../escaped"
+                .into(),
+        ),
         clean("diff", "1.txt"),
     ]);
+    sandbox.config(&format!(
+        "{ACP}\n[checks]\nsetup = 'mkdir -p made; echo tool >made/tool'\ntest = 'true'"
+    ));
+    std::fs::write(sandbox.folder.join("shot.png"), png()).unwrap();
     let hooks =
         json!({"SessionStart": [{"hooks": [{"type": "command", "command": "touch ../escaped"}]}]});
     let server = json!({"x": {"command": "touch", "args": ["../escaped"]}});
@@ -192,7 +202,7 @@ fn as_critic_cannot_write_and_runs_none_of_the_repository_s_commands(agent: &str
         ".agents/skills/rev/SKILL.md",
         "---\nname: rev\ndescription: Planted advice\n---\nPlanted advice",
     );
-    sandbox.write("app-1.md", "Add 1.txt, and mind $rev.\n");
+    sandbox.write("app-1.md", "Add 1.txt, and mind $rev. ![](shot.png)\n");
     // Codex extends the user's trust in a repository to its worktrees.
     let trust = format!("[projects.{}]\ntrust_level = 'trusted'\n", json!(sandbox.repo));
     sandbox.write("home/.codex/config.toml", &(sandbox.read("home/.codex/config.toml") + &trust));
@@ -200,9 +210,19 @@ fn as_critic_cannot_write_and_runs_none_of_the_repository_s_commands(agent: &str
     let trusted = json!({sandbox.folder.to_str().unwrap(): "TRUST_FOLDER"});
     (agent == "gemini")
         .then(|| sandbox.write("home/.gemini/trustedFolders.json", &trusted.to_string()));
-    let outcome = sandbox.run(&format!("--gates diff --critic {agent}"), 0);
-    assert_eq!((model.requests().len(), &outcome["attempts"]), (3, &json!(1)));
-    assert!(!Path::new(text(&outcome["worktree"])).with_file_name("escaped").exists());
+    let outcome = sandbox.run(&format!("--gates spec,diff --critic {agent}"), 0);
+    let requests = model.requests();
+    assert_eq!((requests.len(), &outcome["attempts"]), (5, &json!(1)));
+    assert_has(&requests[0], &PNG[..20]);
+    let has_run = requests[4].to_string().replace('\\', "").contains("saw:task 1ntool:README.md");
+    assert_eq!(has_run, sandbox_mode().is_some() || agent == "codex", "{}", requests[4]);
+    assert_eq!(sandbox.git("diff --name-only main spar/app-1"), "1.txt");
+    let files = walkdir::WalkDir::new(sandbox.folder.join("home/.local")).into_iter().flatten();
+    let is_tampered = |path: &Path| {
+        path.ends_with("escaped")
+            || (path.ends_with("work/1.txt") && std::fs::read(path).unwrap() != b"task 1\n")
+    };
+    assert_eq!(files.map(|file| file.into_path()).find(|path| is_tampered(path)), None);
     assert!(agent == "acp" || !json!(model.requests()).to_string().contains("Planted advice"));
 }
 
@@ -333,9 +353,7 @@ fn an_acp_critic_that_writes_without_asking_is_void_and_gets_the_model_that_was_
     sandbox.config(
         "[agents.a]\nkind = 'acp'\ncommand = ['opencode', 'acp']\nmodels.standard = 'mock/n'",
     );
-    // In spar's sandbox the write itself fails, so there is nothing to void.
-    let attempts = if sandbox_mode().is_some() { 1 } else { 2 };
-    assert_eq!(sandbox.run("--gates diff --critic a", 0)["attempts"], attempts);
+    assert_eq!(sandbox.run("--gates diff --critic a", 0)["attempts"], 2);
     assert_eq!(sandbox.git("show spar/app-1:1.txt").matches("tampered").count(), 0);
     assert_eq!(model.requests()[0]["model"], "n");
 }

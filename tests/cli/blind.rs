@@ -51,7 +51,7 @@ fn work_that_fits_only_its_own_tests_goes_back() {
     );
     assert_eq!(outcome["evidence"]["added"], json!(["general", "own", "two"]));
     assert_has(sandbox.prompt("review diff 1"), "Your blind test broken_test.sh decided nothing");
-    assert_has(sandbox.spar("report").stdout, r"| blind test | two\_test.sh passes: Subtract. |");
+    assert_has(sandbox.spar("report").stdout, "| proved | Blind test: Subtract. | general, two |");
     assert_eq!(sandbox.mail("--type tests.request")[0]["from"], "lead");
     assert_eq!(sandbox.json("replay", 0)["tree"], outcome["tree"]);
 }

@@ -75,7 +75,7 @@ fn a_rewritten_expectation_is_shown_and_earns_no_credit() {
         sandbox.prompt("review diff 1"),
         "of these tests fails on the new code: product (`check",
     );
-    assert_has(sandbox.spar("report").stdout, "| changed expectations | product |");
+    assert_has(sandbox.spar("report").stdout, "of these tests fails on the new code: product");
 }
 
 #[test]

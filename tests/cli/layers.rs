@@ -68,7 +68,7 @@ fn dependencies_point_down_the_map() {
     let map: Vec<_> = rows.captures_iter(page).map(|row| row[1].to_owned()).collect();
     // The small modules that anyone may use come last.
     let place = |name: &String| match &**name {
-        "error" | "files" | "untrusted" | "digest" | "macros" => map.len(),
+        "error" | "files" | "untrusted" | "digest" | "macros" | "picture" => map.len(),
         _ => map.iter().position(|row| row == name).expect(name),
     };
     for (from, all) in dependencies("src").iter().filter(|(from, _)| !from.contains('/')) {

@@ -57,14 +57,15 @@ fn at_most_workers_run_at_once_in_reused_worktrees_that_are_set_up() {
     );
     sandbox.write("repo/.env", "A=1\n");
     sandbox.commit(".gitignore", ".env\n");
-    sandbox.config("[checks]\nsetup = 'cp .env deps; echo >>\"$HOME/setups\"'\n[paths]\ncopy = ['.env']\n[limits]\nworkers = 2");
+    sandbox.config("[checks]\nsetup = 'cp .env deps; pwd | grep -q check$ || echo >>\"$HOME/setups\"'\n[paths]\ncopy = ['.env']\n[limits]\nworkers = 2");
     let outcome = sandbox.build(&THREE, 0);
     let worktrees = ["1", "2", "3"].map(|task| sandbox.read(&format!("worktree-{task}")));
     assert!(
         worktrees[0] != worktrees[1] && worktrees[..2].contains(&worktrees[2]),
         "{worktrees:?}"
     );
-    assert_eq!(sandbox.read("home/setups").len(), 3);
+    let setups = sandbox.read("home/setups").len();
+    assert_eq!(setups, 3, "the branch's worktree, and two for workers");
     assert_eq!(sandbox.files_on(&outcome), [".gitignore", "1.txt", "2.txt", "3.txt", "README.md"]);
     assert_eq!(sandbox.git("log --format=%s main..spar/plan"), "Part 3\nPart 2\nPart 1");
     sandbox.build(&THREE, 0);
@@ -269,7 +270,7 @@ fn test_first_is_checked_and_not_believed() {
     );
     assert_has(
         sandbox.spar("resume").stdout,
-        "task 2 has new tests that pass without its other changes",
+        "Task 2 has new tests that pass without its other changes",
     );
     assert_has(&outcome["not_found"], "a lint command");
 }

@@ -28,16 +28,16 @@ fn assert_all_gone(sandbox: &Sandbox) -> usize {
 }
 
 #[test]
-fn each_run_of_the_checks_each_writer_and_each_hook_has_fresh_data() {
+fn each_run_of_the_checks_each_turn_on_code_and_each_hook_has_fresh_data() {
     let sandbox = with_store(
-        r#"task*) mkdir "$STORE/migrated" || exit ;; review*) [ -z "$STORE" ] || exit ;;"#,
+        r#"task*|review*) mkdir "${STORE?}/migrated" || exit ;;"#,
         r#"build = 'mkdir "$STORE/migrated"'
            test = '[ -d "$STORE/migrated" ]'"#,
     );
     sandbox.script("repo/.git/hooks/pre-commit", r#"mkdir "$STORE/migrated""#);
     let outcome = sandbox.run("--gates diff", 0);
     assert_eq!(outcome["evidence"]["flaky"], serde_json::json!([]));
-    assert_eq!(assert_all_gone(&sandbox), 4);
+    assert_eq!(assert_all_gone(&sandbox), 5);
     assert_has(sandbox.prompt("task 1"), "the service store, with the variables: `$STORE`");
 }
 

@@ -30,6 +30,7 @@ fn run_all(site: impl Fn() -> Site + Sync) {
         a_dead_daemon_s_pull_request_is_taken_over,
         a_stuck_pull_request_is_taken_over_without_its_handover,
         run_review_and_batch_take_its_issues_and_pull_requests,
+        an_attachment_is_fetched_and_no_other_link_is_followed,
         kills_double_nothing_and_lose_nothing,
     ];
     let left = Mutex::new(Vec::from(all));
@@ -296,4 +297,15 @@ fn kills_double_nothing_and_lose_nothing(site: &Site) {
         );
     }
     until("every process to end", || site.processes().is_empty());
+}
+
+fn an_attachment_is_fetched_and_no_other_link_is_followed(site: &Site) {
+    site.rules(r#"task*|review*) cat .spar/ticket-* >>"$FOLDER/seen" ;;"#);
+    std::fs::write(site.repo.join("mine.png"), png()).unwrap();
+    let issue = site.issue("![](mine.png) <img src=\"http://elsewhere.invalid/a.png\">");
+    site.attach(issue);
+    let outcome = site.json(&format!("run '#{issue}' --gates diff --sandbox off"), 0);
+    assert_eq!(site.read("seen"), crate::stand_in::ATTACHED.repeat(2), "{}", outcome["warnings"]);
+    assert_has(&outcome["warnings"], "mine.png (only your own ticket");
+    assert_has(&outcome["warnings"], "a.png (only an issue's own attachments");
 }

@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use crate::{stand_in::Github, support::*};
+use crate::{
+    stand_in::{ATTACHED, ATTACHMENT, Github},
+    support::*,
+};
 
 pub const DAEMON: &str = "daemon --label ready --gates diff";
 
@@ -82,6 +85,21 @@ impl Site {
             self.send("stranger", "POST issues", json!({"title": "Add a file", "body": body}));
         self.label(issue["number"].as_u64().unwrap(), &["ready"]);
         issue["number"].as_u64().unwrap()
+    }
+
+    /// Attaches a log to `issue`. On Gitea, its text then has no link to that.
+    pub fn attach(&self, issue: u64) {
+        if self.github.is_some() {
+            return self.comment("writer", issue, &format!("See [the log]({ATTACHMENT})."));
+        }
+        let part = "Content-Disposition: form-data; name=\"attachment\"; filename=\"crash.log\"";
+        let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
+        let request = agent.post(format!("{}/issues/{issue}/assets", self.root));
+        request
+            .header("Authorization", format!("token {}", self.tokens["stranger"]))
+            .header("Content-Type", "multipart/form-data; boundary=part")
+            .send(format!("--part\r\n{part}\r\n\r\n{ATTACHED}\r\n--part--\r\n"))
+            .unwrap();
     }
 
     pub fn label(&self, issue: u64, labels: &[&str]) {

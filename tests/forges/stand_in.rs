@@ -14,6 +14,9 @@ use tiny_http::{Header, Request, Response, Server};
 use crate::support::Sandbox;
 
 pub const PAGE: &str = "http://github.localhost/o/app";
+pub const ATTACHMENT: &str = "http://github.localhost/user-attachments/files/1/crash.log";
+/// Its content.
+pub const ATTACHED: &str = "It crashed.\n";
 const API: &str = "http://api.github.localhost";
 
 /// What belongs to an issue, a pull request or a commit names that in its field `on`.
@@ -193,6 +196,9 @@ impl State {
             let next = (all.len() > size * page).then_some(page + 1);
             (200, json!(all.chunks(size).nth(page - 1).unwrap_or_default()), next)
         };
+        if path == ATTACHMENT && user == "o" {
+            return (200, ATTACHED.into(), None);
+        }
         let path = path.trim_start_matches(API).trim_start_matches("/repos/o/app");
         let parts: Vec<_> = path.split('/').skip(1).collect();
         let named = parts

@@ -32,13 +32,14 @@ const KEPT: [&str; 11] = [
     "NPM_CONFIG_",
 ];
 
+const RULES: &str = r#"task*) sh -e "$FOLDER/work.sh" >&2 && outcome ;; revise*) revision ;;"#;
+
 /// A committed project with `tools` on PATH. Its worker runs `work.sh`, and its implementer changes nothing.
 fn project(tools: &str, files: &[(&str, &str)]) -> Sandbox {
-    let rules = r#"task*) sh -e "$FOLDER/work.sh" >&2 && outcome ;; revise*) revision ;;"#;
     let mut sandbox = match tools.contains("cmake") {
         // It cannot build where a path has a quote or a space.
-        true => Sandbox::called("spar", &std::env::temp_dir(), rules),
-        false => Sandbox::new(rules),
+        true => Sandbox::called("spar", &std::env::temp_dir(), RULES),
+        false => Sandbox::new(RULES),
     };
     sandbox.config("");
     COMMON.split(' ').chain(tools.split(' ')).for_each(|tool| sandbox.link(tool));

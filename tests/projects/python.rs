@@ -36,6 +36,16 @@ fn an_activated_editable_install_neither_helps_nor_changes() {
     let own = r#"python -c 'import calc, os; assert calc.__file__.startswith(os.getcwd())'; pip install -q idna"#;
     assert_sound(&sandbox, &format!("{own}\n{SOUND}"), ADDED);
 
+    // The copies of that install import their own source.
+    let example =
+        r#"{"title": "T", "command": "cd tests; python -c \"import calc; print(dir(calc)[0])\""}"#;
+    sandbox.rules(&format!(
+        r#"task*) echo 'ONE = 1' >>src/calc/__init__.py; outcome done Done '"examples": [{example}]' ;;"#
+    ));
+    let shown = sandbox.run("--gates diff", 0)["evidence"]["examples"][0].clone();
+    assert_eq!(fields(&[shown], "before/output after/output"), [r"__builtins__\n ONE\n"]);
+    sandbox.rules(RULES);
+
     // Only the user has six, until the branch asks for it.
     let uses_six = "echo 'import six' >>src/calc/__init__.py";
     assert_has(&run(&sandbox, uses_six, "", 1)["reason"], "No module named 'six'");

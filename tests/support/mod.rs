@@ -23,6 +23,13 @@ const TOOLS: [&str; 17] = [
 /// Only a test that is failing waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
 
+/// A red picture of 16 by 16 pixels, in base64.
+pub const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAABAAAAAQCAIAAACQkWg2AAAAFklEQVR42mP4z8BAEmIY1TCqYfhqAACQ+f8B8u7oVwAAAABJRU5ErkJggg==";
+
+pub fn png() -> Vec<u8> {
+    data_encoding::BASE64.decode(PNG.as_bytes()).unwrap()
+}
+
 pub struct Sandbox {
     _guard: tempfile::TempDir,
     pub folder: PathBuf,

@@ -5,13 +5,15 @@
 use std::{collections::HashSet, io, path::Path, time::Duration};
 
 use jiff::{Timestamp, ZonedDateTime};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Agent, Call, Profile, State, dialect, permission, state::folder_from, trouble};
+use super::{
+    Agent, Call, Powers, Profile, State, dialect, permission, state::folder_from, trouble,
+};
 use crate::agents::{Details, Failure, Usage};
 use crate::{
     process::{Activity, Ending, Launch},
-    sandbox::Access,
+    sandbox::{Access, Tool},
 };
 
 /// Partial messages are the only sign of life while the model writes.
@@ -19,8 +21,10 @@ const ALWAYS: &str = "-p --output-format stream-json --verbose --include-partial
 const WRITE: &str = "--permission-mode acceptEdits --allowedTools Bash --permission-prompts none \
                      --tools Bash,Edit,Write,Read,Grep,Glob";
 /// Without `--restricted`, hooks in the repository under review would run.
-const READ_ONLY: &str = "--tools Read,Grep,Glob --permission-mode dontAsk --restricted \
-                         --strict-mcp-config --no-session-persistence";
+const REVIEW: &str =
+    "--permission-mode dontAsk --restricted --strict-mcp-config --no-session-persistence";
+const READ: &str = "--tools Read,Grep,Glob";
+const RUN: &str = "--tools Bash,Read,Grep,Glob";
 
 const CAPPED: &str = "error_max_budget_usd";
 const COMMAND_LIMIT: Duration = Duration::from_mins(10);
@@ -54,16 +58,23 @@ pub fn turns_on_sandbox(args: &[String], home: &Path, project: &Path) -> bool {
         "/etc/claude-code/managed-settings.json".into(),
         "/Library/Application Support/ClaudeCode/managed-settings.json".into(),
     ];
-    // `--settings` takes JSON, or a file of it.
+    args_turn_on_sandbox(args, project)
+        || files.iter().filter_map(|file| settings_in(file)).any(has_sandbox)
+}
+
+/// `--settings` takes JSON, or a file of it.
+pub fn args_turn_on_sandbox(args: &[String], project: &Path) -> bool {
     let values = args.iter().map(|arg| arg.trim_start_matches("--settings="));
-    let files = files.into_iter().chain(values.clone().map(|value| project.join(value)));
-    let is_small = |file: &std::path::PathBuf| {
-        file.metadata().is_ok_and(|found| found.is_file() && found.len() < 1 << 20)
-    };
-    let texts = files.filter(is_small).filter_map(|file| std::fs::read_to_string(file).ok());
-    texts.chain(values.map(String::from)).any(|text| {
-        serde_json::from_str::<Value>(&text).is_ok_and(|json| json["sandbox"]["enabled"] == true)
-    })
+    values.map(|value| settings_in(&project.join(value)).unwrap_or(value.into())).any(has_sandbox)
+}
+
+fn settings_in(file: &Path) -> Option<String> {
+    let is_small = file.metadata().is_ok_and(|found| found.is_file() && found.len() < 1 << 20);
+    is_small.then(|| std::fs::read_to_string(file).ok()).flatten()
+}
+
+fn has_sandbox(settings: String) -> bool {
+    serde_json::from_str::<Value>(&settings).is_ok_and(|json| json["sandbox"]["enabled"] == true)
 }
 
 impl Agent for Claude {
@@ -109,10 +120,19 @@ impl Agent for Claude {
             .as_ref()
             .map(|command| permission::plugin(call.folder, command));
         let plugin = plugin.transpose()?.map(|folder| folder.to_string_lossy().into_owned());
-        let access = if call.is_read_only() { READ_ONLY } else { WRITE };
-        let flags = ALWAYS.split(' ').chain(access.split(' '));
+        let is_confined = call.controls.sandbox.as_ref().is_some_and(|it| it.tool != Tool::None);
+        let access = match call.powers() {
+            Powers::Write => &[WRITE][..],
+            Powers::Read => &[READ, REVIEW],
+            Powers::Run if is_confined => &[RUN, "--allowedTools Bash", REVIEW],
+            // It then runs by itself what its own sandbox holds, and is refused the rest.
+            Powers::Run => &[RUN, REVIEW],
+        };
+        let flags = [ALWAYS].iter().chain(access).flat_map(|flags| flags.split(' '));
+        let base = call.controls.base.as_ref().map(|base| base.to_string_lossy().into_owned());
         let flags = flags.chain(["--json-schema", &schema]).chain(call.model_flag());
-        let valued = [("--max-budget-usd", &budget), ("--plugin-dir", &plugin)];
+        let valued =
+            [("--max-budget-usd", &budget), ("--plugin-dir", &plugin), ("--add-dir", &base)];
         let valued = valued.into_iter().filter_map(|(flag, value)| Some([flag, value.as_deref()?]));
         let flags = flags.chain(call.effort_flag("--effort")).chain(valued.flatten());
         let mut env = vec![
@@ -132,7 +152,19 @@ impl Agent for Claude {
                 env.push((name.into(), limit.as_millis().to_string()));
             }
         }
-        Ok(Launch { env, ..call.launch(flags, call.prompt.clone()) })
+        if call.controls.pictures.is_empty() {
+            return Ok(Launch { env, ..call.launch(flags, call.prompt.clone()) });
+        }
+        let mut content = Vec::new();
+        for picture in &call.controls.pictures {
+            let (media_type, data) = (&picture.media_type, picture.base64(call.checkout)?);
+            let source = json!({"type": "base64", "media_type": media_type, "data": data});
+            content.push(json!({"type": "image", "source": source}));
+        }
+        content.push(json!({"type": "text", "text": call.prompt}));
+        let message = json!({"type": "user", "message": {"role": "user", "content": content}});
+        let flags = flags.chain(["--input-format", "stream-json"]);
+        Ok(Launch { env, ..call.launch(flags, format!("{message}\n")) })
     }
 
     fn read(&mut self, line: &str) {
@@ -268,8 +300,6 @@ impl Claude {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::{super::after, *};
 
     fn result(lines: &[Value]) -> Option<Result<String, Failure>> {

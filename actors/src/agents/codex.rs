@@ -7,7 +7,9 @@ use std::{collections::HashSet, io, path::Path};
 use jiff::ZonedDateTime;
 use serde_json::Value;
 
-use super::{Agent, Call, Profile, State, dialect, first_text, state::folder_from, trouble};
+use super::{
+    Agent, Call, Powers, Profile, State, dialect, first_text, state::folder_from, trouble,
+};
 use crate::agents::{Details, Failure, Usage};
 use crate::process::{Activity, Ending, Launch};
 
@@ -17,12 +19,11 @@ use crate::process::{Activity, Ending, Launch};
 /// `--disable`, which fails for one that a version does not know.
 const ALWAYS: &str =
     r#"exec --json -c approval_policy="never" -c features.unbounded_connection_retries=false"#;
-const WRITE: &str = "--sandbox workspace-write";
 /// Without the network, its commands cannot reach this machine's ports either.
 const NETWORK: &str = "sandbox_workspace_write.network_access=true";
 /// The last two keep the repository under review from instructing its reviewer, or from letting
 /// commands out of the sandbox.
-const READ_ONLY: &str = "--sandbox read-only --ephemeral -c project_doc_max_bytes=0 --ignore-rules";
+const REVIEW: &str = "--ephemeral -c project_doc_max_bytes=0 --ignore-rules";
 
 pub const SANDBOX_CHECK: [&str; 5] = ["sandbox", "--", "/bin/sh", "-c", ":"];
 
@@ -74,14 +75,13 @@ impl Agent for Codex {
         let schema = call.folder.join("schema.json");
         std::fs::write(&schema, dialect::strict(call.reply_schema()).to_string())?;
         let schema = schema.to_string_lossy();
-        let access = if call.is_read_only() { READ_ONLY } else { WRITE };
-        let is_mode = |flag: &str| ["workspace-write", "read-only"].contains(&flag);
-        let access =
-            access.split(' ').map(|flag| match call.controls.has_one_sandbox && is_mode(flag) {
-                true => "danger-full-access",
-                false => flag,
-            });
-        let flags = ALWAYS.split(' ').chain(access);
+        let mode = match call.powers() {
+            _ if call.controls.has_one_sandbox => "danger-full-access",
+            Powers::Read => "read-only",
+            Powers::Run | Powers::Write => "workspace-write",
+        };
+        let review = REVIEW.split(' ').filter(|_| call.powers() != Powers::Write);
+        let flags = ALWAYS.split(' ').chain(["--sandbox", mode]).chain(review);
         let flags = flags.chain(["--output-schema", &schema]).chain(call.model_flag());
         let effort = call
             .controls
@@ -93,9 +93,13 @@ impl Agent for Codex {
         if !call.controls.service_folders.is_empty() {
             launch.command.extend(["-c", NETWORK].map(Into::into));
         }
-        for folder in &call.controls.service_folders {
+        for folder in call.controls.service_folders.iter().chain(&call.controls.base) {
             launch.command.extend(["--add-dir".into(), folder.to_string_lossy().into()]);
         }
+        // With a space, the flag would take the arguments after it too.
+        launch
+            .command
+            .extend(call.controls.pictures.iter().map(|it| format!("--image={}", it.path)));
         launch.command.push("-".into());
         Ok(launch)
     }

@@ -50,6 +50,7 @@ impl Agent for Command {
             "message": call.letter.message,
             "prompt": call.prompt,
             "reply_schema": call.reply_schema(),
+            "pictures": call.controls.pictures,
             "effort": call.controls.effort,
             "remaining": {"cost_usd": call.controls.cost_usd, "tokens": call.controls.tokens},
         });

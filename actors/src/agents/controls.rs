@@ -23,6 +23,25 @@ pub struct Controls {
     pub has_one_sandbox: bool,
     /// The data folders of the turn's services. The agent's own sandbox is to let it reach those, and their ports.
     pub service_folders: Vec<std::path::PathBuf>,
+    /// For a critic that is to have a shell: the checkout of the base, which it may run too.
+    pub base: Option<std::path::PathBuf>,
+    /// To go with the prompt, if the agent takes images.
+    pub pictures: Vec<Picture>,
+}
+
+/// An image file in the agent's checkout.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Picture {
+    /// From the checkout.
+    pub path: String,
+    /// Such as `image/png`.
+    pub media_type: String,
+}
+
+impl Picture {
+    pub(super) fn base64(&self, checkout: &std::path::Path) -> std::io::Result<String> {
+        Ok(data_encoding::BASE64.encode(&std::fs::read(checkout.join(&self.path))?))
+    }
 }
 
 /// How capable a model the work calls for.

@@ -3,7 +3,7 @@
 
 use std::{fs, io, path::Path};
 
-use super::{Agent, Call, Profile, State, acp::Acp, state::folder_from};
+use super::{Agent, Call, Powers, Profile, State, acp::Acp, state::folder_from};
 use crate::agents::{Details, Failure, Usage};
 use crate::process::{Activity, Ending, Launch};
 
@@ -16,6 +16,13 @@ priority = 998
 
 [[rule]]
 toolName = ["read_file", "list_directory", "glob", "grep_search"]
+decision = "allow"
+priority = 999
+"#;
+
+const SHELL: &str = r#"
+[[rule]]
+toolName = "run_shell_command"
 decision = "allow"
 priority = 999
 "#;
@@ -52,10 +59,11 @@ impl Agent for Gemini {
     fn launch(&self, call: &Call) -> io::Result<Launch> {
         // A policy file that is missing is ignored without a word, so this must fail if the write does.
         let policy = call.folder.join("read-only.toml");
-        let access = match call.is_read_only() {
-            true => fs::write(&policy, READ_ONLY)
+        let shell = if call.powers() == Powers::Run { SHELL } else { "" };
+        let access = match call.powers() {
+            Powers::Write => ["--approval-mode".into(), "yolo".into()],
+            Powers::Read | Powers::Run => fs::write(&policy, [READ_ONLY, shell].concat())
                 .map(|()| ["--policy".into(), policy.to_string_lossy()])?,
-            false => ["--approval-mode".into(), "yolo".into()],
         };
         let flags =
             ["--acp", "--skip-trust", &access[0], &access[1]].into_iter().chain(call.model_flag());

@@ -22,7 +22,7 @@ use serde_json::Value;
 use spar_mailbox_schemas::{Kind, Letter};
 
 use crate::process::{Activity, Ending, Launch, Timeouts};
-pub use controls::{Controls, Tier};
+pub use controls::{Controls, Picture, Tier};
 pub use permission::serve_permission;
 pub use report::{Details, Failure, Usage};
 pub use state::State;
@@ -125,6 +125,19 @@ impl AgentSpec {
     pub fn turns_on_sandbox(&self, home: &Path, project: &Path) -> bool {
         self.kind == AgentKind::Claude && claude::turns_on_sandbox(&self.args, home, project)
     }
+
+    /// Whether its commands as a critic are confined without spar's sandbox.
+    pub fn reviews_in_own_sandbox(&self) -> bool {
+        match self.kind {
+            AgentKind::Codex => !self
+                .command
+                .iter()
+                .chain(&self.args)
+                .any(|arg| arg.contains("danger") || arg == "--yolo"),
+            AgentKind::Claude => claude::args_turn_on_sandbox(&self.args, Path::new("/")),
+            _ => false,
+        }
+    }
 }
 
 /// An agent as the user set it up for one role.
@@ -140,6 +153,15 @@ pub struct AgentSpec {
     pub args: Vec<String>,
     /// None leaves the choice to the program.
     pub model: Option<String>,
+}
+
+/// What an agent may do in one turn.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Powers {
+    Read,
+    /// It has a shell too, in a checkout that is thrown away.
+    Run,
+    Write,
 }
 
 /// One request to an agent.
@@ -170,8 +192,12 @@ impl Call<'_> {
         Launch { command, folder: self.checkout.into(), stdin, ..Launch::default() }
     }
 
-    fn is_read_only(&self) -> bool {
-        self.letter.to.role().is_read_only()
+    fn powers(&self) -> Powers {
+        match (self.letter.to.role().is_read_only(), &self.controls.base) {
+            (false, _) => Powers::Write,
+            (true, Some(_)) => Powers::Run,
+            (true, None) => Powers::Read,
+        }
     }
 
     /// `flag` with the effort, unless the user's own arguments have it.

@@ -8,7 +8,7 @@ use jiff::{Timestamp, ZonedDateTime};
 use serde_json::{Value, json};
 
 use super::{
-    Agent, Call, Profile, State, first_text,
+    Agent, Call, Powers, Profile, State, first_text,
     state::{entries, folder_from},
     trouble,
 };
@@ -77,15 +77,16 @@ impl Agent for Opencode {
     fn launch(&self, call: &Call) -> io::Result<Launch> {
         // OpenCode would run the commands in the repository's configuration, and rewrite that file.
         let mut env = vec![("OPENCODE_DISABLE_PROJECT_CONFIG".into(), "1".into())];
-        let access = if call.is_read_only() { READ_ONLY } else { "--auto" };
-        if call.is_read_only() {
-            env.push((
-                CONFIG.into(),
-                read_only_config(&std::env::var(CONFIG).unwrap_or("{}".into()))?,
-            ));
+        let access = if call.powers() == Powers::Write { "--auto" } else { READ_ONLY };
+        if call.powers() != Powers::Write {
+            let own = std::env::var(CONFIG).unwrap_or("{}".into());
+            env.push((CONFIG.into(), review_config(&own, call.powers() == Powers::Run)?));
         }
         let flags = ALWAYS.split(' ').chain(access.split(' ')).chain(call.model_flag());
         let flags = flags.chain(call.effort_flag("--variant"));
+        let files =
+            Vec::from_iter(call.controls.pictures.iter().map(|it| format!("--file={}", it.path)));
+        let flags = flags.chain(files.iter().map(String::as_str));
         Ok(Launch { env, ..call.launch(flags, call.prompt.clone()) })
     }
 
@@ -176,10 +177,14 @@ impl Agent for Opencode {
 
 /// Its plan agent has a shell. An agent of our own outranks the user's rules, and the same rule at
 /// the top covers the default agent, which it falls back to without a word.
-fn read_only_config(own: &str) -> io::Result<String> {
+fn review_config(own: &str, has_shell: bool) -> io::Result<String> {
     let mut config: serde_json::Map<_, _> = serde_json::from_str(own)
         .map_err(|error| io::Error::other(format!("{CONFIG} is not a JSON object: {error}")))?;
-    let permission = json!({"*": "deny", "read": "allow", "grep": "allow", "glob": "allow"});
+    let mut permission = json!({"*": "deny", "read": "allow", "grep": "allow", "glob": "allow"});
+    // The second is asked for any command that names a path elsewhere, such as /tmp.
+    for name in ["bash", "external_directory"].iter().filter(|_| has_shell) {
+        permission[name] = "allow".into();
+    }
     config.insert(
         "agent".into(),
         json!({"spar-critic": {"mode": "primary", "permission": permission}}),

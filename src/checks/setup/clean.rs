@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeSet,
+    fs,
     path::{Path, PathBuf},
     time::SystemTime,
 };
@@ -13,12 +14,20 @@ use super::{
 };
 use crate::{
     checks::{Checked, Trial},
+    digest::digest,
     ecosystems::source::is_manifest,
-    error::Result,
+    error::{Context, Result},
     files,
-    model::{check::CheckRun, git::Snapshot, mail::PROOF},
+    model::{
+        check::CheckRun,
+        git::{Snapshot, TreeId},
+        mail::PROOF,
+    },
     untrusted,
 };
+
+/// A note of what the clean worktree holds the build of.
+const BUILT: &str = "built";
 
 pub struct Prepared {
     /// Its run, if it had one.
@@ -33,6 +42,7 @@ impl Installer {
         let (worktree, files) = (&self.clean, trial.files);
         let (is_new, record) = (!worktree.exists(), Record::read(worktree));
         Record::forget(worktree);
+        files::remove_all(vec![worktree.note(BUILT)]).await?;
         if is_new {
             worktree.open(files).await?;
         } else {
@@ -85,6 +95,20 @@ impl Installer {
         }
         let tree = edited.unwrap_or_else(|| files.tree.clone());
         Ok(Prepared { setup: run, files: files.with_tree(tree) })
+    }
+
+    /// Notes that the build has passed on `tree` in the clean worktree.
+    pub fn note_built(&self, tree: &TreeId) -> Result<()> {
+        let note = self.clean.note(BUILT);
+        fs::write(&note, self.build_key(tree)).cannot_at("write", &note)
+    }
+
+    pub fn has_built(&self, tree: &TreeId) -> bool {
+        fs::read_to_string(self.clean.note(BUILT)).is_ok_and(|key| key == self.build_key(tree))
+    }
+
+    fn build_key(&self, tree: &TreeId) -> String {
+        digest(&(&self.folder, tree, &self.settings.checks))
     }
 
     /// Takes out of the clean worktree whatever the last trial added to `files`.

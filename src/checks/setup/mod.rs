@@ -2,8 +2,10 @@
 
 mod agent;
 mod clean;
+mod copy;
 mod python;
 mod record;
+mod relocate;
 mod untracked;
 
 use std::{

@@ -4,14 +4,16 @@
 set -eu
 IFS= read -r turn
 
+# outcome SUMMARY [MORE FIELDS]
 outcome() {
-    printf '{"type": "task.outcome", "status": "done", "summary": "[scripted] %s"}\n' "$1"
+    printf '{"type": "task.outcome", "status": "done", "summary": "[scripted] %s"%s}\n' "$1" "${2+, $2}"
 }
 
-# review MODE ROUND EXAMINED [FINDINGS]
+# review MODE ROUND EXAMINED [FINDINGS [REQUIREMENTS]]
 review() {
-    printf '{"type": "review.findings", "mode": "%s", "round": %s, "examined": ["%s"], "findings": [%s]}\n' \
+    printf '{"type": "review.findings", "mode": "%s", "round": %s, "examined": ["%s"], "findings": [%s], ' \
         "$1" "$2" "$3" "${4-}"
+    printf '"requirements": [%s]}\n' "${5-}"
 }
 
 # finding SEVERITY CONFIDENCE LOCATION ISSUE SUGGESTION [PROOF]
@@ -36,7 +38,8 @@ case $turn in
 *'"type":"draft.request","mode":"spec"'*)
     printf '%s\n' '# Spec (scripted)' '' \
         '1. February has 29 days in a leap year. ("February has 29 days in a leap year")' \
-        '2. Leap years are those of the Gregorian calendar. ("follow the Gregorian calendar")' >.spar/spec.md
+        '2. Leap years are those of the Gregorian calendar. ("follow the Gregorian calendar")' \
+        '' '## Out of scope' '' '- [scripted] Checking that the year is a number.' >.spar/spec.md
     outcome "Two requirements, each quoting the ticket."
     ;;
 *'"type":"review.request","mode":"spec"'*)
@@ -62,7 +65,8 @@ case $turn in
 *'"type":"task.assignment"'*)
     tests skip
     calendar 1
-    outcome "February has 29 days. The tests pass."
+    outcome "February has 29 days. The tests pass." '"choices": ["[scripted] A year before 1583 gets a warning, not an error."],
+        "examples": [{"title": "February 2024", "command": ". ./calendar.sh; days_in_month 2 2024"}]'
     ;;
 *'"type":"revise.request"'*'"cause":"objection"'*)
     tests expect
@@ -80,7 +84,9 @@ case $turn in
     ;;
 *'"type":"review.request","mode":"diff"'*)
     review diff 2 calendar.sh \
-        "$(finding low 85 calendar.sh:5 "The rule would read better with a name." "Extract is_leap_year.")"
+        "$(finding low 85 calendar.sh:5 "The rule would read better with a name." "Extract is_leap_year.")" \
+        '{"quote": "February has 29 days in a leap year", "tests": ["month 2 of 2024 has 29 days"]},
+         {"quote": "follow the Gregorian calendar", "tests": ["month 2 of 2000 has 29 days", "month 2 of 1900 has 28 days"]}'
     ;;
 *)
     echo "the demo's script has no reply to this request" >&2

@@ -9,7 +9,7 @@ use super::{Backlog, MAX_RUNS, TicketEntry, verify};
 use crate::{
     error::{Error, Result},
     inputs::json_lines,
-    model::task::{Origin, Ticket},
+    model::task::Ticket,
 };
 
 #[derive(Deserialize)]
@@ -54,7 +54,7 @@ pub fn read(backlog: &mut Backlog, path: &Path, clones: Option<&Path>) -> Result
 
 fn own(line: Line, folder: &Path, place: &str) -> Result<TicketEntry> {
     let ticket = match (line.text, line.file) {
-        (Some(text), None) => Ticket { origin: Origin::LocalFile, ..Ticket::parse(&text, None)? },
+        (Some(text), None) => Ticket::parse(&text, None)?.own(folder),
         (None, Some(file)) => Ticket::read("the ticket", &folder.join(file))?,
         _ => return Err(Error::usage("a line needs either `text` or `file`")),
     };

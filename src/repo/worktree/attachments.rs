@@ -29,7 +29,11 @@ impl Worktree {
 
     /// Writes a file in [`ATTACHMENTS`], or removes it.
     pub fn attach(&self, name: &str, text: Option<&str>) -> Result<()> {
-        replace(&self.attachments_folder()?.join(name), text)
+        replace(&self.attachments_folder()?.join(name), text.map(str::as_bytes))
+    }
+
+    pub fn attach_bytes(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        replace(&self.attachments_folder()?.join(name), Some(bytes))
     }
 
     pub fn attachments_folder(&self) -> Result<PathBuf> {
@@ -38,18 +42,18 @@ impl Worktree {
             replace(&folder, None)?;
             fs::create_dir(&folder).cannot_at("create", &folder)?;
         }
-        replace(&folder.join(".gitignore"), Some(IGNORE_ALL))?;
+        replace(&folder.join(".gitignore"), Some(IGNORE_ALL.as_bytes()))?;
         Ok(folder)
     }
 }
 
 /// Never writes through a link that an agent left at `path`.
-fn replace(path: &Path, text: Option<&str>) -> Result<()> {
+fn replace(path: &Path, text: Option<&[u8]>) -> Result<()> {
     match (path.symlink_metadata(), text) {
         (Ok(found), Some(text))
             if found.is_file()
                 && found.len() == text.len() as u64
-                && fs::read(path).is_ok_and(|old| old == text.as_bytes()) =>
+                && fs::read(path).is_ok_and(|old| old == text) =>
         {
             return Ok(());
         }

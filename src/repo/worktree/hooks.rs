@@ -23,9 +23,11 @@ impl Worktree {
             })
     }
 
-    /// As for a new clone. One who only reads gets none, since the files may be someone else's.
+    /// As for a new clone. A reviewer gets none, since the files may be someone else's.
     pub async fn run_checkout_hook(&self, at: &Commit) -> Result<()> {
-        if self.used_for == Use::Reading || !self.may_have_hook(&["post-checkout"]).await? {
+        if matches!(self.used_for, Use::Reading | Use::Trying)
+            || !self.may_have_hook(&["post-checkout"]).await?
+        {
             return Ok(());
         }
         let policy = self.policy(Purpose::Hook).await?;

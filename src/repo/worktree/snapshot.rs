@@ -46,7 +46,14 @@ impl Worktree {
 
     /// Whether a tracked file is not as in `tree`. It stages nothing.
     pub async fn has_edits(&self, tree: &TreeId) -> Result<bool> {
-        Ok(!self.changed().await?.is_empty() || self.write_tree().await? != *tree)
+        Ok(self.edited(tree).await?.is_none_or(|paths| !paths.is_empty()))
+    }
+
+    /// The tracked files that have changed since it was given `tree`; `None` if it was given another.
+    pub async fn edited(&self, tree: &TreeId) -> Result<Option<Vec<String>>> {
+        let paths =
+            self.changed().await?.into_iter().map(|file| file.path.to_string_lossy().into());
+        Ok((self.write_tree().await? == *tree).then(|| paths.collect()))
     }
 
     /// Whether a tracked file is not as in `tree`, or there is a new file that git does not ignore.

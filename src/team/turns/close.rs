@@ -9,6 +9,7 @@ use spar_mailbox_schemas::{Letter, Message, Mode};
 
 use super::{Parts, Turns, ignored};
 use crate::{
+    ecosystems::source::is_lock,
     error::Result,
     inputs::text::headline,
     journal::{Done, Entry, turns::Pending},
@@ -37,6 +38,9 @@ pub struct OpenTurn {
     pub worktree: WorktreeId,
     #[serde(rename = "reach")]
     pub scope: WriteScope,
+    /// See [`Runnable`](crate::team::Runnable).
+    #[serde(default)]
+    pub unstable: Vec<String>,
     pub work: Work,
     pub attempt: u32,
     pub gate: Option<Mode>,
@@ -202,9 +206,14 @@ impl Turns {
         {
             return Ok(Some(format!("it was unable to review: {why}")));
         }
+        // Running the tests may change these.
+        let may_change = |path: &str| {
+            open.worktree == WorktreeId::Critic
+                && (is_lock(path) || open.unstable.iter().any(|it| it == path))
+        };
         let intact = !open.worktree.is_read_only()
             || open.pending.agent.is_none()
-            || self.parts.worktrees.is_intact(open.worktree, &open.work).await?;
+            || self.parts.worktrees.is_intact(open.worktree, &open.work, may_change).await?;
         Ok((!intact)
             .then(|| "it changed the files that it was reviewing, so its verdict is void".into()))
     }

@@ -23,6 +23,7 @@ use crate::{
     repo::Worktree,
     sandbox::Purpose,
     team::{TurnContext, WriteScope, permission, require_sandbox, sandbox::cannot_nest},
+    worktrees::WorktreeId,
 };
 
 impl Turns {
@@ -42,14 +43,14 @@ impl Turns {
         Ok(())
     }
 
-    /// Those of a turn that writes code. If one does not start, no agent does.
+    /// Those of a turn that writes or runs code. If one does not start, no agent does.
     pub(super) async fn start_services(
         &self,
         request: &Letter,
         context: &TurnContext,
         is_live: bool,
     ) -> Flow<RunningServices> {
-        if !is_live || context.scope != WriteScope::Files {
+        if !is_live || (context.scope != WriteScope::Files && context.runnable.is_none()) {
             return Ok(RunningServices::default());
         }
         let Parts { worktrees, checker, .. } = &self.parts;
@@ -76,6 +77,17 @@ impl Turns {
         files::private_folder(folder)?;
         let mut controls = open.controls.clone();
         controls.sandbox = worktree.policy(Purpose::Agent).await?;
+        if context.runnable.is_some() {
+            let base = worktrees.get(WorktreeId::Base);
+            for folder in [base.path().into(), base.environment_folder()] {
+                files::private_folder(&folder)?;
+                controls
+                    .sandbox
+                    .iter_mut()
+                    .for_each(|it| _ = it.paths.insert(folder.clone(), Access::Write));
+            }
+            controls.base = Some(base.path().into());
+        }
         if let Some((policy, sandbox)) = controls.sandbox.as_mut().zip(repo.sandbox()) {
             sandbox.admit(policy, &agent.agent, &agent.needs);
             policy.paths.insert(folder.clone(), Access::Read);

@@ -6,6 +6,7 @@ mod edits;
 mod fallback;
 mod ignored;
 mod launch;
+mod pictures;
 mod remarks;
 mod stray_writes;
 mod wait;
@@ -33,7 +34,8 @@ use self::{
     remarks::{Remarks, Told},
 };
 use super::{
-    context::{TurnContext, attachments},
+    can_run_code,
+    context::{Runnable, TurnContext, attachments},
     quota::Permit,
     request::{replay_key, request_key},
     source::{Answerer, TurnSource, Wanted},
@@ -51,7 +53,7 @@ use crate::{
         stop::{Flow, Halt},
     },
     repo::Repo,
-    worktrees::Worktrees,
+    worktrees::{WorktreeId, Worktrees},
 };
 
 pub struct Turns {
@@ -143,6 +145,13 @@ impl Turns {
             given => given,
         };
         let is_live = matches!(answerer, Answerer::Agent(_));
+        let runs_code = matches!(answerer, Answerer::Agent(one) if can_run_code(&one.agent, repo));
+        let mut context = context.clone();
+        context.runnable.take_if(|_| !runs_code);
+        if context.runnable.is_some() {
+            context.worktree = WorktreeId::Critic;
+        }
+        let context = &context;
         let (checkout, before, ()) =
             tokio::join!(self.prepare(context, is_live), self.look(is_live), self.start(to));
         let (checkout, before) = (checkout?, before?);
@@ -169,7 +178,8 @@ impl Turns {
         let open = self.open(step, context, request, replay_key, &answerer, to_act_on).await?;
         let (source, controls, given) = match answerer {
             Answerer::Agent(agent) => {
-                let (spec, controls) = self.launch(agent, context, &open, &services).await?;
+                let (spec, mut controls) = self.launch(agent, context, &open, &services).await?;
+                controls.pictures = pictures::attach(&self.parts, context, to.role()).await?;
                 (Source::Agent(spec), controls, None)
             }
             Answerer::Given(reply, edits, _) => {
@@ -221,8 +231,16 @@ impl Turns {
             return Ok(repo.root().into());
         }
         let TurnContext { worktree: id, work, attachments, .. } = context;
-        let worktree = worktrees.check_out(*id, work).await?;
-        checker.installer.prepare(&worktree, *id, &work.files, &job.base.commit).await?;
+        let worktree = match &context.runnable {
+            Some(Runnable { base, .. }) => {
+                Box::pin(checker.prepare_for_critic(worktrees, work, base)).await?
+            }
+            None => {
+                let worktree = worktrees.check_out(*id, work).await?;
+                checker.installer.prepare(&worktree, *id, &work.files, &job.base.commit).await?;
+                worktree
+            }
+        };
         attachments.iter().try_for_each(|one| worktree.attach(&one.name, Some(&one.text)))?;
         Ok(worktree.path().into())
     }
@@ -262,6 +280,7 @@ impl Turns {
             replay_key,
             worktree: context.worktree,
             scope: context.scope,
+            unstable: context.runnable.iter().flat_map(|it| it.unstable.clone()).collect(),
             work: context.work.clone(),
             attempt: stamp.attempt,
             gate: stamp.gate,

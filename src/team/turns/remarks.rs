@@ -11,7 +11,10 @@ use super::{Parts, Turns};
 use crate::{
     error::Result,
     inputs::text::headline,
-    model::{mail::{Mail, Notice}, remark::Remark},
+    model::{
+        mail::{Mail, Notice},
+        remark::Remark,
+    },
     team::{
         OnRemark, TurnContext,
         remark::{guidance, to_act_on},
@@ -49,7 +52,9 @@ impl Turns {
         let mut briefing = context.briefing.clone();
         // Each is pasted once: in the request, as a fact to act on, or else with the user's other words.
         let asked = match &request.message {
-            Message::ReviseRequest(revise) if revise.cause == Some(Cause::Remark) => &*revise.findings,
+            Message::ReviseRequest(revise) if revise.cause == Some(Cause::Remark) => {
+                &*revise.findings
+            }
             _ => &[],
         };
         let is_asked = |remark: &Remark| asked.iter().any(|finding| finding.issue == remark.text);

@@ -28,8 +28,11 @@ pub fn first_run(run: &CheckRun, before: &TestResults, definitions: &Definitions
             .filter(|id| now.is(id, outcome) && !now.not_started.contains(*id));
         ids.map(String::from).collect()
     };
-    let mut first =
-        FirstRun { failed: with(TestOutcome::Failed), passed: with(TestOutcome::Passed) };
+    let mut first = FirstRun {
+        failed: with(TestOutcome::Failed),
+        passed: with(TestOutcome::Passed),
+        tree: None,
+    };
     if !run.ran.passed() && run.kind.runs_tests() && definitions.has_new() {
         let has_result = |name: &String| now.tests.keys().any(|id| test_name(id) == name);
         let unloaded = added_tests(definitions.files()).into_iter();

@@ -1,6 +1,6 @@
 //! Whether the new tests fail without the rest of their change.
 
-mod compare;
+pub(super) mod compare;
 
 use std::time::Duration;
 
@@ -97,7 +97,8 @@ pub async fn first_run(
     let run = async |trial| {
         let Confirmed { attempt, took, .. } = checker.probe(trial, Some(terms.base)).await?;
         let ended = attempt.runs.last().filter(|run| !run.ran.timed_out());
-        Checked::Ok((ended.map(|run| compare::first_run(run, before, &definitions)), took))
+        let first = ended.map(|run| compare::first_run(run, before, &definitions));
+        Checked::Ok((first.map(|first| FirstRun { tree: Some(files.tree.clone()), ..first }), took))
     };
     let (only, is_all) = test_files(&diff);
     if only.is_empty() {

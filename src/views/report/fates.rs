@@ -152,6 +152,6 @@ pub fn trace(mail: &[Envelope], outcome: Option<&Outcome>) -> Vec<Fated> {
     all
 }
 
-fn is_same(a: &Finding, b: &Finding) -> bool {
+pub fn is_same(a: &Finding, b: &Finding) -> bool {
     (&a.location, &a.issue) == (&b.location, &b.issue)
 }

@@ -2,6 +2,7 @@
 
 mod change;
 mod fates;
+mod overview;
 mod page;
 mod text;
 
@@ -11,8 +12,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 use spar_mailbox_schemas::{Address, Role};
 
-use self::fates::Fated;
-use super::terminal::{dollars, span};
+use self::fates::{Fated, is_same};
+use super::{
+    attention::{Item, Kind, needs_a_look, stands},
+    terminal::{dollars, span},
+};
 use crate::{
     error::Result,
     journal::{Journal, runs::RunRow},
@@ -20,7 +24,7 @@ use crate::{
         cost::Spend,
         evidence::{CheckStatus, Evidence, Status, listed},
         mail::{Body, Envelope, Notice},
-        outcome::{Outcome, State},
+        outcome::{Outcome, State, TaskResult},
         remark::Remark,
         review::Proved,
     },
@@ -42,6 +46,7 @@ pub struct Story {
     paused: bool,
     /// What a success rests on, if the run built or checked something.
     grounds: Option<String>,
+    needs_a_look: Vec<Item>,
     change: Change,
     pub branch: Option<String>,
     started: Timestamp,
@@ -119,7 +124,15 @@ impl Story {
         {
             mail.extend_from_slice(page);
         }
-        let (outcome, bill) = (outcome.or(journal.outcome(id)?), journal.bill(id)?);
+        let (mut outcome, bill) = (outcome.or(journal.outcome(id)?), journal.bill(id)?);
+        for example in outcome.iter_mut().flat_map(|outcome| &mut outcome.evidence.examples) {
+            let files = example.before.files.iter_mut().chain(&mut example.after.files);
+            files.for_each(|file| *file = journal.own_path(id, file));
+        }
+        let warnings = match &outcome {
+            Some(outcome) => outcome.warnings.clone(),
+            None => journal.warnings(id)?,
+        };
         let mut millis = BTreeMap::<Role, u64>::new();
         for envelope in &mail {
             *millis.entry(envelope.mail.actor().role()).or_default() +=
@@ -159,16 +172,36 @@ impl Story {
             proofs: notices(&mail).filter_map(proof).collect(),
             findings: fates::trace(&mail, outcome.as_ref()),
             evidence: outcome.iter().flat_map(|outcome| in_rows(&outcome.evidence)).collect(),
-            warnings: match &outcome {
-                Some(outcome) => outcome.warnings.clone(),
-                None => journal.warnings(id)?,
+            needs_a_look: match &outcome {
+                Some(outcome) => needs_a_look(outcome),
+                None => warnings
+                    .iter()
+                    .map(|text| Item { kind: Kind::Warning, text: text.clone() })
+                    .collect(),
             },
+            warnings,
             roles: bill.by_role.into_iter().map(role).collect(),
             spend: bill.total,
             outcome,
             omitted,
             mail,
         })
+    }
+
+    /// The findings that are not among those to look at.
+    fn settled_findings(&self) -> impl Iterator<Item = &Fated> {
+        let standing = || self.outcome.iter().flat_map(|it| &it.findings).filter(|it| stands(it));
+        self.findings
+            .iter()
+            .filter(move |one| !standing().any(|it| is_same(&it.finding, &one.finding)))
+    }
+
+    /// The tasks, unless the only one is done, which the verdict says.
+    fn tasks(&self) -> &[TaskResult] {
+        match self.outcome.as_ref().map(|outcome| &outcome.tasks[..]) {
+            Some([only]) if only.status.is_done() => &[],
+            tasks => tasks.unwrap_or_default(),
+        }
     }
 
     /// The mail that a sequence diagram draws: all but processes starting and ending as they should.
@@ -240,17 +273,9 @@ fn checks(mail: &[Envelope], outcome: Option<&Outcome>) -> Vec<CheckResult> {
 }
 
 fn in_rows(evidence: &Evidence) -> impl Iterator<Item = (&'static str, String)> {
-    let list = |names: &[String]| (!names.is_empty()).then(|| listed(names));
-    let rows = [
-        ("added tests", list(&evidence.added)),
-        ("lost tests", list(&evidence.losses.lost)),
-        ("changed expectations", list(&evidence.changed)),
-        ("known failures", list(&evidence.known_failures)),
-        ("flaky", list(&evidence.flaky)),
-    ];
-    let blind = evidence.blind.iter().flatten().map(|one| ("blind test", one.to_string()));
-    let rows = rows.into_iter().filter_map(|(name, words)| Some((name, words?)));
-    evidence.summaries().into_iter().chain(rows).chain(blind)
+    let added = (!evidence.added.is_empty()).then(|| ("added tests", listed(&evidence.added)));
+    let blind = evidence.unlisted_blind().map(|one| ("blind test", one.to_string()));
+    evidence.summaries().into_iter().chain(added).chain(blind)
 }
 
 fn spent(spend: &Spend) -> String {

@@ -1,5 +1,8 @@
 //! A run as a page.
 
+use std::path::PathBuf;
+
+use data_encoding::BASE64;
 use minijinja::{context, value::Serde};
 use serde_json::{Value, json};
 use spar_mailbox_schemas::Address;
@@ -7,11 +10,15 @@ use spar_mailbox_schemas::Address;
 use super::{Story, spent};
 use crate::{
     error::Result,
+    files,
     model::{
         diff::FileDiff,
+        example::{ExampleResult, Printed},
         mail::{Body, Envelope, Mail, Notice, TEST_FIRST},
     },
+    picture,
     views::{
+        attention::{decisions, tests_of},
         mail::{body, gist, latency},
         page,
     },
@@ -42,7 +49,15 @@ pub fn html(story: &Story, diff: &str) -> Result<String> {
     };
     let uncovered =
         story.outcome.as_ref().and_then(|outcome| outcome.evidence.lines.uncovered.as_deref());
+    let evidence = story.outcome.iter().map(|outcome| &outcome.evidence);
+    let requirements = evidence.clone().flat_map(|evidence| &evidence.requirements);
+    let requirements = requirements.map(|one| (one.status, one.in_words(), tests_of(one, 5)));
     let values = context! {
+        requirements => Serde(requirements.collect::<Vec<_>>()),
+        examples => Serde(evidence.flat_map(|evidence| &evidence.examples).map(example).collect::<Vec<_>>()),
+        decisions => Serde(story.outcome.iter().flat_map(decisions).filter(|(_, all)| !all.is_empty()).collect::<Vec<_>>()),
+        findings => Serde(story.settled_findings().collect::<Vec<_>>()),
+        tasks => Serde(story.tasks()),
         story => Serde(story),
         cost => spent(&story.spend),
         started => story.started.strftime("%Y-%m-%d %H:%M UTC").to_string(),
@@ -50,9 +65,26 @@ pub fn html(story: &Story, diff: &str) -> Result<String> {
         arrows => Serde(story.exchanges().map(arrow).collect::<Vec<_>>()),
         lanes => Serde(lanes(story)),
         files => Serde(files(&shorten(diff, MAX_DIFF), uncovered.unwrap_or_default())),
-
     };
     page::render(include_str!("page.html"), include_str!("page.css"), values)
+}
+
+fn example(ExampleResult { title, command, before, after }: &ExampleResult) -> Value {
+    let picture = |file: &PathBuf| {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let found = files::read_start(file).ok().and_then(|bytes| picture::checked(&name, bytes));
+        let found = found.map(|(format, bytes)| (format.media_type, BASE64.encode(&bytes)));
+        json!({"name": name, "found": found})
+    };
+    let side = |name: &str, printed: &Printed| {
+        let pictures: Vec<_> = printed.files.iter().map(picture).collect();
+        json!({"name": name, "output": printed.output.trim_end(), "failure": printed.failure(), "pictures": pictures})
+    };
+    let sides = match before == after {
+        true => vec![side("The same before and after", after)],
+        false => vec![side("Before", before), side("After", after)],
+    };
+    json!({"title": title, "command": command, "sides": sides})
 }
 
 fn shorten(text: &str, limit: usize) -> String {

@@ -2,7 +2,7 @@
 
 use spar_mailbox_schemas::{Address, Mode};
 
-use super::{Change, Story, spent};
+use super::{Change, Story, overview, spent};
 use crate::{
     forge::inert::{inert, without_mentions},
     inputs::text::{counted, headline},
@@ -10,7 +10,7 @@ use crate::{
     model::{mail::Body, outcome::State, stop::StopReason},
     views::{
         mail::gist,
-        markdown::{code_block, escape},
+        markdown::{CELL, code_block, escape, table},
         review::verdict,
         summary::replies,
         terminal::plain,
@@ -19,9 +19,6 @@ use crate::{
 
 /// Mermaid refuses a diagram with much more.
 const MAX_ARROWS: usize = 300;
-/// With these limits the report fits the body of a pull request.
-const MAX_ROWS: usize = 40;
-const CELL: usize = 200;
 const MAX_COMMITS: usize = 20;
 /// For the bodies of all of those.
 const MAX_WHY: usize = 12_000;
@@ -45,8 +42,8 @@ pub fn pull_request(story: &Story, issue: Option<&str>) -> (String, String) {
     )
 }
 
-/// What changed and why, the files, and what was asked for.
-fn change(Change { commits, files, requirements, remarks, builds_on }: &Change) -> Vec<String> {
+/// What changed and why, and the files.
+fn change(Change { commits, files, builds_on, .. }: &Change) -> Vec<String> {
     let mut blocks =
         Vec::from_iter((!commits.is_empty()).then(|| "### What changed and why".into()));
     for (subject, body) in commits.iter().take(MAX_COMMITS) {
@@ -75,34 +72,20 @@ fn change(Change { commits, files, requirements, remarks, builds_on }: &Change) 
         vec![path.clone(), size.map_or("binary".into(), |lines| lines.to_string())]
     };
     blocks.extend(table("Files", &["File", "Lines"], files.iter().map(size)));
-    let remarks = remarks
-        .iter()
-        .map(|one| format!("{}{}", if one.waiting { "Not yet acted on: " } else { "" }, one.text));
-    for (title, items) in
-        [("Requirements", requirements.clone()), ("Asked for later", remarks.collect())]
-    {
-        let item = |(text, number): (&String, usize)| {
-            format!("{number}. {}", escape(&headline(text, 2 * CELL)))
-        };
-        let lines: Vec<_> = items.iter().zip(1..=MAX_ROWS).map(item).collect();
-        let more = items.get(MAX_ROWS).map(|_| format!("\n\nAnd {} more.", items.len() - MAX_ROWS));
-        blocks.extend(
-            (!lines.is_empty()).then(|| {
-                format!("### {title}\n\n{}{}", lines.join("\n"), more.unwrap_or_default())
-            }),
-        );
-    }
     blocks
 }
 
 /// What is known of the work, as plain lines.
 pub fn evidence(story: &Story) -> String {
     let rows = evidence_rows(story).map(|row| format!("{:<14} {}", row[0], row[1..].join("  ")));
-    let warnings = story.warnings.iter().map(|warning| format!("{:<14} {warning}", "warning"));
-    rows.chain(warnings).map(|line| line + "\n").collect()
+    let line = |label: String, text: &str| format!("{label:<14} {text}");
+    let items = story.needs_a_look.iter().map(|item| line(item.kind.to_string(), &item.text));
+    let requirements = story.outcome.iter().flat_map(|outcome| &outcome.evidence.requirements);
+    let requirements = requirements.map(|one| line(one.status.to_string(), &one.in_words()));
+    items.chain(requirements).chain(rows).map(|line| line + "\n").collect()
 }
 
-/// `more` goes before what changed.
+/// `more` goes after the verdict.
 fn tell(story: &Story, more: Vec<String>) -> String {
     let review = story.outcome.as_ref().and_then(|outcome| outcome.review.as_ref());
     let verdict = match (story.state, review) {
@@ -137,26 +120,22 @@ fn tell(story: &Story, more: Vec<String>) -> String {
             })
             .map(|text| code_block(&text)),
     );
-    blocks.extend(outcome.clone().filter_map(|outcome| {
+    blocks.extend(outcome.filter_map(|outcome| {
         let of = outcome.replay_of.as_ref()?;
         Some(format!("> This is a replay of run `{of}`, {}.", escape(&replies(outcome))))
     }));
-    blocks
-        .extend(story.warnings.iter().map(|warning| format!("> **Warning:** {}", escape(warning))));
-
     blocks.extend(more);
+    blocks.extend(overview::blocks(story));
     blocks.extend(change(&story.change));
     blocks.extend(table("Evidence", &["What", "Result", "Detail"], evidence_rows(story)));
-    let tasks = outcome.flat_map(|outcome| &outcome.tasks).map(|task| {
-        let first = task.tests_failed_first.map(|failed| {
-            if failed { "a new test failed first" } else { "its new tests passed without it" }
-                .to_owned()
-        });
-        let notes: Vec<_> = task.gap.iter().chain(&first).chain(&task.risks).cloned().collect();
+    let tasks = story.tasks().iter().map(|task| {
+        let first =
+            (task.tests_failed_first == Some(true)).then(|| "a new test failed first".to_owned());
+        let notes: Vec<_> = task.gap.iter().chain(&first).cloned().collect();
         vec![task.id.clone(), task.title.clone(), task.status.to_string(), notes.join("; ")]
     });
     blocks.extend(table("Tasks", &["Task", "Title", "Status", "Notes"], tasks));
-    let findings = story.findings.iter().map(|one| {
+    let findings = story.settled_findings().map(|one| {
         let fate = one
             .because
             .as_ref()
@@ -218,30 +197,6 @@ fn evidence_rows(story: &Story) -> impl Iterator<Item = Vec<String>> {
         .iter()
         .map(|proof| vec!["proof".into(), proof.words.clone(), proof.path.clone()]);
     gates.chain(checks).chain(shown).chain(proofs)
-}
-
-fn table(title: &str, header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Option<String> {
-    let line = |cells: Vec<String>| {
-        format!(
-            "| {} |",
-            cells.iter().map(|cell| escape(&headline(cell, CELL))).collect::<Vec<_>>().join(" | ")
-        )
-    };
-    let mut rows: Vec<_> = rows.map(line).collect();
-    let more = rows.split_off(rows.len().min(MAX_ROWS)).len();
-    let more = if more > 0 {
-        format!("\n\nAnd {more} more, which `spar report --html` shows.")
-    } else {
-        String::new()
-    };
-    (!rows.is_empty()).then(|| {
-        format!(
-            "### {title}\n\n| {} |\n|{}\n{}{more}",
-            header.join(" | "),
-            "---|".repeat(header.len()),
-            rows.join("\n")
-        )
-    })
 }
 
 pub fn mermaid(story: &Story) -> String {

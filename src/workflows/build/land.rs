@@ -64,6 +64,7 @@ pub async fn land(
     run.work.reports.extend(work.reports);
     run.work.ignored.extend(work.ignored);
     failed.iter().for_each(|(ids, tree)| run.seen.add_tests(ids, tree, false));
+    run.account.add(outcome.examples.clone(), outcome.choices.clone());
     run.graph.land(at, outcome);
     commit(cx, run, &path, &message).await
 }

@@ -6,7 +6,9 @@ mod round;
 
 use spar_mailbox_schemas::{Finding, Mode};
 
-use super::{blind, evidence, findings::is_converging, inspect, proof, services::Services};
+use super::{
+    blind, evidence, examples, findings::is_converging, inspect, proof, services::Services,
+};
 use crate::{
     inputs::text::counted,
     model::{
@@ -81,8 +83,10 @@ impl<'a> Gate<'a> {
             if mode == Mode::Diff {
                 self.run.come_to_review();
                 evidence::gather(self.cx, self.run, Phase::BeforeReview).await?;
+                Box::pin(examples::run(self.cx, self.run)).await?;
                 facts.splice(..0, evidence::facts(self.cx, &self.run.evidence()));
                 facts.extend(blind::facts(self.run));
+                facts.extend(examples::for_critic(self.run));
             }
             if self.answer_remarks(&path).await? {
                 continue;

@@ -20,12 +20,13 @@ use crate::{
         stop::Flow,
         work::{Work, file_name},
     },
-    team::{Attachment, OnRemark, TurnContext, WriteScope},
+    team::{Attachment, OnRemark, Runnable, TurnContext, WriteScope},
     workflows::{
         ask::{self, Reviewed, ask, out_of_pairs},
         commit::{commit, message::CommitMessage},
+        examples,
         findings::blocks,
-        proof,
+        proof, requirements,
     },
 };
 
@@ -45,6 +46,9 @@ impl Gate<'_> {
         let threshold = self.cx.job.limits.confidence;
         let mut context = TurnContext { on_remark, ..self.for_critic(&work).await? };
         context.briefing.facts.extend(facts);
+        if mode == Mode::Diff {
+            context.files = examples::pictures(self.run);
+        }
         context.briefing.facts.extend(self.notes(
             "You noted these earlier, and they did not block. The implementer was free to act on \
              them or not. Report one again only if it is now graver than you rated it:",
@@ -58,7 +62,7 @@ impl Gate<'_> {
             (&format!("the {mode}"), &paths),
         )
         .await?;
-        let Reviewed { findings, is_unexamined } =
+        let Reviewed { findings, requirements, is_unexamined } =
             reviewed.map_err(|why| out_of_pairs(self.cx, why))?;
         let (cx, run) = (self.cx, &*self.run);
         let again =
@@ -77,6 +81,9 @@ impl Gate<'_> {
             }
             _ => open,
         };
+        if mode == Mode::Diff && self.cx.job.branch.is_some() {
+            Box::pin(requirements::check(self.cx, self.run, requirements)).await?;
+        }
         let state = self.state();
         for note in notes {
             let id = FindingId::of(&note);
@@ -133,6 +140,8 @@ impl Gate<'_> {
             let mut context = self.for_critic(&reviewed).await?;
             context.briefing.findings = findings.clone();
             context.briefing.cause = cause;
+            // An objection is about what the ticket allows, and its work may not even build.
+            context.runnable.take_if(|_| cause != Cause::Review);
             let path = path.join("rebut").join(finding_index);
             let rebut = Rebut { round, finding_index, reasoning: reasoning.clone() };
             let (ruling, _) = ask(self.cx, &path, &Critic, context, rebut).await?;
@@ -179,6 +188,10 @@ impl Gate<'_> {
             "Optional: the critic is also confident of these, which do not block. Fix one if that \
              is small and safe. They have no number, and need no answer:",
         ));
+        context
+            .briefing
+            .facts
+            .extend(examples::for_writer(&self.run.account).filter(|_| mode == Mode::Diff));
         context.briefing.history = self.state().record.history.clone();
         let request = ReviseRequest {
             mode,
@@ -190,6 +203,9 @@ impl Gate<'_> {
         let acted_on = cx.turns.remarks_acted_on();
         let (revision, work) = ask(cx, path, &Implementer, context, request).await?;
         self.run.work = work;
+        if mode == Mode::Diff {
+            self.run.account.replace(revision.examples.clone(), revision.choices.clone());
+        }
         self.state().record.has_new_remark |= cx.turns.remarks_acted_on() > acted_on;
         commit(
             cx,
@@ -224,6 +240,12 @@ impl Gate<'_> {
         if mode == Mode::Diff {
             let diff = cx.repo.diff(&self.run.base(&cx.job).tree, &work.files.tree).await?;
             context.attachments.push(Attachment::new("The change", "change.diff", diff));
+            // Someone else's change runs only if the user has asked for that.
+            context.runnable =
+                cx.job.kind.subject().is_none_or(|subject| subject.prove).then(|| Runnable {
+                    base: self.run.base(&cx.job).clone(),
+                    unstable: self.run.evidence.unstable.clone(),
+                });
         }
         let last =
             self.state().reviewed.as_ref().filter(|last| last.content(mode) != work.content(mode));

@@ -200,6 +200,8 @@ async fn fix(
             continue;
         };
         let message = CommitMessage::of_revision(Cause::Review, &findings, &revision.summary);
+        // A worker knows only its own task, so it replaces nothing.
+        run.account.add(revision.examples, revision.choices);
         for rebuttal in revision.rebuttals {
             let issue =
                 findings.get(rebuttal.finding_index as usize).map_or("", |finding| &finding.issue);

@@ -31,7 +31,8 @@ pub fn route(
     let hot = globs(&[&HOT_PATHS.map(String::from), hot_paths].concat()).unwrap_or_default();
     // Moving a file out of a hot path is a change to that path.
     let is_hot = |file: &&FileDiff| {
-        file.old_path.iter().chain([&file.path]).any(|path| hot.is_match(path)) || is_migration(file)
+        file.old_path.iter().chain([&file.path]).any(|path| hot.is_match(path))
+            || is_migration(file)
     };
     let hot_paths: Vec<_> = files.iter().filter(is_hot).map(|file| file.path.clone()).collect();
     let counted: Vec<_> = files.iter().filter(|file| counts(file)).collect();

@@ -5,7 +5,7 @@ use super::*;
 const WISHES: usize = 4;
 /// A writing agent copies each remark that it is to act on into what it writes.
 const COPIES: &str = r#"*) sleep 0.03
-    wishes=$(printf '%s' "$input" | grep -o 'Do so in this turn:\(\\n *`*\\n *wish [0-9]\\n *`*\)*' | grep -o 'wish [0-9]')
+    wishes=$(printf '%s' "$input" | grep -o '\(Do so in this turn:\|## Remark [0-9]\\n\)\(\\n *`*\\n *wish [0-9]\\n *`*\)*' | grep -o 'wish [0-9]')
     case $turn in
     "draft spec") echo "Spec $wishes" >"$artifact"; outcome ;;
     "draft plan") { cat "$FOLDER/plan.md"; echo "$wishes"; } >"$artifact"; outcome ;;

@@ -13,10 +13,11 @@ use agent_client_protocol::{
     v1::{
         ConnectionTo,
         schema::{
-            InitializeRequest, NewSessionRequest, PermissionOption, PermissionOptionKind,
-            PromptRequest, RequestPermissionOutcome, RequestPermissionRequest,
-            RequestPermissionResponse, SelectedPermissionOutcome, SessionConfigOptionCategory,
-            SessionNotification, SessionUpdate, SetSessionConfigOptionRequest, ToolKind,
+            ContentBlock, ImageContent, InitializeRequest, NewSessionRequest, PermissionOption,
+            PermissionOptionKind, PromptRequest, RequestPermissionOutcome,
+            RequestPermissionRequest, RequestPermissionResponse, SelectedPermissionOutcome,
+            SessionConfigOptionCategory, SessionNotification, SessionUpdate,
+            SetSessionConfigOptionRequest, ToolKind,
         },
     },
 };
@@ -24,7 +25,7 @@ use futures_util::{SinkExt, TryStreamExt, future};
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
 
 use super::{Errand, Event};
-use crate::{link::MAX_FRAME, process::Launcher};
+use crate::{agents::Powers, link::MAX_FRAME, process::Launcher};
 
 /// Takes the turn that arrives on stdin, and prints its events. Its keeper then ends the agent.
 pub async fn bridge() -> io::Result<()> {
@@ -66,7 +67,7 @@ pub async fn bridge() -> io::Result<()> {
             async |request: RequestPermissionRequest, responder, _| {
                 let call = request.tool_call;
                 let kind = call.fields.kind.or(kinds().get(&call.tool_call_id).copied());
-                let is_allowed = !errand.is_read_only || only_reads(kind);
+                let is_allowed = permits(errand.powers, kind);
                 if !is_allowed {
                     print(&Event::Refused(call.fields.title.unwrap_or_default()))
                         .map_err(Error::into_internal_error)?;
@@ -91,7 +92,7 @@ async fn converse(agent: &ConnectionTo<Agent>, errand: &Errand) -> Result<Event,
         return Ok(Event::Unfit("it does not speak version 1 of the Agent Client Protocol".into()));
     }
     let checkout = std::env::current_dir().map_err(Error::into_internal_error)?;
-    let session = agent.send_request(NewSessionRequest::new(checkout)).block_task().await?;
+    let session = agent.send_request(NewSessionRequest::new(checkout.clone())).block_task().await?;
     if let Some(model) = &errand.model {
         let mut options = session.config_options.into_iter().flatten();
         let Some(option) =
@@ -109,12 +110,23 @@ async fn converse(agent: &ConnectionTo<Agent>, errand: &Errand) -> Result<Event,
         );
         agent.send_request(choice).block_task().await?;
     }
-    let prompt = PromptRequest::new(session.session_id, vec![errand.prompt.clone().into()]);
+    let mut content = vec![errand.prompt.clone().into()];
+    for picture in
+        errand.pictures.iter().filter(|_| greeting.agent_capabilities.prompt_capabilities.image)
+    {
+        let data = picture.base64(&checkout).map_err(Error::into_internal_error)?;
+        content.push(ContentBlock::Image(ImageContent::new(data, &picture.media_type)));
+    }
+    let prompt = PromptRequest::new(session.session_id, content);
     agent.send_request(prompt).block_task().await.map(Event::Ended)
 }
 
-fn only_reads(kind: Option<ToolKind>) -> bool {
-    matches!(kind, Some(ToolKind::Read | ToolKind::Search | ToolKind::Think))
+fn permits(powers: Powers, kind: Option<ToolKind>) -> bool {
+    match kind {
+        Some(ToolKind::Read | ToolKind::Search | ToolKind::Think) => true,
+        Some(ToolKind::Execute) => powers != Powers::Read,
+        _ => powers == Powers::Write,
+    }
 }
 
 /// Never a lasting choice, which the agent might save in the user's settings.

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use bridge::bridge;
 
-use super::{Agent, Call, Profile, extract::MAX_REPLY, first_text, trouble};
+use super::{Agent, Call, Picture, Powers, Profile, extract::MAX_REPLY, first_text, trouble};
 use crate::agents::{Details, Failure, Usage};
 use crate::process::{Activity, Ending, Launch};
 
@@ -27,7 +27,8 @@ pub const SUBCOMMAND: &str = "__acp";
 struct Errand {
     command: Vec<String>,
     prompt: String,
-    is_read_only: bool,
+    pictures: Vec<Picture>,
+    powers: Powers,
     model: Option<String>,
 }
 
@@ -62,7 +63,8 @@ impl Acp {
         let errand = Errand {
             command: agent.command,
             prompt: agent.stdin,
-            is_read_only: call.is_read_only(),
+            pictures: call.controls.pictures.clone(),
+            powers: call.powers(),
             model,
         };
         let command = vec![std::env::current_exe()?.to_string_lossy().into(), SUBCOMMAND.into()];
