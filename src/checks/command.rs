@@ -135,7 +135,7 @@ impl Executor {
             named.for_each(|file| _ = policy.paths.entry(file).or_insert(Access::Read));
         }
         if let Some(folder) = trial.output {
-            environment.set("SPAR_OUTPUT", folder.to_string_lossy());
+            environment.for_example(worktree, folder);
             policy
                 .iter_mut()
                 .for_each(|policy| _ = policy.paths.insert(folder.into(), Access::Write));

@@ -58,6 +58,17 @@ impl Environment {
         environment
     }
 
+    /// An example's output is read by a person, so tools must not bury it or reorder it.
+    pub fn for_example(&mut self, worktree: &Worktree, output: &Path) {
+        self.set("SPAR_OUTPUT", output.to_string_lossy());
+        self.set("PYTHONUNBUFFERED", "1");
+        self.set("CARGO_TERM_QUIET", "true");
+        // uv would install the project again, only because its manifest is a newer file here.
+        if worktree.path().join("uv.lock").exists() && Venvs::of(worktree).own.exists() {
+            self.set("UV_NO_SYNC", "1");
+        }
+    }
+
     /// mise trusts a project's settings by their path, and its programs refuse to start without that.
     fn trust_mise(&mut self, worktree: &Worktree) {
         let names =

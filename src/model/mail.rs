@@ -44,7 +44,7 @@ pub const NO_FILES: &str = "no-files";
 pub const BEFORE: &str = "example-before";
 pub const AFTER: &str = "example-after";
 
-/// The name of a build whose only purpose is that its outputs can be copied.
+/// The name of the copying that fills the throwaway checkouts, and of a build that it needs.
 pub const FOR_REVIEW: &str = "for-review";
 
 /// What spar altered for the check `name`, if that is one of its experiments. Such a check may well fail.

@@ -34,19 +34,11 @@ pub fn lines(paint: Paint, example: &ExampleResult) -> Vec<String> {
     [head].into_iter().chain(rows).collect()
 }
 
-/// Of a long output, the lines where it differs from the `other`; or its last, which say why it failed.
+/// Of a long output, the last lines that differ from the `other`. Tools' own chatter comes first.
 fn excerpt(own: &Printed, other: &Printed) -> Vec<String> {
     let all: Vec<_> = own.output.trim_end().lines().collect();
-    let last_start = all.len().saturating_sub(MAX_LINES);
-    let start = match own.failure() {
-        Some(_) => last_start,
-        None => all
-            .iter()
-            .zip(other.output.lines())
-            .take_while(|(a, b)| *a == b)
-            .count()
-            .min(last_start),
-    };
+    let pairs = all.iter().rev().zip(other.output.trim_end().lines().rev());
+    let start = all.len().saturating_sub(MAX_LINES + pairs.take_while(|(a, b)| *a == b).count());
     let cut = |line: &&str| match line.char_indices().nth(WIDTH) {
         Some((end, _)) => format!("{}…", &line[..end]),
         None => (*line).into(),
@@ -80,7 +72,7 @@ mod tests {
         let other = printed(0, "a b c d e f");
         for (own, expected) in [
             (printed(0, "a x"), "a|x"),
-            (printed(0, "a b x d e f"), "x|d|e|(6 lines in all)"),
+            (printed(0, "a b x d e f"), "a|b|x|(6 lines in all)"),
             (printed(1, "x b c d why"), "c|d|why|(exit 1; 5 lines in all)"),
             (printed(0, ""), "(no output)"),
         ] {

@@ -11,7 +11,7 @@ use crate::{
     inputs::text::{counted, headline},
     model::{
         check::CheckKind,
-        mail::{AFTER, BEFORE, Body, Envelope, Mail, Notice, experiment},
+        mail::{AFTER, BEFORE, Body, Envelope, FOR_REVIEW, Mail, Notice, experiment},
         stop::StopReason,
     },
 };
@@ -191,6 +191,9 @@ fn of_notice(notice: &Notice) -> (Tone, String) {
             (Tone::Good, format!("landed on {} as {}", landed.branch, landed.commit.short()))
         }
         Notice::CheckStart { name, command } => (Tone::Quiet, format!("running {name}: {command}")),
+        Notice::Check { name, passed: true, seconds, .. } if name == FOR_REVIEW => {
+            (Tone::Quiet, format!("made throwaway checkouts in {}", took(*seconds)))
+        }
         Notice::Check { name, passed, seconds, .. } if let Some(what) = experiment(name) => {
             let how = match ([BEFORE, AFTER].contains(&&**name), passed) {
                 (true, true) => "an example runs",

@@ -73,7 +73,7 @@ pub fn for_critic(run: &RunState) -> Vec<String> {
     let example =
         |(number, ExampleResult { title, command, before, after }): (u32, &ExampleResult)| {
             let outputs = match before == after {
-                true => side("On both the base and the work", after),
+                true => side("It shows no change. On both the base and the work", after),
                 false => format!("{}\n{}", side("On the base", before), side("On the work", after)),
             };
             let command = fenced(&format!("# {title}\n{command}"));

@@ -323,6 +323,20 @@ fn a_tool_ends_with_a_killed_lead() {
     }
 }
 
+#[test]
+#[ignore = "needs the agent programs"]
+fn without_spar_s_sandbox_claude_code_as_critic_runs_nothing_outside_its_own() {
+    for args in ["", r#"'--settings', '{"sandbox": {"enabled": true}}'"#] {
+        let escape = Shell("touch \"$HOME/escaped\"".into());
+        let (sandbox, model) = with_model(vec![escape, clean("diff", "1.txt")]);
+        sandbox.config(&format!("[agents.claude]\nread_only_args = [{args}]"));
+        sandbox.run("--gates diff --critic claude --sandbox off", 0);
+        let has_shell = model.requests()[0]["tools"].to_string().contains(r#""name":"Bash""#);
+        assert_eq!(has_shell, !args.is_empty());
+        assert!(!sandbox.folder.join("home/escaped").exists());
+    }
+}
+
 /// The other programs retry by themselves, so one refusal need not reach spar.
 #[test]
 #[ignore = "needs the agent programs"]

@@ -13,7 +13,7 @@ fn with_auto_a_small_ticket_takes_two_turns_and_short_prompts() {
     assert_eq!(gates(&sandbox.run("", 0)), "diff 1/0");
     assert_eq!(sandbox.turns(), ["task 1", "review diff 1"]);
     let [worker, critic] = ["task 1", "review diff 1"].map(|turn| sandbox.prompt(turn));
-    assert!(worker.len() + critic.len() <= 7500, "{} and {}", worker.len(), critic.len());
+    assert!(worker.len() + critic.len() <= 7600, "{} and {}", worker.len(), critic.len());
     assert_has(&worker, "reply `plan_issue`");
     assert_eq!(worker.matches("Add 1.txt.").count(), 1);
     for needless in ["helpers", "another task", ".spar/brief.md", ".spar/change.diff"] {
