@@ -36,9 +36,10 @@ pub fn lines(paint: Paint, example: &ExampleResult) -> Vec<String> {
 
 /// Of a long output, the last lines that differ from the `other`. Tools' own chatter comes first.
 fn excerpt(own: &Printed, other: &Printed) -> Vec<String> {
-    let all: Vec<_> = own.output.trim_end().lines().collect();
-    let pairs = all.iter().rev().zip(other.output.trim_end().lines().rev());
-    let start = all.len().saturating_sub(MAX_LINES + pairs.take_while(|(a, b)| *a == b).count());
+    let [all, others] = [own, other]
+        .map(|it| Vec::from_iter(it.output.lines().filter(|line| !line.trim().is_empty())));
+    let pairs = all.iter().rev().zip(others.iter().rev());
+    let start = all.len().saturating_sub(MAX_LINES + pairs.take_while(|(a, b)| a == b).count());
     let cut = |line: &&str| match line.char_indices().nth(WIDTH) {
         Some((end, _)) => format!("{}…", &line[..end]),
         None => (*line).into(),

@@ -48,6 +48,22 @@ fn the_critic_runs_both_sides_with_no_install_and_nothing_that_it_writes_lasts()
 }
 
 #[test]
+fn a_cache_that_is_stale_in_the_clean_worktree_is_stale_in_the_copy() {
+    // Like Cargo, it keeps a cache that goes by files' times. A mutant leaves the old code's build there.
+    let make = "mkdir -p target; touch target/.rustc_info.json; [ target/.a -nt a.sh ] || { sleep 0.02; cp a.sh target/.a; }; sh target/.a";
+    let sandbox = app(examples(&[make]), "");
+    sandbox.rules(
+        r#"task*) echo 'echo new' >a.sh; outcome done Done "$(cat "$FOLDER/fields")" ;;
+        "review diff 1") review "$(finding)" ;;"#,
+    );
+    sandbox.commit(".gitignore", "target/\n");
+    sandbox.commit("a.sh", "echo old\n");
+    sandbox.config(&format!("[checks]\ntest = '{make}'\nmutate = true"));
+    let outcome = sandbox.run("--gates diff", 0);
+    assert_eq!(outcome["evidence"]["examples"][0]["after"]["output"], "new\n");
+}
+
+#[test]
 fn the_base_is_set_up_for_itself_if_its_dependencies_differ() {
     let sandbox = app(examples(&["cat node_modules/list"]), "");
     sandbox.commit("package.json", "{}\n");

@@ -17,7 +17,9 @@ use crate::{
 impl Installer {
     /// Gives `worktree`, which shows the same files as the clean one, all that setup and the build made.
     pub async fn copy_all(&self, worktree: &Worktree) -> Result<()> {
-        self.copy_to(worktree, None).await
+        self.copy_to(worktree, None).await?;
+        // Cargo's cache may hold an experiment's build, which only the files' times show to be stale.
+        worktree.copy_times_from(&self.clean).await
     }
 
     /// Gives `worktree`, which shows another `tree`, what holds for that too. Returns its setup, if that must still run.

@@ -16,6 +16,7 @@ use crate::{
         work::ATTACHMENTS,
     },
     repo::{settings::text_of, tree::SUBMODULE},
+    untrusted,
 };
 
 /// A note of the tree that spar last wrote there.
@@ -40,6 +41,20 @@ impl Worktree {
         }
         self.write_files(&files.tree).await?;
         self.make_clone(files).await
+    }
+
+    /// Gives each tracked file the time of last change that it has in `other`.
+    pub async fn copy_times_from(&self, other: &Self) -> Result<()> {
+        let (root, other, tracked) =
+            (self.path().to_owned(), other.path().to_owned(), self.entries().await?);
+        files::off_thread(move || {
+            for path in tracked.keys() {
+                let time = other.join(path).symlink_metadata().and_then(|found| found.modified());
+                // This fails for a link or a submodule, whose time no build reads.
+                let _ = time.and_then(|time| untrusted::open(&root, path)?.set_modified(time));
+            }
+        })
+        .await
     }
 
     /// Removes all that git does not track, ignored or not.

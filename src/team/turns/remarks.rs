@@ -59,7 +59,7 @@ impl Turns {
         };
         let is_asked = |remark: &Remark| asked.iter().any(|finding| finding.issue == remark.text);
         let (new, old): (Vec<_>, Vec<_>) =
-            remarks.iter().cloned().filter(|it| !is_asked(it)).partition(|it| acts && it.waiting);
+            remarks.iter().filter(|it| !is_asked(it)).cloned().partition(|it| acts && it.waiting);
         briefing.guidance = guidance(briefing.guidance, &old);
         briefing.facts.extend(to_act_on(&new));
         for remark in
