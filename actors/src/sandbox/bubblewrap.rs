@@ -52,7 +52,13 @@ pub fn wrap(bwrap: &Path, launch: &mut Launch, policy: &Policy) -> io::Result<Fi
             Access::Write => ("--bind", Some(text(path))),
             Access::Cache(source) => ("--bind", Some(text(source))),
             Access::Link(target) => ("--symlink", Some(text(target))),
-            Access::Hidden if !path.is_dir() => ("--dev-bind", Some("/dev/null".into())),
+            // An empty file of its own. On /dev/null, root's `chmod` would change the machine's device.
+            Access::Hidden if !path.is_dir() => {
+                let empty = file_with("")?;
+                let number = inheritable(&empty)?;
+                contents.push(empty);
+                ("--bind-data", Some(number))
+            }
             Access::Hidden => {
                 // It is made read-only last, since deeper mounts need their folders made.
                 last.extend(["--remount-ro".into(), text(path)]);
