@@ -206,7 +206,7 @@ fn an_agent_has_its_own_login_and_worktree_and_nothing_else() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
-fn a_critic_cannot_write_and_a_worker_cannot_find_its_blind_tests() {
+fn a_critic_s_file_stays_out_of_the_work_and_a_worker_cannot_find_its_blind_tests() {
     let sandbox = confined("all", "true", "");
     let config = sandbox.read("repo/spar.toml");
     let line = config.lines().find(|line| line.starts_with("test = ")).unwrap();
@@ -220,11 +220,12 @@ fn a_critic_cannot_write_and_a_worker_cannot_find_its_blind_tests() {
         "task*) git cat-file --batch-all-objects --batch | grep -a UNSEEN >>\"$FOLDER/seen\" ;;
         tests) reply '{\"type\": \"tests.proposal\", \"tests\": [{\"path\": \"a_test.sh\", \"content\": \"test -f 1.txt # UNSEEN\", \"requirement\": \"r\"}]}' ;;
         review*",
-        "echo x >1.txt && echo wrote; touch new && echo wrote; git diff \"$artifact\" >/dev/null || echo no diff",
+        "touch new || echo read-only; git diff \"$artifact\" >/dev/null || echo no diff",
     );
     let outcome = sandbox.run("--gates diff --blind-tests", 0);
     assert_eq!((&*sandbox.read("agent/seen"), outcome["attempts"].as_u64()), ("", Some(1)));
     assert_has(&outcome["evidence"]["blind"], "passed");
+    assert_eq!(sandbox.files_on(&outcome), ["1.txt", "README.md", "a_test.sh"]);
 }
 
 #[test]
