@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, DirBuilder, File},
-    io::{self, Read},
+    io::{self, Read, Write},
     os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
     time::Duration,
@@ -31,6 +31,16 @@ pub fn private_file(path: &Path) -> Result<File> {
         .mode(0o600)
         .open(path)
         .cannot_at("open", path)
+}
+
+/// Writes `value` all at once, so that a kill leaves the old file or the new one.
+pub fn replace_with_json(file: &Path, value: &impl serde::Serialize) -> Result<()> {
+    let write = || {
+        let mut draft = tempfile::NamedTempFile::new_in(file.with_file_name(""))?;
+        draft.write_all(&serde_json::to_vec(value)?)?;
+        draft.persist(file).map(drop).map_err(|refusal| refusal.error)
+    };
+    write().cannot_at("write", file)
 }
 
 /// The most that is read of a file which spar did not write.

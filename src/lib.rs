@@ -24,6 +24,7 @@ mod engine;
 mod error;
 mod files;
 mod forge;
+mod hook;
 mod inputs;
 mod journal;
 mod macros;

@@ -123,7 +123,7 @@ fn a_pre_flight_question_is_asked_at_the_terminal() {
         screen.after("'spar build ../plan.md' Enter", "Your answer"),
         "> ### Task 1: Part 1",
     );
-    let shown = screen.after("'Keep it.' Enter", "git switch");
+    let shown = screen.after("'Keep it.' Enter", "spar land");
     assert_has(&shown, "plan settled by your answer");
     assert_has(&shown, "CLAUDE.md or\n            CONTRIBUTING.md)");
     assert_has(sandbox.prompt("task 1"), "Keep it.");

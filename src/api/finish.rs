@@ -3,10 +3,11 @@
 use spar_actors::secrets::redact;
 use spar_mailbox_schemas::Mode;
 
-use super::{Control, handover, history, pool, send, standing::compare_with_base};
+use super::{
+    Control, handover, history, pool, send, standing::compare_with_base, workspace::erase,
+};
 use crate::{
     error::{Error, Result},
-    files,
     inputs::spec,
     journal::Entry,
     model::{
@@ -15,7 +16,7 @@ use crate::{
         job::JobKind,
         mail::Notice,
         outcome::{Outcome, State},
-        state::{RunState, Stop},
+        state::{RunState, Stop, Unfinished},
         step::StepKey,
         stop::{Flow, Halt, StopReason},
     },
@@ -56,8 +57,9 @@ pub async fn finish(
         }
         Err(Halt::Refused(error)) => return forget(cx, &run).await.and(Err(error)),
     };
+    let unfinished = unfinished(cx, &run, end.result).await;
     let left = release_branch(cx, &run, &mut end, control.permit.is_some()).await;
-    let stop = left.clone().map(|tip| Stop { run: run.clone(), tip });
+    let stop = left.clone().map(|tip| Stop { run: run.clone(), tip, unfinished });
     match &stop {
         // Before any push, so that a lead that dies in one knows the tip for its own.
         Ok(stop) => {
@@ -79,6 +81,9 @@ pub async fn finish(
             tracing::warn!(%error, "cannot compare the branch with its base");
         }
     }
+    if cx.job.options.is_hook {
+        return erase(&cx.repo, &cx.journal, &cx.job.run).await.map(|()| outcome);
+    }
     record(cx, outcome).await
 }
 
@@ -86,6 +91,13 @@ async fn record(cx: &Services, outcome: Outcome) -> Result<Outcome> {
     let end = Notice::End { result: outcome.result, reason: outcome.reason.clone() };
     cx.recorder.record(vec![end.into()], vec![Entry::outcome(&outcome)]).await?;
     Ok(outcome)
+}
+
+/// For `spar open`. Without it, those edits are still kept under a ref.
+async fn unfinished(cx: &Services, run: &RunState, result: State) -> Option<Unfinished> {
+    cx.job.branch.as_ref().filter(|_| result != State::Success)?;
+    let found = async { cx.turns.recover().await.and(cx.worktrees.unfinished(&run.work).await) };
+    found.await.inspect_err(|error| tracing::warn!(%error, "cannot gather edits")).ok()?
 }
 
 /// Puts the branch at the team's work, whatever else has moved or deleted it.
@@ -157,7 +169,7 @@ async fn withdraw(cx: &Services, run: &RunState) -> Result<()> {
 /// Leaves only the record of a run that no agent has worked on, for `spar wait` to show.
 async fn keep_refusal(cx: &Services, run: RunState, error: Error) -> Result<Outcome> {
     withdraw(cx, &run).await?;
-    let (id, stop) = (&cx.job.run, Stop { tip: cx.job.base.commit.clone(), run });
+    let (id, stop) = (&cx.job.run, Stop { tip: cx.job.base.commit.clone(), run, unfinished: None });
     cx.recorder
         .record(Vec::new(), vec![Entry::forget_branch(id), Entry::segment_stop(id, &stop)])
         .await?;
@@ -169,10 +181,7 @@ async fn keep_refusal(cx: &Services, run: RunState, error: Error) -> Result<Outc
 /// Removes every trace of such a run.
 async fn forget(cx: &Services, run: &RunState) -> Result<()> {
     withdraw(cx, run).await?;
-    cx.recorder.record(Vec::new(), vec![Entry::forget_run(&cx.job.run)]).await?;
-    // The folder does no harm if it stays.
-    let _ = files::remove_all(vec![cx.journal.run_folder(&cx.job.run)]).await;
-    Ok(())
+    erase(&cx.repo, &cx.journal, &cx.job.run).await
 }
 
 /// `end`, with all else that is known of the run.

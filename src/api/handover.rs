@@ -92,8 +92,8 @@ fn note(job: &Job, state: &RunState, reason: &str) -> String {
         note,
         "\n## Going on\n\n\
          - To guide the team: `spar resume {run} --answer \"...\"`.\n\
-         - To fix it yourself: commit to this branch, switch away from it, and run `spar resume {run}`.\n  \
-           Your commits are reviewed like the team's, and so are edits to the spec or plan in this folder.\n\n\
+         - To fix it yourself: `spar open {run}`, or commit to this branch and switch away from it. Then `spar resume {run}`.\n  \
+           Your changes are reviewed like the team's, and so are edits to the spec or plan in this folder.\n\n\
          Resuming takes this folder off the branch.\n"
     );
     note

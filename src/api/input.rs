@@ -209,11 +209,7 @@ fn amend(job: &mut Job, input: &Input, at_new_segment: bool) -> Vec<&'static str
         Input::Answer(_) | Input::Remark { .. } | Input::Land { .. } => {}
         Input::Pause(document) => job.options.pause_after = Some(*document),
         Input::Permission(globs) => job.protection.allowed.extend_from_slice(globs),
-        // What a person changed has their permission.
-        Input::Edits { paths, .. } => {
-            let protected = job.protection.touched(paths).forbidden;
-            job.protection.allowed.extend(protected.iter().map(|path| globset::escape(path)));
-        }
+        Input::Edits { paths, .. } => job.protection.allow_edits_to(paths),
         Input::CostCap(cap) => job.limits.cost_usd = Some(*cap),
         Input::TokenCap(cap) => job.limits.tokens = Some(*cap),
         Input::Limits(fresh) => {

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use spar_mailbox_schemas::Mode;
 use uuid::Uuid;
 
+use super::uncommitted::left_out;
 use crate::{
     ecosystems::Project,
     error::{Error, Result},
-    inputs::{config::Config, globs, skill, specialists, text::counted},
+    inputs::{config::Config, globs, specialists},
     model::{
         evidence::listed,
         git::{Base, CommitStyle},
@@ -22,7 +23,7 @@ use crate::{
         settings::{Checks, Protection, When},
         task::Origin,
     },
-    repo::{Fingerprint, Repo},
+    repo::Repo,
 };
 
 impl Job {
@@ -65,10 +66,12 @@ impl Job {
             ticket.grant(&mut protection)?;
         }
         let makes_no_commit = is_review || matches!(kind, JobKind::Setup(_));
-        let (project, subjects, checkout, ()) = tokio::try_join!(
+        let (project, subjects, left_out, ()) = tokio::try_join!(
             repo.project(&base.commit),
             repo.recent_subjects(&base.commit),
-            repo.fingerprint(&base),
+            async {
+                if makes_no_commit { Ok(None) } else { left_out(repo, &base, &options).await }
+            },
             async {
                 if makes_no_commit { Ok(()) } else { repo.require_committer(&base.commit).await }
             }
@@ -79,7 +82,7 @@ impl Job {
         let mut warnings = if makes_no_commit {
             Vec::new()
         } else {
-            warnings(&kind, &options, &checks, &base, &checkout)
+            left_out.into_iter().chain(untested(&kind, &options, &checks).map(Into::into)).collect()
         };
         let linked = match kind.ticket() {
             Some(ticket) => Box::pin(Linked::gather(repo, &config, ticket, &base.commit)).await?,
@@ -268,29 +271,8 @@ pub(crate) fn new_place(repo: &Repo, config: &Config) -> Result<(String, PathBuf
     Ok((run, home))
 }
 
-fn warnings(
-    kind: &JobKind,
-    options: &Options,
-    checks: &Checks,
-    base: &Base,
-    checkout: &Fingerprint,
-) -> Vec<String> {
-    // These files are read from the checkout, so they are not left out.
-    let is_read = |path: &String| {
-        path == "spar.toml"
-            || Some(path) == options.source.as_ref()
-            || skill::PATHS.contains(&&**path)
-    };
-    let left_out: Vec<_> = checkout.uncommitted().filter(|path| !is_read(path)).collect();
-    let left_out = left_out.first().filter(|_| !base.is_remote).map(|first| {
-        let more = if left_out.len() > 1 {
-            format!(" and {}", counted(left_out.len() - 1, "other file"))
-        } else {
-            String::new()
-        };
-        format!("Uncommitted changes in your checkout are left out: {first}{more}.")
-    });
-    let untested = match (&checks.test, &checks.lint) {
+fn untested(kind: &JobKind, options: &Options, checks: &Checks) -> Option<&'static str> {
+    match (&checks.test, &checks.lint) {
         _ if matches!(kind, JobKind::DryRun(_)) => {
             Some("This is a dry run: its replies are scripted, and no agent or check runs.")
         }
@@ -301,6 +283,5 @@ fn warnings(
         ),
         (None, Some(_)) => Some("This project has no test command, so only lint checks the work."),
         (Some(_), _) => None,
-    };
-    left_out.into_iter().chain(untested.map(Into::into)).collect()
+    }
 }

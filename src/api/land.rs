@@ -208,7 +208,15 @@ impl Workspace {
         }
         let undone = self.compare_with_approved(&work, &commit).await?;
         if commit != work.onto {
-            match self.repo.fast_forward(&branch, &work.onto, &commit).await? {
+            let draft = job.options.uncommitted.as_ref();
+            // After a squash, no commit of the branch has the user's edits as they wrote them.
+            if let Some(draft) = draft
+                && !self.repo.is_ancestor(draft, &commit).await?
+            {
+                self.repo.put_aside(id, &draft.clone().into()).await?;
+            }
+            let draft = draft.map(|draft| [&job.base.commit, draft]);
+            match self.repo.fast_forward(&branch, &work.onto, &commit, draft).await? {
                 Forwarded::Done(holder) => checkout = holder,
                 Forwarded::Overtaken => return Ok(Tried::Overtaken),
             }
@@ -234,7 +242,7 @@ impl Workspace {
         let shown = worktrees::shown(&self.repo, &job);
         if worktrees::shown::has_their_work(&shown, &stop.run.work).await.unwrap_or(false) {
             outcome.warnings.push(format!(
-                "What you changed or committed in {} was left out, and is still there.",
+                "What you changed or committed in {} was left out, and is still there. `spar resume {id}` has it reviewed.",
                 shown.path().display()
             ));
         }

@@ -34,6 +34,7 @@ pub struct NewRun {
     pub(crate) sandbox: Option<SandboxChoice>,
     pub(crate) pr: bool,
     pub(crate) fresh: bool,
+    pub(crate) uncommitted: bool,
 }
 
 impl NewRun {
@@ -57,6 +58,7 @@ impl NewRun {
             sandbox: None,
             pr: false,
             fresh: false,
+            uncommitted: false,
         }
     }
 
@@ -75,6 +77,11 @@ impl NewRun {
     /// The commit to start from. The default is `HEAD`.
     pub fn base(self, name: &str) -> Self {
         Self { base: name.into(), ..self }
+    }
+
+    /// Starts from the files in the checkout. Its edits become the branch's first commit.
+    pub fn uncommitted(self) -> Self {
+        Self { uncommitted: true, ..self }
     }
 
     /// The agent that writes.
@@ -146,8 +153,17 @@ impl Workspace {
     /// Checks all that can be checked for free, then makes the run's branch and records the run.
     /// No agent starts until [`Run::lead`].
     pub async fn start(&self, new: NewRun, control: Control) -> Result<Run> {
-        let NewRun { kind, options, base, pair: [implementer, critic], config, sandbox, pr, fresh } =
-            new;
+        let NewRun {
+            kind,
+            options,
+            base,
+            pair: [implementer, critic],
+            config,
+            sandbox,
+            pr,
+            fresh,
+            uncommitted,
+        } = new;
         let mut config = config.map_or_else(|| Config::load(self.repo.root(), None), Ok)?;
         config.choose_pair(implementer, critic);
         config.sandbox_flag = sandbox.or(config.sandbox_flag);
@@ -162,6 +178,9 @@ impl Workspace {
         }
         if let Some(ticket) = job.kind.ticket().filter(|_| !fresh) {
             self.refuse_if_interrupted(&ticket.id)?;
+        }
+        if uncommitted {
+            Box::pin(job.start_from_checkout(&self.repo)).await?;
         }
         if let Some(first) = job.kind.ticket().iter().flat_map(|ticket| ticket.depends_on()).next()
             && job.base.name == "HEAD"

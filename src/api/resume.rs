@@ -24,12 +24,12 @@ use crate::{
         mail::{Mail, Notice},
         outcome::{Outcome, State},
         sandbox::SandboxChoice,
-        state::Stop,
         stop::StopReason,
     },
     repo::Repo,
     team::remark,
-    workflows, worktrees,
+    workflows,
+    worktrees::{self, shown},
 };
 
 /// What a person brings to a run. Each field is the flag of `spar resume` that has its name.
@@ -88,6 +88,7 @@ impl Workspace {
 
     /// Makes this process the lead of `run`, or refuses.
     pub(super) async fn lead_now(&self, id: &str) -> Result<Lease> {
+        self.require_closed(id)?;
         self.try_lead(id).await?.ok_or_else(|| {
             Error::usage(format!("run {id} is still running")).hint(format!(
                 "follow it with `spar tail {id} --follow`, or end it with `spar stop {id}`"
@@ -119,13 +120,14 @@ impl Workspace {
         let is_done = |outcome: &Outcome| {
             outcome.result == State::Success && (!options.pr || outcome.pull_request.is_some())
         };
+        let repo = self.repo.for_run(id);
         if let Some(outcome) =
             outcome.clone().filter(is_done).filter(|_| brought.is_empty() && waiting.is_empty())
+            && !shown::has_edits(&worktrees::shown(&repo, &job)).await?
         {
             return Ok(Resumed::Finished(self.as_it_stands(outcome).await?.into()));
         }
 
-        let repo = self.repo.for_run(id);
         repo.unbundle_steps(id).await?;
         let config = configuration(&repo, &job, &options)?;
         let is_stale =
@@ -137,7 +139,13 @@ impl Workspace {
         {
             brought.push(Input::PullRequest(self.stacked_on(first).await?));
         }
-        brought.extend(inputs(&repo, &job, stop.as_ref(), options, config).await?);
+        brought.extend(inputs(&repo, &job, options, config).await?);
+        worktrees::require_branch_free(&repo, &job).await?;
+        if let Some(stop) = &stop {
+            // `spar land` merges only what was approved or committed.
+            let is_landing = brought.iter().any(|input| matches!(input, Input::Land { .. }));
+            brought.extend(edits(&repo, &job, stop, !is_landing).await?);
+        }
         brought.retain(|input| !input::repeats(input, &waiting));
         let entries: Result<Vec<_>> = brought.iter().map(|input| Entry::input(id, input)).collect();
         Recorder::from_outside(&self.journal, id, control.observer.clone())?
@@ -231,11 +239,10 @@ fn configuration(repo: &Repo, job: &Job, options: &ResumeOptions) -> Result<Opti
     }
 }
 
-/// All that has reached the run since it stopped. Whatever is refused is refused here, before the journal has it.
+/// What `options` bring. Whatever is refused is refused here, before the journal has it.
 async fn inputs(
     repo: &Repo,
     job: &Job,
-    stop: Option<&Stop>,
     options: ResumeOptions,
     config: Option<Config>,
 ) -> Result<Vec<Input>> {
@@ -266,10 +273,6 @@ async fn inputs(
     if !allow.is_empty() {
         globs(&allow).map_err(|error| Error::usage(error.to_string()).caused_by(error))?;
         inputs.push(Input::Permission(allow));
-    }
-    worktrees::require_branch_free(repo, job).await?;
-    if let Some(stop) = stop {
-        inputs.extend(edits(repo, job, stop).await?);
     }
     Ok(inputs)
 }

@@ -32,6 +32,8 @@ pub struct Run {
     pub(crate) start: RunState,
     /// Whether its success is not the end yet, since `spar land` has more to do.
     pub(super) is_landing: bool,
+    /// Whether its end is no news, and so is not for `[notify]`.
+    pub(super) is_quiet: bool,
     workspace: Workspace,
     control: Control,
     _lease: Lease,
@@ -94,6 +96,7 @@ impl Run {
             services,
             start,
             is_landing: false,
+            is_quiet: false,
             workspace: workspace.clone(),
             control,
             _lease: lease,
@@ -118,9 +121,9 @@ impl Run {
     /// means that it was refused before any turn, or could not record its own end.
     pub async fn lead(self) -> Result<Outcome> {
         let (workspace, command) = (self.workspace.clone(), self.services.job.notify.clone());
-        let is_landing = self.is_landing;
+        let (is_landing, is_quiet) = (self.is_landing, self.is_quiet);
         let mut outcome = self.lead_to_outcome().await?;
-        if !(is_landing && outcome.result == State::Success) {
+        if !(is_quiet || (is_landing && outcome.result == State::Success)) {
             workspace.notify(command.as_deref(), &mut outcome).await;
         }
         Ok(outcome)

@@ -57,6 +57,7 @@ impl Workspace {
                 .hint("name the run of a ticket; `spar status` lists them"));
         }
         self.repo.require_idle()?;
+        self.require_closed(id)?;
         let deadline = Instant::now() + PATIENCE;
         let lease = loop {
             if self.tell_lead(&row, &text, &options).await? {

@@ -36,6 +36,7 @@ pub fn listen(folder: &Path, cancel: CancellationToken) -> Result<DropGuard> {
 impl Workspace {
     /// Stops `run`, and its lead's other runs too unless it is to go `alone`. Says whether it was running.
     pub(crate) async fn stop(&self, run: &str, alone: bool) -> Result<bool> {
+        self.require_closed(run)?;
         let Some(lead) = self.lead_of(run)? else { return Ok(false) };
         // A lead in another container has no id here, and 0 would mean our own process group.
         if lead.as_raw() <= 0 {

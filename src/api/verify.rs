@@ -23,14 +23,16 @@ impl Job {
         ticket: Ticket,
         options: Options,
     ) -> Result<Self> {
-        let changed = repo.changed(&base.tree, &head.tree).await?;
-        let kind = JobKind::Verify(Subject::new("verify", ticket, head));
+        let edits_config =
+            repo.changed(&base.tree, &head.tree).await?.iter().any(|it| it == config::FILE_NAME);
+        let id = if options.is_hook { "hook" } else { "verify" };
+        let kind = JobKind::Verify(Subject::new(id, ticket, head));
         let mut job = Self::without_agents(repo, config, kind, base.into(), options).await?;
         if job.suite().is_none() {
             return Err(Error::usage("there is no test command, and none was found on the base")
                 .hint("set `test` under [checks] in spar.toml"));
         }
-        if changed.iter().any(|path| path == config::FILE_NAME) {
+        if edits_config && !job.options.is_hook {
             let warning = "This change edits spar.toml, and both ends were checked as your checkout says. \
                            To rule out a weaker check, verify it from its base.";
             job.warnings.push(warning.into());

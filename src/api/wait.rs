@@ -12,7 +12,7 @@ const POLL: Duration = Duration::from_millis(50);
 
 impl Workspace {
     pub(crate) async fn until_leaderless(&self, id: &str) -> Result<()> {
-        while self.lead_of(id)?.is_some() {
+        while self.lead_of(id)?.is_some() && self.require_closed(id).is_ok() {
             tokio::time::sleep(POLL).await;
         }
         Ok(())

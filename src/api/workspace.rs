@@ -18,6 +18,7 @@ use crate::{
         outcome::{Outcome, State},
     },
     repo::Repo,
+    worktrees,
 };
 
 /// A repository, and the runs that spar has made in it.
@@ -96,6 +97,12 @@ impl Workspace {
             if self.lead_of(&run.id)?.is_none() {
                 let ended = self.repo.for_run(&run.id).launcher().sweep().await;
                 tracing::debug!(run = run.id, ended, "swept up after a dead lead");
+                if let Some(job) = self.journal.job(&run.id).ok().filter(|job| job.options.is_hook)
+                {
+                    worktrees::remove(&self.repo, &job.home).await?;
+                    erase(&self.repo, &self.journal, &run.id).await?;
+                    continue;
+                }
                 self.journal
                     .writer()?
                     .write([Entry::leaderless(&run.id), Entry::actors_gone(&run.id)])
@@ -119,4 +126,13 @@ impl Workspace {
     async fn sweep_lock(&self, run: &str) -> Result<File> {
         files::lock(&self.journal.run_folder(run).join("sweep.lock")).await
     }
+}
+
+/// Removes the refs, the record and the logs of a run in which no agent has worked.
+pub(super) async fn erase(repo: &Repo, journal: &Journal, run: &str) -> Result<()> {
+    repo.forget_pins(run).await?;
+    journal.writer()?.write([Entry::forget_run(run)]).await?;
+    // The folder does no harm if it stays.
+    let _ = files::remove_all(vec![journal.run_folder(run)]).await;
+    Ok(())
 }

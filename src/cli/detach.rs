@@ -44,8 +44,7 @@ pub async fn start() -> Result<Exit> {
         return Ok(Exit::Success);
     }
     let status = child.wait().await.cannot("wait for the lead")?;
-    let all = [Exit::Success, Exit::No, Exit::Usage, Exit::Failure, Exit::Interrupted];
-    let exit = all.into_iter().find(|&exit| status.code() == Some(exit as i32));
+    let exit = status.code().map(|code| Exit::Of(code as u8));
     exit.ok_or_else(|| Error::failure(format!("the lead ended before it had begun: {status}")))
 }
 

@@ -5,9 +5,9 @@ use clap::Command;
 const GROUPS: [(&str, &[&str]); 7] = [
     ("Get started", &["demo", "init", "doctor"]),
     ("Start work", &["run", "build"]),
-    ("Steer a run", &["say", "wait", "land", "resume", "stop"]),
+    ("Steer a run", &["say", "wait", "open", "land", "resume", "stop"]),
     ("See what happens", &["status", "watch", "tail", "show", "report", "replay"]),
-    ("Judge a change or a critic", &["verify", "review", "calibrate"]),
+    ("Judge a change or a critic", &["verify", "hook", "review", "calibrate"]),
     ("Run many tickets", &["batch", "daemon", "serve", "summary"]),
     ("Housekeeping and scripting", &["clean", "completions", "schema", "validate"]),
 ];

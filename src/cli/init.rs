@@ -11,8 +11,9 @@ use crate::{
     api::Workspace,
     error::{Error, Result},
     inputs::{
+        agent_files::{HOOK_HOSTS, SKILL, SKILL_PATHS},
         config::{Config, FILE_NAME},
-        config_edit, skill, text,
+        config_edit, text,
     },
     model::{job::Job, outcome::State, roles::Roles, settings::Checks},
     repo::Repo,
@@ -24,13 +25,14 @@ Examples:
   spar init
   spar init --agent    have your agent find the checks, and keep them once they pass
   spar init --force    replace the file that is there
+  spar init --hook     check the work in a chat, each time that its agent wants to stop
   spar init --skill    let Claude Code and Codex hand work to spar";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Have the implementer propose the checks and services, and try them. Of an existing file, only those change
-    #[arg(long, conflicts_with = "skill")]
+    #[arg(long, conflicts_with_all = ["skill", "hook"])]
     agent: bool,
     /// The agent that proposes them
     #[arg(long, value_name = "AGENT", requires = "agent")]
@@ -41,12 +43,15 @@ pub struct Args {
     /// Install the skill for Claude Code and Codex in this repository, and write no spar.toml
     #[arg(long)]
     skill: bool,
+    /// Add the hook to this repository's settings for Claude Code, Codex and Gemini CLI, and write no spar.toml
+    #[arg(long)]
+    hook: bool,
 }
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     let repo = Repo::discover(&here()?).await?;
-    if args.skill {
-        return install_skill(repo.root(), args.force, global);
+    if args.skill || args.hook {
+        return install(repo.root(), args, global);
     }
     let file = global.config.clone().unwrap_or_else(|| repo.root().join(FILE_NAME));
     if args.agent {
@@ -131,23 +136,65 @@ fn show(file: &Path, text: &str, global: &Global) -> Result<()> {
     .map(drop)
 }
 
-fn install_skill(root: &Path, force: bool, global: &Global) -> Result<Exit> {
-    let files = skill::PATHS.map(|path| root.join(path));
-    let differs = |file: &&PathBuf| {
-        file.exists() && text::read_file("the skill", file).ok().as_deref() != Some(skill::TEXT)
-    };
-    if let Some(file) = files.iter().find(differs).filter(|_| !force) {
-        return Err(Error::usage(format!("{} is already there, with other text", file.display()))
-            .hint("--force replaces it"));
-    }
-    for file in &files {
+/// The files for `--skill` or `--hook`, with their new text, and what the user should hear then.
+#[derive(Default)]
+struct Installation {
+    files: Vec<(PathBuf, String)>,
+    notes: Vec<&'static str>,
+}
+
+/// Writes nothing unless every file can be made.
+fn install(root: &Path, args: &Args, global: &Global) -> Result<Exit> {
+    let mut all = Installation::default();
+    args.skill.then(|| all.add_skill(root, args.force)).transpose()?;
+    args.hook.then(|| all.add_hooks(root)).transpose()?;
+    for (file, text) in &all.files {
+        if text::read_file("the file", file).is_ok_and(|old| old == *text) {
+            say(&plain(&format!("{} is up to date.", file.display())));
+            continue;
+        }
         // If this fails, so does the next step, which says why.
         let _ = file.parent().map(std::fs::create_dir_all);
-        save(file, skill::TEXT)?;
+        save(file, text)?;
     }
+    let files = Vec::from_iter(all.files.iter().map(|(file, _)| file));
     global.json.then(|| print_json(&serde_json::json!({"files": files}))).transpose()?;
-    say("In Claude Code or Codex, ask for a ticket to be done with spar.");
+    all.notes.iter().for_each(|note| say(note));
     Ok(Exit::Success)
+}
+
+impl Installation {
+    fn add_skill(&mut self, root: &Path, force: bool) -> Result<()> {
+        for file in SKILL_PATHS.map(|path| root.join(path)) {
+            let is_same = text::read_file("the skill", &file).is_ok_and(|old| old == SKILL);
+            if file.exists() && !is_same && !force {
+                let message = format!("{} is already there, with other text", file.display());
+                return Err(Error::usage(message).hint("--force replaces it"));
+            }
+            self.files.push((file, SKILL.into()));
+        }
+        self.notes.push("In Claude Code or Codex, ask for a ticket to be done with spar.");
+        Ok(())
+    }
+
+    fn add_hooks(&mut self, root: &Path) -> Result<()> {
+        let hosts: Vec<_> = HOOK_HOSTS.iter().filter(|host| host.is_there(root)).collect();
+        if hosts.is_empty() {
+            return Err(Error::usage("none of Claude Code, Codex and Gemini CLI was found")
+                .hint("install one, or make its folder here, as with `mkdir .claude`"));
+        }
+        for host in hosts {
+            let file = root.join(host.file);
+            let old = file.exists().then(|| text::read_file("the settings", &file)).transpose()?;
+            let new = host.with_hooks(&old.unwrap_or_default());
+            self.files.push((file.clone(), new.map_err(|error| error.at(file.display()))?));
+            self.notes.extend(host.next);
+        }
+        let missing = "The hook runs `spar`, which is not on your PATH. Put it there.";
+        self.notes.extend(which::which("spar").is_err().then_some(missing));
+        self.notes.push("From the next chat on, spar checks the agent's changes before it stops.");
+        Ok(())
+    }
 }
 
 fn template(roles: Option<Roles>, checks: &Checks) -> String {

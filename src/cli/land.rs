@@ -19,7 +19,7 @@ Examples:
   spar land app-1 --squash
 
 If that branch has moved, the merged tree is checked first, and the team gets any conflict or failure.
-Nothing is pushed, and your uncommitted work is left as it is.";
+Nothing is pushed, and your uncommitted work is left as it is, but for the edits that --uncommitted took.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

@@ -55,9 +55,19 @@ impl Console {
     pub async fn follow(&self, workspace: &Workspace, mut run: Run) -> Result<Outcome> {
         introduce(&run.services.job, run.services.repo.sandbox_mode());
         if let Some(is_json) = self.detached {
-            let id = run.id();
+            let (id, told) = (run.id(), workspace.journal.warnings(run.id())?);
+            let mut warnings = run.services.job.warnings.clone();
+            warnings.retain(|warning| !told.contains(warning));
+            rows_of(
+                Paint::Stderr,
+                "warning",
+                &Vec::from_iter(warnings.iter().map(|it| Paint::Stderr.text(Tone::Doubt, it))),
+            )
+            .for_each(|row| say(&row));
             let last = match is_json {
-                true => json!({"run": id, "branch": run.branch()}).to_string(),
+                true => {
+                    json!({"run": id, "branch": run.branch(), "warnings": warnings}).to_string()
+                }
                 false => format!(
                     "Run {id} goes on in the background. `spar wait {id}` waits for its end."
                 ),
@@ -91,9 +101,7 @@ impl Console {
             return true;
         }
         say(&format!("{question} [y/N]"));
-        self.read_line()
-            .await
-            .is_some_and(|answer| ["y", "yes"].contains(&&*answer.trim().to_lowercase()))
+        self.read_line().await.is_some_and(|answer| is_yes(&answer))
     }
 
     async fn put_question(&self, outcome: &Outcome) -> Option<String> {
@@ -114,6 +122,10 @@ impl Console {
         let answer = self.cancel.run_until_cancelled(typed).await?.ok()??.ok()?;
         Some(answer).filter(|answer| !answer.trim().is_empty())
     }
+}
+
+pub fn is_yes(answer: &str) -> bool {
+    ["y", "yes"].contains(&&*answer.trim().to_lowercase())
 }
 
 /// Says what spar chose, and what the agents may do, before any of them starts.

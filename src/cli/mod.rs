@@ -11,10 +11,12 @@ mod demo;
 mod detach;
 mod doctor;
 mod help;
+mod hook;
 mod init;
 mod land;
 mod leading;
 mod many;
+mod open;
 mod outcome;
 mod output;
 mod replay;
@@ -39,6 +41,7 @@ mod watch;
 use std::{
     path::{Path, PathBuf},
     process::ExitCode,
+    time::Duration,
 };
 
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -108,6 +111,8 @@ enum Command {
     Review(review::Args),
     /// Check a branch for failing, lost or rewritten tests, with no agent
     Verify(verify::Args),
+    /// Verify a chat's changes when its agent wants to stop
+    Hook(hook::Args),
     /// Run many tickets, with one pair of agents or several
     Batch(batch::Args),
     /// Merge the outcomes of batches or shards, and compare the pairs
@@ -122,6 +127,8 @@ enum Command {
     Say(say::Args),
     /// Wait for a run to end, then print and exit as it did
     Wait(wait::Args),
+    /// Open a shell in a run's work, to try it or to take over
+    Open(open::Args),
     /// Merge a run's approved work into the branch that it started from
     Land(land::Args),
     /// Continue an interrupted, stuck or failed run
@@ -148,7 +155,7 @@ enum Command {
     /// Run the real pipeline on a sample project, with scripted replies
     #[command(after_help = "Examples:\n  spar demo")]
     Demo,
-    /// Write a spar.toml for this project, or install the skill
+    /// Write a spar.toml for this project, or install the hook or the skill
     Init(init::Args),
     /// Try the agents and checks, and say how to fix what is wrong
     Doctor(doctor::Args),
@@ -210,6 +217,7 @@ async fn dispatch(command: Command, global: &Global) -> Result<Exit> {
         Command::Build(args) => Box::pin(build::run(args, global)).await,
         Command::Review(args) => Box::pin(review::run(args, global)).await,
         Command::Verify(args) => Box::pin(verify::run(args, global)).await,
+        Command::Hook(args) => Box::pin(hook::run(&args, global)).await,
         Command::Batch(args) => Box::pin(batch::run(args, global)).await,
         Command::Summary(args) => summary::run(&args, global),
         Command::Serve(args) => Box::pin(serve::run(args, global)).await,
@@ -217,6 +225,7 @@ async fn dispatch(command: Command, global: &Global) -> Result<Exit> {
         Command::Calibrate(args) => Box::pin(calibrate::run(args, global)).await,
         Command::Say(args) => Box::pin(say::run(args, global)).await,
         Command::Wait(args) => wait::run(&args, global).await,
+        Command::Open(args) => Box::pin(open::run(args, global)).await,
         Command::Land(args) => Box::pin(land::run(args, global)).await,
         Command::Resume(args) => Box::pin(resume::run(args, global)).await,
         Command::Stop(args) => stop::run(&args, global).await,
@@ -249,6 +258,12 @@ fn start_diagnostics(verbose: u8) {
         .with(layer)
         .with(filter.parse::<Targets>().unwrap_or_default())
         .init();
+}
+
+/// A length of time on the command line.
+fn span(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.or(humantime::parse_duration(text).ok()).ok_or("give a span such as 90s or 10m")
 }
 
 fn here() -> Result<PathBuf> {

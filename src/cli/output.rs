@@ -16,19 +16,35 @@ use crate::{
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    Success = 0,
+    Success,
     /// Stuck, or an invalid message.
-    No = 1,
-    Usage = 2,
-    Failure = 3,
+    No,
+    Usage,
+    Failure,
     /// As for `timeout`.
-    TimedOut = 124,
-    Interrupted = 130,
+    TimedOut,
+    Interrupted,
+    /// That of another program.
+    Of(u8),
+}
+
+impl Exit {
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Success => 0,
+            Self::No => 1,
+            Self::Usage => 2,
+            Self::Failure => 3,
+            Self::TimedOut => 124,
+            Self::Interrupted => 130,
+            Self::Of(code) => code,
+        }
+    }
 }
 
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
-        Self::from(exit as u8)
+        exit.code().into()
     }
 }
 

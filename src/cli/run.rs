@@ -22,6 +22,7 @@ Examples:
   spar run ticket.md
   spar run '#123' --pr
   spar run -m 'Reject an empty name in greet()' --gates auto --detach
+  spar run -m 'Finish the CSV export' --uncommitted
   spar run ticket.md --implementer codex --critic claude --pause-after plan
 
 The implementer runs commands on this machine as you. docs/agents.md says what each agent may do.";
@@ -103,6 +104,9 @@ pub struct TeamArgs {
     /// The OpenSpec change that binds the work, or `none`
     #[arg(long, value_name = "NAME")]
     change: Option<String>,
+    /// Start from the files in your checkout, which stays as it is. Your edits are reviewed with the rest
+    #[arg(long, conflicts_with = "base")]
+    uncommitted: bool,
     /// Start over, even if the ticket has an interrupted run
     #[arg(long)]
     fresh: bool,
@@ -187,6 +191,7 @@ impl TeamArgs {
             sandbox: global.sandbox,
             pr,
             fresh: self.fresh,
+            uncommitted: self.uncommitted,
         };
         let (workspace, console) = (Workspace::of(repo).await?, Console::gather(global)?);
         let run = workspace.start(new, console.control()).await?;

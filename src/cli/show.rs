@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    views::trail::Trail,
+    views::{terminal::say, trail::Trail},
 };
 
 const EXAMPLES: &str = "\
@@ -21,7 +21,7 @@ pub struct Args {
     /// The message's number, as `spar tail` prints it
     #[arg(value_parser = clap::value_parser!(i64).range(1..))]
     seq: i64,
-    /// A run's id, part of one, or a ticket's id [default: the latest run]
+    /// A run's id, part of one, or a ticket's id [default: the latest run that has this message]
     run: Option<String>,
     /// The exact prompt of its turn
     #[arg(long, group = "trail")]
@@ -37,9 +37,14 @@ pub struct Args {
 pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     let (workspace, row) = find_run(args.run.as_deref()).await?;
     let seq = args.seq;
-    let envelope = workspace.journal.mail_after(Some(&row.id), seq - 1)?.into_iter().next();
-    let envelope =
-        envelope.ok_or_else(|| Error::usage(format!("run {} has no message {seq}", row.id)))?;
+    let envelope = workspace.journal.message(args.run.as_ref().map(|_| &*row.id), seq)?;
+    let envelope = envelope.ok_or_else(|| match args.run {
+        Some(_) => Error::usage(format!("run {} has no message {seq}", row.id)),
+        None => Error::usage(format!("no run has a message {seq}")),
+    })?;
+    if envelope.run != row.id {
+        say(&format!("The latest run has no message {seq}, so this is from run {}.", envelope.run));
+    }
     let trails = [
         (args.prompt, Trail::Prompt),
         (args.transcript, Trail::Transcript),

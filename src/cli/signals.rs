@@ -23,7 +23,7 @@ pub fn listen(clear: impl Fn() + Clone + Send + 'static) -> Result<CancellationT
                 clear();
                 if cancel.is_cancelled() && kind == SignalKind::interrupt() {
                     // The actors see their sockets close, and clean up by themselves.
-                    std::process::exit(Exit::Interrupted as i32);
+                    std::process::exit(Exit::Interrupted.code().into());
                 }
                 say("Stopping. Agents get 5 seconds; press Ctrl-C again to leave at once.");
                 cancel.cancel();

@@ -30,9 +30,9 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
         (false, true) if args.run.is_none() && workspace.journal.is_in_batch(id)? => {
             print("Stopped the batch. To go on, run its command again.\n")
         }
-        (false, true) => {
-            print(&format!("Stopped run {id}. Continue it with `spar resume {id}`.\n"))
-        }
+        (false, true) => print(&format!(
+            "Stopped run {id}. Continue it with `spar resume {id}`, or take over with `spar open {id}`.\n"
+        )),
         (false, false) => print(&format!("Run {id} is not running: its state is {state}.\n")),
     }?;
     Ok(Exit::Success)

@@ -6,6 +6,7 @@ use super::{
     Global, find_run_or,
     outcome::conclude,
     output::{Exit, print, print_json},
+    span,
 };
 use crate::{
     error::Result,
@@ -30,20 +31,16 @@ pub struct Args {
     timeout: Option<Duration>,
 }
 
-fn span(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.or(humantime::parse_duration(text).ok()).ok_or("give a span such as 90s or 10m")
-}
-
 pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     let (workspace, row) = find_run_or(args.run.as_deref(), Journal::latest_to_resume).await?;
     // The limit is on the run, and not on reading how it ended.
-    let _ = tokio::time::timeout(
+    let has_ended = tokio::time::timeout(
         args.timeout.unwrap_or(Duration::MAX),
         workspace.until_leaderless(&row.id),
     )
-    .await;
-    if args.timeout.is_none() || workspace.lead_of(&row.id)?.is_none() {
+    .await
+    .is_ok();
+    if has_ended {
         return conclude(&workspace.wait(&row.id).await?, global);
     }
     let run = RunStatus::read(&workspace.journal, workspace.journal.find_run(Some(&row.id))?)?;

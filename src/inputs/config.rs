@@ -6,7 +6,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use spar_actors::{
     agents::AgentKind,
     prompts::{BUILT_IN, Overrides, Prompts},
@@ -219,32 +219,40 @@ impl Checks {
     }
 }
 
-impl Config {
-    /// Reads `file`, or else the one at the repository's `root` if it is there, over the user's own.
-    pub fn load(root: &Path, file: Option<&Path>) -> Result<Self> {
-        let usual = Some(root.join(FILE_NAME)).filter(|file| file.exists());
-        Self::layered(
-            root,
-            file.map(|file| std::path::absolute(file).unwrap_or_else(|_| file.into())).or(usual),
-        )
-    }
+/// The keys of the user's file and the project's, as they were read at one moment.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ConfigFiles {
+    pub table: toml::Table,
+    file: Option<PathBuf>,
+    user_file: Option<PathBuf>,
+    folder: PathBuf,
+}
 
-    /// Without any project's file.
-    pub fn of_user(root: &Path) -> Result<Self> {
-        Self::layered(root, None)
+impl ConfigFiles {
+    /// Reads `file`, or else the one at the repository's `root` if it is there, over the user's own.
+    pub fn read(root: &Path, file: Option<&Path>) -> Result<Self> {
+        let usual = Some(root.join(FILE_NAME)).filter(|file| file.exists());
+        let named = file.map(|file| std::path::absolute(file).unwrap_or_else(|_| file.into()));
+        Self::layered(root, named.or(usual))
     }
 
     fn layered(root: &Path, file: Option<PathBuf>) -> Result<Self> {
         let user_file = user_config::file();
         let mut table = user_file
             .as_deref()
-            .map(user_config::read_anchored::<Self>)
+            .map(user_config::read_anchored::<Config>)
             .transpose()?
             .unwrap_or_default();
         if let Some(file) = &file {
-            user_config::merge(&mut table, user_config::read::<Self>(file)?);
+            user_config::merge(&mut table, user_config::read::<Config>(file)?);
         }
-        let config: Self = table
+        let folder = file.as_deref().and_then(Path::parent).unwrap_or(root).into();
+        Ok(Self { table, file, user_file, folder })
+    }
+
+    pub fn parse(self) -> Result<Config> {
+        let Self { mut table, file, user_file, folder } = self;
+        let config: Config = table
             .clone()
             .try_into()
             .map_err(|error| Error::usage(format!("{error}")).caused_by(error))?;
@@ -254,13 +262,19 @@ impl Config {
         table.remove("notify");
         table.remove("daemon");
         table.retain(|_, value| value.as_table().is_none_or(|section| !section.is_empty()));
-        Ok(Self {
-            digest: digest(&table),
-            folder: file.as_deref().and_then(Path::parent).unwrap_or(root).into(),
-            file,
-            user_file,
-            ..config
-        })
+        Ok(Config { digest: digest(&table), folder, file, user_file, ..config })
+    }
+}
+
+impl Config {
+    /// Reads `file`, or else the one at the repository's `root` if it is there, over the user's own.
+    pub fn load(root: &Path, file: Option<&Path>) -> Result<Self> {
+        ConfigFiles::read(root, file)?.parse()
+    }
+
+    /// Without any project's file.
+    pub fn of_user(root: &Path) -> Result<Self> {
+        ConfigFiles::layered(root, None)?.parse()
     }
 
     pub fn remote(&self) -> &str {

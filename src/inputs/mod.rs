@@ -1,5 +1,6 @@
 //! What users write: configuration, tickets, plans and a project's own files.
 
+pub mod agent_files;
 pub mod batch;
 pub mod cases;
 pub mod config;
@@ -12,7 +13,6 @@ pub mod plan;
 pub mod protect;
 pub mod roles;
 mod sandbox;
-pub mod skill;
 pub mod spec;
 pub mod specialists;
 pub mod text;

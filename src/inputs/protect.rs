@@ -57,6 +57,12 @@ impl Protection {
         matches(&self.allowed, path)
     }
 
+    /// What a person has changed has their permission.
+    pub fn allow_edits_to(&mut self, paths: &[String]) {
+        let protected = self.touched(paths).forbidden;
+        self.allowed.extend(protected.iter().map(|path| globset::escape(path)));
+    }
+
     pub fn touched(&self, changed: &[String]) -> Touched {
         let protected = globs(&self.protected).unwrap_or_default();
         let is_permitted = |path: &String| self.allows(path) || matches(&self.listed, path);

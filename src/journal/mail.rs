@@ -51,6 +51,14 @@ impl Journal {
         }
     }
 
+    /// The message `seq` of `run`, or else of the latest run that has one.
+    pub fn message(&self, run: Option<&str>, seq: i64) -> Result<Option<Envelope>> {
+        let latest = "SELECT id FROM runs WHERE id = coalesce(?2, id)
+                      AND EXISTS (SELECT 1 FROM mail WHERE run = id AND seq = ?1)
+                      ORDER BY number DESC LIMIT 1";
+        Ok(self.mail_where(&format!("WHERE seq = ?1 AND run = ({latest})"), (seq, run))?.pop())
+    }
+
     /// The latest mail of one type.
     pub fn last_of_type(&self, run: &str, tag: &str) -> Result<Option<Envelope>> {
         Ok(self

@@ -198,7 +198,8 @@ impl Job {
     /// The commit that its work starts as.
     pub fn start(&self) -> &Commit {
         let taken_over = self.options.takeover.as_ref().map(|takeover| &takeover.work);
-        self.kind.subject().map(|subject| &subject.head).or(taken_over).unwrap_or(&self.base.commit)
+        let begun = taken_over.or(self.options.uncommitted.as_ref());
+        self.kind.subject().map(|subject| &subject.head).or(begun).unwrap_or(&self.base.commit)
     }
 
     /// Whether another team has done the ticket, so that only the checks and the review are left.

@@ -7,6 +7,7 @@ use spar_mailbox_schemas::{Document, Mode};
 
 use super::{
     gates::{ALL, Gates},
+    git::Commit,
     sandbox::SandboxMode,
     step::{StepId, StepKey},
     stop::{Flow, Halt, StopReason},
@@ -33,6 +34,9 @@ pub struct Options {
     pub blind_tests: bool,
     /// Whether `spar verify` passes a change that loses tests.
     pub allow_lost: bool,
+    /// Whether this is the hook's check of a chat. It fails only for what it has shown, and leaves no record.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_hook: bool,
     /// Globs of protected paths that may change.
     pub allow: Vec<String>,
     pub cost_usd: Option<Dollars>,
@@ -55,6 +59,9 @@ pub struct Options {
     pub destination: Option<Destination>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub takeover: Option<Takeover>,
+    /// `--uncommitted`: the user's own edits, as the first commit of the branch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uncommitted: Option<Commit>,
     /// The tickets of its batch whose work is in its base.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub dependencies: Vec<Dependency>,

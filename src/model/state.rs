@@ -170,6 +170,16 @@ pub struct Stop {
     pub run: RunState,
     /// The branch's tip then. Anything on top of it is a person's.
     pub tip: Commit,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unfinished: Option<Unfinished>,
+}
+
+/// The work, with the edits that agents had made to it and that had not reached the branch.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Unfinished {
+    pub tree: TreeId,
+    /// Whether some are of a finished turn, which a plain resume would not pay for again.
+    pub has_finished_turn: bool,
 }
 
 impl RunState {

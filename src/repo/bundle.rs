@@ -73,7 +73,12 @@ impl Repo {
 
     /// Lets go of what was fetched. A run that needs any of it has pinned that.
     pub async fn forget_fetched(&self) -> Result<()> {
-        self.delete_refs(&self.refs(&["refs/spar/fetched".into()]).await?).await
+        self.forget_pins("fetched").await
+    }
+
+    /// Deletes every ref under `refs/spar/<owner>/`.
+    pub async fn forget_pins(&self, owner: &str) -> Result<()> {
+        self.delete_refs(&self.refs(&[format!("refs/spar/{owner}")]).await?).await
     }
 
     async fn refs(&self, prefixes: &[String]) -> Result<Vec<String>> {

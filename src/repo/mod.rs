@@ -17,11 +17,13 @@ mod objects;
 mod pack;
 mod project;
 mod range;
+mod reflog;
 mod remote;
 mod scratch;
 mod secrets;
 mod settings;
 mod tree;
+mod uncommitted;
 mod worktree;
 
 use std::{
@@ -36,6 +38,7 @@ pub use fingerprint::Fingerprint;
 pub use git::{NO_HOOKS, fixed_args};
 pub use history::Change;
 pub use range::Target;
+pub use reflog::ReflogEntry;
 pub use secrets::Sighting;
 use spar_actors::process::Launcher;
 pub use worktree::Worktree;

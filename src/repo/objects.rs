@@ -102,6 +102,16 @@ impl Repo {
         self.pin(run, STEPS, files).await.map(drop)
     }
 
+    /// Keeps the edits of a run's last stop as long as its steps, without making them a step's.
+    pub async fn pin_unfinished(&self, run: &str, edits: &Commit) -> Result<()> {
+        let name = format!("refs/spar/{run}/{STEPS}/unfinished");
+        self.git.call(["update-ref", &name, &edits.id]).run().await
+    }
+
+    pub async fn is_step(&self, run: &str, files: &Snapshot) -> Result<bool> {
+        Ok(self.commit(&pin_name(run, STEPS, files)).await?.is_some())
+    }
+
     /// Keeps edits that belong to no step for good, and names their ref.
     pub async fn put_aside(&self, run: &str, files: &Snapshot) -> Result<String> {
         self.pin(run, "saved", files).await
@@ -195,13 +205,23 @@ impl Repo {
         other: &TreeId,
         takes: impl Fn(&str) -> bool,
     ) -> Result<TreeId> {
+        self.apply_entries(tree, &self.index_info(tree, other, takes).await?).await
+    }
+
+    /// The input with which `git update-index -z --index-info` makes such a blend.
+    pub(super) async fn index_info(
+        &self,
+        tree: &TreeId,
+        other: &TreeId,
+        takes: impl Fn(&str) -> bool,
+    ) -> Result<String> {
         let line = |(path, entry): (String, Option<Entry>)| match entry {
             Some(Entry { mode, id }) => format!("{mode} {id}\t{path}\0"),
             None => format!("0 {}\t{path}\0", "0".repeat(tree.len())),
         };
         let taken =
             self.differences(tree, other).await?.into_iter().filter(|(path, _)| takes(path));
-        self.apply_entries(tree, &taken.map(line).collect::<String>()).await
+        Ok(taken.map(line).collect())
     }
 
     /// Those of `paths` that are files in `tree`.

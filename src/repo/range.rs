@@ -1,11 +1,9 @@
 //! What `spar review` is pointed at, as two commits.
 
-use std::path::PathBuf;
-
-use super::{Repo, checkouts::copy_index};
+use super::Repo;
 use crate::{
-    error::{Context, Error, Result},
-    model::git::{Commit, Snapshot, TreeId},
+    error::{Error, Result},
+    model::git::{Commit, Snapshot},
 };
 
 /// Where a branch is most likely to be merged, in order.
@@ -24,8 +22,10 @@ impl Repo {
     /// The commit that the change starts from, and the one that holds it.
     pub async fn resolve(&self, target: &Target<'_>) -> Result<(Commit, Commit)> {
         let range = match target {
-            Target::Staged => return self.uncommitted_change(false).await,
-            Target::Uncommitted => return self.uncommitted_change(true).await,
+            Target::Staged => return self.uncommitted_change(self.staged().await?).await,
+            Target::Uncommitted => {
+                return self.uncommitted_change(self.checkout_files().await?).await;
+            }
             Target::Range(range) => range,
             Target::Branch => self.default_base().await?,
         };
@@ -58,32 +58,9 @@ impl Repo {
             .hint("name it, as in `spar review develop`"))
     }
 
-    /// Works on a copy of the index, because even `git write-tree` rewrites the one that it reads.
-    async fn uncommitted_change(&self, with_unstaged: bool) -> Result<(Commit, Commit)> {
-        let head = self.base("HEAD").await?.commit;
-        let index = self.index().await?;
-        let scratch = tempfile::tempdir().cannot("create a scratch index")?;
-        let copy = scratch.path().join("index");
-        copy_index(&index, &copy)?;
-        let call = |args: &[&str]| self.git.call(args).env("GIT_INDEX_FILE", &copy);
-        // A file outside a sparse checkout's cone needs a flag that older gits lack.
-        if with_unstaged && !call(&["add", "--all"]).succeeds().await? {
-            call(&["add", "--all", "--sparse"]).run().await?;
-        }
-        let tree = TreeId::new(call(&["write-tree"]).text().await?);
-        let change = self
-            .commit_scratch(&Snapshot { head: head.clone(), tree }, "Uncommitted changes")
-            .await?;
-        Ok((head, change))
-    }
-
-    /// In a hook of `git commit --all`, what is about to be committed is in an index of its own.
-    async fn index(&self) -> Result<PathBuf> {
-        let own = ["rev-parse", "--path-format=absolute", "--git-path", "index"];
-        let own = PathBuf::from(self.git.call(own).text().await?);
-        let hooks =
-            std::env::var_os("GIT_INDEX_FILE").and_then(|file| std::fs::canonicalize(file).ok());
-        Ok(hooks.filter(|file| file.parent() == own.parent()).unwrap_or(own))
+    async fn uncommitted_change(&self, files: Snapshot) -> Result<(Commit, Commit)> {
+        let change = self.commit_scratch(&files, "Uncommitted changes").await?;
+        Ok((files.head, change))
     }
 
     /// The messages of the commits after `from`, oldest first.

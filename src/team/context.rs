@@ -89,12 +89,20 @@ impl TurnContext {
                 fenced(&subjects.join("\n"))
             )
         });
+        let begun = job.options.uncommitted.as_ref().map(|first| {
+            format!(
+                "The user began this work, and `git show {}` has their unfinished edits. Those are to be \
+                 kept where they are right, and completed. They are reviewed with the rest, and may be wrong.",
+                first.short()
+            )
+        });
+        let facts = style.into_iter().chain(binding).chain(begun);
         let briefing = Briefing {
             checks: job.check_commands(),
             protected: job.protection.protected.clone(),
             guidance: run.guidance.clone(),
             proof_command: job.proof_command().map(|_| redact(job.one_file_command())),
-            facts: style.into_iter().chain(binding).chain(run.base_failures.clone()).collect(),
+            facts: facts.chain(run.base_failures.clone()).collect(),
             ..Briefing::default()
         };
         Self {

@@ -54,7 +54,17 @@ fn ran_tests(Outcome { evidence, .. }: &Outcome) -> bool {
 
 /// What a success rests on, and how many things need a look.
 pub fn grounds(outcome: &Outcome) -> String {
-    let tests = match outcome.evidence.tests {
+    let tests = tests_in_words(outcome);
+    match needs_a_look(outcome).len() {
+        0 => format!("{tests}; nothing was flagged"),
+        1 => format!("{tests}; 1 thing needs a look"),
+        count => format!("{tests}; {count} things need a look"),
+    }
+}
+
+/// Of work that has passed.
+pub fn tests_in_words(outcome: &Outcome) -> String {
+    match outcome.evidence.tests {
         // The first release kept no evidence.
         _ if outcome.evidence.checks.is_empty() && !outcome.checks.is_empty() => {
             "its checks pass".into()
@@ -65,11 +75,6 @@ pub fn grounds(outcome: &Outcome) -> String {
             let old = if failed > 0 { format!(" and {failed} still fail") } else { String::new() };
             format!("{} pass{}{old}", counted(passed, "test"), if passed == 1 { "es" } else { "" })
         }
-    };
-    match needs_a_look(outcome).len() {
-        0 => format!("{tests}; nothing was flagged"),
-        1 => format!("{tests}; 1 thing needs a look"),
-        count => format!("{tests}; {count} things need a look"),
     }
 }
 
@@ -299,6 +304,7 @@ fn next(outcome: &Outcome) -> Vec<String> {
     let Outcome { run, base, .. } = outcome;
     let resume = format!("spar resume {run}");
     let say = format!("spar say {run} -m \"...\"");
+    let open = format!("spar open {run}");
     let Some(branch) = &outcome.branch else {
         let go_on = (outcome.result != State::Success).then_some(resume);
         return outcome
@@ -315,7 +321,7 @@ fn next(outcome: &Outcome) -> Vec<String> {
         State::Success if outcome.landed.is_some() => vec![say],
         State::Success => {
             let land = outcome.pull_request.is_none().then(|| format!("spar land {run}"));
-            let look = [format!("git diff {base:.12}..{branch}"), format!("git switch {branch}")];
+            let look = [format!("git diff {base:.12}..{branch}"), open];
             look.into_iter().chain([say]).chain(land).collect()
         }
         State::Stuck if matches!(outcome.reason, Some(StopReason::CostCap(_))) => {
@@ -334,15 +340,15 @@ fn next(outcome: &Outcome) -> Vec<String> {
         }
         State::Stuck if matches!(outcome.reason, Some(StopReason::ChecksFailed(_))) => {
             let reload = format!("{resume} --reload    after correcting spar.toml");
-            note.chain([format!("{resume} --answer \"...\""), reload]).collect()
+            note.chain([format!("{resume} --answer \"...\""), reload, open]).collect()
         }
-        State::Stuck => note.chain([format!("{resume} --answer \"...\"")]).collect(),
+        State::Stuck => note.chain([format!("{resume} --answer \"...\""), open]).collect(),
         State::Error => outcome.hint.iter().cloned().chain([resume]).collect(),
         _ => {
             let attachments = outcome.worktree.iter().filter(|_| !outcome.gates.is_empty());
             attachments
                 .map(|path| format!("read or edit the documents in {}/.spar", path.display()))
-                .chain(outcome.paused().map(|_| say))
+                .chain([if outcome.paused().is_some() { say } else { open }])
                 .chain([resume])
                 .collect()
         }

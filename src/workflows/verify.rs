@@ -4,6 +4,7 @@ use spar_mailbox_schemas::Mode;
 
 use super::{base, checks, evidence::gather, services::Services};
 use crate::{
+    checks::failures::incomparable,
     error::Error,
     model::{
         check::{Baseline, CheckKind},
@@ -35,7 +36,7 @@ pub async fn verify(cx: &Services, run: &mut RunState) -> Flow<()> {
     };
     gather(cx, run, Phase::AfterChecks).await?;
     if let Some(faults) = faults {
-        return Err(Halt::Stuck(failure(&cx.job, &base, faults)));
+        return Err(failure(&cx.job, &base, faults));
     }
     gather(cx, run, Phase::BeforeReview).await?;
     for fact in run.evidence.facts() {
@@ -51,12 +52,29 @@ pub async fn verify(cx: &Services, run: &mut RunState) -> Flow<()> {
     Ok(())
 }
 
-fn failure(job: &Job, base: &Baseline, faults: Vec<Fault>) -> StopReason {
+fn failure(job: &Job, base: &Baseline, mut faults: Vec<Fault>) -> Halt {
+    let doubts: Vec<_> = faults.iter().filter_map(|fault| why_not_known(base, fault)).collect();
+    if job.options.is_hook {
+        faults.retain(|fault| why_not_known(base, fault).is_none());
+        if faults.is_empty() {
+            return Error::failure(doubts.join("\n")).into();
+        }
+    }
     let text = |mut fault: Fault| {
         if !job.no_new_failures() && base.failures().any(|check| check.kind == fault.check) {
             fault.summary += "; it fails on the base too, which --no-new-failures allows for";
         }
         fault.text()
     };
-    StopReason::ChecksFailed(faults.into_iter().map(text).collect::<Vec<_>>().join("\n\n"))
+    let text = faults.into_iter().map(text).collect::<Vec<_>>().join("\n\n");
+    Halt::Stuck(StopReason::ChecksFailed(text))
+}
+
+/// Why `fault` may be older than the change: the base fails there or earlier, in a way that hides other failures.
+fn why_not_known(base: &Baseline, fault: &Fault) -> Option<String> {
+    let was_reached = base.run_for(fault.check).is_some();
+    base.failures().filter(|old| old.kind == fault.check || !was_reached).find_map(|old| {
+        let (summary, kind, why) = (&fault.summary, old.kind, incomparable(old)?);
+        Some(format!("{summary}. But {kind} failed before the change too, and {why}"))
+    })
 }

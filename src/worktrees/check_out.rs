@@ -7,7 +7,7 @@ use std::{fs, path::PathBuf, rc::Rc};
 
 use spar_actors::secrets::redact;
 
-use super::{place, place::WorktreeId};
+use super::{place, place::WorktreeId, shown::Given};
 use crate::{
     digest::digest,
     error::{Context, Result},
@@ -16,6 +16,7 @@ use crate::{
     model::{
         git::{Commit, Snapshot},
         job::Job,
+        state::Unfinished,
         work::{DOCUMENTS, Work, file_name, path_of},
     },
     repo::{Repo, Worktree},
@@ -89,15 +90,51 @@ impl Worktrees {
         if !is_new {
             let found = shown.snapshot_tracked(files).await?;
             self.save_strays(&shown, WorktreeId::Main, work, found).await?;
-            for path in shown.rescue_from(&files.tree).await? {
-                let (path, folder) = (path.display(), shown.rescued());
-                let text =
-                    format!("The work now has {path}, so yours was moved to {}.", folder.display());
-                self.recorder.warn(text).await?;
-            }
-            shown.reset_tracked(files).await?;
+            self.show_files(&shown, files).await?;
         }
-        self.complete(&shown, work).await.map(|()| shown)
+        self.complete(&shown, work).await?;
+        Given { files: files.clone(), is_opened: false }.write(&shown).map(|()| shown)
+    }
+
+    /// Changes the tracked files in the run's own folder. An untracked one that is in the way is moved out.
+    pub async fn show_files(&self, shown: &Worktree, files: &Snapshot) -> Result<()> {
+        for path in shown.rescue_from(&files.tree).await? {
+            let (path, folder) = (path.display(), shown.rescued());
+            let text =
+                format!("The work now has {path}, so yours was moved to {}.", folder.display());
+            self.recorder.warn(text).await?;
+        }
+        shown.reset_tracked(files).await
+    }
+
+    /// `work` with what agents have left in their worktrees, as far as that merges.
+    pub async fn unfinished(&self, work: &Work) -> Result<Option<Unfinished>> {
+        let (repo, files) = (&self.repo, &work.files);
+        let start = repo.commit_scratch(files, "The work").await?;
+        let (mut all, mut has_finished_turn) = (start.clone(), false);
+        for id in WorktreeId::all_in(&self.folder).into_iter().filter(|id| id.holds_work()) {
+            let worktree = self.get(id);
+            if !worktree.exists() || worktree.note(FREE).exists() {
+                continue;
+            }
+            worktree.open(files).await?;
+            let found = worktree.snapshot(files).await?;
+            // On an older commit, it is left from a task that has ended.
+            if found.tree == files.tree || !repo.is_ancestor(&files.head, &found.head).await? {
+                continue;
+            }
+            has_finished_turn |= repo.is_step(&self.job.run, &found).await?;
+            let found = repo.commit_scratch(&found, "An agent's edits").await?;
+            let merged = repo.merge(&start, [&all, &found], ["the work", "an agent"]).await?;
+            if merged.conflicts.is_empty() {
+                all = repo.commit_scratch(&files.with_tree(merged.tree), "Unfinished work").await?;
+            }
+        }
+        if all.tree == files.tree {
+            return Ok(None);
+        }
+        repo.pin_unfinished(&self.job.run, &all).await?;
+        Ok(Some(Unfinished { tree: all.tree, has_finished_turn }))
     }
 
     /// Puts the run's branch at `commit`, unless the user has it checked out. A commit of theirs there is saved.

@@ -4,17 +4,13 @@
 
 use std::{
     fs,
-    io::Write,
     path::{Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::MutexGuard;
 
-use crate::{
-    error::{Context, Result},
-    repo::Repo,
-};
+use crate::{error::Result, files, repo::Repo};
 
 const FILE: &str = "sets.json";
 
@@ -72,13 +68,7 @@ impl<'a> Pool<'a> {
         self.save()
     }
 
-    /// All at once, so that a kill leaves the old list or the new one.
     fn save(&self) -> Result<()> {
-        let save = || {
-            let mut draft = tempfile::NamedTempFile::new_in(self.file.with_file_name(""))?;
-            draft.write_all(&serde_json::to_vec(&self.sets)?)?;
-            draft.persist(&self.file).map(drop).map_err(|refusal| refusal.error)
-        };
-        save().cannot_at("write", &self.file)
+        files::replace_with_json(&self.file, &self.sets)
     }
 }

@@ -1,7 +1,8 @@
-//! Telling whether a person has put anything in the folder that a run showed them. spar then never removes it.
+//! What a person has done in the folder that a run showed them. spar never removes one that they have used.
 
 use std::{fs, os::unix::fs::MetadataExt};
 
+use serde::{Deserialize, Serialize};
 use spar_actors::secrets::redact;
 use walkdir::{DirEntry, WalkDir};
 
@@ -9,7 +10,11 @@ use crate::{
     digest::digest,
     ecosystems::layout::is_cache,
     error::{Context, Result},
-    model::work::{DOCUMENTS, Work, file_name, path_of},
+    files,
+    model::{
+        git::Snapshot,
+        work::{DOCUMENTS, Work, file_name, path_of},
+    },
     repo::Worktree,
 };
 
@@ -17,6 +22,43 @@ use crate::{
 const LEFT: &str = "left";
 /// In that note, for good: some are a person's.
 const THEIRS: &str = "theirs";
+
+/// A note of what the folder was given. It goes when the run does, so no edit is taken twice.
+#[derive(Serialize, Deserialize)]
+pub struct Given {
+    pub files: Snapshot,
+    /// Whether `spar open` has been there. A new file is then part of the work, and not a person's own note.
+    pub is_opened: bool,
+}
+
+impl Given {
+    const NOTE: &str = "shown";
+
+    pub fn read(shown: &Worktree) -> Option<Self> {
+        let json = fs::read(shown.note(Self::NOTE)).ok().filter(|_| shown.exists())?;
+        serde_json::from_slice(&json).ok()
+    }
+
+    pub fn write(&self, shown: &Worktree) -> Result<()> {
+        files::replace_with_json(&shown.note(Self::NOTE), self)
+    }
+
+    /// The files as they are now, if a person has changed the work.
+    pub async fn edited(&self, shown: &Worktree) -> Result<Option<Snapshot>> {
+        let files = &self.files;
+        let has_moved = shown.head_id().is_some_and(|head| head != *files.head.id);
+        if !self.is_opened && !has_moved && !shown.has_edits(&files.tree).await? {
+            return Ok(None);
+        }
+        Ok(Some(shown.snapshot(files).await?).filter(|found| found.tree != files.tree))
+    }
+}
+
+/// Whether there are edits that the run has yet to take up.
+pub async fn has_edits(shown: &Worktree) -> Result<bool> {
+    let Some(given) = Given::read(shown) else { return Ok(false) };
+    Ok(given.edited(shown).await?.is_some())
+}
 
 /// Whether a person has changed a file or a document there, or has committed, since a run left `work`.
 pub async fn is_edited(shown: &Worktree, work: &Work) -> Result<bool> {
@@ -35,12 +77,18 @@ pub async fn has_their_work(shown: &Worktree, work: &Work) -> Result<bool> {
         && (!shown.own_tips().is_empty() || shown.differs_from(&work.files.tree).await?))
 }
 
-/// Call it once a run that goes on has taken up the documents there, and before it writes there again.
+/// Call it once a run that goes on has taken up the edits there, and before it writes there again.
 pub async fn reopen(shown: &Worktree) -> Result<()> {
+    files::remove_all(vec![shown.note(Given::NOTE)]).await?;
     for name in DOCUMENTS.map(file_name).iter().filter(|_| shown.note(LEFT).exists()) {
         let taken = digest(&shown.attachment(name).ok().flatten().map(redact));
         fs::write(shown.note(name), taken).cannot_at("write", &shown.note(name))?;
     }
+    note_their_files(shown).await
+}
+
+/// Call it before spar adds files there, which would hide that some are a person's.
+pub async fn note_their_files(shown: &Worktree) -> Result<()> {
     if shown.note(LEFT).exists() && has_their_files(shown).await? {
         fs::write(shown.note(LEFT), THEIRS).cannot_at("write", &shown.note(LEFT))?;
     }
@@ -66,7 +114,7 @@ async fn has_their_files(shown: &Worktree) -> Result<bool> {
 async fn untracked(shown: &Worktree) -> Result<Vec<(String, i64, i64)>> {
     let root = shown.path().to_owned();
     let starts = if shown.exists() { shown.untracked().await? } else { vec!["".into()] };
-    crate::files::off_thread(move || {
+    files::off_thread(move || {
         let documents = DOCUMENTS.map(|document| root.join(path_of(document)));
         let is_searched =
             |entry: &DirEntry| !(entry.file_type().is_dir() && is_cache(entry.path()));

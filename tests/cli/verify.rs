@@ -11,9 +11,7 @@ use crate::{
 fn edited(edit: &str) -> Sandbox {
     let sandbox = calculator("");
     sandbox.write("repo/spar.toml", "[checks]\ntest = 'sh run.sh'");
-    let mut command = sandbox.command("sh", "-ec");
-    command.arg(edit);
-    Sandbox::output(command).expect(0);
+    sandbox.sh(edit);
     sandbox
 }
 

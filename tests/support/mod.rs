@@ -185,6 +185,23 @@ impl Sandbox {
         Self::output(self.command("git", args)).expect(0).stdout.trim_end().into()
     }
 
+    /// Runs a line of shell in the repository.
+    #[track_caller]
+    pub fn sh(&self, line: &str) {
+        let mut command = self.command("sh", "-ec");
+        command.arg(line);
+        Self::output(command).expect(0);
+    }
+
+    /// `spar hook`, given the event `name` of one chat.
+    pub fn hook_command(&self, name: &str, flags: &str) -> Command {
+        let event =
+            serde_json::json!({"hook_event_name": name, "session_id": "a", "cwd": self.repo});
+        let mut command = self.spar_command(&format!("hook {flags}"));
+        command.stdin(fs::File::open(self.write("event.json", &event.to_string())).unwrap());
+        command
+    }
+
     pub fn spar_command(&self, args: &str) -> Command {
         self.command(env!("CARGO_BIN_EXE_spar"), args)
     }

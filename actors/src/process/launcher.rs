@@ -13,7 +13,8 @@ use crate::link::Link;
 /// spar that runs inside another's check keeps both.
 const MARK_NAME: &str = "SPAR_MARK";
 /// A git hook that runs spar has these set, and they would point our git at the user's index.
-const GIT_LOCATIONS: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
+pub const GIT_LOCATIONS: [&str; 4] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
 
 /// Starts processes that can later be found by their mark, whatever became of their parents.
 #[derive(Clone, Debug)]
@@ -35,6 +36,11 @@ impl Launcher {
         let variable = std::env::var(MARK_NAME).map_err(io::Error::other)?;
         let mark = std::env::var(&variable).map_err(io::Error::other)?;
         Ok(Self { spar: std::env::current_exe()?, variable, mark })
+    }
+
+    /// Whether a launcher started this process, or one of its ancestors.
+    pub fn is_inside_a_run() -> bool {
+        std::env::var_os(MARK_NAME).is_some()
     }
 
     /// A launcher whose sweep reaches only what it started.

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use crate::launch::Launch;
 pub use awake::time_awake;
 pub use keeper::keep;
-pub use launcher::Launcher;
+pub use launcher::{GIT_LOCATIONS, Launcher};
 pub use lines::{Log, Tail};
 pub use watch::{Activity, Stream, Watcher};
 

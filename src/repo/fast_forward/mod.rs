@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     error::{Context, Error, Result},
-    model::git::Commit,
+    model::git::{Commit, TreeId},
 };
 
 /// How [`Repo::fast_forward`] ended.
@@ -35,12 +35,14 @@ pub enum Forwarded {
 }
 
 impl Repo {
-    /// Moves `branch` to a later commit. It refuses to touch uncommitted work. Hold the lock for landing.
+    /// Moves `branch` to a later commit. Hold the lock for landing. It refuses to touch uncommitted work,
+    /// but for files that are still as `draft` has them: the edits that a run began with, as two commits.
     pub async fn fast_forward(
         &self,
         branch: &str,
         from: &Commit,
         to: &Commit,
+        draft: Option<[&Commit; 2]>,
     ) -> Result<Forwarded> {
         self.require_no_rebase_of(branch)?;
         if let Some(real) = self.git.call(["symbolic-ref", "-q", &head(branch)]).maybe().await? {
@@ -51,8 +53,9 @@ impl Repo {
         let moved = match &holder {
             Some(checkout) => {
                 require_idle(checkout)?;
+                let replaced = self.still_as_drafted(checkout, from, draft).await?;
                 let mut transaction = Transaction::new(branch, from, to, checkout);
-                let moved = transaction.run(self).await;
+                let moved = transaction.run(self, &replaced).await;
                 transaction.end(self).await.map_err(|error| {
                     error.hint(
                         "the checkout is partly changed. Mend that, and `spar land` puts it right",
@@ -70,6 +73,24 @@ impl Repo {
                 .at(format_args!("cannot move {branch}"))
                 .hint("nothing was changed. Mend that, or commit or stash what is in the way, and land again")),
         }
+    }
+
+    /// The tree of `head`, with each file of `draft` that `checkout` still has.
+    async fn still_as_drafted(
+        &self,
+        checkout: &Path,
+        head: &Commit,
+        draft: Option<[&Commit; 2]>,
+    ) -> Result<TreeId> {
+        let Some([base, draft]) = draft else { return Ok(head.tree.clone()) };
+        let now =
+            Self { git: self.git.at(checkout.into()), ..self.clone() }.checkout_files().await?;
+        let drafted = self.changed(&base.tree, &draft.tree).await?;
+        let edited_since = self.changed(&draft.tree, &now.tree).await?;
+        let is_same = |path: &str| {
+            drafted.iter().any(|it| it == path) && !edited_since.iter().any(|it| it == path)
+        };
+        self.blend(&head.tree, &draft.tree, is_same).await
     }
 
     /// Undoes a [`fast_forward`](Self::fast_forward) that was killed before it moved its branch.

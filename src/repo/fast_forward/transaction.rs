@@ -15,7 +15,7 @@ use super::swap::{Stamp, Swap, Swaps};
 use crate::{
     error::{Context, Error, Result},
     files,
-    model::git::Commit,
+    model::git::{Commit, TreeId},
     repo::{
         Call, Repo,
         checkouts::{copy_index, git_folder, require_idle},
@@ -54,18 +54,20 @@ impl Transaction {
         Self { id, branch: branch.into(), from, to, git_folder, files, index: None }
     }
 
-    /// Whether or not this fails, [`end`](Self::end) must follow.
-    pub async fn run(&mut self, repo: &Repo) -> Result<()> {
+    /// `old` is the tree of HEAD, with any uncommitted edits that may be replaced. Whether or not this fails,
+    /// [`end`](Self::end) must follow.
+    pub async fn run(&mut self, repo: &Repo, old: &TreeId) -> Result<()> {
         let git = repo.for_run(&self.id).git.at(self.files.checkout.clone());
         self.save(repo)?;
         files::private_folder(&self.git_folder.join(&self.id))?;
         files::private_folder(&self.files.stage)?;
         fs::write(self.files.stage.join(".gitignore"), "*")
             .cannot_at("write in", &self.files.stage)?;
-        let staged = self.stage(&git).await?;
+        let staged = self.stage(&git, old).await?;
+        let edits = repo.index_info(&self.from.tree, old, |_| true).await?;
         for _ in 0..TRIES {
             let before = Stamp::of(&self.git_folder.join("index"));
-            self.prepare(&git, &staged).await?;
+            self.prepare(&git, &staged, (old, &edits)).await?;
             self.save(repo)?;
             if self.replace_index(before, || self.files.apply())? {
                 super::move_branch(&git, &self.branch, &self.from, &self.to).await?;
@@ -80,9 +82,8 @@ impl Transaction {
     }
 
     /// Writes the new files beside the checkout. Gives each path that changes, and whether it is there before and after.
-    async fn stage(&self, git: &Git) -> Result<Vec<(PathBuf, [bool; 2])>> {
-        let diff =
-            git.diff_tree(&["-z", "--no-renames", "--name-status"], &self.from.tree, &self.to.tree);
+    async fn stage(&self, git: &Git, old: &TreeId) -> Result<Vec<(PathBuf, [bool; 2])>> {
+        let diff = git.diff_tree(&["-z", "--no-renames", "--name-status"], old, &self.to.tree);
         let (diff, listed) =
             (diff.paths().await?, git.call(["ls-files", "-z", "-t"]).paths().await?);
         let is_outside_cone = |entry: &PathBuf| {
@@ -110,7 +111,12 @@ impl Transaction {
     }
 
     /// Makes the new index from the user's, and decides which files change. Git refuses if one has uncommitted edits.
-    async fn prepare(&mut self, git: &Git, staged: &[(PathBuf, [bool; 2])]) -> Result<()> {
+    async fn prepare(
+        &mut self,
+        git: &Git,
+        staged: &[(PathBuf, [bool; 2])],
+        (old, edits): (&TreeId, &str),
+    ) -> Result<()> {
         let (branch, checkout) = (head(&self.branch), &self.files.checkout);
         for copy in ["old", "next"] {
             copy_index(&self.git_folder.join("index"), &self.index_file(copy))?;
@@ -123,6 +129,9 @@ impl Transaction {
             )));
         }
         let next = |args: &[&str]| self.on_index(git, "next", args);
+        if !edits.is_empty() {
+            next(&["update-index", "-z", "--index-info"]).input(edits).run().await?;
+        }
         next(&["update-index", "-q", "--refresh"]).succeeds().await?;
         // The user may have staged the same change, and edited on.
         let differ = [
@@ -135,9 +144,7 @@ impl Transaction {
         ];
         let differ: HashSet<_> =
             next(&[&differ[..], &[&self.to.tree]].concat()).paths().await?.into_iter().collect();
-        if let Err(refusal) =
-            next(&["read-tree", "-m", &self.from.tree, &self.to.tree]).attempt().await?
-        {
+        if let Err(refusal) = next(&["read-tree", "-m", old, &self.to.tree]).attempt().await? {
             return Err(Error::usage(format!(
                 "git will not change {}:\n{refusal}",
                 checkout.display()
