@@ -140,10 +140,10 @@ impl Environment {
     }
 }
 
-/// Names spar's own environment, less what differs between two terminals of one user.
+/// Names spar's own environment, less what differs between two terminals or chats of one user.
 pub fn fingerprint() -> String {
     let volatile = regex!(
-        r"^(_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|GPG_TTY|TMUX_PANE|SSH_(TTY|CLIENT|CONNECTION)|\w*SESSION_ID|SPAR_MARK\w*)$"
+        r"^(_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|GPG_TTY|TMUX_PANE|SSH_(TTY|CLIENT|CONNECTION)|\w*SESSION_ID|AI_AGENT|(SPAR_MARK|CLAUDE|CODEX_|GEMINI_)\w*)$"
     );
     digest(&inherited().filter(|(name, _)| !volatile.is_match(name)).collect::<BTreeMap<_, _>>())
 }

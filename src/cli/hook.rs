@@ -16,7 +16,8 @@ use crate::{
 
 const EXAMPLES: &str = "\
 Examples:
-  spar init --hook    have Claude Code, Codex and Gemini CLI run it
+  spar hook <event.json    as Claude Code, Codex and Gemini CLI run it
+  spar init --hook         have them do so
 
 It reads the agent's event on stdin, and exits 0. If the agent should go on, it prints
 {\"decision\": \"block\", \"reason\": \"…\"}.";

@@ -137,10 +137,10 @@ impl Hook {
                 .into()
         }));
         let run = Workspace::of(repo.clone()).await?.begin(job, self.control.clone()).await?;
-        let clone = format!("{}/", run.services.checker.installer.clean.path().display());
+        let clone = run.services.checker.installer.clean.path().display().to_string();
         let mut outcome = run.lead().await?;
         // An agent that is shown a path in the clone would edit the file there.
-        let in_checkout = |reason: StopReason| reason.map(|text| text.replace(&clone, ""));
+        let in_checkout = |reason: StopReason| reason.map(|text| text.replace(&format!("{clone}/"), "").replace(&clone, "."));
         outcome.reason = outcome.reason.map(in_checkout);
         Ok(Report::of(&outcome))
     }
