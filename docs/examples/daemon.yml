@@ -1,6 +1,7 @@
-# Has spar do all that is due, every half hour. Copy it to .github/workflows/, and set the variable SPAR_GIT
-# to where you get spar from. Set the secrets ANTHROPIC_API_KEY and SPAR_TOKEN, a token that can write contents,
-# issues and pull requests: a push with the workflow's own token would start no CI.
+# Has spar do all that is due, every half hour. Copy it to .github/workflows/, and put the repository that you get
+# spar from in place of OWNER/spar. Set the secrets ANTHROPIC_API_KEY and SPAR_TOKEN: a push with the workflow's own
+# token would start no CI. SPAR_TOKEN must write contents, issues and pull requests, and read Actions and commit
+# statuses. If it is fine-grained, it cannot read the checks of other apps than Actions.
 name: spar daemon
 
 on:
@@ -25,24 +26,19 @@ jobs:
       - uses: actions/cache/restore@v4
         with:
           path: app/.git
-          key: spar-${{ github.run_id }}
-          restore-keys: spar-
+          key: spar-journal-${{ github.run_id }}
+          restore-keys: spar-journal-
       - name: Get the repository
         run: |
           gh auth setup-git
-          git config --global user.name spar
-          git config --global user.email spar@users.noreply.github.com
+          # Commits are credited to the token's own account.
+          git config --global user.name "$(gh api user --jq .login)"
+          git config --global user.email "$(gh api user --jq '"\(.id)+\(.login)@users.noreply.github.com"')"
           [ -d app/.git ] || gh repo clone "$GITHUB_REPOSITORY" app
           git -C app fetch origin
           git -C app reset --hard origin/HEAD
-      - name: Install spar, Claude Code and the sandbox
-        env:
-          SPAR_GIT: ${{ vars.SPAR_GIT }}
-        run: |
-          cargo install --locked --git "$SPAR_GIT" spar-mesh
-          npm install --global @anthropic-ai/claude-code
-          sudo apt-get update && sudo apt-get install -y bubblewrap
-          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - uses: OWNER/spar@main
+      - run: npm install --global @anthropic-ai/claude-code
       - name: Do all that is due
         timeout-minutes: 100
         env:
@@ -52,4 +48,4 @@ jobs:
         if: always()
         with:
           path: app/.git
-          key: spar-${{ github.run_id }}
+          key: spar-journal-${{ github.run_id }}

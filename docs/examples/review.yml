@@ -1,5 +1,5 @@
-# Has spar's panel review each pull request. Copy it to .github/workflows/, and set the variable
-# SPAR_GIT to where you get spar from and the secret ANTHROPIC_API_KEY.
+# Has spar's panel review each pull request. Copy it to .github/workflows/, put the repository that you
+# get spar from in place of OWNER/spar, and set the secret ANTHROPIC_API_KEY.
 name: spar review
 
 on: pull_request
@@ -24,15 +24,8 @@ jobs:
         with:
           ref: ${{ github.event.pull_request.base.sha }}
           fetch-depth: 0
-      # An author who has no write access, such as a bot, needs that sandbox.
-      - name: Install spar, Claude Code and the sandbox
-        env:
-          SPAR_GIT: ${{ vars.SPAR_GIT }}
-        run: |
-          cargo install --locked --git "$SPAR_GIT" spar-mesh
-          npm install --global @anthropic-ai/claude-code
-          sudo apt-get update && sudo apt-get install -y bubblewrap
-          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - uses: OWNER/spar@main
+      - run: npm install --global @anthropic-ai/claude-code
       - name: Review
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}

@@ -1,5 +1,5 @@
-# Fails a pull request that breaks or loses tests. Copy it to .github/workflows/, set the variable
-# SPAR_GIT to where you get spar from, and make `verify` a required status check of your branch.
+# Fails a pull request that breaks or loses tests. Copy it to .github/workflows/, put the repository
+# that you get spar from in place of OWNER/spar, and make `verify` a required status check of your branch.
 # A maintainer accepts a loss of tests with the label `removes-tests`.
 name: spar verify
 
@@ -26,10 +26,7 @@ jobs:
           fetch-depth: 0
           persist-credentials: false
       # Install your project's toolchain here, if the runner lacks it.
-      - name: Install spar
-        env:
-          SPAR_GIT: ${{ vars.SPAR_GIT }}
-        run: cargo install --locked --git "$SPAR_GIT" spar-mesh
+      - uses: OWNER/spar@main
       - name: Verify
         shell: bash
         env:
@@ -39,4 +36,4 @@ jobs:
         run: |
           # From the base, so that the change's own spar.toml is not read.
           git switch --detach "$BASE"
-          spar verify "$BASE..$CHANGE" ${ALLOW_LOST:+--allow-lost} --format markdown | tee -a "$GITHUB_STEP_SUMMARY"
+          spar verify "$BASE..$CHANGE" --sandbox all ${ALLOW_LOST:+--allow-lost} --format markdown | tee -a "$GITHUB_STEP_SUMMARY"

@@ -57,24 +57,30 @@ impl Workspace {
         repo.unbundle_steps(&run.id).await?;
         let (theirs, ours) =
             (self.fetch_head(run).await?, repo.tip(branch).await?.unwrap_or(stop.tip.clone()));
+        let is_sent =
+            self.journal.outcome(&run.id)?.is_some_and(|outcome| outcome.pull_request.is_some());
+        let seen =
+            repo.on_remote(&run.id).await?.or(repo.pushed(&run.id).await?.filter(|_| is_sent));
+        // After a forced push, what the remote had before must not come back, even as a parent.
+        let rewritten = match seen {
+            Some(seen) if !repo.is_ancestor(&seen, &theirs).await? => Some(seen),
+            _ => None,
+        };
         let mut inputs = Vec::new();
-        if !repo.is_ancestor(&theirs, &ours).await? {
+        if rewritten.is_some() || !repo.is_ancestor(&theirs, &ours).await? {
             crate::worktrees::require_branch_free(repo, &job).await?;
-            let is_unsent =
-                self.journal.outcome(&run.id)?.is_none_or(|outcome| outcome.pull_request.is_none());
             let mut tip = theirs.clone();
-            if let Some(fork) =
-                repo.merge_base(&ours, &theirs).await?.filter(|fork| is_unsent && *fork != ours)
-            {
+            let fork = repo.merge_base(&ours, rewritten.as_ref().unwrap_or(&theirs)).await?;
+            if let Some(fork) = fork.filter(|fork| !is_sent && *fork != ours) {
                 let merged = repo.merge(&fork, [&theirs, &ours], ["pushed", "work"]).await?;
                 if merged.conflicts.is_empty() {
-                    tip = repo
-                        .commit_tree(
-                            &merged.tree,
-                            &[&theirs, &ours],
-                            &format!("Merge the pushes to {branch}"),
-                        )
-                        .await?;
+                    let (parents, message) = match rewritten {
+                        Some(_) => {
+                            (&[&theirs][..], "Redo the last changes on the rewritten branch".into())
+                        }
+                        None => (&[&theirs, &ours][..], format!("Merge the pushes to {branch}")),
+                    };
+                    tip = repo.commit_tree(&merged.tree, parents, &message).await?;
                 } else {
                     let text = format!(
                         "A person has pushed changes that conflict with your last ones, so those were taken off. Do what \
@@ -89,6 +95,7 @@ impl Workspace {
             repo.mark_pushed(&run.id, &theirs).await?;
             repo.set_tip(branch, &tip).await?;
         }
+        repo.mark_on_remote(&run.id, &theirs).await?;
         // A person may have merged the base in, or rebased, and what the base gained is no part of the work.
         let (known, tip) = (stop.run.base(&job), repo.tip(branch).await?.unwrap_or(ours));
         if let Some(onto) = repo.merge_base(&tip, base).await?.filter(|onto| onto != known)

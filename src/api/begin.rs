@@ -36,6 +36,7 @@ impl Workspace {
         }
         if let Some(takeover) = &job.options.takeover {
             self.repo.mark_pushed(&job.run, &takeover.pushed).await?;
+            self.repo.mark_on_remote(&job.run, &takeover.pushed).await?;
         }
         let elsewhere = match &job.options.destination {
             Some(to) => self.repo.remote_branches(&to.remote).await?,

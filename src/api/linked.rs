@@ -28,8 +28,14 @@ use crate::{
 
 const MAX_FILES: usize = 20;
 const MAX_SIZE: u64 = 10 << 20;
-const TOO_MANY: &str = "only 20 files are taken";
-const TOO_LARGE: &str = "it is over 10 MiB";
+
+fn too_many() -> String {
+    format!("only {MAX_FILES} files are taken")
+}
+
+fn too_large() -> String {
+    format!("it is over {} MiB", MAX_SIZE >> 20)
+}
 
 /// A file's content, or why there is none.
 type Found = Result<Vec<u8>, String>;
@@ -47,12 +53,12 @@ impl Linked {
         links.retain(|link| attached.iter().all(|(own, _)| *own != link.target));
         for (link, content) in attached {
             let found =
-                content.ok_or(TOO_MANY.into()).and_then(|it| it.map_err(|error| error.message));
+                content.ok_or_else(too_many).and_then(|it| it.map_err(|error| error.message));
             linked.add(&link, found);
         }
         for link in links.iter().filter(|link| !link.target.starts_with("data:")) {
             let found = match link.path() {
-                Some(_) if linked.files.len() == MAX_FILES => Some(Err(TOO_MANY.into())),
+                Some(_) if linked.files.len() == MAX_FILES => Some(Err(too_many())),
                 Some(path) => local(repo, ticket, base, link, &path).await?,
                 None => link
                     .is_picture
@@ -110,7 +116,7 @@ async fn local(
         ticket.folder.as_ref().ok_or("only your own ticket may link to a local file")?;
         let file = places.iter().find(|file| file.is_file()).ok_or("there is no such file")?;
         if file.metadata().is_ok_and(|found| found.len() > MAX_SIZE) {
-            return Err(TOO_LARGE.into());
+            return Err(too_large());
         }
         let bytes = files::read_start(file).map_err(|error| error.to_string())?;
         match picture::raster(&bytes).is_some() || may_be_given(file, &folders) {
@@ -127,7 +133,7 @@ async fn local(
 /// A safe name for the file, and its content. Text loses its secrets, and what cannot be searched for those is left out.
 fn usable(link: &str, bytes: Vec<u8>) -> Result<(String, Vec<u8>), String> {
     if bytes.len() as u64 > MAX_SIZE {
-        return Err(TOO_LARGE.into());
+        return Err(too_large());
     }
     let name = Path::new(link.split(['?', '#']).next().unwrap_or_default());
     let stem = slug(&name.file_stem().unwrap_or_default().to_string_lossy());

@@ -113,7 +113,8 @@ impl Checker {
         trial: Trial<'_>,
     ) -> Checked<Printed> {
         if command.len() > MAX_COMMAND || command.contains('\0') {
-            return Ok(Printed::not_run("its command is over 8 KiB, or is not text"));
+            let why = format!("its command is over {} KiB, or is not text", MAX_COMMAND >> 10);
+            return Ok(Printed::not_run(&why));
         }
         let folder = &self.executor.folder;
         let output = tempfile::Builder::new().prefix("output-").tempdir_in(folder);

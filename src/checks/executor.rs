@@ -21,6 +21,7 @@ use crate::{
     journal::{Observer, Recorder},
     model::{
         check::Ran,
+        git::TreeId,
         mail::{Mail, Notice},
     },
     repo::{Repo, Worktree, fixed_args},
@@ -108,6 +109,12 @@ pub struct Executor {
 }
 
 impl Executor {
+    pub(super) async fn announce(&self, name: &str, command: &str) -> Result<Announced> {
+        let (name, command) = (name.to_owned(), command.to_owned());
+        self.post(Notice::CheckStart { name: name.clone(), command: command.clone() }).await?;
+        Ok(Announced { name, command, started: time_awake() })
+    }
+
     pub async fn post(&self, mail: impl Into<Mail>) -> Result<()> {
         match &self.progress {
             Progress::Journal(recorder) => return recorder.post(mail).await,
@@ -188,5 +195,20 @@ impl<F: FnMut(&str)> Watcher for Output<F> {
 
     fn caught_up(&mut self) {
         self.file.flush();
+    }
+}
+
+/// Work that the user is shown as a check, though it is no single command.
+pub(super) struct Announced {
+    name: String,
+    command: String,
+    started: std::time::Duration,
+}
+
+impl Announced {
+    pub fn ended(self, tree: &TreeId, passed: bool) -> Notice {
+        let Self { name, command, started } = self;
+        let seconds = (time_awake() - started).as_secs_f64();
+        Notice::Check { name, command, tree: tree.clone(), passed, cached: false, seconds }
     }
 }

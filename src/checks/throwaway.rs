@@ -4,7 +4,7 @@
 
 use std::fs;
 
-use spar_actors::{process::time_awake, secrets::redact};
+use spar_actors::secrets::redact;
 
 use super::{Checked, Checker, Trial};
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
     model::{
         check::{Check, CheckKind},
         git::{Commit, Snapshot},
-        mail::{FOR_REVIEW, Notice},
+        mail::FOR_REVIEW,
         work::{ATTACHMENTS, Work},
     },
     repo::Worktree,
@@ -69,15 +69,13 @@ impl Checker {
             worktrees.check_out(id, work).await
         };
         // Copying a project's packages takes seconds. With none, there is nothing to announce.
-        let (checks, started) = (&self.settings.checks, time_awake());
-        let (name, command) =
-            (FOR_REVIEW.to_owned(), "copy what setup and the build made".to_owned());
-        let is_slow = checks.setup.is_some() || checks.build.is_some();
-        if is_slow {
-            self.executor
-                .post(Notice::CheckStart { name: name.clone(), command: command.clone() })
-                .await?;
-        }
+        let checks = &self.settings.checks;
+        let announced = match checks.setup.is_some() || checks.build.is_some() {
+            true => Some(
+                self.executor.announce(FOR_REVIEW, "copy what setup and the build made").await?,
+            ),
+            false => None,
+        };
         let on_base = Work { files: base.clone().into(), ..work.clone() };
         let (built, new, old) = tokio::join!(
             Box::pin(self.build(&work.files)),
@@ -92,11 +90,8 @@ impl Checker {
         let preparation = setup.into_iter().chain(self.builds()).collect();
         let both = Throwaways { work: new, base: old, preparation };
         both.work.attach("base.sh", Some(&both.script(self.repo.runs_elsewhere())))?;
-        if is_slow {
-            let (tree, seconds) = (work.files.tree.clone(), (time_awake() - started).as_secs_f64());
-            self.executor
-                .post(Notice::Check { name, command, tree, passed: true, cached: false, seconds })
-                .await?;
+        if let Some(announced) = announced {
+            self.executor.post(announced.ended(&work.files.tree, true)).await?;
         }
         Ok(both)
     }

@@ -21,7 +21,7 @@ Examples:
   spar daemon --label ready
   spar daemon --label ready --gates auto --cost-usd 20 --once
 
-It never merges, and never forces a push. Its sandbox is `all`, unless it is turned off or --sandbox names another. See docs/daemon.md.";
+It never merges, and never forces a push. Its sandbox is `all`, unless it is turned off or --sandbox names another. See docs/guides/github.md.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_arg("pr", |arg| arg.hide(true)))]

@@ -2,7 +2,7 @@
 
 use clap::Command;
 
-const GROUPS: [(&str, &[&str]); 7] = [
+pub const GROUPS: [(&str, &[&str]); 7] = [
     ("Get started", &["demo", "init", "doctor"]),
     ("Start work", &["run", "build"]),
     ("Steer a run", &["say", "wait", "open", "land", "resume", "stop"]),

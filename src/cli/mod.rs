@@ -19,6 +19,8 @@ mod many;
 mod open;
 mod outcome;
 mod output;
+#[cfg(test)]
+mod reference;
 mod replay;
 mod report;
 mod resume;
@@ -148,7 +150,7 @@ enum Command {
     Report(report::Args),
     /// Repeat a run from its recorded replies, on a new branch
     Replay(replay::Args),
-    /// Print the JSON Schema of a message
+    /// Print the JSON Schema of a message, or of spar.toml
     Schema(schema::Args),
     /// Check a message on stdin
     Validate(validate::Args),

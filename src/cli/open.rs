@@ -127,7 +127,7 @@ fn introduce(row: &RunRow, opened: &Opened, is_shell: bool) {
     for (label, lines) in [
         ("folder", vec![opened.folder.display().to_string()]),
         ("brief", vec![".spar/brief.md".into()]),
-        ("unreviewed", list(&opened.edited)),
+        ("edited", list(&opened.edited)),
         ("services", list(&opened.service_variables)),
     ] {
         let lines: Vec<_> = lines.iter().map(|line| paint.text(Tone::Plain, line)).collect();

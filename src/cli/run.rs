@@ -25,7 +25,7 @@ Examples:
   spar run -m 'Finish the CSV export' --uncommitted
   spar run ticket.md --implementer codex --critic claude --pause-after plan
 
-The implementer runs commands on this machine as you. docs/agents.md says what each agent may do.";
+The implementer runs commands on this machine as you. docs/reference/agents.md says what each agent may do.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

@@ -19,7 +19,7 @@ const EXAMPLES: &str = "\
 Examples:
   spar serve --queue nats://queue.example:4222/app --teams 4
 
-Run it in a clone of the batch's repository. Whoever can publish to the queue can run code on this machine, in the sandbox `all`; see docs/queue.md.";
+Run it in a clone of the batch's repository. Whoever can publish to the queue can run code on this machine, in the sandbox `all`; see docs/reference/queue.md.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

@@ -83,11 +83,11 @@ impl Daemon<'_> {
 
     async fn pull_of(&self, claim: &Claim) -> Result<Option<Pull>> {
         Ok(match (claim.pull, &claim.branch) {
-            (Some(number), _) => Some(self.forge.pull(number).await?),
+            (Some(number), _) => Some(self.pull_numbered(number).await?),
             // Its daemon may have died just after it opened one.
             (None, Some(branch)) => self
                 .destination
-                .pulls_from(&*self.forge, branch)
+                .pulls_from(&self.workspace.repo, &*self.forge, branch)
                 .await?
                 .into_iter()
                 .find(Pull::is_open),

@@ -103,7 +103,7 @@ impl Daemon<'_> {
         let Some(number) = issue.pull.filter(|_| !issue.is_over) else { return Ok(None) };
         match found.pulls.iter().find(|pull| pull.number == number) {
             Some(pull) => Ok(Some(pull.clone())),
-            None => self.forge.pull(number).await.map(Some),
+            None => self.pull_numbered(number).await.map(Some),
         }
     }
 

@@ -5,12 +5,12 @@ use spar_mailbox_schemas::Mode;
 
 use super::{
     Daemon, Found,
-    health::{addressed, blockers_in, comment_key},
+    feedback::{addressed, blockers_in, comment_key},
     wait::Wait,
 };
 use crate::{
-    error::{Error, ErrorKind, Result},
-    forge::{Writers, hidden_text::visible, ticket_of},
+    error::{Error, Result},
+    forge::{Writers, hidden_text::visible, ticket_of, unless_missing},
     model::{
         evidence,
         followed::Followed,
@@ -160,10 +160,7 @@ impl Daemon<'_> {
     async fn open_blockers(&self, issue: &Issue) -> Result<Vec<String>> {
         let mut all = self.forge.blockers(issue.number).await?;
         for number in blockers_in(&visible(issue.body.as_deref().unwrap_or_default())) {
-            match self.forge.issue(number).await {
-                Err(error) if error.kind == ErrorKind::Usage => {}
-                found => all.push(found?),
-            }
+            all.extend(unless_missing(self.forge.issue(number).await)?);
         }
         all.retain(|blocker| blocker.state == "open" && blocker.html_url != issue.html_url);
         Ok(all.iter().map(|blocker| format!("#{}", blocker.number)).collect())

@@ -3,14 +3,15 @@
 //! It looks at one issue at a time, while its runs go on beside that. Whatever it decides is journaled before it
 //! acts, and whatever it writes on the forge carries a mark. So after a kill it only has to look again.
 
+mod ci;
 mod claim;
 mod feedback;
 mod follow;
-mod health;
 mod intake;
 mod lead;
 mod record;
 mod report;
+mod round;
 mod wait;
 
 use std::{
@@ -218,23 +219,18 @@ impl Daemon<'_> {
         if all || self.teams.borrow().values().any(|team| team.result.is_some()) {
             active.append(&mut self.queued.borrow_mut());
         }
-        let mut followed: BTreeMap<_, _> =
-            self.journal().issues()?.into_iter().map(|one| (one.address.clone(), one)).collect();
-        for issue in followed.values_mut().filter(|issue| issue.owner == self.id) {
+        let mut known = self.journal().issues()?;
+        for issue in known.iter_mut().filter(|issue| issue.owner == self.id) {
             self.collect(issue).await?;
         }
         let issues = self.forge.labelled(&self.settings.labels).await?;
-        for issue in &issues {
-            let new = Followed {
-                number: issue.number,
-                address: issue.html_url.clone(),
-                owner: self.id.clone(),
-                ..Followed::default()
-            };
-            followed.entry(issue.html_url.clone()).or_insert(new);
+        if all {
+            self.forge.api().follow_rename().await?;
         }
-        let mut followed: Vec<_> =
-            followed.into_values().filter(|issue| issue.owner == self.id).collect();
+        for listed in &issues {
+            self.recognise(listed, &mut known).await?;
+        }
+        let mut followed = Vec::from_iter(known.into_iter().filter(|issue| issue.owner == self.id));
         followed.retain(|issue| all || active.contains(&issue.number));
         followed.sort_by_key(|issue| (issue.item.is_none(), issue.number));
         let has_pulls = followed.iter().any(|issue| issue.pull.is_some() && !issue.is_over);
@@ -245,6 +241,41 @@ impl Daemon<'_> {
             faults.extend(followed.err().map(|error| error.at(format_args!("#{}", issue.number))));
         }
         Error::gather(faults)
+    }
+
+    /// Finds `listed` among the `known` issues, even under an earlier name of the repository, or else adds it.
+    async fn recognise(&self, listed: &Issue, known: &mut Vec<Followed>) -> Result<()> {
+        let (id, address) = (listed.id, listed.html_url.clone());
+        let moved = |own: &Followed| {
+            own.number == listed.number && own.id.is_none_or(|own| Some(own) == id)
+        };
+        let at = known
+            .iter()
+            .position(|own| own.address == address)
+            .or_else(|| known.iter().position(moved));
+        let Some(own) = at.map(|at| &mut known[at]) else {
+            let owner = self.id.clone();
+            known.push(Followed {
+                number: listed.number,
+                address,
+                id,
+                owner,
+                ..Followed::default()
+            });
+            return Ok(());
+        };
+        if own.owner != self.id || (own.address == address && own.id == id) {
+            return Ok(());
+        }
+        let old = Entry::forget_issue(own);
+        *own = Followed { address, id, ..own.clone() };
+        self.journal().writer()?.write([old, Entry::issue(own)]).await
+    }
+
+    /// One that has been deleted counts as closed.
+    async fn pull_numbered(&self, number: u64) -> Result<Pull> {
+        let found = forge::unless_missing(self.forge.pull(number).await)?;
+        Ok(found.unwrap_or(Pull { number, state: "closed".into(), ..Pull::default() }))
     }
 
     fn journal(&self) -> &Journal {

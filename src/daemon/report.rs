@@ -2,11 +2,11 @@
 
 use spar_mailbox_schemas::Message;
 
-use super::{Daemon, health, wait::Wait};
+use super::{Daemon, feedback, wait::Wait};
 use crate::{
     digest::digest,
     error::Result,
-    forge::{Writers, fit},
+    forge::{Writers, fit, unless_missing},
     journal::runs::RunRow,
     model::{
         followed::{Followed, Source},
@@ -18,19 +18,16 @@ use crate::{
 };
 
 impl Daemon<'_> {
-    /// Brings the issue's one comment up to date.
+    /// Brings the comment that shows the issue's state up to date.
     pub(super) async fn show(&self, issue: &mut Followed, wait: &Wait) -> Result<()> {
         if matches!(wait, Wait::OtherDaemon) || (issue.comment.is_none() && !wait.is_announced()) {
             return Ok(());
         }
-        let text = view::state(
-            issue,
-            self.journal().run_of_issue(issue)?.as_ref().map(|run| &*run.id),
-            wait.detail().as_deref(),
-        );
+        let (run, detail) = (self.journal().run_of_issue(issue)?, wait.detail());
+        let text = view::state(issue, run.as_ref().map(|run| &*run.id), detail.as_deref());
         let shown = digest(&text);
         let found = match issue.comment.clone() {
-            Some((_, before)) if before == shown => return Ok(()),
+            Some((_, before)) if before == shown => return self.ask(issue, wait).await,
             Some((id, _)) => Some(id),
             None => self.marked(self.forge.comments(issue.number).await?, &mark("state")).await?,
         };
@@ -39,11 +36,37 @@ impl Daemon<'_> {
             _ => {
                 issue.comment = None;
                 self.save(issue).await?;
+                // The comment may have been deleted with the issue itself.
+                if found.is_some()
+                    && unless_missing(self.forge.issue(issue.number).await)?.is_none()
+                {
+                    return Ok(());
+                }
+                issue.asked = question(issue, wait);
                 self.forge.add_comment(issue.number, &text).await?
             }
         };
         issue.own.insert(id);
         issue.comment = Some((id, shown));
+        self.ask(issue, wait).await
+    }
+
+    /// An edit notifies no one, so whatever needs a person gets a new comment as well.
+    async fn ask(&self, issue: &mut Followed, wait: &Wait) -> Result<()> {
+        let Some(key) = question(issue, wait).filter(|key| issue.asked.as_ref() != Some(key))
+        else {
+            return Ok(());
+        };
+        let mark = mark(&format!("question {key}"));
+        let id = match self.marked(self.forge.comments(issue.number).await?, &mark).await? {
+            Some(id) => id,
+            None => {
+                let text = view::waiting(issue, wait.detail().as_deref());
+                self.forge.add_comment(issue.number, &format!("{mark}\n{text}\n")).await?
+            }
+        };
+        issue.own.insert(id);
+        issue.asked = Some(key);
         Ok(())
     }
 
@@ -68,7 +91,7 @@ impl Daemon<'_> {
             let (summaries, mut points) = (self.summaries(run, round.after)?, Vec::new());
             let named = |part: &str| mark(&format!("reply {} {}{part}", run.id, round.after));
             for (one, number) in round.feedback.iter().zip(1..) {
-                let answer = health::answer(&summaries, number);
+                let answer = feedback::answer(&summaries, number);
                 match &one.source {
                     Source::Thread(last) => {
                         let (mark, reviews) =
@@ -133,4 +156,10 @@ impl Daemon<'_> {
         }
         Ok(all)
     }
+}
+
+/// What tells this need of a person from an earlier one. `None` if `wait` needs no one.
+fn question(issue: &Followed, wait: &Wait) -> Option<String> {
+    let parts = (issue.labelled, issue.rounds, &issue.waiting, wait.detail());
+    wait.needs_person().then(|| digest(&parts)[..16].into())
 }

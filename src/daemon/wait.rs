@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use crate::{error::Error, model::outcome::State};
+use crate::{
+    error::{Error, ErrorKind},
+    model::outcome::State,
+};
 
 pub enum Wait {
     WriterToLabel,
@@ -42,6 +45,14 @@ impl Wait {
             self,
             FreshLabel | Run | Refused(_) | Ci | MoreRounds(_) | Merge(_) | Reply(..) | Retry(_)
         )
+    }
+
+    /// Whether nothing will happen until a person acts.
+    pub fn needs_person(&self) -> bool {
+        match self {
+            Self::Refused(error) => error.kind == ErrorKind::Usage,
+            _ => matches!(self, Self::FreshLabel | Self::MoreRounds(_) | Self::Reply(..)),
+        }
     }
 
     /// A question, or why no run can start.

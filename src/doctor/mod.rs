@@ -1,29 +1,22 @@
 //! `spar doctor`: all that a run needs, checked without calling a model.
 
+mod agents;
 mod checks;
 
 use std::{path::Path, time::Duration};
 
 pub use checks::Depth;
 use serde::Serialize;
-use spar_actors::agents::{AgentKind, AgentSpec};
-use spar_mailbox_schemas::Role;
 
 use crate::api::new_id;
 use crate::{
     error::{Error, Result},
     files, forge,
-    inputs::{config::Config, text::headline},
+    inputs::config::Config,
     journal::Journal,
     macros::regex,
-    model::forge::ForgeKind,
-    model::{
-        options::Options,
-        roles::{RoleAgent, Roles},
-        sandbox::{SandboxChoice, SandboxMode},
-    },
-    repo::{Call, Repo, tool},
-    team::require_sandbox,
+    model::{forge::ForgeKind, options::Options, sandbox::SandboxChoice},
+    repo::{Repo, tool},
 };
 
 const OLDEST_GIT: (u32, u32) = (2, 31);
@@ -77,13 +70,17 @@ pub async fn diagnose(
         Health::Error,
         config.clone().and_then(|config| configuration(&config, root)),
     );
+    let confined = match (&repo, &config) {
+        (Some(repo), Ok(config)) => Some(sandbox(repo, config).await),
+        _ => None,
+    };
     if let Ok(config) = &config {
-        doctor.agents(config, folder).await;
+        doctor.agents(config, folder, confined.as_ref().and_then(|repo| repo.as_ref().ok())).await;
         doctor.note("worktrees", Health::Error, worktrees(config));
     }
     if let Some(repo) = &repo {
-        if let Ok(config) = &config
-            && doctor.sandbox(repo, config).await
+        if let (Ok(config), Some(confined)) = (&config, confined)
+            && doctor.sandbox(confined)
             && let Err(error) = doctor.checks(repo, config, &depth).await
         {
             doctor.note("checks", Health::Warning, Err(error));
@@ -95,7 +92,7 @@ pub async fn diagnose(
             if config.forge.kind == ForgeKind::Gitea {
                 forge.repository().await?;
             }
-            Ok(format!("logged in, for {}", forge.api().project.path))
+            Ok(format!("logged in, for {}", forge.api().project().path))
         };
         let login =
             patiently(login).await.map_err(|error| error.at("issues and --pr will not work"));
@@ -107,8 +104,8 @@ pub async fn diagnose(
 
 impl Doctor {
     /// Says whether checks can run.
-    async fn sandbox(&mut self, repo: &Repo, config: &Config) -> bool {
-        let repo = match sandbox(repo, config).await {
+    fn sandbox(&mut self, confined: Result<Repo>) -> bool {
+        let repo = match confined {
             Ok(repo) => repo,
             Err(error) => return self.note("sandbox", Health::Error, Err(error)),
         };
@@ -142,40 +139,6 @@ impl Doctor {
         };
         self.note("repository", Health::Error, usable.await);
         repo.ok()
-    }
-
-    /// Each agent that is configured or installed. One that has a role must work.
-    async fn agents(&mut self, config: &Config, folder: &Path) {
-        let roles = Roles::choose(config);
-        let needed = roles.as_ref().map(Roles::names).unwrap_or_default();
-        self.note("roles", Health::Error, roles.map(|roles| roles.pairing()));
-        let built_in = AgentKind::BUILT_IN.map(|kind| kind.to_string());
-        let others = built_in
-            .iter()
-            .filter(|&name| !config.agents.contains_key(name) && which::which(name).is_ok());
-        for name in config.agents.keys().chain(others) {
-            let if_failed = if needed.contains(name) { Health::Error } else { Health::Warning };
-            let spec = RoleAgent::new(config, name, Role::Implementer).map(|role| role.agent);
-            let version = patiently(async { version(&spec.clone()?, folder).await }).await;
-            self.note(name, if_failed, version.clone());
-            let (Ok(spec), Ok(version)) = (spec, version) else { continue };
-            if let Some(error) = too_old(spec.kind, &version) {
-                self.note(name, Health::Warning, Err(error));
-            }
-            // Only a warning, because an agent with a provider of its own needs no login.
-            if let Some(check) = spec.kind.profile().login_check {
-                self.note(name, Health::Warning, patiently(login(&spec, &check, folder)).await);
-            }
-            // Where that cannot start inside spar's, it is turned off.
-            if config.sandbox_mode() != SandboxMode::All
-                && let Some(tried) = require_sandbox(&spec, folder)
-                    .await
-                    .map(|works| works.then(|| "its sandbox starts".into()))
-                    .transpose()
-            {
-                self.note(name, if_failed, tried);
-            }
-        }
     }
 }
 
@@ -224,45 +187,5 @@ fn worktrees(config: &Config) -> Result<String> {
     probe.map(|_| folder.display().to_string()).ok_or_else(|| {
         Error::usage(format!("cannot write in {}", folder.display()))
             .hint("set `worktrees` under [paths] to a folder that you can write to")
-    })
-}
-
-fn call(spec: &AgentSpec, args: &[&str], folder: &Path) -> Call {
-    let first = spec.command[1..].iter().map(String::as_str);
-    tool(folder, &spec.command[0], &first.chain(args.iter().copied()).collect::<Vec<_>>())
-}
-
-async fn version(spec: &AgentSpec, folder: &Path) -> Result<String> {
-    if !AgentKind::BUILT_IN.contains(&spec.kind) {
-        // Starting an unknown program might start a paid turn.
-        return Ok(format!("{} is there; it was not started", spec.command[0]));
-    }
-    match call(spec, &["--version"], folder).text().await {
-        Ok(version) => Ok(headline(&version, 60)),
-        Err(error) => Err(Error::usage(headline(&error.message, 300))
-            .hint(format!("install {} again", spec.kind))),
-    }
-}
-
-/// Only a warning, since an older one may work.
-fn too_old(kind: AgentKind, version: &str) -> Option<Error> {
-    let found = regex!(r"(\d+)\.(\d+)\.(\d+)").captures(version)?;
-    let oldest @ [major, minor, patch] = kind.oldest_version()?;
-    ([1, 2, 3].map(|at| found[at].parse().unwrap_or(u32::MAX)) < oldest).then(|| {
-        Error::usage(format!(
-            "{} is older than {major}.{minor}.{patch}, the oldest that spar is tested with, and may refuse its flags",
-            &found[0]
-        ))
-        .hint(format!("update {kind}"))
-    })
-}
-
-async fn login(spec: &AgentSpec, check: &[&str], folder: &Path) -> Result<String> {
-    let answer = call(spec, check, folder).succeeds().await?.then(|| "has a login".into());
-    answer.ok_or_else(|| {
-        Error::usage(
-            "says that it is not logged in, which is fine if it has a key or provider of its own",
-        )
-        .hint(spec.kind.profile().login)
     })
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, ops::Range};
 
 use crate::{
-    inputs::{plan::footprint::is_test, text::mentions},
+    inputs::{is_test, text::mentions},
     macros::regex,
 };
 

@@ -2,7 +2,7 @@
 
 use super::source::{is_code, is_manifest};
 use crate::{
-    inputs::{plan::footprint::is_test, text::mentions},
+    inputs::{is_test, text::mentions},
     macros::regex,
     model::{diff::FileDiff, results::TestResults},
 };

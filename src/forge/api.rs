@@ -63,7 +63,7 @@ pub trait Transport {
 }
 
 pub struct Api {
-    pub project: Project,
+    project: RefCell<Project>,
     transport: Box<dyn Transport>,
     /// The last answer for each path that has an ETag, and when it was last used.
     answers: RefCell<HashMap<String, (Rc<Response>, Timestamp)>>,
@@ -91,7 +91,30 @@ impl std::error::Error for Status {}
 impl Api {
     pub fn new(project: Project, transport: impl Transport + 'static) -> Self {
         let (answers, not_before, leaves_reserve) = Default::default();
-        Self { project, transport: Box::new(transport), answers, not_before, leaves_reserve }
+        Self {
+            project: project.into(),
+            transport: Box::new(transport),
+            answers,
+            not_before,
+            leaves_reserve,
+        }
+    }
+
+    pub fn project(&self) -> Project {
+        self.project.borrow().clone()
+    }
+
+    /// Takes the project's new name, if it has been renamed or transferred. Only a read follows a redirect.
+    pub async fn follow_rename(&self) -> Result<()> {
+        let path = self.current_path(&self.project().path).await?;
+        self.project.borrow_mut().path = path;
+        Ok(())
+    }
+
+    /// The `owner/name` that the repository at `path` has now.
+    pub async fn current_path(&self, path: &str) -> Result<String> {
+        let found = unless_hidden(self.get::<Value>(&format!("/repos/{path}")).await)?;
+        Ok(found.unwrap_or_default()["full_name"].as_str().unwrap_or(path).into())
     }
 
     pub fn leave_reserve(&self) {
@@ -168,7 +191,7 @@ impl Api {
     }
 
     async fn request(&self, method: &str, path: &str, body: Option<&Body>) -> Result<Rc<Response>> {
-        let own = format!("repos/{}/{path}", self.project.path);
+        let own = format!("repos/{}/{path}", self.project().path);
         let path = path.strip_prefix('/').unwrap_or(own.trim_end_matches('/'));
         let name = path.split('?').next().unwrap_or(path);
         let known = self
@@ -252,10 +275,24 @@ fn pause_after(answer: &Response, now: Timestamp, leaves_reserve: bool) -> Optio
     }
 }
 
-/// `None` for what is not there, or not shown to this login.
+/// `None` for what is not there.
 pub fn unless_missing<T>(result: Result<T>) -> Result<Option<T>> {
+    unless(&[404, 410], result)
+}
+
+/// `None` for what this login may not ask.
+pub fn unless_forbidden<T>(result: Result<T>) -> Result<Option<T>> {
+    unless(&[403], result)
+}
+
+/// `None` for either, so it means "not known", and never "there is none".
+pub fn unless_hidden<T>(result: Result<T>) -> Result<Option<T>> {
+    unless(&[403, 404, 410], result)
+}
+
+fn unless<T>(statuses: &[u16], result: Result<T>) -> Result<Option<T>> {
     match result {
-        Err(error) if matches!(error.cause(), Some(Status(403 | 404 | 410))) => Ok(None),
+        Err(error) if error.cause().is_some_and(|Status(own)| statuses.contains(own)) => Ok(None),
         result => result.map(Some),
     }
 }

@@ -29,7 +29,7 @@ pub async fn attachments(
     let (forge, mut all) = (reference.forge(repo, config).await?, Vec::<(String, _)>::new());
     for link in links {
         let is_new = all.iter().all(|(old, _)| old != link);
-        let Some(address) = address(&forge.api().project, issue, link).filter(|_| is_new) else {
+        let Some(address) = address(&forge.api().project(), issue, link).filter(|_| is_new) else {
             continue;
         };
         let content =

@@ -10,14 +10,13 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::{
     Forge,
-    api::{Api, Id, Request, Response, Transport, encoded, unless_missing},
+    api::{Api, Id, Request, Response, Transport, encoded, unless_hidden, unless_missing},
+    ci::{CiCheck, CommitStatus},
 };
 use crate::{
     error::{Context, Error, Result},
     macros::regex,
-    model::forge::{
-        CiCheck, CommitStatus, Event, Issue, Label, LineComment, Project, Pull, PullReview, User,
-    },
+    model::forge::{Event, Issue, Label, LineComment, Project, Pull, PullReview, User},
 };
 
 const TOKEN: &str = "GITEA_TOKEN";
@@ -71,15 +70,19 @@ impl Gitea {
         let agent = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .timeout_global(Some(Duration::from_secs(60)))
+            // A renamed repository is found through a redirect.
+            .redirect_auth_headers(ureq::config::RedirectAuthHeaders::SameHost)
             .tls_config(tls.build());
         Ok(Self(Api::new(project, Http { agent: agent.build().into(), url, token })))
     }
 
     /// Only its pages show an issue's history, and only for a public repository.
     async fn history(&self, issue: u64, what: &str) -> Result<Option<Value>> {
-        let path =
-            format!("//{}/issues/{issue}/content-history/{what}comment_id=0", self.0.project.path);
-        let page = unless_missing(self.0.text(&path).await)?;
+        let path = format!(
+            "//{}/issues/{issue}/content-history/{what}comment_id=0",
+            self.0.project().path
+        );
+        let page = unless_hidden(self.0.text(&path).await)?;
         Ok(page.and_then(|page| serde_json::from_str(&page).ok()))
     }
 }
@@ -95,7 +98,7 @@ impl Forge for Gitea {
     }
 
     async fn may_write(&self, login: &str) -> Result<Option<bool>> {
-        match unless_missing(
+        match unless_hidden(
             self.0.get::<Value>(&format!("collaborators/{}/permission", encoded(login))).await,
         )? {
             Some(answer) => Ok(answer["permission"]
@@ -103,7 +106,7 @@ impl Forge for Gitea {
                 .map(|level| ["owner", "admin", "write"].contains(&level))),
             // Only an administrator may ask that. These are the people who can be asked to do the work.
             None => {
-                let all = unless_missing(self.0.get::<Vec<User>>("assignees").await)?;
+                let all = unless_hidden(self.0.get::<Vec<User>>("assignees").await)?;
                 Ok(all.map(|all| all.iter().any(|user| user.login == login)))
             }
         }
@@ -161,7 +164,7 @@ impl Forge for Gitea {
     }
 
     async fn open_draft(&self, head: &str, base: &str, title: &str, body: &str) -> Result<Pull> {
-        let own = format!("{}:", self.0.project.path.split('/').next().unwrap_or_default());
+        let own = format!("{}:", self.0.project().path.split('/').next().unwrap_or_default());
         let head = head.strip_prefix(&own).unwrap_or(head);
         let draft =
             json!({"title": format!("{DRAFT}{title}"), "body": body, "head": head, "base": base});
@@ -227,29 +230,23 @@ impl Forge for Gitea {
     }
 
     /// Only its own Actions have a log that can be asked for. No other address is ever fetched.
-    async fn examine(&self, mut check: CiCheck, commit: &str) -> Result<CiCheck> {
+    async fn examine(&self, check: CiCheck, commit: &str) -> Result<Option<CiCheck>> {
         let Some(address) = check.job.as_ref().filter(|address| address.contains("/actions/runs/"))
         else {
-            return Ok(check);
+            return Ok(Some(check));
         };
         let jobs =
-            unless_missing(self.0.get::<Value>("actions/jobs?status=failure&limit=50").await)?
+            unless_hidden(self.0.get::<Value>("actions/jobs?status=failure&limit=50").await)?
                 .unwrap_or_default();
         let is_it = |job: &&Value| {
             job["head_sha"] == commit
                 && job["html_url"].as_str().is_some_and(|own| own.ends_with(address))
         };
-        if let Some(id) = jobs["jobs"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .find(is_it)
-            .and_then(|job| job["id"].as_u64())
-        {
-            check.log = unless_missing(self.0.text(&format!("actions/jobs/{id}/logs")).await)?
-                .unwrap_or_default();
-        }
-        Ok(check)
+        let Some(job) = jobs["jobs"].as_array().into_iter().flatten().find(is_it) else {
+            return Ok(None);
+        };
+        let log = unless_hidden(self.0.text(&format!("actions/jobs/{}/logs", job["id"])).await)?;
+        Ok(log.map(|log| CiCheck { log, ..check }))
     }
 }
 

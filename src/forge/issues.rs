@@ -36,7 +36,9 @@ impl<'a> Writers<'a> {
 
     /// `None` if the forge will not say.
     async fn ask(&self, User { login }: &User) -> Result<Option<bool>> {
-        if self.bots.iter().any(|bot| bot.eq_ignore_ascii_case(login)) {
+        // GitHub's pages show a bot's name without the ending that its login has.
+        let names = [login.as_str(), login.trim_end_matches("[bot]")];
+        if self.bots.iter().any(|bot| names.iter().any(|name| bot.eq_ignore_ascii_case(name))) {
             return Ok(Some(true));
         } else if login.is_empty() || login.ends_with("[bot]") {
             return Ok(Some(false));
@@ -120,9 +122,9 @@ pub(super) async fn origin(
         return Origin::Stranger;
     }
     // Anyone can write to a project of their own.
-    let (project, ours) = (&forge.api().project, super::of(repo, config).await);
+    let (project, ours) = (forge.api().project(), super::of(repo, config).await);
     let is_ours = ours.is_ok_and(|ours| {
-        let ours = &ours.api().project;
+        let ours = ours.api().project();
         let is_there =
             project.gitea.is_some() || project.host.is_none() || project.host == ours.host;
         ours.path.eq_ignore_ascii_case(&project.path) && ours.gitea == project.gitea && is_there
@@ -141,7 +143,8 @@ pub fn ticket_of(forge: &dyn Forge, issue: Issue, comments: &[(Comment, bool)]) 
         let text = with_assets(visible(comment.text()), &comment.assets);
         format!("\n## Comment by {author}, {standing}\n\n{}\n", fenced(&text))
     }));
-    let name = forge.api().project.path.rsplit('/').next().unwrap_or_default();
+    let path = forge.api().project().path;
+    let name = path.rsplit('/').next().unwrap_or_default();
     let ticket = Ticket::parse(&text, Some(&format!("{name}-{}", issue.number)))?;
     Ok(Ticket { issue: Some(issue.html_url), origin: Origin::Stranger, ..ticket })
 }

@@ -1,9 +1,10 @@
 //! Forges, which have issues and pull requests; and other trackers, through the user's commands.
 //!
-//! A forge is one file that implements [`Forge`]. Its provided methods speak GitHub's API, which Gitea copies.
+//! A forge implements [`Forge`]. Its provided methods speak GitHub's API, which Gitea copies.
 
 mod api;
 mod attachments;
+pub mod ci;
 mod gitea;
 mod github;
 pub mod hidden_text;
@@ -16,17 +17,20 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde_json::json;
 
-use self::api::{Api, Id, encoded};
+use self::{
+    api::{Api, Id, encoded},
+    ci::CiCheck,
+};
 use crate::{
     error::{Error, Result},
     inputs::config::Config,
     macros::regex,
     model::forge::{
-        CiCheck, Comment, Event, ForgeKind, Issue, LineComment, Project, Pull, PullReview,
-        Repository,
+        Comment, Event, ForgeKind, Issue, LineComment, Project, Pull, PullReview, Repository,
     },
     repo::Repo,
 };
+pub use api::unless_missing;
 pub use attachments::attachments;
 pub use issues::{Writers, ticket_of, tickets};
 pub use pulls::{PullRequest, fit};
@@ -83,10 +87,8 @@ pub trait Forge {
     /// Says whether it is still there, and ours to edit.
     async fn edit_comment(&self, id: u64, body: &str) -> Result<bool> {
         let path = format!("issues/comments/{id}");
-        Ok(api::unless_missing(
-            self.api().send::<Id>("PATCH", &path, &json!({"body": body})).await,
-        )?
-        .is_some())
+        Ok(api::unless_hidden(self.api().send::<Id>("PATCH", &path, &json!({"body": body})).await)?
+            .is_some())
     }
 
     async fn pull(&self, number: u64) -> Result<Pull> {
@@ -133,8 +135,9 @@ pub trait Forge {
     /// The latest result of each of CI's checks on a commit.
     async fn checks(&self, commit: &str) -> Result<Vec<CiCheck>>;
 
-    /// A failed check of `commit`, with its log and with what shows that it never ran.
-    async fn examine(&self, check: CiCheck, commit: &str) -> Result<CiCheck>;
+    /// A failed check of `commit`, with its log and with what shows that it never ran. `None` if it has a log
+    /// that cannot be read.
+    async fn examine(&self, check: CiCheck, commit: &str) -> Result<Option<CiCheck>>;
 }
 
 /// An issue or a pull request, as a user names it.
@@ -171,32 +174,38 @@ impl Reference {
             let own = url.split('/').nth(2).unwrap_or_default().trim_start_matches("www.");
             project.host.as_ref().is_none_or(|host| host.eq_ignore_ascii_case(own))
         };
-        open(repo, Project { gitea: gitea_url(config)?.filter(is_there), ..project })
+        connect(repo, Project { gitea: gitea_url(config)?.filter(is_there), ..project }).await
     }
 }
 
 /// The project that this checkout is of. For a fork on GitHub, that is the one upstream.
 pub async fn of(repo: &Repo, config: &Config) -> Result<Box<dyn Forge>> {
-    let project = match gitea_url(config)? {
+    match gitea_url(config)? {
         Some(url) => {
             let remote = config.remote();
             let path = pulls::path_of(&repo.remote_url(remote).await?).map(String::from);
             let path = path.ok_or_else(|| {
                 Error::usage(format!("the address of {remote} does not end in owner/name"))
             })?;
-            Project { host: None, path, gitea: Some(url) }
+            connect(repo, Project { host: None, path, gitea: Some(url) }).await
         }
         None => {
             let address = github::address(repo).await?;
             let project =
                 Reference::parse(&format!("{address}/issues/1")).and_then(|found| found.project);
-            project.ok_or_else(|| Error::failure("gh did not name a repository"))?
+            open(repo, project.ok_or_else(|| Error::failure("gh did not name a repository"))?)
         }
-    };
-    open(repo, project)
+    }
 }
 
-pub fn open(repo: &Repo, project: Project) -> Result<Box<dyn Forge>> {
+/// For a project whose name may be an old one.
+async fn connect(repo: &Repo, project: Project) -> Result<Box<dyn Forge>> {
+    let forge = open(repo, project)?;
+    forge.api().follow_rename().await?;
+    Ok(forge)
+}
+
+fn open(repo: &Repo, project: Project) -> Result<Box<dyn Forge>> {
     Ok(match project.gitea.clone() {
         Some(url) => Box::new(gitea::Gitea::new(url, project)?),
         None => Box::new(github::Github::new(repo, project)),

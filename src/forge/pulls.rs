@@ -46,16 +46,14 @@ impl Destination {
         forge: &dyn Forge,
         branch: impl Fn(&str) -> Option<&'a str>,
     ) -> Result<Self> {
-        let (remote, project) = (config.remote(), forge.api().project.clone());
-        let url = repo.remote_url(remote).await?;
+        let (remote, project) = (config.remote(), forge.api().project());
+        repo.remote_url(remote).await?;
         let upstream = remote_of(repo, forge).await?.unwrap_or(remote.into());
         let base = match branch(&format!("{upstream}/")) {
             Some(branch) => branch.into(),
             None => forge.repository().await?.default_branch,
         };
-        let owner =
-            path_of(&url).unwrap_or(&project.path).split('/').next().unwrap_or_default().into();
-        Ok(Self { project, upstream, base, remote: remote.into(), owner })
+        Ok(Self { project, upstream, base, remote: remote.into() })
     }
 
     /// Checks, before any agent is paid, that work on `base` can be sent.
@@ -109,27 +107,36 @@ impl Destination {
         title: &str,
         body: &str,
     ) -> Result<String> {
-        let forge = super::open(repo, self.project.clone())?;
+        let forge = super::connect(repo, self.project.clone()).await?;
         let mark = format!("<!-- spar run {run} -->");
         // A closed one may be another run's, from a branch that had the same name.
         let is_ours = |pull: &Pull| {
             pull.is_open() || pull.body.as_ref().is_some_and(|body| body.contains(&mark))
         };
         let body = format!("{mark}\n{}", fit(body));
-        let pull = match self.pulls_from(&*forge, branch).await?.into_iter().find(is_ours) {
+        let pull = match self.pulls_from(repo, &*forge, branch).await?.into_iter().find(is_ours) {
             Some(closed) if !closed.is_open() => closed,
             Some(open) => forge.edit_pull(&open, title, &body).await?,
-            None => forge.open_draft(&self.head(branch), &self.base, title, &body).await?,
+            None => {
+                let head = format!("{}:{branch}", self.owner(repo, &*forge).await?);
+                forge.open_draft(&head, &self.base, title, &body).await?
+            }
         };
         Ok(pull.html_url)
     }
 
     /// The pull requests from `branch` of the remote, in any state.
-    pub async fn pulls_from(&self, forge: &dyn Forge, branch: &str) -> Result<Vec<Pull>> {
-        let mut pulls = forge.pulls_from(&self.head(branch)).await?;
+    pub async fn pulls_from(
+        &self,
+        repo: &Repo,
+        forge: &dyn Forge,
+        branch: &str,
+    ) -> Result<Vec<Pull>> {
+        let own = self.owner(repo, forge).await?;
+        let mut pulls = forge.pulls_from(&format!("{own}:{branch}")).await?;
         // A forge may list them all, and someone's fork may have a branch of the same name.
         let is_own = |name: &str| {
-            name.split_once('/').is_none_or(|(owner, _)| owner.eq_ignore_ascii_case(&self.owner))
+            name.split_once('/').is_none_or(|(owner, _)| owner.eq_ignore_ascii_case(&own))
         };
         pulls.retain(|Pull { head, .. }| {
             head.branch == branch && head.repo.iter().all(|repo| is_own(&repo.full_name))
@@ -137,8 +144,14 @@ impl Destination {
         Ok(pulls)
     }
 
-    fn head(&self, branch: &str) -> String {
-        format!("{}:{branch}", self.owner)
+    /// Who owns the remote now. Its address still works after a transfer, and names the old owner.
+    async fn owner(&self, repo: &Repo, forge: &dyn Forge) -> Result<String> {
+        let (url, project) = (repo.remote_url(&self.remote).await?, forge.api().project().path);
+        let path = match path_of(&url) {
+            Some(path) if path != project => forge.api().current_path(path).await?,
+            _ => project,
+        };
+        Ok(path.split('/').next().unwrap_or_default().into())
     }
 }
 
@@ -151,7 +164,7 @@ impl PullRequest {
         // A maintainer can open one from a stranger's fork, to which the stranger then pushes.
         let is_theirs = |user: &&User| {
             let name = head.repo.as_ref().map_or("", |from| &from.full_name).to_lowercase();
-            name == forge.api().project.path.to_lowercase()
+            name == forge.api().project().path.to_lowercase()
                 || name.starts_with(&format!("{}/", user.login.to_lowercase()))
         };
         let origin = origin(repo, &*forge, config, user.as_ref().filter(is_theirs)).await;
@@ -161,7 +174,7 @@ impl PullRequest {
         let base = repo.obtain(&source, &base.sha).await?;
         let description = format!("{title}\n\n{}", body.unwrap_or_default());
         Ok(Self {
-            place: PullRef { project: forge.api().project.clone(), number, address: html_url },
+            place: PullRef { project: forge.api().project(), number, address: html_url },
             range: format!("{}..{}", base.id, head.id),
             description,
             origin,
@@ -173,22 +186,32 @@ impl PullRef {
     /// Adds a comment on the commit that was reviewed. It neither approves nor blocks.
     pub async fn post(&self, repo: &Repo, head: &CommitId, report: &str, mark: &str) -> Result<()> {
         let body = format!("{}\n{mark}\n", fit(report));
-        super::open(repo, self.project.clone())?.add_review(self.number, head, &body).await
+        let forge = super::connect(repo, self.project.clone()).await?;
+        forge.add_review(self.number, head, &body).await
     }
 
     /// Whether a review with `mark` has been posted.
     pub async fn has_review(&self, repo: &Repo, mark: &str) -> Result<bool> {
-        let reviews = super::open(repo, self.project.clone())?.reviews(self.number).await?;
+        let forge = super::connect(repo, self.project.clone()).await?;
+        let reviews = forge.reviews(self.number).await?;
         Ok(reviews.iter().filter_map(|review| review.body.as_ref()).any(|body| body.contains(mark)))
     }
 }
 
-/// The checkout's remote for the project.
+/// The checkout's remote for the project, by its name now or an earlier one.
 async fn remote_of(repo: &Repo, forge: &dyn Forge) -> Result<Option<String>> {
-    let is_ours = |(_, url): &(String, String)| {
-        path_of(url).is_some_and(|path| path.eq_ignore_ascii_case(&forge.api().project.path))
-    };
-    Ok(repo.remotes().await?.into_iter().find(is_ours).map(|(name, _)| name))
+    let (project, remotes) = (forge.api().project().path, repo.remotes().await?);
+    let paths =
+        Vec::from_iter(remotes.iter().filter_map(|(name, url)| Some((name, path_of(url)?))));
+    if let Some((name, _)) = paths.iter().find(|(_, path)| path.eq_ignore_ascii_case(&project)) {
+        return Ok(Some(name.to_string()));
+    }
+    for (name, path) in paths {
+        if forge.api().current_path(path).await?.eq_ignore_ascii_case(&project) {
+            return Ok(Some(name.clone()));
+        }
+    }
+    Ok(None)
 }
 
 /// The `owner/name` at the end of a remote's address.

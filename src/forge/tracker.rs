@@ -24,7 +24,9 @@ pub async fn fetch_ticket(repo: &Repo, config: &Config, name: &Path) -> Result<O
             None if regex!(r"^[A-Z][A-Z\d]+-\d+$").is_match(key) => Err(Error::usage(format!(
                 "cannot read the ticket {key}: it is no file, and no tracker's key"
             ))
-            .hint("to fetch it from a tracker, add one under [trackers]; see docs/github.md")),
+            .hint(
+                "to fetch it from a tracker, add one under [trackers]; see docs/guides/github.md",
+            )),
             None => Ok(None),
         };
     };

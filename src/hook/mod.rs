@@ -140,7 +140,9 @@ impl Hook {
         let clone = run.services.checker.installer.clean.path().display().to_string();
         let mut outcome = run.lead().await?;
         // An agent that is shown a path in the clone would edit the file there.
-        let in_checkout = |reason: StopReason| reason.map(|text| text.replace(&format!("{clone}/"), "").replace(&clone, "."));
+        let in_checkout = |reason: StopReason| {
+            reason.map(|text| text.replace(&format!("{clone}/"), "").replace(&clone, "."))
+        };
         outcome.reason = outcome.reason.map(in_checkout);
         Ok(Report::of(&outcome))
     }

@@ -15,12 +15,14 @@ pub mod roles;
 mod sandbox;
 pub mod spec;
 pub mod specialists;
+mod test_path;
 pub mod text;
 pub mod ticket;
 mod toml_file;
 pub mod user_config;
 
 pub use globs::globs;
+pub use test_path::is_test;
 
 /// Parses a typed word as the JSON string of the same spelling.
 pub fn word<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {

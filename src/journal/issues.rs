@@ -55,6 +55,10 @@ impl Journal {
 }
 
 impl Entry {
+    pub fn forget_issue(issue: &Followed) -> Self {
+        entry!("DELETE FROM issues WHERE address = ?", issue.address)
+    }
+
     pub fn issue(issue: &Followed) -> Self {
         entry!("REPLACE INTO issues VALUES (?, ?, ?)", issue.address, issue.item, to_json(issue))
             .synced()

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use spar_actors::turn::{Tier, Usage};
 use spar_mailbox_schemas::Role;
@@ -16,7 +17,7 @@ pub struct TurnCost {
 }
 
 /// In dollars for a million tokens.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prices {
     input: Price,
@@ -28,7 +29,7 @@ pub struct Prices {
     strong: Option<Box<Self>>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
 struct Price(f64);
 

@@ -12,6 +12,8 @@ use super::{forge::LineComment, git::CommitId};
 pub struct Followed {
     pub number: u64,
     pub address: String,
+    /// The forge's id for it.
+    pub id: Option<u64>,
     /// Which daemon of the repository has it.
     pub owner: String,
     /// The id of the event that last labelled it.
@@ -32,6 +34,8 @@ pub struct Followed {
     pub waiting: String,
     /// The id of the comment that shows the state, and a digest of what it shows.
     pub comment: Option<(u64, String)>,
+    /// A digest of the last question that has had a comment of its own.
+    pub asked: Option<String>,
     /// The ids of spar's other comments.
     pub own: BTreeSet<u64>,
     /// The keys of all feedback that has been passed on or passed over.

@@ -1,6 +1,7 @@
 //! Places on a forge, and what it says of them. The fields have the names of GitHub's API, which Gitea copies.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::git::Commit;
@@ -8,8 +9,9 @@ use super::git::Commit;
 /// How each comment of a daemon's begins.
 pub const MARK: &str = "<!-- spar ";
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(extend("enum" = ["github", "gitea", "forgejo"]))]
 pub enum ForgeKind {
     #[default]
     Github,
@@ -36,9 +38,8 @@ pub struct Destination {
     /// The remote that has the project, and its branch that the work is for.
     pub upstream: String,
     pub base: String,
-    /// The remote that is pushed to, which may be a fork, and who owns that.
+    /// The remote that is pushed to, which may be a fork.
     pub remote: String,
-    pub owner: String,
 }
 
 /// The pull request that a run takes over from one that is in no journal here.
@@ -95,6 +96,8 @@ impl Label {
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Issue {
+    /// It stays the same when the repository is renamed.
+    pub id: Option<u64>,
     pub number: u64,
     pub title: String,
     pub body: Option<String>,
@@ -169,7 +172,7 @@ pub struct LineComment {
     pub comment: Comment,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 pub struct Pull {
     pub number: u64,
     pub html_url: String,
@@ -207,57 +210,4 @@ pub struct PullReview {
     /// Only Gitea has these two.
     pub dismissed: bool,
     pub comments_count: u32,
-}
-
-/// One of CI's checks on a commit.
-#[derive(Clone, Debug)]
-pub struct CiCheck {
-    pub name: String,
-    pub state: CiState,
-    /// What it says of its result.
-    pub said: String,
-    /// What the forge finds its log by.
-    pub job: Option<String>,
-    pub log: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum CiState {
-    Pending,
-    Passed,
-    Skipped,
-    Failed,
-    /// Or it was cancelled, or broke down.
-    NeverRan,
-}
-
-#[derive(Debug, Deserialize)]
-pub struct CommitStatus {
-    id: u64,
-    context: String,
-    #[serde(alias = "status")]
-    state: String,
-    description: Option<String>,
-    target_url: Option<String>,
-}
-
-impl CommitStatus {
-    /// The last word of each check.
-    pub fn latest(mut all: Vec<Self>) -> impl Iterator<Item = CiCheck> {
-        all.sort_by_key(|status| (status.context.clone(), std::cmp::Reverse(status.id)));
-        all.dedup_by(|older, newer| older.context == newer.context);
-        all.into_iter().map(|Self { context, state, description, target_url, .. }| CiCheck {
-            name: context,
-            state: match &*state {
-                "pending" => CiState::Pending,
-                "success" => CiState::Passed,
-                "failure" => CiState::Failed,
-                "error" => CiState::NeverRan,
-                _ => CiState::Skipped,
-            },
-            said: description.unwrap_or_default(),
-            job: target_url,
-            log: String::new(),
-        })
-    }
 }

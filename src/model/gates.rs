@@ -2,12 +2,13 @@
 
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use spar_mailbox_schemas::Mode;
 
 pub const ALL: [Mode; 3] = [Mode::Spec, Mode::Plan, Mode::Diff];
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "Written")]
 pub enum Gates {
     /// The diff's alone, unless the worker asks for a spec and a plan.
@@ -15,7 +16,7 @@ pub enum Gates {
     List(Vec<Mode>),
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected \"auto\", or a list such as [\"plan\", \"diff\"]")]
 enum Written {
     Text(String),

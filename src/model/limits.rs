@@ -7,30 +7,43 @@ use std::{
     time::Duration,
 };
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use spar_mailbox_schemas::Confidence;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
+    /// Rounds of review for each gate.
     pub rounds: NonZeroU32,
+    /// Fresh pairs of agents after an error, and fresh tries for each reviewer.
     pub retries: u8,
+    /// How often a malformed reply is asked for again.
     pub reasks: u8,
-    /// Unset, it depends on the agent.
+    /// How long a role that reviews may be silent. Unset, it is 10 minutes, or 120 s for a `command` agent.
     pub critic_timeout: Option<Span>,
+    /// How long another role, or a check, may be silent.
     pub idle_timeout: Span,
+    /// How long one turn or check may take.
     pub turn_timeout: Span,
+    /// How long one of spar's own processes may leave heartbeats unanswered.
     pub heartbeat_timeout: Span,
-    /// Unset, it depends on how long the checks take.
+    /// The time for all checks of the work, without setup. Unset, it is 45 minutes, or more for a slow suite.
     pub check_budget: Option<Span>,
+    /// The time for the mutants of one tree. Unset, it is 10 minutes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mutate_budget: Option<Span>,
+    /// A finding with less confidence than this never blocks.
     pub confidence: Confidence,
+    /// How many workers, or reviewers, work at once.
     pub workers: NonZeroU32,
+    /// How many runs go on at once, in `batch`, `daemon`, `serve` and `calibrate`.
     pub teams: NonZeroU32,
-    /// How many teams' worktrees are kept for later runs.
+    /// How many teams' worktrees are kept, with their installs, for later runs.
     pub pool: u16,
+    /// The most dollars that a run may spend.
     pub cost_usd: Option<Dollars>,
+    /// The most tokens that a run may use, without those read from a cache.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tokens: Option<NonZeroU64>,
 }
@@ -91,7 +104,7 @@ impl Default for Limits {
 }
 
 /// A length of time that is safe to add to a clock.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(into = "String", try_from = "String")]
 pub struct Span(Duration);
 
@@ -125,7 +138,7 @@ impl From<Span> for String {
 }
 
 /// An amount above zero.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
 pub struct Dollars(f64);
 

@@ -1,5 +1,6 @@
 //! Which agent plays which role.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use spar_actors::{agents::AgentSpec, turn::Tier};
 use spar_mailbox_schemas::Role;
@@ -36,7 +37,7 @@ pub struct RoleAgent {
 }
 
 /// How hard a model is to think.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Effort {
     /// Whatever the agent's own settings say.
@@ -51,7 +52,7 @@ pub enum Effort {
 
 spar_mailbox_schemas::display_as_json!(Effort);
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Models {
     pub fast: Option<String>,

@@ -2,6 +2,7 @@
 
 use std::{fmt, path::PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// What runs in a sandbox.
@@ -30,7 +31,9 @@ impl SandboxMode {
 }
 
 /// What `--sandbox`, or `mode` under `[sandbox]`, asks for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum SandboxChoice {
@@ -62,21 +65,25 @@ impl SandboxChoice {
 }
 
 /// In the configuration, `Mode` is a [`SandboxChoice`]. A job that was stored with none has no sandbox.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SandboxSettings<Mode: Default = Option<SandboxMode>> {
+    /// `auto`, `off`, `light`, `checks` or `all`.
     pub mode: Mode,
-    /// For checks. Setup and agents always have it.
+    /// Gives checks the network under `checks` and `all`. Setup and agents always have it.
     pub network: bool,
-    /// Names, which may end in `*`.
+    /// More variables to pass. A name may end in `*`.
     pub env: Vec<String>,
+    /// More paths that can be read.
     pub read: Vec<PathBuf>,
+    /// More paths that can be changed.
     pub write: Vec<PathBuf>,
+    /// Your own command in place of bubblewrap, under `checks` and `all`. It gets the program as further arguments.
     pub wrapper: Option<Wrapper>,
 }
 
 /// A command, as a list of words or as one line.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "a command, as a list of words or as one line")]
 pub enum Wrapper {
     Words(Vec<String>),

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path, time::Duration};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use spar_mailbox_schemas::{ProposedService, SetupProposal};
 
@@ -12,16 +13,19 @@ use crate::macros::regex;
 pub type ServiceTable = BTreeMap<String, Service>;
 
 /// Its commands are for a shell, and have `$PORT` and `$DATA`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Service {
+    /// A shell command that stays in the foreground. It gets a free `$PORT` and an empty folder `$DATA`.
     pub start: String,
-    /// Passes once the service can be used. With none, that is when it listens on its port.
+    /// A command that passes once the service can be used. Unset, that is when it listens on `$PORT`.
     pub ready: Option<String>,
+    /// A command that ends it within 30 seconds, if SIGTERM is not enough. With this, `start` may go into the
+    /// background.
     pub stop: Option<String>,
-    /// How long it may take to be ready.
+    /// How long it may take to be ready. Unset, it is a minute.
     pub timeout: Option<Span>,
-    /// For checks, agents and the other services.
+    /// Variables for the checks, the agents and the other services. `$PORT` and `$DATA` are filled in.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
 }

@@ -1,5 +1,6 @@
 //! The parts of the configuration that a run stores.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use spar_actors::turn::Tier;
 use spar_mailbox_schemas::SetupProposal;
@@ -10,7 +11,7 @@ use super::{
 };
 
 /// Whether long texts are pasted into prompts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Handoff {
     #[default]
@@ -20,30 +21,38 @@ pub enum Handoff {
 }
 
 /// Shell commands. In the configuration an empty one means "none", and a missing one "find it".
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Checks {
+    /// Installs what the project needs, in each worktree. What it makes is never committed.
     pub setup: Option<String>,
+    /// Runs the tests.
     pub test: Option<String>,
+    /// Runs after the tests.
     pub lint: Option<String>,
-    /// Runs the one test file that stands in place of `{file}`.
+    /// Runs the one test file that stands in place of `{file}`, for a runner that spar does not know.
     pub test_file: Option<String>,
+    /// Runs before the tests. Whatever reads the source belongs here, and not in `setup`.
     // Calibrations are named by a digest of this, so what follows is left out when unset.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub build: Option<String>,
-    /// Globs. Setup is run again only when one of these files changes.
+    /// Globs. `setup` runs again only when one of these files changes. With none, your own `setup` runs for each
+    /// tree that is checked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub setup_inputs: Option<Vec<String>>,
-    /// A glob of JUnit files.
+    /// A glob of the JUnit files that `test` writes, for a runner that spar does not know.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub report: Option<String>,
-    /// A glob of LCOV or Cobertura files.
+    /// A glob of the LCOV or Cobertura files that `test` writes, for a language that spar does not measure.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub coverage: Option<String>,
+    /// Lets what fails on the base go on failing.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub no_new_failures: bool,
+    /// Undoes each hunk of the change in turn, to see whether a test notices.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub mutate: bool,
+    /// Has the critic write acceptance tests before any code exists.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub blind_tests: bool,
 }
@@ -85,14 +94,18 @@ impl Checks {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ReviewSettings {
+    /// When the panel reviews before the critic: `auto` for a large change, `always` or `never`.
     pub panel: When,
+    /// Also reviews after each stage of a plan.
     pub per_stage: bool,
-    /// Added to the built-in ones.
+    /// More globs that force a full review.
     pub hot_paths: Vec<String>,
+    /// Has one more agent weigh the panel's findings.
     pub coordinator: bool,
+    /// Runs the tests that reviewers attach to their findings.
     pub proofs: bool,
 }
 
@@ -108,7 +121,7 @@ impl Default for ReviewSettings {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum When {
     Auto,

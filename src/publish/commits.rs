@@ -76,11 +76,42 @@ pub async fn push(
         };
         return Err(refusal(Error::failure(listed(&all)).hint(hint)));
     }
+    require_none_removed(repo, &job.run, tip, [remote, branch]).await.map_err(refusal)?;
     repo.mark_pushed(&job.run, tip).await?;
-    repo.git_push(&[], remote, &format!("{}:refs/heads/{branch}", tip.id)).await.map_err(|error| {
-        error.hint(format!(
-            "if someone has pushed to {branch}, merge that into your own {branch}; spar never \
+    repo.git_push(&[], remote, &format!("{}:refs/heads/{branch}", tip.id)).await.map_err(
+        |error| {
+            error.hint(format!(
+                "if someone has pushed to {branch}, merge that into your own {branch}; spar never \
              forces a push"
+            ))
+        },
+    )?;
+    repo.mark_on_remote(&job.run, tip).await
+}
+
+/// A person may have removed a commit from the remote's `branch` by force. git would let `tip` put it back.
+async fn require_none_removed(
+    repo: &Repo,
+    run: &str,
+    tip: &Commit,
+    [remote, branch]: [&str; 2],
+) -> Result<()> {
+    let Some(seen) = repo.on_remote(run).await? else { return Ok(()) };
+    let name = format!("refs/heads/{branch}");
+    if repo.remote_id(remote, &name).await?.is_none_or(|id| id == *seen.id) {
+        return Ok(());
+    }
+    let theirs = repo.fetch_commit(remote, &name).await?;
+    match repo.merge_base(&seen, tip).await? {
+        Some(kept) if !repo.is_ancestor(&kept, &theirs).await? => Err(Error::failure(format!(
+            "{} has been removed from {branch} on {remote}, and a push would put it back",
+            kept.short()
         ))
-    })
+        .hint(format!(
+            "move your newer commits with `git rebase --onto {} {} {branch}`, and resume",
+            theirs.short(),
+            kept.short()
+        ))),
+        _ => Ok(()),
+    }
 }

@@ -24,7 +24,7 @@ impl Repo {
         let prefixes: Vec<_> = runs.iter().map(|run| format!("refs/spar/{run}")).collect();
         let mut all = HashMap::<_, Vec<_>>::new();
         for name in self.refs(&prefixes).await? {
-            if let ["refs", "spar", run, STEPS | "pushed", ..] =
+            if let ["refs", "spar", run, STEPS | "pushed" | "on-remote", ..] =
                 name.split('/').collect::<Vec<_>>()[..]
             {
                 all.entry(run.to_owned()).or_default().push(name);

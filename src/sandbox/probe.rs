@@ -1,19 +1,20 @@
-//! Finding out, before any turn, whether the sandbox starts.
+//! Finding out, before any turn, whether the sandbox starts, and an agent inside it.
 
 use std::{path::PathBuf, time::Duration};
 
 use spar_actors::{
+    agents::AgentSpec,
     process::{Ending, Launch, Launcher, Tail, Timeouts},
-    sandbox::{Access, Tool},
+    sandbox::{Access, Policy, Tool},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Places, Sandbox, variables, variables::Kind};
+use super::{GitView, Places, Purpose, Sandbox, Use, variables, variables::Kind};
 use crate::{
     error::{Context, Error, Result},
     files,
     inputs::text::headline,
-    model::sandbox::{SandboxMode, SandboxSettings, Wrapper},
+    model::sandbox::{AgentNeeds, SandboxMode, SandboxSettings, Wrapper},
 };
 
 /// A wrapper may first have to fetch an image.
@@ -72,11 +73,35 @@ impl Sandbox {
         }
     }
 
+    /// Runs `agent` with `args`, as confined as in a turn. If that fails, gives what it said.
+    pub async fn try_agent(
+        &self,
+        launcher: &Launcher,
+        agent: &AgentSpec,
+        needs: &AgentNeeds,
+        args: &[&str],
+    ) -> Result<Option<String>> {
+        let scratch = self.scratch()?;
+        let [folder, environment] = ["work", "environment"].map(|name| scratch.path().join(name));
+        files::private_folder(&folder)?;
+        let mut policy =
+            self.policy(Purpose::Agent, [&folder, &environment], Use::Trying, &GitView::default())?;
+        self.admit(&mut policy, agent, needs);
+        let command =
+            agent.command.iter().cloned().chain(args.iter().map(|&arg| arg.into())).collect();
+        let (ending, said) =
+            run(launcher, Launch { command, folder, ..Launch::default() }, policy).await?;
+        Ok((ending != Ending::Exited(0)).then_some(said))
+    }
+
+    fn scratch(&self) -> Result<tempfile::TempDir> {
+        files::private_folder(&self.places.worktrees)?;
+        tempfile::tempdir_in(&self.places.worktrees).cannot_at("write in", &self.places.worktrees)
+    }
+
     /// Runs a shell in it. Gives a warning, if spar could not stop what runs there.
     async fn require(&self, launcher: &Launcher) -> Result<Option<&'static str>> {
-        files::private_folder(&self.places.worktrees)?;
-        let folder = tempfile::tempdir_in(&self.places.worktrees)
-            .cannot_at("write in", &self.places.worktrees)?;
+        let folder = self.scratch()?;
         let mut policy = self.base.clone();
         policy.env = variables::passed(Kind::Offline, &self.settings.env);
         policy.paths.insert(folder.path().into(), Access::Write);
@@ -88,14 +113,8 @@ impl Sandbox {
             stdin: "yes\n".into(),
             ..Launch::default()
         };
-        let (mut said, timeouts) =
-            (Tail::new(1000), Timeouts { silence: PATIENCE, total: PATIENCE });
-        let (never, read) = (CancellationToken::new(), &mut |line: &str| said.push(line));
-        let ending = launcher.run(launch, Some(policy), timeouts, &never, read).await;
-        let (ending, word) = (
-            ending.cannot("start a keeper")?,
-            std::fs::read_to_string(folder.path().join("started")),
-        );
+        let (ending, said) = run(launcher, launch, policy).await?;
+        let word = std::fs::read_to_string(folder.path().join("started"));
         let why = match (&ending, word.as_deref()) {
             (Ending::Exited(0), Ok("yes\n")) => return Ok(None),
             (Ending::Exited(0), Ok(_)) if !self.confines_agents() => {
@@ -105,8 +124,7 @@ impl Sandbox {
             }
             (Ending::Exited(0), Ok(_)) => "it passes no stdin, which agents need".into(),
             (Ending::Exited(0), Err(_)) => "it does not run the command in the worktree".into(),
-            _ if said.text().trim().is_empty() => format!("it {ending}"),
-            _ => headline(&said.text(), 500),
+            _ => said,
         };
         let fix = match self.base.tool {
             Tool::Bubblewrap(_) => {
@@ -122,4 +140,20 @@ impl Sandbox {
         Err(Error::usage(format!("the sandbox cannot start with {}: {why}", self.tool_name()))
             .hint(format!("{fix}. {TURN_OFF}")))
     }
+}
+
+/// Gives how it ended, and what it said or else that ending in words.
+async fn run(launcher: &Launcher, launch: Launch, policy: Policy) -> Result<(Ending, String)> {
+    let (mut said, never) = (Tail::new(1000), CancellationToken::new());
+    let timeouts = Timeouts { silence: PATIENCE, total: PATIENCE };
+    let read = &mut |line: &str| said.push(line);
+    let ending = launcher
+        .run(launch, Some(policy), timeouts, &never, read)
+        .await
+        .cannot("start a keeper")?;
+    let said = match said.text().trim() {
+        "" => format!("it {ending}"),
+        text => headline(text, 500),
+    };
+    Ok((ending, said))
 }

@@ -5,7 +5,7 @@
 //! 1. Give its result a field of [`Evidence`], in `model/evidence.rs`.
 //! 2. Implement [`Verifier`] in a file or folder here, and give it a place in [`ALL`]. [`change`] has what
 //!    verifiers share: a change's source, its tests, and ways to read code.
-//! 3. Give it a table of cases in `tests/verifiers/`, and a section and a row of JSON in `docs/evidence.md`.
+//! 3. Give it a table of cases in `tests/verifiers/`, and a row in `evidence.md` and `json.md` of `docs/reference/`.
 //!
 //! Nothing else needs to know of it: prompts, warnings, reports and SARIF are made from its [`Fact`]s.
 //! Three are not in the list: `proofs` and `requirements` need a reviewer's reply, and `merge` is for `spar land`.

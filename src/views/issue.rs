@@ -18,10 +18,21 @@ pub fn mark(name: &str) -> String {
     format!("{MARK}{name} -->")
 }
 
-/// The comment that shows the state. `detail` is a question, or why no run can start.
+/// What spar waits for. `detail` is a question, or why no run can start.
+pub fn waiting(issue: &Followed, detail: Option<&str>) -> String {
+    let detail = detail.map(|text| code_block(&text[..text.floor_char_boundary(MAX_QUESTION)]));
+    let words = format!("**spar** {}.", escape(&issue.waiting));
+    Vec::from_iter([words].into_iter().chain(detail)).join("\n\n")
+}
+
+/// The comment that shows the state.
 pub fn state(issue: &Followed, run: Option<&str>, detail: Option<&str>) -> String {
-    let mut blocks = vec![format!("**spar** {}.", escape(&issue.waiting))];
-    blocks.extend(detail.map(|text| code_block(&text[..text.floor_char_boundary(MAX_QUESTION)])));
+    let mut blocks = vec![waiting(issue, detail)];
+    if issue.pull.is_some() && !issue.is_over && !issue.is_withdrawn {
+        blocks.push(
+            "To ask for changes, review the pull request, or begin a comment with `@spar`.".into(),
+        );
+    }
     let facts = [
         issue.pull.map(|number| format!("Pull request #{number}")),
         run.map(|run| format!("Run `{run}`")),

@@ -162,5 +162,7 @@ fn doctor_accepts_the_tested_versions_and_warns_of_an_older_one() {
     assert_has(&report, "0.9.1 is older than 0.72.0");
     let sandbox = sandbox_mode().map_or("its sandbox starts", |_| ", with ");
     assert_has(&report, sandbox);
+    let confined = report.matches("starts inside spar's sandbox").count();
+    assert!(confined >= 4 || sandbox_mode().is_none(), "{report}");
     assert_eq!(report.matches("is older than").count(), 1, "{report}");
 }

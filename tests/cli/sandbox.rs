@@ -368,3 +368,20 @@ fn playwright_s_browsers_git_s_mirrors_and_mise_s_trust_need_no_setting() {
     sandbox.run("--gates diff", 0);
     assert!(!sandbox.folder.join("home/.cache/ms-playwright/other").exists());
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn doctor_starts_each_agent_inside_the_sandbox_and_asks_for_its_login_there() {
+    let sandbox = confined("all", "true", "");
+    sandbox.write("home/.elsewhere/login", "");
+    sandbox.script(
+        "bin/claude",
+        r#"[ "$1" = --version ] && echo 9.9.9 || cat "$HOME/.elsewhere/login""#,
+    );
+    assert_has(
+        sandbox.spar("doctor --quick").stdout,
+        "it has no login inside spar's sandbox (all)",
+    );
+    configure(&sandbox, "all", "true", "[agents.claude]\nstate = ['~/.elsewhere']");
+    assert_has(sandbox.spar("doctor --quick").stdout, "starts inside spar's sandbox (all)");
+}

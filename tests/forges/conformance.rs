@@ -7,6 +7,7 @@ use serde_json::json;
 use crate::{
     claims::*,
     gitea::Gitea,
+    mishaps::*,
     site::{DAEMON, Site},
     support::*,
 };
@@ -25,6 +26,10 @@ fn run_all(site: impl Fn() -> Site + Sync) {
         a_question_is_answered_on_the_issue,
         removing_the_label_stops_the_run,
         a_person_s_push_is_adopted_and_a_conflict_is_merged,
+        a_commit_that_a_person_removed_by_force_stays_removed,
+        a_renamed_project_keeps_its_issues_and_gets_pull_requests,
+        a_deleted_pull_request_or_issue_is_over,
+        the_author_asks_for_changes_with_a_comment_review,
         one_of_two_daemons_takes_an_issue,
         a_claim_holds_while_it_is_renewed_and_then_lapses,
         a_dead_daemon_s_pull_request_is_taken_over,
@@ -197,6 +202,9 @@ fn a_question_is_answered_on_the_issue(site: &Site) {
     let issue = site.issue("Add 1.txt.");
     site.once();
     assert_has(site.state(issue), "needs an answer");
+    site.once();
+    let [_, question] = &site.said(issue)[..] else { panic!("{:#?}", site.said(issue)) };
+    assert_has(question, "needs an answer");
     site.write("mended", "");
     site.comment("stranger", issue, "Unasked");
     assert_eq!(site.once(), 0);

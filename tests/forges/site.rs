@@ -172,7 +172,9 @@ impl Site {
     /// The one comment that shows where `issue` stands.
     #[track_caller]
     pub fn state(&self, issue: u64) -> String {
-        let [only] = &self.said(issue)[..] else { panic!("{:#?}", self.said(issue)) };
+        let mut all = self.said(issue);
+        all.retain(|comment| !comment.starts_with("<!-- spar question"));
+        let [only] = &all[..] else { panic!("{all:#?}") };
         only.replace('\\', "")
     }
 

@@ -27,7 +27,13 @@ pub struct State {
     pub pulls: Vec<Value>,
     pub reviews: Vec<Value>,
     pub line_comments: Vec<Value>,
+    /// With their `log`, `steps` and `annotations`.
     pub check_runs: Vec<Value>,
+    pub workflow_runs: Vec<Value>,
+    /// A request whose path has one of these gets a 403, as a token without that permission does.
+    pub forbidden: Vec<&'static str>,
+    /// The `owner/name` that the project has been transferred to.
+    pub moved_to: Option<&'static str>,
     events: Vec<Value>,
     edits: Vec<Value>,
     statuses: Vec<Value>,
@@ -116,13 +122,19 @@ fn serve(state: &Mutex<State>, mut request: Request) {
             body,
         ),
     };
-    let text = answer.as_str().map_or_else(|| answer.to_string(), Into::into);
+    let mut text = answer.as_str().map_or_else(|| answer.to_string(), Into::into);
+    if let Some(new) = state.moved_to {
+        text = text.replace("o/app", new);
+    }
     let etag = format!("\"{}\"", BuildHasherDefault::<DefaultHasher>::default().hash_one(&text));
     let is_same = status == 200 && header("if-none-match") == etag;
     state.counted += usize::from(!is_same);
     let first = url.split("&page=").next().unwrap();
     let headers = [
-        Some(("content-type", "application/json".into())),
+        Some((
+            "content-type",
+            if answer.is_string() { "text/plain" } else { "application/json" }.into(),
+        )),
         Some(("etag", etag)),
         next.map(|next| ("link", format!("<{first}&page={next}>; rel=\"next\""))),
         state.refusal.and_then(|(_, wait)| Some(("retry-after", wait?.to_string()))),
@@ -136,12 +148,12 @@ fn serve(state: &Mutex<State>, mut request: Request) {
 }
 
 pub fn issue(number: usize, comments: usize) -> Value {
-    json!({"number": number, "title": "Add a file", "body": "Add 1.txt.\r\n", "html_url": format!("{PAGE}/issues/{number}"),
+    json!({"id": 1000 + number, "number": number, "title": "Add a file", "body": "Add 1.txt.\r\n", "html_url": format!("{PAGE}/issues/{number}"),
            "comments": comments, "state": "open", "labels": []})
 }
 
 pub fn pull(number: usize, base: &str) -> Value {
-    let repo = json!({"default_branch": "main", "clone_url": "unused"});
+    let repo = json!({"full_name": "o/app", "default_branch": "main", "clone_url": "unused"});
     json!({"number": number, "html_url": format!("{PAGE}/pull/{number}"), "state": "open", "title": "Their change",
            "body": null, "head": {"ref": "theirs"}, "base": {"sha": base, "repo": repo}})
 }
@@ -170,6 +182,15 @@ fn update(all: &mut [Value], (key, value): (&str, &Value), change: &Value) -> An
 }
 
 impl State {
+    /// Adds a run of `workflow` on `commit`, with one job called `test`.
+    pub fn run_workflow(&mut self, commit: &str, workflow: u64, job: Value) {
+        self.last_id += 1;
+        let id = self.last_id;
+        self.workflow_runs.push(json!({"on": commit, "id": id, "workflow_id": workflow, "check_suite_id": id, "status": "completed"}));
+        let usual = json!({"on": commit, "id": id, "name": "test", "check_suite": {"id": id}, "steps": [{"name": "Test"}]});
+        self.check_runs.push(joined(usual, &job));
+    }
+
     fn git(&self, args: &[&str]) -> String {
         let done = Command::new("git").arg("-C").arg(&self.remote).args(args).output().unwrap();
         String::from_utf8(done.stdout).unwrap().trim().into()
@@ -199,7 +220,20 @@ impl State {
         if path == ATTACHMENT && user == "o" {
             return (200, ATTACHED.into(), None);
         }
-        let path = path.trim_start_matches(API).trim_start_matches("/repos/o/app");
+        if self.forbidden.iter().any(|part| path.contains(part)) {
+            return (
+                403,
+                json!({"message": "Resource not accessible by personal access token"}),
+                None,
+            );
+        }
+        let (name, path) = (self.moved_to.unwrap_or("o/app"), path.trim_start_matches(API));
+        let path = match path.strip_prefix(&format!("/repos/{name}")) {
+            Some(inside) => inside,
+            // A read follows the redirect from the old name.
+            None if method == "GET" => path.trim_start_matches("/repos/o/app"),
+            None => path,
+        };
         let parts: Vec<_> = path.split('/').skip(1).collect();
         let named = parts
             .get(1)
@@ -297,6 +331,16 @@ impl State {
                 list(&Vec::from_iter(self.pulls_now().into_iter().filter(in_state)))
             }
             ("GET", ["pulls", _]) => numbered(&self.pulls_now()),
+            ("POST", ["pulls"])
+                if self.moved_to.is_some() && body["head"].as_str().unwrap().starts_with("o:") =>
+            {
+                (422, json!({"message": "Validation Failed"}), None)
+            }
+            ("DELETE", ["issues", _]) => {
+                self.issues.retain(|issue| issue["number"] != named);
+                self.pulls.retain(|pull| pull["number"] != named);
+                one(Some(json!({})))
+            }
             ("POST", ["pulls"]) => {
                 let branch = body["head"].as_str().unwrap().rsplit(':').next().unwrap();
                 self.git(&["update-ref", &format!("refs/pull/{number}/head"), branch]);
@@ -315,6 +359,12 @@ impl State {
                     ("number", &named),
                     &json!({"state": "closed", "merged_at": now}),
                 )
+            }
+            ("POST", ["pulls", _, "reviews"])
+                if body["event"] != "COMMENT"
+                    && numbered(&self.pulls).1["user"]["login"] == user =>
+            {
+                (422, json!({"message": "Can not request changes on your own pull request"}), None)
             }
             ("POST", ["pulls", _, "reviews"]) => {
                 let place = joined(stamp.clone(), &json!({"pull_request_review_id": self.last_id}));
@@ -338,6 +388,19 @@ impl State {
             ("GET", ["commits", _, "check-runs"]) => {
                 let (status, runs, next) = list(&own(&self.check_runs));
                 (status, json!({"check_runs": runs}), next)
+            }
+            ("GET", ["check-runs", _, "annotations"]) => {
+                let run = self.check_runs.iter().find(|run| run["id"] == named);
+                list(run.and_then(|run| run["annotations"].as_array()).unwrap_or(&Vec::new()))
+            }
+            ("GET", ["actions", "runs"]) => {
+                let runs =
+                    self.workflow_runs.iter().filter(|run| run["on"].as_str() == field("head_sha"));
+                one(Some(json!({"workflow_runs": Vec::from_iter(runs)})))
+            }
+            ("GET", ["actions", "runs", id, "jobs"]) => {
+                let is_own = |job: &&Value| job["check_suite"]["id"].as_u64() == id.parse().ok();
+                one(Some(json!({"jobs": Vec::from_iter(self.check_runs.iter().filter(is_own))})))
             }
             ("GET", ["actions", "jobs", id, rest @ ..]) => {
                 let job =

@@ -6,7 +6,7 @@ const SUITE: &str = r#"psql -X "$DATABASE_URL" -c 'create table users (id int)'
 [ "$(redis-cli -u "$REDIS_URL" incr visits)" = 1 ]"#;
 
 fn recipe(name: &str) -> String {
-    let manual = include_str!("../../docs/services.md");
+    let manual = include_str!("../../docs/reference/checks.md");
     let start = manual.find(&format!("[services.{name}]")).expect(name);
     manual[start..].split("```").next().unwrap().into()
 }

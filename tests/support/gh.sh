@@ -7,6 +7,8 @@ pull() {
 
 case $* in
 repo*) echo https://github.localhost/o/app ;;
+*--help*) ;;
+"api repos/o/app "*) echo '{"full_name": "o/app", "default_branch": "main"}' ;;
 *GET*)
     echo "[$(pull none)"
     while read -r branch; do echo ",$(pull "$branch")"; done <"$HOME/pulls"

@@ -104,11 +104,19 @@ impl Agent for Claude {
                        sessions shell-snapshots tasks todos";
         let folder = folder_from("CLAUDE_CONFIG_DIR", home.join(".claude"));
         let file = folder.join("settings.json");
-        State::with_variables("ANTHROPIC_* CLAUDE_* BASH_DEFAULT_* BASH_MAX_* DISABLE_* MAX_THINKING_TOKENS IS_SANDBOX")
+        let state = State::with_variables("ANTHROPIC_* CLAUDE_* BASH_DEFAULT_* BASH_MAX_* DISABLE_* MAX_THINKING_TOKENS IS_SANDBOX")
             .folder(&folder, settings, records)
             .through_cloud("CLAUDE_CODE_USE_BEDROCK", &file, "AWS_*", home.join(".aws"))
             .through_cloud("CLAUDE_CODE_USE_VERTEX", &file, "GOOGLE_*", home.join(".config/gcloud"))
-            .with(home.join(".claude.json"), Access::Copy)
+            .with(home.join(".claude.json"), Access::Copy);
+        // On macOS its login is in the keychain, which has other secrets too. With a key, it needs none of that.
+        let keys = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"];
+        if !cfg!(target_os = "macos") || keys.iter().any(|key| std::env::var_os(key).is_some()) {
+            return state;
+        }
+        state
+            .with(home.join("Library/Keychains"), Access::Write)
+            .with(home.join("Library/Preferences/com.apple.security.plist"), Access::Read)
     }
 
     fn launch(&self, call: &Call) -> io::Result<Launch> {

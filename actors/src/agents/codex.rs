@@ -192,7 +192,7 @@ pub fn sandbox_fault(output: &str) -> Option<String> {
     let line = output.lines().find(|line| signs.iter().any(|sign| line.starts_with(sign)))?;
     Some(format!(
         "Codex's sandbox cannot start, so Codex can read no file ({}). It needs user namespaces: on \
-         Ubuntu 24.04, give bwrap an AppArmor profile that allows them, as docs/sandbox.md shows",
+         Ubuntu 24.04, give bwrap an AppArmor profile that allows them, as docs/reference/sandbox.md shows",
         trouble::detail(line)
     ))
 }

@@ -35,7 +35,7 @@ const NO_SANDBOX: &str = "edits files and runs any shell command as you, with no
 macro_rules! agents {
     ($($(#[$doc:meta])* $file:ident::$kind:ident,)+) => {
         /// The programs that spar can drive.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
         #[serde(rename_all = "snake_case")]
         pub enum AgentKind {
             $($(#[$doc])* $kind,)+

@@ -4,6 +4,7 @@
 //! They can also make new folders in it, which move to the user's home when they end.
 
 use std::{
+    collections::BTreeSet,
     fs, io,
     os::unix::fs::{DirBuilderExt, symlink},
     path::{Path, PathBuf},
@@ -56,13 +57,26 @@ impl Mirror {
         for old in fs::read_dir(&own)?.flatten() {
             let _ = fs::remove_file(old.path());
         }
-        for entry in fs::read_dir(real).into_iter().flatten().flatten() {
-            let (path, link) = (entry.path(), own.join(entry.file_name()));
-            let Ok(target) = path.canonicalize() else { continue };
+        let is_strict = !self.policy.is_open();
+        for path in self.entries(real) {
+            let link = own.join(path.file_name().unwrap_or_default());
+            let entry = self.policy.paths.get(&path).filter(|_| is_strict);
+            if let Some(Access::Cache(target) | Access::Link(target)) = entry {
+                symlink(target, link)?;
+                continue;
+            }
+            let made = (is_strict && !path.is_symlink()).then(|| path.clone());
+            let Some(target) = path.canonicalize().ok().or(made) else { continue };
             let access = self.policy.at(&target).cloned();
+            let needs_copy = match access {
+                Some(Access::Write) => self.policy.splits(&target),
+                Some(Access::Private) if is_strict => {
+                    entry.is_some() || self.policy.below(&target).next().is_some()
+                }
+                _ => false,
+            };
             // Links may lead in a circle.
-            let is_new = !real.starts_with(&target) && own.iter().count() < MAX_DEPTH;
-            if access == Some(Access::Write) && is_new && self.policy.splits(&target) {
+            if needs_copy && !real.starts_with(&target) && own.iter().count() < MAX_DEPTH {
                 self.copy(&target, link)?;
                 continue;
             }
@@ -70,7 +84,7 @@ impl Mirror {
             match access {
                 Some(Access::Text(text)) => fs::write(link, text)?,
                 Some(Access::Copy) => _ = fs::copy(target, link),
-                _ if self.policy.shows(&target) => symlink(path, link)?,
+                _ if self.policy.shows(&target) && target.exists() => symlink(path, link)?,
                 _ => {}
             }
         }
@@ -78,36 +92,55 @@ impl Mirror {
         Ok(())
     }
 
+    /// What is in the user's `folder`, and what a strict policy adds there.
+    fn entries(&self, folder: &Path) -> BTreeSet<PathBuf> {
+        let there = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let added = self.policy.below(folder).filter(|_| !self.policy.is_open());
+        let added =
+            added.filter_map(|(path, _)| path.ancestors().find(|it| it.parent() == Some(folder)));
+        there.chain(added.map(Into::into)).collect()
+    }
+
     fn variables(&self) -> Vec<(String, String)> {
         let copy_of = |real: &Path| self.folders.iter().find(|(it, _)| it == real).map(|it| &it.1);
         let (home, root) = (&self.policy.home, text(&self.root));
+        let is_strict = !self.policy.is_open();
+        let inherited = |name: &str| {
+            std::env::var(name).ok().filter(|_| self.policy.env.iter().any(|own| own == name))
+        };
         let mut set = vec![("HOME".to_owned(), root.clone())];
         // A cache may note its own path, and this one does not last.
         let usual = [("XDG_CACHE_HOME", ".cache"), ("CARGO_HOME", ".cargo")];
         for (name, folder) in usual.map(|(name, folder)| (name, home.join(folder))) {
-            if std::env::var_os(name).is_none() && folder.is_dir() && copy_of(&folder).is_none() {
+            let is_whole = !is_strict && folder.is_dir() && copy_of(&folder).is_none();
+            if is_whole && inherited(name).is_none() {
                 set.push((name.into(), text(&folder)));
             }
         }
-        for name in self.policy.env.iter().filter(|name| name.ends_with("_HOME")) {
+        let names_folder = |name: &&String| {
+            name.ends_with("_HOME") || (is_strict && name.ends_with("_CONFIG_DIR"))
+        };
+        for name in self.policy.env.iter().filter(names_folder) {
             let own = std::env::var_os(name).and_then(|real| copy_of(real.as_ref()));
             set.extend(own.map(|own| (name.clone(), text(own))));
         }
         // Java finds the home folder without asking HOME.
-        if std::env::var_os("GRADLE_USER_HOME").is_none() {
+        if inherited("GRADLE_USER_HOME").is_none() {
             set.push(("GRADLE_USER_HOME".into(), format!("{root}/.gradle")));
         }
         if !root.contains(char::is_whitespace) {
-            let own = std::env::var("MAVEN_OPTS").unwrap_or_default();
+            let own = inherited("MAVEN_OPTS").unwrap_or_default();
             set.push(("MAVEN_OPTS".into(), format!("-Duser.home={root} {own}")));
         }
         let scratch = text(self.scratch.path());
-        // Nor does it ask TMPDIR.
-        if self.policy.splits("/tmp".as_ref()) {
-            let own = std::env::var("JAVA_TOOL_OPTIONS").unwrap_or_default();
+        // Java, Claude Code and zsh use /tmp, whatever TMPDIR says.
+        if is_strict || self.policy.splits("/tmp".as_ref()) {
+            let own = inherited("JAVA_TOOL_OPTIONS").unwrap_or_default();
             set.push(("JAVA_TOOL_OPTIONS".into(), format!("\"-Djava.io.tmpdir={scratch}\" {own}")));
+            set.push(("CLAUDE_CODE_TMPDIR".into(), scratch.clone()));
+            set.push(("TMPPREFIX".into(), format!("{scratch}/zsh")));
         }
-        if self.policy.splits(&std::env::temp_dir()) {
+        if is_strict || self.policy.splits(&std::env::temp_dir()) {
             set.push(("TMPDIR".into(), scratch));
         }
         set
@@ -123,14 +156,69 @@ impl Drop for Mirror {
             }
             for entry in fs::read_dir(own).into_iter().flatten().flatten() {
                 let (made, place) = (entry.path(), real.join(entry.file_name()));
+                // A login is renewed by a rename, which replaces the link to it.
+                let is_renewed = !self.policy.is_open()
+                    && made.is_file()
+                    && place.is_file()
+                    && !place.is_symlink();
                 let is_free = self.policy.at(&place) == Some(&Access::Write)
                     && !self.policy.paths.contains_key(&place)
-                    && place.symlink_metadata().is_err();
+                    && (is_renewed || place.symlink_metadata().is_err());
                 // A virtual environment may name it by this path.
                 if is_free && !made.is_symlink() && fs::rename(&made, &place).is_ok() {
                     let _ = symlink(place, made);
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::Tool, *};
+
+    #[test]
+    fn a_strict_home_has_empty_sessions_spar_s_caches_and_a_login_that_lasts() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        let home = root.join("home");
+        for file in
+            [".agent/login", ".agent/settings", ".agent/sessions/old", ".ssh/id", "../cache/kept"]
+        {
+            fs::create_dir_all(home.join(file).parent().unwrap()).unwrap();
+            fs::write(home.join(file), "old").unwrap();
+        }
+        let mut policy = Policy::new(Tool::Seatbelt, home.clone());
+        for (path, access) in [
+            ("", Access::Private),
+            (".agent", Access::Write),
+            (".agent/settings", Access::Read),
+            (".agent/sessions", Access::Private),
+            (".agent/todos", Access::Private),
+            (".gitconfig", Access::Text("own".into())),
+            ("Library/Caches", Access::Cache(root.join("cache"))),
+        ] {
+            policy.paths.insert(home.join(path), access);
+        }
+        let mut launch = Launch::default();
+        let mirror = Mirror::make(&mut launch, &policy).unwrap();
+        let own = |path: &str| mirror.root.join(path);
+        let read = |path: PathBuf| fs::read_to_string(path).unwrap_or_default();
+        let files =
+            [".agent/login", ".agent/sessions/old", ".ssh/id", ".gitconfig", "Library/Caches/kept"];
+        assert_eq!(files.map(|file| read(own(file))), ["old", "", "", "own", "old"]);
+        for name in ["TMPDIR", "CLAUDE_CODE_TMPDIR", "JAVA_TOOL_OPTIONS"] {
+            let (_, value) = launch.env.iter().find(|(own, _)| own == name).expect(name);
+            assert!(value.contains(&text(mirror.scratch.path())));
+        }
+
+        let written =
+            [".agent/login", ".agent/settings", ".agent/sessions/new", ".agent/todos/new", "new"];
+        for file in written {
+            fs::write(own("next"), "new").unwrap();
+            fs::rename(own("next"), own(file)).unwrap();
+        }
+        drop(mirror);
+        assert_eq!(written.map(|file| read(home.join(file))), ["new", "old", "", "", ""]);
     }
 }

@@ -144,7 +144,10 @@ impl Policy {
     /// Whether something in `folder` is not to be changed.
     fn splits(&self, folder: &Path) -> bool {
         self.below(folder).any(|(path, access)| {
-            !matches!(access, Access::Write | Access::Kept | Access::Link(_)) && path.exists()
+            let is_made = *access == Access::Private && !self.is_open();
+            is_made
+                || (!matches!(access, Access::Write | Access::Kept | Access::Link(_))
+                    && path.exists())
         })
     }
 
@@ -179,9 +182,6 @@ pub(crate) struct Confinement {
 
 pub(crate) enum Running {
     Bubblewrap(bubblewrap::Files),
-    Seatbelt {
-        _scratch: tempfile::TempDir,
-    },
     Wrapper {
         _scratch: tempfile::TempDir,
     },
@@ -193,14 +193,19 @@ impl Confinement {
     /// Changes `launch` to go through the policy's tool.
     pub fn around(launch: &mut Launch, policy: &Policy) -> io::Result<Self> {
         let needs_mirror =
-            policy.is_open() && matches!(policy.tool, Tool::Landlock | Tool::Seatbelt);
+            policy.tool == Tool::Seatbelt || (policy.tool == Tool::Landlock && policy.is_open());
         let mirror = needs_mirror.then(|| Mirror::make(launch, policy)).transpose()?;
         let tool = match &policy.tool {
             Tool::Bubblewrap(bwrap) => {
                 Running::Bubblewrap(bubblewrap::wrap(bwrap, launch, policy)?)
             }
             Tool::Seatbelt => {
-                Running::Seatbelt { _scratch: seatbelt::wrap(launch, policy, mirror.as_ref())? }
+                seatbelt::wrap(
+                    launch,
+                    policy,
+                    &Vec::from_iter(mirror.iter().flat_map(Mirror::folders)),
+                );
+                Running::Directly
             }
             Tool::Wrapper(own) => {
                 Running::Wrapper { _scratch: wrapper::wrap(own, launch, policy)? }

@@ -1,20 +1,21 @@
 //! A policy as a profile for `sandbox-exec`, on macOS.
 //!
-//! That can refuse a path but not put another there. So the program gets another home folder, with links
-//! to what it may have of the user's.
+//! That can refuse a path but not put another there. So the program gets a [mirror](super::mirror) of the
+//! home folder.
 
 use std::{
-    fs, io,
-    os::unix::fs::symlink,
+    collections::BTreeSet,
     path::{Path, PathBuf},
 };
 
-use super::{Access, Policy, mirror::Mirror, text};
+use super::{Access, Policy, text};
 use crate::launch::Launch;
 
 /// Later rules override earlier ones. Other programs' services could start a process outside.
+/// Apple's `git` and compilers are found through `xcrun_db`.
 const SHUT: &str = r#"(deny file-write*)
 (deny file-read-data (subpath "/Users") (subpath "/Volumes") (subpath "/private/tmp") (subpath "/private/var/folders"))
+(allow file-read-data (regex #"^/private/var/folders/[^/]+/[^/]+/T/xcrun_db$"))
 (allow file-write* (subpath "/dev"))
 (deny appleevent-send)
 (deny lsopen)
@@ -23,104 +24,109 @@ const SHUT: &str = r#"(deny file-write*)
 (allow signal (target same-sandbox))
 (deny network-outbound (remote unix-socket))
 "#;
-const NETWORK: &str = "(allow network-outbound (literal \"/private/var/run/mDNSResponder\"))\n";
+/// Certificates are looked up through `mds`.
+const NETWORK: &str = r#"(allow network-outbound (literal "/private/var/run/mDNSResponder"))
+(allow file-read-data file-write* (regex #"^/private/var/folders/[^/]+/[^/]+/C/mds(/|$)"))
+"#;
 const NO_NETWORK: &str = r#"(deny network-outbound (remote ip))
 (allow network-outbound (remote ip "localhost:*"))
 (deny mach-lookup (global-name "com.apple.SecurityServer"))
 "#;
 
-pub fn wrap(
-    launch: &mut Launch,
-    policy: &Policy,
-    mirror: Option<&Mirror>,
-) -> io::Result<tempfile::TempDir> {
-    let scratch = tempfile::tempdir()?;
-    let own = match mirror {
-        Some(mirror) => mirror.folders().to_vec(),
-        None => make_home(launch, policy, scratch.path()).map(|()| vec![scratch.path()])?,
-    };
-    let start = ["/usr/bin/sandbox-exec".into(), "-p".into(), profile(policy, &own)];
-    launch.command.splice(..0, start);
-    Ok(scratch)
-}
-
-fn make_home(launch: &mut Launch, policy: &Policy, scratch: &Path) -> io::Result<()> {
-    let (home, tmp) = (scratch.join("home"), scratch.join("tmp"));
-    [&home, &tmp].into_iter().try_for_each(fs::create_dir)?;
-    let mut linked: Vec<&Path> = Vec::new();
-    for (path, access) in policy.mounts() {
-        let Ok(inside) = path.strip_prefix(&policy.home) else { continue };
-        if linked.iter().any(|above| path.starts_with(above)) {
-            continue;
-        }
-        let own = home.join(inside);
-        own.parent().map(fs::create_dir_all).transpose()?;
-        let target = match access {
-            Access::Read | Access::Write if path != policy.home => path,
-            Access::Cache(target) | Access::Link(target) => target,
-            Access::Copy => {
-                fs::copy(path, own)?;
-                continue;
-            }
-            Access::Text(text) => {
-                fs::write(own, text)?;
-                continue;
-            }
-            _ => continue,
-        };
-        symlink(target, own)?;
-        linked.push(path);
-    }
-    launch.env.extend([("HOME".into(), text(&home)), ("TMPDIR".into(), text(&tmp))]);
-    Ok(())
+#[derive(Clone, Copy, PartialEq)]
+enum Right {
+    Nothing,
+    Read,
+    Write,
 }
 
 /// The program can also change the folders `own`.
+pub fn wrap(launch: &mut Launch, policy: &Policy, own: &[&Path]) {
+    let start = ["/usr/bin/sandbox-exec".into(), "-p".into(), profile(policy, own)];
+    launch.command.splice(..0, start);
+}
+
 fn profile(policy: &Policy, own: &[&Path]) -> String {
-    let rule = |rule: &str, path: &Path| {
-        // Seatbelt compares real paths, and reads a JSON string as a string.
-        let real: PathBuf = path.canonicalize().unwrap_or_else(|_| path.into());
-        format!("({rule} (subpath {}))\n", serde_json::json!(text(&real)))
+    // Seatbelt reads a JSON string as a string.
+    let rule = |rule: &str, filter: &str, path: &Path| {
+        format!("({rule} ({filter} {}))\n", serde_json::json!(text(path)))
     };
-    let open = |path| rule("allow file-read-data file-write* network-outbound", path);
-    let rules = policy.mounts().into_iter().map(|(path, access)| match access {
-        Access::Write => open(path),
-        Access::Cache(source) => open(source),
-        Access::Text(_) if policy.is_open() => rule("deny file-read-data file-write*", path),
-        // Git stops at a file of settings that it may not read.
-        Access::Text(_) if path.parent() == Some(&policy.home) => String::new(),
-        Access::Read | Access::Text(_) => {
-            rule("allow file-read-data", path) + &rule("deny file-write*", path)
+    let mut profile = "(version 1)\n(allow default)\n".to_owned();
+    if !policy.is_open() {
+        profile.extend([SHUT, if policy.network { NETWORK } else { NO_NETWORK }]);
+    }
+    let rights = rights(policy, own);
+    let (mut listed, mut pinned) = (BTreeSet::new(), BTreeSet::new());
+    for (path, right) in &rights {
+        let rules: &[_] = match right {
+            Right::Nothing => &["deny file-read-data file-write*"],
+            Right::Read => &["allow file-read-data", "deny file-write*"],
+            Right::Write => &["allow file-read-data file-write* network-outbound"],
+        };
+        profile.extend(rules.iter().map(|own| rule(own, "subpath", path)));
+        if *right != Right::Nothing {
+            listed.extend(path.ancestors().skip(1));
         }
-        Access::Hidden | Access::Private => rule("deny file-read-data file-write*", path),
-        Access::Copy | Access::Link(_) | Access::Kept => String::new(),
+        if *right != Right::Write {
+            pinned.extend(path.ancestors().skip(1));
+        }
+    }
+    // Node and Bun list each folder above a script or the working folder. This shows names, and no content.
+    profile.extend(listed.iter().map(|folder| rule("allow file-read-data", "literal", folder)));
+    // A rule holds for a path, so renaming a folder above that would get round it.
+    profile.extend(pinned.iter().map(|folder| rule("deny file-write-unlink", "literal", folder)));
+    profile
+}
+
+/// By real paths, which are what Seatbelt compares, with each folder before all that is in it.
+fn rights(policy: &Policy, own: &[&Path]) -> Vec<(PathBuf, Right)> {
+    let of_policy = policy.mounts().into_iter().filter_map(|(path, access)| match access {
+        Access::Write => Some((path, Right::Write)),
+        Access::Cache(source) => Some((source, Right::Write)),
+        Access::Text(_) if policy.is_open() => Some((path, Right::Nothing)),
+        // The mirror has this one. Git stops at any other file of settings that it may not read.
+        Access::Text(_) if path.parent() == Some(&policy.home) => None,
+        Access::Read | Access::Text(_) => Some((path, Right::Read)),
+        Access::Hidden | Access::Private => Some((path, Right::Nothing)),
+        Access::Copy | Access::Link(_) | Access::Kept => None,
     });
-    let network = if policy.network { NETWORK } else { NO_NETWORK };
-    let limits = [SHUT, network].into_iter().filter(|_| !policy.is_open());
-    let start = ["(version 1)\n(allow default)\n"].into_iter().chain(limits).map(String::from);
-    start.chain(rules).chain(own.iter().map(|folder| open(folder))).collect()
+    let all = of_policy.chain(own.iter().map(|&folder| (folder, Right::Write)));
+    let mut rights = Vec::from_iter(all.map(|(path, right)| (real(path), right)));
+    rights.sort_by(|(one, _), (other, _)| one.cmp(other));
+    rights
+}
+
+/// With the links resolved in as much of `path` as exists.
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| match path.parent().zip(path.file_name()) {
+        Some((parent, name)) => real(parent).join(name),
+        None => path.into(),
+    })
 }
 
 #[cfg(test)]
 mod tests {
+    use std::{fs, os::unix::fs::symlink};
+
     use super::{super::Tool, *};
 
     #[test]
-    fn the_home_folder_is_shut_and_what_is_allowed_there_is_linked() {
+    fn a_rule_follows_those_of_the_folders_that_it_really_is_in() {
         let folder = tempfile::tempdir().unwrap();
-        let home = folder.path().canonicalize().unwrap();
-        let tools = home.join("a \"b\"");
-        fs::create_dir(&tools).unwrap();
-        let mut policy = Policy::new(Tool::Seatbelt, home.clone());
-        policy.paths.extend([(home.clone(), Access::Private), (tools.clone(), Access::Read)]);
-        let mut launch = Launch { command: vec!["true".into()], ..Launch::default() };
-        let scratch = wrap(&mut launch, &policy, None).unwrap();
-        assert_eq!(scratch.path().join("home/a \"b\"").read_link().unwrap(), tools);
-        let place = |rule: String| launch.command[2].find(&rule).expect(&rule);
-        let home = home.display();
-        assert!(
-            place(format!(r#"(deny file-read-data file-write* (subpath "{home}"))"#))
-                < place(format!(r#"(allow file-read-data (subpath "{home}/a \"b\""))"#))
-        );
+        let root = folder.path().canonicalize().unwrap();
+        let work = root.join("private/tmp/runs/a \"b\"");
+        fs::create_dir_all(&work).unwrap();
+        // As on macOS, where the link's name sorts after its target's.
+        symlink("private/tmp", root.join("tmp")).unwrap();
+        let mut policy = Policy::new(Tool::Seatbelt, root.join("home"));
+        policy.paths.extend([(root.join("tmp"), Access::Private), (work, Access::Write)]);
+        let (profile, root) = (profile(&policy, &[]), root.display());
+        let places = [
+            format!(r#"(deny file-read-data file-write* (subpath "{root}/private/tmp"))"#),
+            format!(r#"network-outbound (subpath "{root}/private/tmp/runs/a \"b\""))"#),
+            format!(r#"(allow file-read-data (literal "{root}/private/tmp/runs"))"#),
+            format!(r#"(deny file-write-unlink (literal "{root}/private"))"#),
+        ];
+        assert!(places.map(|rule| profile.find(&rule).expect(&rule)).is_sorted());
     }
 }

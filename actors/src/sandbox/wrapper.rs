@@ -80,7 +80,9 @@ fn container_flags(launch: &Launch, policy: &Policy, scratch: &Path) -> io::Resu
             Access::Read => bind(path) + ",readonly",
             Access::Write => bind(path),
             Access::Cache(source) => bind(source),
-            Access::Hidden if !path.is_dir() => bind("/dev/null".as_ref()),
+            Access::Hidden if !path.is_dir() => {
+                fs::write(&copy, "").map(|()| bind(&copy) + ",readonly")?
+            }
             // That kind of mount would let no program run from there.
             Access::Hidden | Access::Private => {
                 flags.push(format!("--tmpfs={}:exec,mode=1777", text(path)));

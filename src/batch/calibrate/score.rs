@@ -5,7 +5,7 @@ use spar_mailbox_schemas::Confidence;
 
 use crate::{
     batch::stats::{Mean, Rate},
-    inputs::{cases::Defect, plan::footprint::is_test},
+    inputs::{cases::Defect, is_test},
     macros::regex,
     model::{
         diff::FileDiff,

@@ -8,7 +8,7 @@ use std::{net::TcpListener, path::PathBuf, time::Duration};
 
 use futures_util::future::{join_all, select_all};
 use spar_actors::{
-    process::{Ending, Launch, Timeouts, time_awake},
+    process::{Ending, Launch, Timeouts},
     sandbox::{Access, Policy, SharedLoopback},
     secrets::redact,
 };
@@ -27,7 +27,7 @@ use crate::{
     model::{
         check::{CheckKind, CheckRun, Ran},
         git::TreeId,
-        mail::{Mail, Notice},
+        mail::Mail,
         service::Service,
     },
     repo::Worktree,
@@ -96,8 +96,7 @@ impl Executor {
         if names.is_empty() {
             return Ok(Running::default());
         }
-        let (name, started) = (CheckKind::Services.to_string(), time_awake());
-        self.post(Notice::CheckStart { name: name.clone(), command: names.clone() }).await?;
+        let announced = self.announce(&CheckKind::Services.to_string(), &names).await?;
         let mut policy = worktree.policy(Purpose::Check).await?;
         if let Some(policy) = &mut policy {
             // An agent is on the machine's network, so its services must be too.
@@ -113,14 +112,7 @@ impl Executor {
                 running = Box::pin(self.start_once(worktree, policy.as_ref())).await?;
             }
         }
-        let notice = Notice::Check {
-            name,
-            command: names,
-            tree: tree.clone(),
-            passed: running.failure.is_none(),
-            cached: false,
-            seconds: (time_awake() - started).as_secs_f64(),
-        };
+        let notice = announced.ended(tree, running.failure.is_none());
         let files = running.failure.as_ref().and_then(|run| run.log.clone());
         self.post(Mail { files, ..notice.into() }).await?;
         Ok(running)

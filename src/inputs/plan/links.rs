@@ -10,9 +10,29 @@ use super::{
 };
 use crate::{macros::regex, model::task::Task};
 
-pub const UNKNOWN: &str = "which is not in the plan";
+/// Why the dependencies do not hold together.
+pub enum Fault {
+    /// In lists of nothing but ids, so the plan itself is wrong.
+    Stated(Flaw),
+    /// In prose, or with ids that spar has guessed, so spar may have read them wrongly.
+    Misread(Flaw),
+}
 
-pub fn resolve(mut declared: Vec<Declared>, lines: &[Line]) -> Result<Vec<Task>, Flaw> {
+impl Fault {
+    fn new(is_certain: bool, line: usize, why: String) -> Self {
+        if is_certain {
+            Self::Stated(Flaw { line, why })
+        } else {
+            Self::Misread(Flaw { line, why })
+        }
+    }
+}
+
+pub fn resolve(
+    mut declared: Vec<Declared>,
+    lines: &[Line],
+    has_firm_ids: bool,
+) -> Result<Vec<Task>, Fault> {
     let ids = Ids::assign(&mut declared);
     files_from_tables(&mut declared, &ids, lines);
     let groups = groups(&declared);
@@ -28,9 +48,10 @@ pub fn resolve(mut declared: Vec<Declared>, lines: &[Line]) -> Result<Vec<Task>,
         let mut own =
             (stated || groups[at].is_some() || !one.depends.is_empty()).then(BTreeSet::new);
         for (line, statement) in &one.depends {
-            let named = ids.named_in(statement, at).map_err(|id| Flaw {
-                line: *line,
-                why: format!("task {} depends on task {id}, {UNKNOWN}", one.task.id),
+            let named = ids.named_in(statement, at).map_err(|id| {
+                let why =
+                    format!("task {} depends on task {id}, which is not in the plan", one.task.id);
+                Fault::new(has_firm_ids && is_plain_list(statement), *line, why)
             })?;
             own = own.zip(named).map(|(own, named)| &own | &named);
         }
@@ -58,19 +79,28 @@ pub fn resolve(mut declared: Vec<Declared>, lines: &[Line]) -> Result<Vec<Task>,
     let id = |&at: &usize| declared[at].task.id.clone();
     if let Some(cycle) = cycle(&needs) {
         let start = &declared[cycle[0]];
-        return Err(Flaw {
-            line: start.depends.first().map_or(start.task.line, |(line, _)| *line),
-            why: format!(
-                "tasks depend on each other in a cycle: {}",
-                cycle.iter().map(id).collect::<Vec<_>>().join(" → ")
-            ),
-        });
+        let line = start.depends.first().map_or(start.task.line, |(line, _)| *line);
+        let mut statements = cycle.iter().flat_map(|&at| &declared[at].depends);
+        let ids = Vec::from_iter(cycle.iter().map(id)).join(" → ");
+        let why = format!("tasks depend on each other in a cycle: {ids}");
+        return Err(Fault::new(
+            statements.all(|(_, statement)| is_plain_list(statement)),
+            line,
+            why,
+        ));
     }
     let with_needs = |(one, needs): (&Declared, &Option<BTreeSet<usize>>)| Task {
         needs: needs.as_ref().map(|needs| needs.iter().map(id).collect()),
         ..one.to_task()
     };
     Ok(declared.iter().zip(&needs).map(with_needs).collect())
+}
+
+/// Whether `statement` has ids, and nothing else but remarks in brackets.
+fn is_plain_list(statement: &str) -> bool {
+    let bare = regex!(format!(r"(?i)[(（][^)）]*[)）]|[`*\[\]#]|{TASK_WORDS}"))
+        .replace_all(statement, " ");
+    regex!(format!(r"(?i)^\s*{ID}(?:{JOIN}{ID})*[\s.;|]*$")).is_match(&bare)
 }
 
 /// Each task's id in a form that ignores how it was typed: `T007`, `t7` and `7` are one.

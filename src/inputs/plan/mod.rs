@@ -22,6 +22,7 @@ pub use file_lists::listed_files;
 pub use forms::Form;
 pub use left_out::{LeftOut, Reason};
 
+use self::links::Fault;
 use self::{forms::Reading, outline::Outline};
 use crate::model::task::Task;
 
@@ -63,21 +64,18 @@ impl Plan {
     pub fn parse(source: &str) -> Result<Self, Flaw> {
         let outline = Outline::with_parts(source);
         let doubt = match forms::recognise(&outline) {
-            Some(Ok(reading)) => match (reading.form, Self::of(&outline, reading, true)) {
-                // In such a form, spar may have guessed the ids wrongly.
-                (form, Err(flaw)) if !form.has_firm_ids() && flaw.why.ends_with(links::UNKNOWN) => {
-                    Some(flaw.to_string())
-                }
-                (_, read) => return read,
+            Some(Ok(reading)) => match Self::of(&outline, reading, true) {
+                Ok(plan) => return Ok(plan),
+                Err(Fault::Stated(flaw)) => return Err(flaw),
+                Err(Fault::Misread(flaw)) => Some(flaw.to_string()),
             },
             other => other.and_then(Result::err),
         };
         // A review takes its goal and constraints all the same.
-        Ok(Self {
-            form: None,
-            doubt,
-            ..Self::of(&outline, Reading::new(Form::Tasks, Vec::new()), false)?
-        })
+        match Self::of(&outline, Reading::new(Form::Tasks, Vec::new()), false) {
+            Ok(plan) => Ok(Self { form: None, doubt, ..plan }),
+            Err(Fault::Stated(flaw) | Fault::Misread(flaw)) => Err(flaw),
+        }
     }
 
     /// A plan that can be built, or else why `source` is none.
@@ -88,10 +86,10 @@ impl Plan {
         }
     }
 
-    fn of(outline: &Outline, mut reading: Reading, shares_rest: bool) -> Result<Self, Flaw> {
+    fn of(outline: &Outline, mut reading: Reading, shares_rest: bool) -> Result<Self, Fault> {
         if let Some(extra) = reading.tasks.get(MAX_TASKS) {
             let why = format!("a plan holds at most {MAX_TASKS} tasks; split it");
-            return Err(Flaw { line: extra.task.line, why });
+            return Err(Fault::Stated(Flaw { line: extra.task.line, why }));
         }
         let mut constraints = rest::constraints(outline, &reading.tasks);
         let rest =
@@ -109,7 +107,7 @@ impl Plan {
             goal: reading.goal.or(goal.map(|(_, goal)| goal.into())),
             constraints: joined(constraints),
             background: joined(rest.background),
-            tasks: links::resolve(reading.tasks, &outline.lines)?,
+            tasks: links::resolve(reading.tasks, &outline.lines, reading.form.has_firm_ids())?,
             left_out: [reading.left_out, rest.left_out].concat(),
         })
     }

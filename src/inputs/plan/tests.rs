@@ -236,6 +236,22 @@ fn a_cycle_or_an_unknown_task_is_refused_with_its_line() {
     assert!(flaw(&"- [ ] x\n".repeat(1001)).starts_with("line 1001: a plan holds at most"));
 }
 
+#[test]
+fn dependencies_in_prose_are_read_or_left_to_the_implementer() {
+    let plan = |ids: [&str; 2], needs: &str| {
+        let [first, second] = ids;
+        let source =
+            format!("## Task {first}: A\nText\n## Task {second}: B\nDependencies: {needs}\n");
+        Plan::parse(&source).unwrap()
+    };
+    let needs = "Task 2A-1 (the address), Phase 1 address fix";
+    assert_eq!(plan(["2A-1", "2A-2"], needs).tasks[1].needs, Some(vec!["2A-1".into()]));
+    for needs in [needs, "Task 7 of the last plan", "what Task 2 leaves of Task 1"] {
+        let plan = plan(["1", "2"], needs);
+        assert!(plan.tasks.is_empty() && plan.doubt.is_some(), "{needs}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: prop::test_runner::RngSeed::Fixed(1),

@@ -1,7 +1,7 @@
 //! For a runner that does not name its tests: the changed files that could have lost some.
 
 use crate::{
-    inputs::{plan::footprint::is_test, text::mentions},
+    inputs::{is_test, text::mentions},
     macros::regex,
     model::{diff::FileDiff, evidence::Losses},
 };

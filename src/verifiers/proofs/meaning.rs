@@ -8,7 +8,7 @@ use crate::{
         source::{has_word, test_name},
         test_files::is_group,
     },
-    inputs::{globs, plan::footprint::is_test},
+    inputs::{globs, is_test},
     macros::regex,
     model::{
         check::{CheckKind, CheckRun},

@@ -13,7 +13,7 @@ use crate::{
 pub const TASK_WORDS: &str = "tasks?|tareas?|tarefas?|t[âa]ches?|aufgaben?|attività|taak|zadanie|\
     görev|tugas|uppgift|nhiệm vụ|[Зз]адач[аиу]?|[Зз]авдання|任务|任務|タスク|태스크|작업";
 /// `3`, `2.1`, `4b`, `T012` or `A1`.
-pub const ID: &str = r"[a-z]{0,2}\d{1,6}(?:\.\d{1,4})*[a-z]?";
+pub const ID: &str = r"[a-z]{0,2}\d{1,6}(?:\.\d{1,4})*(?:[a-z](?:-\d{1,3}\b)?)?";
 
 /// Cyrillic, kana, Chinese and Hangul, which `\w` leaves out.
 const LETTERS: &str = "\u{400}-\u{4ff}\u{3040}-\u{d7af}";
