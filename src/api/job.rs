@@ -66,11 +66,16 @@ impl Job {
             ticket.grant(&mut protection)?;
         }
         let makes_no_commit = is_review || matches!(kind, JobKind::Setup(_));
+        let commands = Vec::from_iter(config.agents.values().flat_map(|agent| &agent.command));
         let (project, subjects, left_out, ()) = tokio::try_join!(
             repo.project(&base.commit),
             repo.recent_subjects(&base.commit),
             async {
-                if makes_no_commit { Ok(None) } else { left_out(repo, &base, &options).await }
+                if makes_no_commit {
+                    Ok(None)
+                } else {
+                    left_out(repo, &base, &options, &commands).await
+                }
             },
             async {
                 if makes_no_commit { Ok(()) } else { repo.require_committer(&base.commit).await }

@@ -39,25 +39,29 @@ impl Job {
             self.protection.allow_edits_to(&paths);
         }
         self.warnings.retain(|warning| !warning.starts_with(LEFT_OUT));
-        self.warnings.extend(left_out(repo, &self.base, &self.options).await?);
+        self.warnings.extend(left_out(repo, &self.base, &self.options, &[]).await?);
         Ok(())
     }
 }
 
 const LEFT_OUT: &str = "Uncommitted changes in your checkout are left out";
 
-/// The warning for a run that does not get all that is in the checkout.
+/// The warning for a run that does not get all that is in the checkout. `commands` are the words of agents'
+/// commands, whose scripts spar runs from there.
 pub(super) async fn left_out(
     repo: &Repo,
     base: &Base,
     options: &Options,
+    commands: &[&String],
 ) -> Result<Option<String>> {
     let taken = match &options.uncommitted {
         Some(Commit { tree, .. }) => repo.changed(&base.commit.tree, tree).await?,
         None => Vec::new(),
     };
     let checkout = repo.fingerprint(base).await?;
-    let is_left_out = |path: &&String| !is_spar_s(path, options) && !taken.contains(path);
+    let is_script = |path: &str| commands.iter().any(|word| word.trim_start_matches("./") == path);
+    let is_left_out =
+        |path: &&String| !is_spar_s(path, options) && !is_script(path) && !taken.contains(path);
     let mut paths = checkout.uncommitted().filter(is_left_out);
     let Some(first) = paths.next().filter(|_| !base.is_remote) else { return Ok(None) };
     let more = match paths.count() {

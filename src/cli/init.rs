@@ -206,7 +206,7 @@ fn template(roles: Option<Roles>, checks: &Checks) -> String {
     let (implementer, critic) =
         roles.map(|roles| (roles.implementer.agent.name, roles.critic.agent.name)).unzip();
     let inputs = checks.setup_inputs.clone().map(toml::Value::from);
-    let inputs = inputs.map(|inputs| format!("# While it only installs, it runs again when one of these changes.\nsetup_inputs = {inputs}\n")).unwrap_or_default();
+    let inputs = inputs.map(|inputs| format!("# `setup` runs again only when one of these files changes.\nsetup_inputs = {inputs}\n")).unwrap_or_default();
     format!(
         "# Every key is optional.\n\n\
          # A worker takes the ticket directly, and asks for a spec and a plan if it needs them.\n\

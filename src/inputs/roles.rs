@@ -28,7 +28,7 @@ impl Roles {
             let different = installed.iter().find(|&name| Some(name) != other);
             named.as_ref().or(different).or(other).cloned().ok_or_else(|| {
                 let programs = AgentKind::BUILT_IN.map(|kind| kind.to_string()).join(", ");
-                Error::usage(format!("no agent is set up, and none of {programs} is on PATH")).hint(
+                Error::usage(format!("no agent has a role, and none of {programs} is on PATH")).hint(
                     "install one, or name an agent under [roles] in spar.toml; `spar demo` needs \
                      none",
                 )

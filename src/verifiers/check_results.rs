@@ -35,7 +35,7 @@ pub fn summary(evidence: &Evidence) -> Option<(&'static str, String)> {
     let line = match (evidence.tests, evidence.added.len()) {
         (None, _) => "known by exit code alone, with no results per test".into(),
         (Some(counts), 0) => counts.to_string(),
-        (Some(counts), added) => format!("{counts} ({added} new)"),
+        (Some(counts), added) => format!("{counts}; the change adds {added}"),
     };
     Some(("tests", line))
 }

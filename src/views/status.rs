@@ -188,12 +188,13 @@ impl RunStatus {
         })
     }
 
-    /// Its state, or a better word where there is one. A review that found something is not stuck.
+    /// Its state, or a better word where there is one. A review or a `verify` that found something is not stuck.
     pub fn standing(&self) -> String {
         match self {
             Self { verdict: Some(verdict), .. } => verdict.to_string(),
             Self { paused: Some(_), .. } => "paused".into(),
             Self { landed: Some(_), .. } => "landed".into(),
+            Self { state: State::Stuck, branch: None, .. } => "failed".into(),
             Self { state, .. } => state.to_string(),
         }
     }

@@ -24,7 +24,7 @@ fn bad_input_is_named_before_any_agent_is_paid() {
             "run -m x --config ../typo.toml",
             "typo.toml:2: unknown key `critic_timout`; the nearest is `critic_timeout`",
         ),
-        ("run -m x --config ../bare.toml", "no agent is set up"),
+        ("run -m x --config ../bare.toml", "no agent has a role"),
         ("run -m x --config ../lost.toml", "`nowhere` was not found"),
         ("run -m x --config ../template.toml", "critic.md:1"),
         ("run -m x --critic scriptd", "the nearest is `scripted`"),

@@ -81,3 +81,11 @@ fn without_the_flag_a_detached_run_warns_at_launch() {
     assert_has(launch.stdout, "--uncommitted");
     sandbox.json("wait", 0);
 }
+
+#[test]
+fn an_agent_s_own_script_is_not_work_that_is_left_out() {
+    let sandbox = Sandbox::new("");
+    sandbox.write("repo/mine.sh", "");
+    sandbox.config("agents.mine = { kind = 'command', command = ['sh', './mine.sh'] }");
+    assert!(!sandbox.run("--gates diff", 0)["warnings"].to_string().contains("left out"));
+}

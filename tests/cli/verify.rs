@@ -46,6 +46,7 @@ fn a_lost_test_fails_it_in_every_format_unless_that_is_allowed() {
         sandbox.spar(&format!("verify --uncommitted {flags}")).expect(code).stdout
     };
     assert_has(verify("", 1), "loses 1 test");
+    assert_has(sandbox.spar("status").stdout, "failed");
     assert_has(
         verify("--format markdown --allow-lost", 0),
         "**Warning.** These tests ran before, and no longer do:\n\n- zero\n",

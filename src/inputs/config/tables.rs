@@ -85,8 +85,8 @@ pub struct QueueSettings {
 pub struct AgentEntry {
     /// `claude`, `codex`, `gemini`, `opencode`, `acp` or `command`.
     pub kind: Option<AgentKind>,
-    /// The program and its first arguments. The first item that names a file beside `spar.toml` means your copy of
-    /// it, never a worktree's.
+    /// The program and its first arguments. A script that is named by a relative path runs from your checkout, so
+    /// no agent can rewrite it.
     pub command: Vec<String>,
     /// More arguments, for every turn.
     pub args: Vec<String>,
