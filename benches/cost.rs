@@ -33,12 +33,14 @@ fn main() {
         ("test_a.py", FIRST),
         ("test_z.py", LAST),
     ];
-    files.iter().for_each(|(path, text)| sandbox.commit(path, text));
+    for (path, text) in &files {
+        sandbox.commit(path, text);
+    }
     sandbox.config(CHECKS);
     for state in ["cold", "warm"] {
-        ["home/setups", "home/suites", "records/calls"]
-            .iter()
-            .for_each(|log| _ = sandbox.write(log, ""));
+        for log in &["home/setups", "home/suites", "records/calls"] {
+            sandbox.write(log, "");
+        }
         let started = SystemTime::now();
         sandbox.run("--gates auto", 0);
         let first_turn =

@@ -18,7 +18,9 @@ const LOOKS: usize = 3;
 fn main() {
     let site = Site::on_github();
     site.configure("interval = '10ms'");
-    (0..PULLS).for_each(|_| _ = site.issue("Add 1.txt."));
+    for _ in 0..PULLS {
+        site.issue("Add 1.txt.");
+    }
     site.once();
     assert_eq!(site.pulls().len(), PULLS);
     // Or even the first look would be conditional.
@@ -36,7 +38,8 @@ fn main() {
         drop(state);
         std::thread::sleep(std::time::Duration::from_millis(5));
     };
-    let ((first, sent), (counted, all)) = (after(1), after(1 + LOOKS));
+    let (first, sent) = after(1);
+    let (counted, all) = after(1 + LOOKS);
     daemon.kill();
     let later = (counted - first).div_ceil(LOOKS);
     println!(

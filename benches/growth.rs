@@ -70,10 +70,10 @@ fn findings(count: usize) -> Load {
 /// In files of 100 lines. The agent names none of them, so each reviewer is asked twice.
 fn diff(lines: usize) -> Load {
     let sandbox = instant();
-    (0..lines / 100).for_each(|file| {
+    for file in 0..lines / 100 {
         _ = sandbox
-            .write(&format!("repo/{file}.c"), &format!("int line_of_file_{file};\n").repeat(100))
-    });
+            .write(&format!("repo/{file}.c"), &format!("int line_of_file_{file};\n").repeat(100));
+    }
     sandbox.git("add .");
     sandbox.git("commit -qm Change");
     measure::age_checkout(&sandbox);

@@ -139,10 +139,8 @@ impl Mesh {
             &format!("bench{}", std::process::id()),
         );
         let team = Team::new(launcher, recorder.clone(), Duration::from_secs(10));
-        let (implementer, critic) = (
-            team.member(&Address::Implementer).await.unwrap(),
-            team.member(&Address::Critic).await.unwrap(),
-        );
+        let implementer = team.member(&Address::Implementer).await.unwrap();
+        let critic = team.member(&Address::Critic).await.unwrap();
         (team, Self { implementer, critic, recorder })
     }
 

@@ -36,15 +36,16 @@ fn follow() {
         .spawn()
         .unwrap();
     let delay = |line: std::io::Result<String>| {
-        let (arrived, envelope) =
-            (Timestamp::now(), serde_json::from_str::<serde_json::Value>(&line.unwrap()).unwrap());
+        let arrived = Timestamp::now();
+        let envelope = serde_json::from_str::<serde_json::Value>(&line.unwrap()).unwrap();
         arrived.duration_since(text(&envelope["at"]).parse().unwrap()).as_secs_f64() * 1000.0
     };
     let mut delays: Vec<_> =
         BufReader::new(tail.stdout.take().unwrap()).lines().map(delay).collect();
     assert!(tail.wait().unwrap().success() && lead.wait() == 0);
     delays.sort_by(f64::total_cmp);
-    let (count, slowest) = (delays.len(), delays[delays.len() - 1]);
+    let count = delays.len();
+    let slowest = delays[delays.len() - 1];
     println!(
         "following {count} messages: median {:.0} ms, slowest {slowest:.0} ms",
         delays[count / 2]
@@ -57,7 +58,8 @@ fn large_journal() {
     let commands = ["status", "tail --last 20", "show 20", "report", "tail"];
     let time =
         |args: &str| 1000.0 * median([(); 3].map(|()| seconds(sandbox.spar_command(args))).into());
-    let (few, small) = (sandbox.mail("").len() as u32, commands.map(time));
+    let few = sandbox.mail("").len() as u32;
+    let small = commands.map(time);
     measure::pad_journal(&sandbox, MESSAGES);
     for ((args, small), large) in commands.iter().zip(small).zip(commands.map(time)) {
         println!("spar {args}: {small:.0} ms with {few} messages, {large:.0} ms with {MESSAGES}");

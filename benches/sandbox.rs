@@ -15,7 +15,9 @@ fn main() {
     for (mode, tool) in modes {
         let sandbox = Sandbox::new("");
         // Each toolchain is one more mount.
-        [tool, "cargo", "python3", "node"].iter().for_each(|tool| sandbox.link(tool));
+        for tool in &[tool, "cargo", "python3", "node"] {
+            sandbox.link(tool);
+        }
         sandbox.config(&format!("[checks]\ntest = 'true'\n[sandbox]\nmode = '{mode}'"));
         let times = (0..RUNS).map(|_| {
             sandbox.run("--gates diff", 0);

@@ -39,10 +39,8 @@ fn main() {
             .filter(|(_, own)| own == role)
             .flat_map(|(pid, _)| mib(*pid, "smaps_rollup", "Pss"))
             .collect();
-        let (mean, most) = (
-            sizes.iter().sum::<f64>() / sizes.len() as f64,
-            sizes.iter().copied().fold(0.0, f64::max),
-        );
+        let mean = sizes.iter().sum::<f64>() / sizes.len() as f64;
+        let most = sizes.iter().copied().fold(0.0, f64::max);
         println!("{} × {role}: {mean:.2} MiB PSS each, at most {most:.2}", sizes.len());
     }
 

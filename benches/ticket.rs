@@ -81,14 +81,17 @@ fn figures(
         let sandbox = instant();
         seconds(command(&sandbox))
     });
-    let (rss, pss) = (of(&|| peak("status", "VmRSS")), of(&|| peak("smaps_rollup", "Pss")));
+    let rss = of(&|| peak("status", "VmRSS"));
+    let pss = of(&|| peak("smaps_rollup", "Pss"));
     println!("{name}: {time:.3} s, {rss:.1} MiB RSS, {pss:.1} MiB PSS");
     [time, rss, pss]
 }
 
 /// Its agent is a script too, and it gets a network that has only loopback.
 fn zeroshot(sandbox: &Sandbox, program: &str) -> Command {
-    ["unshare", "ip"].iter().for_each(|tool| sandbox.link(tool));
+    for tool in &["unshare", "ip"] {
+        sandbox.link(tool);
+    }
     sandbox.script("bin/claude", include_str!("zeroshot/claude.sh"));
     sandbox.write("input.json", r#"{"task": "add hello.txt"}"#);
     sandbox.write(

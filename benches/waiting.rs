@@ -38,12 +38,14 @@ fn main() {
             rusqlite::Connection::open(sandbox.repo.join(".git/spar/journal.db")).unwrap();
         journal.execute("DELETE FROM baselines", []).unwrap();
     };
-    let (verify, ticket) = ("verify main..change", "run ../app-1.md --gates diff");
+    let verify = "verify main..change";
+    let ticket = "run ../app-1.md --gates diff";
     let measure = |name: &str, prepare: &dyn Fn(), command: &str| {
         let once = |_| {
             prepare();
             // Each has a plain run beside it, since a machine's speed drifts.
-            let (plain, own) = (plain(), seconds(sandbox.spar_command(command)));
+            let plain = plain();
+            let own = seconds(sandbox.spar_command(command));
             (plain, own / plain)
         };
         let (plains, ratios) = (0..RUNS).map(once).unzip();

@@ -65,14 +65,17 @@ pub async fn lock(path: &Path) -> Result<File> {
 }
 
 pub async fn lock_within(path: &Path, limit: Duration) -> Result<File> {
-    let (file, began) = (private_file(path)?, Instant::now());
+    let file = private_file(path)?;
+    let began = Instant::now();
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(file),
             Err(std::fs::TryLockError::Error(error)) => return Err(error).cannot_at("lock", path),
             Err(_) if began.elapsed() < limit => {
-                sleep(Duration::from_millis(3) + began.elapsed().min(Duration::from_secs(20)) / 100)
-                    .await
+                sleep(
+                    Duration::from_millis(3) + began.elapsed().min(Duration::from_secs(20)) / 100,
+                )
+                .await;
             }
             Err(_) => {
                 return Err(Error::failure(format!("{} stayed locked", path.display()))

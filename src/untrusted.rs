@@ -30,7 +30,8 @@ pub fn open(root: &Path, path: impl AsRef<Path>) -> io::Result<File> {
 
 /// All of such a file, unless it has more than [`MAX_READ`] bytes.
 pub fn read(root: &Path, path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
-    let (file, mut bytes) = (open(root, path)?, Vec::new());
+    let file = open(root, path)?;
+    let mut bytes = Vec::new();
     if file.metadata()?.len() > MAX_READ {
         return Err(io::ErrorKind::FileTooLarge.into());
     }

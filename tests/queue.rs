@@ -23,14 +23,16 @@ impl Farm {
     fn new(rules: &str, tickets: usize) -> Self {
         let sandbox = Sandbox::new(rules);
         sandbox.tickets(tickets);
-        ["nats-server", "openssl"].iter().for_each(|tool| sandbox.link(tool));
+        for tool in &["nats-server", "openssl"] {
+            sandbox.link(tool);
+        }
         sandbox.config("[checks]\ntest = 'true'\n[queue]\nclaim_timeout = '2s'");
         sandbox.git("init -q --bare -b main ../origin");
         sandbox.git("remote add origin ../origin");
         sandbox.git("push -q origin main");
-        ["one", "two"]
-            .iter()
-            .for_each(|clone| _ = sandbox.git(&format!("clone -q ../origin ../{clone}")));
+        for clone in &["one", "two"] {
+            sandbox.git(&format!("clone -q ../origin ../{clone}"));
+        }
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         Self { sandbox, port, broker: None }
     }
@@ -105,7 +107,8 @@ fn a_dead_machine_s_run_is_taken_over_and_a_broker_s_restart_loses_nothing() {
     farm.sandbox.commit("later.txt", "");
     assert_has(farm.sandbox.spar(&farm.batch("")).expect(2).stderr, "is on no branch of origin");
     farm.sandbox.git("push -q origin main");
-    let (mut one, mut batch) = (farm.serve("one"), farm.start_batch());
+    let mut one = farm.serve("one");
+    let mut batch = farm.start_batch();
     until("a hang", || !farm.sandbox.read("hanging").is_empty());
     let two = farm.serve("two");
     until("the third ticket", || farm.sandbox.folder.join("reached").exists());
@@ -167,7 +170,8 @@ fn another_hidden_check_is_run_on_the_work_that_is_there() {
 fn a_machine_that_wakes_after_its_run_was_taken_over_does_not_count_again() {
     let mut farm = Farm::new(r#"review*) once && { touch "$FOLDER/reached"; sleep 1; } ;;"#, 1);
     farm.start_broker("");
-    let (one, mut batch) = (farm.serve("one"), farm.start_batch());
+    let one = farm.serve("one");
+    let mut batch = farm.start_batch();
     until("the review", || farm.sandbox.folder.join("reached").exists());
     one.signal(Signal::SIGSTOP);
     let two = farm.serve("two");
@@ -189,7 +193,8 @@ fn an_interrupt_or_the_cost_cap_takes_back_the_runs_that_have_not_begun() {
         4,
     );
     farm.start_broker("");
-    let (one, mut batch) = (farm.serve("one"), farm.start_batch());
+    let one = farm.serve("one");
+    let mut batch = farm.start_batch();
     until("the first turn", || !farm.sandbox.turns().is_empty());
 
     batch.signal(Signal::SIGINT);
@@ -248,20 +253,18 @@ fn passwords_tokens_credentials_and_tls_let_in_only_those_who_have_them() {
     };
     tail(&farm, "spar:hunter2@", 3);
     farm.start_broker("authorization { user: spar, password: 'hunter/2' }");
-    [("", 3), ("spar:hunter3@", 3), ("spar:hunter%2F2@", 0)]
-        .iter()
-        .for_each(|(login, code)| tail(&farm, login, *code));
+    for (login, code) in &[("", 3), ("spar:hunter3@", 3), ("spar:hunter%2F2@", 0)] {
+        tail(&farm, login, *code);
+    }
     farm.start_broker("authorization { token: hunter2 }");
     farm.sandbox.env.push(("NATS_TOKEN".into(), "hunter2".into()));
     tail(&farm, "", 0);
     farm.sandbox.env.pop();
 
-    let (operator, system, account, user) = (
-        KeyPair::new_operator(),
-        KeyPair::new_account(),
-        KeyPair::new_account(),
-        KeyPair::new_user(),
-    );
+    let operator = KeyPair::new_operator();
+    let system = KeyPair::new_account();
+    let account = KeyPair::new_account();
+    let user = KeyPair::new_user();
     let unlimited = |names: &str| Value::from_iter(names.split(' ').map(|name| (name, -1)));
     let limits = unlimited("subs data payload conn mem_storage disk_storage streams consumer");
     farm.start_broker(&format!(

@@ -10,7 +10,9 @@ struct Screen<'a>(&'a Sandbox);
 
 impl<'a> Screen<'a> {
     fn open(sandbox: &'a Sandbox) -> Self {
-        ["tmux", "stty"].iter().for_each(|tool| sandbox.link(tool));
+        for tool in &["tmux", "stty"] {
+            sandbox.link(tool);
+        }
         std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_spar"), sandbox.folder.join("bin/spar"))
             .unwrap();
         let screen = Self(sandbox);

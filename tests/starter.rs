@@ -12,7 +12,8 @@ fn each_defect_fails_its_own_test_and_nothing_else_does() {
         let files = fs::read_dir(&starter).unwrap().map(|entry| entry.unwrap().path());
         files.filter(|file| file.extension().is_some_and(|own| own == ending)).collect::<Vec<_>>()
     };
-    let (patches, tests) = (with("patch"), with("py"));
+    let patches = with("patch");
+    let tests = with("py");
     assert_eq!((patches.len(), tests.len()), (20, 12));
     // One interpreter runs them all, and prints the names of those that fail.
     let runner = "import runpy, sys\nfor test in sys.argv[1:]:\n try: runpy.run_path(test)\n except Exception: print(test)";
@@ -27,7 +28,9 @@ fn each_defect_fails_its_own_test_and_nothing_else_does() {
             .stdout
         };
         run(Command::new("cp").arg("-R").arg(starter.join("base/.")).arg("."));
-        patch.iter().for_each(|patch| _ = run(Command::new("git").arg("apply").arg(patch)));
+        if let Some(patch) = &patch {
+            run(Command::new("git").arg("apply").arg(patch));
+        }
         run(Command::new("python3").args("-B -m unittest discover -s tests -t .".split(' ')));
         let failed = run(Command::new("python3").args(["-B", "-c", runner]).args(&tests));
         let defective =

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use minijinja::{AutoEscape, Environment, context, syntax::SyntaxConfig, value::Serde};
 use spar_mailbox_schemas::{Kind, Message, Mode, ReviewRequest, ReviseRequest};
 
-use crate::agents::Controls;
-use crate::{agents::dialect::outline, briefing::Briefing};
+use crate::{
+    agents::{Controls, dialect::outline},
+    briefing::Briefing,
+};
 
 /// A project's own templates, by the name of the one that each replaces.
 pub type Overrides = BTreeMap<String, String>;
@@ -105,7 +107,9 @@ impl<'a> Prompts<'a> {
 /// An object as JSON, without its fields that are null.
 fn json(value: minijinja::Value) -> String {
     let mut json = serde_json::json!(value);
-    json.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, it| !it.is_null()));
+    if let Some(fields) = json.as_object_mut() {
+        fields.retain(|_, it| !it.is_null());
+    }
     format!("{json:#}")
 }
 

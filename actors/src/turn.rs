@@ -57,7 +57,7 @@ pub mod files {
     pub const PROMPT: &str = "prompt.md";
     /// The agent's transcript.
     pub const STDOUT: &str = "stdout.log";
-    /// Its complaints.
+    /// What the agent printed on stderr.
     pub const STDERR: &str = "stderr.log";
     /// Written as soon as the turn has a result.
     pub const REPORT: &str = "report.json";

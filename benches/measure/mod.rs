@@ -19,7 +19,8 @@ pub struct Taken {
 pub fn measure(mut command: Command) -> Taken {
     let started = Instant::now();
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    let (pid, has_ended) = (child.id() as i32, AtomicBool::new(false));
+    let pid = child.id() as i32;
+    let has_ended = AtomicBool::new(false);
     std::thread::scope(|scope| {
         let sampler = scope.spawn(|| {
             let mut peak = 0.0;

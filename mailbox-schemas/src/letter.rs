@@ -100,7 +100,8 @@ impl Letter {
         if (reply.reply_to, &reply.from, &reply.to) != (Some(self.id), &self.to, &self.from) {
             return Err(Refusal::Unsolicited);
         }
-        let (asked, answered) = (self.message.kind(), reply.message.kind());
+        let asked = self.message.kind();
+        let answered = reply.message.kind();
         if !asked.replies().contains(&answered) {
             return Err(Refusal::WrongType(answered, asked));
         }
@@ -119,7 +120,8 @@ impl Letter {
                 each_once(named, request.findings.len())
             }
             (Message::ConsolidateRequest(request), Message::Consolidation(reply)) => {
-                let (count, decisions) = (request.findings.len(), &reply.decisions);
+                let count = request.findings.len();
+                let decisions = &reply.decisions;
                 each_once(decisions.iter().map(|decision| decision.finding_index), count)?;
                 decisions.iter().try_for_each(|decision| each_once(decision.same_as, count))
             }

@@ -48,15 +48,16 @@ impl Workspace {
     /// Moves the branch to what its pull request has, with any work that was never pushed. A resume then
     /// finds the person's commits. Gives the inputs that must come with those. `base` is the base branch's tip.
     pub(crate) async fn adopt(&self, run: &RunRow, base: &Commit) -> Result<Vec<Input>> {
-        let (repo, job) = (&self.repo, self.journal.job(&run.id)?);
+        let repo = &self.repo;
+        let job = self.journal.job(&run.id)?;
         // A run that was cut off goes on from where it was, and finds out when it pushes.
         let (Some(branch), (_, Some(stop))) = (&run.branch, self.journal.last_segment(&run.id)?)
         else {
             return Ok(Vec::new());
         };
         repo.unbundle_steps(&run.id).await?;
-        let (theirs, ours) =
-            (self.fetch_head(run).await?, repo.tip(branch).await?.unwrap_or(stop.tip.clone()));
+        let theirs = self.fetch_head(run).await?;
+        let ours = repo.tip(branch).await?.unwrap_or(stop.tip.clone());
         let is_sent =
             self.journal.outcome(&run.id)?.is_some_and(|outcome| outcome.pull_request.is_some());
         let seen =
@@ -69,26 +70,18 @@ impl Workspace {
         let mut inputs = Vec::new();
         if rewritten.is_some() || !repo.is_ancestor(&theirs, &ours).await? {
             crate::worktrees::require_branch_free(repo, &job).await?;
-            let mut tip = theirs.clone();
             let fork = repo.merge_base(&ours, rewritten.as_ref().unwrap_or(&theirs)).await?;
+            let mut tip = theirs.clone();
             if let Some(fork) = fork.filter(|fork| !is_sent && *fork != ours) {
                 let merged = repo.merge(&fork, [&theirs, &ours], ["pushed", "work"]).await?;
-                if merged.conflicts.is_empty() {
-                    let (parents, message) = match rewritten {
-                        Some(_) => {
-                            (&[&theirs][..], "Redo the last changes on the rewritten branch".into())
-                        }
-                        None => (&[&theirs, &ours][..], format!("Merge the pushes to {branch}")),
-                    };
-                    tip = repo.commit_tree(&merged.tree, parents, &message).await?;
+                if !merged.conflicts.is_empty() {
+                    inputs.push(redo(&fork, &ours));
+                } else if rewritten.is_some() {
+                    let message = "Redo the last changes on the rewritten branch";
+                    tip = repo.commit_tree(&merged.tree, &[&theirs], message).await?;
                 } else {
-                    let text = format!(
-                        "A person has pushed changes that conflict with your last ones, so those were taken off. Do what \
-                         was last asked again, on top of theirs. `git diff {} {}` shows what you had done.",
-                        fork.short(),
-                        ours.short()
-                    );
-                    inputs.push(Input::Remark { text, is_urgent: false });
+                    let message = format!("Merge the pushes to {branch}");
+                    tip = repo.commit_tree(&merged.tree, &[&theirs, &ours], &message).await?;
                 }
             }
             repo.pin_step(&run.id, &ours.clone().into()).await?;
@@ -97,7 +90,8 @@ impl Workspace {
         }
         repo.mark_on_remote(&run.id, &theirs).await?;
         // A person may have merged the base in, or rebased, and what the base gained is no part of the work.
-        let (known, tip) = (stop.run.base(&job), repo.tip(branch).await?.unwrap_or(ours));
+        let known = stop.run.base(&job);
+        let tip = repo.tip(branch).await?.unwrap_or(ours);
         if let Some(onto) = repo.merge_base(&tip, base).await?.filter(|onto| onto != known)
             && repo.is_ancestor(known, &onto).await?
         {
@@ -105,4 +99,15 @@ impl Workspace {
         }
         Ok(inputs)
     }
+}
+
+/// Asks for the changes from `fork` to `ours` again.
+fn redo(fork: &Commit, ours: &Commit) -> Input {
+    let text = format!(
+        "A person has pushed changes that conflict with your last ones, so those were taken off. Do what \
+         was last asked again, on top of theirs. `git diff {} {}` shows what you had done.",
+        fork.short(),
+        ours.short()
+    );
+    Input::Remark { text, is_urgent: false }
 }

@@ -67,7 +67,7 @@ impl Workspace {
         let mut entries =
             vec![Entry::run(&row), Entry::job(&job)?, Entry::segment_start(&job.run, &start)];
         entries.extend(job.options.item.iter().map(|key| Entry::item(&job.run, key)));
-        let run = Run::new(self, confined, (job, folder), start, lease, control)?;
+        let run = Run::new(self, confined, job, folder, start, lease, control)?;
         let Services { job, repo, recorder, .. } = &run.services;
         recorder.record(Vec::new(), entries).await?;
         if let Some(branch) = &job.branch

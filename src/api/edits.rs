@@ -24,7 +24,8 @@ pub async fn edits(
     stop: &Stop,
     with_folder: bool,
 ) -> Result<Option<Input>> {
-    let (before, mut work) = (&stop.run.work, committed(repo, job, stop).await?);
+    let before = &stop.run.work;
+    let mut work = committed(repo, job, stop).await?;
     if with_folder && let Some(files) = in_folder(repo, job, stop, &work.files).await? {
         require_no_secret(repo, &work.files.tree, &files.tree).await?;
         work.files = files;
@@ -44,7 +45,8 @@ pub async fn edits(
 
 /// The work with a person's commits to its branch, and their edits to the documents.
 pub async fn committed(repo: &Repo, job: &Job, stop: &Stop) -> Result<Work> {
-    let (before, mut work) = (&stop.run.work, stop.run.work.clone());
+    let before = &stop.run.work;
+    let mut work = stop.run.work.clone();
     let Some(branch) = &job.branch else { return Ok(work) };
     let worktree = worktrees::shown(repo, job);
     let tip = repo.tip(branch).await?.filter(|tip| *tip != stop.tip);
@@ -84,7 +86,8 @@ async fn in_folder(
     let theirs = repo.commit_scratch(&found, "A person's edits").await?;
     let merged = repo.merge(&fork, [&ours, &theirs], ["the branch", "the folder"]).await?;
     if !merged.conflicts.is_empty() {
-        let (paths, folder) = (listed(&merged.conflicts), shown.path().display());
+        let paths = listed(&merged.conflicts);
+        let folder = shown.path().display();
         return Err(Error::usage(format!(
             "{paths}: changed both on the run's branch and in {folder}"
         ))

@@ -63,7 +63,7 @@ pub async fn finish(
     match &stop {
         // Before any push, so that a lead that dies in one knows the tip for its own.
         Ok(stop) => {
-            cx.recorder.record(Vec::new(), vec![Entry::segment_stop(&cx.job.run, stop)]).await?
+            cx.recorder.record(Vec::new(), vec![Entry::segment_stop(&cx.job.run, stop)]).await?;
         }
         // With no stop on record, a resume treats this like a crash and loses nothing.
         Err(error) if end.result == State::Error => tracing::warn!(%error, "cannot tidy up"),
@@ -169,7 +169,8 @@ async fn withdraw(cx: &Services, run: &RunState) -> Result<()> {
 /// Leaves only the record of a run that no agent has worked on, for `spar wait` to show.
 async fn keep_refusal(cx: &Services, run: RunState, error: Error) -> Result<Outcome> {
     withdraw(cx, &run).await?;
-    let (id, stop) = (&cx.job.run, Stop { tip: cx.job.base.commit.clone(), run, unfinished: None });
+    let id = &cx.job.run;
+    let stop = Stop { tip: cx.job.base.commit.clone(), run, unfinished: None };
     cx.recorder
         .record(Vec::new(), vec![Entry::forget_branch(id), Entry::segment_stop(id, &stop)])
         .await?;
@@ -186,8 +187,11 @@ async fn forget(cx: &Services, run: &RunState) -> Result<()> {
 
 /// `end`, with all else that is known of the run.
 fn outcome(cx: &Services, run: RunState, end: Outcome) -> Result<Outcome> {
-    let (job, journal, evidence) = (&cx.job, &cx.journal, run.evidence());
-    let (dry_run, replay) = (matches!(job.kind, JobKind::DryRun(_)), job.options.replay.as_ref());
+    let job = &cx.job;
+    let journal = &cx.journal;
+    let evidence = run.evidence();
+    let dry_run = matches!(job.kind, JobKind::DryRun(_));
+    let replay = job.options.replay.as_ref();
     let main = Some(worktrees::shown(&cx.repo, job)).filter(Worktree::exists);
     let spec = redact(run.work.spec.as_deref().unwrap_or_default());
     Ok(Outcome {

@@ -32,7 +32,8 @@ fn prefix(ticket: &str) -> String {
 pub async fn add(repo: &Repo, job: &Job, state: &RunState, reason: &str) -> Result<Commit> {
     let work = &state.work;
     let head = repo.commit_files(&work.files, "Keep unfinished work").await?;
-    let (note, brief) = (note(job, state, reason), job.brief());
+    let note = note(job, state, reason);
+    let brief = job.brief();
     let documents = DOCUMENTS.map(|document| (file_name(document), work.document(document)));
     let own = [(FILES[0].into(), Some(note.as_str())), (FILES[1].into(), Some(brief.as_str()))];
     let texts: Vec<_> = own
@@ -67,7 +68,8 @@ async fn without(repo: &Repo, head: Commit, paths: Vec<String>) -> Result<Commit
 }
 
 fn note(job: &Job, state: &RunState, reason: &str) -> String {
-    let (id, run) = (job.kind.id(), &job.run);
+    let id = job.kind.id();
+    let run = &job.run;
     let mut note = format!(
         "# Where {id} stopped\n\nThe work on this branch has **not** passed review.\n\n{}\n",
         fenced(reason)

@@ -15,7 +15,8 @@ use crate::{
 /// The work's last commit, or else one with the same files in place of those that are still spar's to rewrite.
 pub async fn cleaned(cx: &Services, run: &RunState) -> Flow<Commit> {
     let Services { job, repo, journal, recorder, .. } = cx;
-    let (base, head) = (run.base(job), &run.work.files.head);
+    let base = run.base(job);
+    let head = &run.work.files.head;
     let mut known = vec![base.clone(), job.base.commit.clone()];
     known.extend(repo.pushed(&job.run).await?);
     if let Some(landed) = journal.landed(&job.run)? {

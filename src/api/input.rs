@@ -157,7 +157,7 @@ pub fn apply(mut run: RunState, input: &Input) -> RunState {
         }
         Input::Remark { .. } => run = reopen_last_gate(run),
         Input::Land { onto, fork } => {
-            run.landing = Some(Landing::Wanted { onto: onto.clone(), fork: fork.clone() })
+            run.landing = Some(Landing::Wanted { onto: onto.clone(), fork: fork.clone() });
         }
         Input::Edits { work, .. } => {
             let mut is_void = false;
@@ -234,18 +234,23 @@ fn reload(job: &mut Job, new: Reloaded, at_new_segment: bool) -> Vec<&'static st
     if (&new.checks, new.finds_setup, &new.copies, &new.sandbox, &new.services) != before {
         let before = std::mem::replace(&mut job.checks, new.checks);
         job.first_checks.get_or_insert(before);
-        (job.finds_setup, job.copies, job.sandbox) = (new.finds_setup, new.copies, new.sandbox);
+        job.finds_setup = new.finds_setup;
+        job.copies = new.copies;
+        job.sandbox = new.sandbox;
         job.services = new.services;
         job.reloads += 1;
     }
-    (job.roles, job.overrides, job.handoff) = (new.roles, new.overrides, new.handoff);
-    (job.config_file, job.config_digest) = (new.config_file, Some(new.config_digest));
-    let (old, limits) = (
-        job.limits.clone(),
-        Limits { cost_usd: job.limits.cost_usd, tokens: job.limits.tokens, ..new.limits },
-    );
+    job.roles = new.roles;
+    job.overrides = new.overrides;
+    job.handoff = new.handoff;
+    job.config_file = new.config_file;
+    job.config_digest = Some(new.config_digest);
+    let old = job.limits.clone();
+    let limits = Limits { cost_usd: job.limits.cost_usd, tokens: job.limits.tokens, ..new.limits };
     if at_new_segment {
-        (job.limits, job.review, job.specialists) = (limits, new.review, new.specialists);
+        job.limits = limits;
+        job.review = new.review;
+        job.specialists = new.specialists;
         job.protection.protected = new.protected;
         return Vec::new();
     }

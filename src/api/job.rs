@@ -2,25 +2,22 @@
 
 use std::path::PathBuf;
 
-use spar_mailbox_schemas::Mode;
 use uuid::Uuid;
 
 use super::uncommitted::left_out;
 use crate::{
     ecosystems::Project,
     error::{Error, Result},
-    inputs::{config::Config, globs, specialists},
+    inputs::{config::Config, specialists},
     model::{
         evidence::listed,
         git::{Base, CommitStyle},
-        input::Reloaded,
         job::{Job, JobKind},
         limits::Limits,
         linked::Linked,
         options::Options,
         roles::Roles,
-        service,
-        settings::{Checks, Protection, When},
+        settings::{Checks, When},
         task::Origin,
     },
     repo::Repo,
@@ -61,7 +58,8 @@ impl Job {
         repo.learn_secrets(&copies)?;
         kind.redact();
         let options = options.or_gates(config.gates.as_ref());
-        let (mut protection, is_review) = (options.check(&config)?, kind.subject().is_some());
+        let mut protection = options.check(&config)?;
+        let is_review = kind.subject().is_some();
         if let Some(ticket) = kind.ticket() {
             ticket.grant(&mut protection)?;
         }
@@ -84,21 +82,20 @@ impl Job {
 
         let checks = project.checks(&config.checks);
         let options = options.with_evidence_of(&checks, is_review)?;
-        let mut warnings = if makes_no_commit {
-            Vec::new()
-        } else {
-            left_out.into_iter().chain(untested(&kind, &options, &checks).map(Into::into)).collect()
-        };
+        let mut warnings = Vec::from_iter(left_out);
+        if !makes_no_commit {
+            warnings.extend(untested(&kind, &options, &checks).map(Into::into));
+        }
         let linked = match kind.ticket() {
             Some(ticket) => Box::pin(Linked::gather(repo, &config, ticket, &base.commit)).await?,
             None => Linked::default(),
         };
-        warnings.extend((!linked.missing.is_empty()).then(|| {
-            format!(
+        if !linked.missing.is_empty() {
+            warnings.push(format!(
                 "The team does not get these files of the ticket's: {}.",
                 listed(&linked.missing)
-            )
-        }));
+            ));
+        }
         let has_panel = match kind {
             JobKind::Review(_) => true,
             JobKind::Verify(_) | JobKind::Setup(_) => false,
@@ -158,41 +155,6 @@ impl Job {
         })
     }
 
-    /// What `config` gives this job now, for `resume --reload`.
-    pub(super) async fn reloaded(&self, repo: &Repo, mut config: Config) -> Result<Reloaded> {
-        (config.sandbox_flag, config.required_sandbox) =
-            (self.sandbox_flag, self.options.required_sandbox);
-        let protected = self.options.check(&config)?.protected;
-        let copies = config.copies(repo.root())?;
-        repo.learn_secrets(&copies)?;
-        let project = repo.project(&self.base.commit).await?;
-        if let Some(roles) = &self.roles {
-            let kept =
-                [&roles.implementer, &roles.critic].map(|role| Some(role.agent.name.clone()));
-            let [implementer, critic] = self.named_agents.clone().unwrap_or(kept);
-            config.choose_pair(implementer, critic);
-        }
-        Ok(Reloaded {
-            checks: project.checks(&config.checks),
-            finds_setup: Self::finds_setup(&project, &config.checks),
-            copies,
-            roles: self.roles.as_ref().map(|_| Roles::choose(&config)).transpose()?,
-            overrides: config.overrides()?,
-            specialists: match self.specialists.is_empty() {
-                true => specialists::load(repo.root())?,
-                false => self.specialists.clone(),
-            },
-            sandbox: config.sandbox()?,
-            handoff: config.handoff,
-            config_file: config.file,
-            config_digest: config.digest,
-            limits: config.limits,
-            services: config.services,
-            review: config.review,
-            protected,
-        })
-    }
-
     /// `repo` as this job's run is to use it. Fails if the sandbox that it needs cannot start.
     pub(crate) async fn confine(&self, repo: &Repo) -> Result<Repo> {
         let worktrees = self.home.parent().unwrap_or(&self.home);
@@ -204,63 +166,10 @@ impl Job {
         })
     }
 
-    /// Whether `config` says something that only a reload would take.
-    pub(super) fn differs_from(&self, config: &Config) -> bool {
-        match &self.config_digest {
-            Some(digest) => *digest != config.digest,
-            // An older spar did not note it.
-            None => config.checks.clone().or(self.checks.clone()).without_blanks() != self.checks,
-        }
-    }
-
     /// Whether `setup` is spar's own choice. So it is too if `spar init` wrote it, and then it
     /// goes on following the project's files.
     pub(crate) fn finds_setup(project: &Project, configured: &Checks) -> bool {
         configured.setup.is_none() || configured.setup == project.setup(&project.checks(configured))
-    }
-}
-
-impl Options {
-    /// With the evidence that `checks` ask for too. A flag for it is refused if no test is to run.
-    fn with_evidence_of(mut self, checks: &Checks, is_review: bool) -> Result<Self> {
-        let has_tests = checks.test.is_some() && !self.confident;
-        for (flag, is_set) in [("--mutate", self.mutate), ("--blind-tests", self.blind_tests)] {
-            if is_set && !has_tests {
-                return Err(Error::usage(format!("{flag} needs tests to run")).hint(
-                    match self.confident {
-                        true => "leave out --confident",
-                        false => "set `test` under [checks] in spar.toml",
-                    },
-                ));
-            }
-        }
-        // Fixed for the whole run, since it decides which turns are asked for.
-        self.blind_tests |= checks.blind_tests && has_tests && !is_review;
-        Ok(self)
-    }
-
-    /// Refuses what no ticket could be run with, and says which paths are protected.
-    pub(crate) fn check(&self, config: &Config) -> Result<Protection> {
-        if !self.gates.contains(&Mode::Diff) {
-            return Err(Error::usage(
-                "--gates must include diff, as must `gates` in spar.toml: spar returns no unreviewed change",
-            ));
-        }
-        if let Some(pause) = self.pause_after
-            && !self.gates.iter().any(|gate| gate.document() == Some(pause))
-        {
-            return Err(Error::usage(format!(
-                "--pause-after {pause} needs the {pause} gate, which --gates leaves out"
-            )));
-        }
-        config.checks.check_globs()?;
-        if let Some(mistake) = service::mistake(&config.services) {
-            return Err(Error::usage(mistake).hint("correct that in spar.toml"));
-        }
-        globs(&config.review.hot_paths)
-            .map_err(|error| Error::usage(format!("hot_paths: {error}")).caused_by(error))?;
-        Protection::new(config.paths.protected.clone(), self.allow.clone())
-            .map_err(|error| Error::usage(error.to_string()).caused_by(error))
     }
 }
 

@@ -47,8 +47,8 @@ impl Linked {
         ticket: &Ticket,
         base: &Commit,
     ) -> Result<Self> {
-        let (mut linked, attached) =
-            (Self::default(), attachments(repo, config, ticket, MAX_FILES).await?);
+        let mut linked = Self::default();
+        let attached = attachments(repo, config, ticket, MAX_FILES).await?;
         let mut links = links(&ticket.text);
         links.retain(|link| attached.iter().all(|(own, _)| *own != link.target));
         for (link, content) in attached {
@@ -64,7 +64,9 @@ impl Linked {
                     .is_picture
                     .then(|| Err("only an issue's own attachments are fetched".into())),
             };
-            found.into_iter().for_each(|found| linked.add(&link.target, found));
+            if let Some(found) = found {
+                linked.add(&link.target, found);
+            }
         }
         Ok(linked)
     }
@@ -119,12 +121,11 @@ async fn local(
             return Err(too_large());
         }
         let bytes = files::read_start(file).map_err(|error| error.to_string())?;
-        match picture::raster(&bytes).is_some() || may_be_given(file, &folders) {
-            true => Ok(bytes),
-            false => Err(
-                "it is no picture, and is hidden or outside the project and the ticket's folder"
-                    .into(),
-            ),
+        if picture::raster(&bytes).is_some() || may_be_given(file, &folders) {
+            Ok(bytes)
+        } else {
+            Err("it is no picture, and is hidden or outside the project and the ticket's folder"
+                .into())
         }
     };
     Ok(Some(read()))

@@ -167,7 +167,8 @@ impl Workspace {
         let mut config = config.map_or_else(|| Config::load(self.repo.root(), None), Ok)?;
         config.choose_pair(implementer, critic);
         config.sandbox_flag = sandbox.or(config.sandbox_flag);
-        let (base, for_pr) = (self.repo.base(&base).await?, pr.then(|| config.clone()));
+        let base = self.repo.base(&base).await?;
+        let for_pr = pr.then(|| config.clone());
         let mut job = match control.script {
             Some(_) => Job::without_agents(&self.repo, config, kind, base, options).await?,
             None => Job::new(&self.repo, config, kind, base, options).await?,

@@ -34,9 +34,10 @@ impl Workspace {
             ..Launch::default()
         };
         // Under a mark of its own, since the run's next lead ends all that has the run's.
-        let (repo, mut last) = (self.repo.for_run(&new_id()), String::new());
-        let (timeouts, never) =
-            (Timeouts { silence: LIMIT, total: LIMIT }, CancellationToken::new());
+        let repo = self.repo.for_run(&new_id());
+        let mut last = String::new();
+        let timeouts = Timeouts { silence: LIMIT, total: LIMIT };
+        let never = CancellationToken::new();
         let mut read = |line: &str| last = spar_actors::secrets::redact(headline(line, 200));
         let how = match repo.launcher().run(launch, None, timeouts, &never, &mut read).await {
             Ok(Ending::Exited(0)) => return,

@@ -62,7 +62,8 @@ impl Workspace {
         }
         let (lease, stop) = self.last_stop(row).await?;
         let _leases = (lease, Lease::take(&self.open_marker(id))?);
-        let (job, repo) = (Rc::new(job.clone()), job.confine(&self.repo).await?);
+        let repo = job.confine(&self.repo).await?;
+        let job = Rc::new(job);
         repo.unbundle_steps(id).await?;
         let recorder = Recorder::from_outside(&self.journal, id, control.observer.clone())?;
         let worktrees =
@@ -106,7 +107,8 @@ impl Workspace {
 
     /// Where the run stands. If its lead was killed, that is read from its steps, and no new one is taken.
     async fn last_stop(&self, row: &RunRow) -> Result<(Lease, Stop)> {
-        let (id, mut lease) = (&row.id, self.lead_now(&row.id).await?);
+        let id = &row.id;
+        let mut lease = self.lead_now(&row.id).await?;
         if self.journal.last_segment(id)?.1.is_none() {
             let stopped = Control::default();
             stopped.stop();
@@ -133,9 +135,10 @@ async fn fill(
     worktrees: &Worktrees,
     stop: &Stop,
 ) -> Result<(Snapshot, Snapshot)> {
-    let (shown, work) =
-        (worktrees::shown(&repo.unconfined(), job), committed(repo, job, stop).await?);
-    let (mut given, mut found) = (work.files.clone(), work.files.clone());
+    let shown = worktrees::shown(&repo.unconfined(), job);
+    let work = committed(repo, job, stop).await?;
+    let mut given = work.files.clone();
+    let mut found = work.files.clone();
     let earlier = Given::read(&shown);
     let edited = match &earlier {
         Some(earlier) => earlier.edited(&shown).await?,

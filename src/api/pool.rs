@@ -24,7 +24,8 @@ impl Workspace {
         if !job.uses_pool {
             return Ok(job.home.clone());
         }
-        let (mut pool, mut key) = (Pool::lock(&self.repo).await?, self.repo.checkout_key().await?);
+        let mut pool = Pool::lock(&self.repo).await?;
+        let mut key = self.repo.checkout_key().await?;
         // A change that the user distrusts enough for a strict sandbox stays apart from their tickets.
         if job.kind.subject().is_some() && job.sandbox.mode().is_strict() {
             key += " reviews";
@@ -55,9 +56,12 @@ impl Workspace {
 
     /// Removes the sets that were used longest ago, until at most `limit` are idle.
     pub(super) async fn trim_pool(&self, limit: usize) -> Result<()> {
-        let (mut pool, mut idle) = (Pool::lock(&self.repo).await?, Vec::new());
+        let mut pool = Pool::lock(&self.repo).await?;
+        let mut idle = Vec::new();
         for set in pool.sets.iter().rev() {
-            idle.extend((!self.is_in_use(set)?).then(|| set.clone()));
+            if !self.is_in_use(set)? {
+                idle.push(set.clone());
+            }
         }
         for set in idle.iter().skip(limit) {
             self.remove_set(&mut pool, set).await?;
@@ -77,7 +81,7 @@ pub async fn release_spares(cx: &Services, work: &Work) -> Result<()> {
         match id {
             _ if !cx.job.uses_pool || !worktree.exists() => worktree.remove().await?,
             WorktreeId::Review(_) | WorktreeId::Critic | WorktreeId::Base => {
-                worktree.remove_untracked().await?
+                worktree.remove_untracked().await?;
             }
             WorktreeId::Slot(_) => {
                 files::remove_all(own_files(&worktree).await?).await?;
@@ -92,7 +96,8 @@ pub async fn release_spares(cx: &Services, work: &Work) -> Result<()> {
 
 /// Makes the folder that the outcome names. If the run `is_over`, the ignored files that its agents made move there.
 pub async fn show(cx: &Services, work: &Work, is_over: bool) -> Result<()> {
-    let (main, shown) = (cx.worktrees.get(WorktreeId::Main), cx.worktrees.show(work).await?);
+    let main = cx.worktrees.get(WorktreeId::Main);
+    let shown = cx.worktrees.show(work).await?;
     let is_missing = |path: &PathBuf| shown.path().join(path).symlink_metadata().is_err();
     let mut copies = cx.job.copies.clone();
     copies.retain(|path| is_missing(path) && cx.repo.root().join(path).exists());
@@ -111,7 +116,8 @@ pub async fn show(cx: &Services, work: &Work, is_over: bool) -> Result<()> {
 
 /// Gives the run's set back to the pool. Its branch's worktree shows work that is safe elsewhere.
 pub async fn give_back(cx: &Services) -> Result<()> {
-    let (mut pool, main) = (Pool::lock(&cx.repo).await?, cx.worktrees.get(WorktreeId::Main));
+    let mut pool = Pool::lock(&cx.repo).await?;
+    let main = cx.worktrees.get(WorktreeId::Main);
     let Some(set) = pool.set_of(&cx.job.run) else { return Ok(()) };
     if main.exists() {
         files::remove_all([own_files(&main).await?, vec![main.aside()]].concat()).await?;

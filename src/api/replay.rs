@@ -38,14 +38,16 @@ impl Workspace {
         config.required_sandbox = job.options.required_sandbox.or(recorded);
         let is_open = matches!(config.sandbox_mode(), SandboxMode::Off | SandboxMode::Light);
         if config.sandbox_flag.is_some() || !is_open || !job.sandbox.is_on() {
-            (job.sandbox, job.sandbox_flag) = (config.sandbox()?, config.sandbox_flag);
+            job.sandbox = config.sandbox()?;
+            job.sandbox_flag = config.sandbox_flag;
         }
         if let JobKind::Review(subject) = &mut job.kind {
             subject.post_to = None;
         }
         job.options = Options { pause_after: None, item: None, destination: None, ..job.options };
         if live_from.is_some() {
-            (job.roles, job.overrides) = (Some(Roles::choose(&config)?), config.overrides()?);
+            job.roles = Some(Roles::choose(&config)?);
+            job.overrides = config.overrides()?;
             job.specialists = specialists::load(self.repo.root())?;
         }
         Ok(job)

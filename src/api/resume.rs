@@ -108,7 +108,8 @@ impl Workspace {
         let id = &row.id;
         row.require_workflow(WORKFLOW)?;
         let mut job = self.job(id)?;
-        let (outcome, (start, stop)) = (self.journal.outcome(id)?, self.journal.last_segment(id)?);
+        let outcome = self.journal.outcome(id)?;
+        let (start, stop) = self.journal.last_segment(id)?;
         require_resumable(row, outcome.as_ref(), stop.is_some(), &options)?;
         let result = outcome.as_ref().map(|outcome| outcome.result);
         let has_question = outcome.as_ref().is_some_and(|outcome| outcome.question.is_some());
@@ -157,7 +158,8 @@ impl Workspace {
         let taken = waiting.iter().filter(|(_, input)| !matches!(input, Input::Remark { .. }));
         let numbers: Vec<_> = taken.map(|(number, _)| *number).collect();
         let inputs: Vec<_> = waiting.into_iter().map(|(_, input)| input).collect();
-        let (is_older, segment) = (row.workflow < WORKFLOW, start.segment);
+        let is_older = row.workflow < WORKFLOW;
+        let segment = start.segment;
         if let Some(outcome) =
             outcome.filter(|it| is_older && inputs.is_empty() && needs_person(it))
         {
@@ -179,7 +181,7 @@ impl Workspace {
         if is_reload || result == Some(State::Stuck) {
             entries.extend(forget_last_checks(&self.journal, id, start.segment, is_reload)?);
         }
-        let mut run = Run::new(self, confined, (job, folder), start, lease, control)?;
+        let mut run = Run::new(self, confined, job, folder, start, lease, control)?;
         if is_older && run.start.segment == segment {
             run.start = workflows::last_work(&run.services, run.start.clone()).await?;
             run.services.allowance = Allowance::new(run.start.attempt, run.start.last_attempt);
@@ -212,30 +214,35 @@ fn require_resumable(
     has_stopped: bool,
     options: &ResumeOptions,
 ) -> Result<()> {
-    let (id, has_succeeded) =
-        (&row.id, outcome.is_some_and(|outcome| outcome.result == State::Success));
+    let id = &row.id;
+    let has_succeeded = outcome.is_some_and(|outcome| outcome.result == State::Success);
     if outcome.is_some_and(|outcome| outcome.refused) {
         return Err(Error::usage(format!("run {id} was refused before any turn"))
             .hint(format!("`spar wait {id}` says why. Mend that, and start a new run")));
     } else if options.answer.is_none() || (has_stopped && row.branch.is_some() && !has_succeeded) {
         return Ok(());
     }
-    Err(Error::usage(format!("run {id} is not waiting for an answer")).hint(match has_succeeded {
-        true => format!("it has succeeded; `spar say {id} -m TEXT` asks for more"),
-        false => "resume it without --answer".into(),
+    Err(Error::usage(format!("run {id} is not waiting for an answer")).hint(if has_succeeded {
+        format!("it has succeeded; `spar say {id} -m TEXT` asks for more")
+    } else {
+        "resume it without --answer".into()
     }))
 }
 
 /// As it is now, unless its file has gone.
 fn configuration(repo: &Repo, job: &Job, options: &ResumeOptions) -> Result<Option<Config>> {
     let file = options.config.as_deref().or(job.config_file.as_deref());
-    match options.config.is_some() || file.is_none_or(|file| file.exists()) {
-        // A scripted run has read no file, not even the user's.
-        _ if job.roles.is_none() && file.is_none() && !options.reload && !options.pr => Ok(None),
-        true => Config::load(repo.root(), file).map(Some),
-        false => {
-            (options.reload || options.pr).then(|| Config::load(repo.root(), None)).transpose()
-        }
+    let is_asked = options.reload || options.pr;
+    // A scripted run has read no file, not even the user's.
+    if job.roles.is_none() && file.is_none() && !is_asked {
+        return Ok(None);
+    }
+    if options.config.is_some() || file.is_none_or(|file| file.exists()) {
+        Config::load(repo.root(), file).map(Some)
+    } else if is_asked {
+        Config::load(repo.root(), None).map(Some)
+    } else {
+        Ok(None)
     }
 }
 

@@ -44,12 +44,14 @@ impl Run {
     pub(crate) fn new(
         workspace: &Workspace,
         repo: Repo,
-        (job, folder): (Job, PathBuf),
+        job: Job,
+        folder: PathBuf,
         start: RunState,
         lease: Lease,
         control: Control,
     ) -> Result<Self> {
-        let (journal, job) = (workspace.journal.clone(), Rc::new(job));
+        let journal = workspace.journal.clone();
+        let job = Rc::new(job);
         let recorder = Recorder::new(&journal, &job.run, control.observer.clone())?;
         recorder.stamp().attempt = start.attempt;
         let worktrees = Rc::new(Worktrees::new(
@@ -120,8 +122,10 @@ impl Run {
     /// Takes the run through its workflow. A stuck or failed run is an [`Outcome`] too: an error
     /// means that it was refused before any turn, or could not record its own end.
     pub async fn lead(self) -> Result<Outcome> {
-        let (workspace, command) = (self.workspace.clone(), self.services.job.notify.clone());
-        let (is_landing, is_quiet) = (self.is_landing, self.is_quiet);
+        let workspace = self.workspace.clone();
+        let command = self.services.job.notify.clone();
+        let is_landing = self.is_landing;
+        let is_quiet = self.is_quiet;
         let mut outcome = self.lead_to_outcome().await?;
         if !(is_quiet || (is_landing && outcome.result == State::Success)) {
             workspace.notify(command.as_deref(), &mut outcome).await;
@@ -199,7 +203,8 @@ impl Run {
     /// on to the next recorded segment, with what a person brought to it. Says whether there is one.
     async fn replay_next_segment(&mut self) -> Flow<bool> {
         let Services { job, journal, .. } = &self.services;
-        let (segment, cancel) = (self.start.segment, &self.control.cancel);
+        let segment = self.start.segment;
+        let cancel = &self.control.cancel;
         let Some(replay) = job.options.replay.as_ref().filter(|_| !cancel.is_cancelled()) else {
             return Ok(false);
         };

@@ -48,7 +48,8 @@ impl Workspace {
         control: Control,
     ) -> Result<Said> {
         let row = self.journal.find_run(Some(run))?;
-        let (id, job) = (&row.id, self.job(&row.id)?);
+        let id = &row.id;
+        let job = self.job(&row.id)?;
         let text = remark::tidy(text)?;
         if job.kind.ticket().is_none()
             || job.options.replay.is_some_and(|of| of.live_from.is_none())
@@ -85,7 +86,8 @@ impl Workspace {
 
     /// Journals the remark if the run has a lead that will see it, and says whether it has.
     async fn tell_lead(&self, row: &RunRow, text: &str, options: &SayOptions) -> Result<bool> {
-        let (id, _inbox) = (&row.id, self.journal.lock_inbox(&row.id).await?);
+        let id = &row.id;
+        let _inbox = self.journal.lock_inbox(&row.id).await?;
         let row = self.journal.find_run(Some(id))?;
         if !row.state.is_live() || self.lead_of(id)?.is_none() {
             return Ok(false);

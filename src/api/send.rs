@@ -56,7 +56,8 @@ pub async fn send(
     let sent = match (post, push) {
         (Some((to, review)), _) => post_report(cx, &steps(), to, review, &outcome).await,
         (None, Some(to)) => {
-            let (steps, input) = (steps(), (tip, outcome.result, &outcome.reason));
+            let steps = steps();
+            let input = (tip, outcome.result, &outcome.reason);
             let open = async { Ok(Done::quiet(open_pull_request(cx, to, &outcome, tip).await?)) };
             steps.run(&steps.id(StepPath::new("pull-request"), &input), open).await
         }
@@ -90,7 +91,8 @@ async fn post_report(
     outcome: &Outcome,
 ) -> Flow<String> {
     let path = StepPath::new("post");
-    let (begun, posted) = (steps.id(path.join("begun"), review), steps.id(path, review));
+    let begun = steps.id(path.join("begun"), review);
+    let posted = steps.id(path, review);
     // An earlier lead may have posted it, and died before it could say so.
     let may_be_there = steps.recorded::<()>(&begun)?.is_some();
     steps.run(&begun, async { Ok(Done::quiet(())) }).await?;
@@ -122,7 +124,7 @@ async fn open_pull_request(
         return Err(Error::failure(format!("nothing was pushed: {secret}")));
     }
     let on_remote = on_remote(repo, job, to, &base).await?;
-    publish::push(repo, job, [&base, tip], on_remote, [&to.remote, branch]).await?;
+    publish::push(repo, job, &base, tip, on_remote, &to.remote, branch).await?;
     let mut story = report::story(repo, journal, job, Some(outcome.clone())).await?;
     story.branch = Some(branch.into());
     let issue = job.kind.ticket().and_then(|ticket| ticket.issue.as_deref());
@@ -154,6 +156,6 @@ impl Workspace {
         let tip = self.repo.tip(job.branch.as_deref().unwrap_or_default()).await?;
         let tip = tip.ok_or_else(|| Error::failure("it is gone"))?;
         let base = &job.base.commit;
-        publish::push(&self.repo, &job, [base, &tip], vec![base.clone()], [remote, name]).await
+        publish::push(&self.repo, &job, base, &tip, vec![base.clone()], remote, name).await
     }
 }

@@ -16,10 +16,12 @@ impl Workspace {
         base: Base,
         mut options: Options,
     ) -> Result<(Base, Options)> {
-        let (repo, mut needed) = (&self.repo, Vec::<Dependency>::new());
+        let repo = &self.repo;
+        let mut needed = Vec::<Dependency>::new();
         let mut start = runs.is_empty().then(|| base.commit.clone());
         for run in runs {
-            let (job, (_, stop)) = (self.journal.job(run)?, self.journal.last_segment(run)?);
+            let job = self.journal.job(run)?;
+            let (_, stop) = self.journal.last_segment(run)?;
             let ticket = job.kind.id().to_owned();
             let stop = stop.ok_or_else(|| {
                 Error::failure(format!("{ticket}, which it depends on, is running again"))
@@ -32,7 +34,8 @@ impl Workspace {
             }
         }
         for dependency in needed {
-            let (ticket, head) = (&dependency.ticket, &dependency.head);
+            let ticket = &dependency.ticket;
+            let head = &dependency.head;
             start = Some(match start {
                 Some(ours) if repo.is_ancestor(head, &ours).await? => ours,
                 Some(ours) if !repo.is_ancestor(&ours, head).await? => {
@@ -68,8 +71,8 @@ impl Workspace {
 
     /// Where the pull request of work that builds on `dependency` goes.
     pub(super) async fn stacked_on(&self, dependency: &Dependency) -> Result<Destination> {
-        let (job, Dependency { ticket, run, .. }) =
-            (self.journal.job(&dependency.run)?, dependency);
+        let job = self.journal.job(&dependency.run)?;
+        let Dependency { ticket, run, .. } = dependency;
         let (to, branch) = job.options.destination.zip(job.branch).ok_or_else(|| {
             Error::usage(format!("this work builds on {ticket}, which has no pull request"))
                 .hint(format!("first `spar resume {run} --pr`"))

@@ -23,14 +23,16 @@ impl Workspace {
         }
         if self.repo.tip(&branch).await?.is_none() {
             outcome.warnings.push(format!("{branch} has since been deleted."));
-            (outcome.branch, outcome.behind) = (None, None);
+            outcome.branch = None;
+            outcome.behind = None;
         }
         Ok(outcome)
     }
 
     /// Whether the work of `run` up to its commit `head` is in `commit`, merged or squashed.
     pub(super) async fn has_work(&self, commit: &Commit, run: &str, head: &Commit) -> Result<bool> {
-        let (repo, job) = (&self.repo, self.journal.job(run)?);
+        let repo = &self.repo;
+        let job = self.journal.job(run)?;
         let base = self.journal.last_segment(run)?.0.base(&job).clone();
         if let Some(landed) = self.journal.landed(run)?
             && repo.count_new(&[head], &[&landed.head]).await? == 0
@@ -76,7 +78,8 @@ pub async fn compare_with_base(
     {
         last = None;
     }
-    (outcome.landed, outcome.behind) = (last.clone().filter(|landed| landed.head == *tip), None);
+    outcome.landed = last.clone().filter(|landed| landed.head == *tip);
+    outcome.behind = None;
     let Some(branch) = job.base.branch_name().filter(|_| job.branch.is_some()) else {
         return Ok(());
     };

@@ -18,13 +18,14 @@ impl Job {
     /// Makes the checkout's edits and new files the branch's first commit. No hook may refuse a draft.
     pub(super) async fn start_from_checkout(&mut self, repo: &Repo) -> Result<()> {
         repo.require_idle()?;
-        let (files, base) = (repo.checkout_files().await?, &self.base.commit);
+        let files = repo.checkout_files().await?;
+        let base = &self.base.commit;
         if files.head != *base {
             return Err(Error::usage("--uncommitted starts from HEAD").hint("leave out --base"));
         }
         let mut own = repo.changed(&base.tree, &files.tree).await?;
         own.retain(|path| {
-            is_spar_s(path, &self.options) || files::is_own_output(&repo.root().join(path))
+            is_for_spar(path, &self.options) || files::is_own_output(&repo.root().join(path))
         });
         // An edit to one that is in the project already is part of the work.
         let tracked = repo.existing(&base.tree, &own).await?;
@@ -61,7 +62,7 @@ pub(super) async fn left_out(
     let checkout = repo.fingerprint(base).await?;
     let is_script = |path: &str| commands.iter().any(|word| word.trim_start_matches("./") == path);
     let is_left_out =
-        |path: &&String| !is_spar_s(path, options) && !is_script(path) && !taken.contains(path);
+        |path: &&String| !is_for_spar(path, options) && !is_script(path) && !taken.contains(path);
     let mut paths = checkout.uncommitted().filter(is_left_out);
     let Some(first) = paths.next().filter(|_| !base.is_remote) else { return Ok(None) };
     let more = match paths.count() {
@@ -74,6 +75,6 @@ pub(super) async fn left_out(
 }
 
 /// These files are for spar, which reads them from the checkout.
-fn is_spar_s(path: &str, options: &Options) -> bool {
+fn is_for_spar(path: &str, options: &Options) -> bool {
     path == FILE_NAME || Some(path) == options.source.as_deref() || is_agent_file(path)
 }

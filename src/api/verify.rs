@@ -45,8 +45,8 @@ impl Workspace {
     /// `spar verify --uncommitted`, for spar's own tests. Any release may change it.
     #[doc(hidden)]
     pub async fn verify_uncommitted(&self, config: Config) -> Result<Outcome> {
-        let (ends, ticket) =
-            (self.repo.resolve(&Target::Uncommitted).await?, Ticket::parse("A change", None)?);
+        let ends = self.repo.resolve(&Target::Uncommitted).await?;
+        let ticket = Ticket::parse("A change", None)?;
         let job = Job::to_verify(&self.repo, config, ends, ticket, Options::for_review()).await?;
         self.begin(job, Control::default()).await?.lead().await
     }

@@ -23,7 +23,9 @@ pub fn resolve(tickets: &[(&str, &[String])]) -> Result<Graph, Vec<(usize, Strin
     let needs = find_needs(tickets)?;
     let mut needed_by = vec![Vec::new(); needs.len()];
     for (at, own) in needs.iter().enumerate() {
-        own.iter().for_each(|&need| needed_by[need].push(at));
+        for &need in own {
+            needed_by[need].push(at);
+        }
     }
     let mut left: Vec<_> = needs.iter().map(Vec::len).collect();
     let mut ready: BinaryHeap<_> =
@@ -33,7 +35,9 @@ pub fn resolve(tickets: &[(&str, &[String])]) -> Result<Graph, Vec<(usize, Strin
         order.push(at);
         for &next in &needed_by[at] {
             left[next] -= 1;
-            ready.extend((left[next] == 0).then_some(Reverse(next)));
+            if left[next] == 0 {
+                ready.push(Reverse(next));
+            }
         }
     }
     if let Some(start) = left.iter().position(|&count| count > 0) {
@@ -45,7 +49,8 @@ pub fn resolve(tickets: &[(&str, &[String])]) -> Result<Graph, Vec<(usize, Strin
         let cycle: Vec<_> = cycle.map(|at| tickets[at].0).collect();
         return Err(vec![(first, format!("`depends_on` makes a cycle: {}", cycle.join(" → ")))]);
     }
-    let (mut by_id, mut chain) = (order.clone(), vec![None; order.len()]);
+    let mut by_id = order.clone();
+    let mut chain = vec![None; order.len()];
     by_id.sort_by_key(|&at| tickets[at].0);
     for first in by_id {
         let mut linked = vec![first];
@@ -70,7 +75,8 @@ fn find_needs(tickets: &[(&str, &[String])]) -> Result<Vec<Vec<usize>>, Vec<(usi
         let loose = || *alike.get(&slug(&regex!(r"(?i)\.(md|markdown|txt)$").replace(name, "")))?;
         exact.get(name).copied().or_else(loose)
     };
-    let (mut all, mut faults) = (Vec::new(), Vec::new());
+    let mut all = Vec::new();
+    let mut faults = Vec::new();
     for (at, (id, names)) in tickets.iter().enumerate() {
         let mut needs = Vec::new();
         for name in *names {

@@ -90,7 +90,8 @@ impl<F: FnMut(Ended)> Dispatch<'_, F> {
                 self.open.remove(&key);
             }
         }
-        let (mut is_withdrawn, mut published) = (false, Some(Instant::now()));
+        let mut is_withdrawn = false;
+        let mut published = Some(Instant::now());
         while !self.open.is_empty() {
             if published.take_if(|at| at.elapsed() > PATIENCE).is_some()
                 && self.queue.is_unserved().await?
@@ -147,7 +148,8 @@ impl<F: FnMut(Ended)> Dispatch<'_, F> {
     }
 
     async fn fetch(&self, branch: &str, is_earlier: bool) -> Result<()> {
-        let (repository, name) = (&self.batch.repositories[0], format!("refs/heads/{branch}"));
+        let repository = &self.batch.repositories[0];
+        let name = format!("refs/heads/{branch}");
         let repo = &repository.workspace.repo;
         // The name comes from another machine, and must not be able to reach one of the user's.
         if !regex!(r"^spar[/-][^\s/:*]+-[0-9a-f]{12}$").is_match(branch) {

@@ -128,7 +128,8 @@ impl Repository {
                 Needed::Failed(result, why) => {
                     let mut skipped =
                         item.failed(Error::failure(format!("skipped, because {why}")));
-                    (skipped.outcome.result, skipped.outcome.skipped) = (result, true);
+                    skipped.outcome.result = result;
+                    skipped.outcome.skipped = true;
                     return skipped;
                 }
             }
@@ -157,8 +158,8 @@ impl Repository {
                 Halt::Error(error) => (State::Error, format!("cannot verify: {}", error.message)),
                 _ => (State::Interrupted, "stopped before it was verified".into()),
             };
-            (result.outcome.result, result.outcome.reason) =
-                (state, Some(StopReason::Other(reason)));
+            result.outcome.result = state;
+            result.outcome.reason = Some(StopReason::Other(reason));
         }
         result
     }
@@ -169,7 +170,8 @@ impl Repository {
         command: &str,
         control: Control,
     ) -> Result<(), Halt> {
-        let (workspace, id) = (&self.workspace, &result.outcome.run);
+        let workspace = &self.workspace;
+        let id = &result.outcome.run;
         let lease = workspace
             .try_lead(id)
             .await?
@@ -180,8 +182,9 @@ impl Repository {
         let job = workspace.job(id)?;
         let folder = job.home.join("verify");
         let repo = job.confine(&workspace.repo).await?;
-        let run = Run::new(workspace, repo, (job, folder), state, lease, control)?;
-        let (_stoppable, cx) = (run.listen_for_stop()?, &run.services);
+        let run = Run::new(workspace, repo, job, folder, state, lease, control)?;
+        let _stoppable = run.listen_for_stop()?;
+        let cx = &run.services;
         if let Some(first) = &run.start.first_reviewed {
             result.first_verified = Some(hidden_check(cx, first, command).await?.is_none());
         }

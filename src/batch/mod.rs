@@ -78,8 +78,10 @@ impl Batch {
 
     /// Runs every item on this machine.
     pub async fn lead(&self, scheduler: &Scheduler, ended: impl FnMut(Ended)) -> Result<()> {
-        let (_lease, quota) = (self.lease()?, &scheduler.quota);
-        let (mut finished, mut open) = (VecDeque::new(), VecDeque::new());
+        let _lease = self.lease()?;
+        let quota = &scheduler.quota;
+        let mut finished = VecDeque::new();
+        let mut open = VecDeque::new();
         for (at, repository) in self.repositories.iter().enumerate() {
             let fresh = self.items.iter().filter(|(own, item)| *own == at && item.is_fresh);
             let forgotten: Vec<_> = fresh.map(|(_, item)| Entry::forget_item(&item.key)).collect();

@@ -112,7 +112,8 @@ impl Batch {
         )?;
 
         let pairs: Vec<_> = pairs.into_iter().map(|(pair, _)| Rc::new(pair)).collect();
-        let (mut items, mut chains) = (Vec::with_capacity(size), Vec::new());
+        let mut items = Vec::with_capacity(size);
+        let mut chains = Vec::new();
         // Trial by trial, so that a batch that is cut short has treated all pairs alike.
         for trial in 1..=trials {
             let mut keys = vec![Vec::<String>::new(); placed.len()];
@@ -177,7 +178,8 @@ struct Placed {
 
 impl Placed {
     fn can_build_on(&self, other: &Self, settings: &Settings) -> Result<()> {
-        let (id, needed) = (&self.ticket.id, &other.ticket.id);
+        let id = &self.ticket.id;
+        let needed = &other.ticket.id;
         let refusal = if settings.is_remote {
             Err(Error::usage(format!(
                 "{id} depends on {needed}, and a queue does not follow `depends_on`"
@@ -285,11 +287,13 @@ impl Planner<'_> {
     }
 
     async fn find_start(&self, repository: &Repository, name: &str) -> Result<Start> {
-        let (repo, remote) = (&repository.workspace.repo, repository.config.remote());
+        let repo = &repository.workspace.repo;
+        let remote = repository.config.remote();
         let base = repo.base(name).await?;
-        match self.settings.is_remote {
-            true => repo.require_pushed(remote, &base.commit).await?,
-            false => repo.require_committer(&base.commit).await?,
+        if self.settings.is_remote {
+            repo.require_pushed(remote, &base.commit).await?;
+        } else {
+            repo.require_committer(&base.commit).await?;
         }
         let destination = if self.settings.pr {
             Some(Destination::find(repo, &repository.config, &base).await?)
@@ -312,7 +316,7 @@ impl Planner<'_> {
                     agents = roles.names();
                 }
                 Err(fault) => {
-                    self.faults.push(if place.is_empty() { fault } else { fault.at(place) })
+                    self.faults.push(if place.is_empty() { fault } else { fault.at(place) });
                 }
             }
             let with_models = |name: &Option<String>| {

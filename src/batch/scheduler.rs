@@ -38,7 +38,8 @@ impl Scheduler {
             Some(((item?, permit), next))
         });
         let start = |(item, permit)| {
-            let (permit, cancel) = (Some(Rc::new(permit)), self.control.cancel.child_token());
+            let permit = Some(Rc::new(permit));
+            let cancel = self.control.cancel.child_token();
             Box::pin(work(item, Control { permit, cancel, ..self.control.clone() }))
         };
         let mut results = pin!(admitted.map(start).buffer_unordered(usize::MAX));

@@ -58,7 +58,8 @@ pub async fn serve(
         busy: RefCell::default(),
     };
     let mut served = Ok(());
-    let (mut errors, rests_until) = (0, Cell::new(Instant::now()));
+    let mut errors = 0;
+    let rests_until = Cell::new(Instant::now());
     let next = async || {
         // Any item may need the agent that is at its limit, and another machine can take it sooner.
         if !scheduler.quota.unavailable().is_empty() || Instant::now() < rests_until.get() {
@@ -149,7 +150,8 @@ impl Server<'_> {
             journal.writer()?.write([Entry::forget_item(&item.key)]).await?;
         }
         let cancel = control.cancel.clone();
-        let (repo, remote) = (&self.repository.workspace.repo, self.repository.config.remote());
+        let repo = &self.repository.workspace.repo;
+        let remote = self.repository.config.remote();
         let result = if claim.count() > MAX_CLAIMS {
             item.failed(Error::failure(format!(
                 "it was claimed {MAX_CLAIMS} times, and never finished"
@@ -181,7 +183,8 @@ impl Server<'_> {
 
     /// Runs `item` while its mail is passed on. The run is stopped if another machine finishes first.
     async fn run_item(&self, key: &str, item: &Item, control: Control) -> BatchOutcome {
-        let (cancel, mut sent) = (control.cancel.clone(), 0);
+        let cancel = control.cancel.clone();
+        let mut sent = 0;
         let accompany = async {
             loop {
                 sleep(queue::POLL).await;
@@ -228,8 +231,9 @@ impl Server<'_> {
         let why = format!("{branch} stays on the machine that made it: {}", error.message);
         if outcome.result == State::Success {
             let reason = StopReason::Other(format!("the work passed, but {why}"));
-            (outcome.result, outcome.reason, outcome.hint) =
-                (State::Error, Some(reason), error.hint);
+            outcome.result = State::Error;
+            outcome.reason = Some(reason);
+            outcome.hint = error.hint;
         } else {
             outcome.warnings.push(why);
         }
@@ -240,8 +244,10 @@ impl Server<'_> {
 /// Leaves what a summary needs.
 fn abridge(outcome: &mut Outcome) {
     let reason = outcome.reason.take().map(|reason| reason.map(|text| headline(&text, 1000)));
-    (outcome.findings, outcome.tasks, outcome.question, outcome.reason) =
-        (Vec::new(), Vec::new(), None, reason);
+    outcome.findings = Vec::new();
+    outcome.tasks = Vec::new();
+    outcome.question = None;
+    outcome.reason = reason;
     outcome.warnings =
         vec!["The findings and tasks were too large for the queue, and are left out.".into()];
 }

@@ -27,7 +27,8 @@ impl Rate {
     pub fn of(trials: impl IntoIterator<Item = bool>) -> Option<Self> {
         let (count, of) =
             trials.into_iter().fold((0, 0), |(count, of), hit| (count + usize::from(hit), of + 1));
-        let (hits, n) = (count as f64, of as f64);
+        let hits = count as f64;
+        let n = of as f64;
         let centre = (hits + Z * Z / 2.0) / (n + Z * Z);
         let scope = Z * (hits * (n - hits) / n + Z * Z / 4.0).sqrt() / (n + Z * Z);
         (of > 0).then(|| Self {

@@ -6,11 +6,7 @@ use spar_actors::{process::Ending, secrets::redact};
 use tokio::time::timeout;
 
 use super::{
-    Aborted, Checked, Checker, Trial,
-    executor::{STARTS, killed},
-    lock::CheckLock,
-    setup::Prepared,
-    tools,
+    Aborted, Checked, Checker, Trial, executor::restarting, lock::CheckLock, setup::Prepared, tools,
 };
 use crate::{
     ecosystems::source::is_referred_to,
@@ -52,12 +48,7 @@ impl Attempt {
 impl Checker {
     /// With `alone`, no other check of the repository runs meanwhile.
     pub(super) async fn attempt(&self, trial: &Trial<'_>, alone: bool) -> Checked<Attempt> {
-        for _ in 0..STARTS {
-            if let Some(attempt) = Box::pin(self.try_attempt(trial, alone)).await? {
-                return Ok(attempt);
-            }
-        }
-        Err(killed("a check"))
+        restarting("a check", async || Box::pin(self.try_attempt(trial, alone)).await).await
     }
 
     /// `None` if a keeper was killed.
@@ -78,12 +69,14 @@ impl Checker {
         let lock = self.take_lock(alone).await?;
         let tree = &trial.files.tree;
         let mut services = self.executor.start_services(worktree, tree, Purpose::Check).await?;
-        let ran = match services.failure.take() {
+        let mut ran = match services.failure.take() {
             Some(failure) => Ok(Some(vec![failure])),
             None => self.run_checks(worktree, &Trial { services: Some(&services), ..*trial }).await,
         };
         let ended = services.stop().await;
-        let ran = ran.map(|runs| runs.map(|runs| attempt.runs.extend(runs)));
+        if let Ok(Some(runs)) = &mut ran {
+            attempt.runs.append(runs);
+        }
         for run in attempt.runs.iter_mut().filter(|run| !run.ran.passed()) {
             run.ran.excerpt.extend(ended.iter().map(|note| format!("\n{note}")));
         }
@@ -92,18 +85,19 @@ impl Checker {
         if trial.agents_worktree.is_some() {
             // What a check leaves there must not be taken for the agent's work.
             worktree.reset(trial.files).await?;
-        } else if trial.probe.is_none() && matches!(ran, Ok(Some(()))) {
+        } else if trial.probe.is_none() && matches!(ran, Ok(Some(_))) {
             attempt.rewritten = self.rewritten(trial.files, &prepared).await?;
             let is_build = |run: &CheckRun| run.kind == CheckKind::Build && run.ran.passed();
             if self.settings.checks.build.is_none() || attempt.runs.iter().any(is_build) {
                 self.installer.note_built(&trial.files.tree)?;
             }
         }
-        Ok(ran?.map(|()| attempt))
+        Ok(ran?.map(|_| attempt))
     }
 
     pub(super) async fn take_lock(&self, alone: bool) -> Checked<CheckLock> {
-        let (folder, executor) = (self.repo.state_folder(), &self.executor);
+        let folder = self.repo.state_folder();
+        let executor = &self.executor;
         let mut taken = pin!(executor.cancel.run_until_cancelled(CheckLock::take(&folder, alone)));
         let lock = match timeout(QUIET_WAIT, &mut taken).await {
             Ok(lock) => lock,
@@ -126,7 +120,8 @@ impl Checker {
         // build may make one that the others need.
         let builds = trial.checks.iter().take_while(|(kind, _)| kind.is_preparation()).count();
         let (builds, others) = trial.checks.split_at(builds);
-        let (mut runs, mut trial) = (Vec::new(), *trial);
+        let mut runs = Vec::new();
+        let mut trial = *trial;
         for group in [builds, others] {
             if let Some(run) = self.first_missing(worktree, group, &trial).await {
                 runs.push(run);
@@ -168,13 +163,12 @@ impl Checker {
         checks: &[Check],
         trial: &Trial<'_>,
     ) -> Option<CheckRun> {
-        if self.repo.runs_elsewhere() {
+        // A probe follows a run of the same commands.
+        if self.repo.runs_elsewhere() || trial.probe.is_some() {
             return None;
         }
-        // A probe follows a run of the same commands, and a hidden command is named nowhere.
-        for (kind, command) in
-            checks.iter().filter(|(kind, _)| trial.probe.is_none() && *kind != CheckKind::Verify)
-        {
+        // A hidden command is named nowhere.
+        for (kind, command) in checks.iter().filter(|(kind, _)| *kind != CheckKind::Verify) {
             if let Some(tool) = tools::missing(worktree, command).await {
                 let ending = Ending::NotStarted(format!("`{tool}` was not found"));
                 let ran = Ran { ending, took: Duration::ZERO, excerpt: String::new() };

@@ -6,14 +6,19 @@ use std::{
     time::Duration,
 };
 
-use spar_actors::{process::Timeouts, sandbox::Access, secrets::redact};
+use spar_actors::{
+    process::Timeouts,
+    sandbox::{Access, Policy},
+    secrets::redact,
+};
 
 use super::{
     Checked, Trial,
     confined::{Made, purpose_of},
-    executor::{Executor, STARTS, Script, killed},
+    executor::{Executor, restarting},
     failures::complaint,
     programs::not_found,
+    script::Script,
 };
 use crate::{
     ecosystems::{Collected, Collector, Context as RunnerContext, Environment, wrapper},
@@ -29,6 +34,33 @@ use crate::{
 };
 
 const MAX_COMPLAINTS: usize = 20_000;
+
+/// What a check's output says, beside the results of its tests.
+#[derive(Default)]
+struct Signs {
+    /// How often each complaint was printed.
+    complaints: BTreeMap<String, usize>,
+    missing_tool: Option<String>,
+    /// A line that says that a task runner took a result from its cache.
+    replay: Option<String>,
+}
+
+impl Signs {
+    fn read(&mut self, line: &str, kind: CheckKind, worktree: &Worktree) {
+        if !matches!(kind, CheckKind::Setup | CheckKind::Example) && wrapper::is_replay(line) {
+            self.replay = Some(line.trim().to_owned());
+        }
+        if let Some(tool) = not_found(line) {
+            self.missing_tool = Some(tool);
+        }
+        if (kind == CheckKind::Lint || wrapper::is_failure(line))
+            && self.complaints.len() < MAX_COMPLAINTS
+            && let Some(line) = complaint(line, &worktree.path().to_string_lossy())
+        {
+            *self.complaints.entry(line).or_default() += 1;
+        }
+    }
+}
 
 impl Executor {
     /// Setup is no part of the budget.
@@ -50,12 +82,8 @@ impl Executor {
         command: &str,
         trial: &Trial<'_>,
     ) -> Checked<CheckRun> {
-        for _ in 0..STARTS {
-            if let Some(run) = self.run_check(worktree, kind, command, trial).await? {
-                return Ok(run);
-            }
-        }
-        Err(killed(&kind.to_string()))
+        restarting(&kind.to_string(), async || self.run_check(worktree, kind, command, trial).await)
+            .await
     }
 
     /// A check that has no network gets what it would have downloaded, and runs again.
@@ -101,46 +129,35 @@ impl Executor {
         files::private_folder(&self.folder)?;
         let scratch = tempfile::Builder::new().prefix("results-").tempdir_in(&self.folder);
         let scratch = scratch.cannot_at("write in", &self.folder)?;
-        let mut collector = kind
-            .runs_tests()
-            .then(|| {
-                self.collector(worktree, (kind, command), trial, scratch.path(), &mut environment)
-            })
-            .transpose()?;
+        let mut collector = None;
+        if kind.runs_tests() {
+            collector = Some(self.collector(
+                worktree,
+                kind,
+                command,
+                trial,
+                scratch.path(),
+                &mut environment,
+            )?);
+        }
         let line = collector.as_ref().map_or(command.into(), Collector::command);
-        let (mut complaints, mut missing_tool, mut replay) = (BTreeMap::new(), None, None);
+        let mut signs = Signs::default();
         let read = |line: &str| {
-            collector.iter_mut().for_each(|collector| collector.read(line));
-            if !matches!(kind, CheckKind::Setup | CheckKind::Example) && wrapper::is_replay(line) {
-                replay = Some(line.trim().to_owned());
+            if let Some(collector) = &mut collector {
+                collector.read(line);
             }
-            missing_tool = not_found(line).or(missing_tool.take());
-            if (kind == CheckKind::Lint || wrapper::is_failure(line))
-                && complaints.len() < MAX_COMPLAINTS
-                && let Some(line) = complaint(line, &worktree.path().to_string_lossy())
-            {
-                *complaints.entry(line).or_default() += 1;
-            }
+            signs.read(line, kind, worktree);
         };
         let Timeouts { silence, total } = self.settings.timeouts;
         // In whole seconds, as a person would read it.
         let left = Duration::from_secs(total.min(trial.budget).as_secs() + 1);
-        let mut policy = worktree.policy(purpose_of(kind)).await?;
-        if let Some(policy) = &mut policy {
-            policy.paths.insert(scratch.path().into(), Access::Write);
-            // Its files are outside the repository.
-            let named =
-                shlex::split(command).filter(|_| kind == CheckKind::Verify).into_iter().flatten();
-            let named = named.map(PathBuf::from).filter(|file| file.is_absolute() && file.exists());
-            named.for_each(|file| _ = policy.paths.entry(file).or_insert(Access::Read));
-        }
+        let mut policy = policy_for(worktree, kind, command, trial, scratch.path()).await?;
         if let Some(folder) = trial.output {
             environment.for_example(worktree, folder);
-            policy
-                .iter_mut()
-                .for_each(|policy| _ = policy.paths.insert(folder.into(), Access::Write));
         }
-        trial.services.inspect(|services| services.give_to(&mut environment, policy.as_mut()));
+        if let Some(services) = trial.services {
+            services.give_to(&mut environment, policy.as_mut());
+        }
         let made = Made::in_folder(scratch.path());
         let line = made.listed_after(&line, policy.as_ref());
         let launch = Script::shell(&line).confined(policy.clone()).launch(worktree, environment);
@@ -148,7 +165,7 @@ impl Executor {
         let Some((ran, log)) = self.run(&name, launch, timeouts, read).await? else {
             return Ok(None);
         };
-        if let Some(replay) = replay {
+        if let Some(replay) = signs.replay {
             let message =
                 format!("{kind} (`{shown}`) took a result from a task runner's cache: {replay}");
             let hint = "spar has turned that cache off, so take out the flag or setting that turns it on again";
@@ -159,7 +176,8 @@ impl Executor {
             None => Collected::default(),
         };
         if !too_large.is_empty() {
-            let (limit, names) = (MAX_READ >> 20, redact(listed(&too_large)));
+            let limit = MAX_READ >> 20;
+            let names = redact(listed(&too_large));
             self.warn(format!("A test report of over {limit} MiB was not read: {names}.")).await?;
         }
         let source = if ran.passed() { "" } else { command };
@@ -173,11 +191,12 @@ impl Executor {
         };
         if !run.ran.passed() {
             // A test that ran and failed may print such words too.
-            run.missing_tool = missing_tool.filter(|_| run.failed_tests().next().is_none());
-            run.complaints = complaints;
+            run.missing_tool = signs.missing_tool.filter(|_| run.failed_tests().next().is_none());
+            run.complaints = signs.complaints;
         }
-        let (tree, passed, seconds) =
-            (trial.files.tree.clone(), run.ran.passed(), run.ran.took.as_secs_f64());
+        let tree = trial.files.tree.clone();
+        let passed = run.ran.passed();
+        let seconds = run.ran.took.as_secs_f64();
         // That a probe's build passed would read as the probe's result.
         if trial.probe.is_none() || !kind.is_preparation() || !passed {
             let notice =
@@ -200,7 +219,8 @@ impl Executor {
     fn collector(
         &self,
         worktree: &Worktree,
-        (kind, command): (CheckKind, &str),
+        kind: CheckKind,
+        command: &str,
         trial: &Trial<'_>,
         scratch: &Path,
         environment: &mut Environment,
@@ -225,4 +245,27 @@ impl Executor {
         };
         ask().cannot_at("prepare for test reports in", &self.folder)
     }
+}
+
+/// The worktree's policy, with the folders that this one check writes its results in.
+async fn policy_for(
+    worktree: &Worktree,
+    kind: CheckKind,
+    command: &str,
+    trial: &Trial<'_>,
+    scratch: &Path,
+) -> Result<Option<Policy>> {
+    let Some(mut policy) = worktree.policy(purpose_of(kind)).await? else { return Ok(None) };
+    policy.paths.insert(scratch.into(), Access::Write);
+    // A hidden check's files are outside the repository.
+    if kind == CheckKind::Verify {
+        let named = shlex::split(command).into_iter().flatten().map(PathBuf::from);
+        for file in named.filter(|file| file.is_absolute() && file.exists()) {
+            policy.paths.entry(file).or_insert(Access::Read);
+        }
+    }
+    if let Some(folder) = trial.output {
+        policy.paths.insert(folder.into(), Access::Write);
+    }
+    Ok(Some(policy))
 }

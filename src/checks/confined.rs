@@ -4,10 +4,7 @@ use std::path::{Path, PathBuf};
 
 use spar_actors::sandbox::Policy;
 
-use super::{
-    Checked,
-    executor::{Executor, Script},
-};
+use super::{Checked, executor::Executor, script::Script};
 use crate::{
     ecosystems::{Environment, Project},
     model::{
@@ -43,15 +40,10 @@ impl Environment {
             return;
         }
         // No file can be linked from one mount to another, so pnpm would put its store in the worktree.
-        if ["pnpm-lock.yaml", "pnpm-workspace.yaml"]
-            .iter()
-            .any(|name| worktree.path().join(name).exists())
-        {
+        let has = |name| worktree.path().join(name).exists();
+        if cfg!(target_os = "linux") && (has("pnpm-lock.yaml") || has("pnpm-workspace.yaml")) {
             let store = policy.home.join(".local/share/pnpm/store");
-            for name in ["npm_config_store_dir", "pnpm_config_store_dir"]
-                .iter()
-                .filter(|_| cfg!(target_os = "linux"))
-            {
+            for name in ["npm_config_store_dir", "pnpm_config_store_dir"] {
                 self.set(name, store.to_string_lossy());
             }
         }

@@ -28,7 +28,8 @@ enum Found {
 
 impl Environment {
     pub fn of(worktree: &Worktree) -> Self {
-        let (checkout, root) = (worktree.checkout(), worktree.path());
+        let checkout = worktree.checkout();
+        let root = worktree.path();
         let mut environment = Self::default();
         // In a repository of dotfiles, all of the user's tools are inside the checkout.
         if !std::env::home_dir().is_some_and(|home| resolved(&home).starts_with(checkout)) {
@@ -113,7 +114,8 @@ impl Environment {
         if !own.join("pyvenv.cfg").exists() {
             return;
         }
-        let (path, bin) = (self.get("PATH").unwrap_or_default(), own.join("bin"));
+        let path = self.get("PATH").unwrap_or_default();
+        let bin = own.join("bin");
         let theirs = users.as_ref().map(|users| users.join("bin"));
         let is_other =
             |entry: &&str| Path::new(entry) != bin && Some(resolved(entry.as_ref())) != theirs;

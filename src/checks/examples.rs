@@ -47,9 +47,9 @@ impl Checker {
         let both = self.make_throwaways(worktrees, work, base).await?;
         let on_base = base.clone().into();
         let before =
-            Box::pin(self.run_all(BEFORE, (&both.base, &on_base), &both.preparation, examples))
+            Box::pin(self.run_all(BEFORE, &both.base, &on_base, &both.preparation, examples))
                 .await?;
-        let after = Box::pin(self.run_all(AFTER, (&both.work, &work.files), &[], examples)).await?;
+        let after = Box::pin(self.run_all(AFTER, &both.work, &work.files, &[], examples)).await?;
         self.keep_for_critic(&both, work, base)?;
         let result = |(Example { title, command }, (before, after)): (&Example, _)| ExampleResult {
             title: headline(&redact(title), 200),
@@ -64,11 +64,13 @@ impl Checker {
     async fn run_all(
         &self,
         name: &str,
-        (worktree, files): (&Worktree, &Snapshot),
+        worktree: &Worktree,
+        files: &Snapshot,
         preparation: &[Check],
         examples: &[Example],
     ) -> Checked<Vec<Printed>> {
-        let (executor, trial) = (&self.executor, Trial::new(files, &[]));
+        let executor = &self.executor;
+        let trial = Trial::new(files, &[]);
         let none_ran = |run: &CheckRun| {
             let why = format!("{}: {}", run.summary(), run.ran.last_line().unwrap_or_default());
             vec![Printed::not_run(headline(&tidy(&why, worktree.path()), 400)); examples.len()]
@@ -158,8 +160,8 @@ fn keep_pictures(output: &Path, folder: &Path, printed: &mut Printed) -> Result<
         printed.files.push(file);
     }
     if !left_out.is_empty() {
-        let (names, limit) =
-            (headline(&redact(left_out.join(", ")), 200), picture::MAX_SHOWN >> 20);
+        let names = headline(&redact(left_out.join(", ")), 200);
+        let limit = picture::MAX_SHOWN >> 20;
         printed.output += &format!(
             "[spar: only {MAX_PICTURES} pictures of up to {limit} MiB are kept, and not {names}]\n"
         );
@@ -169,7 +171,8 @@ fn keep_pictures(output: &Path, folder: &Path, printed: &mut Printed) -> Result<
 
 /// Without colours, secrets or the checkout's place, which differs between the two runs.
 fn tidy(output: &str, root: &Path) -> String {
-    let (root, output) = (root.to_string_lossy(), console::strip_ansi_codes(output));
+    let root = root.to_string_lossy();
+    let output = console::strip_ansi_codes(output);
     let output = output.replace(&format!("{root}.env/"), "").replace(&format!("{root}/"), "");
     redact(output.replace(&*root, "."))
 }
@@ -179,6 +182,7 @@ fn cut(text: &str, kept: usize) -> String {
     if text.len() <= 2 * kept {
         return text.into();
     }
-    let (start, end) = (text.floor_char_boundary(kept), text.ceil_char_boundary(text.len() - kept));
+    let start = text.floor_char_boundary(kept);
+    let end = text.ceil_char_boundary(text.len() - kept);
     format!("{}\n[spar: {} bytes are left out]\n{}", &text[..start], end - start, &text[end..])
 }

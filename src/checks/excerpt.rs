@@ -90,11 +90,9 @@ mod tests {
     fn an_early_failure_survives_a_long_output() {
         let mut excerpt = Excerpt::default();
         let noise = || std::iter::repeat_n("test error_handling ... ok", 5000);
-        noise()
-            .chain(["FAILED adds", "  got 3"])
-            .chain(noise())
-            .chain(["1 failed"])
-            .for_each(|line| excerpt.push(line));
+        for line in noise().chain(["FAILED adds", "  got 3"]).chain(noise()).chain(["1 failed"]) {
+            excerpt.push(line);
+        }
         let text = excerpt.text();
         assert!(
             text.starts_with("FAILED adds\n  got 3\n")

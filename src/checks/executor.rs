@@ -1,93 +1,24 @@
 //! Running one of a project's commands under a keeper: a check, or a commit with its hooks.
 
-use std::{
-    path::{Path, PathBuf},
-    rc::Rc,
-};
+use std::{path::PathBuf, rc::Rc};
 
-use spar_actors::{
-    process::{Ending, Launch, Log, Stream, Timeouts, Watcher, time_awake},
-    sandbox::Policy,
-    secrets::redacted,
-};
+use spar_actors::process::{Ending, Timeouts, time_awake};
 use tokio_util::sync::CancellationToken;
-use uuid::Uuid;
 
-use super::{Aborted, Checked, Settings, excerpt::Excerpt};
+use super::{Aborted, Checked, Settings, output::Output, script::ConfinedLaunch};
 use crate::{
-    ecosystems::{Environment, is_noise},
     error::{Context, Error, Result},
-    files,
     journal::{Observer, Recorder},
     model::{
         check::Ran,
         git::TreeId,
         mail::{Mail, Notice},
     },
-    repo::{Repo, Worktree, fixed_args},
+    repo::Repo,
 };
 
 /// How often a command is started, if its keeper keeps being killed.
 pub const STARTS: usize = 3;
-/// No runner's line about one test is longer.
-const MAX_LINE: usize = 2000;
-
-/// A command, all its input, and what it may reach.
-#[derive(Clone)]
-pub struct Script {
-    command: Vec<String>,
-    stdin: String,
-    policy: Option<Policy>,
-}
-
-impl Script {
-    pub fn shell(line: &str) -> Self {
-        // On one stream, errors stay beside the output that led to them.
-        Self::new(["sh", "-c", &format!("exec 2>&1\n{line}")], "")
-    }
-
-    /// One of spar's own scripts, given its `text`.
-    pub fn file(text: &str, args: &[&str]) -> Self {
-        Self::new(["sh", "-c", text, "sh"].into_iter().chain(args.iter().copied()), "")
-    }
-
-    /// Commits what is staged, with the hooks. The lead signs the commit that it makes from this one.
-    pub fn commit(message: &str) -> Self {
-        let commit = ["commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-"];
-        Self::new(["git"].into_iter().chain(fixed_args()).chain(commit), message)
-    }
-
-    fn new<'a>(command: impl IntoIterator<Item = &'a str>, stdin: &str) -> Self {
-        Self {
-            command: command.into_iter().map(Into::into).collect(),
-            stdin: stdin.into(),
-            policy: None,
-        }
-    }
-
-    pub fn confined(self, policy: Option<Policy>) -> Self {
-        Self { policy, ..self }
-    }
-
-    pub fn launch(
-        self,
-        worktree: &Worktree,
-        mut environment: Environment,
-    ) -> (Launch, Option<Policy>) {
-        let Self { command, stdin, policy } = self;
-        environment.under(policy.as_ref(), worktree);
-        (
-            Launch {
-                command,
-                folder: worktree.path().into(),
-                env: environment.into_pairs(),
-                stdin,
-                ..Launch::default()
-            },
-            policy,
-        )
-    }
-}
 
 /// Who is told of each command as it starts and ends.
 #[derive(Clone)]
@@ -110,7 +41,8 @@ pub struct Executor {
 
 impl Executor {
     pub(super) async fn announce(&self, name: &str, command: &str) -> Result<Announced> {
-        let (name, command) = (name.to_owned(), command.to_owned());
+        let name = name.to_owned();
+        let command = command.to_owned();
         self.post(Notice::CheckStart { name: name.clone(), command: command.clone() }).await?;
         Ok(Announced { name, command, started: time_awake() })
     }
@@ -135,7 +67,7 @@ impl Executor {
     pub(super) async fn run(
         &self,
         name: &str,
-        (launch, policy): (Launch, Option<Policy>),
+        ConfinedLaunch { launch, policy }: ConfinedLaunch,
         timeouts: Timeouts,
         read: impl FnMut(&str),
     ) -> Checked<Option<(Ran, PathBuf)>> {
@@ -144,7 +76,8 @@ impl Executor {
         let is_confined = policy.is_some();
         let ending =
             self.repo.launcher().run(launch, policy, timeouts, &self.cancel, &mut output).await;
-        let (took, excerpt) = (time_awake() - started, output.excerpt.text());
+        let took = time_awake() - started;
+        let excerpt = output.excerpt.text();
         match ending.cannot("start a keeper")? {
             Ending::Cancelled => Err(Aborted::Cancelled),
             Ending::Lost => Ok(None),
@@ -159,43 +92,14 @@ impl Executor {
     }
 }
 
-pub fn killed(name: &str) -> Aborted {
-    Error::failure(format!("the keeper of `{name}` was killed {STARTS} times")).into()
-}
-
-pub struct Output<F> {
-    file: Log,
-    pub excerpt: Excerpt,
-    read: F,
-}
-
-impl<F> Output<F> {
-    /// With the path of its new log, in a run's `folder`.
-    pub fn create(folder: &Path, name: &str, read: F) -> Result<(Self, PathBuf)> {
-        let folder = folder.join("checks");
-        files::private_folder(&folder)?;
-        let log = folder.join(format!("{name}-{}.log", &Uuid::new_v4().simple().to_string()[..8]));
-        let file = Log::create(&log).cannot_at("create", &log)?;
-        Ok((Self { file, excerpt: Excerpt::default(), read }, log))
-    }
-}
-
-impl<F: FnMut(&str)> Watcher for Output<F> {
-    fn line(&mut self, _: Stream, line: &str) {
-        self.file.queue(line);
-        let line = redacted(line);
-        let line = &line[..line.floor_char_boundary(MAX_LINE)];
-        let line =
-            if line.contains('\x1b') { console::strip_ansi_codes(line) } else { line.into() };
-        (self.read)(&line);
-        if !is_noise(&line) {
-            self.excerpt.push(&line);
+/// Calls `start` again for as long as it gives `None`, which means that a keeper was killed.
+pub async fn restarting<T>(name: &str, start: impl AsyncFn() -> Checked<Option<T>>) -> Checked<T> {
+    for _ in 0..STARTS {
+        if let Some(result) = start().await? {
+            return Ok(result);
         }
     }
-
-    fn caught_up(&mut self) {
-        self.file.flush();
-    }
+    Err(Error::failure(format!("the keeper of `{name}` was killed {STARTS} times")).into())
 }
 
 /// Work that the user is shown as a check, though it is no single command.

@@ -38,18 +38,16 @@ pub fn failures(runs: &[CheckRun], base: Option<&Baseline>, no_new_failures: boo
         let before = base.and_then(|base| base.run_for(run.kind));
         let tests: Vec<_> =
             run.failed_tests().filter(|id| !failed_before(id, run, before)).cloned().collect();
-        let counts = match run.ran.passed() {
+        let counts = if run.ran.passed() {
             // A pipe can lose the runner's exit code.
-            true => {
-                base.is_some()
-                    && run.kind == CheckKind::Test
-                    && (!tests.is_empty() || before.is_some_and(|before| lost_results(run, before)))
-            }
-            false => {
-                !(no_new_failures
-                    && tests.is_empty()
-                    && before.is_some_and(|before| is_same(run, before)))
-            }
+
+            base.is_some()
+                && run.kind == CheckKind::Test
+                && (!tests.is_empty() || before.is_some_and(|before| lost_results(run, before)))
+        } else {
+            !(no_new_failures
+                && tests.is_empty()
+                && before.is_some_and(|before| is_same(run, before)))
         };
         counts.then(|| Failure { run: run.clone(), tests })
     };
@@ -63,10 +61,12 @@ fn failed_before(id: &str, run: &CheckRun, before: Option<&CheckRun>) -> bool {
         return false;
     };
     // Tests of one name are numbered in order, so one more or fewer shifts the numbers.
-    let (twins, earlier) = (now.named_like(id), before.named_like(id));
-    match twins.total() == earlier.total() {
-        true => before.is(id, TestOutcome::Failed),
-        false => twins.failed <= earlier.failed,
+    let twins = now.named_like(id);
+    let earlier = before.named_like(id);
+    if twins.total() == earlier.total() {
+        before.is(id, TestOutcome::Failed)
+    } else {
+        twins.failed <= earlier.failed
     }
 }
 
@@ -83,9 +83,10 @@ fn lost_results(run: &CheckRun, before: &CheckRun) -> bool {
 fn is_same(run: &CheckRun, before: &CheckRun) -> bool {
     let is_no_worse = |(line, count): (&String, &usize)| before.complaints.get(line) >= Some(count);
     incomparable(run).is_none()
-        && match run.command == before.command {
-            true => run.ran.ending == before.ran.ending && run.complaints.iter().all(is_no_worse),
-            false => run.kind != CheckKind::Acceptance || !asks_for_a_failing_test(run),
+        && if run.command == before.command {
+            run.ran.ending == before.ran.ending && run.complaints.iter().all(is_no_worse)
+        } else {
+            run.kind != CheckKind::Acceptance || !asks_for_a_failing_test(run)
         }
 }
 
@@ -162,9 +163,10 @@ pub fn flaky(earlier: &[Failure], now: &[CheckRun]) -> Vec<String> {
                     || (again.ran.passed() && !results.tests.contains_key(*id))
             })
         };
-        match tests.is_empty() {
-            true => Vec::from_iter(again.ran.passed().then(|| run.kind.to_string())),
-            false => tests.iter().filter(passes).cloned().collect(),
+        if tests.is_empty() {
+            Vec::from_iter(again.ran.passed().then(|| run.kind.to_string()))
+        } else {
+            tests.iter().filter(passes).cloned().collect()
         }
     };
     earlier.iter().flat_map(of).collect()
@@ -196,11 +198,14 @@ pub fn is_better(this: &Baseline, other: &Baseline) -> bool {
 
 /// What `runs` show, given which of them are `failures`.
 pub fn evidence(runs: &[CheckRun], failures: &[Failure], base: &Baseline) -> Evidence {
-    let status = |run: &CheckRun| match failures.iter().any(|failure| failure.run.kind == run.kind)
-    {
-        true => Status::Failed,
-        false if run.ran.passed() && run.failed_tests().next().is_none() => Status::Passed,
-        false => Status::NoNewFailures,
+    let status = |run: &CheckRun| {
+        if failures.iter().any(|failure| failure.run.kind == run.kind) {
+            Status::Failed
+        } else if run.ran.passed() && run.failed_tests().next().is_none() {
+            Status::Passed
+        } else {
+            Status::NoNewFailures
+        }
     };
     let known = |run: &CheckRun| {
         let tests =

@@ -41,7 +41,9 @@ impl Checker {
         terms: Terms<'_>,
         unstable: &[String],
     ) -> Checked<(Judgement, Option<Baseline>)> {
-        let (mut unstable, mut flaky, mut took) = (unstable.to_vec(), Vec::new(), Duration::ZERO);
+        let mut unstable = unstable.to_vec();
+        let mut flaky = Vec::new();
+        let mut took = Duration::ZERO;
         let mut trees: Vec<(Snapshot, Confirmed)> = Vec::new();
         let mut next = files.clone();
         loop {

@@ -45,7 +45,8 @@ impl CheckLock {
             file.unlock().cannot("release the checks' lock")?;
             wait(deadline, || file.try_lock_shared()).await?;
         }
-        let (latest, id) = (folder.join("checks-latest"), Uuid::new_v4().to_string());
+        let latest = folder.join("checks-latest");
+        let id = Uuid::new_v4().to_string();
         fs::write(&latest, &id).cannot_at("write", &latest)?;
         Ok(Self { _file: file, latest, id, overlapped_at_start })
     }

@@ -53,7 +53,7 @@ pub fn needs(command: &str) -> Vec<Need> {
                 needs.push(Need::Module { python: python.into(), name: name.into() });
             }
             ["npm" | "pnpm", "run", name] | ["npm" | "pnpm", name @ "test"] => {
-                needs.push(Need::Script(name.into()))
+                needs.push(Need::Script(name.into()));
             }
             ["make", name] => needs.push(Need::Target(name.into())),
             _ => {}

@@ -8,12 +8,14 @@ use super::{
     failures::{Failure, does_without, failures, flaky, is_contention, is_repeated},
     lock,
 };
-use crate::ecosystems::coverage::is_instrumented;
-use crate::model::{
-    check::{Baseline, CheckKind, CheckRun},
-    git::Snapshot,
-    mail::{Notice, OWN_TESTS},
-    results::{TestOutcome, TestResults},
+use crate::{
+    ecosystems::coverage::is_instrumented,
+    model::{
+        check::{Baseline, CheckKind, CheckRun},
+        git::Snapshot,
+        mail::{Notice, OWN_TESTS},
+        results::{TestOutcome, TestResults},
+    },
 };
 
 /// A third is for when different tests failed in the first two.
@@ -22,9 +24,9 @@ const ATTEMPTS: usize = 3;
 const MAX_NAMED: usize = 50;
 
 pub struct Confirmed {
-    /// The last.
+    /// The last attempt.
     pub attempt: Attempt,
-    /// The last attempt's.
+    /// What failed in that attempt.
     pub failures: Vec<Failure>,
     /// Tests, or checks' names, that failed and then passed.
     pub flaky: Vec<String>,
@@ -47,10 +49,9 @@ impl Checker {
         trial: Trial<'_>,
         base: Option<&Baseline>,
     ) -> Checked<Confirmed> {
-        let failing =
-            |attempt: &Attempt| failures(&attempt.runs, base, self.settings.no_new_failures);
         forget_causes(&mut attempt, base);
-        let (overlapped, first) = (attempt.overlapped, failing(&attempt));
+        let overlapped = attempt.overlapped;
+        let first = self.failures(&attempt, base);
         let mut last = Confirmed {
             failures: first.clone(),
             flaky: Vec::new(),
@@ -73,10 +74,12 @@ impl Checker {
             let again = Trial { budget: trial.budget - last.took, is_rerun: true, ..trial };
             let (mut attempt, took) = Box::pin(self.repeat_failures(&last, again)).await?;
             forget_causes(&mut attempt, base);
-            let failures = failing(&attempt);
+            let failures = self.failures(&attempt, base);
             let is_real = is_repeated(&last.failures, &failures);
             last.flaky.extend(flaky(&last.failures, &attempt.runs));
-            (last.took, last.failures, last.attempt) = (last.took + took, failures, attempt);
+            last.took += took;
+            last.failures = failures;
+            last.attempt = attempt;
             if is_real {
                 break;
             }
@@ -103,7 +106,8 @@ impl Checker {
         standing.retain(|run| !run.kind.is_preparation() && !has_failed(run.kind));
         let mut checks = trial.checks.to_vec();
         checks.retain(|(kind, _)| standing.iter().all(|run| run.kind != *kind));
-        let (trial, mut took) = (Trial { checks: &checks, ..trial }, Duration::ZERO);
+        let trial = Trial { checks: &checks, ..trial };
+        let mut took = Duration::ZERO;
         let mut decided = None;
         if let Some(first) = last.failures.iter().find(|failure| can_narrow(failure)) {
             let mut narrow =
@@ -148,10 +152,10 @@ impl Checker {
         if !is_instrumented(trial.measures, self.settings.checks.coverage.as_ref()) {
             return self.confirm(trial, Some(base)).await;
         }
-        let failing =
-            |attempt: &Attempt| failures(&attempt.runs, Some(base), self.settings.no_new_failures);
-        let fails_tests =
-            |attempt: &Attempt| failing(attempt).iter().any(|it| it.run.kind == CheckKind::Test);
+
+        let fails_tests = |attempt: &Attempt| {
+            self.failures(attempt, Some(base)).iter().any(|it| it.run.kind == CheckKind::Test)
+        };
         let first = self.attempt(&trial, false).await?;
         if !fails_tests(&first) {
             return self.confirm_after(first, trial, Some(base)).await;
@@ -165,7 +169,7 @@ impl Checker {
             if fails_tests(&third) {
                 second.flaky.clear();
                 second.flake = None;
-            } else if failing(&third).is_empty() {
+            } else if self.failures(&third, Some(base)).is_empty() {
                 second.attempt = third;
             }
         }
@@ -175,20 +179,24 @@ impl Checker {
     /// For a trial that may well fail, and whose failure costs no turn: only another check's being
     /// in the way is ruled out.
     pub async fn probe(&self, trial: Trial<'_>, base: Option<&Baseline>) -> Checked<Confirmed> {
-        let failing =
-            |attempt: &Attempt| failures(&attempt.runs, base, self.settings.no_new_failures);
         let mut attempt = self.attempt(&trial, false).await?;
         let mut took = attempt.took();
         if attempt.overlapped
-            && failing(&attempt).iter().any(|failure| !failure.run.ran.timed_out())
+            && self.failures(&attempt, base).iter().any(|failure| !failure.run.ran.timed_out())
         {
             attempt = self.attempt(&trial, true).await?;
             took += attempt.took();
-            if failing(&attempt).is_empty() {
+            if self.failures(&attempt, base).is_empty() {
                 self.serialise().await?;
             }
         }
-        Ok(Confirmed { failures: failing(&attempt), flaky: Vec::new(), flake: None, took, attempt })
+        Ok(Confirmed {
+            failures: self.failures(&attempt, base),
+            flaky: Vec::new(),
+            flake: None,
+            took,
+            attempt,
+        })
     }
 
     /// Whether the tests of `narrow` pass on the `real` files. One that needs another file's tests to run
@@ -217,6 +225,10 @@ impl Checker {
         let passes = has_run && failures.iter().all(|failure| failure.tests.is_empty());
         self.passes_alone.borrow_mut().insert(key, passes);
         Ok(passes)
+    }
+
+    fn failures(&self, attempt: &Attempt, base: Option<&Baseline>) -> Vec<Failure> {
+        failures(&attempt.runs, base, self.settings.no_new_failures)
     }
 
     async fn serialise(&self) -> Checked<()> {

@@ -70,11 +70,10 @@ impl Checker {
         };
         // Copying a project's packages takes seconds. With none, there is nothing to announce.
         let checks = &self.settings.checks;
-        let announced = match checks.setup.is_some() || checks.build.is_some() {
-            true => Some(
-                self.executor.announce(FOR_REVIEW, "copy what setup and the build made").await?,
-            ),
-            false => None,
+        let announced = if checks.setup.is_some() || checks.build.is_some() {
+            Some(self.executor.announce(FOR_REVIEW, "copy what setup and the build made").await?)
+        } else {
+            None
         };
         let on_base = Work { files: base.clone().into(), ..work.clone() };
         let (built, new, old) = tokio::join!(
@@ -82,7 +81,9 @@ impl Checker {
             Box::pin(fresh(WorktreeId::Critic, work)),
             Box::pin(fresh(WorktreeId::Base, &on_base))
         );
-        let ((), new, old) = (built?, new?, old?);
+        let () = built?;
+        let new = new?;
+        let old = old?;
         let installer = &self.installer;
         let (copied, setup) =
             tokio::join!(installer.copy_all(&new), installer.copy_dependencies(&old, &base.tree));

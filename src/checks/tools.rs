@@ -11,7 +11,8 @@ use crate::{
 
 /// The first program that `command` is sure to call, and that the worktree does not have.
 pub async fn missing(worktree: &Worktree, command: &str) -> Option<String> {
-    let (environment, folder) = (Environment::for_checks(worktree), worktree.path());
+    let environment = Environment::for_checks(worktree);
+    let folder = worktree.path();
     let mut commands = vec![(command.to_owned(), environment.clone())];
     // A script may call itself.
     for _ in 0..20 {

@@ -31,7 +31,7 @@ pub struct Trial<'a> {
     pub is_rerun: bool,
     /// Whether the files are those that the run started from.
     pub is_base: bool,
-    /// Those of the attempt that is under way.
+    /// The services of the attempt that is under way.
     pub services: Option<&'a RunningServices>,
     /// The folder in which an example may write pictures.
     pub output: Option<&'a Path>,

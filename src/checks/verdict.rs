@@ -39,9 +39,10 @@ pub async fn conclude(
     let needs_diff = is_confined
         || flake.is_some()
         || failures.iter().any(|failure| failure.run.missing_tool.is_some());
-    let diff = match needs_diff {
-        true => checker.repo.file_diffs(terms.base_tree, &files.tree).await?,
-        false => Vec::new(),
+    let diff = if needs_diff {
+        checker.repo.file_diffs(terms.base_tree, &files.tree).await?
+    } else {
+        Vec::new()
     };
     for Failure { run, .. } in
         failures.iter_mut().filter(|one| is_confined && one.run.denial.is_none())
@@ -106,14 +107,15 @@ async fn is_touched(checker: &Checker, id: &str, diff: &[FileDiff], tree: &TreeI
 }
 
 fn fault(Failure { run, tests }: &Failure) -> Fault {
-    let named = match tests.is_empty() {
-        true => String::new(),
-        false => format!("\n\nThe tests that fail, and did not on the base: {}", listed(tests)),
+    let named = if tests.is_empty() {
+        String::new()
+    } else {
+        format!("\n\nThe tests that fail, and did not on the base: {}", listed(tests))
     };
-    let summary = match run.ran.passed() {
-        true if tests.is_empty() => format!("{}, although no test passed", run.summary()),
-        true => format!("{}, although tests failed", run.summary()),
-        false => run.summary(),
-    };
+    let mut summary = run.summary();
+    if run.ran.passed() {
+        summary +=
+            if tests.is_empty() { ", although no test passed" } else { ", although tests failed" };
+    }
     Fault::new(run.kind, summary, format!("{}{named}", run.ran.excerpt))
 }

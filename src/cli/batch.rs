@@ -96,17 +96,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         return Err(Error::usage("a queue's machines choose their own sandbox")
             .hint("give --sandbox to `spar serve`"));
     }
-    for file in args.summaries.check()?.iter().chain(&args.predictions) {
-        if args.inputs.iter().any(|input| {
-            file.canonicalize().is_ok_and(|file| input.canonicalize().ok() == Some(file))
-        }) {
-            return Err(Error::usage(format!(
-                "{} is an input, and would be overwritten",
-                file.display()
-            )));
-        }
-        require_writable(file)?;
-    }
+    require_outputs(&args)?;
     let backlog = gather(&args, global).await?;
 
     let settings = Settings {
@@ -130,7 +120,9 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     say(&plain(&format!("{}, {how}.{}\n", counted(batch.size(), "run"), batch.powers())));
 
     let console = BatchConsole::gather(Some(batch.size()), teams, args.cost_usd)?;
-    let (mut board, mut earlier, mut printed) = (Scoreboard::default(), 0, Ok(()));
+    let mut board = Scoreboard::default();
+    let mut earlier = 0;
+    let mut printed = Ok(());
     let ended = |Ended { outcome, is_earlier }| {
         earlier += usize::from(is_earlier);
         board.add(Score::from(&outcome));
@@ -150,18 +142,14 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     for outcome in batch.unstarted() {
         if !board.has(&outcome) {
             board.add(Score::from(&outcome));
-            global.json.then(|| print_json(&outcome)).transpose()?;
+            if global.json {
+                print_json(&outcome)?;
+            }
         }
     }
 
-    match (board.scores().next(), global.json) {
-        (None, _) => {}
-        (_, true) => {
-            say(&format!("\n{}", format::render(&board, Format::Table, Paint::Stderr)?.trim_end()))
-        }
-        (_, false) => {
-            _ = print(&format!("\n{}", format::render(&board, Format::Table, Paint::Stdout)?))?
-        }
+    if board.scores().next().is_some() {
+        show_scores(&board, global)?;
     }
     args.summaries.save(&board)?;
     if let Some(file) = &args.predictions {
@@ -184,6 +172,32 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     })
 }
 
+/// Each file that the batch is to write must be writable, and none of its inputs.
+fn require_outputs(args: &Args) -> Result<()> {
+    for file in args.summaries.check()?.iter().chain(&args.predictions) {
+        if args.inputs.iter().any(|input| {
+            file.canonicalize().is_ok_and(|file| input.canonicalize().ok() == Some(file))
+        }) {
+            return Err(Error::usage(format!(
+                "{} is an input, and would be overwritten",
+                file.display()
+            )));
+        }
+        require_writable(file)?;
+    }
+    Ok(())
+}
+
+/// With `--json`, stdout has only the outcomes.
+fn show_scores(board: &Scoreboard, global: &Global) -> Result<()> {
+    if global.json {
+        say(&format!("\n{}", format::render(board, Format::Table, Paint::Stderr)?.trim_end()));
+    } else {
+        print(&format!("\n{}", format::render(board, Format::Table, Paint::Stdout)?))?;
+    }
+    Ok(())
+}
+
 async fn gather(args: &Args, global: &Global) -> Result<Backlog> {
     let mut backlog = Backlog::default();
     // A batch whose tickets all name their repositories can be run from anywhere.
@@ -195,7 +209,7 @@ async fn gather(args: &Args, global: &Global) -> Result<Backlog> {
         };
         match fetched {
             Some(ticket) => {
-                backlog.add(ticket.map(|ticket| TicketEntry::tracked(ticket, input.display())))
+                backlog.add(ticket.map(|ticket| TicketEntry::tracked(ticket, input.display())));
             }
             None => backlog.read(input, args.clones.as_deref()),
         }
@@ -218,9 +232,9 @@ async fn gather(args: &Args, global: &Global) -> Result<Backlog> {
 /// SWE-bench takes one patch for each ticket, so a matrix gets a file for each pair and trial.
 async fn save_predictions(file: &Path, batch: &Batch, board: &Scoreboard) -> Result<()> {
     let mut sets: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    board
-        .scores()
-        .for_each(|score| sets.entry((&score.pair, score.trial)).or_default().push(score));
+    for score in board.scores() {
+        sets.entry((&score.pair, score.trial)).or_default().push(score);
+    }
     for ((pair, trial), scores) in sets {
         let mut lines = String::new();
         for score in scores.into_iter().filter(|score| score.has_ended()) {

@@ -64,7 +64,9 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     }
     let (repo, config) = project(global).await?;
     if !global.json {
-        stages::doubts(&plan).iter().for_each(|doubt| say(doubt));
+        for doubt in &stages::doubts(&plan) {
+            say(doubt);
+        }
     }
     let options = Options {
         converts_plan: !has_plan,

@@ -71,7 +71,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     }
     agents.sort();
     agents.dedup();
-    let (teams, threshold) = (args.teams.count(&config.limits), config.limits.confidence);
+    let teams = args.teams.count(&config.limits);
+    let threshold = config.limits.confidence;
     let trials = NonZeroU32::new(args.trials).unwrap_or(NonZeroU32::MIN);
     let exam = Examination { config, root, agents, as_panel: args.panel, trials };
     let total = calibrator.cases.len() * exam.agents.len() * args.trials as usize;
@@ -87,7 +88,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         let line = view::line(&exam.agents[agent], &review, threshold);
         let quiet = |text: &str| Paint::Stderr.text(Tone::Quiet, text);
         console.progress.ended(review.cost_usd, false, |place, estimate| {
-            say(&format!("{} {line}{}", quiet(place), quiet(estimate)))
+            say(&format!("{} {line}{}", quiet(place), quiet(estimate)));
         });
         reviews[agent].push(review);
     };
@@ -104,9 +105,10 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         )
     };
     let critics: Vec<_> = exam.agents.iter().zip(reviews).map(score).collect();
-    match global.json {
-        true => print_json(&json!({"labels": labels, "critics": critics})),
-        false => print(&view::report(&critics, labels)),
+    if global.json {
+        print_json(&json!({"labels": labels, "critics": critics}))
+    } else {
+        print(&view::report(&critics, labels))
     }?;
     let open =
         total - critics.iter().map(|critic| critic.reviews.len() - critic.failed).sum::<usize>();

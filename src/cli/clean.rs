@@ -39,10 +39,12 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
-    let (workspace, age) = (Workspace::existing(&here()?).await?, *args.older_than);
+    let workspace = Workspace::existing(&here()?).await?;
+    let age = *args.older_than;
     let (all, pool) = match &workspace {
         Some(workspace) => {
-            (Cleaner(workspace).survey(age).await?, Cleaner(workspace).survey_pool().await?)
+            let cleaner = Cleaner { workspace };
+            (cleaner.survey(age).await?, cleaner.survey_pool().await?)
         }
         None => Default::default(),
     };
@@ -67,13 +69,14 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     match workspace.filter(|_| !going.is_empty() || !idle.is_empty()) {
         None => say("There is nothing to remove."),
         Some(workspace) if args.yes || (!args.dry_run && agrees()) => {
+            let cleaner = Cleaner { workspace: &workspace };
             let mut freed = 0;
-            for one in Cleaner(&workspace).tidy(&going, age).await? {
+            for one in cleaner.tidy(&going, age).await? {
                 cleaned.push(&one.run);
                 freed += one.worktree.as_ref().map_or(0, |_| one.bytes);
             }
             for set in idle {
-                freed += if Cleaner(&workspace).tidy_pool(set).await? { set.bytes } else { 0 };
+                freed += if cleaner.tidy_pool(set).await? { set.bytes } else { 0 };
             }
             say(&format!(
                 "Cleaned up after {}. That freed {}.",

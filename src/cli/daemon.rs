@@ -52,7 +52,8 @@ pub async fn run(
     config.choose_pair(work.implementer.clone(), work.critic.clone());
     config.daemon.cost_usd = cost_usd.unwrap_or(config.daemon.cost_usd);
     config.expect_strangers();
-    let (mode, options) = (config.sandbox_mode(), work.options(gates.options()));
+    let mode = config.sandbox_mode();
+    let options = work.options(gates.options());
     // A daemon that can run no issue must claim none.
     let roles = Roles::choose(&config)?;
     options.clone().or_gates(config.gates.as_ref()).check(&config)?;
@@ -60,7 +61,8 @@ pub async fn run(
     repo.require_committer(&repo.base("HEAD").await?.commit).await?;
     doctor::sandbox(&repo, &config).await?;
 
-    let (workspace, teams) = (Workspace::of(repo).await?, teams.count(&config.limits));
+    let workspace = Workspace::of(repo).await?;
+    let teams = teams.count(&config.limits);
     let powers = roles.powers(mode).join(".\n");
     say(&plain(&format!(
         "Taking issues labelled {}, {teams} at a time. The sandbox is {mode}: {powers}.\n",

@@ -58,10 +58,8 @@ async fn read(pipe: Option<impl AsyncRead + Unpin>) -> Result<Vec<u8>> {
 
 /// In the second process: prints `last`, and from then on to a log in `folder`.
 pub fn leave(folder: &Path, last: &str) -> Result<()> {
-    let (log, nothing) = (
-        files::private_file(&folder.join(LOG))?,
-        File::open("/dev/null").cannot("open /dev/null")?,
-    );
+    let log = files::private_file(&folder.join(LOG))?;
+    let nothing = File::open("/dev/null").cannot("open /dev/null")?;
     setsid().cannot("leave the terminal")?;
     print(&format!("{last}{GOES_ON}"))?;
     dup2_stdin(nothing).and(dup2_stderr(&log)).and(dup2_stdout(&log)).cannot("leave the terminal")

@@ -33,7 +33,8 @@ pub struct Args {
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     let live = Arc::new(Live::new());
-    let (shown, stopped) = (live.clone(), live.clone());
+    let shown = live.clone();
+    let stopped = live.clone();
     let cancel = signals::listen(move || stopped.finish())?;
     let full = Depth::Full(cancel.clone(), Arc::new(move |mail| shown.show(mail)));
     let depth = if args.quick { Depth::Quick } else { full };
@@ -56,12 +57,15 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
         (true, true) => "A run can start, but its checks need your attention.",
         (true, false) => "A run can start.",
     });
-    verdict.extend(needs_commands.then(|| format!("\n{AGENT}")));
-    match global.json {
-        true => print_json(
+    if needs_commands {
+        verdict += &format!("\n{AGENT}");
+    }
+    if global.json {
+        print_json(
             &serde_json::json!({"ok": can_run, "checks": all, "next": needs_commands.then_some(AGENT)}),
-        ),
-        false => print(&format!("{}\n{verdict}\n", all.iter().map(lines).collect::<String>())),
+        )
+    } else {
+        print(&format!("{}\n{verdict}\n", all.iter().map(lines).collect::<String>()))
     }?;
     Ok(if can_run { Exit::Success } else { Exit::No })
 }

@@ -14,7 +14,8 @@ pub const GROUPS: [(&str, &[&str]); 7] = [
 
 /// clap gives all subcommands one heading, so the list is part of the template.
 pub fn grouped(command: Command) -> Command {
-    let (heading, name) = (*command.get_styles().get_header(), *command.get_styles().get_literal());
+    let heading = *command.get_styles().get_header();
+    let name = *command.get_styles().get_literal();
     let mut list = String::new();
     for (title, names) in GROUPS {
         list += &format!("{heading}{title}:{heading:#}\n");

@@ -36,10 +36,9 @@ pub struct Args {
 
 pub async fn run(Args { run, squash, into }: Args, global: &Global) -> Result<Exit> {
     let (workspace, row) = find_run_or(run.as_deref(), Journal::latest_with_branch).await?;
-    let (console, options) = (
-        Console::gather(global)?,
-        LandOptions { squash, into, config: global.config.clone(), sandbox: global.sandbox },
-    );
+    let console = Console::gather(global)?;
+    let options =
+        LandOptions { squash, into, config: global.config.clone(), sandbox: global.sandbox };
     let earlier = workspace.journal.landed(&row.id)?.map(|landed| landed.commit);
     let follow = async |run| console.follow(&workspace, run).await;
     let outcome = workspace.land_with(&row.id, &options, console.control(), follow).await?;

@@ -55,22 +55,21 @@ impl Console {
     pub async fn follow(&self, workspace: &Workspace, mut run: Run) -> Result<Outcome> {
         introduce(&run.services.job, run.services.repo.sandbox_mode());
         if let Some(is_json) = self.detached {
-            let (id, told) = (run.id(), workspace.journal.warnings(run.id())?);
+            let id = run.id();
+            let told = workspace.journal.warnings(run.id())?;
             let mut warnings = run.services.job.warnings.clone();
             warnings.retain(|warning| !told.contains(warning));
-            rows_of(
+            for row in rows_of(
                 Paint::Stderr,
                 "warning",
                 &Vec::from_iter(warnings.iter().map(|it| Paint::Stderr.text(Tone::Doubt, it))),
-            )
-            .for_each(|row| say(&row));
-            let last = match is_json {
-                true => {
-                    json!({"run": id, "branch": run.branch(), "warnings": warnings}).to_string()
-                }
-                false => format!(
-                    "Run {id} goes on in the background. `spar wait {id}` waits for its end."
-                ),
+            ) {
+                say(&row);
+            }
+            let last = if is_json {
+                json!({"run": id, "branch": run.branch(), "warnings": warnings}).to_string()
+            } else {
+                format!("Run {id} goes on in the background. `spar wait {id}` waits for its end.")
             };
             detach::leave(&workspace.journal.run_folder(id), &(last + "\n"))?;
         }
@@ -169,7 +168,9 @@ fn introduce(job: &Job, sandbox: SandboxMode) {
         ("sandbox", sandbox),
     ] {
         let lines: Vec<_> = lines.iter().map(|line| paint.text(Tone::Plain, line)).collect();
-        rows_of(paint, label, &lines).for_each(|row| say(&row));
+        for row in rows_of(paint, label, &lines) {
+            say(&row);
+        }
     }
     say("");
 }

@@ -60,7 +60,8 @@ impl BatchConsole {
     /// From here on, a signal stops every team cleanly.
     pub fn gather(total: Option<usize>, teams: NonZeroU32, cap: Option<Dollars>) -> Result<Self> {
         let progress = Arc::new(Bar::new(total));
-        let (cleared, shown) = (progress.clone(), progress.clone());
+        let cleared = progress.clone();
+        let shown = progress.clone();
         let cancel = signals::listen(move || cleared.finish())?;
         let control =
             Control { cancel: cancel.clone(), ..Control::new(move |mail| shown.show(mail)) };
@@ -92,7 +93,9 @@ impl BatchConsole {
         global: &Global,
     ) -> Result<()> {
         // The warnings of a run on another machine have not been shown.
-        outcome.outcome.warnings.iter().for_each(|text| self.progress.warn(text));
+        for text in &outcome.outcome.warnings {
+            self.progress.warn(text);
+        }
         let score = Score::from(outcome);
         let paint = if global.json { Paint::Stderr } else { Paint::Stdout };
         self.progress
@@ -104,9 +107,10 @@ impl BatchConsole {
                     paint.text(Tone::Quiet, place),
                     view::line(&score, is_matrix, paint)
                 );
-                match global.json {
-                    true => print_json(outcome).inspect(|_| say(&line)),
-                    false => print(&(line + "\n")),
+                if global.json {
+                    print_json(outcome).inspect(|_| say(&line))
+                } else {
+                    print(&(line + "\n"))
                 }
             })
             .map(drop)

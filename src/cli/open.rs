@@ -13,15 +13,13 @@ use nix::{
     unistd::Pid,
 };
 use spar_actors::process::GIT_LOCATIONS;
-use tokio::{
-    process::Command,
-    signal::unix::{self, SignalKind},
-};
+use tokio::process::Command;
 
 use super::{
     Global, find_run_or,
     leading::is_yes,
     output::{Exit, report},
+    signals::Signals,
 };
 use crate::{
     api::{Control, Opened, Workspace},
@@ -59,7 +57,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     if row.state.is_live() {
         stop_first(&workspace, &row.id).await?;
     }
-    let (mut signals, live) = (Signals::listen()?, Arc::new(Live::new()));
+    let mut signals = Signals::listen()?;
+    let live = Arc::new(Live::new());
     let shown = live.clone();
     live.start(None);
     let control = Control::new(move |mail| shown.show(mail));
@@ -81,7 +80,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let status = run_in(&opened, args.command, &mut signals).await;
     let edited = opened.close().await?;
     if !edited.is_empty() {
-        let (paths, id) = (listed(&edited), &row.id);
+        let paths = listed(&edited);
+        let id = &row.id;
         say(&plain(&format!(
             "\nChanged: {paths}.\n`spar resume {id}` goes on from there, and has that reviewed."
         )));
@@ -120,7 +120,9 @@ async fn stop_first(workspace: &Workspace, id: &str) -> Result<()> {
 }
 
 fn introduce(row: &RunRow, opened: &Opened, is_shell: bool) {
-    opened.failures.iter().for_each(|failure| _ = report(failure));
+    for failure in &opened.failures {
+        report(failure);
+    }
     let paint = Paint::Stderr;
     let list = |names: &[String]| Vec::from_iter((!names.is_empty()).then(|| listed(names)));
     say(&paint.text(Tone::Strong, format!("{}: run {}", row.ticket, row.id)));
@@ -131,7 +133,9 @@ fn introduce(row: &RunRow, opened: &Opened, is_shell: bool) {
         ("services", list(&opened.service_variables)),
     ] {
         let lines: Vec<_> = lines.iter().map(|line| paint.text(Tone::Plain, line)).collect();
-        rows_of(paint, label, &lines).for_each(|row| say(&row));
+        for row in rows_of(paint, label, &lines) {
+            say(&row);
+        }
     }
     say(if is_shell { "\nType `exit` when you are done.\n" } else { "" });
 }
@@ -146,7 +150,9 @@ async fn run_in(
     }
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).current_dir(&opened.folder).env("PWD", &opened.folder);
-    GIT_LOCATIONS.iter().for_each(|name| _ = command.env_remove(name));
+    for name in &GIT_LOCATIONS {
+        command.env_remove(name);
+    }
     let mut child = command.envs(opened.environment.clone()).spawn().map_err(|error| {
         Error::usage(format!("cannot start `{}`: {error}", words[0].display()))
             .hint("for a line of shell, use `spar open -- sh -c '…'`")
@@ -159,27 +165,6 @@ async fn run_in(
             signal = signals.next() => if let Some(pid) = pid.filter(|_| signal != Signal::SIGINT) {
                 let _ = kill(pid, signal);
             }
-        }
-    }
-}
-
-/// spar outlives these, to stop the services.
-struct Signals([unix::Signal; 3]);
-
-impl Signals {
-    fn listen() -> Result<Self> {
-        let listen = |kind| unix::signal(kind).cannot("listen for signals");
-        let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
-        let [interrupt, terminate, hangup] = kinds.map(listen);
-        Ok(Self([interrupt?, terminate?, hangup?]))
-    }
-
-    async fn next(&mut self) -> Signal {
-        let [interrupt, terminate, hangup] = &mut self.0;
-        tokio::select! {
-            _ = interrupt.recv() => Signal::SIGINT,
-            _ = terminate.recv() => Signal::SIGTERM,
-            _ = hangup.recv() => Signal::SIGHUP,
         }
     }
 }

@@ -22,7 +22,9 @@ pub enum Format {
 
 pub fn conclude(outcome: &Outcome, global: &Global) -> Result<Exit> {
     if let Some(reason) = outcome.reason.as_ref().filter(|_| outcome.refused) {
-        global.json.then(|| print_json(outcome)).transpose()?;
+        if global.json {
+            print_json(outcome)?;
+        }
         return Err(outcome.hint.iter().fold(Error::usage(reason.clone()), Error::hint));
     }
     if let Some(review) = &outcome.review {
@@ -45,8 +47,9 @@ pub fn conclude_review(
     match format {
         _ if global.json => {
             let mut report = json!(review);
-            (report["run"], report["usage"], report["warnings"]) =
-                (json!(outcome.run), json!(outcome.usage), json!(outcome.warnings));
+            report["run"] = json!(outcome.run);
+            report["usage"] = json!(outcome.usage);
+            report["warnings"] = json!(outcome.warnings);
             print_json(&report)
         }
         Format::Terminal => print(&views::review::terminal(review, outcome)),

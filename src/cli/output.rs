@@ -24,7 +24,7 @@ pub enum Exit {
     /// As for `timeout`.
     TimedOut,
     Interrupted,
-    /// That of another program.
+    /// Another program's exit code, passed on.
     Of(u8),
 }
 
@@ -66,7 +66,9 @@ pub fn report(error: &Error) -> Exit {
         say(&paint.wrap(&line, 0));
     };
     tell(Tone::Bad, "error:", error.message.trim_end());
-    error.hint.iter().for_each(|hint| tell(Tone::Accent, "hint:", hint));
+    if let Some(hint) = &error.hint {
+        tell(Tone::Accent, "hint:", hint);
+    }
     match error.kind {
         ErrorKind::Usage => Exit::Usage,
         ErrorKind::Failure => Exit::Failure,
@@ -102,9 +104,10 @@ pub fn save(file: &Path, text: &str) -> Result<()> {
 /// Fails now if [`save`] would fail after hours of work.
 pub fn require_writable(file: &Path) -> Result<()> {
     let folder = file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-    let probe = match file.exists() {
-        true => std::fs::File::options().append(true).open(file),
-        false => tempfile::tempfile_in(folder),
+    let probe = if file.exists() {
+        std::fs::File::options().append(true).open(file)
+    } else {
+        tempfile::tempfile_in(folder)
     };
     probe.map(drop).map_err(|error| unwritable(file, &error))
 }

@@ -52,7 +52,8 @@ fn commands() -> String {
     for (title, names) in GROUPS {
         page += &format!("\n## {title}\n");
         for command in names.iter().filter_map(|name| spar.find_subcommand(name)) {
-            let (name, about) = (command.get_name(), command.get_about().unwrap());
+            let name = command.get_name();
+            let about = command.get_about().unwrap();
             let examples = command.get_after_help().unwrap();
             page += &format!(
                 "\n### `spar {name}`\n\n{about}.\n{}\n```text\n{examples}\n```\n",
@@ -65,7 +66,8 @@ fn commands() -> String {
 
 /// The keys of `table`, and then each table inside it as a section of its own.
 fn keys(table: &Value, is_top: bool) -> String {
-    let (mut rows, mut sections) = (String::new(), String::new());
+    let mut rows = String::new();
+    let mut sections = String::new();
     for (key, schema) in table["properties"].as_object().unwrap() {
         let meaning =
             schema["description"].as_str().unwrap_or_else(|| panic!("`{key}` needs a comment"));

@@ -28,7 +28,9 @@ pub struct Args {
 
 pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     let (workspace, row) = find_run(args.run.as_deref()).await?;
-    let (repo, journal, job) = (&workspace.repo, &workspace.journal, workspace.job(&row.id)?);
+    let repo = &workspace.repo;
+    let journal = &workspace.journal;
+    let job = workspace.job(&row.id)?;
     let story = report::story(repo, journal, &job, None).await?;
     if let Some(file) = &args.html {
         let page = report::html(&story, &report::diff(repo, journal, &job).await?)?;

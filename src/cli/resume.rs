@@ -64,8 +64,8 @@ impl GoOnArgs {
 
 pub async fn run(Args { run, answer, pr, reload, go_on }: Args, global: &Global) -> Result<Exit> {
     let (workspace, row) = find_run_or(run.as_deref(), Journal::latest_to_resume).await?;
-    let (console, options) =
-        (Console::gather(global)?, ResumeOptions { answer, pr, reload, ..go_on.options(global) });
+    let console = Console::gather(global)?;
+    let options = ResumeOptions { answer, pr, reload, ..go_on.options(global) };
     let resumed = workspace.resume(&row.id, options, console.control()).await?;
     conclude(&console.follow_resumed(&workspace, resumed).await?, global)
 }

@@ -180,7 +180,8 @@ impl TeamArgs {
     ) -> Result<Outcome> {
         let options =
             Options { cost_usd: self.cost_usd, change: self.change, ..self.work.options(options) };
-        let (base, WorkArgs { implementer, critic, pr, .. }) = (self.work.base().into(), self.work);
+        let base = self.work.base().into();
+        let WorkArgs { implementer, critic, pr, .. } = self.work;
         let pair = [implementer, critic];
         let new = NewRun {
             kind,
@@ -193,7 +194,8 @@ impl TeamArgs {
             fresh: self.fresh,
             uncommitted: self.uncommitted,
         };
-        let (workspace, console) = (Workspace::of(repo).await?, Console::gather(global)?);
+        let workspace = Workspace::of(repo).await?;
+        let console = Console::gather(global)?;
         let run = workspace.start(new, console.control()).await?;
         console.follow(&workspace, run).await
     }

@@ -47,8 +47,8 @@ pub async fn run(Args { run, message, now, pause, go_on }: Args, global: &Global
     let message =
         if message == "-" { text::read("the remark on stdin", std::io::stdin())? } else { message };
     let (workspace, row) = find_run_or(run.as_deref(), Journal::latest_with_branch).await?;
-    let (console, options) =
-        (Console::gather(global)?, SayOptions { now, pause, resume: go_on.options(global) });
+    let console = Console::gather(global)?;
+    let options = SayOptions { now, pause, resume: go_on.options(global) };
     match workspace.say(&row.id, &message, options, console.control()).await? {
         Said::Resumed(resumed) => {
             return conclude(&console.follow_resumed(&workspace, resumed).await?, global);

@@ -46,8 +46,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         address.require_login(&config).await?;
     }
     doctor::sandbox(&repo, &config).await?;
-    let (workspace, queue) =
-        (Workspace::of(repo).await?, Queue::open(&address, &config, say).await?);
+    let workspace = Workspace::of(repo).await?;
+    let queue = Queue::open(&address, &config, say).await?;
     let teams = args.teams.count(&config.limits);
     say(&plain(&format!(
         "Serving {address}, {teams} at a time. The sandbox is {}. Branches go to {}.\n",

@@ -1,8 +1,9 @@
-//! Turning Ctrl-C, SIGTERM and SIGHUP into a clean stop.
+//! Listening for Ctrl-C, SIGTERM and SIGHUP.
 
 use std::os::unix::process::ExitStatusExt;
 
-use tokio::signal::unix::{SignalKind, signal};
+use nix::sys::signal::Signal;
+use tokio::signal::unix::{self, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::output::Exit;
@@ -17,7 +18,8 @@ pub fn listen(clear: impl Fn() + Clone + Send + 'static) -> Result<CancellationT
     let hangup = (!ignores_hangups()).then_some(SignalKind::hangup());
     for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup) {
         let mut signals = signal(kind).cannot("listen for signals")?;
-        let (cancel, clear) = (cancel.clone(), clear.clone());
+        let cancel = cancel.clone();
+        let clear = clear.clone();
         tokio::spawn(async move {
             while signals.recv().await.is_some() {
                 clear();
@@ -38,4 +40,25 @@ pub fn listen(clear: impl Fn() + Clone + Send + 'static) -> Result<CancellationT
 fn ignores_hangups() -> bool {
     let probe = std::process::Command::new("sh").args(["-c", "kill -HUP $$"]).status();
     probe.is_ok_and(|status| status.signal().is_none())
+}
+
+/// The same signals, for a command that must outlive them to clean up.
+pub struct Signals([unix::Signal; 3]);
+
+impl Signals {
+    pub fn listen() -> Result<Self> {
+        let listen = |kind| signal(kind).cannot("listen for signals");
+        let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+        let [interrupt, terminate, hangup] = kinds.map(listen);
+        Ok(Self([interrupt?, terminate?, hangup?]))
+    }
+
+    pub async fn next(&mut self) -> Signal {
+        let [interrupt, terminate, hangup] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => Signal::SIGINT,
+            _ = terminate.recv() => Signal::SIGTERM,
+            _ = hangup.recv() => Signal::SIGHUP,
+        }
+    }
 }

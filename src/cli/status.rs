@@ -34,9 +34,6 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
         }
         (None, None) => Default::default(),
     };
-    match global.json {
-        true => print_json(&runs),
-        false => print(&(status::table(&runs) + &below)),
-    }?;
+    if global.json { print_json(&runs) } else { print(&(status::table(&runs) + &below)) }?;
     Ok(Exit::Success)
 }

@@ -115,7 +115,8 @@ impl Args {
         if self.last.is_none() && self.since.is_none() {
             return Ok(0);
         }
-        let (mut place, mut found) = (i64::MAX, 0);
+        let mut place = i64::MAX;
+        let mut found = 0;
         loop {
             let page = journal.mail_before(run, place)?;
             if page.is_empty() {
@@ -166,7 +167,9 @@ async fn remote(args: &Args, address: &queue::Address, global: &Global) -> Resul
     let is_wanted = |envelope: &Envelope| {
         args.wants(envelope) && args.run.as_ref().is_none_or(|run| envelope.run.contains(run))
     };
-    let (mut place, mut last, mut waiting) = (0, args.last, VecDeque::new());
+    let mut place = 0;
+    let mut last = args.last;
+    let mut waiting = VecDeque::new();
     loop {
         let page = queue.read::<Envelope>(Shelf::Mail, &mut place).await?;
         let is_at_end = page.is_none();
@@ -178,15 +181,16 @@ async fn remote(args: &Args, address: &queue::Address, global: &Global) -> Resul
                 return Ok(Exit::Success);
             }
         }
-        match is_at_end {
-            true if args.follow => tokio::time::sleep(queue::POLL).await,
-            true if place == 0 => {
-                say(&plain(&format!("The queue at {address} has no mail.")));
-                return Ok(Exit::Success);
-            }
-            true => return Ok(Exit::Success),
-            false => {}
+        if !is_at_end {
+            continue;
         }
+        if !args.follow {
+            if place == 0 {
+                say(&plain(&format!("The queue at {address} has no mail.")));
+            }
+            return Ok(Exit::Success);
+        }
+        tokio::time::sleep(queue::POLL).await;
     }
 }
 

@@ -44,8 +44,8 @@ pub fn run(args: &Args, global: &Global) -> Result<Exit> {
         Message::ReviseRequest(request) => &request.findings,
         _ => &[],
     };
-    let (kind, high) =
-        (message.kind(), findings.iter().filter(|finding| finding.is_high()).count());
+    let kind = message.kind();
+    let high = findings.iter().filter(|finding| finding.is_high()).count();
     match (args.count_high, global.json) {
         (true, _) => print(&format!("{high}\n")),
         (false, true) => print_json(&json!({"valid": true, "type": kind.tag(), "high": high})),

@@ -55,7 +55,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let Change { base, head, files, .. } = change;
     let options = Options { mutate, no_new_failures, allow_lost, allow, ..Options::for_review() };
     let job = Job::to_verify(&repo, config, (base, head), ticket, options).await?;
-    let (console, workspace) = (Console::gather(global)?, Workspace::of(repo).await?);
+    let console = Console::gather(global)?;
+    let workspace = Workspace::of(repo).await?;
     let run = workspace.begin(job, console.control()).await?;
     let outcome = console.follow(&workspace, run).await?;
     match format {

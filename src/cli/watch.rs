@@ -10,12 +10,9 @@ use ratatui::{
     DefaultTerminal,
     crossterm::{event, execute},
 };
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    task::JoinSet,
-};
+use tokio::task::JoinSet;
 
-use super::{Global, here, output::Exit};
+use super::{Global, here, output::Exit, signals::Signals};
 use crate::{
     api::Workspace,
     error::{Context, Error, Result},
@@ -36,21 +33,14 @@ pub async fn run(global: &Global) -> Result<Exit> {
             .hint("`spar tail --follow` prints plain lines"));
     }
     let workspace = Workspace::open(here()?).await?;
-    let listen = |kind| signal(kind).cannot("listen for signals");
-    let (mut interrupt, mut terminate, mut hangup) = (
-        listen(SignalKind::interrupt())?,
-        listen(SignalKind::terminate())?,
-        listen(SignalKind::hangup())?,
-    );
+    let mut signals = Signals::listen()?;
     // This also has a panic restore the terminal.
     let mut terminal = ratatui::try_init().cannot("take over the terminal")?;
     // Otherwise the lines of pasted text would be taken for keys.
     let _ = execute!(stdout(), event::EnableBracketedPaste);
     let exit = tokio::select! {
         left = watch(&mut terminal, &workspace, global) => left.map(|()| Exit::Success),
-        _ = interrupt.recv() => Ok(Exit::Interrupted),
-        _ = terminate.recv() => Ok(Exit::Interrupted),
-        _ = hangup.recv() => Ok(Exit::Interrupted),
+        _ = signals.next() => Ok(Exit::Interrupted),
     };
     // After a hang-up there is no terminal to restore, and ratatui would panic trying to say so.
     let _ = (
@@ -67,7 +57,8 @@ async fn watch(
     workspace: &Workspace,
     global: &Global,
 ) -> Result<()> {
-    let (mut watch, mut commands) = (Screen::default(), JoinSet::new());
+    let mut watch = Screen::default();
+    let mut commands = JoinSet::new();
     for tick in (0..SLOW_TICKS).cycle() {
         let mut changed = tick == 0;
         if tick == 0 {
@@ -84,7 +75,7 @@ async fn watch(
             match action {
                 Some(Action::Quit) => return Ok(()),
                 Some(Action::Run(args)) => {
-                    _ = commands.spawn(run_command(workspace, global, &args))
+                    commands.spawn(run_command(workspace, global, &args));
                 }
                 None => {}
             }
@@ -107,7 +98,9 @@ async fn watch(
 }
 
 async fn read_page(workspace: &Workspace, run: &str, page: Page) -> Result<String> {
-    let (repo, journal, job) = (&workspace.repo, &workspace.journal, &workspace.job(run)?);
+    let repo = &workspace.repo;
+    let journal = &workspace.journal;
+    let job = &workspace.job(run)?;
     let or = |text: String, none: &str| if text.is_empty() { none.into() } else { text };
     Ok(match page {
         Page::Document(document) => {

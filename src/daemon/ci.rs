@@ -25,7 +25,7 @@ enum Standing {
 pub struct Ci {
     pub words: String,
     pub is_pending: bool,
-    /// Those that no agent has been given yet.
+    /// The failures that no agent has been given yet.
     pub failures: Vec<Feedback>,
 }
 
@@ -35,7 +35,8 @@ impl Daemon<'_> {
         &self,
         issue: &mut Followed,
         head: &Commit,
-        [tip, fork]: [&Commit; 2],
+        tip: &Commit,
+        fork: &Commit,
     ) -> Result<Ci> {
         let checks = self.forge.checks(&head.id).await?;
         let mut base = Vec::new();
@@ -45,11 +46,13 @@ impl Daemon<'_> {
                 base.extend(self.forge.checks(&fork.id).await?);
             }
         }
-        let (mut ci, mut standings) = (Ci::default(), Vec::new());
+        let mut ci = Ci::default();
+        let mut standings = Vec::new();
         for check in checks {
             let on_base =
                 |state| base.iter().any(|own| own.is_same_as(&check) && own.result() == state);
-            let (state, key) = (check.result(), format!("ci {} {}", head.id, check.name));
+            let state = check.result();
+            let key = format!("ci {} {}", head.id, check.name);
             let never_ran = format!("never ran {key} {:?}", check.job);
             ci.is_pending |= state == CiState::Pending
                 || (state == CiState::Failed && on_base(CiState::Pending));

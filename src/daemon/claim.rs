@@ -34,7 +34,9 @@ impl Daemon<'_> {
             }
             _ => {}
         }
-        let (repo, remote, number) = (&self.workspace.repo, &self.destination.remote, issue.number);
+        let repo = &self.workspace.repo;
+        let remote = &self.destination.remote;
+        let number = issue.number;
         let (commit, text) = claims::read(repo, remote, number).await?.unzip();
         let last = parse(text);
         self.claims.borrow_mut().insert(number, last.clone());
@@ -50,7 +52,9 @@ impl Daemon<'_> {
         let Some(next) = self.next_claim(issue, &last) else { return Ok(true) };
         let is_ours =
             claims::write(repo, remote, number, commit.as_ref(), &Body::of(&next)?).await?;
-        self.claims.borrow_mut().extend(is_ours.then_some((number, next)));
+        if is_ours {
+            self.claims.borrow_mut().insert(number, next);
+        }
         Ok(is_ours)
     }
 
@@ -97,7 +101,8 @@ impl Daemon<'_> {
 
     /// For an issue that has no label any more, and no open pull request.
     pub(super) async fn release(&self, issue: &mut Followed) -> Result<()> {
-        let (repo, remote) = (&self.workspace.repo, &self.destination.remote);
+        let repo = &self.workspace.repo;
+        let remote = &self.destination.remote;
         self.claims.borrow_mut().remove(&issue.number);
         let (_, text) = claims::read(repo, remote, issue.number).await?.unzip();
         if parse(text).daemon == self.id {

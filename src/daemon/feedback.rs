@@ -72,7 +72,7 @@ pub fn line_key(one: &LineComment) -> String {
     format!("line {}", one.comment.id)
 }
 
-/// One for each thread that has any of the `new` comments. `counted` are all that an agent may be shown.
+/// The feedback of each thread that has any of the `new` comments. `counted` are all that an agent may be shown.
 pub fn of_threads(counted: &[&LineComment], new: &BTreeSet<u64>) -> Vec<Feedback> {
     let threads: BTreeSet<_> =
         counted.iter().filter(|one| new.contains(&one.comment.id)).map(|one| one.thread).collect();
@@ -83,7 +83,8 @@ pub fn of_threads(counted: &[&LineComment], new: &BTreeSet<u64>) -> Vec<Feedback
                 if one.comment.is_spars() { "You".into() } else { one.comment.author().login };
             format!("{author}: {}", visible(one.comment.text()).trim())
         });
-        let (hunk, last) = (Vec::from_iter(all.first()?.hunk.lines()), **all.last()?);
+        let hunk = Vec::from_iter(all.first()?.hunk.lines());
+        let last = **all.last()?;
         let shown = hunk[hunk.len().saturating_sub(6)..].join("\n");
         let shown = if shown.is_empty() { shown } else { fenced(&shown) + "\n" };
         Some(Feedback {
@@ -97,9 +98,12 @@ pub fn of_threads(counted: &[&LineComment], new: &BTreeSet<u64>) -> Vec<Feedback
 
 /// Leaves as much of `all` as one round takes, and gives that as the words of one remark.
 pub fn remark(all: &mut Vec<Feedback>) -> String {
-    let cut = |text: &str| match text.len() > MAX_ONE {
-        true => format!("{}\n[spar: cut at 12 KiB]", &text[..text.floor_char_boundary(MAX_ONE)]),
-        false => text.into(),
+    let cut = |text: &str| {
+        if text.len() > MAX_ONE {
+            format!("{}\n[spar: cut at 12 KiB]", &text[..text.floor_char_boundary(MAX_ONE)])
+        } else {
+            text.into()
+        }
     };
     if let [Feedback { source: Source::Issue(_) | Source::Pull(_), text, .. }] = &all[..] {
         return redact(cut(text));
@@ -122,7 +126,8 @@ pub fn remark(all: &mut Vec<Feedback>) -> String {
         if remark.len() + point.len() > MAX_ROUND {
             break;
         }
-        (remark, count) = (format!("{remark}\n[{number}] {point}\n"), number);
+        remark = format!("{remark}\n[{number}] {point}\n");
+        count = number;
     }
     all.truncate(count);
     redact(remark)

@@ -58,8 +58,9 @@ impl Daemon<'_> {
             return Ok(if is_lost { Wait::OtherDaemon } else { Wait::Run });
         }
         if let Some(pull) = closed {
-            (issue.is_over, issue.is_merged, issue.is_withdrawn) =
-                (true, pull.merged_at.is_some(), false);
+            issue.is_over = true;
+            issue.is_merged = pull.merged_at.is_some();
+            issue.is_withdrawn = false;
             if issue.is_merged {
                 self.clean_up(issue, pull).await?;
             }
@@ -131,9 +132,10 @@ impl Daemon<'_> {
                 ..issue.clone()
             };
             let is_same = self.is_as_it_was(issue, listed)?;
-            *issue = match !issue.is_over && (issue.pull.is_some() || is_same) {
-                true => fresh,
-                false => Followed {
+            *issue = if !issue.is_over && (issue.pull.is_some() || is_same) {
+                fresh
+            } else {
+                Followed {
                     item: None,
                     branch: None,
                     pull: None,
@@ -141,7 +143,7 @@ impl Daemon<'_> {
                     round: None,
                     has_asked: false,
                     ..fresh
-                },
+                }
             };
         }
         Ok(())
@@ -150,21 +152,23 @@ impl Daemon<'_> {
     /// Whether its run's ticket is still what the issue says, so that the paid turns count.
     fn is_as_it_was(&self, issue: &Followed, listed: &Issue) -> Result<bool> {
         let Some(run) = self.journal().run_of_issue(issue)? else { return Ok(false) };
-        let (job, now) =
-            (self.journal().job(&run.id)?, ticket_of(&*self.forge, listed.clone(), &[])?);
+        let job = self.journal().job(&run.id)?;
+        let now = ticket_of(&*self.forge, listed.clone(), &[])?;
         Ok(job.kind.text().split("\n## Comment by ").next() == Some(&now.text))
     }
 
     /// The work of `pull` is in the base now, so its branches and its run's folder can go.
     async fn clean_up(&self, issue: &Followed, pull: &Pull) -> Result<()> {
         let Some(run) = self.journal().run_of_issue(issue)? else { return Ok(()) };
-        let (repo, job) = (&self.workspace.repo, self.journal().job(&run.id)?);
+        let repo = &self.workspace.repo;
+        let job = self.journal().job(&run.id)?;
         let Some((branch, theirs)) = job.branch.as_deref().zip(job.remote_branch()) else {
             return Ok(());
         };
         publish::delete_branch(repo, &self.destination.remote, theirs, &pull.head.sha).await?;
-        let (tip, pushed) = (repo.tip(branch).await?, repo.pushed(&run.id).await?);
-        Cleaner(self.workspace).tidy_run(&run).await?;
+        let tip = repo.tip(branch).await?;
+        let pushed = repo.pushed(&run.id).await?;
+        Cleaner { workspace: self.workspace }.tidy_run(&run).await?;
         match tip.filter(|tip| *tip.id == *pull.head.sha || pushed.as_ref() == Some(tip)) {
             Some(tip) if repo.holder(branch).await?.is_none() => {
                 repo.delete_branch(branch, &tip).await

@@ -32,8 +32,8 @@ pub struct Labelling {
 impl Daemon<'_> {
     /// `None` unless someone who may instruct has added each label. A template can add one for anybody.
     pub(super) async fn labelling(&self, issue: &Issue) -> Result<Option<Labelling>> {
-        let (events, writers) =
-            (self.forge.events(issue.number).await?, Writers::new(&*self.forge, self.config));
+        let events = self.forge.events(issue.number).await?;
+        let writers = Writers::new(&*self.forge, self.config);
         let mut added = Vec::new();
         for label in &self.settings.labels {
             let is_it = |event: &&Event| {
@@ -74,8 +74,8 @@ impl Daemon<'_> {
         let Some(labelled) = self.as_labelled(listed, &labelling, &writers).await? else {
             return Ok(Wait::FreshLabel);
         };
-        let (comments, base) =
-            (self.comments_for_ticket(issue, &writers).await?, self.base(found).await?);
+        let comments = self.comments_for_ticket(issue, &writers).await?;
+        let base = self.base(found).await?;
         issue.item = Some(format!("issue {} {}", issue.address, Timestamp::now()));
         self.save(issue).await?;
         let begin = async {
@@ -122,7 +122,8 @@ impl Daemon<'_> {
 
     /// From the base's `tip`, or else from the pull request that `issue` has.
     async fn job(&self, issue: &Followed, ticket: Ticket, tip: &Commit) -> Result<Job> {
-        let (repo, to) = (&self.workspace.repo, &self.destination);
+        let repo = &self.workspace.repo;
+        let to = &self.destination;
         let mut base = Base {
             commit: tip.clone(),
             name: format!("{}/{}", to.upstream, to.base),
@@ -139,7 +140,8 @@ impl Daemon<'_> {
             let branch = self.forge.pull(number).await?.head.branch;
             let (takeover, fork) = self.workspace.takeover(&ticket.id, to, &branch, tip).await?;
             changed = repo.changed(&fork.tree, &takeover.work.tree).await?;
-            (options.takeover, base.commit) = (Some(takeover), fork);
+            options.takeover = Some(takeover);
+            base.commit = fork;
         }
         if !changed.is_empty() {
             options = options.with_gates(&Gates::List(vec![Mode::Diff]));
@@ -188,7 +190,9 @@ impl Daemon<'_> {
         };
         let mut seen =
             Issue { title: renamed.unwrap_or(issue.title.clone()), body, ..issue.clone() };
-        seen.assets.iter_mut().for_each(|all| all.retain(|asset| asset.created_at <= event.at));
+        if let Some(all) = &mut seen.assets {
+            all.retain(|asset| asset.created_at <= event.at);
+        }
         Ok(Some(seen))
     }
 }

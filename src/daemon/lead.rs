@@ -41,7 +41,8 @@ impl Daemon<'_> {
     }
 
     pub(super) fn lead(&self, number: u64, run: Run, cancel: CancellationToken) {
-        let (teams, ended) = (self.teams.clone(), self.ended.clone());
+        let teams = self.teams.clone();
+        let ended = self.ended.clone();
         teams.borrow_mut().insert(number, Team { cancel, result: None });
         spawn_local(async move {
             let result = Box::pin(run.lead()).await;
@@ -70,7 +71,8 @@ impl Daemon<'_> {
                         outcome.reason.map(|reason| reason.to_string()).unwrap_or_default();
                     self.back_off(issue, Error::failure(reason), self.interval());
                 } else if outcome.result.is_final() {
-                    (issue.retries, issue.retry_at) = (0, None);
+                    issue.retries = 0;
+                    issue.retry_at = None;
                 }
                 self.save(issue).await
             }
@@ -100,7 +102,8 @@ impl Daemon<'_> {
                 let is_due =
                     *issue.retry_at.get_or_insert(Timestamp::now() + BACK_OFF) <= Timestamp::now();
                 if is_due && self.admit().is_ok() {
-                    (issue.retries, issue.retry_at) = (issue.retries + 1, None);
+                    issue.retries += 1;
+                    issue.retry_at = None;
                 }
                 is_due
             }
@@ -149,7 +152,8 @@ impl Daemon<'_> {
             None => Vec::new(),
         };
         let inputs: Vec<_> = adopted.into_iter().chain(begin(issue)).collect();
-        (issue.is_stopped, issue.has_asked) = (false, false);
+        issue.is_stopped = false;
+        issue.has_asked = false;
         // In one commit, so that feedback is neither lost nor passed on twice.
         let entries = inputs
             .iter()

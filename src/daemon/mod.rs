@@ -70,9 +70,9 @@ struct Daemon<'a> {
     tell: &'a dyn Fn(News),
     forge: Box<dyn Forge>,
     destination: Destination,
-    /// What its claims call it.
+    /// This daemon's name in its claims.
     id: String,
-    /// By their issues' numbers, as are the next two.
+    /// These maps are by the issue's number.
     teams: Rc<RefCell<BTreeMap<u64, Team>>>,
     claims: RefCell<HashMap<u64, Claim>>,
     /// What cost nothing and failed, and when it is to be tried again.
@@ -113,15 +113,20 @@ pub async fn serve(
     let answers = folder.join("answers.json");
     let Some(_lease) = Lease::take(&folder)? else {
         let error = Error::usage("a daemon for these labels is already running in this repository");
+        if !settings.once {
+            return Err(error);
+        }
         // The other daemon does what is due.
-        return settings.once.then(|| tell(News::Trouble(&error))).ok_or(error);
+        tell(News::Trouble(&error));
+        return Ok(());
     };
-    let (journal, limits) = (workspace.journal.clone(), config.daemon.clone());
+    let journal = workspace.journal.clone();
+    let limits = config.daemon.clone();
     scheduler.quota.limit_by(move || daily_shortfall(&journal, &limits));
     let (forge, destination) = loop {
         match connect(workspace, config, settings, &answers).await {
             Err(error) if error.kind == ErrorKind::Failure && !settings.once => {
-                tell(News::Trouble(&error))
+                tell(News::Trouble(&error));
             }
             connected => break connected?,
         }
@@ -135,7 +140,6 @@ pub async fn serve(
             return Ok(());
         }
     };
-    let (teams, claims, back_offs, queued, ended) = Default::default();
     let daemon = Daemon {
         workspace,
         config,
@@ -145,11 +149,11 @@ pub async fn serve(
         forge,
         destination,
         id,
-        teams,
-        claims,
-        back_offs,
-        queued,
-        ended,
+        teams: Rc::default(),
+        claims: RefCell::default(),
+        back_offs: RefCell::default(),
+        queued: RefCell::default(),
+        ended: Rc::default(),
     };
     let ended = LocalSet::new().run_until(daemon.run()).await;
     ended.and(daemon.forge.api().save(&answers))
@@ -179,8 +183,10 @@ async fn connect(
 
 impl Daemon<'_> {
     async fn run(&self) -> Result<()> {
-        let (cancel, once) = (&self.scheduler.control.cancel, self.settings.once);
-        let (mut due, mut last_trouble) = (Instant::now(), None);
+        let cancel = &self.scheduler.control.cancel;
+        let once = self.settings.once;
+        let mut due = Instant::now();
+        let mut last_trouble = None;
         while !cancel.is_cancelled() {
             // `--once` ends with a look at everything that starts nothing.
             let all = Instant::now() >= due || (once && self.teams.borrow().is_empty());
@@ -191,16 +197,18 @@ impl Daemon<'_> {
                     return looked;
                 }
                 let trouble = looked.err().filter(|_| !once);
-                let is_new = |error: &&Error| last_trouble.as_ref() != Some(&error.message);
-                trouble.iter().filter(is_new).for_each(|error| (self.tell)(News::Trouble(error)));
-                (due, last_trouble) =
-                    (Instant::now() + self.interval(), trouble.map(|error| error.message));
+                if let Some(error) = &trouble
+                    && last_trouble.as_ref() != Some(&error.message)
+                {
+                    (self.tell)(News::Trouble(error));
+                }
+                due = Instant::now() + self.interval();
+                last_trouble = trouble.map(|error| error.message);
             }
-            let next = match is_working {
-                true => due.min(Instant::now() + WHILE_WORKING),
-                false if once => continue,
-                false => due,
-            };
+            if once && !is_working {
+                continue;
+            }
+            let next = if is_working { due.min(Instant::now() + WHILE_WORKING) } else { due };
             cancel.run_until_cancelled(tokio::time::timeout_at(next, self.ended.notified())).await;
         }
         while self.teams.borrow().values().any(|team| team.result.is_none()) {
@@ -213,7 +221,7 @@ impl Daemon<'_> {
         self.config.daemon.interval.map_or(self.forge.interval(), |set| set.get())
     }
 
-    /// At `all` the issues, or only at those that have a team or can now have one. One that fails holds up no other.
+    /// Looks at `all` the issues, or only at those that have a team or can now have one. One that fails holds up no other.
     async fn look(&self, all: bool) -> Result<()> {
         let mut active: BTreeSet<_> = self.teams.borrow().keys().copied().collect();
         if all || self.teams.borrow().values().any(|team| team.result.is_some()) {
@@ -235,7 +243,8 @@ impl Daemon<'_> {
         followed.sort_by_key(|issue| (issue.item.is_none(), issue.number));
         let has_pulls = followed.iter().any(|issue| issue.pull.is_some() && !issue.is_over);
         let pulls = if has_pulls { self.forge.open_pulls().await? } else { Vec::new() };
-        let (found, mut faults) = (Found { issues, pulls, base: Default::default() }, Vec::new());
+        let found = Found { issues, pulls, base: Default::default() };
+        let mut faults = Vec::new();
         for mut issue in followed {
             let followed = Box::pin(self.follow(&mut issue, &found)).await;
             faults.extend(followed.err().map(|error| error.at(format_args!("#{}", issue.number))));
@@ -245,7 +254,8 @@ impl Daemon<'_> {
 
     /// Finds `listed` among the `known` issues, even under an earlier name of the repository, or else adds it.
     async fn recognise(&self, listed: &Issue, known: &mut Vec<Followed>) -> Result<()> {
-        let (id, address) = (listed.id, listed.html_url.clone());
+        let id = listed.id;
+        let address = listed.html_url.clone();
         let moved = |own: &Followed| {
             own.number == listed.number && own.id.is_none_or(|own| Some(own) == id)
         };

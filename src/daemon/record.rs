@@ -15,14 +15,15 @@ pub enum PullState {
 }
 
 impl Claim {
-    /// The one that `issue` needs now, after `last`.
+    /// The claim that `issue` needs now, after `last`.
     pub fn of(issue: &Followed, last: &Self, until: Timestamp) -> Self {
         // Whoever takes over must see again the feedback that has no answer yet.
         let (rounds, handled) = match issue.round {
             Some(_) => (last.rounds, last.handled.clone()),
             None => (issue.rounds, issue.handled.clone()),
         };
-        let (daemon, branch) = (issue.owner.clone(), issue.branch.clone());
+        let daemon = issue.owner.clone();
+        let branch = issue.branch.clone();
         Self { daemon, labelled: issue.labelled, until, branch, pull: issue.pull, rounds, handled }
     }
 
@@ -93,8 +94,8 @@ mod tests {
         };
         assert!(stands(&issue, HOUR / 3) && !stands(&issue, HOUR / 2));
         issue.handled.insert("comment 1".into());
-        (issue.rounds, issue.round) =
-            (1, Some(Round { feedback: Vec::new(), head: None, after: 0 }));
+        issue.rounds = 1;
+        issue.round = Some(Round { feedback: Vec::new(), head: None, after: 0 });
         assert!(stands(&issue, Duration::ZERO) && Claim::of(&issue, &last, NOW).handled.is_empty());
         issue.round = None;
         assert!(!stands(&issue, Duration::ZERO));

@@ -10,7 +10,7 @@ use crate::{
     journal::runs::RunRow,
     model::{
         followed::{Followed, Source},
-        forge::Comment,
+        forge::{Comment, LineComment},
         mail::Body,
         outcome::Outcome,
     },
@@ -23,7 +23,8 @@ impl Daemon<'_> {
         if matches!(wait, Wait::OtherDaemon) || (issue.comment.is_none() && !wait.is_announced()) {
             return Ok(());
         }
-        let (run, detail) = (self.journal().run_of_issue(issue)?, wait.detail());
+        let run = self.journal().run_of_issue(issue)?;
+        let detail = wait.detail();
         let text = view::state(issue, run.as_ref().map(|run| &*run.id), detail.as_deref());
         let shown = digest(&text);
         let found = match issue.comment.clone() {
@@ -58,14 +59,8 @@ impl Daemon<'_> {
             return Ok(());
         };
         let mark = mark(&format!("question {key}"));
-        let id = match self.marked(self.forge.comments(issue.number).await?, &mark).await? {
-            Some(id) => id,
-            None => {
-                let text = view::waiting(issue, wait.detail().as_deref());
-                self.forge.add_comment(issue.number, &format!("{mark}\n{text}\n")).await?
-            }
-        };
-        issue.own.insert(id);
+        let text = view::waiting(issue, wait.detail().as_deref()) + "\n";
+        issue.own.insert(self.post_once(issue.number, &mark, &text).await?);
         issue.asked = Some(key);
         Ok(())
     }
@@ -88,29 +83,15 @@ impl Daemon<'_> {
                 .await?
                 .filter(|pushed| Some(&pushed.id) != round.head.as_ref());
             let result = view::result(outcome, pushed.as_ref().map(|commit| commit.short()));
-            let (summaries, mut points) = (self.summaries(run, round.after)?, Vec::new());
+            let summaries = self.summaries(run, round.after)?;
+            let mut points = Vec::new();
             let named = |part: &str| mark(&format!("reply {} {}{part}", run.id, round.after));
             for (one, number) in round.feedback.iter().zip(1..) {
                 let answer = feedback::answer(&summaries, number);
                 match &one.source {
                     Source::Thread(last) => {
-                        let (mark, reviews) =
-                            (named(&format!(" {}", last.thread)), self.forge.reviews(pull).await?);
-                        let there = self
-                            .forge
-                            .line_comments(pull, &reviews)
-                            .await?
-                            .into_iter()
-                            .map(|one| one.comment);
-                        if self.marked(there.collect(), &mark).await?.is_none() {
-                            self.forge
-                                .reply(
-                                    pull,
-                                    last,
-                                    &format!("{mark}\n{}", view::reply(answer, &result)),
-                                )
-                                .await?;
-                        }
+                        let mark = named(&format!(" {}", last.thread));
+                        self.reply_once(pull, last, &mark, &view::reply(answer, &result)).await?;
                     }
                     // The comment on the issue shows what became of that.
                     Source::Issue(_) => {}
@@ -118,17 +99,36 @@ impl Daemon<'_> {
                 }
             }
             if !points.is_empty() {
-                let (mark, text) = (named(""), fit(&view::replies(&points, &result)));
-                issue.own.insert(
-                    match self.marked(self.forge.comments(pull).await?, &mark).await? {
-                        Some(id) => id,
-                        None => self.forge.add_comment(pull, &format!("{mark}\n{text}")).await?,
-                    },
-                );
+                let text = fit(&view::replies(&points, &result));
+                issue.own.insert(self.post_once(pull, &named(""), &text).await?);
             }
         }
         issue.round = None;
         self.save(issue).await
+    }
+
+    /// Comments on the issue or pull request `number`, unless it has a comment with `mark`. Gives the comment's id.
+    async fn post_once(&self, number: u64, mark: &str, text: &str) -> Result<u64> {
+        match self.marked(self.forge.comments(number).await?, mark).await? {
+            Some(id) => Ok(id),
+            None => self.forge.add_comment(number, &format!("{mark}\n{text}")).await,
+        }
+    }
+
+    /// Replies in the thread of `last`, unless there is a reply with `mark`.
+    async fn reply_once(
+        &self,
+        pull: u64,
+        last: &LineComment,
+        mark: &str,
+        text: &str,
+    ) -> Result<()> {
+        let reviews = self.forge.reviews(pull).await?;
+        let there = self.forge.line_comments(pull, &reviews).await?;
+        if self.marked(there.into_iter().map(|one| one.comment).collect(), mark).await?.is_none() {
+            self.forge.reply(pull, last, &format!("{mark}\n{text}")).await?;
+        }
+        Ok(())
     }
 
     /// The id of the last of `comments` that begins with `mark`. Anyone could post that, so its author counts too.

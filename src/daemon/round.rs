@@ -36,7 +36,7 @@ struct Health {
 }
 
 impl Daemon<'_> {
-    /// Starts one, if any is due for a run that has ended.
+    /// Starts a round, if any is due for a run that has ended.
     pub(super) async fn next_round(
         &self,
         issue: &mut Followed,
@@ -45,8 +45,8 @@ impl Daemon<'_> {
         pull: Option<&Pull>,
         found: &Found,
     ) -> Result<Wait> {
-        let (writers, is_ready) =
-            (Writers::new(&*self.forge, self.config), outcome.result == State::Success);
+        let writers = Writers::new(&*self.forge, self.config);
+        let is_ready = outcome.result == State::Success;
         let mut all = self.said(issue, issue.number, &writers).await?;
         let mut health = Health::default();
         if let Some(pull) = pull {
@@ -96,9 +96,11 @@ impl Daemon<'_> {
         number: u64,
         writers: &Writers<'_>,
     ) -> Result<Vec<Feedback>> {
-        let (is_issue, mut all) = (number == issue.number, Vec::new());
+        let is_issue = number == issue.number;
+        let mut all = Vec::new();
         for comment in self.forge.comments(number).await? {
-            let (key, author) = (comment_key(&comment), comment.author());
+            let key = comment_key(&comment);
+            let author = comment.author();
             if issue.handled.contains(&key) || issue.own.contains(&comment.id) || comment.is_spars()
             {
                 continue;
@@ -114,7 +116,7 @@ impl Daemon<'_> {
                     };
                     all.push(Feedback { keys: vec![key], source, text });
                 }
-                // On a pull request, it may yet be edited to begin with the name.
+                // On a pull request, it may yet be edited to begin with `@spar`.
                 None if !is_issue => {}
                 _ => _ = issue.handled.insert(key),
             }
@@ -129,17 +131,17 @@ impl Daemon<'_> {
         pull: &Pull,
         writers: &Writers<'_>,
     ) -> Result<Vec<Feedback>> {
-        let (mut reviews, mut all) = (self.forge.reviews(pull.number).await?, Vec::new());
+        let mut reviews = self.forge.reviews(pull.number).await?;
+        let mut all = Vec::new();
         // spar shares the user's login, so it sees their drafts.
         reviews.retain(|review| review.state != "PENDING");
         for (review, text) in feedback::of_reviews(&reviews, pull.user.as_ref()) {
-            let (key, author) =
-                (format!("review {}", review.id), review.user.clone().unwrap_or_default());
-            match issue.handled.contains(&key) || !writers.has(&author).await? {
-                true => _ = issue.handled.insert(key),
-                false => {
-                    all.push(Feedback { keys: vec![key], source: Source::Pull(author.login), text })
-                }
+            let key = format!("review {}", review.id);
+            let author = review.user.clone().unwrap_or_default();
+            if issue.handled.contains(&key) || !writers.has(&author).await? {
+                issue.handled.insert(key);
+            } else {
+                all.push(Feedback { keys: vec![key], source: Source::Pull(author.login), text });
             }
         }
         let mut comments = self.forge.line_comments(pull.number, &reviews).await?;
@@ -151,12 +153,13 @@ impl Daemon<'_> {
         if unseen.is_empty() {
             return Ok(all);
         }
-        let (resolved, mut counted) =
-            (self.forge.resolved(pull.number, &comments).await?, Vec::new());
+        let resolved = self.forge.resolved(pull.number, &comments).await?;
+        let mut counted = Vec::new();
         for one in &comments {
-            match !resolved.contains(&one.thread) && writers.has(&one.comment.author()).await? {
-                true => counted.push(one),
-                false => _ = issue.handled.insert(line_key(one)),
+            if !resolved.contains(&one.thread) && writers.has(&one.comment.author()).await? {
+                counted.push(one);
+            } else {
+                issue.handled.insert(line_key(one));
             }
         }
         Ok([all, feedback::of_threads(&counted, &unseen)].concat())
@@ -169,14 +172,15 @@ impl Daemon<'_> {
         pull: &Pull,
         found: &Found,
     ) -> Result<Health> {
-        let (repo, onto) = (&self.workspace.repo, self.base(found).await?);
-        let (head, pushed) =
-            (self.workspace.head_of(run, &pull.head.sha).await?, repo.pushed(&run.id).await?);
+        let repo = &self.workspace.repo;
+        let onto = self.base(found).await?;
+        let head = self.workspace.head_of(run, &pull.head.sha).await?;
+        let pushed = repo.pushed(&run.id).await?;
         let fork = repo.merge_base(&head, onto).await?.unwrap_or(onto.clone());
         let key = format!("conflict {} {}", head.id, onto.id);
         let has_conflict =
             !repo.merge(&fork, [&head, onto], ["work", "base"]).await?.conflicts.is_empty();
-        let mut ci = self.ci(issue, &head, [onto, &fork]).await?;
+        let mut ci = self.ci(issue, &head, onto, &fork).await?;
         issue.pending = issue.pending.take().filter(|(own, _)| ci.is_pending && *own == head.id);
         if ci.is_pending {
             let (_, since) = issue.pending.get_or_insert((head.id.clone(), Timestamp::now()));

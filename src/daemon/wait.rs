@@ -9,7 +9,7 @@ use crate::{
 
 pub enum Wait {
     WriterToLabel,
-    /// These issues, to be closed.
+    /// The issues that must be closed first.
     Blockers(Vec<String>),
     OtherDaemon,
     FreeTeam,

@@ -19,7 +19,7 @@ use crate::{
 };
 
 impl Doctor {
-    /// Each agent that is configured or installed. One that has a role must work. `confined` has the sandbox.
+    /// Tries each agent that is configured or installed. One that has a role must work. `confined` has the sandbox.
     pub(super) async fn agents(&mut self, config: &Config, folder: &Path, confined: Option<&Repo>) {
         let roles = Roles::choose(config);
         let needed = roles.as_ref().map(Roles::names).unwrap_or_default();

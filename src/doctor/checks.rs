@@ -73,7 +73,9 @@ impl Doctor {
             Depth::Full(cancel, observer) => {
                 let may_fail = settings.no_new_failures;
                 let base = run(repo, config, settings, &head, cancel, observer).await?;
-                base.runs.iter().for_each(|check| self.note_run(check, may_fail, repo));
+                for check in &base.runs {
+                    self.note_run(check, may_fail, repo);
+                }
                 self.note_doubts(&base);
             }
         }
@@ -92,24 +94,20 @@ impl Doctor {
         for (kind, command) in setup.iter().cloned().chain(settings.checks.in_order()) {
             let Some(tool) = missing_tool(&checkout, &command).await else { continue };
             let command = redact(command);
-            match setup.is_some() && kind != CheckKind::Setup {
-                true => {
-                    let doubt = Error::usage(format!(
-                        "`{command}` needs `{tool}`, which is not here unless setup installs it"
-                    ));
-                    self.note(
-                        &kind.to_string(),
-                        Health::Warning,
-                        Err(doubt.hint("leave out --quick to find out")),
-                    )
-                }
-                false => {
-                    let fault =
-                        Error::usage(format!("`{command}` needs `{tool}`, which is not installed"));
-                    let fix =
-                        format!("install it, or correct `{kind}` under [checks] in spar.toml");
-                    self.note(&kind.to_string(), Health::Error, Err(fault.hint(fix)))
-                }
+            if setup.is_some() && kind != CheckKind::Setup {
+                let doubt = Error::usage(format!(
+                    "`{command}` needs `{tool}`, which is not here unless setup installs it"
+                ));
+                self.note(
+                    &kind.to_string(),
+                    Health::Warning,
+                    Err(doubt.hint("leave out --quick to find out")),
+                )
+            } else {
+                let fault =
+                    Error::usage(format!("`{command}` needs `{tool}`, which is not installed"));
+                let fix = format!("install it, or correct `{kind}` under [checks] in spar.toml");
+                self.note(&kind.to_string(), Health::Error, Err(fault.hint(fix)))
             };
         }
     }
@@ -191,11 +189,15 @@ impl Doctor {
 fn explain(first: String, check: &CheckRun, log: &Path) -> String {
     let mut lines = vec![first];
     let failed: Vec<_> = check.failed_tests().cloned().collect();
-    lines.extend((!failed.is_empty()).then(|| format!("these tests fail: {}", listed(&failed))));
+    if !failed.is_empty() {
+        lines.push(format!("these tests fail: {}", listed(&failed)));
+    }
     lines.extend(
         key_lines(&check.ran.excerpt).iter().map(|line| format!("  {}", headline(line, 200))),
     );
-    lines.extend(log.exists().then(|| format!("all of its output is in {}", log.display())));
+    if log.exists() {
+        lines.push(format!("all of its output is in {}", log.display()));
+    }
     lines.join("\n")
 }
 
@@ -232,7 +234,8 @@ async fn run(
     let repo =
         repo.for_run(&name).confined(&config.sandbox()?, &config.worktrees()?, false).await?;
     let worktree = || repo.worktree(home.join("check"), None).used_for(Use::Checking);
-    let (logs, progress) = (home.join("logs"), Progress::Observer(observer.clone()));
+    let logs = home.join("logs");
+    let progress = Progress::Observer(observer.clone());
     let checker = Checker::new(repo.clone(), settings, worktree(), logs, progress, cancel.clone());
     let base = checker.baseline(&head.clone().into(), &checks).await;
     let kept = match &base {

@@ -8,8 +8,8 @@ use std::{path::Path, time::Duration};
 pub use checks::Depth;
 use serde::Serialize;
 
-use crate::api::new_id;
 use crate::{
+    api::new_id,
     error::{Error, Result},
     files, forge,
     inputs::config::Config,
@@ -59,9 +59,10 @@ pub async fn diagnose(
     depth: Depth,
 ) -> Vec<Diagnosis> {
     let mut doctor = Doctor::default();
-    let repo = match doctor.note("git", Health::Error, git(folder).await) {
-        true => doctor.repository(folder).await,
-        false => None,
+    let repo = if doctor.note("git", Health::Error, git(folder).await) {
+        doctor.repository(folder).await
+    } else {
+        None
     };
     let root = repo.as_ref().map_or(folder, Repo::root);
     let config = Config::load(root, config_file).map(|config| Config { sandbox_flag, ..config });
@@ -155,11 +156,10 @@ async fn git(folder: &Path) -> Result<String> {
     let numbers = regex!(r"(\d+)\.(\d+)")
         .captures(&version)
         .and_then(|found| found[1].parse().ok().zip(found[2].parse().ok()));
-    match numbers.is_some_and(|numbers| numbers >= OLDEST_GIT) {
-        true => Ok(version),
-        false => {
-            Err(Error::usage(format!("{version} is too old")).hint("install git 2.31 or later"))
-        }
+    if numbers.is_some_and(|numbers| numbers >= OLDEST_GIT) {
+        Ok(version)
+    } else {
+        Err(Error::usage(format!("{version} is too old")).hint("install git 2.31 or later"))
     }
 }
 

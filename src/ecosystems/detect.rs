@@ -2,18 +2,18 @@
 
 use super::{
     cmake, deno, dotnet, elixir, go, jvm, node, php,
-    project::{Commands, Project, chain, is_half, mentions},
+    project::{Commands, Project, chain, is_half},
     python, ruby, rust, stated,
     tasks::TaskRunner::{Just, Make},
 };
 use crate::model::settings::Checks;
 
-type Ecosystem = fn(&Project) -> Option<Commands>;
+pub(super) type Ecosystem = fn(&Project) -> Option<Commands>;
 
-const MAIN: [Ecosystem; 5] =
+pub(super) const MAIN: [Ecosystem; 5] =
     [node::commands, rust::commands, go::commands, python::commands, jvm::commands];
-/// Each counts only where none of those has tests: a package in any language may have a Gemfile or native code.
-const FURTHER: [Ecosystem; 6] = [
+/// Each counts only where none of [`MAIN`] has tests: a package in any language may have a Gemfile or native code.
+pub(super) const FURTHER: [Ecosystem; 6] = [
     ruby::commands,
     php::commands,
     dotnet::commands,
@@ -36,86 +36,15 @@ impl Project {
             .without_blanks()
     }
 
-    /// The command that installs what the project and its `checks` need.
-    pub fn setup(&self, checks: &Checks) -> Option<String> {
-        let mut called =
-            checks.in_order().into_iter().map(|(_, command)| command).collect::<Vec<_>>().join(" ");
-        for (runner, _) in [(Make, "make"), (Just, "just")]
-            .into_iter()
-            .filter(|(_, name)| mentions(&called, name))
-            .collect::<Vec<_>>()
-        {
-            called = format!("{called} {}", runner.file(self));
-        }
-        let parts = self.parts().into_iter().filter(|(folder, _)| {
-            called.contains(&format!("cd {folder} ")) && !self.installs(folder)
-        });
-        let parts: Vec<_> = parts
-            .map(|(folder, part)| part.own_setup(&called).map(|setup| inside(folder, &setup)))
-            .collect();
-        chain([self.own_setup(&called)].into_iter().chain(parts))
-    }
-
-    /// Whether the root's setup covers the project in `folder`, as a member of its workspace.
-    fn installs(&self, folder: &str) -> bool {
-        self.is_uv_member(folder)
-            || (self.is_workspace() && self.has(&[&format!("{folder}/package.json")]))
-    }
-
-    /// For checks that run the text `called`.
-    fn own_setup(&self, called: &str) -> Option<String> {
-        let is_needed = |one: &Commands| one.tools.iter().any(|tool| mentions(called, tool));
-        let further = chain(self.each(&FURTHER).filter(is_needed).map(|one| one.checks.setup));
-        // Beside a gem or a library in PHP, a `package.json` is for its docs, unless a check calls on it.
-        let needs_node = further.is_none()
-            || self.is_web_application()
-            || ["npm", "npx", "pnpm", "yarn", "bun", "node"]
-                .iter()
-                .any(|tool| mentions(called, tool));
-        chain([self.node_setup().filter(|_| needs_node), self.python_setup(called), further])
-    }
-
     /// Of Laravel, Rails or Phoenix, where npm is there for the pages' scripts.
-    fn is_web_application(&self) -> bool {
+    pub(super) fn is_web_application(&self) -> bool {
         self.has(&["package.json"]) && self.has(&["artisan", "config.ru", "mix.exs"])
     }
 
-    /// The files that say what [`setup`](Self::setup) installs.
-    pub fn install_inputs(&self) -> Vec<String> {
-        let parts = self.checked_parts();
-        let all = || [self].into_iter().chain(parts.iter().map(|(_, part)| part));
-        let node = all().find_map(Self::node_setup).map(|_| &node::INPUTS[..]);
-        let python = all().find_map(Self::python_manager).map(|_| &python::INPUTS[..]);
-        node.into_iter().chain(python).flatten().map(|&glob| glob.into()).collect()
-    }
-
-    /// Whether that is known to be all that it does, with no script or compiler that could read the source.
-    pub fn only_installs(&self) -> bool {
-        !self.has_install_script()
-            && !self.compiles_python()
-            && self.each(&FURTHER).all(|one| one.checks.setup.is_none())
-            && self.checked_parts().iter().all(|(_, part)| part.only_installs())
-    }
-
-    /// A command that fetches what the project's tools would otherwise fetch as they build or test.
-    pub fn download(&self) -> Option<String> {
-        let own = |project: &Self| {
-            chain(project.each(&MAIN).chain(project.each(&FURTHER)).map(|one| one.download))
-        };
-        let hooks = "{ ! command -v pre-commit || pre-commit install-hooks; }";
-        let parts = self
-            .checked_parts()
-            .into_iter()
-            .map(|(folder, part)| own(&part).map(|command| inside(folder, &command)));
-        chain(
-            [own(self)]
-                .into_iter()
-                .chain(parts)
-                .chain([self.has(&[".pre-commit-config.yaml"]).then(|| hooks.into())]),
-        )
-    }
-
-    fn each<'a>(&'a self, ecosystems: &'a [Ecosystem]) -> impl Iterator<Item = Commands> {
+    pub(super) fn each<'a>(
+        &'a self,
+        ecosystems: &'a [Ecosystem],
+    ) -> impl Iterator<Item = Commands> {
         ecosystems.iter().filter_map(|commands| commands(self))
     }
 
@@ -162,7 +91,7 @@ impl Project {
     }
 
     /// The projects in its folders that have tests, unless the root's own are likely to cover them.
-    fn checked_parts(&self) -> Vec<(&str, Self)> {
+    pub(super) fn checked_parts(&self) -> Vec<(&str, Self)> {
         let mut parts = self.parts();
         let covers = parts.is_empty() || self.by_ecosystems().test.is_some();
         let is_other = |part: &Self| {
@@ -192,7 +121,7 @@ fn joined(all: Vec<Checks>) -> Checks {
 }
 
 /// Only folders with plain names are looked into, so none needs quotes.
-fn inside(folder: &str, command: &str) -> String {
+pub(super) fn inside(folder: &str, command: &str) -> String {
     format!("(cd {folder} && {command})")
 }
 

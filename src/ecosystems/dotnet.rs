@@ -8,7 +8,8 @@ pub fn commands(project: &Project) -> Option<Commands> {
             project.names().filter(|name| endings.iter().any(|ending| name.ends_with(ending))),
         )
     };
-    let (solutions, projects) = (with(&[".sln", ".slnx"]), with(&[".csproj", ".fsproj"]));
+    let solutions = with(&[".sln", ".slnx"]);
+    let projects = with(&[".csproj", ".fsproj"]);
     // For a project that has no tests, `dotnet test` passes.
     let own = solutions
         .iter()

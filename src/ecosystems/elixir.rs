@@ -3,12 +3,13 @@
 use super::project::{Commands, Project};
 
 pub fn commands(project: &Project) -> Option<Commands> {
-    let lint = match () {
-        () if project.says("mix.exs", "{:credo,") => Some("mix credo"),
-        () => project
+    let lint = if project.says("mix.exs", "{:credo,") {
+        Some("mix credo")
+    } else {
+        project
             .ci()
             .any(|text| text.contains("--check-formatted"))
-            .then_some("mix format --check-formatted"),
+            .then_some("mix format --check-formatted")
     };
     project
         .has(&["mix.exs"])

@@ -37,7 +37,7 @@ pub fn read(context: &Context, file: &Path, naming: Naming) -> Option<TestResult
                     results.add(naming(case), TestOutcome::Failed);
                 }
                 TestStatus::Error(_) | TestStatus::Failure(_) => {
-                    results.add(naming(case), TestOutcome::Failed)
+                    results.add(naming(case), TestOutcome::Failed);
                 }
             }
         }

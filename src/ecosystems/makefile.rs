@@ -17,7 +17,7 @@ pub fn commands<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<String> {
             Some(last) => *last = format!("{} {}", last.trim_end_matches('\\'), line.trim()),
             None if line.trim().is_empty() || line.trim_start().starts_with('#') => {}
             None if line.starts_with('\t') => {
-                commands.push(line.trim().trim_start_matches('@').into())
+                commands.push(line.trim().trim_start_matches('@').into());
             }
             None => break,
         }

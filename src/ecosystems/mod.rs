@@ -22,6 +22,7 @@ mod python;
 mod ruby;
 mod runner;
 mod rust;
+mod setup;
 pub mod source;
 mod stated;
 mod tasks;

@@ -15,25 +15,27 @@ pub fn commands(project: &Project) -> Option<Commands> {
             .get(name)
             .map(|text| (format!("composer run-script {name}"), text.to_string()))
     };
-    let test = script("test").map(|(command, _)| command).or(match () {
-        () if has_package("pestphp/pest") => Some("vendor/bin/pest".into()),
-        () => (has_package("phpunit/phpunit") || project.has(&["phpunit.xml", "phpunit.xml.dist"]))
-            .then(|| "vendor/bin/phpunit".into()),
+    let test = script("test").map(|(command, _)| command).or(if has_package("pestphp/pest") {
+        Some("vendor/bin/pest".into())
+    } else {
+        (has_package("phpunit/phpunit") || project.has(&["phpunit.xml", "phpunit.xml.dist"]))
+            .then(|| "vendor/bin/phpunit".into())
     });
     let only_reads = |(_, text): &(String, String)| {
         !regex!("phpcbf|fixer|pint|rector|fix|@").is_match(text)
             || regex!("--dry-run|--test").is_match(text)
     };
-    let lint = script("lint").filter(only_reads).map(|(command, _)| command).or(match () {
-        () if has_package("phpstan/phpstan")
-            && project.has(&["phpstan.neon", "phpstan.neon.dist", "phpstan.dist.neon"]) =>
+    let lint = script("lint").filter(only_reads).map(|(command, _)| command).or(
+        if has_package("phpstan/phpstan")
+            && project.has(&["phpstan.neon", "phpstan.neon.dist", "phpstan.dist.neon"])
         {
             Some("vendor/bin/phpstan analyse".into())
-        }
-        () => (has_package("squizlabs/php_codesniffer")
-            && project.has(&["phpcs.xml", "phpcs.xml.dist"]))
-        .then(|| "vendor/bin/phpcs".into()),
-    });
+        } else {
+            (has_package("squizlabs/php_codesniffer")
+                && project.has(&["phpcs.xml", "phpcs.xml.dist"]))
+            .then(|| "vendor/bin/phpcs".into())
+        },
+    );
     Some(
         Commands::new(test, lint.as_deref())
             .with_setup("composer install --no-interaction", &["composer", "vendor", "artisan"]),

@@ -92,7 +92,9 @@ impl Project {
             }
         }
         let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
-        entries.iter_mut().for_each(|(name, ..)| name.insert_str(0, &prefix));
+        for (name, ..) in &mut entries {
+            name.insert_str(0, &prefix);
+        }
         entries
     }
 
@@ -119,7 +121,8 @@ impl Project {
 
     /// With only the paths for which `keeps` holds.
     pub fn on_disk(root: &Path, keeps: impl Fn(&str) -> bool) -> Self {
-        let (mut project, mut folders) = (Self::default(), VecDeque::from([String::new()]));
+        let mut project = Self::default();
+        let mut folders = VecDeque::from([String::new()]);
         while let Some(folder) = folders.pop_front() {
             if !project.lists(&folder) {
                 continue;
@@ -137,7 +140,9 @@ impl Project {
                 if keeps(&path) {
                     let file = Self::reads(&path).then(|| untrusted::open(root, &path));
                     let text = file.and_then(|file| text::read("the file", file.ok()?).ok());
-                    folders.extend(is_folder.then(|| path.clone()));
+                    if is_folder {
+                        folders.push_back(path.clone());
+                    }
                     project.add(path, text.unwrap_or_default());
                 }
             }
@@ -187,7 +192,7 @@ impl Project {
             || self.says("package.json", "\"workspaces\"")
     }
 
-    /// Those at its root.
+    /// The names of the files at the project's root.
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         self.files.keys().map(String::as_str).filter(|path| !path.contains('/'))
     }

@@ -162,9 +162,10 @@ pub fn test_name(id: &str) -> &str {
         return go.as_str();
     }
     let plain = id.split(['[', '(']).next().unwrap_or(id);
-    match plain.contains(' ') && !plain.contains("::") {
-        true => id,
-        false => plain.rsplit(['.', ':', ' ']).next().unwrap_or(plain),
+    if plain.contains(' ') && !plain.contains("::") {
+        id
+    } else {
+        plain.rsplit(['.', ':', ' ']).next().unwrap_or(plain)
     }
 }
 

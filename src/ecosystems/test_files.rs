@@ -55,7 +55,8 @@ mod tests {
 
     #[test]
     fn a_file_that_did_not_load_is_no_test() {
-        let (plain, go) = (TestResults::default(), vec!["go test".into()]);
+        let plain = TestResults::default();
+        let go = vec!["go test".into()];
         let go = TestResults { runners: go, ..TestResults::default() };
         for id in ["t/test_a.py", "p/a test: a.test.js", "unittest.loader._FailedTest.test_a"] {
             assert!(is_group(id, &plain), "{id}");

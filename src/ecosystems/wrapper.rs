@@ -17,9 +17,9 @@ pub(super) fn request(context: &Context, environment: &mut Environment) {
     environment.append("MAKEFLAGS", "-k");
     if context.worktree.join("pnpm-workspace.yaml").exists() {
         // The name changed with pnpm 11.
-        ["npm_config_bail", "pnpm_config_bail"]
-            .iter()
-            .for_each(|name| environment.set(name, "false"));
+        for name in &["npm_config_bail", "pnpm_config_bail"] {
+            environment.set(name, "false");
+        }
     }
 }
 

@@ -38,7 +38,9 @@ impl Allowance {
     pub fn take_pair(&self, id: &StepId) -> bool {
         let mut taken = self.fresh_pairs.borrow_mut();
         let is_left = self.first_attempt + (taken.len() as u32) < self.last_attempt;
-        taken.extend(is_left.then(|| id.clone()));
+        if is_left {
+            taken.insert(id.clone());
+        }
         is_left
     }
 
@@ -65,7 +67,9 @@ mod tests {
             assert_eq!(copy.check_time().as_secs(), 11);
             assert_eq!([copy.take_pair(&id(name)), copy.take_pair(&id("more"))], [true, false]);
         }
-        copies.iter().for_each(|copy| whole.join(copy));
+        for copy in &copies {
+            whole.join(copy);
+        }
         assert_eq!((whole.check_time().as_secs(), whole.take_pair(&id("after"))), (21, false));
     }
 }

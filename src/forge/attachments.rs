@@ -26,7 +26,8 @@ pub async fn attachments(
     let Some(reference) = reference.filter(|_| links.peek().is_some()) else {
         return Ok(Vec::new());
     };
-    let (forge, mut all) = (reference.forge(repo, config).await?, Vec::<(String, _)>::new());
+    let forge = reference.forge(repo, config).await?;
+    let mut all = Vec::<(String, _)>::new();
     for link in links {
         let is_new = all.iter().all(|(old, _)| old != link);
         let Some(address) = address(&forge.api().project(), issue, link).filter(|_| is_new) else {

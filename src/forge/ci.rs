@@ -34,7 +34,8 @@ pub enum CiState {
 
 impl CiCheck {
     pub fn new(name: &str, state: CiState, said: &str) -> Self {
-        let (name, said) = (name.into(), said.into());
+        let name = name.into();
+        let said = said.into();
         Self { name, workflow: None, state, said, job: None, log: String::new() }
     }
 

@@ -262,22 +262,21 @@ impl Transport for Http {
             .header("Content-Type", "application/json");
         let request =
             etag.into_iter().fold(request, |request, etag| request.header("If-None-Match", etag));
-        let (request, agent) = (
-            request
-                .body(body.map_or("", |body| body.as_str()).to_owned())
-                .cannot("make a request")?,
-            self.agent.clone(),
-        );
+        let request = request
+            .body(body.map_or("", |body| body.as_str()).to_owned())
+            .cannot("make a request")?;
+        let agent = self.agent.clone();
         let exchange = move || {
-            let mut answer = match request.body().is_empty() {
-                true => agent.run(request.map(drop))?,
-                false => agent.run(request)?,
+            let mut answer = if request.body().is_empty() {
+                agent.run(request.map(drop))?
+            } else {
+                agent.run(request)?
             };
             let header = |(name, value): (&ureq::http::HeaderName, &ureq::http::HeaderValue)| {
                 Some((name.to_string(), value.to_str().ok()?.into()))
             };
-            let (status, headers) =
-                (answer.status().as_u16(), answer.headers().iter().filter_map(header).collect());
+            let status = answer.status().as_u16();
+            let headers = answer.headers().iter().filter_map(header).collect();
             let body = answer
                 .body_mut()
                 .with_config()

@@ -19,7 +19,8 @@ pub fn visible(markdown: &str) -> String {
 
 fn once(text: &str) -> String {
     // Code is shown as it is, so a copy with that blanked is searched.
-    let (mut copy, parser) = (text.to_owned(), Parser::new(text));
+    let mut copy = text.to_owned();
+    let parser = Parser::new(text);
     let is_unused = |label: &str| {
         text.to_lowercase().matches(&format!("[{}]", label.to_lowercase())).count() < 2
     };
@@ -70,7 +71,8 @@ fn once(text: &str) -> String {
         }
     }
     hidden.sort_by_key(|range| range.start);
-    let (mut shown, mut at) = (String::new(), 0);
+    let mut shown = String::new();
+    let mut at = 0;
     for range in hidden {
         shown += &text[at..range.start.max(at)];
         at = at.max(range.end);

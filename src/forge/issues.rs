@@ -65,7 +65,8 @@ impl Reference {
 
 /// For issues that the user has chosen, by a label or a search.
 pub async fn tickets(repo: &Repo, config: &Config, issues: Vec<Issue>) -> Result<Vec<Ticket>> {
-    let (mut tickets, mut forges) = (Vec::new(), HashMap::new());
+    let mut tickets = Vec::new();
+    let mut forges = HashMap::new();
     for issue in issues {
         let reference = Reference::parse(&issue.html_url)
             .ok_or_else(|| Error::failure("an issue has no address"))?;
@@ -89,7 +90,8 @@ async fn named_by_the_user(
     config: &Config,
     issue: Issue,
 ) -> Result<Ticket> {
-    let (writers, mut comments) = (Writers::new(forge, config), Vec::new());
+    let writers = Writers::new(forge, config);
+    let mut comments = Vec::new();
     for comment in if issue.comments > 0 { forge.comments(issue.number).await? } else { Vec::new() }
     {
         match writers.ask(&comment.author()).await? {
@@ -103,14 +105,15 @@ async fn named_by_the_user(
             }
         }
     }
-    let origin = match comments.iter().all(|(_, is_maintainer)| *is_maintainer) {
-        true => origin(repo, forge, config, issue.user.as_ref()).await,
-        false => Origin::Stranger,
+    let origin = if comments.iter().all(|(_, is_maintainer)| *is_maintainer) {
+        origin(repo, forge, config, issue.user.as_ref()).await
+    } else {
+        Origin::Stranger
     };
     Ok(Ticket { origin, ..ticket_of(forge, issue, &comments)? })
 }
 
-/// Of what `author` wrote on `forge`. If that cannot be learnt, they are a stranger.
+/// The origin of what `author` wrote on `forge`. If that cannot be learnt, they are a stranger.
 pub(super) async fn origin(
     repo: &Repo,
     forge: &dyn Forge,
@@ -122,7 +125,8 @@ pub(super) async fn origin(
         return Origin::Stranger;
     }
     // Anyone can write to a project of their own.
-    let (project, ours) = (forge.api().project(), super::of(repo, config).await);
+    let project = forge.api().project();
+    let ours = super::of(repo, config).await;
     let is_ours = ours.is_ok_and(|ours| {
         let ours = ours.api().project();
         let is_there =

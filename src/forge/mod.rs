@@ -13,9 +13,14 @@ mod issues;
 mod pulls;
 mod tracker;
 
+pub use api::unless_missing;
 use async_trait::async_trait;
+pub use attachments::attachments;
+pub use issues::{Writers, ticket_of, tickets};
 use jiff::Timestamp;
+pub use pulls::{PullRequest, fit};
 use serde_json::json;
+pub use tracker::fetch_ticket;
 
 use self::{
     api::{Api, Id, encoded},
@@ -30,11 +35,6 @@ use crate::{
     },
     repo::Repo,
 };
-pub use api::unless_missing;
-pub use attachments::attachments;
-pub use issues::{Writers, ticket_of, tickets};
-pub use pulls::{PullRequest, fit};
-pub use tracker::fetch_ticket;
 
 /// One project on a forge.
 #[async_trait(?Send)]
@@ -99,7 +99,7 @@ pub trait Forge {
         self.api().list("pulls?state=open").await
     }
 
-    /// Those from `head`, which is `owner:branch`, in any state. There may be others among them.
+    /// The pull requests from `head`, which is `owner:branch`, in any state. There may be others among them.
     async fn pulls_from(&self, head: &str) -> Result<Vec<Pull>>;
 
     async fn open_draft(&self, head: &str, base: &str, title: &str, body: &str) -> Result<Pull>;

@@ -1,15 +1,14 @@
 //! Pull requests: opening a run's own, and reviewing someone else's.
 
-use super::issues::origin;
-use super::{Forge, Reference};
-use crate::model::{forge::User, task::Origin};
+use super::{Forge, Reference, issues::origin};
 use crate::{
     error::{Error, Result},
     inputs::config::Config,
     macros::regex,
     model::{
-        forge::{Destination, Pull, PullRef},
+        forge::{Destination, Pull, PullRef, User},
         git::{Base, Commit, CommitId},
+        task::Origin,
     },
     repo::Repo,
 };
@@ -46,7 +45,8 @@ impl Destination {
         forge: &dyn Forge,
         branch: impl Fn(&str) -> Option<&'a str>,
     ) -> Result<Self> {
-        let (remote, project) = (config.remote(), forge.api().project());
+        let remote = config.remote();
+        let project = forge.api().project();
         repo.remote_url(remote).await?;
         let upstream = remote_of(repo, forge).await?.unwrap_or(remote.into());
         let base = match branch(&format!("{upstream}/")) {
@@ -83,12 +83,11 @@ impl Destination {
 
     /// A pull request can be for another's branch only if that is in the project itself.
     pub fn require_stackable(&self) -> Result<()> {
-        match self.upstream == self.remote {
-            true => Ok(()),
-            false => Err(Error::usage(
-                "pull requests from a fork cannot be stacked, as `depends_on` asks",
-            )
-            .hint("leave out --pr, or push to the project itself with `remote` in spar.toml")),
+        if self.upstream == self.remote {
+            Ok(())
+        } else {
+            Err(Error::usage("pull requests from a fork cannot be stacked, as `depends_on` asks")
+                .hint("leave out --pr, or push to the project itself with `remote` in spar.toml"))
         }
     }
 
@@ -146,7 +145,8 @@ impl Destination {
 
     /// Who owns the remote now. Its address still works after a transfer, and names the old owner.
     async fn owner(&self, repo: &Repo, forge: &dyn Forge) -> Result<String> {
-        let (url, project) = (repo.remote_url(&self.remote).await?, forge.api().project().path);
+        let url = repo.remote_url(&self.remote).await?;
+        let project = forge.api().project().path;
         let path = match path_of(&url) {
             Some(path) if path != project => forge.api().current_path(path).await?,
             _ => project,
@@ -200,7 +200,8 @@ impl PullRef {
 
 /// The checkout's remote for the project, by its name now or an earlier one.
 async fn remote_of(repo: &Repo, forge: &dyn Forge) -> Result<Option<String>> {
-    let (project, remotes) = (forge.api().project().path, repo.remotes().await?);
+    let project = forge.api().project().path;
+    let remotes = repo.remotes().await?;
     let paths =
         Vec::from_iter(remotes.iter().filter_map(|(name, url)| Some((name, path_of(url)?))));
     if let Some((name, _)) = paths.iter().find(|(_, path)| path.eq_ignore_ascii_case(&project)) {
@@ -221,14 +222,13 @@ pub(super) fn path_of(url: &str) -> Option<&str> {
 
 /// Cuts at the end of a line, so that no escaped text is left half escaped.
 pub fn fit(body: &str) -> String {
-    match body.len() > MAX_BODY {
-        true => {
-            let start = &body[..body.floor_char_boundary(MAX_BODY)];
-            format!(
-                "> This report is cut short to fit.\n\n{}",
-                start.rsplit_once('\n').map_or(start, |(lines, _)| lines)
-            )
-        }
-        false => body.into(),
+    if body.len() > MAX_BODY {
+        let start = &body[..body.floor_char_boundary(MAX_BODY)];
+        format!(
+            "> This report is cut short to fit.\n\n{}",
+            start.rsplit_once('\n').map_or(start, |(lines, _)| lines)
+        )
+    } else {
+        body.into()
     }
 }

@@ -89,9 +89,10 @@ impl Report {
             let output =
                 &output[output.ceil_char_boundary(output.len().saturating_sub(MAX_OUTPUT))..];
             problems.push(Problem {
-                text: match evidence.failed.is_empty() {
-                    true => summary.into(),
-                    false => format!("{summary}, and these tests fail"),
+                text: if evidence.failed.is_empty() {
+                    summary.into()
+                } else {
+                    format!("{summary}, and these tests fail")
                 },
                 items: evidence.failed.clone(),
                 detail: fenced(output),

@@ -19,7 +19,7 @@ const MAX_MOVES: usize = 2000;
 #[derive(Serialize, Deserialize)]
 pub struct Start {
     pub files: Snapshot,
-    /// Its newest entries then.
+    /// The reflog's newest entries at the start.
     reflog: Vec<ReflogEntry>,
 }
 
@@ -45,7 +45,8 @@ pub async fn without_the_chat(
     start: &Start,
     now: &Snapshot,
 ) -> Result<Option<Snapshot>> {
-    let (first, log) = (&start.files, repo.reflog(MAX_MOVES).await?);
+    let first = &start.files;
+    let log = repo.reflog(MAX_MOVES).await?;
     let moves = since(&start.reflog, &log).unwrap_or_default();
     if moves.first().map_or(&*first.head.id, |last| &last.commit) != &*now.head.id {
         return Ok(None);
@@ -53,7 +54,8 @@ pub async fn without_the_chat(
     let mut clean = first.head.clone();
     for import in imports(&first.head.id, moves) {
         let (Import::Move(from, to) | Import::Merge(from, to)) = import;
-        let (from, to) = (repo.base(from).await?.commit, repo.base(to).await?.commit);
+        let from = repo.base(from).await?.commit;
+        let to = repo.base(to).await?.commit;
         let from = match import {
             Import::Move(..) => from,
             Import::Merge(..) => repo.merge_base(&from, &to).await?.unwrap_or(from),
@@ -97,7 +99,9 @@ fn since<'a>(mark: &[ReflogEntry], log: &'a [ReflogEntry]) -> Option<&'a [Reflog
 fn imports<'a>(start: &'a str, moves: &'a [ReflogEntry]) -> Vec<Import<'a>> {
     // Coming back to a commit brings back the chat's own work on it, which is no import.
     let mut known = HashMap::from([(start, Vec::new())]);
-    let (mut last_known, mut all, mut is_rebasing) = (start, Vec::new(), false);
+    let mut last_known = start;
+    let mut all = Vec::new();
+    let mut is_rebasing = false;
     for ReflogEntry { commit, parents, message, .. } in moves.iter().rev() {
         // A rebase counts as one move, since it takes the chat's commits off and puts them back.
         if let Some(step) =

@@ -132,10 +132,12 @@ impl Hook {
         let ticket = Ticket::parse("The changes of a chat", None)?;
         let mut job = Job::to_verify(repo, config, (base, head), ticket, options).await?;
         job.notify = None;
-        job.warnings.extend(has_old_settings.then(|| {
-            "spar's settings have changed since this chat began. They hold from the next chat."
-                .into()
-        }));
+        if has_old_settings {
+            job.warnings.push(
+                "spar's settings have changed since this chat began. They hold from the next chat."
+                    .into(),
+            );
+        }
         let run = Workspace::of(repo.clone()).await?.begin(job, self.control.clone()).await?;
         let clone = run.services.checker.installer.clean.path().display().to_string();
         let mut outcome = run.lead().await?;

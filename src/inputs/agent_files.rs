@@ -92,7 +92,8 @@ impl HookHost {
             let groups = hooks.array_value_or_create(event);
             let groups = groups.ok_or_else(|| misshapen(&format!("`{event}` must be a list")))?;
             if !groups.to_serde_value().is_some_and(|all| runs_spar(&all)) {
-                let (command, timeout) = (self.command, self.timeout);
+                let command = self.command;
+                let timeout = self.timeout;
                 let hook = json!({"type": "command", "command": command, "timeout": timeout});
                 groups.append(json!({"hooks": (CstInputValue::Array(vec![hook]))}));
             }

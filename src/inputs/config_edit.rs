@@ -21,9 +21,9 @@ pub fn with_proposal(text: &str, proposal: &SetupProposal) -> Result<String> {
     if let Some(services) = services {
         let all = table(&mut document, "services")?;
         let old = Vec::from_iter(all.iter().map(|(name, _)| name.to_owned()));
-        old.iter()
-            .filter(|name| !services.contains_key(*name))
-            .for_each(|name| _ = all.remove(name));
+        for name in old.iter().filter(|name| !services.contains_key(*name)) {
+            all.remove(name);
+        }
         for (name, service) in services {
             if let Some(own) = all.entry(name).or_insert(toml_edit::table()).as_table_like_mut() {
                 set_service(own, service);
@@ -75,8 +75,8 @@ mod tests {
     fn only_the_commands_and_the_services_change() {
         let proposal = r#"{"test": "a \"b\"\n[roles]", "services": {"db": {"start": "x", "env": {"A": "1"}}}}"#;
         let proposal = serde_json::from_str(proposal).unwrap();
-        let (start, end) =
-            ("# Ours\ngates = 'auto'\n\n[checks]\n# Slow\ntest = ", "\n[limits] # Few\nrounds=2\n");
+        let start = "# Ours\ngates = 'auto'\n\n[checks]\n# Slow\ntest = ";
+        let end = "\n[limits] # Few\nrounds=2\n";
         let rest =
             "'old' # Why\nreport = 'a.xml'\nsetup_inputs = []\n\n[services.old]\nstart = 'y'\n";
         let text = with_proposal(&format!("{start}{rest}{end}"), &proposal).unwrap();

@@ -29,13 +29,16 @@ impl<'a> FrontMatter<'a> {
             .lines()
             .skip(1)
             .filter(|line| !line.trim().is_empty());
-        let (mut records, mut margin) = (Vec::<String>::new(), None);
+        let mut records = Vec::<String>::new();
+        let mut margin = None;
         for line in lines.take_while(|line| line.starts_with([' ', '-'])) {
             let margin =
                 *margin.get_or_insert(line.len() - line.trim_start_matches([' ', '-']).len());
             let (start, fields) = line.split_at_checked(margin).unwrap_or(("", line));
             records.extend(start.contains('-').then(String::new));
-            records.last_mut().into_iter().for_each(|record| record.extend([fields, "\n"]));
+            if let Some(record) = records.last_mut() {
+                record.extend([fields, "\n"]);
+            }
         }
         records
     }

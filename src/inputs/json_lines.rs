@@ -16,9 +16,10 @@ pub fn read(
     what: &str,
     path: &Path,
 ) -> Result<impl Iterator<Item = (String, Result<Value>)> + use<>> {
-    let (name, source): (_, Box<dyn Read>) = match path == Path::new("-") {
-        true => ("stdin".into(), Box::new(io::stdin())),
-        false => (path.display().to_string(), Box::new(text::open(what, path)?)),
+    let (name, source): (_, Box<dyn Read>) = if path == Path::new("-") {
+        ("stdin".into(), Box::new(io::stdin()))
+    } else {
+        (path.display().to_string(), Box::new(text::open(what, path)?))
     };
     let mut source = Some(BufReader::new(source));
     let lines = std::iter::from_fn(move || {

@@ -18,7 +18,8 @@ pub struct Link {
 pub fn links(markdown: &str) -> Vec<Link> {
     // A screenshot's name has spaces, and people do not escape them.
     let spaced = regex!(r#"(!\[[^\]\n]*\])\(([^<>"\n\[\]]* [^<>"\n\[\]]*?\.\w{3,4})\)"#);
-    let (markdown, mut all) = (spaced.replace_all(markdown, "$1(<$2>)"), Vec::<Link>::new());
+    let markdown = spaced.replace_all(markdown, "$1(<$2>)");
+    let mut all = Vec::<Link>::new();
     let mut add = |target: &str, is_picture: bool| {
         let is_picture =
             is_picture || regex!(r"(?i)^[^:]*\.(png|jpe?g|gif|webp)$").is_match(target);

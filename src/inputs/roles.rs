@@ -53,7 +53,8 @@ impl Roles {
 impl RoleAgent {
     /// A fallback may have one too. Two agents may name each other.
     fn with_its_fallbacks(config: &Config, name: &str, role: Role) -> Result<Self> {
-        let (mut first, mut last) = (Self::new(config, name, role)?, name);
+        let mut first = Self::new(config, name, role)?;
+        let mut last = name;
         while let Some(next) = config.agents.get(last).and_then(|entry| entry.fallback.as_deref())
             && first.with_fallbacks().all(|one| one.agent.name != next)
         {

@@ -50,7 +50,8 @@ fn part<'a>(spec: &'a str, name: &Regex) -> (&'a str, Vec<&'a str>) {
 
 fn items(lines: &[&str]) -> Vec<String> {
     let item = regex!(r"^(?:[-*] +|#+ +)?(?:\**[A-Z]{0,3}-?\d+[.):]\**|[-*]) +(.+)");
-    let (mut all, mut is_open) = (Vec::<String>::new(), false);
+    let mut all = Vec::<String>::new();
+    let mut is_open = false;
     for line in lines {
         match (item.captures(line), all.last_mut()) {
             (Some(found), _) => {
@@ -58,7 +59,7 @@ fn items(lines: &[&str]) -> Vec<String> {
                 is_open = true;
             }
             (None, Some(last)) if is_open && regex!(r"^\s*[^\s>*-]").is_match(line) => {
-                *last += &format!(" {}", line.trim())
+                *last += &format!(" {}", line.trim());
             }
             _ => is_open = false,
         }

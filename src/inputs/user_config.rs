@@ -38,7 +38,8 @@ pub fn read<Schema: DeserializeOwned>(file: &Path) -> Result<Table> {
 
 /// The user's keys, with paths that mean the same from any project.
 pub fn read_anchored<Schema: DeserializeOwned>(file: &Path) -> Result<Table> {
-    let (mut table, folder) = (read::<Schema>(file)?, file.parent().unwrap_or(file));
+    let mut table = read::<Schema>(file)?;
+    let folder = file.parent().unwrap_or(file);
     let anchor = |value: &mut Value| {
         if let Some(path) = value.as_str().filter(|path| !path.starts_with('~')) {
             *value = folder.join(path).to_string_lossy().as_ref().into();

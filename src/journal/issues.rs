@@ -33,7 +33,9 @@ impl Journal {
         for issue in
             self.issues()?.into_iter().filter(|issue| !issue.is_withdrawn && !issue.is_over)
         {
-            waiting.extend(self.run_of_issue(&issue)?.is_none().then_some(issue));
+            if self.run_of_issue(&issue)?.is_none() {
+                waiting.push(issue);
+            }
         }
         Ok(waiting)
     }

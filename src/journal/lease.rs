@@ -72,6 +72,7 @@ fn held() -> MutexGuard<'static, BTreeSet<PathBuf>> {
 }
 
 fn whole_file() -> libc::flock {
-    let (l_type, l_whence) = (libc::F_WRLCK as _, libc::SEEK_SET as _);
+    let l_type = libc::F_WRLCK as _;
+    let l_whence = libc::SEEK_SET as _;
     libc::flock { l_type, l_whence, l_start: 0, l_len: 0, l_pid: 0 }
 }

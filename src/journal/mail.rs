@@ -18,7 +18,8 @@ impl Journal {
             &format!("SELECT seq, json_quote(at), run, mail, number FROM mail {rest}"),
             params,
             |row| {
-                let (run, mut mail): (String, Mail) = (row.get(2)?, from_json(row, 3)?);
+                let run: String = row.get(2)?;
+                let mut mail: Mail = from_json(row, 3)?;
                 mail.files = mail.files.map(|stored| self.own_path(&run, &stored));
                 Ok(Envelope {
                     seq: row.get(0)?,

@@ -67,7 +67,8 @@ impl Journal {
         let version: u32 =
             db.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(fault)?;
         let Some(pending) = MIGRATIONS.get(version as usize..) else {
-            let (path, known) = (path.display(), MIGRATIONS.len());
+            let path = path.display();
+            let known = MIGRATIONS.len();
             return Err(Error::usage(format!(
                 "{path} has format {version}, and this spar knows only up to {known}"
             ))

@@ -102,13 +102,16 @@ impl Recorder {
         for mail in &mut mail {
             // Mail that ends a turn from before a crash brings that turn's stamp.
             if mail.attempt == 0 {
-                (mail.attempt, mail.gate) = (attempt, gate);
+                mail.attempt = attempt;
+                mail.gate = gate;
             }
             tracing::debug!(run = self.run, from = %mail.from, to = %mail.to, "{}", mail.message.tag());
             entries.push(Entry::mail(&self.run, mail));
         }
         self.writer.write(entries).await?;
-        mail.iter().for_each(|mail| (self.observer)(mail));
+        for mail in &mail {
+            (self.observer)(mail);
+        }
         Ok(())
     }
 }

@@ -29,10 +29,11 @@ pub struct RunRow {
 
 impl RunRow {
     pub fn require_workflow(&self, known: u32) -> Result<()> {
-        match self.workflow <= known {
-            true => Ok(()),
-            false => Err(Error::usage(format!("run {} was made by a newer spar", self.id))
-                .hint("upgrade spar")),
+        if self.workflow <= known {
+            Ok(())
+        } else {
+            Err(Error::usage(format!("run {} was made by a newer spar", self.id))
+                .hint("upgrade spar"))
         }
     }
 }

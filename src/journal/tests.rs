@@ -16,7 +16,9 @@ use crate::model::{
 async fn journal() -> (tempfile::TempDir, Journal, Recorder) {
     let folder = tempfile::tempdir().unwrap();
     let journal = Journal::open(folder.path()).await.unwrap();
-    let (id, ticket, started) = ("r1".into(), "app".into(), Timestamp::now());
+    let id = "r1".into();
+    let ticket = "app".into();
+    let started = Timestamp::now();
     let row = RunRow { id, ticket, branch: None, workflow: 2, started, state: State::Running };
     journal.writer().unwrap().write([Entry::run(&row)]).await.unwrap();
     let recorder = Recorder::new(&journal, "r1", Arc::new(|_| {})).unwrap();
@@ -101,7 +103,8 @@ async fn the_files_of_mail_move_with_the_journal() {
 async fn all_who_wait_for_a_change_learn_of_it_and_none_before() {
     let folder = tempfile::tempdir().unwrap();
     let journal = Journal::open(folder.path()).await.unwrap();
-    let (writer, period) = (journal.writer().unwrap(), Duration::from_millis(1));
+    let writer = journal.writer().unwrap();
+    let period = Duration::from_millis(1);
     let changed = |version| journal.changed(version, period);
     let version = journal.version();
     let mut all = std::pin::pin!(async { tokio::join!(changed(version), changed(version)) });

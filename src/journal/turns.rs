@@ -59,7 +59,8 @@ impl Journal {
 
 impl Entry {
     pub fn open_turn(run: &str, request: &Letter, open: &impl Serialize) -> Self {
-        let (id, role) = (request.id.to_string(), request.to.role().to_string());
+        let id = request.id.to_string();
+        let role = request.to.role().to_string();
         entry!("INSERT INTO turns VALUES (?, ?, ?, ?, NULL)", run, id, role, to_json(open))
     }
 

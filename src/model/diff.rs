@@ -20,7 +20,7 @@ pub struct FileDiff {
 /// The numbers of the lines that a patch touches.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Touched {
-    /// Those added, and those on either side of a place where lines were only removed.
+    /// The added lines, and the lines on either side of a place where lines were only removed.
     pub new: BTreeSet<u32>,
     pub removed: BTreeSet<u32>,
 }
@@ -71,7 +71,10 @@ impl FileDiff {
 
     fn read_hunks(&self) -> Touched {
         let mut touched = Touched::default();
-        let (mut old, mut new, mut in_hunk, mut has_gap) = (0, 0, false, false);
+        let mut old = 0;
+        let mut new = 0;
+        let mut in_hunk = false;
+        let mut has_gap = false;
         for line in self.patch.split('\n').filter(|line| !line.starts_with('\\')) {
             let mark = line.chars().next().filter(|_| in_hunk);
             if has_gap && !matches!(mark, Some('-' | '+')) {
@@ -96,7 +99,9 @@ impl FileDiff {
                             .and_then(|found| found.get(side)?.as_str().parse().ok())
                             .unwrap_or(0)
                     };
-                    (old, new, in_hunk) = (start(1), start(2), header.is_some());
+                    old = start(1);
+                    new = start(2);
+                    in_hunk = header.is_some();
                 }
             }
         }

@@ -116,7 +116,7 @@ pub struct Losses {
     pub lost: Vec<String>,
     /// Tests that failed on the base and no longer run.
     pub dropped_failures: Vec<String>,
-    /// These two are for a runner that does not name its tests.
+    /// This and `runner_changes` are for a runner that does not name its tests.
     pub deleted_test_files: Vec<String>,
     pub runner_changes: Vec<String>,
 }

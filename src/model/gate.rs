@@ -63,8 +63,15 @@ impl GateStatus {
 
 impl GateState {
     pub fn new(mode: Mode) -> Self {
-        let (status, rounds, high, unexamined, reviewed, record) = Default::default();
-        Self { mode, status, rounds, high, unexamined, reviewed, record }
+        Self {
+            mode,
+            status: GateStatus::default(),
+            rounds: 0,
+            high: 0,
+            unexamined: false,
+            reviewed: None,
+            record: GateRecord::default(),
+        }
     }
 
     pub fn open(&self) -> &[Finding] {

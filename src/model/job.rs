@@ -122,8 +122,17 @@ pub struct Subject {
 impl Subject {
     /// With nothing but the change, and what `ticket` says of it.
     pub fn new(id: &str, Ticket { title, text, .. }: Ticket, head: Commit) -> Self {
-        let (plan, prove, by_critic, keeps_apart, post_to) = Default::default();
-        Self { id: id.into(), title, text, head, plan, prove, by_critic, keeps_apart, post_to }
+        Self {
+            id: id.into(),
+            title,
+            text,
+            head,
+            plan: None,
+            prove: false,
+            by_critic: false,
+            keeps_apart: false,
+            post_to: None,
+        }
     }
 }
 
@@ -167,7 +176,9 @@ impl JobKind {
                 [setup, build, test, lint].into_iter().flatten().collect()
             }
         };
-        texts.into_iter().for_each(|text| *text = redact(std::mem::take(text)));
+        for text in texts {
+            *text = redact(std::mem::take(text));
+        }
     }
 
     /// The ticket, if a team is to do it on a branch.
@@ -253,8 +264,8 @@ impl Job {
 
     /// How long `role` may be silent as a `kind` of agent, and take in all. The lead's are for its checks.
     pub fn timeouts(&self, role: Role, kind: Option<AgentKind>) -> Timeouts {
-        let (limits, thinking) =
-            (&self.limits, kind.and_then(|kind| kind.profile().thinks_silently_for));
+        let limits = &self.limits;
+        let thinking = kind.and_then(|kind| kind.profile().thinks_silently_for);
         let silence: Duration = match (role.is_read_only(), limits.critic_timeout) {
             (true, Some(set)) => set.get(),
             (true, None) => thinking.unwrap_or(Limits::CRITIC_TIMEOUT),

@@ -25,8 +25,13 @@ pub struct Judgement {
 impl Judgement {
     /// One that no run of the checks gave.
     pub fn new(tree: &TreeId, verdict: Verdict) -> Self {
-        let (evidence, tests, took) = Default::default();
-        Self { tree: tree.clone(), verdict, evidence, tests, took }
+        Self {
+            tree: tree.clone(),
+            verdict,
+            evidence: Evidence::default(),
+            tests: None,
+            took: Duration::ZERO,
+        }
     }
 
     pub fn results(&self) -> Option<&TestResults> {

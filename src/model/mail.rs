@@ -192,7 +192,8 @@ impl Body {
 impl Mail {
     /// The recorder fills in the attempt and the gate.
     fn new(to: Address, message: Body) -> Self {
-        let (id, from) = (Uuid::new_v4(), Address::Lead);
+        let id = Uuid::new_v4();
+        let from = Address::Lead;
         Self {
             id,
             reply_to: None,

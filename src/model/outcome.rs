@@ -42,7 +42,7 @@ pub struct Outcome {
     /// What the writers decided where the ticket was open.
     #[serde(default)]
     pub choices: Vec<String>,
-    /// These two are the spec's.
+    /// From the spec, as is `out_of_scope`.
     #[serde(default)]
     pub assumptions: Vec<String>,
     #[serde(default)]

@@ -99,15 +99,14 @@ impl fmt::Display for Counts {
 impl TestResults {
     /// Tests that share a name are numbered, so that one cannot hide another.
     pub fn add(&mut self, id: String, outcome: TestOutcome) {
-        let id = match self.tests.contains_key(&id) {
-            true => {
-                let numbered = format!("{id} #");
-                let twins = self.tests.range(numbered.clone()..);
-                let twins = twins.take_while(|(other, _)| other.starts_with(&numbered)).count();
-                let mut free = (twins + 2..).map(|number| format!("{numbered}{number}"));
-                free.find(|id| !self.tests.contains_key(id)).unwrap_or(id)
-            }
-            false => id,
+        let id = if self.tests.contains_key(&id) {
+            let numbered = format!("{id} #");
+            let twins = self.tests.range(numbered.clone()..);
+            let twins = twins.take_while(|(other, _)| other.starts_with(&numbered)).count();
+            let mut free = (twins + 2..).map(|number| format!("{numbered}{number}"));
+            free.find(|id| !self.tests.contains_key(id)).unwrap_or(id)
+        } else {
+            id
         };
         self.tests.insert(id, outcome);
     }
@@ -119,7 +118,9 @@ impl TestResults {
 
     /// Notes why the test `id` was skipped.
     pub fn explain(&mut self, id: &str, reason: &str) {
-        self.reasons.extend((!reason.trim().is_empty()).then(|| (id.into(), reason.trim().into())));
+        if !reason.trim().is_empty() {
+            self.reasons.insert(id.into(), reason.trim().into());
+        }
     }
 
     /// The counts of the tests that have the name of `id`, whatever their number.
@@ -147,7 +148,9 @@ impl TestResults {
     }
 
     pub fn merge_renamed(&mut self, other: Self, rename: impl Fn(&str) -> String) {
-        other.tests.into_iter().for_each(|(id, how)| self.add(rename(&id), how));
+        for (id, how) in other.tests {
+            self.add(rename(&id), how);
+        }
         self.reasons.extend(other.reasons.into_iter().map(|(id, reason)| (rename(&id), reason)));
         self.not_started.extend(other.not_started.iter().map(|id| rename(id)));
         for runner in other.runners {
@@ -246,7 +249,8 @@ mod tests {
 
     #[test]
     fn nothing_is_called_new_beside_tests_with_no_name() {
-        let (mut before, mut after) = (TestResults::default(), TestResults::default());
+        let mut before = TestResults::default();
+        let mut after = TestResults::default();
         after.add("a".into(), Failed);
         assert_eq!(after.added_since(&before), Some(vec!["a".into()]));
         before.fill_to(Counts { passed: 1, ..Counts::default() });

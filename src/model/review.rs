@@ -62,7 +62,7 @@ pub struct Reported {
     /// The file that its location names, and the first and last line.
     pub path: String,
     pub lines: Option<(u32, u32)>,
-    /// Those lines as they are, by number.
+    /// The cited lines as they are, by number.
     pub code: Vec<(u32, String)>,
     pub proof_result: Option<Proved>,
     /// The words of the findings that were merged into it, and the coordinator's.

@@ -87,7 +87,9 @@ impl Roles {
         for line in
             writers.map(|one| format!("{} {}", one.agent.name, one.agent.kind.profile().powers))
         {
-            lines.extend((!lines.contains(&line)).then_some(line));
+            if !lines.contains(&line) {
+                lines.push(line);
+            }
         }
         lines
     }

@@ -36,9 +36,12 @@ impl Service {
     /// Its `env`, with `$PORT` and `$DATA` filled in. No shell reads the values.
     pub fn variables(&self, port: u16, data: &Path) -> Vec<(String, String)> {
         let fill = |value: &str| {
-            let own = |found: &regex_lite::Captures| match found[0].contains("PORT") {
-                true => port.to_string(),
-                false => data.to_string_lossy().into(),
+            let own = |found: &regex_lite::Captures| {
+                if found[0].contains("PORT") {
+                    port.to_string()
+                } else {
+                    data.to_string_lossy().into()
+                }
             };
             regex!(r"\$(PORT|DATA)\b|\$\{(PORT|DATA)\}").replace_all(value, own).into()
         };

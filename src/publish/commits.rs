@@ -34,7 +34,7 @@ impl fmt::Display for Fault {
     }
 }
 
-/// Those in the commits that lead to `tip` and to none of `published`. The work of `job` lies on `base`.
+/// The faults in the commits that lead to `tip` and to none of `published`. The work of `job` lies on `base`.
 pub async fn faults(
     repo: &Repo,
     job: &Job,
@@ -55,9 +55,11 @@ pub async fn faults(
 pub async fn push(
     repo: &Repo,
     job: &Job,
-    [base, tip]: [&Commit; 2],
+    base: &Commit,
+    tip: &Commit,
     mut on_remote: Vec<Commit>,
-    [remote, branch]: [&str; 2],
+    remote: &str,
+    branch: &str,
 ) -> Result<()> {
     let refusal = |error: Error| error.at("nothing was pushed");
     repo.learn_secrets(&job.copies).map_err(refusal)?;
@@ -76,7 +78,7 @@ pub async fn push(
         };
         return Err(refusal(Error::failure(listed(&all)).hint(hint)));
     }
-    require_none_removed(repo, &job.run, tip, [remote, branch]).await.map_err(refusal)?;
+    require_none_removed(repo, &job.run, tip, remote, branch).await.map_err(refusal)?;
     repo.mark_pushed(&job.run, tip).await?;
     repo.git_push(&[], remote, &format!("{}:refs/heads/{branch}", tip.id)).await.map_err(
         |error| {
@@ -94,7 +96,8 @@ async fn require_none_removed(
     repo: &Repo,
     run: &str,
     tip: &Commit,
-    [remote, branch]: [&str; 2],
+    remote: &str,
+    branch: &str,
 ) -> Result<()> {
     let Some(seen) = repo.on_remote(run).await? else { return Ok(()) };
     let name = format!("refs/heads/{branch}");

@@ -68,7 +68,8 @@ impl Address {
     }
 
     pub(super) async fn connect(&self, config: &Config) -> Result<Client> {
-        let (files, mut options) = (&config.queue, Self::options(config));
+        let files = &config.queue;
+        let mut options = Self::options(config);
         let path = |set: &Option<PathBuf>| set.as_ref().map(|path| config.path(path));
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
         options = match (self.server.username().map(decode), self.server.password().map(decode)) {

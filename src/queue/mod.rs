@@ -8,6 +8,7 @@ mod claim;
 
 use std::{cell::Cell, time::Duration};
 
+pub use address::Address;
 use async_nats::jetstream::{
     self,
     context::PublishErrorKind,
@@ -16,6 +17,7 @@ use async_nats::jetstream::{
         Config, DiscardPolicy, RawMessageError, RawMessageErrorKind, RetentionPolicy, Stream,
     },
 };
+pub use claim::Claim;
 use futures_util::future::try_join_all;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::time::{Instant, sleep};
@@ -27,9 +29,6 @@ use crate::{
     model::mail::{Body, Envelope, Notice},
     publish,
 };
-
-pub use address::Address;
-pub use claim::Claim;
 
 /// How long a broker may be away before a call gives up.
 const OUTAGE_LIMIT: Duration = Duration::from_mins(10);
@@ -89,10 +88,7 @@ impl Queue {
         let context = jetstream::new(address.connect(settings).await?);
         let open = async |shelf: Shelf| {
             context.get_or_create_stream(shelf.config(&address.name)).await.map_err(|error| {
-                let hint = match regex!(r"(?i)insufficient|maximum|exceed|limit").is_match(&error.to_string()) {
-                    true => "the account needs room for three streams of 256 MiB each, or create them with less",
-                    false => "the server needs JetStream, which `nats-server --jetstream` turns on",
-                };
+                let hint = if regex!(r"(?i)insufficient|maximum|exceed|limit").is_match(&error.to_string()) { "the account needs room for three streams of 256 MiB each, or create them with less" } else { "the server needs JetStream, which `nats-server --jetstream` turns on" };
                 Error::failure(format!("cannot open the queue at {address}: {error}")).caused_by(error).hint(hint)
             })
         };
@@ -197,7 +193,8 @@ impl Queue {
 
     /// By its place, because in NATS 2.9 purging a subject can also move the stream's consumers.
     pub async fn remove(&self, shelf: Shelf, key: &str) -> Result<()> {
-        let (stream, subject) = (self.stream(shelf), self.subject(shelf, key));
+        let stream = self.stream(shelf);
+        let subject = self.subject(shelf, key);
         let remove = async || -> Result<(), async_nats::Error> {
             if let Some(message) = found(stream.get_last_raw_message_by_subject(&subject).await)? {
                 stream.delete_message(message.sequence).await?;

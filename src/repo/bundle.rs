@@ -4,7 +4,7 @@ use std::{collections::HashMap, fs, path::PathBuf};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::{Repo, objects::STEPS};
+use super::{Repo, pins::STEPS};
 use crate::{
     error::{Context, Result},
     files,
@@ -33,7 +33,7 @@ impl Repo {
         Ok(all)
     }
 
-    /// Moves those into a bundle for each run, which leaves out what the run's base has.
+    /// Moves those refs into a bundle for each run, which leaves out what the run's base has.
     pub async fn bundle_steps(&self, runs: &[(&str, Commit)]) -> Result<()> {
         if runs.is_empty() {
             return Ok(());
@@ -61,9 +61,10 @@ impl Repo {
         fs::File::open(&bundle).and_then(|file| file.sync_all()).cannot_at("write", &bundle)
     }
 
-    /// Brings them back, for a run that goes on.
+    /// Brings a bundle's refs back, for a run that goes on.
     pub async fn unbundle_steps(&self, run: &str) -> Result<()> {
-        let (bundle, refs) = (self.bundle_of(run), format!("refs/spar/{run}/*"));
+        let bundle = self.bundle_of(run);
+        let refs = format!("refs/spar/{run}/*");
         if !bundle.exists() {
             return Ok(());
         }

@@ -197,8 +197,10 @@ impl Call {
             let _ = stdin?.write_all(&self.input).await;
             Some(())
         };
-        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
-        let (mut out, mut err) = (Vec::new(), Vec::new());
+        let stdout = child.stdout.take();
+        let stderr = child.stderr.take();
+        let mut out = Vec::new();
+        let mut err = Vec::new();
         let status = {
             let mut ended = pin!(async {
                 tokio::join!(feed, read(stdout, &mut out)).1?;

@@ -111,7 +111,8 @@ impl Process {
         let mut child = command.into_std().spawn()?;
         let pipes = child.stdin.take().zip(child.stdout.take());
         let (input, output) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-        let (input, output) = (ChildStdin::from_std(input)?, ChildStdout::from_std(output)?);
+        let input = ChildStdin::from_std(input)?;
+        let output = ChildStdout::from_std(output)?;
         Ok(Self { child, input, output: BufReader::new(output) })
     }
 

@@ -19,7 +19,7 @@ const UNFINISHED: [(&str, &str); 6] = [
 ];
 
 impl Repo {
-    /// The root of each that is there.
+    /// The root of each of the user's checkouts that still exists.
     pub fn checkouts(&self) -> Vec<PathBuf> {
         let entries = crate::files::entries(&self.common.join("worktrees"));
         let linked = entries.filter_map(|entry| {

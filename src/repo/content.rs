@@ -24,22 +24,20 @@ impl Repo {
         Ok(self.lacking(commit, work).await?.iter().all(Vec::is_empty))
     }
 
-    /// Whether it has none of them, so that undoing them would change nothing.
+    /// Whether `commit` has none of those changes, so that undoing them would change nothing.
     pub async fn has_none(&self, commit: &Commit, [base, head]: [&Commit; 2]) -> Result<bool> {
         Ok(base.tree != head.tree && self.has_all(commit, [head, base]).await?)
     }
 
-    /// Whether it has them in at least one file, or one of the commits that lead to it had the files of `landed`.
+    /// Whether `commit` has those changes in at least one file, or one of the commits that lead to it had the files of `landed`.
     pub async fn has_some(
         &self,
         commit: &Commit,
         work: [&Commit; 2],
         landed: &Commit,
     ) -> Result<bool> {
-        let (lacking, changed) = (
-            self.lacking(commit, work).await?.concat(),
-            self.changed(&work[0].tree, &work[1].tree).await?,
-        );
+        let lacking = self.lacking(commit, work).await?.concat();
+        let changed = self.changed(&work[0].tree, &work[1].tree).await?;
         if changed.iter().any(|path| !lacking.contains(path)) {
             return Ok(true);
         }
@@ -55,7 +53,8 @@ impl Repo {
         tip: &Commit,
     ) -> Result<Commit> {
         let since = std::slice::from_ref(known);
-        let (theirs, mut nearest) = (self.changed(&known.tree, &onto.tree).await?, known.clone());
+        let theirs = self.changed(&known.tree, &onto.tree).await?;
+        let mut nearest = known.clone();
         if theirs.is_empty()
             || !self.paths_in_commits(tip, since).await?.iter().any(|path| theirs.contains(path))
         {
@@ -66,7 +65,8 @@ impl Repo {
             let Some(commit) = self.commit(id).await? else { continue };
             let distance = self.diff(&commit.tree, &onto.tree).await?.len();
             if distance < least && self.has_all(onto, [known, &commit]).await? {
-                (nearest, least) = (commit, distance);
+                nearest = commit;
+                least = distance;
             }
         }
         Ok(nearest)

@@ -140,7 +140,7 @@ fn patches(whole: &str) -> Vec<String> {
     for line in whole.split_inclusive('\n') {
         match patches.last_mut() {
             Some(last) if !line.starts_with("diff --git ") || last.starts_with(line) => {
-                last.push_str(line)
+                last.push_str(line);
             }
             _ => patches.push(line.into()),
         }

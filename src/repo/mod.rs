@@ -15,6 +15,7 @@ mod memo;
 mod merge;
 mod objects;
 mod pack;
+mod pins;
 mod project;
 mod range;
 mod reflog;
@@ -41,9 +42,8 @@ pub use range::Target;
 pub use reflog::ReflogEntry;
 pub use secrets::Sighting;
 use spar_actors::process::Launcher;
-pub use worktree::Worktree;
-
 use tokio::sync::{Mutex, MutexGuard};
+pub use worktree::Worktree;
 
 use self::{call::Refusal, cat_file::CatFile, git::Git, memo::Memo, settings::Settings};
 use crate::{
@@ -131,7 +131,9 @@ impl Repo {
     ) -> Result<Self> {
         let worktrees = crate::files::resolved(worktrees);
         let checkouts = self.checkouts();
-        let (checkout, common, spar) = (self.root().into(), self.common.clone(), self.spar.clone());
+        let checkout = self.root().into();
+        let common = self.common.clone();
+        let spar = self.spar.clone();
         let places = Places { checkout, checkouts, common, worktrees, spar, is_review };
         let sandbox = Box::pin(Sandbox::start(settings, places, self.launcher())).await?;
         Ok(Self { sandbox: sandbox.map(Arc::new), ..self })
@@ -141,7 +143,7 @@ impl Repo {
         Self { sandbox: None, ..self.clone() }
     }
 
-    /// The one that holds.
+    /// The mode in force, which is `Off` if no sandbox could start.
     pub fn sandbox_mode(&self) -> SandboxMode {
         self.sandbox().map_or(SandboxMode::Off, Sandbox::mode)
     }
@@ -196,7 +198,7 @@ impl Repo {
         self.state_folder().join("marks").join(run)
     }
 
-    /// That of the user's checkout.
+    /// The git folder of the user's checkout.
     fn git_folder(&self) -> PathBuf {
         checkouts::git_folder(self.root())
     }
@@ -246,7 +248,7 @@ impl Repo {
         Ok(list.text().await?.lines().map(Into::into).collect())
     }
 
-    /// Fails if there is one of that name.
+    /// Fails if there is a branch of that name.
     pub async fn create_branch(&self, branch: &str, at: &Commit) -> Result<()> {
         self.git.call(["update-ref", &head(branch), &at.id, ""]).run().await
     }

@@ -13,9 +13,6 @@ use crate::{
 /// Names the tree whose `.gitattributes` apply. Git before 2.41 uses the user's checkout instead.
 pub(super) const ATTRIBUTES_FROM: &str = "GIT_ATTR_SOURCE";
 
-/// The namespace, under `refs/spar/<run>/`, of the commits that steps refer to.
-pub(super) const STEPS: &str = "steps";
-
 impl Commit {
     /// The commit that `name` means in `git`'s folder.
     pub(super) async fn named(git: &Git, name: &str) -> Result<Option<Self>> {
@@ -42,9 +39,10 @@ impl Repo {
 
     /// A commit of `files`, made without hooks; its head if there is nothing to commit.
     pub async fn commit_files(&self, files: &Snapshot, message: &str) -> Result<Commit> {
-        match files.is_committed() {
-            true => Ok(files.head.clone()),
-            false => self.commit_tree(&files.tree, &[&files.head], message).await,
+        if files.is_committed() {
+            Ok(files.head.clone())
+        } else {
+            self.commit_tree(&files.tree, &[&files.head], message).await
         }
     }
 
@@ -97,49 +95,6 @@ impl Repo {
         Ok(Commit { id: CommitId::new(id), tree: tree.clone() })
     }
 
-    /// Keeps what a step made from garbage collection, until the run is cleaned.
-    pub async fn pin_step(&self, run: &str, files: &Snapshot) -> Result<()> {
-        self.pin(run, STEPS, files).await.map(drop)
-    }
-
-    /// Keeps the edits of a run's last stop as long as its steps, without making them a step's.
-    pub async fn pin_unfinished(&self, run: &str, edits: &Commit) -> Result<()> {
-        let name = format!("refs/spar/{run}/{STEPS}/unfinished");
-        self.git.call(["update-ref", &name, &edits.id]).run().await
-    }
-
-    pub async fn is_step(&self, run: &str, files: &Snapshot) -> Result<bool> {
-        Ok(self.commit(&pin_name(run, STEPS, files)).await?.is_some())
-    }
-
-    /// Keeps edits that belong to no step for good, and names their ref.
-    pub async fn put_aside(&self, run: &str, files: &Snapshot) -> Result<String> {
-        self.pin(run, "saved", files).await
-    }
-
-    async fn pin(&self, run: &str, namespace: &str, files: &Snapshot) -> Result<String> {
-        let name = pin_name(run, namespace, files);
-        let commit =
-            self.commit_scratch(files, &format!("Uncommitted edits of spar run {run}")).await?;
-        self.git.call(["update-ref", &name, &commit.id]).run().await?;
-        Ok(name)
-    }
-
-    /// Whether `files` can be found again from `kept`, or from what `run` has pinned.
-    pub async fn is_kept(&self, run: &str, files: &Snapshot, kept: &Commit) -> Result<bool> {
-        if !files.is_committed() {
-            let pins = self.git.call(["for-each-ref", &pin_name(run, "*", files)]).text().await?;
-            return Ok(!pins.is_empty());
-        }
-        let pins = format!("--glob=refs/spar/{run}/*");
-        Ok(self
-            .git
-            .call(["rev-list", "-1", &files.head.id, "--not", &kept.id, &pins])
-            .text()
-            .await?
-            .is_empty())
-    }
-
     /// The ids of those `commits` that a branch here or on a remote, or a tag, leads to.
     pub async fn on_a_branch(&self, commits: &[Commit]) -> Result<HashSet<String>> {
         let mut found = HashSet::new();
@@ -163,11 +118,11 @@ impl Repo {
             .is_some())
     }
 
-    /// The id that git gives to a file with this text.
     pub async fn empty_tree(&self) -> Result<TreeId> {
         self.git.call(["hash-object", "-w", "-t", "tree", "--stdin"]).text().await.map(TreeId::new)
     }
 
+    /// The id that git gives to a file with this text.
     pub async fn blob(&self, text: &str) -> Result<String> {
         self.git.call(["hash-object", "-w", "--stdin"]).input(text).text().await
     }
@@ -272,8 +227,4 @@ impl Repo {
         let binary = ["-c", &setting, "diff-tree", "-r", "-p", "--binary", "--end-of-options"];
         self.git.call(binary.into_iter().chain([&**from, to])).exact().await
     }
-}
-
-fn pin_name(run: &str, namespace: &str, files: &Snapshot) -> String {
-    format!("refs/spar/{run}/{namespace}/{}-{}", files.head.short(), files.tree.short())
 }

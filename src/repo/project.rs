@@ -26,7 +26,9 @@ impl Repo {
                 } else {
                     None
                 };
-                folders.extend(is_folder.then(|| (path.clone(), id)));
+                if is_folder {
+                    folders.push_back((path.clone(), id));
+                }
                 project.add(path, text.unwrap_or_default());
             }
         }

@@ -38,7 +38,8 @@ impl Repo {
                 ))
             })
         };
-        let (from, to) = (side(from).await?, side(to).await?);
+        let from = side(from).await?;
+        let to = side(to).await?;
         // What the base has gained since the fork is no part of the change.
         let fork =
             self.git.call(["merge-base", &from.id, &to.id]).maybe().await?.ok_or_else(|| {

@@ -106,22 +106,4 @@ impl Repo {
             .await?;
         Ok(list.lines().filter_map(|line| Some(line.split_once("refs/heads/")?.1.into())).collect())
     }
-
-    /// What `run` last pushed, or was about to.
-    pub async fn pushed(&self, run: &str) -> Result<Option<Commit>> {
-        self.commit(&format!("refs/spar/{run}/pushed")).await
-    }
-
-    pub async fn mark_pushed(&self, run: &str, commit: &Commit) -> Result<()> {
-        self.git.call(["update-ref", &format!("refs/spar/{run}/pushed"), &commit.id]).run().await
-    }
-
-    /// The newest commit that the work of `run` builds on and that was seen on its remote branch.
-    pub async fn on_remote(&self, run: &str) -> Result<Option<Commit>> {
-        self.commit(&format!("refs/spar/{run}/on-remote")).await
-    }
-
-    pub async fn mark_on_remote(&self, run: &str, commit: &Commit) -> Result<()> {
-        self.git.call(["update-ref", &format!("refs/spar/{run}/on-remote"), &commit.id]).run().await
-    }
 }

@@ -19,7 +19,7 @@ const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 pub struct Sighting {
     /// `None` for a commit's message or a file's name.
     pub file: Option<(String, u32)>,
-    /// Of its variable or setting.
+    /// The name of the secret's variable or setting.
     pub name: String,
 }
 
@@ -41,7 +41,7 @@ impl Repo {
         })
     }
 
-    /// Those in the files that `tree` changes. A value that `base` has too is no secret.
+    /// The secrets in the files that `tree` changes. A value that `base` has too is no secret.
     pub async fn secrets_in_change(&self, base: &TreeId, tree: &TreeId) -> Result<Vec<Sighting>> {
         let known = secrets::known();
         if known.all().is_empty() {
@@ -59,7 +59,7 @@ impl Repo {
         self.not_in(&[base], found).await
     }
 
-    /// Those in each commit that leads to `tip` and to none of `published`, with its message and its files.
+    /// The secrets in each commit that leads to `tip` and to none of `published`, with its message and its files.
     pub async fn secrets_in_commits(
         &self,
         tip: &Commit,
@@ -122,7 +122,8 @@ impl Repo {
             return Ok(Vec::new());
         }
         let mut file = File::open(&path).cannot_at("read", &path)?;
-        let (mut search, mut part) = (known.search(), vec![0; 1 << 20]);
+        let mut search = known.search();
+        let mut part = vec![0; 1 << 20];
         while let size @ 1.. = file.read(&mut part).cannot_at("read", &path)? {
             search.push(&part[..size]);
             tokio::task::yield_now().await;
@@ -136,7 +137,8 @@ impl Repo {
         trees: &[&TreeId],
         found: Vec<(&Secret, Option<(String, usize)>)>,
     ) -> Result<Vec<Sighting>> {
-        let (mut sightings, mut is_public) = (Vec::new(), HashMap::new());
+        let mut sightings = Vec::new();
+        let mut is_public = HashMap::new();
         for (secret, file) in found {
             if !is_public.contains_key(&secret.value) {
                 is_public.insert(&secret.value, self.has_value(trees, &secret.value).await?);

@@ -16,7 +16,7 @@ use crate::{
     macros::regex,
 };
 
-/// In the home folder.
+/// Stores of credentials in the home folder.
 const STORES: &str = ".ssh .gnupg .aws .azure .kube .oci .netrc .pgpass .my.cnf .mylogin.cnf .pypirc .s3cfg \
     .boto .authinfo .claude.json .password-store .1password .mozilla .thunderbird .cargo/credentials \
     .cargo/credentials.toml .gem/credentials .m2/settings-security.xml .terraformrc .cache/huggingface/token \
@@ -24,13 +24,13 @@ const STORES: &str = ".ssh .gnupg .aws .azure .kube .oci .netrc .pgpass .my.cnf 
 /// The stores on macOS, which have spaces in their names.
 const MAC_STORES: [&str; 2] =
     ["Library/Application Support/Google/Chrome/Default", "Library/Application Support/Firefox"];
-/// In the folder for settings.
+/// Stores of credentials in `~/.config` or the like.
 const CONFIGURED_STORES: &str = "gh hub glab-cli tea gcloud doctl op sops rclone git/credentials \
     google-chrome/Default chromium/Default BraveSoftware microsoft-edge/Default";
 /// Variables that move a store.
 const MOVED_STORES: &str =
     "GNUPGHOME GH_CONFIG_DIR CLOUDSDK_CONFIG AZURE_CONFIG_DIR KUBECONFIG NETRC PGPASSFILE";
-/// In the home folder, beside the settings of package managers. Their tools need the rest of them.
+/// Files in the home folder that mix secrets with settings that their tools need.
 const MIXED: &str = ".docker/config.json .config/git/config .config/fish/config.fish .config/pip/pip.conf \
     .pip/pip.conf .config/uv/uv.toml .config/pnpm/rc .nuget/NuGet/NuGet.Config";
 /// Setup may need these to install.
@@ -80,7 +80,8 @@ pub fn show_yarn_settings(policy: &mut Policy) {
 
 /// For an agent that spar does not know, whose own login may be any of them.
 pub fn show_tools_logins(policy: &mut Policy) {
-    let (stores, mut logins) = (stores(&policy.home), tools_logins(&policy.home));
+    let stores = stores(&policy.home);
+    let mut logins = tools_logins(&policy.home);
     logins.retain(|login| !stores.iter().any(|store| login.starts_with(store)));
     show(policy, &logins);
 }
@@ -96,7 +97,9 @@ fn show(policy: &mut Policy, paths: &[PathBuf]) {
     for path in paths.iter().map(|path| resolved(path)) {
         let is_taken = |access: &Access| matches!(access, Access::Hidden | Access::Text(_));
         let below = policy.paths.iter_mut().filter(|(own, _)| own.starts_with(&path));
-        below.filter(|(_, access)| is_taken(access)).for_each(|(_, access)| *access = Access::Read);
+        for (_, access) in below.filter(|(_, access)| is_taken(access)) {
+            *access = Access::Read;
+        }
         if path.is_file() && !policy.shows(&path) {
             policy.paths.insert(path, Access::Read);
         }

@@ -22,7 +22,9 @@ pub struct GitView {
 impl GitView {
     pub(super) fn add_to(&self, policy: &mut Policy, common: &Path, root: &Path, with_hooks: bool) {
         let can_mount = !policy.only_forbids();
-        let (is_open, home, paths) = (policy.is_open(), policy.home.clone(), &mut policy.paths);
+        let is_open = policy.is_open();
+        let home = policy.home.clone();
+        let paths = &mut policy.paths;
         if is_open {
             paths.extend([(common.into(), Access::Read), (common.join("spar"), Access::Private)]);
             let settings = fs::read_to_string(common.join("config")).unwrap_or_default();
@@ -40,9 +42,12 @@ impl GitView {
         }
         // spar's git runs in a submodule, with the settings that it finds there.
         for submodule in self.submodules.iter().map(|path| root.join(path)) {
-            let (git, access) = (submodule.join(".git"), paths[root].clone());
+            let git = submodule.join(".git");
+            let access = paths[root].clone();
             if !can_mount {
-                paths.extend(git.is_dir().then(|| (git.join("config"), Access::Kept)));
+                if git.is_dir() {
+                    paths.insert(git.join("config"), Access::Kept);
+                }
             } else if git.exists() || !is_open {
                 // A folder that is mounted cannot be replaced.
                 let above = submodule.ancestors().take_while(|folder| *folder != root);
@@ -58,9 +63,9 @@ impl GitView {
                 .map(|(_, path)| Path::new(path));
             let in_home =
                 |path: &Path| path.strip_prefix("~").map_or(path.into(), |it| home.join(it));
-            set.map(in_home)
-                .filter(|it| it.is_absolute())
-                .inspect(|folder| add_hooks(paths, folder));
+            if let Some(folder) = set.map(in_home).filter(|it| it.is_absolute()) {
+                add_hooks(paths, &folder);
+            }
         }
     }
 }
@@ -73,7 +78,9 @@ fn add_hooks(paths: &mut std::collections::BTreeMap<PathBuf, Access>, folder: &P
     }
     add(paths, folder, Access::Read);
     let hooks = entries(folder);
-    hooks.filter(|hook| hook.is_symlink()).for_each(|hook| add(paths, &hook, Access::Read));
+    for hook in hooks.filter(|hook| hook.is_symlink()) {
+        add(paths, &hook, Access::Read);
+    }
 }
 
 /// As it is written in a file, without the login that an address may have.

@@ -39,7 +39,8 @@ const BUILD_SETTINGS: [&str; 3] = [".cargo/config.toml", ".cargo/config", ".npmr
 
 pub fn add_caches(policy: &mut Policy, caches: &Path) -> Result<()> {
     for name in CACHES.iter().chain(&LOCKS) {
-        let (path, own) = (policy.home.join(name), caches.join(name.replace('/', "-")));
+        let path = policy.home.join(name);
+        let own = caches.join(name.replace('/', "-"));
         // The user's own Pythons may be there.
         if let Entry::Vacant(entry) = policy.paths.entry(path) {
             // A check of an earlier release could leave a link here.
@@ -57,7 +58,9 @@ pub fn add_caches(policy: &mut Policy, caches: &Path) -> Result<()> {
     // Each browser by itself, so that setup can still install another beside them.
     let browsers = files::entries(&policy.home.join(CACHES[0]).join("ms-playwright"));
     let browsers = browsers.filter(|folder| folder.join("INSTALLATION_COMPLETE").exists());
-    browsers.for_each(|folder| add(&mut policy.paths, &folder, Access::Read));
+    for folder in browsers {
+        add(&mut policy.paths, &folder, Access::Read);
+    }
     Ok(())
 }
 

@@ -45,7 +45,7 @@ pub struct Sandbox {
 #[derive(Clone)]
 pub struct Places {
     pub checkout: PathBuf,
-    /// That one, and the user's others.
+    /// `checkout`, and the user's other checkouts.
     pub checkouts: Vec<PathBuf>,
     /// The git folder that all its worktrees share.
     pub common: PathBuf,
@@ -88,7 +88,8 @@ impl Sandbox {
             SandboxMode::Light => light::add_base(&mut base, places),
             _ => strict::add_base(&mut base, places, &named),
         }
-        let (settings, places) = (settings.clone(), places.clone());
+        let settings = settings.clone();
+        let places = places.clone();
         Self { settings, places, base, warning: None }
     }
 
@@ -96,7 +97,7 @@ impl Sandbox {
         &self.settings
     }
 
-    /// The one that holds.
+    /// The mode in force, which is `Off` if no sandbox could start.
     pub fn mode(&self) -> SandboxMode {
         if self.base.tool == Tool::None { SandboxMode::Off } else { self.settings.mode() }
     }
@@ -118,7 +119,8 @@ impl Sandbox {
     pub fn policy(
         &self,
         purpose: Purpose,
-        [root, environment]: [&Path; 2],
+        root: &Path,
+        environment: &Path,
         used_for: Use,
         git: &GitView,
     ) -> Result<Policy> {
@@ -143,18 +145,23 @@ impl Sandbox {
         for (paths, access) in
             [(&self.settings.read, Access::Read), (&self.settings.write, Access::Write)]
         {
-            paths.iter().for_each(|path| grant(&mut policy, path, access.clone()));
+            for path in paths {
+                grant(&mut policy, path, access.clone());
+            }
         }
         Ok(policy)
     }
 
     /// Lets `policy` start `agent`, with its own login and state.
     pub fn admit(&self, policy: &mut Policy, agent: &AgentSpec, needs: &AgentNeeds) {
-        match policy.is_open() {
-            true => light::admit(policy, agent.kind, &needs.env),
-            false => self.admit_strictly(policy, agent, &needs.env),
+        if policy.is_open() {
+            light::admit(policy, agent.kind, &needs.env);
+        } else {
+            self.admit_strictly(policy, agent, &needs.env);
         }
-        needs.state.iter().for_each(|path| grant(policy, path, Access::Write));
+        for path in &needs.state {
+            grant(policy, path, Access::Write);
+        }
     }
 }
 

@@ -34,7 +34,8 @@ impl Sandbox {
         let real = |path: &str| resolved(&named(path));
         let confines_files = !self.is_elsewhere() && policy.tool != Tool::None;
         let has_path = |path: &str| {
-            let (named, real) = (named(path), real(path));
+            let named = named(path);
+            let real = real(path);
             // A link may be there, and lead to nothing.
             let is_shown = policy.shows(&real)
                 && (policy.is_open()

@@ -85,7 +85,7 @@ impl Sandbox {
         let [folder, environment] = ["work", "environment"].map(|name| scratch.path().join(name));
         files::private_folder(&folder)?;
         let mut policy =
-            self.policy(Purpose::Agent, [&folder, &environment], Use::Trying, &GitView::default())?;
+            self.policy(Purpose::Agent, &folder, &environment, Use::Trying, &GitView::default())?;
         self.admit(&mut policy, agent, needs);
         let command =
             agent.command.iter().cloned().chain(args.iter().map(|&arg| arg.into())).collect();
@@ -99,7 +99,7 @@ impl Sandbox {
         tempfile::tempdir_in(&self.places.worktrees).cannot_at("write in", &self.places.worktrees)
     }
 
-    /// Runs a shell in it. Gives a warning, if spar could not stop what runs there.
+    /// Runs a shell in the sandbox. Gives a warning, if spar could not stop what runs there.
     async fn require(&self, launcher: &Launcher) -> Result<Option<&'static str>> {
         let folder = self.scratch()?;
         let mut policy = self.base.clone();
@@ -144,7 +144,8 @@ impl Sandbox {
 
 /// Gives how it ended, and what it said or else that ending in words.
 async fn run(launcher: &Launcher, launch: Launch, policy: Policy) -> Result<(Ending, String)> {
-    let (mut said, never) = (Tail::new(1000), CancellationToken::new());
+    let mut said = Tail::new(1000);
+    let never = CancellationToken::new();
     let timeouts = Timeouts { silence: PATIENCE, total: PATIENCE };
     let read = &mut |line: &str| said.push(line);
     let ending = launcher

@@ -73,8 +73,8 @@ impl Sandbox {
         policy.env = variables::passed(Kind::None, &[&own[..], &state.env, named].concat());
         let files = agent.command.iter().chain(&agent.args).map(PathBuf::from);
         let files = files.filter(|file| file.is_absolute() && file.is_file());
-        let (is_elsewhere, mut toolchains) =
-            (self.is_elsewhere(), Toolchains::new(policy, &self.places));
+        let is_elsewhere = self.is_elsewhere();
+        let mut toolchains = Toolchains::new(policy, &self.places);
         for file in files.chain(program.filter(|_| !is_elsewhere)).chain([self.places.spar.clone()])
         {
             toolchains.add_program(&file);
@@ -89,7 +89,9 @@ impl Sandbox {
             policy.env.iter().filter(is_path).filter_map(std::env::var_os).collect();
         let mut toolchains = Toolchains::new(policy, &self.places);
         let paths = values.iter().flat_map(std::env::split_paths).filter(|_| !self.is_elsewhere());
-        paths.for_each(|path| toolchains.add(&path));
+        for path in paths {
+            toolchains.add(&path);
+        }
     }
 
     /// For a copy of the repository's history, if its own objects are not to be read.

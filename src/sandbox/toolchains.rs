@@ -43,7 +43,9 @@ impl<'a> Toolchains<'a> {
             .paths
             .extend(SYSTEM_SECRETS.split(' ').map(|path| (path.into(), Access::Hidden)));
         let home = self.policy.home.clone();
-        MANAGERS.split_whitespace().for_each(|name| self.add(&home.join(name)));
+        for name in MANAGERS.split_whitespace() {
+            self.add(&home.join(name));
+        }
         // A worktree's virtual environment borrows from the user's.
         let venvs = [".venv", "venv"].map(|name| self.places.checkout.join(name).join("bin"));
         let path = std::env::var_os("PATH").unwrap_or_default();
@@ -99,7 +101,9 @@ impl<'a> Toolchains<'a> {
             return;
         }
         self.add(folder);
-        installation(folder).into_iter().for_each(|root| self.add(root));
+        if let Some(root) = installation(folder) {
+            self.add(root);
+        }
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
         for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())) {
             self.add_program(&entry.path());
@@ -107,7 +111,8 @@ impl<'a> Toolchains<'a> {
     }
 
     fn is_private(&self, path: &Path) -> bool {
-        let (Places { checkouts, common, worktrees, .. }, home) = (self.places, &self.policy.home);
+        let Places { checkouts, common, worktrees, .. } = self.places;
+        let home = &self.policy.home;
         let is_venv = || path.ancestors().take(2).any(|folder| folder.join("pyvenv.cfg").exists());
         let is_in = |checkout: &PathBuf| path.starts_with(checkout) && !home.starts_with(checkout);
         [home, worktrees, Path::new("/tmp"), Path::new("/run")]

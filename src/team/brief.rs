@@ -104,7 +104,8 @@ impl Job {
 
     /// The ticket as a task, for a run that has no plan.
     pub fn as_task(&self) -> Task {
-        let (title, text) = (self.kind.title(), self.kind.text());
+        let title = self.kind.title();
+        let text = self.kind.text();
         let text = match text.len() {
             ..=PASTE_LIMIT => text.trim().into(),
             _ => format!("{}\n\nThe whole ticket is in `{ATTACHMENTS}/brief.md`.", title),

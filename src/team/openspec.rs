@@ -35,7 +35,8 @@ mod tests {
 
     #[test]
     fn the_one_referenced_or_the_only_one_or_the_user_s_choice() {
-        let (a, b) = ("add-auth".to_owned(), "add-auth-ui".to_owned());
+        let a = "add-auth".to_owned();
+        let b = "add-auth-ui".to_owned();
         assert_eq!(binding(&[&a], ["", ""], None), Some(Some(&a)));
         assert_eq!(binding(&[&a], ["", ""], Some(&"none".into())), Some(None));
         assert_eq!(

@@ -168,7 +168,8 @@ impl Actor for Proxy {
             let notice = Notice::Exit { pid, how, expected: !self.lost };
             self.args.record(notice, Entry::actor_gone(&self.args.recorder.run, pid)).await;
         }
-        (self.askers, self.gone) = (VecDeque::new(), None);
+        self.askers = VecDeque::new();
+        self.gone = None;
         Ok(())
     }
 }

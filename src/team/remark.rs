@@ -26,7 +26,8 @@ pub fn tidy(text: &str) -> Result<String> {
 
 /// `answers` and `remarks`, in the order in which they were given.
 pub fn guidance(answers: Vec<String>, remarks: &[Remark]) -> Vec<String> {
-    let (mut all, count) = (answers.clone(), answers.len());
+    let mut all = answers.clone();
+    let count = answers.len();
     for (earlier, remark) in remarks.iter().enumerate() {
         all.insert(earlier + count.saturating_sub(remark.later_answers), remark.text.clone());
     }

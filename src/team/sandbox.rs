@@ -17,9 +17,10 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Starts the kind of sandbox that agents use on this system.
-const OS_SANDBOX: &str = match cfg!(target_os = "macos") {
-    true => "/usr/bin/sandbox-exec|-p|(version 1)(allow default)|true",
-    false => "bwrap|--ro-bind|/|/|--unshare-net|--unshare-pid|--proc|/proc|true",
+const OS_SANDBOX: &str = if cfg!(target_os = "macos") {
+    "/usr/bin/sandbox-exec|-p|(version 1)(allow default)|true"
+} else {
+    "bwrap|--ro-bind|/|/|--unshare-net|--unshare-pid|--proc|/proc|true"
 };
 
 /// Whether it may run code as the critic. A `command` agent has whatever tools it has.

@@ -151,10 +151,15 @@ impl TurnSource {
 fn rehearse(request: &Letter, _: &TurnContext) -> ScriptedTurn {
     let examined = Some(vec!["nothing: this is the scripted reply of a dry run".into()]);
     let reply = match request.message {
-        Message::ReviewRequest(ReviewRequest { mode, round, .. }) => {
-            let (findings, unable, requirements) = Default::default();
-            Ok(ReviewFindings { mode, round, findings, examined, unable, requirements }.into())
+        Message::ReviewRequest(ReviewRequest { mode, round, .. }) => Ok(ReviewFindings {
+            mode,
+            round,
+            findings: Vec::new(),
+            examined,
+            unable: None,
+            requirements: None,
         }
+        .into()),
         ref other => Err(Failure::Broken(format!("a dry run has no reply to {}", other.kind()))),
     };
     ScriptedTurn { reply, files: Vec::new(), document: None }

@@ -52,7 +52,8 @@ fn unasserted(files: &[Versions]) -> Vec<String> {
     }
     let mut found = Vec::new();
     for Versions { path, old_path, old, new, .. } in files {
-        let (old_code, new_code) = (without_prose(old_path, old), without_prose(path, new));
+        let old_code = without_prose(old_path, old);
+        let new_code = without_prose(path, new);
         let before = tests(old_path, old);
         for test in tests(path, new) {
             let mut namesakes = before.iter().filter(|other| other.name == test.name).peekable();

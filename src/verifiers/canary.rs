@@ -35,7 +35,8 @@ impl Verifier for Canary {
     type Found = evidence::Canary;
 
     async fn verify(cx: &Context<'_>) -> Checked<Self::Found> {
-        let (source, checks) = (cx.evidence.lines.unmeasured.clone(), cx.job.required_checks());
+        let source = cx.evidence.lines.unmeasured.clone();
+        let checks = cx.job.required_checks();
         canary(cx.checker, cx.files, source, &checks, cx.terms.base_tree, cx.terms.base).await
     }
 
@@ -101,7 +102,8 @@ async fn canary(
     if checks.is_empty() {
         return Ok(evidence::Canary { exercised: Some(false), ..evidence::Canary::default() });
     }
-    let (mut canary, mut groups) = (evidence::Canary::default(), VecDeque::from([source]));
+    let mut canary = evidence::Canary::default();
+    let mut groups = VecDeque::from([source]);
     let is_named = base.names_tests();
     let own_tests = if is_named {
         test_files(&checker.repo.file_diffs(base_tree, &files.tree).await?).0
@@ -117,7 +119,7 @@ async fn canary(
             fails_fast: base.is_green(),
             ..Trial::new(&broken, checks)
         };
-        let failure = first_failure(checker, trial, (files, &own_tests), base).await?;
+        let failure = first_failure(checker, trial, files, &own_tests, base).await?;
         if failure.as_ref().is_some_and(|failure| failure.run.ran.timed_out()) {
             groups.push_front(group);
             break;
@@ -143,7 +145,8 @@ async fn canary(
 async fn first_failure(
     checker: &Checker,
     trial: Trial<'_>,
-    (real, own_tests): (&Snapshot, &[String]),
+    real: &Snapshot,
+    own_tests: &[String],
     base: &Baseline,
 ) -> Checked<Option<Failure>> {
     if !own_tests.is_empty() {

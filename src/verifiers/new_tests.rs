@@ -50,15 +50,11 @@ impl Verifier for NewTests {
         };
         let items: Vec<_> =
             new_tests.not_run.iter().filter(|id| !losses.lost.contains(id)).map(item).collect();
-        vec![match new_tests.no_new_test_runs {
-            true => Fact::new(
-                Weight::Objection(&REMEDY),
-                "not_run",
-                "None of the new tests runs",
-                &items,
-            ),
-            false => Fact::note("not_run", "These new tests do not run", &items),
-        }]
+        if new_tests.no_new_test_runs {
+            let text = "None of the new tests runs";
+            return vec![Fact::new(Weight::Objection(&REMEDY), "not_run", text, &items)];
+        }
+        vec![Fact::note("not_run", "These new tests do not run", &items)]
     }
 }
 
@@ -114,7 +110,8 @@ mod tests {
 
     #[test]
     fn a_new_test_counts_only_if_a_runner_ran_it() {
-        let (a, b) = ("def test_a():\n    pass\n", "def test_b():\n    pass\n");
+        let a = "def test_a():\n    pass\n";
+        let b = "def test_b():\n    pass\n";
         let both = format!("{a}{b}");
         for (path, new, now, expected) in [
             ("tests/x.py", b, "t::test_a", "[tests/x.py] true"),

@@ -63,7 +63,8 @@ fn stubs(path: &str, text: &str) -> Vec<(usize, String)> {
     let real = stub.find_iter(text).filter(|found| !code[found.start()..].starts_with(' '));
     let keyed = real.filter_map(|found| {
         let before = &code[..found.start()];
-        let (line, heads) = (before.matches('\n').count() + 1, heads(before));
+        let line = before.matches('\n').count() + 1;
+        let heads = heads(before);
         let is_arm = before.trim_end_matches(['{', ' ', '\t', '\r', '\n']).ends_with("=>");
         let is_meant = match language {
             "py" => heads.iter().any(|head| is_abstract_or_conditional(head)),
@@ -93,16 +94,21 @@ fn pattern(extension: &str) -> Option<&'static Regex> {
 /// The last line of `code`, then the head of each block around it and that head's decorators.
 fn heads(code: &str) -> Vec<String> {
     let lines: Vec<_> = code.split('\n').collect();
-    let (mut heads, mut depth, mut is_in_head) = (Vec::new(), usize::MAX, false);
+    let mut heads = Vec::new();
+    let mut depth = usize::MAX;
+    let mut is_in_head = false;
     for (at, line) in lines.iter().enumerate().rev() {
-        let (words, indent) = (line.trim_start(), line.len() - line.trim_start().len());
+        let words = line.trim_start();
+        let indent = line.len() - line.trim_start().len();
         let is_statement = words.starts_with(|c: char| c.is_alphabetic() || c == '@');
         if heads.is_empty() || (is_statement && indent <= depth) {
             is_in_head = indent < depth || (is_in_head && words.starts_with('@'));
             // The bases of a class may take several lines.
             let length = lines[at..].iter().position(|line| line.contains(':'));
             let more = length.filter(|_| words.starts_with("class ")).unwrap_or(0);
-            heads.extend(is_in_head.then(|| lines[at..=at + more].concat()));
+            if is_in_head {
+                heads.push(lines[at..=at + more].concat());
+            }
             depth = indent;
         }
     }

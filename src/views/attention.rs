@@ -69,7 +69,8 @@ pub fn in_a_line(one: &GateFinding) -> String {
     let source = if reviewers.is_empty() { gate.to_string() } else { reviewers.join(", ") };
     let proved =
         proof_result.as_ref().map(|result| format!(" Its proof: {result}.")).unwrap_or_default();
-    let (place, issue) = (headline(&finding.location, 200), headline(&finding.issue, 1000));
+    let place = headline(&finding.location, 200);
+    let issue = headline(&finding.issue, 1000);
     format!("{source} {} ({}) {place} {issue}{proved}", finding.severity, finding.confidence)
 }
 

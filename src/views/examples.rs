@@ -17,9 +17,10 @@ pub fn lines(paint: Paint, example: &ExampleResult) -> Vec<String> {
         paint.text(Tone::Plain, title),
         paint.text(Tone::Quiet, format!("$ {}", headline(command, WIDTH)))
     );
-    let sides = match before == after {
-        true => vec![("both", excerpt(after, &Printed::default()))],
-        false => vec![("before", excerpt(before, after)), ("after", excerpt(after, before))],
+    let sides = if before == after {
+        vec![("both", excerpt(after, &Printed::default()))]
+    } else {
+        vec![("before", excerpt(before, after)), ("after", excerpt(after, before))]
     };
     let rows = sides.into_iter().flat_map(|(label, lines)| {
         let labels = [label].into_iter().chain(std::iter::repeat(""));

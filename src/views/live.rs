@@ -64,7 +64,9 @@ impl Live {
             self.bar.enable_steady_tick(Duration::from_millis(120));
         }
         let early = self.early.lock().unwrap_or_else(PoisonError::into_inner).take();
-        early.iter().flatten().for_each(|mail| self.show(mail));
+        for mail in early.iter().flatten() {
+            self.show(mail);
+        }
     }
 
     pub fn finish(&self) {
@@ -131,7 +133,8 @@ impl Live {
 impl Now {
     fn follow(&mut self, mail: &Mail) {
         if self.gate != mail.gate {
-            (self.gate, self.round) = (mail.gate, 0);
+            self.gate = mail.gate;
+            self.round = 0;
         }
         if let Body::Message(Message::ReviewRequest(request)) = &mail.message {
             self.round = request.round;

@@ -24,8 +24,8 @@ pub fn line(Envelope { seq, at, mail, run, .. }: &Envelope, with_run: bool) -> S
     let (tone, gist) = gist(&mail.message);
     let run = if with_run { format!("{run} ") } else { String::new() };
     let kind = if matches!(mail.message, Body::Message(_)) { Tone::Accent } else { Tone::Quiet };
-    let (tag, is_narrow) =
-        (mail.message.tag(), paint.columns().is_some_and(|columns| columns < 120));
+    let tag = mail.message.tag();
+    let is_narrow = paint.columns().is_some_and(|columns| columns < 120);
     // A narrow terminal has no room to line up what the mail says.
     let [route_width, tag_width, latency_width] = if is_narrow { [0; 3] } else { [22, 23, 6] };
     let columns = [

@@ -18,7 +18,7 @@ pub fn escape(text: &str) -> String {
             // The joiner is invisible, and keeps a forge from notifying anyone or linking an issue.
             '@' | '#' => escaped.extend(['\\', character, '\u{2060}']),
             '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '!' | '$' => {
-                escaped.extend(['\\', character])
+                escaped.extend(['\\', character]);
             }
             _ => escaped.push(character),
         }
@@ -66,9 +66,9 @@ pub fn list(title: &str, items: impl Iterator<Item = String>) -> Option<String> 
     let mut lines: Vec<_> =
         items.map(|text| format!("- {}", escape(&headline(&text, 3 * CELL)))).collect();
     let more = lines.split_off(lines.len().min(MAX_ROWS)).len();
-    lines.extend(
-        (more > 0).then(|| format!("\nAnd {more} more, which `spar report --html` shows.")),
-    );
+    if more > 0 {
+        lines.push(format!("\nAnd {more} more, which `spar report --html` shows."));
+    }
     (!lines.is_empty()).then(|| format!("### {title}\n\n{}", lines.join("\n")))
 }
 

@@ -110,7 +110,8 @@ impl Bar {
     }
 
     fn estimate(&self, counts: &Counts) -> Option<String> {
-        let (left, timed) = (self.total?.checked_sub(counts.ended)?, counts.ended - counts.earlier);
+        let left = self.total?.checked_sub(counts.ended)?;
+        let timed = counts.ended - counts.earlier;
         let time = self.started.elapsed().checked_div(timed as u32)? * left as u32;
         (left > 0).then(|| format!("about {} left", span(time.max(Duration::from_secs(1)))))
     }

@@ -145,7 +145,9 @@ pub fn terminal(review: &Review, outcome: &Outcome) -> String {
 }
 
 pub fn markdown(review: &Review, outcome: &Outcome) -> String {
-    let (base, head, panel) = (&review.base, &review.head, review.route.specialists.join(", "));
+    let base = &review.base;
+    let head = &review.head;
+    let panel = review.route.specialists.join(", ");
     let mut blocks = vec![
         format!("## spar review: {}", verdict(review).1),
         format!(

@@ -128,7 +128,8 @@ pub fn drawing(plan: &Plan, graph: &TaskGraph) -> String {
     lines.extend(plan.left_out.first().map(|_| "\nLeft out of the tasks:".into()));
     lines.extend(plan.left_out.iter().map(|one| format!("  {}", left_out(one))));
     let ticked = graph.tasks.iter().filter(|state| state.task.mark == Mark::Ticked).count();
-    let (open, stages) = (counted(stages.concat().len(), "task"), counted(stages.len(), "stage"));
+    let open = counted(stages.concat().len(), "task");
+    let stages = counted(stages.len(), "stage");
     lines.push(format!("\n{open} to run in {stages}; {ticked} already ticked."));
     if !graph.is_small() && graph.tasks.iter().any(|state| state.is_open() && state.is_vague()) {
         lines.push(

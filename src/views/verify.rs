@@ -123,7 +123,9 @@ pub fn terminal(outcome: &Outcome) -> String {
         Tone::Plain,
         detail(outcome).iter().flat_map(|text| text.lines()).map(Into::into).collect(),
     );
-    rows(&outcome.evidence).into_iter().for_each(|(label, texts)| add(label, Tone::Plain, texts));
+    for (label, texts) in rows(&outcome.evidence) {
+        add(label, Tone::Plain, texts);
+    }
     for problem in problems(&outcome.evidence) {
         let (label, tone) =
             if problem.is_error(outcome) { ("error", Tone::Bad) } else { ("warning", Tone::Doubt) };
@@ -134,7 +136,9 @@ pub fn terminal(outcome: &Outcome) -> String {
             abridged(&problem.items).iter().map(|item| format!("  {item}")).collect(),
         );
     }
-    other_warnings(outcome).for_each(|warning| add("warning", Tone::Doubt, vec![warning.clone()]));
+    for warning in other_warnings(outcome) {
+        add("warning", Tone::Doubt, vec![warning.clone()]);
+    }
     let next = match (remedy(outcome), outcome.result) {
         (Some(remedy), _) => Some(format!("to accept that, pass {}", remedy.flag)),
         (_, State::Success | State::Stuck) => None,

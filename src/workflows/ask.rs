@@ -85,7 +85,8 @@ pub async fn review(
     request: ReviewRequest,
     (what, files): (&str, &[String]),
 ) -> Flow<Result<Reviewed, String>> {
-    let (mut findings, mut requirements) = (Vec::new(), Vec::new());
+    let mut findings = Vec::new();
+    let mut requirements = Vec::new();
     context.briefing.facts.push(threshold(cx));
     for path in [path.clone(), path.join("again")] {
         let review = match try_ask(cx, &path, to, context.clone(), request.clone()).await? {
@@ -150,9 +151,10 @@ async fn with_retries(
             Ok(answer) => return Ok(Ok(answer)),
             Err(why) => why,
         };
-        let is_replaced = match in_pair {
-            true => fresh_pair(cx, &path, &why).await?,
-            false => number < cx.allowance.last_attempt,
+        let is_replaced = if in_pair {
+            fresh_pair(cx, &path, &why).await?
+        } else {
+            number < cx.allowance.last_attempt
         };
         if !is_replaced {
             return Ok(Err(why));
@@ -183,7 +185,8 @@ async fn with_remedies(
     request: &Letter,
     mut context: TurnContext,
 ) -> Flow<Answer<Message>> {
-    let (to, mut tries) = (&request.to, Tries::default());
+    let to = &request.to;
+    let mut tries = Tries::default();
     for number in 1.. {
         let step = Step::Turn(path.clone(), number);
         let id =
@@ -200,7 +203,8 @@ async fn with_remedies(
             Ok(reply) => return Ok(Ok((reply, context.work))),
             Err(failure) => (taken.agent.as_deref(), failure),
         };
-        let (why, is_live) = (format!("{to}: {failure}"), is_new && !is_recorded);
+        let why = format!("{to}: {failure}");
+        let is_live = is_new && !is_recorded;
         // A person must act on these. If they come from a journal, one has, and resumed.
         let needs_person = matches!(failure, Failure::Unauthorised(_) | Failure::Broken(_));
         let absence = tries.absence(&failure, taken.at).filter(|_| is_live || !needs_person);

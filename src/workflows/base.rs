@@ -46,16 +46,19 @@ pub async fn start(cx: &Services, run: &mut RunState) -> Flow<()> {
         let reviews_code_first = run.is_direct(&cx.job) || cx.job.options.gates.len() == 1;
         let runs_code =
             cx.job.roles.iter().any(|roles| can_run_code(&roles.critic.agent, &cx.repo));
-        let critics = cx.worktrees.get(match reviews_code_first && runs_code {
-            true => WorktreeId::Critic,
-            false => WorktreeId::Review(0),
+        let critics = cx.worktrees.get(if reviews_code_first && runs_code {
+            WorktreeId::Critic
+        } else {
+            WorktreeId::Review(0)
         });
         let (base, main, critics) = tokio::join!(
             results(cx, &cx.job.base.commit),
             cx.worktrees.check_out(WorktreeId::Main, work),
             critics.open(&work.files)
         );
-        let (base, main, ()) = (base?, main?, critics?);
+        let base = base?;
+        let main = main?;
+        let () = critics?;
         let start = admit(cx, base).await?;
         cx.checker
             .installer
@@ -84,7 +87,8 @@ pub async fn start(cx: &Services, run: &mut RunState) -> Flow<()> {
 }
 
 async fn admit(cx: &Services, base: Baseline) -> Flow<Start> {
-    let (job, mut failures) = (&cx.job, Vec::new());
+    let job = &cx.job;
+    let mut failures = Vec::new();
     for check in base
         .runs
         .iter()
@@ -94,22 +98,21 @@ async fn admit(cx: &Services, base: Baseline) -> Flow<Start> {
             return Err(Halt::Refused(error));
         }
         let tests: Vec<_> = check.failed_tests().cloned().collect();
-        let (what, detail) = match tests.is_empty() {
-            true => (check.summary(), format!("\n{}", check.ran.excerpt)),
-            false => (
+        let (what, detail) = if tests.is_empty() {
+            (check.summary(), format!("\n{}", check.ran.excerpt))
+        } else {
+            (
                 format!("{}, and these tests fail: {}", check.summary(), listed(&tests)),
                 String::new(),
-            ),
+            )
         };
         // The evidence says what still fails at the end.
         cx.recorder.post(Notice::Schedule { text: format!("on the base, {what}") }).await?;
-        let duty = match check.ran.passed()
-            || (job.no_new_failures() && incomparable(check).is_none())
+        let duty = if check.ran.passed() || (job.no_new_failures() && incomparable(check).is_none())
         {
-            true => {
-                "That may stay so, and is no part of this work unless the ticket says so. Nothing else may fail."
-            }
-            false => "It must pass when the work is done.",
+            "That may stay so, and is no part of this work unless the ticket says so. Nothing else may fail."
+        } else {
+            "It must pass when the work is done."
         };
         failures.push(format!("Before this work began, {what}. {duty}{detail}").trim_end().into());
         if job.no_new_failures() && check.kind == CheckKind::Lint && check.command.contains("&&") {
@@ -145,7 +148,8 @@ pub async fn results(cx: &Services, base: &Commit) -> Flow<Baseline> {
         cx.checker.installer.set_borrows(results.borrows)?;
         return Ok(results);
     }
-    let (key, now) = (cx.checker.baseline_key(&base.tree, &checks), Timestamp::now());
+    let key = cx.checker.baseline_key(&base.tree, &checks);
+    let now = Timestamp::now();
     // A replay is there to show what happens now.
     let shared: Option<Baseline> =
         cx.journal.baseline(&key, now)?.filter(|_| cx.job.options.replay.is_none());

@@ -76,7 +76,8 @@ pub async fn judge(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<V
 }
 
 async fn judge_now(cx: &Services, run: &RunState) -> Flow<CheckStep<Judgement>> {
-    let (job, files) = (&cx.job, &run.work.files);
+    let job = &cx.job;
+    let files = &run.work.files;
     // A failure from before a resume may have had a cause outside the tree.
     let known = run.last_check.as_ref().filter(|last| {
         last.is_on(&files.tree, job)
@@ -95,7 +96,8 @@ async fn judge_now(cx: &Services, run: &RunState) -> Flow<CheckStep<Judgement>> 
 }
 
 async fn run_checks(cx: &Services, run: &RunState) -> Flow<Judgement> {
-    let (job, files) = (&cx.job, &run.work.files);
+    let job = &cx.job;
+    let files = &run.work.files;
     // `spar verify` commits nothing, so its tree has to pass as it is.
     let can_commit = !matches!(job.kind, JobKind::Verify(_));
     let base = base::results(cx, run.base(job)).await?;
@@ -139,7 +141,8 @@ fn refuse_rewrites(mut judgement: Judgement, on_base: &[String]) -> Judgement {
 
 /// The likeliest reason why a check passes for the agent and not for the lead.
 async fn only_in_agents_worktree(cx: &Services) -> Flow<Option<String>> {
-    let (main, clean) = (cx.worktrees.get(WorktreeId::Main), cx.worktrees.get(WorktreeId::Check));
+    let main = cx.worktrees.get(WorktreeId::Main);
+    let clean = cx.worktrees.get(WorktreeId::Check);
     let ignored = if main.exists() { main.ignored().await? } else { Vec::new() };
     let missing = ignored.iter().filter(|path| !clean.path().join(path).exists());
     let names = missing.map(|path| path.to_string_lossy()).filter(|name| !name.contains("cache"));
@@ -203,7 +206,8 @@ pub async fn first_run(
     run: &RunState,
     path: &StepPath,
     worktree: WorktreeId,
-    (work, real): (&Work, &Snapshot),
+    work: &Work,
+    real: &Snapshot,
     command: &str,
 ) -> Flow<Option<FirstRun>> {
     let check = async {
@@ -214,7 +218,8 @@ pub async fn first_run(
             &cx.checker,
             Some(&worktree),
             &run.work.files.tree,
-            [&work.files, real],
+            &work.files,
+            real,
             command,
             terms,
         )

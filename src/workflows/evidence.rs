@@ -17,10 +17,12 @@ use crate::{
     verifiers::{self, Context, Phase},
 };
 
-/// Adds the results of those that run in `phase`. Each is a step with a bound of its own, and leaves
+/// Adds the results of the verifiers that run in `phase`. Each is a step with a bound of its own, and leaves
 /// the check budget to the checks that decide.
 pub async fn gather(cx: &Services, run: &mut RunState, phase: Phase) -> Flow<()> {
-    let (job, checker, repo) = (&*cx.job, &*cx.checker, &cx.repo);
+    let job = &*cx.job;
+    let checker = &*cx.checker;
+    let repo = &cx.repo;
     if phase == Phase::BeforeReview && !run.is_green(job) {
         return Ok(());
     }
@@ -28,7 +30,8 @@ pub async fn gather(cx: &Services, run: &mut RunState, phase: Phase) -> Flow<()>
     let base = tokio::sync::OnceCell::new();
     for verifier in verifiers::ALL.iter().filter(|verifier| verifier.runs(phase, job)) {
         let RunState { work, evidence, .. } = &*run;
-        let (start, files) = (run.base(job), &work.files);
+        let start = run.base(job);
+        let files = &work.files;
         let check = run.last_check.as_ref().filter(|_| phase != Phase::BeforeChecks);
         let verify = async {
             let base = base.get_or_try_init(|| base::results(cx, start)).await?;

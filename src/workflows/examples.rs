@@ -21,9 +21,11 @@ use crate::model::{
     work::ATTACHMENTS,
 };
 
-/// Runs them on the work that is about to be reviewed.
+/// Runs the examples on the work that is about to be reviewed.
 pub async fn run(cx: &Services, run: &mut RunState) -> Flow<()> {
-    let (work, base, asked) = (&run.work, run.base(&cx.job), &run.account.examples);
+    let work = &run.work;
+    let base = run.base(&cx.job);
+    let asked = &run.account.examples;
     let tree = work.files.tree.clone();
     let mut examples = Vec::new();
     if !asked.is_empty() {
@@ -41,7 +43,7 @@ pub async fn run(cx: &Services, run: &mut RunState) -> Flow<()> {
     Ok(())
 }
 
-/// What they wrote, to go among the critic's attachments.
+/// The pictures that the examples wrote, to go among the critic's attachments.
 pub fn pictures(run: &RunState) -> Vec<LinkedFile> {
     let sides = run.at_review.examples.iter().flat_map(|example| [&example.before, &example.after]);
     let mut all: Vec<_> = sides.flat_map(|printed| &printed.files).collect();
@@ -72,9 +74,10 @@ pub fn for_critic(run: &RunState) -> Vec<String> {
     };
     let example =
         |(number, ExampleResult { title, command, before, after }): (u32, &ExampleResult)| {
-            let outputs = match before == after {
-                true => side("It shows no change. On both the base and the work", after),
-                false => format!("{}\n{}", side("On the base", before), side("On the work", after)),
+            let outputs = if before == after {
+                side("It shows no change. On both the base and the work", after)
+            } else {
+                format!("{}\n{}", side("On the base", before), side("On the work", after))
             };
             let command = fenced(&format!("# {title}\n{command}"));
             format!("The lead ran the writer's example {number}:\n{command}\n{outputs}")

@@ -70,9 +70,10 @@ pub async fn require_change(cx: &Services, run: &RunState, mode: Mode) -> Flow<(
     }
     let changed = cx.repo.changed(&run.base(&cx.job).tree, &run.work.files.tree).await?;
     let plan = cx.job.plan_path();
-    match changed.iter().all(|path| Some(path) == plan) {
-        true => Err(Halt::stuck("no change: the branch is the same as its base")),
-        false => Ok(()),
+    if changed.iter().all(|path| Some(path) == plan) {
+        Err(Halt::stuck("no change: the branch is the same as its base"))
+    } else {
+        Ok(())
     }
 }
 
@@ -142,7 +143,9 @@ async fn change(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<Insp
     }
     let mut facts = run.graph.facts(run.test_results());
     facts.extend(run.panel.all_facts());
-    facts.extend(cx.job.is_built().then(|| TAKEN_OVER.into()));
+    if cx.job.is_built() {
+        facts.push(TAKEN_OVER.into());
+    }
     if !protected.is_empty() {
         let fact = format!(
             "Protected paths were changed, with the user's permission: {}.",
@@ -183,7 +186,8 @@ async fn permissions(
 
 /// The protected paths that the work changes with permission.
 async fn protected_paths(cx: &Services, run: &RunState) -> Flow<Result<Vec<String>, Faults>> {
-    let (job, base) = (&cx.job, run.base(&cx.job));
+    let job = &cx.job;
+    let base = run.base(&cx.job);
     let changed = cx.repo.changed(&base.tree, &run.work.files.tree).await?;
     let touched = job.protection.touched(&changed);
     if touched.forbidden.is_empty() {

@@ -38,7 +38,8 @@ pub async fn try_merge(cx: &Services, run: &mut RunState) -> Flow<()> {
     let id = cx.steps.id(path.clone(), &(&run.work.files, &onto));
     let merge = async { Ok(Done::quiet(merge(cx, &run.work.files, &fork, &onto).await?)) };
     let (files, conflicts): (Snapshot, Vec<String>) = cx.steps.run(&id, merge).await?;
-    let (tree, mut merged) = (files.tree.clone(), run.clone());
+    let tree = files.tree.clone();
+    let mut merged = run.clone();
     merged.move_to(onto.clone(), files);
     let is_approved = run.approved(Mode::Diff) == Some(&*run.work.files.tree);
     if conflicts.is_empty() && is_approved {
@@ -101,7 +102,8 @@ async fn passes_plainly(
     merged: &Snapshot,
     onto: &Commit,
 ) -> Flow<bool> {
-    let (job, checks) = (&cx.job, cx.job.required_checks());
+    let job = &cx.job;
+    let checks = cx.job.required_checks();
     let is_green =
         run.has_passed(job) && run.evidence.checks.iter().all(|it| it.status == Status::Passed);
     let check = async {
@@ -140,23 +142,23 @@ async fn merge(
     fork: &Commit,
     onto: &Commit,
 ) -> Result<(Snapshot, Vec<String>)> {
-    let (repo, job) = (&cx.repo, &cx.job);
+    let repo = &cx.repo;
+    let job = &cx.job;
     let head = repo.commit_files(work, "Keep unfinished work").await?;
     let names =
         [job.branch.as_deref(), job.base.branch_name()].map(|name| name.unwrap_or("the base"));
     let merged = repo.merge(fork, [&head, onto], names).await?;
     let is_conflict = |path: &str| merged.conflicts.iter().any(|conflict| conflict == path);
     let tree = repo.blend(&merged.tree, &onto.tree, is_conflict).await?;
-    let head = match tree == head.tree && repo.is_ancestor(onto, &head).await? {
-        true => head,
-        false => {
-            repo.commit_tree(
-                &tree,
-                &[&head, onto],
-                &format!("Merge branch '{}' into {}", names[1], names[0]),
-            )
-            .await?
-        }
+    let head = if tree == head.tree && repo.is_ancestor(onto, &head).await? {
+        head
+    } else {
+        repo.commit_tree(
+            &tree,
+            &[&head, onto],
+            &format!("Merge branch '{}' into {}", names[1], names[0]),
+        )
+        .await?
     };
     let files = Snapshot { head, tree: merged.tree };
     repo.pin_step(&job.run, &files).await?;

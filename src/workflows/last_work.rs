@@ -52,9 +52,11 @@ pub async fn last_work(cx: &Services, start: RunState) -> Result<RunState> {
         lost: Vec::new(),
         correction: None,
     };
-    let (mut last, mut was_kept) = (start, false);
+    let mut last = start;
+    let mut was_kept = false;
     for id in steps {
-        let (path, before) = (id.key.step.to_string(), reader.run.work.clone());
+        let path = id.key.step.to_string();
+        let before = reader.run.work.clone();
         let path: Vec<_> = path.split('/').collect();
         let result = cx.journal.step(&cx.job.run, &id)?.unwrap_or_default();
         if id.is_turn() {
@@ -92,12 +94,14 @@ impl Reader<'_> {
         let run = &mut self.run;
         match *path {
             ["task", task, "land", tries] if !result.is_null() => {
-                self.land(task, tries, read(result)?).await?
+                self.land(task, tries, read(result)?).await?;
             }
             [.., "commit" | "squash"] => {
                 run.work.files = read::<Commit>(result)?.into();
                 // A hook may have reformatted them.
-                run.proofs.iter_mut().for_each(|one| one.may_be_tidied |= path.contains(&"proofs"));
+                for one in &mut run.proofs {
+                    one.may_be_tidied |= path.contains(&"proofs");
+                }
             }
             ["direct", "schedule"] => {
                 run.plan_wanted =
@@ -204,7 +208,8 @@ impl Reader<'_> {
         let (mut open, notes): (Vec<_>, Vec<_>) =
             findings.into_iter().partition(|one| blocks(one, threshold));
         let refuted: Vec<_> = open.extract_if(.., |finding| !self.stands(finding)).collect();
-        let (run, work) = (&mut self.run, self.correction.take());
+        let run = &mut self.run;
+        let work = self.correction.take();
         if let Some(edits) = work {
             if open.is_empty() {
                 run.work = edits.apply(run.work.clone());
@@ -259,7 +264,9 @@ impl Reader<'_> {
             if answers_review {
                 let points =
                     gate.open().iter().map(|one| Point { finding: one.clone(), dispute: None });
-                let (number, cause, summary) = (gate.rounds, gate.cause(), revision.summary);
+                let number = gate.rounds;
+                let cause = gate.cause();
+                let summary = revision.summary;
                 gate.record.history.push(Round {
                     number,
                     cause,

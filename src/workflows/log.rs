@@ -40,10 +40,12 @@ pub async fn gate(cx: &Services, run: &mut RunState, mode: Mode, ended: Flow<()>
 async fn record(cx: &Services, result: GateResult, suffix: &str) -> Flow<String> {
     let id =
         cx.steps.id(StepPath::new("gate").join(result.gate).join("result"), &(&result, suffix));
-    let (GateResult { gate, rounds, high, approved, .. }, mut is_new) = (result, false);
+    let GateResult { gate, rounds, high, approved, .. } = result;
+    let mut is_new = false;
     let compose = async {
         is_new = true;
-        let (now, ticket) = (Timestamp::now(), cx.job.kind.id());
+        let now = Timestamp::now();
+        let ticket = cx.job.kind.id();
         let result = format!("gate={gate} rounds={rounds} high={high}{suffix}");
         let line = format!("{now:.0} | spar:pipeline | {ticket} | gate-result | {result}");
         Ok(Done::new(line, Notice::Gate { gate, rounds, high, approved }))

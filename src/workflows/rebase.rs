@@ -31,7 +31,8 @@ pub async fn catch_up(cx: &Services, run: &mut RunState, to: &Destination) -> Fl
     run.move_to(base, head.into());
     // The approval is void even if the tree is the same, and what the base gained is not for the critic to judge.
     let gate = run.gate(Mode::Diff);
-    (gate.status, gate.reviewed) = (GateStatus::Pending, None);
+    gate.status = GateStatus::Pending;
+    gate.reviewed = None;
     let passed = Gate::new(cx, run, Mode::Diff).argue().await;
     log::gate(cx, run, Mode::Diff, passed).await
 }
@@ -42,7 +43,8 @@ async fn rebase(cx: &Services, work: &Work, to: &Destination) -> Flow<Option<(Co
     if cx.repo.pushed(&cx.job.run).await?.is_some() {
         return Ok(None);
     }
-    let (old, new) = (&cx.job.base.commit, to.fetch_base(&cx.repo).await?);
+    let old = &cx.job.base.commit;
+    let new = to.fetch_base(&cx.repo).await?;
     if cx.repo.is_ancestor(&new, &work.files.head).await? {
         return Ok(None);
     }

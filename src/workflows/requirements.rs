@@ -30,7 +30,7 @@ use crate::{
 const MAX_REQUIREMENTS: usize = 100;
 const MAX_QUOTE: usize = 400;
 
-/// Fills it in for the work that has just been reviewed. If that review `listed` none, the last list holds.
+/// Fills in the table for the work that has just been reviewed. If that review `listed` none, the last list holds.
 pub async fn check(cx: &Services, run: &mut RunState, listed: Vec<Requirement>) -> Flow<()> {
     if !listed.is_empty() {
         run.requirements = listed.into_iter().take(MAX_REQUIREMENTS).collect();
@@ -95,12 +95,16 @@ async fn on_base(cx: &Services, run: &RunState, rows: &[RequirementResult]) -> F
     let has_run = |id: &&String| run.test_results().is_some_and(|now| now.tests.contains_key(*id));
     let ids = Vec::from_iter(open.filter(has_run).cloned().collect::<BTreeSet<_>>());
     let Some(suite) = cx.job.suite().filter(|_| !ids.is_empty()) else { return Ok(Vec::new()) };
-    let (start, files) = (run.base(&cx.job), &run.work.files);
+    let start = run.base(&cx.job);
+    let files = &run.work.files;
     let check = async {
         let base = base::results(cx, start).await?;
         let first_runs = Vec::from_iter(run.graph.tasks.iter().flat_map(|task| &task.first_run));
-        let (work, terms) = ((files, &run.evidence), terms(cx, run, &base));
-        let failing = failing_on_base(&cx.checker, work, &ids, &first_runs, suite, terms).await?;
+
+        let terms = terms(cx, run, &base);
+        let failing =
+            failing_on_base(&cx.checker, files, &run.evidence, &ids, &first_runs, suite, terms)
+                .await?;
         Ok(step(cx, Duration::ZERO, failing))
     };
     let input = (&files.tree, &start.tree, &ids, cx.job.reloads);

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use spar_actors::turn::Failure;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(5);
-/// With no stated reset these come to about eight hours, which outlasts a five-hour window.
+/// With no stated reset the waits add up to about eight hours, which outlasts a five-hour window.
 const LIMIT_WAITS: u32 = 24;
 const LONGEST_PAUSE: Duration = Duration::from_mins(30);
-/// These come to about five minutes.
+/// The waits add up to about five minutes.
 const OVERLOAD_WAITS: u32 = 6;
 /// A weekly limit lifts within this.
 const LONGEST_WAIT: Duration = Duration::from_hours(8 * 24);
@@ -120,8 +120,8 @@ mod tests {
 
     #[test]
     fn reasks_run_out() {
-        let (mut tries, failure) =
-            (Tries::default(), Failure::Malformed { raw: String::new(), why: String::new() });
+        let mut tries = Tries::default();
+        let failure = Failure::Malformed { raw: String::new(), why: String::new() };
         let remedies = [(); 2].map(|()| tries.remedy(&failure, Timestamp::UNIX_EPOCH, 1));
         assert_eq!(remedies, [Remedy::Reask, Remedy::Replace]);
     }

@@ -7,8 +7,9 @@ use crate::model::{job::Subject, state::RunState, stop::Flow};
 
 pub async fn review(cx: &Services, run: &mut RunState, subject: &Subject) -> Flow<()> {
     cx.recorder.stamp().gate = Some(Mode::Diff);
-    match subject.by_critic {
-        true => Gate::new(cx, run, Mode::Diff).review_once(Vec::new()).await.map(drop),
-        false => panel::alone(cx, run).await,
+    if subject.by_critic {
+        Gate::new(cx, run, Mode::Diff).review_once(Vec::new()).await.map(drop)
+    } else {
+        panel::alone(cx, run).await
     }
 }

@@ -73,7 +73,7 @@ fn machine(job: &Job) -> Vec<String> {
     match job.sandbox.mode() {
         SandboxMode::Off => {}
         SandboxMode::Light => {
-            facts.push("Commands run in a sandbox, with none of the user's keys.".into())
+            facts.push("Commands run in a sandbox, with none of the user's keys.".into());
         }
         SandboxMode::Checks | SandboxMode::All => facts.push(format!(
             "Commands run in a sandbox, with none of the user's files or keys.{}",

@@ -61,7 +61,9 @@ async fn write(cx: &Services, run: &mut RunState, mode: Mode) -> Flow<()> {
             )
         };
         context.briefing.facts.extend(run.plan_wanted.as_deref().map(asked));
-        context.briefing.facts.extend(cx.job.options.converts_plan.then(|| CONVERT.into()));
+        if cx.job.options.converts_plan {
+            context.briefing.facts.push(CONVERT.into());
+        }
         let request = DraftRequest { mode: document, artifact_ref: path_of(document) };
         let (outcome, work) = ask(cx, &path, &Implementer, context, request).await?;
         if !outcome.status.is_done() {

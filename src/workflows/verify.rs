@@ -74,7 +74,9 @@ fn failure(job: &Job, base: &Baseline, mut faults: Vec<Fault>) -> Halt {
 fn why_not_known(base: &Baseline, fault: &Fault) -> Option<String> {
     let was_reached = base.run_for(fault.check).is_some();
     base.failures().filter(|old| old.kind == fault.check || !was_reached).find_map(|old| {
-        let (summary, kind, why) = (&fault.summary, old.kind, incomparable(old)?);
+        let summary = &fault.summary;
+        let kind = old.kind;
+        let why = incomparable(old)?;
         Some(format!("{summary}. But {kind} failed before the change too, and {why}"))
     })
 }

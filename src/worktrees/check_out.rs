@@ -31,7 +31,7 @@ pub struct Worktrees {
     job: Rc<Job>,
     recorder: Recorder,
     brief: String,
-    /// That of the run's set in the pool, or else its own.
+    /// The folder of the run's set in the pool, or else the run's own folder.
     folder: PathBuf,
 }
 
@@ -85,7 +85,8 @@ impl Worktrees {
     /// Makes the run's own folder show `work`, for a person. Their untracked files stay.
     pub async fn show(&self, work: &Work) -> Result<Worktree> {
         let shown = place::shown(&self.repo.unconfined(), &self.job).used_for(Use::Reading);
-        let (files, is_new) = (&work.files, !shown.exists());
+        let files = &work.files;
+        let is_new = !shown.exists();
         shown.open(files).await?;
         if !is_new {
             let found = shown.snapshot_tracked(files).await?;
@@ -99,7 +100,8 @@ impl Worktrees {
     /// Changes the tracked files in the run's own folder. An untracked one that is in the way is moved out.
     pub async fn show_files(&self, shown: &Worktree, files: &Snapshot) -> Result<()> {
         for path in shown.rescue_from(&files.tree).await? {
-            let (path, folder) = (path.display(), shown.rescued());
+            let path = path.display();
+            let folder = shown.rescued();
             let text =
                 format!("The work now has {path}, so yours was moved to {}.", folder.display());
             self.recorder.warn(text).await?;
@@ -109,9 +111,11 @@ impl Worktrees {
 
     /// `work` with what agents have left in their worktrees, as far as that merges.
     pub async fn unfinished(&self, work: &Work) -> Result<Option<Unfinished>> {
-        let (repo, files) = (&self.repo, &work.files);
+        let repo = &self.repo;
+        let files = &work.files;
         let start = repo.commit_scratch(files, "The work").await?;
-        let (mut all, mut has_finished_turn) = (start.clone(), false);
+        let mut all = start.clone();
+        let mut has_finished_turn = false;
         for id in WorktreeId::all_in(&self.folder).into_iter().filter(|id| id.holds_work()) {
             let worktree = self.get(id);
             if !worktree.exists() || worktree.note(FREE).exists() {
@@ -158,7 +162,8 @@ impl Worktrees {
     }
 
     async fn fill(&self, worktree: &Worktree, id: WorktreeId, work: &Work) -> Result<()> {
-        let (files, free) = (&work.files, worktree.note(FREE));
+        let files = &work.files;
+        let free = worktree.note(FREE);
         let is_new = !worktree.exists();
         worktree.open(files).await?;
         if !is_new {

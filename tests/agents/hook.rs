@@ -46,7 +46,8 @@ fn chats(sandbox: &Sandbox) -> usize {
 
 /// The files of this repository that a user's agent fetches.
 fn marketplace(sandbox: &Sandbox) -> String {
-    let (root, folder) = (Path::new(env!("CARGO_MANIFEST_DIR")), sandbox.folder.join("spar"));
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let folder = sandbox.folder.join("spar");
     std::fs::create_dir(&folder).unwrap();
     let mut copy = sandbox.command("cp", "-R");
     copy.args([root.join("plugin"), root.join(".claude-plugin"), folder]);

@@ -67,7 +67,9 @@ fn with_model(script: Vec<Move>) -> (Sandbox, Model) {
     for agent in PROGRAMS {
         symlink(Path::new(&programs).join(agent), sandbox.folder.join("bin").join(agent)).unwrap();
     }
-    ["node", "bash", "rg"].iter().for_each(|tool| sandbox.link(tool));
+    for tool in &["node", "bash", "rg"] {
+        sandbox.link(tool);
+    }
     configure(&sandbox, "");
     let gemini = json!({"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": false},
         "general": {"enableAutoUpdate": false, "maxAttempts": 1}, "model": {"name": "gemini-2.5-pro"}});

@@ -74,7 +74,7 @@ fn codex_with_no_sandbox_reviews_nothing_and_doctor_says_so() {
     for (exception, fault, turns) in faults {
         let (sandbox, _model) = with_model(vec![Read("1.txt"), clean("diff", "1.txt")]);
         // This is about Codex's own sandbox, which spar's would replace.
-        _ = std::fs::remove_file(sandbox.folder.join("bin/bwrap"));
+        let _ = std::fs::remove_file(sandbox.folder.join("bin/bwrap"));
         sandbox.write(
             "repo/spar.toml",
             &sandbox.read("repo/spar.toml").replace("mode = 'all'", "mode = 'off'"),

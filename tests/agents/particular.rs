@@ -86,7 +86,9 @@ fn codex_s_stated_reset_is_waited_for() {
 fn doctor_finds_each_program_and_asks_for_logins() {
     let (mut sandbox, model) = with_model(vec![done()]);
     let report = sandbox.spar("doctor").expect(0).stdout;
-    PROGRAMS.iter().for_each(|program| assert_has(&report, &format!("✓ {program}")));
+    for program in &PROGRAMS {
+        assert_has(&report, &format!("✓ {program}"));
+    }
     assert_has(&report, "✓ claude      has a login");
     assert_has(&report, "! codex       says that it is not logged in");
     sandbox.env.retain(|(name, _)| name != "ANTHROPIC_API_KEY");

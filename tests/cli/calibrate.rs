@@ -40,7 +40,9 @@ fn a_critic_of_known_accuracy_gets_that_score_at_each_threshold() {
     for name in ["exact", "near", "far", "wide", "mild", "refuted"] {
         case(&sandbox, &format!("planted-{name}"), &format!("{name}.sh"), &format!("{name}.sh:10"));
     }
-    ["alarm", "quiet"].iter().for_each(|name| case(&sandbox, name, &format!("{name}.sh"), "None"));
+    for name in &["alarm", "quiet"] {
+        case(&sandbox, name, &format!("{name}.sh"), "None");
+    }
     for flags in ["", "--panel"] {
         let critic = &sandbox.json(&format!("calibrate ../cases {flags}"), 0)["critics"][0];
         assert_eq!(
@@ -139,7 +141,9 @@ fn a_second_reviewer_s_doubt_does_not_hide_a_catch() {
 #[test]
 fn many_cases_need_no_more_open_files_than_few() {
     let sandbox = Sandbox::new("");
-    (0..20).for_each(|number| case(&sandbox, &number.to_string(), "a.sh", "None"));
+    for number in 0..20 {
+        case(&sandbox, &number.to_string(), "a.sh", "None");
+    }
     let spar = shlex::try_quote(env!("CARGO_BIN_EXE_spar")).unwrap();
     sandbox.write("few.sh", &format!("ulimit -n 64; exec {spar} calibrate ../cases --teams 1"));
     Sandbox::output(sandbox.command("sh", "../few.sh")).expect(0);

@@ -82,7 +82,8 @@ struct Calm {
 
 impl Calm {
     fn of(scenario: Scenario) -> Self {
-        let (mut sandbox, started) = (sandbox(), std::time::Instant::now());
+        let mut sandbox = sandbox();
+        let started = std::time::Instant::now();
         sandbox.env.push(("SPAR_LOG".into(), "spar::journal=trace".into()));
         let log = sandbox.spar(scenario.command(&sandbox)).expect(0).stderr;
         Self {
@@ -122,7 +123,8 @@ fn result(sandbox: &Sandbox, outcomes: &[Value]) -> Vec<String> {
             .map(|args| sandbox.git(&args.replace("{}", branch)));
         format!("{branch} {tree} {log} {} {}", gates(outcome), outcome["pull_request"])
     };
-    let (log, pulls) = (sandbox.read("repo/.git/spar/pipeline.log"), sandbox.read("home/pulls"));
+    let log = sandbox.read("repo/.git/spar/pipeline.log");
+    let pulls = sandbox.read("home/pulls");
     let branches = ["", "-C ../o/app.git "].map(|place| {
         sandbox.git(&format!("{place}for-each-ref --format=%(refname)%(tree) refs/heads"))
     });
@@ -180,7 +182,9 @@ impl Chaos<'_> {
             _ => pids = self.random.choice(pids).into_iter().collect(),
         }
         let which: Signal = if self.random.u8(..4) == 0 { SIGSTOP } else { SIGKILL };
-        pids.iter().for_each(|&pid| signal(pid, which));
+        for &pid in &pids {
+            signal(pid, which);
+        }
         if which == SIGSTOP && pids.contains(&lead.pid()) {
             // Nothing watches the lead, so it must be woken. Others stay frozen for spar to find.
             std::thread::sleep(Duration::from_millis(self.random.u64(..1500)));
@@ -225,13 +229,14 @@ impl Chaos<'_> {
     }
 
     fn play(&mut self) -> (Sandbox, Vec<Value>) {
-        let (sandbox, scenario) = (sandbox(), self.calm.scenario);
+        let sandbox = sandbox();
+        let scenario = self.calm.scenario;
         let mut edge = (self.random.u8(..3) > 0).then(|| self.next_edge());
         for _ in 0..4 {
             match self.disturb(&sandbox, scenario.command(&sandbox), edge.take()) {
                 0 => break,
                 code => {
-                    assert_eq!(code, -1, "a lead gave up:\n{}", sandbox.spar("tail --all").stdout)
+                    assert_eq!(code, -1, "a lead gave up:\n{}", sandbox.spar("tail --all").stdout);
                 }
             }
         }
@@ -259,7 +264,9 @@ fn check_mail(sandbox: &Sandbox, run: &str, turns: usize) -> usize {
         assert!(!answered.contains(&name), "asked again: {request}");
         let ends: Vec<_> = mail.iter().filter(|mail| mail["reply_to"] == request["id"]).collect();
         assert_eq!(ends.len(), 1, "{request}");
-        answered.extend(is_message(ends[0]).then_some(name));
+        if is_message(ends[0]) {
+            answered.push(name);
+        }
     }
     assert_eq!(answered.len(), turns);
     requests.len()
@@ -268,7 +275,8 @@ fn check_mail(sandbox: &Sandbox, run: &str, turns: usize) -> usize {
 #[test]
 fn faults_change_nothing() {
     let calm = Scenario::ALL.map(Calm::of);
-    let (tally, played) = (Mutex::new(Tally::default()), AtomicUsize::new(0));
+    let tally = Mutex::new(Tally::default());
+    let played = AtomicUsize::new(0);
     let struck = || tally.lock().unwrap().faults.values().sum::<u64>();
     let disturb = |seed| {
         let mut chaos = Chaos { random: Rng::with_seed(seed), calm: &calm[0], tally: &tally };
@@ -305,8 +313,9 @@ fn faults_change_nothing() {
             scope.spawn(move || disturb(seed));
         }
     });
-    let (total, turns, edge_count) =
-        (struck(), calm[0].turns, calm.iter().map(|calm| calm.edges).sum::<u64>());
+    let total = struck();
+    let turns = calm[0].turns;
+    let edge_count = calm.iter().map(|calm| calm.edges).sum::<u64>();
     let Tally { visited, faults, tickets, repeated, .. } = tally.into_inner().unwrap();
     println!(
         "{total} faults in {tickets} tickets of {turns} turns, at {} of {edge_count} edges",

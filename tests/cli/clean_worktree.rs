@@ -43,7 +43,9 @@ fn what_setup_or_the_build_made_of_an_earlier_tree_is_gone() {
             "rm src/b",
             &format!("[checks]\n{key} = 'mkdir -p dist; cp src/* dist'\ntest = 'test -f dist/b'"),
         );
-        ["src/a", "src/b"].iter().for_each(|path| sandbox.commit(path, ""));
+        for path in &["src/a", "src/b"] {
+            sandbox.commit(path, "");
+        }
         assert_has(&sandbox.run("--gates diff", 1)["reason"], "quality-check failed: test");
     }
 }
@@ -125,7 +127,9 @@ fn the_canary_names_just_the_source_that_no_check_loads() {
         ),
     ] {
         let sandbox = with_work(work, "[checks]\ntest = 'sh a.sh'\nlint = 'sh -n c.sh'");
-        ["a.sh", "c.sh"].iter().for_each(|path| sandbox.commit(path, ":\n"));
+        for path in &["a.sh", "c.sh"] {
+            sandbox.commit(path, ":\n");
+        }
         let outcome = sandbox.run("--gates diff", 0);
         let evidence = &outcome["evidence"];
         assert_eq!(
@@ -206,7 +210,9 @@ fn what_a_build_put_among_the_dependencies_is_gone() {
         "[checks]\nsetup = 'mkdir -p node_modules/dep'\n\
          build = 'mkdir -p node_modules/own; cp src/* node_modules/own'\ntest = 'test -f node_modules/own/b'",
     );
-    ["src/a", "src/b"].iter().for_each(|path| sandbox.commit(path, ""));
+    for path in &["src/a", "src/b"] {
+        sandbox.commit(path, "");
+    }
     assert_has(&sandbox.run("--gates diff", 1)["reason"], "quality-check failed: test");
 }
 
@@ -228,7 +234,9 @@ fn the_checks_see_what_setup_does_to_tracked_files_and_the_branch_does_not() {
         for (work, code) in [("echo bad >schema", 1), ("echo better >schema", 0)] {
             let checks = "[checks]\nsetup = 'cp schema made'\ntest = '! grep bad made'";
             let sandbox = with_work(work, &format!("{checks}\n{inputs}"));
-            ["schema", "made"].iter().for_each(|path| sandbox.commit(path, path));
+            for path in &["schema", "made"] {
+                sandbox.commit(path, path);
+            }
             sandbox.run("--gates diff", code);
             assert_eq!(sandbox.git("show spar/app-1:made"), "made");
         }
@@ -241,7 +249,9 @@ fn a_generator_s_new_file_is_committed_with_the_one_that_names_it() {
         "echo cart >names",
         "checks.build = 'for name in $(cat names); do touch $name.sh litter.sh; echo \". ./$name.sh\"; done >all.sh'",
     );
-    ["names", "all.sh"].iter().for_each(|path| sandbox.commit(path, ""));
+    for path in &["names", "all.sh"] {
+        sandbox.commit(path, "");
+    }
     sandbox.run("--gates diff", 0);
     assert_eq!(sandbox.git("diff --name-only main spar/app-1"), "1.txt\nall.sh\ncart.sh\nnames");
 }
@@ -282,7 +292,9 @@ fn a_build_that_fails_on_broken_source_does_not_speak_for_a_proof() {
         sandbox.rules(&format!(
             r#"task*) echo : >>a.sh ;; "review diff 1") review "$(finding high 90 Wrong a.sh:1 {claim})" ;;"#
         ));
-        ["a.sh", "a_test.sh"].iter().for_each(|path| sandbox.commit(path, ":\n"));
+        for path in &["a.sh", "a_test.sh"] {
+            sandbox.commit(path, ":\n");
+        }
         assert_eq!(gates(&sandbox.run("--gates diff", 0)), expected);
     }
 }
@@ -297,7 +309,9 @@ fn a_refutation_does_not_outlast_the_checks_that_made_it() {
     ));
     let test = "for t in *_test.sh; do sh $t || exit 1; done";
     sandbox.config(&format!("checks.test = '{test}'"));
-    ["a.sh", "a_test.sh"].iter().for_each(|path| sandbox.commit(path, ":\n"));
+    for path in &["a.sh", "a_test.sh"] {
+        sandbox.commit(path, ":\n");
+    }
     sandbox.start_and_hang("--gates diff").kill();
     sandbox.config(&format!("checks.test = 'export STRICT=1; {test}'"));
     let outcome = sandbox.json("resume --reload", 0);

@@ -45,8 +45,8 @@ fn tail_pairs_each_reply_with_its_request_and_follows_to_the_end() {
     let mut lead = sandbox.start_and_hang("");
     assert_eq!(sandbox.mail("--follow"), sandbox.mail(""));
     assert_eq!(lead.wait(), 0);
-    let (requests, replies) =
-        (sandbox.mail("--from implementer --to critic"), sandbox.mail("--from critic"));
+    let requests = sandbox.mail("--from implementer --to critic");
+    let replies = sandbox.mail("--from critic");
     assert_eq!((requests.len(), replies.len()), (3, 3));
     for (request, reply) in requests.iter().zip(&replies) {
         assert_eq!((&reply["reply_to"], &reply["to"]), (&request["id"], &json!("implementer")));

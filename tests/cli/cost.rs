@@ -47,15 +47,15 @@ fn a_worker_among_others_is_told_of_them_and_is_not_sent_to_a_pasted_spec() {
     sandbox.write("plan.md", &plan(&[("1", "1.txt", "None"), ("2", "2.txt", "None")]));
     sandbox.run("", 0);
     let prompt = sandbox.prompt("task 1");
-    [
+    for words in &[
         "`helpers`",
         "\"duplications\"?",
         "another task or the lead: `2.txt`",
         "# Spec",
         "Read it in `.spar/plan.md`",
-    ]
-    .iter()
-    .for_each(|words| assert_has(&prompt, words));
+    ] {
+        assert_has(&prompt, words);
+    }
     assert!(!prompt.contains(".spar/spec.md"), "{prompt}");
 }
 

@@ -85,7 +85,8 @@ fn the_author_of_a_proof_that_does_not_load_gets_the_error_once() {
             r#"review "$(finding high 90 Wrong. calc.sh:1 '"proof": {{"path": "p_test.sh", "content": "{test}"}}')""#
         )
     };
-    let (broken, sound) = (claim("if ("), claim("check unit $(mul 1 5) 5"));
+    let broken = claim("if (");
+    let sound = claim("check unit $(mul 1 5) 5");
     for (who, second, config, expected) in [
         ("review diff 1", &sound, "", "diff 1/0"),
         ("review diff 1", &"review".into(), "", "diff 2/1"),
@@ -109,7 +110,8 @@ fn both_agents_hear_what_blocks_and_what_is_optional() {
     sandbox.commit("ruff.toml", "");
     sandbox.config("[limits]\nconfidence = 80");
     sandbox.run("--gates diff", 0);
-    let (revise, review) = (sandbox.prompt("revise diff 1"), sandbox.prompt("review diff 2"));
+    let revise = sandbox.prompt("revise diff 1");
+    let review = sandbox.prompt("review diff 2");
     for (prompt, said) in [(&revise, "Optional:"), (&review, "You noted these earlier")] {
         assert!(
             prompt.contains(said) && prompt.contains("Misspelt.") && !prompt.contains("Doubtful.")

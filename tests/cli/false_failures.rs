@@ -130,9 +130,9 @@ fn a_missing_tool_is_found_before_the_suite_runs_and_by_the_doctor() {
     let missing = "needs `no-such-linter`, which is not installed";
     let refusal = sandbox.spar("run ../app-1.md --allow-failing-base").expect(2).stderr;
     assert_has(refusal, &format!("{missing}\nhint: install it, or correct `lint`"));
-    ["doctor", "doctor --quick"]
-        .iter()
-        .for_each(|args| assert_has(sandbox.spar(args).expect(1).stdout, missing));
+    for args in &["doctor", "doctor --quick"] {
+        assert_has(sandbox.spar(args).expect(1).stdout, missing);
+    }
     assert!(!sandbox.folder.join("home/ran").exists());
 }
 

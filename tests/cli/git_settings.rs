@@ -30,7 +30,9 @@ fn no_setting_hides_an_edit_or_refuses_it() {
 fn a_file_with_the_wrong_line_endings_changes_only_if_the_agent_changes_it() {
     let sandbox =
         Sandbox::new("task*) touch untouched; echo more >>edited; git add --renormalize mended ;;");
-    ["untouched", "edited", "mended"].iter().for_each(|name| sandbox.commit(name, "a\r\nb\r\n"));
+    for name in &["untouched", "edited", "mended"] {
+        sandbox.commit(name, "a\r\nb\r\n");
+    }
     sandbox.commit(".gitattributes", "* text\n");
     let outcome = sandbox.run("--gates diff", 0);
     assert_eq!(sandbox.git("diff --name-only main spar/app-1"), "1.txt\nedited\nmended");

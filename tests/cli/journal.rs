@@ -125,9 +125,9 @@ fn a_run_of_a_newer_workflow_is_refused() {
     sandbox.run("--pause-after spec", 130);
     let journal = rusqlite::Connection::open(sandbox.folder.join(JOURNAL)).unwrap();
     journal.execute("UPDATE runs SET workflow = workflow + 1", []).unwrap();
-    ["resume", "replay"]
-        .iter()
-        .for_each(|args| assert_has(sandbox.spar(args).expect(2).stderr, "a newer spar"));
+    for args in &["resume", "replay"] {
+        assert_has(sandbox.spar(args).expect(2).stderr, "a newer spar");
+    }
 }
 
 /// One run succeeded, one is stuck on a protected path, and one was killed in its second review of the diff.

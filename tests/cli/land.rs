@@ -167,10 +167,13 @@ fn the_next_land_ends_one_that_was_killed_with_its_git() {
     for (smudge, hook) in [(hang, "true"), ("true", &*format!("[ -f ../go ] || {{ {hang}; }}"))] {
         let sandbox = with_filter(smudge);
         sandbox.script("repo/.git/hooks/reference-transaction", hook);
-        let (before, mut land) = (checkout(&sandbox), sandbox.start("land"));
+        let before = checkout(&sandbox);
+        let mut land = sandbox.start("land");
         until("the hang", || !sandbox.read("hanging").is_empty());
         land.kill();
-        sandbox.processes().iter().for_each(|one| signal(one.pid, nix::sys::signal::SIGKILL));
+        for one in &sandbox.processes() {
+            signal(one.pid, nix::sys::signal::SIGKILL);
+        }
         assert_eq!(checkout(&sandbox) == before, hook == "true");
         assert_lands(&sandbox);
     }
@@ -203,14 +206,18 @@ fn a_hook_s_background_job_holds_nothing_and_staged_work_stays_staged() {
     );
     let jobs = sandbox.processes();
     assert!(!jobs.is_empty());
-    jobs.iter().for_each(|job| signal(job.pid, nix::sys::signal::SIGKILL));
+    for job in &jobs {
+        signal(job.pid, nix::sys::signal::SIGKILL);
+    }
 }
 
 #[test]
 fn a_sparse_or_linked_checkout_gets_the_work() {
     let sandbox =
         Sandbox::new("task*) mkdir -p in out; echo new >in/a; echo new >out/a; echo new >out/b ;;");
-    ["in/a", "out/a"].iter().for_each(|path| sandbox.commit(path, "old\n"));
+    for path in &["in/a", "out/a"] {
+        sandbox.commit(path, "old\n");
+    }
     sandbox.run("--gates diff", 0);
     sandbox.git("worktree add -q -b linked ../linked");
     sandbox.git("sparse-checkout set --cone in");

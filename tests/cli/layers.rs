@@ -10,9 +10,11 @@ use regex_lite::Regex;
 
 /// Each path that `code` imports, in full.
 fn imports(code: &str) -> Vec<Vec<&str>> {
-    let (mut paths, token) = (Vec::new(), Regex::new(r"\w+|[{},;]").unwrap());
+    let mut paths = Vec::new();
+    let token = Regex::new(r"\w+|[{},;]").unwrap();
     for line in Regex::new(r"(?m)^(pub )?use [^;]+;").unwrap().find_iter(code) {
-        let (mut path, mut groups) = (Vec::new(), Vec::new());
+        let mut path = Vec::new();
+        let mut groups = Vec::new();
         for word in token
             .find_iter(line.as_str())
             .map(|word| word.as_str())
@@ -35,7 +37,8 @@ fn imports(code: &str) -> Vec<Vec<&str>> {
 
 /// For each module, by its path, those beside it that it uses.
 fn dependencies(source: &str) -> BTreeMap<String, BTreeSet<String>> {
-    let (root, mut uses) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(source), BTreeMap::new());
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(source);
+    let mut uses = BTreeMap::new();
     let is_module =
         |path: &str| root.join(path).is_dir() || root.join(format!("{path}.rs")).exists();
     for entry in walkdir::WalkDir::new(&root).into_iter().map(Result::unwrap) {

@@ -33,10 +33,14 @@ const OWN: [&str; 8] = [
 fn each(test: impl Fn(Sandbox, &str)) {
     for tool in ["bubblewrap", "Landlock"] {
         let mut sandbox = Sandbox::new("");
-        ["bash", "mktemp", "mv"].iter().for_each(|tool| sandbox.link(tool));
+        for tool in &["bash", "mktemp", "mv"] {
+            sandbox.link(tool);
+        }
         (tool == "bubblewrap").then(|| sandbox.link("bwrap"));
         sandbox.env.push(("MY_API_KEY".into(), KEY.into()));
-        STORES.iter().for_each(|store| _ = sandbox.write(&format!("home/{store}"), KEY));
+        for store in &STORES {
+            sandbox.write(&format!("home/{store}"), KEY);
+        }
         sandbox.write("agent/rules.sh", "case $turn in revise*) revision ;; esac");
         configure(&sandbox, "true", "");
         assert_has(sandbox.spar("doctor").stdout, &format!("light, with {tool}"));
@@ -158,7 +162,9 @@ fn an_agent_is_asked_to_stop_and_nothing_outlives_a_kill() {
                 "agent/rules.sh",
                 r#"trap 'echo >"$FOLDER/asked"; exit' TERM; daemon; echo >"$FOLDER/hanging"; sleep 600 & wait"#,
             );
-            ["agent/asked", "agent/hanging"].iter().for_each(|note| _ = sandbox.write(note, ""));
+            for note in &["agent/asked", "agent/hanging"] {
+                sandbox.write(note, "");
+            }
             let mut lead = sandbox.start("run ../app-1.md --gates diff --fresh");
             until("the agent", || !sandbox.read("agent/hanging").is_empty());
             lead.signal(signal_of);

@@ -30,7 +30,8 @@ fn a_moved_repository_keeps_its_worktrees_and_their_edits() {
 fn a_copy_leaves_the_original_and_its_live_run_alone() {
     let mut sandbox = Sandbox::new("task*) once && hang ;;");
     let mut lead = sandbox.start_and_hang("--gates diff");
-    let (original, processes) = (sandbox.repo.clone(), sandbox.processes());
+    let original = sandbox.repo.clone();
+    let processes = sandbox.processes();
     Sandbox::output(sandbox.command("cp", "-R . ../copy")).expect(0);
     sandbox.repo = sandbox.folder.join("copy");
     let outcome = sandbox.json("resume", 0);

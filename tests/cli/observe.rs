@@ -88,7 +88,8 @@ fn a_report_gives_each_finding_s_fate_and_keeps_text_as_text() {
     assert_eq!(fates, ["fixed", "dropped", "noted"]);
 
     sandbox.spar("report --html ../page.html").expect(0);
-    let (page, markdown) = (sandbox.read("page.html"), sandbox.spar("report").stdout);
+    let page = sandbox.read("page.html");
+    let markdown = sandbox.spar("report").stdout;
     let tree = &text(&outcome["gates"][0]["approved"])[..12];
     for shown in [&page, &markdown] {
         assert_has(shown, tree);

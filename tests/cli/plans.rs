@@ -214,8 +214,8 @@ fn an_assignment_carries_all_that_a_cold_worker_needs() {
     );
     sandbox.json("build ../plan.md", 0);
 
-    let (first, mut input) =
-        (sandbox.inputs("task 1").remove(0), sandbox.inputs("task 2").remove(0));
+    let first = sandbox.inputs("task 1").remove(0);
+    let mut input = sandbox.inputs("task 2").remove(0);
     assert_eq!(
         [&first["tier"], &first["model"], &input["tier"], &input["model"]],
         ["fast", "small", "strong", "large"]
@@ -315,9 +315,9 @@ fn a_plan_in_no_known_form_is_rewritten_and_checked_against_the_original() {
     sandbox.json("build ../own.md", 0);
     assert_eq!(sandbox.turns(), ["draft plan", "review plan 1", "task 1", "review diff 1"]);
     assert_has(sandbox.prompt("draft plan"), "Rewrite it, and do not redesign it");
-    ["Compare the two", "Last."]
-        .iter()
-        .for_each(|words| assert_has(sandbox.prompt("review plan 1"), words));
+    for words in &["Compare the two", "Last."] {
+        assert_has(sandbox.prompt("review plan 1"), words);
+    }
 }
 
 #[test]
@@ -326,9 +326,11 @@ fn a_worker_gets_its_phase_with_its_criteria_and_the_background() {
     let text = "# Move\n\nKeep the names.\n\n## Phase 1\n\nFirst.\n\n## Exit criteria\n\n- [ ] Quick\n\n## Phase 2\n\nLast.\n\n## Non-goals\n\n- [ ] Go\n";
     sandbox.write("own.md", text);
     let shown = sandbox.spar("build ../own.md --show").expect(0).stdout;
-    ["Read as a heading for each phase.", "line 17, Non-goals (out of scope, with 1 open box)"]
-        .iter()
-        .for_each(|words| assert_has(&shown, words));
+    for words in
+        &["Read as a heading for each phase.", "line 17, Non-goals (out of scope, with 1 open box)"]
+    {
+        assert_has(&shown, words);
+    }
     assert_eq!(statuses(&sandbox.json("build ../own.md", 0)), "1 done, 2 done");
     let objective = sandbox.inputs("task 1")[0]["message"]["objective"].to_string();
     assert!(

@@ -106,7 +106,9 @@ fn when_all_of_spar_is_killed_the_next_command_sweeps_up_that_team_alone() {
     };
     let ours: Vec<_> = sandbox.processes().into_iter().filter(is_ours).collect();
     for which in [SIGSTOP, SIGKILL] {
-        ours.iter().for_each(|process| signal(process.pid, which));
+        for process in &ours {
+            signal(process.pid, which);
+        }
     }
     lead.wait();
     assert_eq!(sandbox.processes().len(), theirs.len() + 2);

@@ -84,7 +84,8 @@ fn a_secret_that_the_user_accepts_is_still_not_pushed_and_one_shell_s_secret_out
 
 #[test]
 fn a_file_that_git_lfs_would_upload_is_read_too() {
-    let (oid, store) = ("ab".repeat(32), "$FOLDER/repo/.git/lfs/objects/ab/ab");
+    let oid = "ab".repeat(32);
+    let store = "$FOLDER/repo/.git/lfs/objects/ab/ab";
     let sandbox = with_keys(&format!(
         r#"task*) mkdir -p "{store}"; echo "$MY_API_KEY" >"{store}/{oid}"
             printf 'version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize 20\n' >data ;;

@@ -26,7 +26,9 @@ fn a_wish_after_success_costs_two_turns_and_keeps_the_user_s_commits() {
     let turns = sandbox.turns();
     assert_eq!(turns.len(), 2, "{turns:?}");
     for prompt in turns.iter().map(|turn| sandbox.prompt(turn)) {
-        ["--and Swedish", "Add 1.txt.", "# Spec"].iter().for_each(|part| assert_has(&prompt, part));
+        for part in &["--and Swedish", "Add 1.txt.", "# Spec"] {
+            assert_has(&prompt, part);
+        }
     }
 
     let replayed = sandbox.json("replay", 0);

@@ -65,7 +65,9 @@ fn commits_are_signed_and_a_key_that_fails_is_named_before_any_turn() {
 #[test]
 fn submodules_come_from_the_checkout_and_an_edit_in_one_cannot_pass_a_check() {
     let sandbox = Sandbox::new("task*) echo edited >lib/README.md ;;");
-    ["basename", "sed", "uname"].iter().for_each(|tool| sandbox.link(tool));
+    for tool in &["basename", "sed", "uname"] {
+        sandbox.link(tool);
+    }
     sandbox.git("clone -q . ../lib");
     sandbox.git("-c protocol.file.allow=always submodule add -q ../lib lib");
     sandbox.git("commit -qm Library");
@@ -124,11 +126,11 @@ fn every_kind_of_edit_reaches_the_branch_when_only_a_few_files_change() {
         "rm swap gone; mkdir swap; echo >swap/inner; echo >'[x]'; echo >':(top)x'; echo >-n";
     // Git refuses to add the second by its name.
     for folder in ["src", "built"] {
-        let (kept, sandbox) = (
-            format!("{folder}/kept"),
-            Sandbox::new(&format!("task*) {edits}; echo 2 >>{folder}/kept ;;")),
-        );
-        ["swap", "gone", &kept].iter().for_each(|name| sandbox.commit(name, "1\n"));
+        let kept = format!("{folder}/kept");
+        let sandbox = Sandbox::new(&format!("task*) {edits}; echo 2 >>{kept} ;;"));
+        for name in &["swap", "gone", &kept] {
+            sandbox.commit(name, "1\n");
+        }
         sandbox.commit(".gitignore", "built/\n");
         sandbox.run("--gates diff", 0);
         let mut expected = ["-n", "1.txt", ":(top)x", "[x]", "gone", "swap", "swap/inner", &kept];

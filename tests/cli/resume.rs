@@ -152,14 +152,20 @@ fn time_for_which_everything_was_frozen_is_not_an_agent_s_silence() {
     sandbox.config("[limits]\ncritic_timeout = '4s'");
     let mut lead = sandbox.start_and_hang("--gates diff");
     let all = sandbox.processes();
-    all.iter().for_each(|process| signal(process.pid, SIGSTOP));
+    for process in &all {
+        signal(process.pid, SIGSTOP);
+    }
     std::thread::sleep(std::time::Duration::from_secs(5));
     // The agent wakes last, so that its actor has looked at the clock by then.
     let (agent, rest): (Vec<_>, Vec<_>) =
         all.iter().partition(|one| !one.command.contains(env!("CARGO_BIN_EXE_spar")));
-    rest.iter().for_each(|process| signal(process.pid, SIGCONT));
+    for process in &rest {
+        signal(process.pid, SIGCONT);
+    }
     std::thread::sleep(std::time::Duration::from_millis(200));
     sandbox.write("woken", "");
-    agent.iter().for_each(|process| signal(process.pid, SIGCONT));
+    for process in &agent {
+        signal(process.pid, SIGCONT);
+    }
     assert_eq!((lead.wait(), sandbox.turns().len()), (0, 2));
 }

@@ -9,7 +9,9 @@ use crate::support::*;
 /// With `test` as the check of the work, which the base passes. An implementer mends nothing.
 fn confined(mode: &str, test: &str, more: &str) -> Sandbox {
     let mut sandbox = Sandbox::new("revise*) revision ;;");
-    ["bwrap", "bash", "basename", "mv", "sed", "uname"].iter().for_each(|tool| sandbox.link(tool));
+    for tool in &["bwrap", "bash", "basename", "mv", "sed", "uname"] {
+        sandbox.link(tool);
+    }
     sandbox.env.push(("MY_API_KEY".into(), "made-up-Value-12345".into()));
     sandbox.write("home/.ssh/id_sample", "made up\n");
     configure(&sandbox, mode, test, more);
@@ -81,9 +83,13 @@ fn what_fails_only_inside_costs_no_turn_and_passes_once_it_is_given() {
         (r#"touch "$F/repo/out/a" || touch "$F/repo/a""#, "`write`", "write = ['out']"),
     ] {
         let sandbox = confined("checks", test, "");
-        ["data/a", "repo/out/a"].iter().for_each(|file| _ = sandbox.write(file, ""));
+        for file in &["data/a", "repo/out/a"] {
+            sandbox.write(file, "");
+        }
         let reason = sandbox.run("--gates diff", 1)["reason"].take();
-        [key, "in the sandbox"].iter().for_each(|part| assert_has(&reason, part));
+        for part in &[key, "in the sandbox"] {
+            assert_has(&reason, part);
+        }
         assert_eq!(sandbox.turns(), ["task 1"]);
         configure(&sandbox, "checks", test, setting);
         sandbox.json("resume --reload", 0);
@@ -109,7 +115,8 @@ fn a_real_failure_goes_to_the_agent_and_one_on_the_base_refuses_the_run() {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn setup_has_the_network_and_the_package_managers_settings_and_no_other_key() {
-    let (sandbox, server) = (confined("checks", "", ""), TcpListener::bind("127.0.0.1:0").unwrap());
+    let sandbox = confined("checks", "", "");
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = server.local_addr().unwrap().port();
     sandbox.write("home/.npmrc", "_authToken=made-up\n");
     sandbox.config(&format!(

@@ -16,9 +16,9 @@ fn init_writes_a_file_that_has_each_kind_of_project_s_checks() {
         ("pom.xml", "", "mvn -B test"),
     ] {
         let sandbox = Sandbox::new("");
-        ["gemini", "opencode"]
-            .iter()
-            .for_each(|agent| sandbox.script(&format!("bin/{agent}"), "echo 1.0"));
+        for agent in &["gemini", "opencode"] {
+            sandbox.script(&format!("bin/{agent}"), "echo 1.0");
+        }
         sandbox.write(&format!("repo/{file}"), text);
         assert_has(sandbox.spar("init").expect(2).stderr, "--force");
         sandbox.spar("init --force").expect(0);
@@ -103,9 +103,11 @@ fn clean_removes_only_what_it_showed_and_never_work_that_is_on_no_branch() {
         let outcome = sandbox.json(&format!("run ../{name}.md {flags}"), code);
         Path::new(text(&outcome["worktree"])).to_owned()
     };
-    let (done, stuck) = (run("done", "--gates diff", 0), run("stuck", "--gates diff", 1));
-    let (edited, respecified, paused) =
-        (run("edited", "", 0), run("respecified", "", 0), run("paused", "--pause-after spec", 130));
+    let done = run("done", "--gates diff", 0);
+    let stuck = run("stuck", "--gates diff", 1);
+    let edited = run("edited", "", 0);
+    let respecified = run("respecified", "", 0);
+    let paused = run("paused", "--pause-after spec", 130);
     sandbox.rules("task*) echo other >1.txt ;;");
     run("deleted", "--gates diff", 0);
     let lost = sandbox.git("rev-parse spar/deleted");

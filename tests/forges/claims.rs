@@ -35,7 +35,8 @@ fn outlast_claim(site: &Site, issue: u64) {
 }
 
 pub fn one_of_two_daemons_takes_an_issue(site: &Site) {
-    let (second, issue) = (second_daemon(site), site.issue("Add 1.txt."));
+    let second = second_daemon(site);
+    let issue = site.issue("Add 1.txt.");
     let both = [site.start(&format!("{DAEMON} --once")), site.start(&second)];
     assert_eq!(both.map(|mut daemon| daemon.wait()), [0, 0]);
     assert_eq!((site.turns().len(), site.pulls().len()), (2, 1));
@@ -43,7 +44,8 @@ pub fn one_of_two_daemons_takes_an_issue(site: &Site) {
 }
 
 pub fn a_claim_holds_while_it_is_renewed_and_then_lapses(site: &Site) {
-    let (second, issue) = (second_daemon(site), site.issue("Add 1.txt."));
+    let second = second_daemon(site);
+    let issue = site.issue("Add 1.txt.");
     site.rules("task*) hang ;;");
     site.configure("claim_timeout = '2s'\ninterval = '300ms'");
     let mut first = site.start(DAEMON);
@@ -62,7 +64,8 @@ pub fn a_claim_holds_while_it_is_renewed_and_then_lapses(site: &Site) {
 
     site.configure("claim_timeout = '2s'\ninterval = '300ms'");
     site.rules("task*) once next && hang ;;");
-    let (next, mut first) = (site.issue("Add 1.txt."), site.start(DAEMON));
+    let next = site.issue("Add 1.txt.");
+    let mut first = site.start(DAEMON);
     until("both workers", || site.turns().iter().filter(|turn| *turn == "task 1").count() == 4);
     first.kill();
     outlast_claim(site, next);
@@ -75,7 +78,8 @@ pub fn a_claim_holds_while_it_is_renewed_and_then_lapses(site: &Site) {
 
 pub fn a_dead_daemon_s_pull_request_is_taken_over(site: &Site) {
     site.configure("pull_claim_timeout = '1s'");
-    let (second, issue) = (second_daemon(site), site.issue("Add 1.txt."));
+    let second = second_daemon(site);
+    let issue = site.issue("Add 1.txt.");
     site.once();
     let (pull, branch) = site.pull();
     site.comment("writer", pull, "@spar The first wish");
@@ -107,7 +111,8 @@ pub fn a_dead_daemon_s_pull_request_is_taken_over(site: &Site) {
 pub fn a_stuck_pull_request_is_taken_over_without_its_handover(site: &Site) {
     site.configure("pull_claim_timeout = '1s'");
     site.rules(r#"review*) [ -e "$FOLDER/mended" ] || review "$(finding)" ;;"#);
-    let (second, issue) = (second_daemon(site), site.issue("Add 1.txt."));
+    let second = second_daemon(site);
+    let issue = site.issue("Add 1.txt.");
     site.once();
     let (_, branch) = site.pull();
     site.write("mended", "");

@@ -93,7 +93,9 @@ fn all_feedback_on_a_head_is_one_round_and_a_merge_is_cleaned_up(site: &Site) {
     site.git(&format!("merge-base --is-ancestor {first} {}", site.tip(&branch)));
     let ([thread], [rest]) = (&site.replies(pull)[..], &site.said(pull)[..]) else { panic!() };
     assert_has(thread, "It stays");
-    ["One.", "Two.", "Four.", "Pushed"].iter().for_each(|words| assert_has(rest, words));
+    for words in &["One.", "Two.", "Four.", "Pushed"] {
+        assert_has(rest, words);
+    }
     let everything =
         format!("{thread} {} {}", site.pulls()[0]["body"], site.git(&format!("log {branch}")));
     assert!(!everything.contains("@writer") && !everything.contains("Fixes GH-1"), "{everything}");
@@ -127,13 +129,15 @@ fn only_what_a_writer_saw_and_said_reaches_an_agent(site: &Site) {
     site.review("stranger", pull, "Unasked", "Unasked");
     assert_eq!(site.once(), 0);
     // So that the next is on a second page.
-    (0..100).for_each(|_| site.comment("stranger", pull, "Unasked"));
+    for _ in 0..100 {
+        site.comment("stranger", pull, "Unasked");
+    }
     site.comment("writer", pull, "@spar On the second page");
     assert_eq!(site.once(), 2);
     let orders = site.orders().join("\n");
-    ["Add 1.txt.", "With a newline", "second page"]
-        .iter()
-        .for_each(|words| assert_has(&orders, words));
+    for words in &["Add 1.txt.", "With a newline", "second page"] {
+        assert_has(&orders, words);
+    }
     assert!(
         !["Unseen", "Unasked", "Unlabelled"].iter().any(|word| orders.contains(word)),
         "{orders}"
@@ -157,9 +161,9 @@ fn ci_that_is_not_the_work_s_fault_wakes_no_agent_and_rounds_end(site: &Site) {
     let issue = site.issue("Add 1.txt.");
     site.once();
     let (pull, branch) = site.pull();
-    ["main", &branch]
-        .iter()
-        .for_each(|branch| site.status(branch, "old", "failure", "test_old failed"));
+    for branch in &["main", &branch] {
+        site.status(branch, "old", "failure", "test_old failed");
+    }
     site.status(
         &branch,
         "paid",
@@ -218,7 +222,8 @@ fn a_question_is_answered_on_the_issue(site: &Site) {
 fn removing_the_label_stops_the_run(site: &Site) {
     site.configure("interval = '500ms'");
     site.rules("review*) once hang && hang ;;");
-    let (issue, mut daemon) = (site.issue("Add 1.txt."), site.start(DAEMON));
+    let issue = site.issue("Add 1.txt.");
+    let mut daemon = site.start(DAEMON);
     until("the critic", || !site.read("hanging").is_empty());
     site.label(issue, &[]);
     until("the stop", || site.said(issue).concat().contains("has stopped"));
@@ -269,16 +274,17 @@ fn run_review_and_batch_take_its_issues_and_pull_requests(site: &Site) {
 
 fn kills_double_nothing_and_lose_nothing(site: &Site) {
     site.configure("interval = '300ms'\nrounds = 20");
-    let (issues, mut random) =
-        ([(); 2].map(|()| site.issue("Add 1.txt.")), fastrand::Rng::with_seed(20));
-    let (mut wishes, mut kills) = (Vec::new(), 0);
+    let issues = [(); 2].map(|()| site.issue("Add 1.txt."));
+    let mut random = fastrand::Rng::with_seed(20);
+    let mut wishes = Vec::new();
+    let mut kills = 0;
     while wishes.len() < 3 || kills < 10 {
         let mut daemon = site.start(DAEMON);
         // Ever longer, so that a slow machine gets on too.
         thread::sleep(Duration::from_millis(random.u64(..900 + 150 * kills)));
         if let Some(pull) = site.pulls().last().filter(|_| wishes.len() < 3 && random.bool()) {
-            let (number, wish) =
-                (pull["number"].as_u64().unwrap(), format!("Wish {}.", wishes.len()));
+            let number = pull["number"].as_u64().unwrap();
+            let wish = format!("Wish {}.", wishes.len());
             site.comment("writer", number, &format!("@spar {wish}"));
             wishes.push((number, wish));
         }
@@ -290,7 +296,9 @@ fn kills_double_nothing_and_lose_nothing(site: &Site) {
         (site.once(), site.pulls().len(), site.json("status", 0).as_array().unwrap().len()),
         (0, 2, 2)
     );
-    issues.iter().for_each(|&issue| assert_has(site.state(issue), "to merge"));
+    for &issue in &issues {
+        assert_has(site.state(issue), "to merge");
+    }
     let runs = site.json("status", 0);
     let remarks = |run: &serde_json::Value| {
         site.json(&format!("wait {}", text(&run["run"])), 0)["remarks"].to_string()

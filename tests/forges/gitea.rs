@@ -27,10 +27,10 @@ pub struct Gitea {
 impl Gitea {
     pub fn start() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let (home, port) =
-            (folder.path(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port());
-        let (url, is_root) =
-            (format!("http://127.0.0.1:{port}"), home.metadata().unwrap().uid() == 0);
+        let home = folder.path();
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let url = format!("http://127.0.0.1:{port}");
+        let is_root = home.metadata().unwrap().uid() == 0;
         let settings = format!(
             "WORK_PATH = {}\n[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = {url}/\nDISABLE_SSH = true\n\
              OFFLINE_MODE = true\n[database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 30000\n\
@@ -72,8 +72,8 @@ impl Gitea {
 
     /// A new project, as `origin` of a new sandbox.
     pub fn site(&self) -> Site {
-        let (mut sandbox, name) =
-            (Sandbox::new(""), format!("app{}", self.projects.fetch_add(1, Ordering::Relaxed)));
+        let mut sandbox = Sandbox::new("");
+        let name = format!("app{}", self.projects.fetch_add(1, Ordering::Relaxed));
         sandbox.env.push(("GITEA_TOKEN".into(), self.tokens["o"].clone()));
         let remote = self.url.replace("://", &format!("://o:{}@", self.tokens["o"]))
             + &format!("/o/{name}.git");

@@ -20,7 +20,8 @@ fn with_pull_request(daemon: &str) -> (Site, u64, String) {
 #[ignore = "needs gh"]
 fn looking_again_is_free_and_an_outage_loses_nothing() {
     let (site, pull, _) = with_pull_request("interval = '50ms'");
-    let (github, mut daemon) = (site.github.as_ref().unwrap(), site.start(DAEMON));
+    let github = site.github.as_ref().unwrap();
+    let mut daemon = site.start(DAEMON);
     let look = |count: usize| {
         let looks = || {
             github
@@ -67,7 +68,8 @@ fn the_next_command_asks_only_whether_anything_has_changed() {
 #[ignore = "needs gh"]
 fn after_retry_after_nothing_is_asked() {
     let (site, ..) = with_pull_request("interval = '50ms'");
-    let (github, mut daemon) = (site.github.as_ref().unwrap(), site.start(DAEMON));
+    let github = site.github.as_ref().unwrap();
+    let mut daemon = site.start(DAEMON);
     let before = github.state().requests.len();
     until("a look", || github.state().requests.len() > before + 5);
     let asked = {
@@ -85,7 +87,8 @@ fn after_retry_after_nothing_is_asked() {
 #[ignore = "needs gh"]
 fn a_job_s_log_goes_to_the_agent_unless_no_step_ran() {
     let (site, _, branch) = with_pull_request("");
-    let (github, head) = (site.github.as_ref().unwrap(), site.tip(&branch));
+    let github = site.github.as_ref().unwrap();
+    let head = site.tip(&branch);
     let job = |id: u64, conclusion, steps| {
         json!({"on": head, "id": id, "name": format!("job {id}"), "conclusion": conclusion, "steps": steps,
                "log": format!("{}FAILED test_{id}\n##[error]exit 1\nPost job cleanup.", "noise\n".repeat(9000))})

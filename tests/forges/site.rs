@@ -33,7 +33,8 @@ impl Site {
     pub fn on_github() -> Self {
         let mut sandbox = Sandbox::new("");
         let github = Github::start(&mut sandbox);
-        let (root, tokens) = (format!("{}/repos/o/app", github.address), HashMap::new());
+        let root = format!("{}/repos/o/app", github.address);
+        let tokens = HashMap::new();
         Self { sandbox, root, tokens, settings: String::new(), github: Some(github) }
     }
 

@@ -68,7 +68,7 @@ impl Github {
         let address = format!("http://{}", server.server_addr());
         let github = Self { address, server: server.clone(), state: state.clone() };
         std::thread::spawn(move || {
-            server.incoming_requests().for_each(|request| serve(&state, request))
+            server.incoming_requests().for_each(|request| serve(&state, request));
         });
         sandbox.link("gh");
         // In place of ssh, this runs git's own command on the folder of that name.
@@ -106,8 +106,9 @@ fn serve(state: &Mutex<State>, mut request: Request) {
         let found = request.headers().iter().find(|header| header.field.equiv(name));
         found.map(|header| header.value.to_string()).unwrap_or_default()
     };
-    let (method, url, mut state) =
-        (request.method().as_str(), request.url(), state.lock().unwrap());
+    let method = request.method().as_str();
+    let url = request.url();
+    let mut state = state.lock().unwrap();
     let decoded = percent_encoding::percent_decode_str(&url.replace('+', " "))
         .decode_utf8_lossy()
         .into_owned();
@@ -202,8 +203,9 @@ impl State {
             self.git(&["for-each-ref", "--format=%(refname:short) %(objectname)", "refs/heads"]);
         for (name, id) in heads.lines().filter_map(|line| line.split_once(' ')) {
             let open = self.pulls.iter_mut().filter(|pull| pull["state"] == "open");
-            open.filter(|pull| pull["head"]["ref"] == name)
-                .for_each(|pull| pull["head"]["sha"] = id.into());
+            for pull in open.filter(|pull| pull["head"]["ref"] == name) {
+                pull["head"]["sha"] = id.into();
+            }
         }
         self.pulls.clone()
     }
@@ -212,7 +214,8 @@ impl State {
         let (path, query) = url.split_once('?').unwrap_or((url, ""));
         let field =
             |name| query.split('&').find_map(|field| field.strip_prefix(name)?.strip_prefix('='));
-        let (page, size) = (field("page").map_or(1, |page| page.parse().unwrap()), self.page_size);
+        let page = field("page").map_or(1, |page| page.parse().unwrap());
+        let size = self.page_size;
         let list = |all: &[Value]| {
             let next = (all.len() > size * page).then_some(page + 1);
             (200, json!(all.chunks(size).nth(page - 1).unwrap_or_default()), next)
@@ -227,7 +230,8 @@ impl State {
                 None,
             );
         }
-        let (name, path) = (self.moved_to.unwrap_or("o/app"), path.trim_start_matches(API));
+        let name = self.moved_to.unwrap_or("o/app");
+        let path = path.trim_start_matches(API);
         let path = match path.strip_prefix(&format!("/repos/{name}")) {
             Some(inside) => inside,
             // A read follows the redirect from the old name.
@@ -243,8 +247,8 @@ impl State {
         let numbered = |all: &[Value]| one(all.iter().find(|one| one["number"] == named).cloned());
         let in_state = |one: &Value| field("state") == Some("all") || one["state"] == "open";
         self.last_id += 1;
-        let (now, number) =
-            (jiff::Timestamp::now().to_string(), self.issues.len() + self.pulls.len() + 1);
+        let now = jiff::Timestamp::now().to_string();
+        let number = self.issues.len() + self.pulls.len() + 1;
         let stamp =
             json!({"id": self.last_id, "on": named, "user": {"login": user}, "created_at": now});
         let event = |name: &Value| {
@@ -255,8 +259,8 @@ impl State {
         };
         match (method, &parts[..]) {
             ("POST", ["graphql"]) => {
-                let (query, number) =
-                    (body["query"].as_str().unwrap(), &body["variables"]["number"]);
+                let query = body["query"].as_str().unwrap();
+                let number = &body["variables"]["number"];
                 let edits = self
                     .edits
                     .iter()

@@ -23,7 +23,8 @@ impl Kind {
     }
 
     fn bend(&self) {
-        let (file, only) = (self.file, json!([self.id]));
+        let file = self.file;
+        let only = json!([self.id]);
         assert_eq!(
             self.verify(&format!("{BREAK}; sed -i '{}' {file}", self.skip), 1)["lost"],
             only
@@ -176,10 +177,8 @@ fn in_node() {
 #[test]
 #[ignore = "needs Jest, Vitest and Python"]
 fn the_other_runners_run_a_proof_alone() {
-    let (source, tests) = (
-        "module.exports = (a, b) => a * b;\n",
-        "it('add', () => console.log('other test ran'));\n",
-    );
+    let source = "module.exports = (a, b) => a * b;\n";
+    let tests = "it('add', () => console.log('other test ran'));\n";
     for command in ["jest", "vitest --globals"] {
         let sandbox = project(
             "node jest vitest",

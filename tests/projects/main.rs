@@ -36,17 +36,22 @@ const RULES: &str = r#"task*) sh -e "$FOLDER/work.sh" >&2 && outcome ;; revise*)
 
 /// A committed project with `tools` on PATH. Its worker runs `work.sh`, and its implementer changes nothing.
 fn project(tools: &str, files: &[(&str, &str)]) -> Sandbox {
-    let mut sandbox = match tools.contains("cmake") {
+    let mut sandbox = if tools.contains("cmake") {
         // It cannot build where a path has a quote or a space.
-        true => Sandbox::called("spar", &std::env::temp_dir(), RULES),
-        false => Sandbox::new(RULES),
+        Sandbox::called("spar", &std::env::temp_dir(), RULES)
+    } else {
+        Sandbox::new(RULES)
     };
     sandbox.config("");
-    COMMON.split(' ').chain(tools.split(' ')).for_each(|tool| sandbox.link(tool));
+    for tool in COMMON.split(' ').chain(tools.split(' ')) {
+        sandbox.link(tool);
+    }
     let is_kept = |name: &str| KEPT.iter().any(|start| name.to_uppercase().starts_with(start));
     sandbox.env.extend(std::env::vars().filter(|(name, _)| is_kept(name)));
     sandbox.env.push(("LANG".into(), "C.UTF-8".into()));
-    files.iter().for_each(|(path, text)| _ = sandbox.write(&format!("repo/{path}"), text));
+    for (path, text) in files {
+        sandbox.write(&format!("repo/{path}"), text);
+    }
     sh(&sandbox, "git add -A && git commit -qm Project");
     sandbox
 }

@@ -142,8 +142,8 @@ fn in_go_and_cargo() {
 #[ignore = "needs Python"]
 fn a_test_that_needs_another_file_to_run_first_proves_nothing_by_failing_alone() {
     let class = "import os, unittest\nclass T(unittest.TestCase):\n    def test(self):\n        ";
-    let (first, second) =
-        (format!("{class}os.environ['READY'] = '1'\n"), format!("{class}os.environ['READY']\n"));
+    let first = format!("{class}os.environ['READY'] = '1'\n");
+    let second = format!("{class}os.environ['READY']\n");
     let sandbox =
         project("python3", &[PYTHON[0], PYTHON[1], ("test_a.py", &first), ("test_b.py", &second)]);
     sandbox.config("checks.test = 'python3 -m unittest'");

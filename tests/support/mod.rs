@@ -93,7 +93,9 @@ impl Sandbox {
             fs::create_dir(sandbox.folder.join(name)).unwrap();
         }
         sandbox_mode().filter(|mode| mode != "landlock").inspect(|_| sandbox.link("bwrap"));
-        TOOLS.iter().for_each(|tool| sandbox.link(tool));
+        for tool in &TOOLS {
+            sandbox.link(tool);
+        }
         sandbox.write("home/.gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n");
         sandbox.write("agent.sh", include_str!("agent.sh"));
         sandbox.write("plan.md", &plan(&[("1", "1.txt", "None")]));
@@ -230,8 +232,9 @@ impl Sandbox {
 
     /// Writes `count` tickets, `t0` and so on, to the folder `../tickets`.
     pub fn tickets(&self, count: usize) {
-        (0..count)
-            .for_each(|number| _ = self.write(&format!("tickets/t{number}.md"), "Add 1.txt.\n"));
+        for number in 0..count {
+            self.write(&format!("tickets/t{number}.md"), "Add 1.txt.\n");
+        }
     }
 
     /// Adds `origin`, and a scripted `gh` for it.
@@ -353,7 +356,9 @@ impl Sandbox {
 impl Drop for Sandbox {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            self.processes().iter().for_each(|process| signal(process.pid, Signal::SIGKILL));
+            for process in &self.processes() {
+                signal(process.pid, Signal::SIGKILL);
+            }
         }
     }
 }

@@ -84,7 +84,8 @@ impl Turn {
     }
 
     pub fn review_of(&self, examined: &str, findings: &[Value]) -> ScriptedTurn {
-        let (mode, round) = (&self.request["mode"], &self.request["round"]);
+        let mode = &self.request["mode"];
+        let round = &self.request["round"];
         reply(
             json!({"type": "review.findings", "mode": mode, "round": round, "findings": findings, "examined": [examined]}),
         )
@@ -101,7 +102,8 @@ impl Turn {
     }
 
     fn by_default(&self) -> ScriptedTurn {
-        let (done, work) = (outcome("done", "Scripted."), &self.context.work);
+        let done = outcome("done", "Scripted.");
+        let work = &self.context.work;
         let revised = |old: &Option<String>| format!("{}Revised.\n", old.as_deref().unwrap());
         match self.name.split(' ').collect::<Vec<_>>()[..] {
             ["draft", "spec"] => drafting("# Spec\n", done),
@@ -146,7 +148,8 @@ impl Team {
     }
 
     fn control(&self) -> Control {
-        let (rules, turns) = (self.rules.clone(), self.turns.clone());
+        let rules = self.rules.clone();
+        let turns = self.turns.clone();
         Control::default().scripted(move |letter: &Letter, context: &TurnContext| {
             let request = json!(letter.message);
             let words = [&request["type"], &request["mode"], &request["round"], &request["task"]];

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use super::{
     Agent, Call, Powers, Profile, State, dialect, permission, state::folder_from, trouble,
 };
-use crate::agents::{Details, Failure, Usage};
 use crate::{
+    agents::{Details, Failure, Usage},
     process::{Activity, Ending, Launch},
     sandbox::{Access, Tool},
 };
@@ -165,7 +165,8 @@ impl Agent for Claude {
         }
         let mut content = Vec::new();
         for picture in &call.controls.pictures {
-            let (media_type, data) = (&picture.media_type, picture.base64(call.checkout)?);
+            let media_type = &picture.media_type;
+            let data = picture.base64(call.checkout)?;
             let source = json!({"type": "base64", "media_type": media_type, "data": data});
             content.push(json!({"type": "image", "source": source}));
         }

@@ -10,8 +10,10 @@ use serde_json::Value;
 use super::{
     Agent, Call, Powers, Profile, State, dialect, first_text, state::folder_from, trouble,
 };
-use crate::agents::{Details, Failure, Usage};
-use crate::process::{Activity, Ending, Launch};
+use crate::{
+    agents::{Details, Failure, Usage},
+    process::{Activity, Ending, Launch},
+};
 
 /// Without the last, it would try an API that it cannot reach until the turn's time is up.
 ///
@@ -171,9 +173,10 @@ impl Agent for Codex {
             Some(Err(error)) => error,
             None => self.retrying.as_ref()?,
         };
-        Some(Err(match error.contains(NO_PLAN) || error.contains(trouble::BILLING) {
-            true => Failure::Broken(trouble::detail(error)),
-            false => trouble::classify(None, None, error, &ZonedDateTime::now()),
+        Some(Err(if error.contains(NO_PLAN) || error.contains(trouble::BILLING) {
+            Failure::Broken(trouble::detail(error))
+        } else {
+            trouble::classify(None, None, error, &ZonedDateTime::now())
         }))
     }
 

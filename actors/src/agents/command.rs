@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Agent, Call, Profile, extract};
-use crate::agents::{Details, Failure, Usage};
 use crate::{
+    agents::{Details, Failure, Usage},
     process::{Activity, Ending, Launch, Tail},
     secrets::redact_json,
 };

@@ -3,8 +3,10 @@
 use serde_json::{Deserializer, Value};
 use spar_mailbox_schemas::{Invalid, Kind, Message};
 
-use crate::agents::Failure;
-use crate::secrets::{redact, redact_json};
+use crate::{
+    agents::Failure,
+    secrets::{redact, redact_json},
+};
 
 /// The most bytes in a reply, with the prose around it.
 pub const MAX_REPLY: usize = 4 << 20;

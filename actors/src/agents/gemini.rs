@@ -4,8 +4,10 @@
 use std::{fs, io, path::Path};
 
 use super::{Agent, Call, Powers, Profile, State, acp::Acp, state::folder_from};
-use crate::agents::{Details, Failure, Usage};
-use crate::process::{Activity, Ending, Launch};
+use crate::{
+    agents::{Details, Failure, Usage},
+    process::{Activity, Ending, Launch},
+};
 
 /// Its plan mode is not read-only, because the model can leave it.
 const READ_ONLY: &str = r#"

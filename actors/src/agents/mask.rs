@@ -14,10 +14,8 @@ impl Mask {
     pub fn over(checkout: &Path, names: &[&str]) -> io::Result<Self> {
         let mut mask = Self(Vec::new());
         for name in names.iter().filter(|name| checkout.join(name).symlink_metadata().is_ok()) {
-            let (own, masked) = (
-                checkout.join(name),
-                checkout.join(format!("{name}.masked-{}", Uuid::new_v4().simple())),
-            );
+            let own = checkout.join(name);
+            let masked = checkout.join(format!("{name}.masked-{}", Uuid::new_v4().simple()));
             fs::rename(&own, &masked)?;
             mask.0.push((own, masked));
         }
@@ -28,6 +26,8 @@ impl Mask {
 impl Drop for Mask {
     fn drop(&mut self) {
         // If this fails, the lead finds the checkout changed, and voids the review.
-        self.0.iter().for_each(|(own, masked)| _ = fs::rename(masked, own));
+        for (own, masked) in &self.0 {
+            let _ = fs::rename(masked, own);
+        }
     }
 }

@@ -17,15 +17,15 @@ mod trouble;
 
 use std::{io, path::Path, time::Duration};
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use spar_mailbox_schemas::{Kind, Letter};
-
-use crate::process::{Activity, Ending, Launch, Timeouts};
 pub use controls::{Controls, Picture, Tier};
 pub use permission::serve_permission;
 pub use report::{Details, Failure, Usage};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use spar_mailbox_schemas::{Kind, Letter};
 pub use state::State;
+
+use crate::process::{Activity, Ending, Launch, Timeouts};
 
 /// How long an agent that does not stream may be silent while its model thinks.
 const SILENT_THOUGHT: Duration = Duration::from_mins(10);
@@ -271,6 +271,8 @@ fn first_text(line: &str, places: &[&str]) -> Option<String> {
 #[cfg(test)]
 fn after<A: Agent + Default>(lines: &[Value]) -> A {
     let mut agent = A::default();
-    lines.iter().for_each(|line| agent.read(&line.to_string()));
+    for line in lines {
+        agent.read(&line.to_string());
+    }
     agent
 }

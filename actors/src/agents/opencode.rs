@@ -12,8 +12,8 @@ use super::{
     state::{entries, folder_from},
     trouble,
 };
-use crate::agents::{Details, Failure, Usage};
 use crate::{
+    agents::{Details, Failure, Usage},
     process::{Activity, Ending, Launch},
     sandbox::Access,
 };
@@ -62,7 +62,9 @@ impl Agent for Opencode {
         let login = (data.1.join("auth.json"), data.0.join("auth.json"));
         let mut state = State::with_variables(keys);
         state.folders = vec![settings.0.clone(), data.0];
-        state.paths.extend(login.1.is_file().then_some((login.0, Access::Cache(login.1))));
+        if login.1.is_file() {
+            state.paths.push((login.0, Access::Cache(login.1)));
+        }
         for path in entries(&settings.0) {
             let usual = settings.1.join(path.file_name().unwrap_or_default());
             let real = path.canonicalize().unwrap_or(path);
@@ -100,7 +102,7 @@ impl Agent for Opencode {
         let part = &event["part"];
         match event["type"].as_str() {
             Some("step_start") => {
-                (self.said, self.is_in_step, self.reason) = (String::new(), true, None)
+                (self.said, self.is_in_step, self.reason) = (String::new(), true, None);
             }
             Some("text") => self.said += part["text"].as_str().unwrap_or_default(),
             Some("step_finish") => {
@@ -126,11 +128,13 @@ impl Agent for Opencode {
                     ),
                     output_tokens: add(self.usage.output_tokens, &["/output", "/reasoning"]),
                 };
-                (self.is_in_step, self.reason, self.error) =
-                    (false, part["reason"].as_str().map(Into::into), None);
+                self.is_in_step = false;
+                self.reason = part["reason"].as_str().map(Into::into);
+                self.error = None;
             }
             Some("tool_use") => {
-                let (state, tool) = (&part["state"], part["tool"].as_str().unwrap_or_default());
+                let state = &part["state"];
+                let tool = part["tool"].as_str().unwrap_or_default();
                 let error = state["error"].as_str().unwrap_or_default();
                 if ["rejected permission", "specified a rule"]
                     .iter()

@@ -43,7 +43,8 @@ pub fn serve_permission(permits: impl Fn(&Path) -> bool) -> io::Result<()> {
 fn paths_in(request: &Value) -> Option<Vec<PathBuf>> {
     // A request that comes from one of the user's own `ask` rules has none.
     request.get("permission_suggestions")?;
-    let (folder, input) = (Path::new(request["cwd"].as_str()?), &request["tool_input"]);
+    let folder = Path::new(request["cwd"].as_str()?);
+    let input = &request["tool_input"];
     match request["tool_name"].as_str()? {
         "Edit" | "Write" => Some(vec![folder.join(input["file_path"].as_str()?)]),
         "Bash" => {

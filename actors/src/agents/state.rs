@@ -66,8 +66,8 @@ impl State {
 
     /// With the variables that `file` names as the first group of `pattern`.
     pub(super) fn named_in(mut self, file: &Path, pattern: &str) -> Self {
-        let (text, pattern) =
-            (fs::read_to_string(file), Regex::new(pattern).expect("a valid pattern"));
+        let text = fs::read_to_string(file);
+        let pattern = Regex::new(pattern).expect("a valid pattern");
         self.env
             .extend(pattern.captures_iter(&text.unwrap_or_default()).map(|found| found[1].into()));
         self

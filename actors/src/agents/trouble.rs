@@ -7,8 +7,7 @@ use jiff::{
 };
 use regex_lite::{Captures, Regex};
 
-use crate::agents::Failure;
-use crate::secrets::redact;
+use crate::{agents::Failure, secrets::redact};
 
 const LIMIT: &str =
     r"(usage|rate|session|weekly|hour|your)[ _]limit|too many requests|quota|resource.exhausted";

@@ -33,7 +33,8 @@ impl<In, Out: Serialize> Encoder<Out> for Codec<In> {
     fn encode(&mut self, frame: Out, buffer: &mut BytesMut) -> io::Result<()> {
         let bytes = bincode::serde::encode_to_vec(frame, bounded()).map_err(io::Error::other)?;
         if bytes.len() > MAX_FRAME {
-            let (size, limit) = (bytes.len() >> 20, MAX_FRAME >> 20);
+            let size = bytes.len() >> 20;
+            let limit = MAX_FRAME >> 20;
             return Err(io::Error::other(format!("a frame of {size} MiB is over {limit} MiB")));
         }
         self.lengths.encode(bytes::Bytes::from(bytes), buffer)

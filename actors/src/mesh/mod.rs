@@ -7,13 +7,12 @@ mod host;
 
 use std::{io, process::Stdio, sync::OnceLock, time::Duration};
 
+pub use host::host;
 use serde::{Deserialize, Serialize};
 use spar_mailbox_schemas::{Address, Letter};
 use tokio::{process::Child, time::timeout};
 
 pub use crate::link::{Link, MAX_FRAME};
-pub use host::host;
-
 use crate::{
     process::{Launcher, STOP_LIMIT},
     turn::{Report, Turn},

@@ -56,7 +56,8 @@ mod tests {
 
     #[test]
     fn a_long_gap_between_readings_counts_as_a_short_one() {
-        let (mut clock, start) = (Clock::NEW, Instant::now());
+        let mut clock = Clock::NEW;
+        let start = Instant::now();
         let readings = [0, 400, 900, 3_600_900, 3_601_000]
             .map(|millis| clock.read(start + Duration::from_millis(millis)).as_millis());
         assert_eq!(readings, [0, 400, 900, 1900, 2000]);
@@ -64,7 +65,9 @@ mod tests {
 
     #[test]
     fn a_nap_counts_in_full_and_a_freeze_hardly_more() {
-        let (mut clock, start, seconds) = (Clock::NEW, Instant::now(), Duration::from_secs);
+        let mut clock = Clock::NEW;
+        let start = Instant::now();
+        let seconds = Duration::from_secs;
         clock.read(start);
         assert_eq!(clock.nap(start, seconds(100)), seconds(5));
         assert_eq!(clock.read(start + seconds(5)), seconds(5));

@@ -36,7 +36,8 @@ pub async fn keep() -> io::Result<()> {
     let mut deaths = signal(SignalKind::child())?;
     let mut terminated = signal(SignalKind::terminate())?;
     let Some(ToKeeper::Start(launch, policy)) = link.receive().await? else { return Ok(()) };
-    let (grace, scratch) = (GRACE + launch.grace, launch.scratch.clone());
+    let grace = GRACE + launch.grace;
+    let scratch = launch.scratch.clone();
     let Program { pid, mut confinement, stdin } = match start(launch, policy.as_deref()) {
         Ok(program) => program,
         Err(error) => return link.send(Ending::NotStarted(error.to_string())).await,
@@ -46,7 +47,8 @@ pub async fn keep() -> io::Result<()> {
         _ = link.receive() => None,
         _ = terminated.recv() => None,
     };
-    let (deadline, tool) = (Instant::now() + grace, confinement.as_mut().map(|own| &mut own.tool));
+    let deadline = Instant::now() + grace;
+    let tool = confinement.as_mut().map(|own| &mut own.tool);
     drop(stdin);
     if ending.is_none() {
         stop(pid, tool.as_deref(), grace, &mut deaths).await;
@@ -99,7 +101,9 @@ fn start(mut launch: Launch, policy: Option<&Policy>) -> io::Result<Program> {
     let confinement = policy.map(|policy| Confinement::around(&mut launch, policy)).transpose()?;
     let (program, args) = launch.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
-    policy.iter().for_each(|policy| Confinement::limit_variables(&mut command, policy));
+    if let Some(policy) = &policy {
+        Confinement::limit_variables(&mut command, policy);
+    }
     command
         .args(args)
         .current_dir(&launch.folder)

@@ -70,7 +70,8 @@ impl Tail {
             && let Some(oldest) = self.lines.pop_front()
         {
             self.size -= oldest.len() + 1;
-            (self.cut, spare) = (true, oldest);
+            self.cut = true;
+            spare = oldest;
         }
         self.size += kept.len() + 1;
         kept.clone_into(&mut spare);
@@ -134,7 +135,8 @@ mod tests {
 
     #[test]
     fn lines_survive_chunks_crlf_and_bad_bytes() {
-        let (mut lines, mut seen) = (Lines::default(), Vec::new());
+        let mut lines = Lines::default();
+        let mut seen = Vec::new();
         for chunk in [&b"caf\xc3"[..], b"\xa9\r\n\n\xff\nlast"] {
             lines.push(chunk, |line| seen.push(line.to_owned()));
         }
@@ -144,7 +146,8 @@ mod tests {
 
     #[test]
     fn an_endless_line_is_cut_and_marked() {
-        let (mut lines, mut seen) = (Lines::default(), Vec::new());
+        let mut lines = Lines::default();
+        let mut seen = Vec::new();
         lines.push(&vec![b'x'; MAX_LINE + 9], |_| panic!("no line has ended"));
         lines.push(b"x\nnext\n", |line| seen.push(line.replace('x', "")));
         assert_eq!(seen, [" [spar: line cut at 16 MiB]", "net"]);
@@ -153,7 +156,9 @@ mod tests {
     #[test]
     fn a_tail_keeps_the_end_and_says_so() {
         let mut tail = Tail::new(8);
-        ["one", "two"].iter().for_each(|line| tail.push(line));
+        for line in &["one", "two"] {
+            tail.push(line);
+        }
         assert_eq!(tail.text(), "one\ntwo");
         tail.push("ééééé!");
         assert_eq!(tail.text(), "[spar: earlier output cut]\nééé!");

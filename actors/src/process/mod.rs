@@ -14,14 +14,14 @@ mod watch;
 
 use std::{fmt, time::Duration};
 
-use serde::{Deserialize, Serialize};
-
-pub use crate::launch::Launch;
 pub use awake::time_awake;
 pub use keeper::keep;
 pub use launcher::{GIT_LOCATIONS, Launcher};
 pub use lines::{Log, Tail};
+use serde::{Deserialize, Serialize};
 pub use watch::{Activity, Stream, Watcher};
+
+pub use crate::launch::Launch;
 
 /// The hidden subcommand that must call [`keep`].
 pub const SUBCOMMAND: &str = "__keeper";

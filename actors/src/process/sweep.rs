@@ -36,7 +36,9 @@ where
     F: Future<Output = Option<Vec<Pid>>>,
 {
     let deadline = Instant::now() + grace;
-    let (mut warned, mut was_empty, mut kills) = (HashSet::new(), false, 0);
+    let mut warned = HashSet::new();
+    let mut was_empty = false;
+    let mut kills = 0;
     while let Some(alive) = find().await {
         // One search can miss a process that is just being forked, or is starting its program.
         if (alive.is_empty() && was_empty) || kills == KILL_ROUNDS {
@@ -128,7 +130,8 @@ mod tests {
     #[tokio::test]
     async fn a_process_that_one_search_misses_is_still_ended() {
         let mut child = Command::new("sleep").arg("20").spawn().unwrap();
-        let (pid, searches) = (Pid::from_raw(child.id().cast_signed()), Cell::new(0));
+        let pid = Pid::from_raw(child.id().cast_signed());
+        let searches = Cell::new(0);
         let find = || async {
             searches.set(searches.get() + 1);
             Some(if searches.get() == 2 { vec![pid] } else { Vec::new() })

@@ -93,7 +93,8 @@ impl Launcher {
         let mut out = Pipe::new(Stream::Out, keeper.stdout.take());
         let mut err = Pipe::new(Stream::Err, keeper.stderr.take());
         let mut clock = Clock::start(timeouts);
-        let (mut stopped_as, stop_limit) = (None, STOP_LIMIT + launch.grace);
+        let mut stopped_as = None;
+        let stop_limit = STOP_LIMIT + launch.grace;
         // If the keeper is dead or frozen, the loop below finds out.
         let _ = timeout(timeouts.silence, link.send(ToKeeper::Start(launch, policy.map(Box::new))))
             .await;
@@ -166,7 +167,8 @@ impl Clock {
     }
 
     fn check(&mut self, activity: Activity) -> Option<Ending> {
-        let (now, Timeouts { silence, total }) = (time_awake(), self.timeouts);
+        let now = time_awake();
+        let Timeouts { silence, total } = self.timeouts;
         self.linger_until = self.linger_until.filter(|&until| until > now);
         match activity {
             Activity::Finished => Some(Ending::Reaped),

@@ -86,7 +86,8 @@ where
     A: Handles<Asked<R>, Reply = Option<Answer<R::Reply>>>,
     R: Request<Reply: Into<Message> + Send>,
 {
-    let (actor, folder) = (actor.clone(), turn.folder.clone());
+    let actor = actor.clone();
+    let folder = turn.folder.clone();
     let asked = Asked { from: letter.from.clone(), to: letter.to.clone(), request, turn };
     let report = async move {
         let Answer { reply, usage, details } = actor.ask(asked).await.ok()??;

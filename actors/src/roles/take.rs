@@ -138,7 +138,9 @@ async fn answer(
     let reply = said.and_then(|text| extract::reply(&text));
     let mut details = session.agent.details();
     let checkout = format!("{}/", turn.checkout.display());
-    details.denials.iter_mut().for_each(|denial| *denial = redact(denial.replace(&checkout, "")));
+    for denial in &mut details.denials {
+        *denial = redact(denial.replace(&checkout, ""));
+    }
     Ok(Some(Answer { reply, usage: session.agent.usage(), details }))
 }
 

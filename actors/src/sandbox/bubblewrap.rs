@@ -37,7 +37,9 @@ impl Files {
 }
 
 pub fn wrap(bwrap: &Path, launch: &mut Launch, policy: &Policy) -> io::Result<Files> {
-    let (status, mut contents, mut last) = (tempfile::tempfile()?, Vec::new(), Vec::new());
+    let status = tempfile::tempfile()?;
+    let mut contents = Vec::new();
+    let mut last = Vec::new();
     let mut args = vec![text(bwrap), "--json-status-fd".into(), inheritable(&status)?];
     let has_namespace = !policy.is_open();
     let flags = if has_namespace { SHUT } else { OPEN }.split(' ');
@@ -96,7 +98,7 @@ fn file_with(text: &str) -> io::Result<File> {
     file.rewind().map(|()| file)
 }
 
-/// Its number. A keeper starts no other program that could get it.
+/// Lets a child inherit `file`, and gives its descriptor. A keeper starts no other program that could get it.
 fn inheritable(file: &File) -> io::Result<String> {
     fcntl(file, FcntlArg::F_SETFD(FdFlag::empty()))?;
     Ok(file.as_raw_fd().to_string())

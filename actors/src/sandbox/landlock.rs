@@ -17,23 +17,16 @@ use rustix::thread::{
     CapabilitySet, capabilities, remove_capability_from_bounding_set, set_capabilities,
 };
 
-use super::{Access, Policy};
+use super::{Access, Policy, Right};
 
 /// With these, root could read other processes' variables.
 const DROPPED: CapabilitySet =
     CapabilitySet::SYS_ADMIN.union(CapabilitySet::SYS_PTRACE).union(CapabilitySet::PERFMON);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Level {
-    Nothing,
-    Read,
-    Write,
-}
-
 /// The program can also change the folders `own`.
 pub fn spawn(command: &mut Command, policy: &Policy, own: &[&Path]) -> io::Result<Child> {
-    let mut rules = Vec::from_iter(own.iter().map(|folder| (folder.into(), Level::Write)));
-    add_rules(policy, "/".as_ref(), Level::Nothing, &mut rules);
+    let mut rules = Vec::from_iter(own.iter().map(|folder| (folder.into(), Right::Write)));
+    add_rules(policy, "/".as_ref(), Right::Nothing, &mut rules);
     // A thread's limits pass to what it starts, and the keeper keeps its own rights.
     std::thread::scope(|scope| {
         let thread = scope.spawn(|| {
@@ -45,9 +38,10 @@ pub fn spawn(command: &mut Command, policy: &Policy, own: &[&Path]) -> io::Resul
     })
 }
 
-fn restrict(rules: &[(PathBuf, Level)]) -> Result<(), landlock::RulesetError> {
+fn restrict(rules: &[(PathBuf, Right)]) -> Result<(), landlock::RulesetError> {
     let paths = |wanted| rules.iter().filter(move |rule| rule.1 == wanted).map(|rule| &rule.0);
-    let (read, all) = (AccessFs::from_read(ABI::V3), AccessFs::from_all(ABI::V3));
+    let read = AccessFs::from_read(ABI::V3);
+    let all = AccessFs::from_all(ABI::V3);
     Ruleset::default()
         // The first version lets no file be moved from one folder to another.
         .set_compatibility(CompatLevel::HardRequirement)
@@ -56,15 +50,17 @@ fn restrict(rules: &[(PathBuf, Level)]) -> Result<(), landlock::RulesetError> {
         .handle_access(all)?
         .create()?
         .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
-        .add_rules(path_beneath_rules(paths(Level::Read), read))?
-        .add_rules(path_beneath_rules(paths(Level::Write), all))?
+        .add_rules(path_beneath_rules(paths(Right::Read), read))?
+        .add_rules(path_beneath_rules(paths(Right::Write), all))?
         .restrict_self()
         .map(drop)
 }
 
 fn drop_capabilities() -> io::Result<()> {
     // Only root may do this, and only root would get them back by starting a program.
-    DROPPED.iter().for_each(|one| _ = remove_capability_from_bounding_set(one));
+    for one in DROPPED.iter() {
+        let _ = remove_capability_from_bounding_set(one);
+    }
     let mut held = capabilities(None)?;
     for set in [&mut held.effective, &mut held.permitted, &mut held.inheritable] {
         set.remove(DROPPED);
@@ -72,21 +68,19 @@ fn drop_capabilities() -> io::Result<()> {
     Ok(set_capabilities(None, held)?)
 }
 
-/// Those for `path` and all below it, which already has `granted`.
-fn add_rules(policy: &Policy, path: &Path, granted: Level, rules: &mut Vec<(PathBuf, Level)>) {
-    let own = policy.at(path).and_then(level).unwrap_or(Level::Nothing);
+/// Adds the rules for `path` and all below it. A rule further up gives it `granted` already.
+fn add_rules(policy: &Policy, path: &Path, granted: Right, rules: &mut Vec<(PathBuf, Right)>) {
+    let own = policy.at(path).and_then(right).unwrap_or(Right::Nothing);
     let below = policy.below(path).filter(|(path, _)| path.exists());
-    let levels: Vec<_> = below.filter_map(|(_, access)| level(access)).chain([own]).collect();
-    let least = levels.iter().copied().min().unwrap_or(own);
+    let rights: Vec<_> = below.filter_map(|(_, access)| right(access)).chain([own]).collect();
+    let least = rights.iter().copied().min().unwrap_or(own);
     if least > granted {
         rules.push((path.into(), least));
     }
-    if levels.iter().any(|level| *level > least) {
+    if rights.iter().any(|right| *right > least) {
         let entries = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
         // The folder may be one that can be entered and not listed.
-        let named = policy.below(path).filter_map(|(below, _)| {
-            below.ancestors().find(|step| step.parent() == Some(path)).map(PathBuf::from)
-        });
+        let named = policy.entries_toward(path);
         let entries: std::collections::BTreeSet<_> = entries.chain(named).collect();
         // A rule for a link would be one for its target.
         for entry in entries.iter().filter(|entry| !entry.is_symlink()) {
@@ -95,12 +89,12 @@ fn add_rules(policy: &Policy, path: &Path, granted: Level, rules: &mut Vec<(Path
     }
 }
 
-fn level(access: &Access) -> Option<Level> {
+fn right(access: &Access) -> Option<Right> {
     match access {
-        Access::Write => Some(Level::Write),
-        Access::Read | Access::Copy => Some(Level::Read),
+        Access::Write => Some(Right::Write),
+        Access::Read | Access::Copy => Some(Right::Read),
         Access::Hidden | Access::Private | Access::Text(_) | Access::Cache(_) => {
-            Some(Level::Nothing)
+            Some(Right::Nothing)
         }
         Access::Link(_) | Access::Kept => None,
     }
@@ -127,13 +121,13 @@ mod tests {
             (at("tool/key"), Access::Hidden),
         ]);
         let mut rules = Vec::new();
-        add_rules(&policy, folder.path(), Level::Nothing, &mut rules);
+        add_rules(&policy, folder.path(), Right::Nothing, &mut rules);
         let expected = [
-            ("cache", Level::Write),
-            ("papers", Level::Read),
-            ("papers/out", Level::Write),
-            ("tool/store", Level::Write),
+            ("cache", Right::Write),
+            ("papers", Right::Read),
+            ("papers/out", Right::Write),
+            ("tool/store", Right::Write),
         ];
-        assert_eq!(rules, expected.map(|(path, level)| (at(path), level)));
+        assert_eq!(rules, expected.map(|(path, right)| (at(path), right)));
     }
 }

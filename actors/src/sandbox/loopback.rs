@@ -53,7 +53,8 @@ impl SharedLoopback {
             BufReader::new(output).read_line(&mut pid).await?;
         }
         let open = |name| File::open(format!("/proc/{}/ns/{name}", pid.trim()));
-        let (user, net) = (open("user"), open("net"));
+        let user = open("user");
+        let net = open("net");
         let said = child.wait_with_output().await?.stderr;
         if !said.is_empty() && pid.is_empty() {
             return Err(io::Error::other(String::from_utf8_lossy(&said).trim()));
@@ -77,7 +78,8 @@ impl SharedLoopback {
 #[cfg(target_os = "linux")]
 pub(super) fn join(paths: &[PathBuf; 2]) -> io::Result<()> {
     use nix::sched::{CloneFlags, setns};
-    let (user, net) = (File::open(&paths[0])?, File::open(&paths[1])?);
+    let user = File::open(&paths[0])?;
+    let net = File::open(&paths[1])?;
     setns(user, CloneFlags::CLONE_NEWUSER)?;
     Ok(setns(net, CloneFlags::CLONE_NEWNET)?)
 }

@@ -94,16 +94,18 @@ impl Mirror {
 
     /// What is in the user's `folder`, and what a strict policy adds there.
     fn entries(&self, folder: &Path) -> BTreeSet<PathBuf> {
-        let there = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        let added = self.policy.below(folder).filter(|_| !self.policy.is_open());
-        let added =
-            added.filter_map(|(path, _)| path.ancestors().find(|it| it.parent() == Some(folder)));
-        there.chain(added.map(Into::into)).collect()
+        let there = fs::read_dir(folder).into_iter().flatten().flatten();
+        let mut entries: BTreeSet<_> = there.map(|entry| entry.path()).collect();
+        if !self.policy.is_open() {
+            entries.extend(self.policy.entries_toward(folder));
+        }
+        entries
     }
 
     fn variables(&self) -> Vec<(String, String)> {
         let copy_of = |real: &Path| self.folders.iter().find(|(it, _)| it == real).map(|it| &it.1);
-        let (home, root) = (&self.policy.home, text(&self.root));
+        let home = &self.policy.home;
+        let root = text(&self.root);
         let is_strict = !self.policy.is_open();
         let inherited = |name: &str| {
             std::env::var(name).ok().filter(|_| self.policy.env.iter().any(|own| own == name))
@@ -155,7 +157,8 @@ impl Drop for Mirror {
                 continue;
             }
             for entry in fs::read_dir(own).into_iter().flatten().flatten() {
-                let (made, place) = (entry.path(), real.join(entry.file_name()));
+                let made = entry.path();
+                let place = real.join(entry.file_name());
                 // A login is renewed by a rename, which replaces the link to it.
                 let is_renewed = !self.policy.is_open()
                     && made.is_file()

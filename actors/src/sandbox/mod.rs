@@ -1,6 +1,7 @@
 //! Confining a program: one [`Policy`], which one of several tools enforces.
 
 mod bubblewrap;
+mod confinement;
 mod kept;
 #[cfg(target_os = "linux")]
 mod landlock;
@@ -11,16 +12,12 @@ mod wrapper;
 
 use std::{
     collections::BTreeMap,
-    io,
     path::{Path, PathBuf},
-    process::{Child, Command},
 };
 
-use serde::{Deserialize, Serialize};
-
-use self::{kept::Kept, mirror::Mirror};
-use crate::launch::Launch;
+pub(crate) use confinement::{Confinement, Running};
 pub use loopback::{Loopback, SharedLoopback};
+use serde::{Deserialize, Serialize};
 pub use wrapper::CONTAINER;
 
 /// What a program may reach. It sees no path and no variable that this leaves out.
@@ -83,6 +80,14 @@ pub enum Access {
     Kept,
 }
 
+/// What a tool that can only allow or refuse lets a program do at a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Right {
+    Nothing,
+    Read,
+    Write,
+}
+
 impl Policy {
     /// With no network, variable or path.
     pub fn new(tool: Tool, home: PathBuf) -> Self {
@@ -141,6 +146,14 @@ impl Policy {
         after.take_while(move |(path, _)| path.starts_with(folder))
     }
 
+    /// The entries of `folder` that lead to one of the policy's paths, whether or not they exist.
+    fn entries_toward<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = PathBuf> {
+        let entry = move |path: &Path| {
+            path.ancestors().find(|step| step.parent() == Some(folder)).map(Into::into)
+        };
+        self.below(folder).filter_map(move |(path, _)| entry(path))
+    }
+
     /// Whether something in `folder` is not to be changed.
     fn splits(&self, folder: &Path) -> bool {
         self.below(folder).any(|(path, access)| {
@@ -151,7 +164,7 @@ impl Policy {
         })
     }
 
-    /// The paths that take any doing, parents first.
+    /// The paths that need a mount of their own, parents first.
     fn mounts(&self) -> BTreeMap<&Path, &Access> {
         use Access::*;
         let mut mounts = BTreeMap::<&Path, &Access>::new();
@@ -167,78 +180,11 @@ impl Policy {
                 (Read | Write | Hidden, _) | (_, Some(Read)) => path.exists(),
                 (Private | Cache(_), _) => true,
             };
-            mounts.extend(is_needed.then_some((&**path, access)));
+            if is_needed {
+                mounts.insert(path, access);
+            }
         }
         mounts
-    }
-}
-
-/// What a keeper holds for as long as its program is confined.
-pub(crate) struct Confinement {
-    pub tool: Running,
-    _kept: Vec<Kept>,
-    mirror: Option<Mirror>,
-}
-
-pub(crate) enum Running {
-    Bubblewrap(bubblewrap::Files),
-    Wrapper {
-        _scratch: tempfile::TempDir,
-    },
-    /// The program is the keeper's own child.
-    Directly,
-}
-
-impl Confinement {
-    /// Changes `launch` to go through the policy's tool.
-    pub fn around(launch: &mut Launch, policy: &Policy) -> io::Result<Self> {
-        let needs_mirror =
-            policy.tool == Tool::Seatbelt || (policy.tool == Tool::Landlock && policy.is_open());
-        let mirror = needs_mirror.then(|| Mirror::make(launch, policy)).transpose()?;
-        let tool = match &policy.tool {
-            Tool::Bubblewrap(bwrap) => {
-                Running::Bubblewrap(bubblewrap::wrap(bwrap, launch, policy)?)
-            }
-            Tool::Seatbelt => {
-                seatbelt::wrap(
-                    launch,
-                    policy,
-                    &Vec::from_iter(mirror.iter().flat_map(Mirror::folders)),
-                );
-                Running::Directly
-            }
-            Tool::Wrapper(own) => {
-                Running::Wrapper { _scratch: wrapper::wrap(own, launch, policy)? }
-            }
-            Tool::Landlock | Tool::None => Running::Directly,
-        };
-        let kept = policy.paths.iter().filter(|(_, access)| **access == Access::Kept);
-        let kept = kept.filter_map(|(path, _)| Kept::as_it_is(path)).collect();
-        Ok(Self { tool, _kept: kept, mirror })
-    }
-
-    /// Starts `command`, which was made from the launch that [`Self::around`] changed.
-    pub fn spawn(&self, command: &mut Command, policy: &Policy) -> io::Result<Child> {
-        match (&policy.tool, &self.mirror) {
-            #[cfg(target_os = "linux")]
-            (Tool::Landlock, Some(mirror)) => landlock::spawn(command, policy, &mirror.folders()),
-            (Tool::Landlock, _) => Err(io::ErrorKind::Unsupported.into()),
-            _ => command.spawn(),
-        }
-    }
-
-    /// The tool does not get the others either, since a program can read its parent's.
-    pub fn limit_variables(command: &mut Command, policy: &Policy) {
-        let is_wrapper = matches!(policy.tool, Tool::Wrapper(_));
-        let is_passed = |name: &str| {
-            name.starts_with("SPAR_MARK")
-                || policy.env.iter().any(|own| own == name)
-                || (is_wrapper
-                    && wrapper::OWN_VARIABLES.iter().any(|start| name.starts_with(start)))
-        };
-        command
-            .env_clear()
-            .envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_passed)));
     }
 }
 
@@ -256,7 +202,9 @@ mod tests {
     fn nothing_is_made_where_it_would_change_or_cannot_join_the_real_files() {
         let folder = tempfile::tempdir().unwrap();
         let at = |path: &str| folder.path().join(path);
-        ["open", "shut"].iter().for_each(|name| fs::create_dir(at(name)).unwrap());
+        for name in &["open", "shut"] {
+            fs::create_dir(at(name)).unwrap();
+        }
         let mut policy = Policy::new(Tool::Seatbelt, at("home"));
         for (path, access) in [
             ("home", Private),

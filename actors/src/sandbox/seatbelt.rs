@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Access, Policy, text};
+use super::{Access, Policy, Right, text};
 use crate::launch::Launch;
 
 /// Later rules override earlier ones. Other programs' services could start a process outside.
@@ -33,13 +33,6 @@ const NO_NETWORK: &str = r#"(deny network-outbound (remote ip))
 (deny mach-lookup (global-name "com.apple.SecurityServer"))
 "#;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Right {
-    Nothing,
-    Read,
-    Write,
-}
-
 /// The program can also change the folders `own`.
 pub fn wrap(launch: &mut Launch, policy: &Policy, own: &[&Path]) {
     let start = ["/usr/bin/sandbox-exec".into(), "-p".into(), profile(policy, own)];
@@ -56,7 +49,8 @@ fn profile(policy: &Policy, own: &[&Path]) -> String {
         profile.extend([SHUT, if policy.network { NETWORK } else { NO_NETWORK }]);
     }
     let rights = rights(policy, own);
-    let (mut listed, mut pinned) = (BTreeSet::new(), BTreeSet::new());
+    let mut listed = BTreeSet::new();
+    let mut pinned = BTreeSet::new();
     for (path, right) in &rights {
         let rules: &[_] = match right {
             Right::Nothing => &["deny file-read-data file-write*"],
@@ -120,7 +114,8 @@ mod tests {
         symlink("private/tmp", root.join("tmp")).unwrap();
         let mut policy = Policy::new(Tool::Seatbelt, root.join("home"));
         policy.paths.extend([(root.join("tmp"), Access::Private), (work, Access::Write)]);
-        let (profile, root) = (profile(&policy, &[]), root.display());
+        let profile = profile(&policy, &[]);
+        let root = root.display();
         let places = [
             format!(r#"(deny file-read-data file-write* (subpath "{root}/private/tmp"))"#),
             format!(r#"network-outbound (subpath "{root}/private/tmp/runs/a \"b\""))"#),

@@ -17,7 +17,8 @@ pub const OWN_VARIABLES: [&str; 6] =
     ["DOCKER_", "CONTAINER", "PODMAN_", "DEVCONTAINER", "XDG_", "DBUS_SESSION"];
 
 pub fn wrap(own: &[String], launch: &mut Launch, policy: &Policy) -> io::Result<tempfile::TempDir> {
-    let (scratch, mut command) = (tempfile::tempdir()?, Vec::new());
+    let scratch = tempfile::tempdir()?;
+    let mut command = Vec::new();
     for part in own {
         match part.as_str() {
             CONTAINER => command.extend(container_flags(launch, policy, scratch.path())?),
@@ -72,10 +73,8 @@ fn container_flags(launch: &Launch, policy: &Policy, scratch: &Path) -> io::Resu
     // The flag's value is a row of CSV.
     let field = |name, path: &Path| format!("\"{name}={}\"", text(path).replace('"', "\"\""));
     for (number, (path, access)) in policy.mounts().into_iter().enumerate() {
-        let (bind, copy) = (
-            |source| format!("bind,{}", field("source", source)),
-            scratch.join(number.to_string()),
-        );
+        let bind = |source| format!("bind,{}", field("source", source));
+        let copy = scratch.join(number.to_string());
         let kind = match access {
             Access::Read => bind(path) + ",readonly",
             Access::Write => bind(path),

@@ -33,7 +33,7 @@ pub fn known() -> Arc<Secrets> {
     KNOWN.read().unwrap_or_else(PoisonError::into_inner).clone()
 }
 
-/// Adds to those. None is forgotten, since an old value may still be in a worktree.
+/// Adds to the known secrets. None is forgotten, since an old value may still be in a worktree.
 pub fn learn(mut more: Vec<Secret>) {
     let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
     more.retain(|secret| !known.all().contains(secret));

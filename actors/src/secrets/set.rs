@@ -170,7 +170,9 @@ mod tests {
         let secrets = secrets();
         for (text, size) in texts.iter().flat_map(|text| (1..40).map(move |size| (text, size))) {
             let mut search = secrets.search();
-            [&[b'\n'; 99], &text[..]].concat().chunks(size).for_each(|part| search.push(part));
+            for part in [&[b'\n'; 99], &text[..]].concat().chunks(size) {
+                search.push(part);
+            }
             assert_eq!(search.finish(), [(&secrets.all[0], 100)], "{text:?}");
         }
     }

@@ -42,7 +42,7 @@ use crate::{
         task::Ticket,
     },
     repo::{Change, Repo},
-    workflows::panel::consolidate::locate,
+    workflows::panel::location::locate,
 };
 
 const NO_DESCRIPTION: &str = "A change with no description. Judge it by what it does.";
@@ -83,7 +83,8 @@ struct CaseRepo<'a> {
 
 impl Calibrator {
     pub async fn of_patches(source: Repo, patches: Patches) -> Result<Self> {
-        let (mut cases, mut faults) = (Vec::new(), Vec::new());
+        let mut cases = Vec::new();
+        let mut faults = Vec::new();
         for patch in patches.patches {
             let file = patch.file.clone();
             match apply(&source, patch).await {
@@ -111,7 +112,8 @@ impl Calibrator {
                 continue;
             };
             let name = format!("{id:.8} {}", headline(subject, 50));
-            let (before, after) = (fixed.clone(), broken.clone());
+            let before = fixed.clone();
+            let after = broken.clone();
             cases.push(Case {
                 name: format!("undo {name}"),
                 before,
@@ -184,12 +186,12 @@ impl Calibrator {
                 scheduler.quota.spend(journal.bill(&run.id)?.total.cost_usd);
             }
         }
-        let reviews = (1..=exam.trials.get()).flat_map(|trial| {
+        let mut reviews = (1..=exam.trials.get()).flat_map(|trial| {
             case_repos.iter().flat_map(move |case_repo| {
                 (0..exam.agents.len()).map(move |agent| (case_repo, agent, trial))
             })
         });
-        let (mut reviews, mut left) = (reviews.clone(), reviews.count());
+        let mut left = reviews.clone().count();
         let review = async |(case_repo, agent, trial): (&CaseRepo, usize, u32), control| {
             (agent, case_repo.review(exam, &exam.agents[agent], trial, &specialists, control).await)
         };
@@ -253,7 +255,9 @@ impl Examination {
             *role = Some(agent.into());
         }
         // Another agent's review would be scored as this one's.
-        config.agents.values_mut().for_each(|entry| entry.fallback = None);
+        for entry in config.agents.values_mut() {
+            entry.fallback = None;
+        }
         // Every finding is kept, and the thresholds are applied when they are scored.
         config.limits.confidence = Confidence::NONE;
         config.review.panel = When::Never;
@@ -263,7 +267,8 @@ impl Examination {
 
 impl CaseRepo<'_> {
     async fn workspace(&self) -> Result<Workspace> {
-        let (mut shared, repo) = (self.journal.lock().await, self.repo.clone());
+        let mut shared = self.journal.lock().await;
+        let repo = self.repo.clone();
         let workspace = match shared.upgrade() {
             Some(journal) => Workspace { repo, journal },
             None => Workspace::of(repo).await?,
@@ -289,7 +294,8 @@ impl CaseRepo<'_> {
                 keeps_apart: true,
                 ..Subject::new(&ticket.id.clone(), ticket, self.head.clone())
             });
-            let (config, base) = (exam.config_for(agent), self.base.clone().into());
+            let config = exam.config_for(agent);
+            let base = self.base.clone().into();
             let job = Job::new(&self.repo, config, kind, base, Options::for_review()).await?;
             Ok(Job { specialists: panel.into(), notify: None, uses_pool: false, ..job })
         };

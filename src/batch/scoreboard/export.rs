@@ -69,11 +69,13 @@ fn fields(pair: &PairScore) -> Vec<(String, String)> {
 
 /// Text that no spreadsheet takes for a formula, even one that splits cells at semicolons.
 fn inert(text: &str) -> String {
-    let guard =
-        |part: &str| match part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']) {
-            true => format!("'{part}"),
-            false => part.into(),
-        };
+    let guard = |part: &str| {
+        if part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']) {
+            format!("'{part}")
+        } else {
+            part.into()
+        }
+    };
     plain(text).replace(['\t', '\n'], " ").split(';').map(guard).collect::<Vec<_>>().join(";")
 }
 

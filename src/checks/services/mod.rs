@@ -8,7 +8,7 @@ use std::{net::TcpListener, path::PathBuf, time::Duration};
 
 use futures_util::future::{join_all, select_all};
 use spar_actors::{
-    process::{Ending, Launch, Timeouts},
+    process::{Ending, Timeouts},
     sandbox::{Access, Policy, SharedLoopback},
     secrets::redact,
 };
@@ -16,9 +16,10 @@ use spar_actors::{
 use self::process::Process;
 use super::{
     Aborted, Checked, Checker,
-    executor::{Executor, STARTS, Script},
+    executor::{Executor, STARTS},
     failures::is_contention,
     programs::not_found,
+    script::{ConfinedLaunch, Script},
 };
 use crate::{
     ecosystems::Environment,
@@ -59,7 +60,9 @@ struct Place {
 impl Running {
     /// Lets a program with this environment and policy use them.
     pub fn give_to(&self, environment: &mut Environment, policy: Option<&mut Policy>) {
-        self.variables.iter().for_each(|(name, value)| environment.set(name, value));
+        for (name, value) in &self.variables {
+            environment.set(name, value);
+        }
         if let Some(policy) = policy.filter(|_| self.failure.is_none()) {
             policy.paths.extend(self.folders.iter().map(|data| (data.clone(), Access::Write)));
             policy.loopback = self.loopback.as_ref().map(|it| it.share(self.processes.is_empty()));
@@ -69,7 +72,8 @@ impl Running {
     /// Stops them. Says what became of each that had ended by itself.
     pub async fn stop(&mut self) -> Vec<String> {
         let stop = async |process: Process| {
-            let (name, has_ended) = (process.name.clone(), process.has_ended());
+            let name = process.name.clone();
+            let has_ended = process.has_ended();
             let Ran { ending, excerpt, .. } = process.stop().await;
             has_ended.then(|| format!("[spar: meanwhile the service {name} {ending}]\n{excerpt}"))
         };
@@ -120,7 +124,8 @@ impl Executor {
 
     async fn start_once(&self, worktree: &Worktree, policy: Option<&Policy>) -> Checked<Running> {
         let services = &self.settings.services;
-        let (mut running, places) = (Running::default(), places(services.len())?);
+        let mut running = Running::default();
+        let places = places(services.len())?;
         for (service, Place { port, data }) in services.values().zip(&places) {
             running.variables.extend(service.variables(*port, data.path()));
             running.folders.push(data.path().into());
@@ -131,8 +136,8 @@ impl Executor {
                 .cannot("make a network for the services")?;
         }
         let launch = |running: &Running, script: Script, port: u16, data: &PathBuf| {
-            let (mut environment, mut policy) =
-                (Environment::for_checks(worktree), policy.cloned());
+            let mut environment = Environment::for_checks(worktree);
+            let mut policy = policy.cloned();
             running.give_to(&mut environment, policy.as_mut());
             environment.set("PORT", port.to_string());
             environment.set("DATA", data.to_string_lossy());
@@ -141,13 +146,13 @@ impl Executor {
         // One may wait for another, so all start before any is waited for.
         let mut waits = Vec::new();
         for ((name, service), Place { port, data }) in services.iter().zip(places) {
-            let (path, stop) =
-                (data.path().to_owned(), service.stop.as_deref().unwrap_or_default());
+            let path = data.path().to_owned();
+            let stop = service.stop.as_deref().unwrap_or_default();
             let script = Script::file(include_str!("service.sh"), &[&service.start, stop]);
-            let (start, policy) = launch(&running, script, port, &path);
-            let grace = if stop.is_empty() { Duration::ZERO } else { STOP_GRACE };
-            let start = Launch { grace, scratch: Some(path.clone()), ..start };
-            running.processes.push(Process::start(self, name, (start, policy), data).await?);
+            let mut start = launch(&running, script, port, &path);
+            start.launch.grace = if stop.is_empty() { Duration::ZERO } else { STOP_GRACE };
+            start.launch.scratch = Some(path.clone());
+            running.processes.push(Process::start(self, name, start, data).await?);
             let script = [service.ready.as_deref().unwrap_or_default()];
             let script = Script::file(include_str!("ready.sh"), &script);
             waits.push((service, launch(&running, script, port, &path)));
@@ -170,7 +175,7 @@ impl Executor {
         running: &Running,
         at: usize,
         service: &Service,
-        wait: (Launch, Option<Policy>),
+        wait: ConfinedLaunch,
     ) -> Checked<Option<(usize, Option<Ran>)>> {
         let usual = Service::TIMEOUT.min(self.settings.timeouts.silence);
         let limit = service.timeout.map_or(usual, |own| own.get());
@@ -200,7 +205,8 @@ impl Executor {
         waited: Option<Ran>,
         policy: Option<&Policy>,
     ) -> CheckRun {
-        let (name, log) = (process.name.clone(), process.log.clone());
+        let name = process.name.clone();
+        let log = process.log.clone();
         let start = &self.settings.services[&name].start;
         let ran = why_not_started(process.stop().await, waited);
         CheckRun {

@@ -2,15 +2,12 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use spar_actors::{
-    process::{Ending, Launch, Timeouts, time_awake},
-    sandbox::Policy,
-};
+use spar_actors::process::{Ending, Timeouts, time_awake};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
-    checks::executor::{Executor, Output},
+    checks::{executor::Executor, output::Output, script::ConfinedLaunch},
     error::Result,
     model::check::Ran,
 };
@@ -31,18 +28,26 @@ impl Process {
     pub async fn start(
         executor: &Executor,
         name: &str,
-        (launch, policy): (Launch, Option<Policy>),
+        ConfinedLaunch { launch, policy }: ConfinedLaunch,
         data: tempfile::TempDir,
     ) -> Result<Self> {
-        let [has_spoken, ended] = [(); 2].map(|()| CancellationToken::new());
+        let has_spoken = CancellationToken::new();
+        let ended = CancellationToken::new();
         let spoke = has_spoken.clone();
         // Its script's first line repeats the command. A wrapper may print before that.
-        let read = move |line: &str| _ = line.starts_with("+ ").then(|| spoke.cancel());
+        let read = move |line: &str| {
+            if line.starts_with("+ ") {
+                spoke.cancel();
+            }
+        };
         let (mut output, log) = Output::create(&executor.folder, &format!("service-{name}"), read)?;
-        let (launcher, cancel) = (executor.repo.launcher().clone(), executor.cancel.child_token());
-        let (stopper, on_end) = (cancel.clone().drop_guard(), ended.clone().drop_guard());
+        let launcher = executor.repo.launcher().clone();
+        let cancel = executor.cancel.child_token();
+        let stopper = cancel.clone().drop_guard();
+        let on_end = ended.clone().drop_guard();
         let task = tokio::spawn(async move {
-            let (_held, started) = ((data, on_end), time_awake());
+            let _held = (data, on_end);
+            let started = time_awake();
             let timeouts = Timeouts { silence: NO_LIMIT, total: NO_LIMIT };
             let ending = launcher.run(launch, policy, timeouts, &cancel, &mut output).await;
             Ran {

@@ -48,7 +48,8 @@ impl Installer {
         worktree: &Worktree,
         files: &Snapshot,
     ) -> Checked<Option<CheckRun>> {
-        let (wanted, copies) = (self.setup_for(worktree), &self.settings.copies);
+        let wanted = self.setup_for(worktree);
+        let copies = &self.settings.copies;
         let Some(mut record) = self.writers_record(worktree, &wanted, files).await? else {
             return Ok(None);
         };
@@ -137,9 +138,10 @@ impl Installer {
     async fn prepare_for_reader(&self, worktree: &Worktree) -> Result<()> {
         let Venvs { users, own } = Venvs::of(worktree);
         let is_elsewhere = self.repo.runs_elsewhere();
-        match users.is_some() && !own.exists() && !is_elsewhere {
-            true => make_venv(worktree, Recipe::Borrowing, false).await,
-            false => Ok(()),
+        if users.is_some() && !own.exists() && !is_elsewhere {
+            make_venv(worktree, Recipe::Borrowing, false).await
+        } else {
+            Ok(())
         }
     }
 }

@@ -39,8 +39,10 @@ pub struct Prepared {
 impl Installer {
     /// Makes the clean worktree hold the trial's files, and no more than setup makes from those.
     pub async fn prepare_clean(&self, trial: &Trial<'_>) -> Checked<Prepared> {
-        let (worktree, files) = (&self.clean, trial.files);
-        let (is_new, record) = (!worktree.exists(), Record::read(worktree));
+        let worktree = &self.clean;
+        let files = trial.files;
+        let is_new = !worktree.exists();
+        let record = Record::read(worktree);
         Record::forget(worktree);
         files::remove_all(vec![worktree.note(BUILT)]).await?;
         if is_new {
@@ -52,8 +54,8 @@ impl Installer {
         let (keep, changed) = match &record {
             Some(record) => {
                 let changes = self.changes(record, &wanted, &files.tree).await;
-                let kind = (trial.probe.is_some(), trial.is_rerun);
-                (self.what_stays(record, &wanted, &changes, kind).await?, changes.paths)
+
+                (self.what_stays(record, &wanted, &changes, trial).await?, changes.paths)
             }
             None => (Keep::Nothing, Vec::new()),
         };

@@ -28,8 +28,8 @@ impl Installer {
         worktree: &Worktree,
         tree: &TreeId,
     ) -> Result<Option<String>> {
-        let (wanted, record) =
-            (self.setup_for(worktree), Record::read(&self.clean).unwrap_or_default());
+        let wanted = self.setup_for(worktree);
+        let record = Record::read(&self.clean).unwrap_or_default();
         let changes = self.changes(&record, &wanted, tree).await;
         let only_installs = || {
             wanted.command.as_deref().is_none_or(is_plain_install)

@@ -62,11 +62,12 @@ impl Installer {
     /// Whether the run's worktrees get the user's packages too. That is chosen on the base, and stored with the run.
     pub fn set_borrows(&self, borrows: bool) -> Result<()> {
         let marker = self.folder.join(BORROWS);
-        match borrows {
-            true => files::private_file(&marker).map(drop),
-            false if self.borrows() => fs::remove_file(&marker).cannot_at("remove", &marker),
-            false => Ok(()),
+        if borrows {
+            files::private_file(&marker)?;
+        } else if self.borrows() {
+            fs::remove_file(&marker).cannot_at("remove", &marker)?;
         }
+        Ok(())
     }
 }
 
@@ -88,9 +89,9 @@ pub(super) async fn make_venv(worktree: &Worktree, recipe: Recipe, with_pip: boo
     let command = [&*python].into_iter().chain(paths.iter().map(AsRef::as_ref)).chain(flags);
     // An agent may have left anything where the environment goes.
     let mut policy = worktree.policy(Purpose::Check).await?;
-    policy
-        .iter_mut()
-        .for_each(|policy| _ = policy.paths.insert(resolved(folder.path()), Access::Read));
+    if let Some(policy) = &mut policy {
+        policy.paths.insert(resolved(folder.path()), Access::Read);
+    }
     match worktree.run(command.map(Into::into).collect(), Vec::new(), policy).await? {
         (Ending::Exited(0), _) => Ok(()),
         (ending, said) => Err(Error::usage(format!(

@@ -90,8 +90,8 @@ impl Record {
                 .flat_map(|text| copied_packages(&text))
                 .collect()
         };
-        let (copied, stamp) =
-            (files::off_thread(read).await?, self.take_stamp(worktree, copies).await?);
+        let copied = files::off_thread(read).await?;
+        let stamp = self.take_stamp(worktree, copies).await?;
         Ok(Self { tree: tree.clone(), setup, copied, stamp, at: Timestamp::now(), ..self })
     }
 
@@ -126,7 +126,8 @@ impl Record {
 
     async fn take_stamp(&self, worktree: &Worktree, copies: &[PathBuf]) -> Result<[u64; 2]> {
         let made = self.made.iter().filter(|path| !is_copy(path, copies)).cloned().collect();
-        let (root, environment) = (worktree.path().to_owned(), worktree.environment_folder());
+        let root = worktree.path().to_owned();
+        let environment = worktree.environment_folder();
         files::off_thread(move || stamp(&root, &made, &environment)).await
     }
 }
@@ -142,7 +143,8 @@ pub fn is_copy(path: &str, copies: &[PathBuf]) -> bool {
 
 /// All that git does not track in `worktree`.
 pub async fn untracked_in(worktree: &Worktree) -> Result<BTreeSet<String>> {
-    let (root, untracked) = (worktree.path().to_owned(), worktree.untracked().await?);
+    let root = worktree.path().to_owned();
+    let untracked = worktree.untracked().await?;
     files::off_thread(move || inventory(&root, untracked)).await
 }
 
@@ -152,7 +154,8 @@ pub async fn removable(
     keep: Keep,
     made: BTreeSet<String>,
 ) -> Result<Vec<PathBuf>> {
-    let (root, untracked) = (worktree.path().to_owned(), worktree.untracked().await?);
+    let root = worktree.path().to_owned();
+    let untracked = worktree.untracked().await?;
     files::off_thread(move || to_remove(&root, untracked, keep, &made)).await
 }
 

@@ -34,7 +34,9 @@ pub fn inventory(root: &Path, untracked: Vec<PathBuf>) -> BTreeSet<String> {
             made.extend(cargo_outputs(path).map(|output| name_in(root, &output)));
         }
         let is_own = !Path::new(name).starts_with(ATTACHMENTS) && !is_self_validating(path);
-        made.extend(is_own.then(|| name.into()));
+        if is_own {
+            made.insert(name.into());
+        }
         name == ATTACHMENTS || (is_own && !is_dependency(root, path))
     });
     made
@@ -66,7 +68,9 @@ pub fn to_remove(
                 Keep::Dependencies => was_made && holds_dependencies(path),
                 Keep::Nothing => false,
             };
-        to_go.extend((!stays).then(|| path.to_owned()));
+        if !stays {
+            to_go.push(path.to_owned());
+        }
         stays
     });
     to_go
@@ -88,7 +92,9 @@ pub fn stamp(root: &Path, made: &BTreeSet<String>, environment: &Path) -> [u64; 
         let entries = WalkDir::new(start).follow_root_links(false).sort_by_file_name().into_iter();
         let entries =
             entries.filter_entry(|entry| !is_cache.is_match(&entry.file_name().to_string_lossy()));
-        entries.flatten().for_each(|entry| hash_file(entry.path(), hasher));
+        for entry in entries.flatten() {
+            hash_file(entry.path(), hasher);
+        }
     }
     hashers.map(|hasher| hasher.finish())
 }

@@ -38,10 +38,11 @@ impl Runner for Ctest {
         };
         self.total =
             found.get(1).and_then(|total| total.as_str().parse().ok()).unwrap_or(self.total);
-        match self.numbers.insert(found[2].into()) {
-            true => self.current.add(found[3].into(), outcome),
+        if self.numbers.insert(found[2].into()) {
+            self.current.add(found[3].into(), outcome);
+        } else {
             // With --repeat, the last try counts.
-            false => _ = self.current.tests.insert(found[3].into(), outcome),
+            self.current.tests.insert(found[3].into(), outcome);
         }
     }
 

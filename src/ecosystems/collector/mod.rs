@@ -110,7 +110,9 @@ impl Collector {
             _ => (String::new(), line),
         };
         let runners = self.streams.entry(label).or_insert_with(all);
-        runners.iter_mut().for_each(|runner| runner.read(&self.context, line));
+        for runner in runners.iter_mut() {
+            runner.read(&self.context, line);
+        }
     }
 
     /// `helper` is the output of the [helper](Self::helper) process, and `None` if that failed.
@@ -142,10 +144,9 @@ impl Collector {
         let mut tidy = TestResults::default();
         tidy.merge_renamed(found, |id| headline(&redact(id.replace(&root, "")), MAX_ID));
         let mut found = tidy;
-        found
-            .reasons
-            .values_mut()
-            .for_each(|reason| *reason = headline(&redact(&*reason), MAX_REASON));
+        for reason in found.reasons.values_mut() {
+            *reason = headline(&redact(&*reason), MAX_REASON);
+        }
         let too_large = Vec::from_iter(self.context.too_large.take());
         found.is_partial |= !too_large.is_empty();
         let coverage = coverage::finish(&self.context, helper, &found);

@@ -8,8 +8,11 @@ use crate::model::results::TestOutcome;
 /// The results as `+passed -failed ~skipped`, then the counts of unnamed tests, then `partial`.
 fn read_with(files: &[(&str, &str)], report: Option<&str>, output: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
-    let (worktree, scratch) = (folder.path().join("worktree"), folder.path().join("scratch"));
-    [&worktree, &scratch].iter().for_each(|folder| fs::create_dir(folder).unwrap());
+    let worktree = folder.path().join("worktree");
+    let scratch = folder.path().join("scratch");
+    for folder in &[&worktree, &scratch] {
+        fs::create_dir(folder).unwrap();
+    }
     for (name, text) in files {
         let path = folder.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -35,13 +38,19 @@ fn read_with(files: &[(&str, &str)], report: Option<&str>, output: &str) -> Stri
         report,
         keeps_going: false,
     });
-    output.lines().for_each(|line| collector.read(line));
+    for line in output.lines() {
+        collector.read(line);
+    }
     let Some(results) = collector.finish(None).tests else { return "none".into() };
     let mark = |outcome: &TestOutcome| ["+", "-", "~"][*outcome as usize];
     let mut words: Vec<_> =
         results.tests.iter().map(|(id, how)| format!("{}{id}", mark(how))).collect();
-    words.extend((results.unnamed != Counts::default()).then(|| results.unnamed.to_string()));
-    words.extend(results.is_partial.then(|| "partial".into()));
+    if results.unnamed != Counts::default() {
+        words.push(results.unnamed.to_string());
+    }
+    if results.is_partial {
+        words.push("partial".into());
+    }
     words.join(" | ")
 }
 
@@ -203,7 +212,8 @@ fn only_reports_that_this_run_wrote_are_read() {
             r#"<testsuite><testsuite><testcase classname="p.C" name="{name}"/></testsuite></testsuite>"#
         )
     };
-    let (new, old) = (report("new"), report("old"));
+    let new = report("new");
+    let old = report("old");
     let files = [("worktree/out/new.xml", new.as_str()), ("worktree/out/old.xml", &old)];
     assert_eq!(read_with(&files, Some("out/*.xml"), ""), "+p.C.new");
     assert_eq!(read_with(&files, None, ""), "none");

@@ -30,13 +30,16 @@ pub fn request(context: &Context, environment: &mut Environment) -> io::Result<(
 
 /// Each line of a profile is a block of statements, and how often that ran.
 pub fn read(context: &Context, profile: &Path, files: &mut BTreeMap<String, Lines>) {
-    let (names, bytes) = (import_paths(context), context.read_report(profile).unwrap_or_default());
+    let names = import_paths(context);
+    let bytes = context.read_report(profile).unwrap_or_default();
     let block = regex!(r"(?m)^(.+):(\d+)\.\d+,(\d+)\.\d+ [1-9]\d* (\d+)$");
     for found in block.captures_iter(&String::from_utf8_lossy(&bytes)) {
         let Some(path) = names.get(&found[1]) else { continue };
         let (Ok(first), Ok(last)) = (found[2].parse::<u32>(), found[3].parse()) else { continue };
         let lines = files.entry((*path).clone()).or_default();
-        (first..=last).take(MAX_BLOCK).for_each(|line| lines.add(line, &found[4] != "0"));
+        for line in (first..=last).take(MAX_BLOCK) {
+            lines.add(line, &found[4] != "0");
+        }
     }
 }
 

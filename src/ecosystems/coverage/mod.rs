@@ -132,7 +132,9 @@ pub(super) fn finish(context: &Context, converted: Option<&str>, tests: &TestRes
     let unread =
         with_ending("info").filter(|report| !reports::read(context, report, &mut files)).count();
     reports::read_lcov(context, converted.unwrap_or_default(), &mut files);
-    with_ending("out").for_each(|profile| go::read(context, profile, &mut files));
+    for profile in with_ending("out") {
+        go::read(context, profile, &mut files);
+    }
 
     let markers = |kind, language: Language| {
         reports_in(&folder, &format!("{kind}-{}", language.name())).len()

@@ -47,9 +47,10 @@ pub(super) fn request(context: &Context, environment: &mut Environment) -> io::R
     untrusted::create(&wrapper)?.write_all(include_bytes!("rustc.sh"))?;
     make_executable(&wrapper)?;
     environment.set("RUSTC_WORKSPACE_WRAPPER", wrapper.to_string_lossy());
-    let (flags, mode) = match IS_CONTINUOUS {
-        true => ("-Cinstrument-coverage -Cllvm-args=-runtime-counter-relocation", "%c"),
-        false => ("-Cinstrument-coverage", ""),
+    let (flags, mode) = if IS_CONTINUOUS {
+        ("-Cinstrument-coverage -Cllvm-args=-runtime-counter-relocation", "%c")
+    } else {
+        ("-Cinstrument-coverage", "")
     };
     environment.set("SPAR_COVER_RUST", flags);
     let of_docs =
@@ -57,7 +58,9 @@ pub(super) fn request(context: &Context, environment: &mut Environment) -> io::R
     environment.append(of_docs, &format!("{flags} -Cstrip=debuginfo"));
     environment
         .set("LLVM_PROFILE_FILE", format!("{}/{PROFILE}%m{mode}", folder(context).display()));
-    runner_variables().iter().for_each(|name| environment.set(name, RUNNER));
+    for name in &runner_variables() {
+        environment.set(name, RUNNER);
+    }
     put_on_path(context, environment, RUNNER, include_str!("run_test.sh"))
 }
 
@@ -100,7 +103,8 @@ pub(super) fn has_seen_doc_tests(context: &Context, tests: &TestResults) -> bool
 /// The helper. It prints the wanted files' lines as LCOV.
 pub fn convert(folder: &Path) -> Result<()> {
     let read = |name| untrusted::read_text(folder, name).unwrap_or_default();
-    let (wanted, programs) = (read(WANTED), read("programs"));
+    let wanted = read(WANTED);
+    let programs = read("programs");
     let mut wanted = wanted.lines();
     let root = Path::new(wanted.next().unwrap_or_default());
     let wanted: BTreeSet<_> = wanted.map(|path| files::resolved(&root.join(path))).collect();
@@ -135,8 +139,9 @@ fn lines(result: &CoverageResult) -> String {
     let functions = result.hits_by_function.iter().filter(|(name, _)| !is_doc_test.is_match(name));
     let mut lines = BTreeMap::<_, bool>::new();
     for (region, count) in functions.flat_map(|(_, regions)| regions) {
-        (region.line_start..=region.line_end)
-            .for_each(|line| *lines.entry(line).or_default() |= *count > 0);
+        for line in region.line_start..=region.line_end {
+            *lines.entry(line).or_default() |= *count > 0;
+        }
     }
     lines.into_iter().map(|(line, has_run)| format!("DA:{line},{}\n", u8::from(has_run))).collect()
 }

@@ -14,11 +14,15 @@ pub fn commands(project: &Project) -> Option<Commands> {
         Commands::new(Some(format!("{tool} -B test")), None)
             .with_download(format!("{tool} -B --quiet --fail-never dependency:resolve"))
     };
-    Some(match () {
-        () if project.has(&["gradlew"]) => gradle("./gradlew"),
-        () if project.has(&["build.gradle", "build.gradle.kts"]) => gradle("gradle"),
-        () if project.has(&["mvnw"]) => maven("./mvnw"),
-        () if project.has(&["pom.xml"]) => maven("mvn"),
-        () => return None,
+    Some(if project.has(&["gradlew"]) {
+        gradle("./gradlew")
+    } else if project.has(&["build.gradle", "build.gradle.kts"]) {
+        gradle("gradle")
+    } else if project.has(&["mvnw"]) {
+        maven("./mvnw")
+    } else if project.has(&["pom.xml"]) {
+        maven("mvn")
+    } else {
+        return None;
     })
 }

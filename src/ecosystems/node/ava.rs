@@ -59,7 +59,9 @@ impl Ava {
             },
             "-" => {
                 let skipped = tagged("[skip] ").or(tagged("[todo] "));
-                skipped.into_iter().for_each(|id| self.current.add(id, TestOutcome::Skipped));
+                if let Some(id) = skipped {
+                    self.current.add(id, TestOutcome::Skipped);
+                }
             }
             "✘" => match rest.split_once("]: ").filter(|(tag, _)| tag.starts_with('[')) {
                 Some((_, failure)) => self.failures.push(failure.into()),

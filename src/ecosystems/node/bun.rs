@@ -95,7 +95,8 @@ impl Run {
         {
             self.results.add(file.clone(), TestOutcome::Failed);
         } else if let Some((file, found)) = self.file.as_ref().zip(test.captures(line)) {
-            let (id, title) = (format!("{file} > {}", &found[2]), found[2].rsplit(" > ").next());
+            let id = format!("{file} > {}", &found[2]);
+            let title = found[2].rsplit(" > ").next();
             match &found[1] {
                 "(fail)" | "✗" => self.results.add(id, TestOutcome::Failed),
                 "(pass)" | "✓" if self.inverted.iter().any(|own| Some(&**own) == title) => {

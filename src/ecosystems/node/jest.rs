@@ -147,9 +147,10 @@ impl Report {
                 };
                 let names = [name.clone()].into_iter().chain(ancestor_titles).chain([title]);
                 let names: Vec<_> = names.filter(|name| !name.is_empty()).collect();
-                match is_inverted {
-                    true => results.skip(names.join(" > "), EXPECTED_TO_FAIL),
-                    false => results.add(names.join(" > "), outcome),
+                if is_inverted {
+                    results.skip(names.join(" > "), EXPECTED_TO_FAIL);
+                } else {
+                    results.add(names.join(" > "), outcome);
                 }
             }
         }

@@ -32,7 +32,8 @@ impl Runner for Mocha {
         let Some(found) = line.contains("ing").then(|| total.captures(line)).flatten() else {
             return;
         };
-        let (count, none) = (found[1].parse().unwrap_or_default(), Counts::default());
+        let count = found[1].parse().unwrap_or_default();
+        let none = Counts::default();
         self.totals = match &found[2] {
             "failing" => self.totals.map(|all| all.plus(Counts { failed: count, ..none })),
             "pending" => self.totals.map(|all| all.plus(Counts { skipped: count, ..none })),

@@ -63,9 +63,12 @@ impl Project {
     /// Whether the script `name` changes files, or calls one that does, here or in a package of the workspace.
     fn script_rewrites(&self, name: &str, depth: u8) -> bool {
         let Some(script) = self.script(name).filter(|_| depth < 4) else { return false };
-        let calls = |word: &str| match word == name {
-            true => self.parts().iter().any(|(_, part)| part.script_rewrites(name, depth + 1)),
-            false => self.script_rewrites(word, depth + 1),
+        let calls = |word: &str| {
+            if word == name {
+                self.parts().iter().any(|(_, part)| part.script_rewrites(name, depth + 1))
+            } else {
+                self.script_rewrites(word, depth + 1)
+            }
         };
         let is_call = regex!(r"^(npm|pnpm|yarn|bun|run-[sp]|npm-run-all|turbo|lerna) ");
         let parts = script.split("&&").map(str::trim).filter(|part| is_call.is_match(part));
@@ -171,17 +174,18 @@ impl Project {
 
     /// With the command that installs from its lock file, if there is one.
     fn package_manager(&self) -> (&'static str, Option<&'static str>) {
-        match () {
-            () if self.has(&["pnpm-lock.yaml"]) => ("pnpm", Some("pnpm install --frozen-lockfile")),
-            () if self.has(&["yarn.lock"]) => ("yarn", Some("yarn install --frozen-lockfile")),
-            () if self.has(&["bun.lock", "bun.lockb"]) => {
-                ("bun", Some("bun install --frozen-lockfile"))
-            }
-            () if self.has(&["package-lock.json"]) => ("npm", Some("npm ci")),
-            () if self.has(&["pnpm-workspace.yaml"]) || self.says("package.json", "\"pnpm@") => {
-                ("pnpm", None)
-            }
-            () => ("npm", None),
+        if self.has(&["pnpm-lock.yaml"]) {
+            ("pnpm", Some("pnpm install --frozen-lockfile"))
+        } else if self.has(&["yarn.lock"]) {
+            ("yarn", Some("yarn install --frozen-lockfile"))
+        } else if self.has(&["bun.lock", "bun.lockb"]) {
+            ("bun", Some("bun install --frozen-lockfile"))
+        } else if self.has(&["package-lock.json"]) {
+            ("npm", Some("npm ci"))
+        } else if self.has(&["pnpm-workspace.yaml"]) || self.says("package.json", "\"pnpm@") {
+            ("pnpm", None)
+        } else {
+            ("npm", None)
         }
     }
 }

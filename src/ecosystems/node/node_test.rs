@@ -70,7 +70,8 @@ impl Node {
         if matches!(self.state, State::Tap | State::Yaml(_)) {
             self.end(TestResults { is_partial: true, ..unfinished });
         }
-        (self.state, self.open) = (state, Vec::new());
+        self.state = state;
+        self.open = Vec::new();
     }
 
     fn end(&mut self, results: TestResults) {

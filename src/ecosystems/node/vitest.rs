@@ -25,7 +25,8 @@ impl Runner for Vitest {
             let id = regex!(r" \[ .* \]$").replace(id, "");
             self.current.tests.insert(id.into(), TestOutcome::Failed);
         } else if line.starts_with("      Tests  ") {
-            let (counts, total) = (totals(line), regex!(r"\((\d+)\)$").captures(line));
+            let counts = totals(line);
+            let total = regex!(r"\((\d+)\)$").captures(line);
             let Counts { passed, failed, skipped } = counts;
             let total = total.and_then(|found| found[1].parse::<usize>().ok()).unwrap_or(0);
             self.current.is_partial = passed.saturating_add(failed).saturating_add(skipped) < total;

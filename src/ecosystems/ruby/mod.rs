@@ -14,25 +14,22 @@ pub fn commands(project: &Project) -> Option<Commands> {
     };
     let has_task = regex!(r#"TestTask|task\s*\(?\s*(:test\b|test:|["']test["'])"#)
         .is_match(project.text("Rakefile"));
-    let test = match () {
-        () if project.has(&[".rspec"]) || (project.has(&["spec"]) && has_gem("rspec")) => {
-            Some("bundle exec rspec")
-        }
-        () if project.has(&["bin/rails"]) && project.has(&["test"]) => {
-            Some("bundle exec rails test")
-        }
-        () if has_task => Some("bundle exec rake test"),
-        () => (project.has(&["test", "spec"]) && project.has(&["Rakefile"]))
-            .then_some("bundle exec rake"),
+    let test = if project.has(&[".rspec"]) || (project.has(&["spec"]) && has_gem("rspec")) {
+        Some("bundle exec rspec")
+    } else if project.has(&["bin/rails"]) && project.has(&["test"]) {
+        Some("bundle exec rails test")
+    } else if has_task {
+        Some("bundle exec rake test")
+    } else {
+        (project.has(&["test", "spec"]) && project.has(&["Rakefile"])).then_some("bundle exec rake")
     };
     let optional =
         regex!(r"(?s)optional: true do\n(.*?)\nend").captures_iter(project.text("Gemfile"));
     let is_installed = optional.into_iter().all(|group| !group[1].contains("rubocop"));
-    let lint = match () {
-        () if has_gem("rubocop") && project.has(&[".rubocop.yml"]) && is_installed => {
-            Some("bundle exec rubocop")
-        }
-        () => (has_gem("standard\"") || has_gem("standard'")).then_some("bundle exec standardrb"),
+    let lint = if has_gem("rubocop") && project.has(&[".rubocop.yml"]) && is_installed {
+        Some("bundle exec rubocop")
+    } else {
+        (has_gem("standard\"") || has_gem("standard'")).then_some("bundle exec standardrb")
     };
     project.has(&["Gemfile"]).then(|| {
         Commands::new(test, lint)

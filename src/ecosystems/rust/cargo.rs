@@ -128,7 +128,9 @@ impl Program {
         let sorted: BTreeMap<_, _> =
             self.tests.into_iter().map(|(name, outcome)| (place(&name), outcome)).collect();
         let mut results = TestResults { reasons: self.reasons, ..TestResults::default() };
-        sorted.into_iter().for_each(|((name, _), outcome)| results.add(name, outcome));
+        for ((name, _), outcome) in sorted {
+            results.add(name, outcome);
+        }
         results
     }
 }

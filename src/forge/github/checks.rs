@@ -22,7 +22,7 @@ struct CheckRuns {
     check_runs: Vec<CheckRun>,
 }
 
-/// Or a job of Actions, which has the id of its check run.
+/// A check run, or a job of Actions, which has the id of its check run.
 #[derive(Deserialize)]
 struct CheckRun {
     id: u64,

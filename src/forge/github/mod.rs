@@ -6,6 +6,7 @@ mod gh;
 use std::time::Duration;
 
 use async_trait::async_trait;
+pub use gh::address;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -22,7 +23,6 @@ use crate::{
     model::forge::{Event, Issue, Label, LineComment, Project, Pull, PullReview, User},
     repo::Repo,
 };
-pub use gh::address;
 
 pub struct Github(Api);
 
@@ -71,7 +71,8 @@ impl Github {
 
     /// Each node of the connection that `fields` call `all`.
     async fn nodes(&self, number: u64, fields: &str) -> Result<Vec<Value>> {
-        let (mut nodes, mut after) = (Vec::new(), Value::Null);
+        let mut nodes = Vec::new();
+        let mut after = Value::Null;
         loop {
             let mut page = self.query(number, fields, &after).await?;
             nodes.append(page["nodes"].as_array_mut().unwrap_or(&mut Vec::new()));

@@ -119,7 +119,9 @@ impl Backlog {
             return Err(Error::usage(format!("{} holds no ticket", folder.display()))
                 .hint("a ticket's name ends in .md or .txt; sub-folders are not read"));
         }
-        files.iter().for_each(|file| self.add(ticket_file(file)));
+        for file in &files {
+            self.add(ticket_file(file));
+        }
         Ok(())
     }
 

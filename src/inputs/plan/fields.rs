@@ -120,7 +120,7 @@ pub fn read(section: &Section, source: &str) -> Declared {
             Some(Label::Expected)
                 if regex!(r"(?i)^(all )?(\d+ )?(tests? )?pass").is_match(value) =>
             {
-                declared.task.acceptance.extend(last_run.take())
+                declared.task.acceptance.extend(last_run.take());
             }
             Some(label) => declared.take(label, value, line.number),
             None if gives_path(line) => declared.take(Label::Files, value, line.number),
@@ -209,7 +209,7 @@ impl Declared {
                 self.group = value
                     .split([' ', '|'])
                     .find(|w| !w.eq_ignore_ascii_case("wave"))
-                    .map(Into::into)
+                    .map(Into::into);
             }
             Label::Acceptance => self.task.acceptance.extend(command(value)),
             Label::Commit => self.task.commit_message = Some(value.trim_matches(['`', '"']).into()),

@@ -121,7 +121,8 @@ impl Ids {
             Some(found[1].to_lowercase()).map(|word| if word == "u" { "unit".into() } else { word })
         };
         let word = declared.first().and_then(word);
-        let (mut taken, mut keys) = (HashSet::new(), Vec::new());
+        let mut taken = HashSet::new();
+        let mut keys = Vec::new();
         for (position, one) in (1..).zip(declared) {
             let wanted = if one.has_own_id { one.task.id.clone() } else { position.to_string() };
             let mut choices =

@@ -22,8 +22,7 @@ pub use file_lists::listed_files;
 pub use forms::Form;
 pub use left_out::{LeftOut, Reason};
 
-use self::links::Fault;
-use self::{forms::Reading, outline::Outline};
+use self::{forms::Reading, links::Fault, outline::Outline};
 use crate::model::task::Task;
 
 pub const MAX_TASKS: usize = 1000;
@@ -116,7 +115,8 @@ impl Plan {
     pub fn tick(&self, source: &str, task: &Task) -> Option<String> {
         let same =
             self.tasks.iter().find(|own| (&own.id, &own.title) == (&task.id, &task.title))?;
-        let (mut ticked, mut boxes) = (source.to_owned(), same.boxes.clone());
+        let mut ticked = source.to_owned();
+        let mut boxes = same.boxes.clone();
         boxes.sort();
         for &at in boxes.iter().rev() {
             ticked.replace_range(at..source.ceil_char_boundary(at + 1), "x");

@@ -135,7 +135,8 @@ fn lines(source: &str) -> Vec<Line> {
     };
     let mut lines: Vec<Line> = Vec::new();
     // Whether the next text belongs to the last line.
-    let (mut open, mut depth) = (false, 0);
+    let mut open = false;
+    let mut depth = 0;
     for (event, span) in Parser::new_ext(source, Options::ENABLE_TABLES).into_offset_iter() {
         let started = match &event {
             Event::Start(Tag::Heading { level, .. }) => Some(Kind::Heading(*level as usize)),
@@ -161,7 +162,7 @@ fn lines(source: &str) -> Vec<Line> {
             Event::Start(Tag::Strong) | Event::End(TagEnd::Strong)
                 if open && source[..span.start].ends_with('/') =>
             {
-                last.text.push_str("__")
+                last.text.push_str("__");
             }
             Event::End(TagEnd::TableCell) => last.text.push('\t'),
             Event::SoftBreak

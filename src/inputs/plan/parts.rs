@@ -13,7 +13,8 @@ impl<'a> Outline<'a> {
 
 /// A heading names the part of its whole section. A label such as "Done when:" names that of the list below it.
 fn mark(lines: &mut [Line]) {
-    let (mut sections, mut list) = (Vec::<(usize, Part)>::new(), None::<(Part, usize)>);
+    let mut sections = Vec::<(usize, Part)>::new();
+    let mut list = None::<(Part, usize)>;
     for (at, line) in lines.iter_mut().enumerate() {
         list = list.filter(|(_, end)| line.span.start < *end);
         match line.kind {

@@ -40,7 +40,8 @@ fn is_constraints(line: &Line) -> bool {
 }
 
 pub fn share<'a>(outline: &Outline<'a>, Reading { form, tasks, .. }: &mut Reading) -> Rest<'a> {
-    let (mut rest, mut has_own_criteria) = (Rest::default(), false);
+    let mut rest = Rest::default();
+    let mut has_own_criteria = false;
     let spans: Vec<_> = tasks.iter().map(|task| task.span.clone()).collect();
     let inside = |span: &Range<usize>| {
         spans.partition_point(|own| own.start < span.start)
@@ -49,11 +50,12 @@ pub fn share<'a>(outline: &Outline<'a>, Reading { form, tasks, .. }: &mut Readin
     // The sections that the piece is in, from the outermost.
     let mut sections: Vec<(&Line, Range<usize>)> = Vec::new();
     for (span, at) in pieces(outline, &spans) {
-        let (text, lines) = (outline.source[span.clone()].trim(), outline.within(&span));
+        let text = outline.source[span.clone()].trim();
+        let lines = outline.within(&span);
         let (Some(first), true) = (lines.first(), text.contains(char::is_alphanumeric)) else {
-            rest.background.extend(
-                (form.needs_background() && text.contains(char::is_alphanumeric)).then_some(text),
-            );
+            if form.needs_background() && text.contains(char::is_alphanumeric) {
+                rest.background.push(text);
+            }
             continue;
         };
         sections.retain(|(_, own)| own.contains(&span.start));
@@ -86,7 +88,9 @@ pub fn share<'a>(outline: &Outline<'a>, Reading { form, tasks, .. }: &mut Readin
             (.., Some(group))
                 if text.len() + tasks[group.start].context.concat().len() <= MAX_INTRODUCTION =>
             {
-                tasks[group.clone()].iter_mut().for_each(|task| task.context.push(text.into()));
+                for task in &mut tasks[group.clone()] {
+                    task.context.push(text.into());
+                }
                 if open_boxes == 0 {
                     continue;
                 }
@@ -114,7 +118,8 @@ pub fn share<'a>(outline: &Outline<'a>, Reading { form, tasks, .. }: &mut Readin
 
 /// What `tasks` leave, cut at each heading and where the part changes. With each is its heading's place, if it has one.
 fn pieces(outline: &Outline, tasks: &[Range<usize>]) -> Vec<(Range<usize>, Option<usize>)> {
-    let (mut cuts, mut part) = (vec![(0, None)], Part::Work);
+    let mut cuts = vec![(0, None)];
+    let mut part = Part::Work;
     for (at, line) in outline.lines.iter().enumerate() {
         if line.level().is_some() || (line.part != part && line.starts_block) {
             let start = outline.source[..line.span.start].rfind('\n').map_or(0, |end| end + 1);

@@ -28,7 +28,7 @@ pub struct Swap {
     pub path: OsString,
     /// Whether what is there is git's, and unchanged.
     pub has_old: bool,
-    /// Of the staged file.
+    /// The staged file's stamp. `None` if the path is to be deleted.
     pub new: Option<Stamp>,
 }
 
@@ -63,7 +63,8 @@ impl Swaps {
             self.prune(&self.checkout.join(&swap.path));
         }
         for swap in self.all.iter().filter(|swap| swap.new.is_some()) {
-            let (new, path) = (self.staged().join(&swap.path), self.checkout.join(&swap.path));
+            let new = self.staged().join(&swap.path);
+            let path = self.checkout.join(&swap.path);
             // A submodule's folder stays as it is.
             if new.is_dir() && !new.is_symlink() && path.is_dir() {
                 continue;
@@ -90,7 +91,8 @@ impl Swaps {
             }
         }
         for (number, swap) in self.all.iter().enumerate() {
-            let (old, path) = (self.backup(number), self.checkout.join(&swap.path));
+            let old = self.backup(number);
+            let path = self.checkout.join(&swap.path);
             if Stamp::of(&old).is_some()
                 && Stamp::of(&path).is_none()
                 && self.obstacle(&path).is_none()
@@ -163,7 +165,8 @@ mod tests {
     fn files_and_folders_change_places_and_back() {
         let top = tempfile::tempdir().unwrap();
         let swaps = swaps(top.path());
-        let (old, new) = (listing(&swaps.checkout), listing(&swaps.staged()));
+        let old = listing(&swaps.checkout);
+        let new = listing(&swaps.staged());
         swaps.apply().unwrap();
         assert_eq!(listing(&swaps.checkout), new);
         for _ in 0..2 {

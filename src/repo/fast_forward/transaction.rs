@@ -38,19 +38,20 @@ pub struct Transaction {
     to: Commit,
     git_folder: PathBuf,
     files: Swaps,
-    /// Of the new index.
+    /// The new index's stamp, once that is prepared.
     index: Option<Stamp>,
 }
 
 impl Transaction {
     pub fn new(branch: &str, from: &Commit, to: &Commit, checkout: &Path) -> Self {
-        let (id, git_folder) =
-            (format!("spar_land_{}", Uuid::new_v4().simple()), git_folder(checkout));
+        let id = format!("spar_land_{}", Uuid::new_v4().simple());
+        let git_folder = git_folder(checkout);
         // A linked worktree's git folder may be on another disk.
         let is_inside = checkout.join(".git").symlink_metadata().is_ok_and(|found| found.is_dir());
         let stage = if is_inside { git_folder.join(&id) } else { checkout.join(format!(".{id}")) };
         let files = Swaps { checkout: checkout.into(), stage, all: Vec::new() };
-        let (from, to) = (from.clone(), to.clone());
+        let from = from.clone();
+        let to = to.clone();
         Self { id, branch: branch.into(), from, to, git_folder, files, index: None }
     }
 
@@ -67,7 +68,7 @@ impl Transaction {
         let edits = repo.index_info(&self.from.tree, old, |_| true).await?;
         for _ in 0..TRIES {
             let before = Stamp::of(&self.git_folder.join("index"));
-            self.prepare(&git, &staged, (old, &edits)).await?;
+            self.prepare(&git, &staged, old, &edits).await?;
             self.save(repo)?;
             if self.replace_index(before, || self.files.apply())? {
                 super::move_branch(&git, &self.branch, &self.from, &self.to).await?;
@@ -84,8 +85,8 @@ impl Transaction {
     /// Writes the new files beside the checkout. Gives each path that changes, and whether it is there before and after.
     async fn stage(&self, git: &Git, old: &TreeId) -> Result<Vec<(PathBuf, [bool; 2])>> {
         let diff = git.diff_tree(&["-z", "--no-renames", "--name-status"], old, &self.to.tree);
-        let (diff, listed) =
-            (diff.paths().await?, git.call(["ls-files", "-z", "-t"]).paths().await?);
+        let diff = diff.paths().await?;
+        let listed = git.call(["ls-files", "-z", "-t"]).paths().await?;
         let is_outside_cone = |entry: &PathBuf| {
             let path = Path::new(std::ffi::OsStr::from_bytes(
                 entry.as_os_str().as_bytes().strip_prefix(b"S ")?,
@@ -115,9 +116,11 @@ impl Transaction {
         &mut self,
         git: &Git,
         staged: &[(PathBuf, [bool; 2])],
-        (old, edits): (&TreeId, &str),
+        old: &TreeId,
+        edits: &str,
     ) -> Result<()> {
-        let (branch, checkout) = (head(&self.branch), &self.files.checkout);
+        let branch = head(&self.branch);
+        let checkout = &self.files.checkout;
         for copy in ["old", "next"] {
             copy_index(&self.git_folder.join("index"), &self.index_file(copy))?;
         }
@@ -172,7 +175,8 @@ impl Transaction {
 
     /// Does `first` under the same lock. Does nothing if the index is busy or no longer as it was `before`.
     fn replace_index(&self, before: Option<Stamp>, first: impl Fn() -> Result<()>) -> Result<bool> {
-        let (index, lock) = (self.git_folder.join("index"), self.git_folder.join("index.lock"));
+        let index = self.git_folder.join("index");
+        let lock = self.git_folder.join("index.lock");
         // The lock file gets its text first, so that after a kill it is known for spar's.
         let mut own = tempfile::NamedTempFile::new_in(self.git_folder.join(&self.id))
             .cannot("lock the index")?;
@@ -236,8 +240,8 @@ impl Transaction {
     }
 
     fn save(&self, repo: &Repo) -> Result<()> {
-        let (file, json) =
-            (repo.landing_record(), serde_json::to_vec(self).cannot("note the landing")?);
+        let file = repo.landing_record();
+        let json = serde_json::to_vec(self).cannot("note the landing")?;
         let mut new =
             tempfile::NamedTempFile::new_in(repo.state_folder()).cannot_at("write", &file)?;
         new.write_all(&json).and_then(|()| new.as_file().sync_all()).cannot_at("write", &file)?;

@@ -27,7 +27,8 @@ pub(super) const GIVEN: &str = "given";
 impl Worktree {
     /// The lead's index must have `files` already.
     pub async fn make_clone(&self, files: &Snapshot) -> Result<()> {
-        let (git, common) = (self.path().join(".git"), &self.repo.common);
+        let git = self.path().join(".git");
+        let common = &self.repo.common;
         // Setup may have cloned submodules into that one folder.
         let is_folder = git.symlink_metadata().is_ok_and(|found| found.is_dir());
         let old = files::entries(&git).filter(|path| !path.ends_with("modules"));
@@ -84,7 +85,8 @@ impl Worktree {
         let format = "--format=%(objectname) %(refname)";
         let list =
             self.repo.git.call(["for-each-ref", format, "refs/heads", "refs/tags", "refs/remotes"]);
-        let (list, own) = (list.whole().await?, self.branch.as_deref().map(head));
+        let list = list.whole().await?;
+        let own = self.branch.as_deref().map(head);
         let is_shown = |line: &&str| {
             !regex!(r" refs/(heads|remotes/[^/]+)/spar/").is_match(line)
                 && line.split(' ').nth(1) != own.as_deref()

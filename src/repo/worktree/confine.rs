@@ -33,7 +33,7 @@ impl Worktree {
             submodules: self.submodules().await?,
         };
         sandbox
-            .policy(purpose, [self.path(), &self.environment_folder()], self.used_for, &git)
+            .policy(purpose, self.path(), &self.environment_folder(), self.used_for, &git)
             .map(Some)
     }
 
@@ -49,19 +49,23 @@ impl Worktree {
         policy: Option<Policy>,
     ) -> Result<(Ending, String)> {
         let launch = Launch { command, folder: self.path().into(), env, ..Launch::default() };
-        let (mut said, timeouts) =
-            (Tail::new(2000), Timeouts { silence: TIME_LIMIT, total: TIME_LIMIT });
-        let (never, read) = (CancellationToken::new(), &mut |line: &str| said.push(line));
+        let mut said = Tail::new(2000);
+        let timeouts = Timeouts { silence: TIME_LIMIT, total: TIME_LIMIT };
+        let never = CancellationToken::new();
+        let read = &mut |line: &str| said.push(line);
         let ending = self.repo.launcher().run(launch, policy, timeouts, &never, read).await;
         Ok((ending.cannot("start a keeper")?, spar_actors::secrets::redact(said.text().trim())))
     }
 
     /// The path of each, however deep, and whether or not it is checked out.
     async fn submodules(&self) -> Result<Vec<PathBuf>> {
-        let (mut all, mut parents) = (Vec::new(), vec![PathBuf::new()]);
+        let mut all = Vec::new();
+        let mut parents = vec![PathBuf::new()];
         while let Some(parent) = parents.pop() {
             for (path, _) in self.gitlinks(&parent).await? {
-                parents.extend(self.path().join(&path).join(".git").exists().then(|| path.clone()));
+                if self.path().join(&path).join(".git").exists() {
+                    parents.push(path.clone());
+                }
                 all.push(path);
             }
         }

@@ -22,7 +22,8 @@ impl Worktree {
     /// Brings over some of the user's ignored files.
     pub async fn copy_in(&self, paths: &[PathBuf]) -> Result<()> {
         for path in paths {
-            let (from, to) = (self.repo.root().join(path), self.path().join(path));
+            let from = self.repo.root().join(path);
+            let to = self.path().join(path);
             if let Some(obstacle) = untrusted::obstacle(self.path(), &to) {
                 self.remove_untracked_file(&obstacle).await.map_err(|error| {
                     error.at(format_args!("cannot copy {} into the worktree", path.display()))
@@ -112,7 +113,8 @@ impl Worktree {
 
     /// Rescues what is untracked and would be overwritten by `tree`. Returns the paths.
     pub async fn rescue_from(&self, tree: &TreeId) -> Result<Vec<PathBuf>> {
-        let (tracked, mut moved) = (self.entries().await?, Vec::new());
+        let tracked = self.entries().await?;
+        let mut moved = Vec::new();
         for path in self.repo.written(&self.write_tree().await?, tree).await? {
             let is_in_the_way = |place: &&Path| {
                 let found = self.path().join(place).symlink_metadata();

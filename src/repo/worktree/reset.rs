@@ -35,8 +35,9 @@ impl Worktree {
     pub async fn reset_tracked(&self, files: &Snapshot) -> Result<()> {
         self.open(files).await?;
         if self.note(KEEPS_MODES).exists() {
-            let (root, notes, tracked) =
-                (self.path().to_owned(), self.notes(), self.entries().await?);
+            let root = self.path().to_owned();
+            let notes = self.notes();
+            let tracked = self.entries().await?;
             files::off_thread(move || restore_modes(&root, &notes, &tracked)).await??;
         }
         self.write_files(&files.tree).await?;
@@ -45,8 +46,9 @@ impl Worktree {
 
     /// Gives each tracked file the time of last change that it has in `other`.
     pub async fn copy_times_from(&self, other: &Self) -> Result<()> {
-        let (root, other, tracked) =
-            (self.path().to_owned(), other.path().to_owned(), self.entries().await?);
+        let root = self.path().to_owned();
+        let other = other.path().to_owned();
+        let tracked = self.entries().await?;
         files::off_thread(move || {
             for path in tracked.keys() {
                 let time = other.join(path).symlink_metadata().and_then(|found| found.modified());
@@ -106,7 +108,8 @@ impl Worktree {
 
     /// What git never lists in a tracked folder: a `.git`, a socket, a pipe or a device.
     pub(super) async fn unlisted(&self) -> Result<Vec<PathBuf>> {
-        let (root, tracked) = (self.path().to_owned(), self.entries().await?);
+        let root = self.path().to_owned();
+        let tracked = self.entries().await?;
         files::off_thread(move || {
             let is_unlisted = |path: &PathBuf| {
                 let is_plain = |it: fs::Metadata| it.is_file() || it.is_dir() || it.is_symlink();

@@ -13,7 +13,7 @@ impl Worktree {
     /// What is there now. HEAD counts as that of `before` if it names no commit.
     pub async fn snapshot(&self, before: &Snapshot) -> Result<Snapshot> {
         self.attachments_folder()?;
-        self.follow_the_clone_s_index().await?;
+        self.follow_clone_index().await?;
         self.stage_tracked().await?;
         let mut new = self.new_files().await?;
         // Scaffolding tools run `git init`. Git would record such a folder as a link to nowhere.
@@ -85,7 +85,7 @@ impl Worktree {
     }
 
     /// Does what `git add --force`, `git add --renormalize` or `git rm --cached` did there. Only paths are taken.
-    async fn follow_the_clone_s_index(&self) -> Result<()> {
+    async fn follow_clone_index(&self) -> Result<()> {
         let Ok(bytes) = untrusted::read(self.path(), ".git/index") else { return Ok(()) };
         if fs::read(self.note(INDEX)).is_ok_and(|own| own == bytes) {
             return Ok(());

@@ -14,16 +14,17 @@ impl Worktree {
     /// Brings each submodule to the commit that is staged for it. Edits in one can be on no branch
     /// of this repository, so they are moved aside; the paths of those are returned.
     pub async fn sync_submodules(&self) -> Result<Vec<String>> {
-        let (mut parents, mut edited) = (vec![PathBuf::new()], Vec::new());
+        let mut parents = vec![PathBuf::new()];
+        let mut edited = Vec::new();
         while let Some(parent) = parents.pop() {
             if !self.path().join(&parent).join(".gitmodules").exists() {
                 continue;
             }
             for (path, commit) in &self.gitlinks(&parent).await? {
                 if self.repo.root().join(path).join(".git").exists() {
-                    edited.extend(
-                        self.sync(path, commit).await?.then(|| path.to_string_lossy().into()),
-                    );
+                    if self.sync(path, commit).await? {
+                        edited.push(path.to_string_lossy().into());
+                    }
                     parents.push(path.clone());
                 }
             }
@@ -33,12 +34,11 @@ impl Worktree {
 
     /// The path and commit of each submodule that is staged in the repository at `parent`.
     pub(super) async fn gitlinks(&self, parent: &Path) -> Result<Vec<(PathBuf, String)>> {
-        let staged = match parent.as_os_str().is_empty() {
-            true => self.entries().await?,
-            false => {
-                let own = self.git.at(self.path().join(parent));
-                entries_in(own.call(["ls-files", "--stage", "-z"])).await?
-            }
+        let staged = if parent.as_os_str().is_empty() {
+            self.entries().await?
+        } else {
+            let own = self.git.at(self.path().join(parent));
+            entries_in(own.call(["ls-files", "--stage", "-z"])).await?
         };
         let link = |(path, entry): (PathBuf, String)| {
             let commit = entry.strip_prefix(SUBMODULE)?.trim_start().strip_suffix(" 0")?;
@@ -50,7 +50,8 @@ impl Worktree {
     /// Says whether it had edits.
     async fn sync(&self, path: &Path, commit: &str) -> Result<bool> {
         let own: Git = self.git.at(self.path().join(path));
-        let (mut was_edited, mut found) = (false, String::new());
+        let mut was_edited = false;
+        let mut found = String::new();
         if own.folder.join(".git").exists() {
             let status = own.call(["status", "--porcelain", "--ignore-submodules", "-unormal"]);
             was_edited = !status.text().await?.is_empty();

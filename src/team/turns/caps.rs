@@ -33,12 +33,13 @@ impl Turns {
     /// Gives one of `at_once` turns its share of what is left.
     pub(super) fn share_caps(&self, controls: &mut Controls, at_once: usize) -> Result<()> {
         let Parts { job, journal, permit, .. } = &self.parts;
-        let (limits, batch) = (&job.limits, permit.as_ref().and_then(|permit| permit.quota.left()));
+        let limits = &job.limits;
+        let batch = permit.as_ref().and_then(|permit| permit.quota.left());
         if limits.cost_usd.is_none() && limits.tokens.is_none() && batch.is_none() {
             return Ok(());
         }
-        let (spent, shares) =
-            (journal.bill(&job.run)?.total, at_once.clamp(1, limits.workers.get() as usize));
+        let spent = journal.bill(&job.run)?.total;
+        let shares = at_once.clamp(1, limits.workers.get() as usize);
         let own = limits.cost_usd.map(|cap| cap.get() - spent.cost_usd.unwrap_or_default());
         // Another turn may have just spent the rest, and a program refuses a budget of nothing.
         controls.cost_usd = own

@@ -85,7 +85,7 @@ impl Turns {
             let has_edits = open.pending.agent.is_some() && worktrees.get(open.worktree).exists();
             match Report::recover(&open.pending.folder).filter(|_| has_edits) {
                 Some(report) => {
-                    _ = recorder.commit(&open.step, self.close(&open, report, None).await?).await?
+                    recorder.commit(&open.step, self.close(&open, report, None).await?).await?;
                 }
                 None => {
                     let notice = Mail::instead_of_reply(&open.pending.request, Notice::Abandoned);
@@ -106,7 +106,9 @@ impl Turns {
     ) -> Result<Done<Taken>> {
         let Parts { job, permit, .. } = &self.parts;
         let cost = TurnCost::new(usage, details.cached_tokens, open.prices.as_ref());
-        permit.iter().for_each(|permit| permit.quota.spend(cost.usage.cost_usd));
+        if let Some(permit) = permit {
+            permit.quota.spend(cost.usage.cost_usd);
+        }
         self.warn_of_denials(open, details.denials).await?;
         // A budget in the user's own arguments is no share of ours.
         let is_capped = details.is_capped
@@ -185,7 +187,8 @@ impl Turns {
 
     async fn warn_of_denials(&self, open: &OpenTurn, mut denials: Vec<String>) -> Result<()> {
         const MAX_DENIALS: usize = 50;
-        let (agent, to) = (open.agent.as_deref().unwrap_or("Its agent"), &open.pending.request.to);
+        let agent = open.agent.as_deref().unwrap_or("Its agent");
+        let to = &open.pending.request.to;
         denials.dedup();
         let more = denials.len().saturating_sub(MAX_DENIALS);
         let shown = denials.iter().take(MAX_DENIALS).map(|denial| headline(denial, 200));

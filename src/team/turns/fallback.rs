@@ -47,7 +47,9 @@ impl Turns {
         let now = Timestamp::now();
         let chosen =
             first.with_fallbacks().min_by_key(|one| self.back_at(one).max(now)).unwrap_or(first);
-        let (own, name, reviews) = (&first.agent.name, &chosen.agent.name, role.is_read_only());
+        let own = &first.agent.name;
+        let name = &chosen.agent.name;
+        let reviews = role.is_read_only();
         if name != own {
             let others = if reviews {
                 [Role::Implementer, Role::Worker]
@@ -59,11 +61,10 @@ impl Turns {
             let is_both = roles.into_iter().any(|other| other.agent.name == *name)
                 || self.absences.borrow().stand_ins.contains(&(name.clone(), !reviews));
             self.absences.borrow_mut().stand_ins.insert((name.clone(), reviews));
-            let doubt = match is_both {
-                true => {
-                    " The same agent now both writes and reviews, so the review is less independent."
-                }
-                false => "",
+            let doubt = if is_both {
+                " The same agent now both writes and reviews, so the review is less independent."
+            } else {
+                ""
             };
             self.parts.recorder.warn(format!("{own} reached a usage limit, so its fallback {name} took over as {role}.{doubt}")).await?;
         }

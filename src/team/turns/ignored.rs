@@ -27,15 +27,17 @@ use crate::{
 const MAX_SEEN: usize = 50_000;
 const MAX_KEPT: usize = 100;
 
-/// Saves those that the turn `open` wrote, as it made `files`. Returns each with the ref of its copy.
+/// Saves the ignored source that the turn `open` wrote, as it made `files`. Returns each with the ref of its copy.
 pub async fn save(
     parts: &Parts,
     open: &OpenTurn,
     files: &Snapshot,
 ) -> Result<BTreeMap<String, String>> {
     let Parts { job, repo, checker, worktrees, .. } = parts;
-    let (worktree, since) = (worktrees.get(open.worktree), open.pending.sent);
-    let (root, ignored) = (worktree.path().to_owned(), worktree.ignored().await?);
+    let worktree = worktrees.get(open.worktree);
+    let since = open.pending.sent;
+    let root = worktree.path().to_owned();
+    let ignored = worktree.ignored().await?;
     let mut paths = files::off_thread(move || code_written(&root, ignored, since)).await?;
     // Setup and the checks make these for themselves.
     paths.retain(|path| !checker.installer.clean.path().join(path).exists());

@@ -27,12 +27,13 @@ use crate::{
 };
 
 impl Turns {
-    /// Tries that of `agent`, and of each role's, once. No work is then paid for that cannot be reviewed.
+    /// Tries the own sandbox of `agent`, and of each role's agent, once. No work is then paid for that cannot be reviewed.
     pub(super) async fn require_sandboxes(&self, agent: &RoleAgent) -> Result<()> {
         if self.parts.repo.sandbox_mode() == SandboxMode::All {
             return Ok(());
         }
-        let (job, mut tried) = (&self.parts.job, self.tried.lock().await);
+        let job = &self.parts.job;
+        let mut tried = self.tried.lock().await;
         let later = job.roles.iter().filter(|_| job.branch.is_some()).flat_map(Roles::all);
         for RoleAgent { agent, .. } in [agent].into_iter().chain(later) {
             if !tried.contains_key(&agent.name) {
@@ -43,7 +44,7 @@ impl Turns {
         Ok(())
     }
 
-    /// Those of a turn that writes or runs code. If one does not start, no agent does.
+    /// Starts the services for a turn that writes or runs code. If one does not start, no agent does.
     pub(super) async fn start_services(
         &self,
         request: &Letter,
@@ -72,7 +73,8 @@ impl Turns {
         services: &RunningServices,
     ) -> Result<(AgentSpec, Controls)> {
         let Parts { job, repo, worktrees, .. } = &self.parts;
-        let (worktree, folder) = (worktrees.get(open.worktree), &open.pending.folder);
+        let worktree = worktrees.get(open.worktree);
+        let folder = &open.pending.folder;
         let mut environment = Environment::of(&worktree);
         files::private_folder(folder)?;
         let mut controls = open.controls.clone();
@@ -81,10 +83,9 @@ impl Turns {
             let base = worktrees.get(WorktreeId::Base);
             for folder in [base.path().into(), base.environment_folder()] {
                 files::private_folder(&folder)?;
-                controls
-                    .sandbox
-                    .iter_mut()
-                    .for_each(|it| _ = it.paths.insert(folder.clone(), Access::Write));
+                if let Some(it) = &mut controls.sandbox {
+                    it.paths.insert(folder.clone(), Access::Write);
+                }
             }
             controls.base = Some(base.path().into());
         }
@@ -92,9 +93,10 @@ impl Turns {
             sandbox.admit(policy, &agent.agent, &agent.needs);
             policy.paths.insert(folder.clone(), Access::Read);
             if !self.sandboxes_nest(&agent.agent, &worktree, policy).await? {
-                match policy.is_open() {
-                    true => policy.tool = Tool::None,
-                    false => controls.has_one_sandbox = true,
+                if policy.is_open() {
+                    policy.tool = Tool::None;
+                } else {
+                    controls.has_one_sandbox = true;
                 }
             }
             environment.under(Some(policy), &worktree);
@@ -123,7 +125,7 @@ impl Turns {
         Ok((spec, controls))
     }
 
-    /// Whether the agent's own, if it has one, starts inside spar's. That is tried once, and a failure is said.
+    /// Whether the agent's own sandbox, if it has one, starts inside spar's. That is tried once, and a failure is said.
     async fn sandboxes_nest(
         &self,
         agent: &AgentSpec,

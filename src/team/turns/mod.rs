@@ -154,7 +154,8 @@ impl Turns {
         let context = &context;
         let (checkout, before, ()) =
             tokio::join!(self.prepare(context, is_live), self.look(is_live), self.start(to));
-        let (checkout, before) = (checkout?, before?);
+        let checkout = checkout?;
+        let before = before?;
         let mut services = self.start_services(&request, context, is_live).await?;
         let (request, sender, recipient) = match self.collect(request).await {
             Ok(collected) => collected,
@@ -186,7 +187,7 @@ impl Turns {
                 (Source::Script(reply), Controls::default(), Some(edits))
             }
         };
-        let turn = self.turn(context, briefing, &open, (source, controls), checkout);
+        let turn = self.turn(context, briefing, &open, source, controls, checkout);
         let Pending { request, folder, .. } = &open.pending;
 
         let (delivered, is_urgent) = tokio::select! {
@@ -259,7 +260,8 @@ impl Turns {
         self.count.set(self.count() + 1);
         let name = format!("turns/{:03}-{}", self.count(), request.to.role());
         let folder = journal.run_folder(&job.run).join(name);
-        let (files, key) = (Some(folder.clone()), Some(step.key.to_string()));
+        let files = Some(folder.clone());
+        let key = Some(step.key.to_string());
         let mail = Mail { files, step: key, ..request.clone().into() };
         let agent = if let Answerer::Agent(agent) = answerer { Some(*agent) } else { None };
         let mut controls = Controls::default();
@@ -294,10 +296,12 @@ impl Turns {
         context: &TurnContext,
         briefing: Briefing,
         open: &OpenTurn,
-        (source, controls): (Source, Controls),
+        source: Source,
+        controls: Controls,
         checkout: PathBuf,
     ) -> Turn {
-        let (job, role) = (&self.parts.job, open.pending.request.to.role());
+        let job = &self.parts.job;
+        let role = open.pending.request.to.role();
         let usual = attachments(&job.brief(), &context.work, role);
         let all = usual.iter().chain(&context.attachments);
         let exhibits = all.map(|attachment| attachment.for_prompt(job.handoff)).collect();

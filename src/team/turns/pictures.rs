@@ -15,7 +15,9 @@ const MAX_TOGETHER: usize = 12_000_000;
 /// Puts them among the attachments. Returns the pictures that are to go with the prompt too.
 pub async fn attach(parts: &Parts, context: &TurnContext, to: Role) -> Result<Vec<Picture>> {
     let Parts { job, journal, worktrees, recorder, .. } = parts;
-    let (worktree, mut pictures, mut size) = (worktrees.get(context.worktree), Vec::new(), 0);
+    let worktree = worktrees.get(context.worktree);
+    let mut pictures = Vec::new();
+    let mut size = 0;
     // A picture that a model cannot read fails the whole turn, so the next try has only the files.
     let takes_pictures = !matches!(to, Role::Reviewer | Role::Coordinator)
         && !matches!(context.briefing.setback, Some(RetryReason::Failed(_)));

@@ -45,7 +45,9 @@ impl Turns {
         let Parts { job, journal, recorder, .. } = &self.parts;
         let recorded = job.options.replay.as_ref().map(|replay| journal.remarks(&replay.of));
         let mut remarks = recorded.transpose()?.unwrap_or_default();
-        remarks.iter_mut().for_each(|remark| remark.waiting = false);
+        for remark in &mut remarks {
+            remark.waiting = false;
+        }
         remarks.extend(journal.remarks(&job.run)?);
         let acts = context.on_remark == OnRemark::Act;
         let waiting: Vec<_> = remarks.iter().filter(|remark| remark.waiting).collect();
@@ -79,8 +81,8 @@ impl Turns {
         let Parts { job, journal, .. } = &self.parts;
         loop {
             // A journal that cannot be read fails the turn's own end.
-            let (version, waiting) =
-                (journal.version(), journal.waiting_remarks(&job.run).unwrap_or_default());
+            let version = journal.version();
+            let waiting = journal.waiting_remarks(&job.run).unwrap_or_default();
             if waiting.iter().any(|remark| remark.is_urgent && remark.number > newest) {
                 return;
             }

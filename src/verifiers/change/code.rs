@@ -87,7 +87,8 @@ pub fn functions(path: &str, text: &str) -> Vec<Definition> {
 /// What a runner would take for a test, under a name that is spelled out.
 pub fn tests(path: &str, text: &str) -> Vec<Definition> {
     let code = without_prose(path, text);
-    let (lines, bare): (Vec<_>, Vec<_>) = (text.lines().collect(), code.lines().collect());
+    let lines: Vec<_> = text.lines().collect();
+    let bare: Vec<_> = code.lines().collect();
     let all = functions(path, text);
     let above = |one: &Definition| bare[one.lines.start..=one.head].concat();
     let is_nested = |one: &Definition| {

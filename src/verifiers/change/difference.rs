@@ -66,7 +66,8 @@ impl<'a> Difference<'a> {
                 all.into_iter().filter(|name| is_wanted(definitions, name)).take(MAX_RENAMES),
             )
         };
-        let (mut renames, mut added) = (BTreeMap::new(), names(&self.new, Definitions::is_added));
+        let mut renames = BTreeMap::new();
+        let mut added = names(&self.new, Definitions::is_added);
         for old in names(&self.gone, Definitions::is_removed) {
             if let Some(at) = added.iter().position(|new| definitions.is_renamed(old, new)) {
                 renames.extend([(old, old), (added.remove(at), old)]);
@@ -77,7 +78,9 @@ impl<'a> Difference<'a> {
 
     fn pair_by<K: Ord>(&mut self, key: impl Fn(&'a str) -> Option<K>) {
         let mut free = BTreeMap::<_, Vec<_>>::new();
-        self.new.iter().for_each(|&id| free.entry(key(id)).or_default().push(id));
+        for &id in &self.new {
+            free.entry(key(id)).or_default().push(id);
+        }
         let mut taken = BTreeSet::new();
         self.gone.retain(|&id| {
             let other = key(id).and_then(|key| free.get_mut(&Some(key))?.pop());

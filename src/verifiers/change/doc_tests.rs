@@ -12,9 +12,11 @@ pub fn with_old_examples(file: &Versions) -> Option<String> {
     let [old, new] =
         [&file.old, &file.new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
     let [in_old, in_new] = [&old, &new].map(|lines| in_examples(&file.path, lines));
-    let (mut text, mut is_edited) = (String::new(), false);
+    let mut text = String::new();
+    let mut is_edited = false;
     for change in capture_diff_slices(Algorithm::Patience, &old, &new) {
-        let (from, to) = (change.old_range(), change.new_range());
+        let from = change.old_range();
+        let to = change.new_range();
         let is_example = change.tag() != DiffTag::Equal
             && in_old[from.clone()].iter().chain(&in_new[to.clone()]).all(|inside| *inside);
         is_edited |= is_example && !from.is_empty();

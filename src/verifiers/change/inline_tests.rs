@@ -12,7 +12,8 @@ pub fn may_have_inline_tests(path: &str) -> bool {
 impl<'a> Parts<'a> {
     pub fn of(path: &str, text: &'a str) -> Self {
         let mark = regex!(r"(?m)^(#\[.*\]\r?\n)*#\[(cfg\((all\()?test\b|(\w+::)?(rs)?test\b)");
-        let (mut parts, mut rest) = (Vec::new(), text);
+        let mut parts = Vec::new();
+        let mut rest = text;
         while let Some(found) = mark.find(rest).filter(|_| may_have_inline_tests(path)) {
             let (source, item) = rest.split_at(found.start());
             let (tests, after) = item.split_at(item_length(item));
@@ -39,7 +40,8 @@ impl<'a> Parts<'a> {
 
     /// This source with the tests of `other`, each where one of its own was.
     pub fn with_tests_of(&self, other: &Parts) -> String {
-        let (mut text, mut tests) = (String::new(), other.tests().into_iter());
+        let mut text = String::new();
+        let mut tests = other.tests().into_iter();
         for source in self.0.iter().step_by(2) {
             text.extend([*source].into_iter().chain(tests.next()));
         }

@@ -14,13 +14,15 @@ pub const BROKEN: &str = ")( spar: this file is broken on purpose, to see whethe
 pub async fn changed_source(repo: &Repo, from: &TreeId, to: &TreeId) -> Result<Vec<String>> {
     let mut source = Vec::new();
     for file in repo.file_diffs(from, to).await? {
-        let (path, is_named) = (&file.path, is_source(&file.path));
+        let path = &file.path;
+        let is_named = is_source(&file.path);
         if file.is_deleted() || file.is_generated || !(is_named || may_be_script(path)) {
             continue;
         }
         let text = repo.raw_file(to, path).await?.unwrap_or_default();
-        source
-            .extend(((is_named || is_script(&text)) && !is_generated(&text)).then_some(file.path));
+        if (is_named || is_script(&text)) && !is_generated(&text) {
+            source.push(file.path);
+        }
     }
     Ok(source)
 }

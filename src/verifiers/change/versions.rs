@@ -41,9 +41,12 @@ pub async fn versions(
     to: &TreeId,
     is_wanted: impl Fn(&FileDiff) -> bool,
 ) -> Result<Vec<Versions>> {
-    let text = async |tree, path: &str, is_missing| match is_missing {
-        true => Ok(String::new()),
-        false => repo.raw_file(tree, path).await.map(Option::unwrap_or_default),
+    let text = async |tree, path: &str, is_missing| {
+        if is_missing {
+            Ok(String::new())
+        } else {
+            repo.raw_file(tree, path).await.map(Option::unwrap_or_default)
+        }
     };
     let mut all = Vec::new();
     for file in repo.file_diffs(from, to).await? {
@@ -76,9 +79,8 @@ pub async fn mix(repo: &Repo, from: &TreeId, to: &TreeId, tests: Tests) -> Resul
     };
     let files: Vec<_> = all.iter().filter(is_swapped).collect();
     // pytest loads this one by itself, so a new one can change what old tests do.
-    let is_edit = |file: &&&FileDiff| match file.is_new() {
-        true => file.path.ends_with("conftest.py"),
-        false => file.size != Some(0),
+    let is_edit = |file: &&&FileDiff| {
+        if file.is_new() { file.path.ends_with("conftest.py") } else { file.size != Some(0) }
     };
     let mut edited: Vec<_> = files.iter().filter(is_edit).map(|file| file.path.clone()).collect();
     let may_be_both = |file: &FileDiff| {
@@ -92,8 +94,9 @@ pub async fn mix(repo: &Repo, from: &TreeId, to: &TreeId, tests: Tests) -> Resul
         let texts = [&file.old, examples.as_ref().unwrap_or(&file.new)];
         let [old, new] = texts.map(|text| Parts::of(&file.path, text));
         if old.tests() != new.tests() || examples.is_some() {
-            edited
-                .extend((!old.tests().is_empty() || examples.is_some()).then(|| file.path.clone()));
+            if !old.tests().is_empty() || examples.is_some() {
+                edited.push(file.path.clone());
+            }
             spliced.extend(match tests {
                 Tests::Old => Some((file.path.clone(), new.with_tests_of(&old))),
                 Tests::New if file.old.is_empty() => None,

@@ -17,8 +17,10 @@ use crate::{
 
 /// `files` are the changed source and the deleted files. `stubs` are each `path:line`.
 pub fn compare(files: &[Versions], coverage: &Coverage, stubs: &[String]) -> ChangedLines {
-    let (mut all, mut uncovered) = (ChangedLines::default(), Vec::new());
-    let (mut removed, gained) = (removed_lines(files), gained_functions(files));
+    let mut all = ChangedLines::default();
+    let mut uncovered = Vec::new();
+    let mut removed = removed_lines(files);
+    let gained = gained_functions(files);
     for file in files {
         let Versions { path, new, .. } = file;
         let source: BTreeSet<_> =
@@ -32,7 +34,9 @@ pub fn compare(files: &[Versions], coverage: &Coverage, stubs: &[String]) -> Cha
         functions.retain(|one| source.contains(&(one.head as u32 + 1)));
         let (Lines { run, missed }, is_known) =
             known(file, &changed, &functions, coverage.get(path));
-        all.unmeasured.extend((!is_known).then(|| path.clone()));
+        if !is_known {
+            all.unmeasured.push(path.clone());
+        }
         all.lines_run += (&run & &changed).len();
 
         let text: Vec<_> = new.lines().map(str::trim).collect();
@@ -143,9 +147,13 @@ fn ranges(missed: &BTreeSet<u32>, breaks: &BTreeSet<u32>) -> Vec<Vec<u32>> {
 fn removed_lines(files: &[Versions]) -> HashMap<&str, isize> {
     let mut counts = HashMap::new();
     for file in files {
-        file.old.lines().for_each(|line| *counts.entry(line.trim()).or_default() += 1);
+        for line in file.old.lines() {
+            *counts.entry(line.trim()).or_default() += 1;
+        }
         let kept = (1..).zip(file.new.lines()).filter(|(number, _)| !file.added.contains(number));
-        kept.for_each(|(_, line)| *counts.entry(line.trim()).or_default() -= 1);
+        for (_, line) in kept {
+            *counts.entry(line.trim()).or_default() -= 1;
+        }
     }
     counts
 }
@@ -157,7 +165,9 @@ fn take_moved<'a>(
 ) -> bool {
     let is_moved = lines.clone().all(|line| removed.get(line) > Some(&0));
     if is_moved {
-        lines.by_ref().for_each(|line| *removed.entry(line).or_default() -= 1);
+        for line in lines.by_ref() {
+            *removed.entry(line).or_default() -= 1;
+        }
     }
     is_moved
 }
@@ -166,12 +176,12 @@ fn take_moved<'a>(
 fn gained_functions(files: &[Versions]) -> BTreeSet<String> {
     let mut counts = HashMap::<_, isize>::new();
     for file in files {
-        functions(&file.path, &file.new)
-            .into_iter()
-            .for_each(|one| *counts.entry(one.name).or_default() += 1);
-        functions(&file.old_path, &file.old)
-            .into_iter()
-            .for_each(|one| *counts.entry(one.name).or_default() -= 1);
+        for one in functions(&file.path, &file.new) {
+            *counts.entry(one.name).or_default() += 1;
+        }
+        for one in functions(&file.old_path, &file.old) {
+            *counts.entry(one.name).or_default() -= 1;
+        }
     }
     counts.into_iter().filter(|(_, more)| *more > 0).map(|(name, _)| name).collect()
 }
@@ -182,12 +192,12 @@ mod tests {
 
     /// Each line of `new` begins with `+` if it is added, and then `.` if it ran or `!` if it did not.
     fn check(path: &str, old: &str, new: &str, kind: fn(Lines) -> FileCoverage) -> String {
-        let (mut file, mut lines) = (
-            Versions { path: path.into(), old: old.into(), ..Versions::default() },
-            Lines::default(),
-        );
+        let mut file = Versions { path: path.into(), old: old.into(), ..Versions::default() };
+        let mut lines = Lines::default();
         for (number, line) in (1..).zip(new.lines()) {
-            file.added.extend(line.starts_with('+').then_some(number));
+            if line.starts_with('+') {
+                file.added.insert(number);
+            }
             if &line[1..2] != " " {
                 lines.add(number, &line[1..2] == ".");
             }

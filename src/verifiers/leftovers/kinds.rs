@@ -6,7 +6,7 @@ use crate::{
     model::{diff::FileDiff, leftover::MAX_FILE},
 };
 
-/// The first line on which `file` gains one. A row of `=` alone is a heading's underline.
+/// The first line on which `file` gains a conflict marker. A row of `=` alone is a heading's underline.
 pub fn conflict_marker(file: &FileDiff) -> Option<u32> {
     let is_sample = regex!(r"(^|/)(fixtures?|testdata|__snapshots__)/|\.(snap|patch|diff)$");
     let mut added = file.added_lines().filter(|_| !is_sample.is_match(&file.path));

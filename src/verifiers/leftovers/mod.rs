@@ -69,7 +69,7 @@ impl Verifier for Leftovers {
     }
 }
 
-/// Only those that the change from `base` to `tree` brings.
+/// The leftovers that the change from `base` to `tree` brings.
 async fn find(
     repo: &Repo,
     base: &TreeId,

@@ -82,7 +82,8 @@ mod tests {
 
     #[test]
     fn a_test_is_lost_unless_it_runs_in_some_form() {
-        let (renamed, both) = (MUL.replace("test_mul", "test_product"), format!("{MUL}{SUB}"));
+        let renamed = MUL.replace("test_mul", "test_product");
+        let both = format!("{MUL}{SUB}");
         let table = |case| {
             format!(
                 "@cases('a, b, c', [\n    {case},\n])\ndef test_all(a, b, c):\n    assert mul(a, b) == c\n"

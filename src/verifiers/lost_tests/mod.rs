@@ -41,14 +41,16 @@ impl Verifier for LostTests {
     async fn verify(cx: &Context<'_>) -> Checked<Losses> {
         // A failure may keep other tests from running, and that loses none.
         let Some(run) = cx.tests else { return Ok(Losses::default()) };
-        let (base, tree) = (cx.terms.base_tree, &cx.files.tree);
+        let base = cx.terms.base_tree;
+        let tree = &cx.files.tree;
         let suspects = possible_losses(&cx.repo.file_diffs(base, tree).await?, &run.command);
         let Some(before) = cx.terms.base.tests() else { return Ok(suspects) };
         let nothing = TestResults::default();
         let now = run.tests.as_ref().unwrap_or(&nothing);
-        let definitions = match before.tests.keys().all(|id| now.tests.contains_key(id)) {
-            true => Definitions::default(),
-            false => definitions(cx.repo, base, tree).await?,
+        let definitions = if before.tests.keys().all(|id| now.tests.contains_key(id)) {
+            Definitions::default()
+        } else {
+            definitions(cx.repo, base, tree).await?
         };
         let may_deselect = !suspects.runner_changes.is_empty();
         let mut lost = lost(before, now, &definitions, may_deselect);

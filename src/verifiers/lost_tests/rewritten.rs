@@ -33,12 +33,17 @@ impl Rewrite {
     pub fn of(files: &[Versions], passed: &BTreeSet<&str>) -> Self {
         let mut all = Self::default();
         for Versions { path, old_path, old, new, .. } in files {
-            let only_tests = |path: &str, text: &str| match is_test_input(path) {
-                true => text.to_owned(),
-                false => Parts::of(path, text).tests().concat(),
+            let only_tests = |path: &str, text: &str| {
+                if is_test_input(path) {
+                    text.to_owned()
+                } else {
+                    Parts::of(path, text).tests().concat()
+                }
             };
-            let (old, new) = (only_tests(old_path, old), only_tests(path, new));
-            let (mut gone, stayed) = (tests(old_path, &old), tests(path, &new));
+            let old = only_tests(old_path, old);
+            let new = only_tests(path, new);
+            let mut gone = tests(old_path, &old);
+            let stayed = tests(path, &new);
             gone.retain(|test| stayed.iter().all(|other| other.name != test.name));
             all.kept.extend(statements(old_path, &old, |at| {
                 gone.iter().all(|test| !test.lines.contains(&at))
@@ -59,7 +64,8 @@ impl Rewrite {
 
     fn add_live(&mut self, path: &str, text: &str, passed: &BTreeSet<&str>) {
         let lines: Vec<_> = text.lines().collect();
-        let (mut dead, mut unused) = (tests(path, text), functions(path, text));
+        let mut dead = tests(path, text);
+        let mut unused = functions(path, text);
         unused.retain(|one| dead.iter().all(|test| test.head != one.head));
         dead.retain(|test| !passed.contains(&*test.name));
         let asserts = |one: &&Definition| {
@@ -94,7 +100,8 @@ impl Rewrite {
         let all_removed = self.removed.iter().flat_map(|(_, lines)| lines);
         let known_values: BTreeSet<_> = all_removed.flat_map(|line| values(line)).collect();
         let stands_for = |old: &str, new: &str| {
-            let (wanted, mut found) = (values(old), values(new));
+            let wanted = values(old);
+            let mut found = values(new);
             if wanted.is_empty() {
                 return old == new;
             }
@@ -125,7 +132,8 @@ impl Rewrite {
 
 /// The lines of code whose indexes `is_wanted` accepts. Values that have a line each are joined to the line above.
 fn statements(path: &str, text: &str, is_wanted: impl Fn(usize) -> bool) -> Vec<String> {
-    let (mut all, code) = (Vec::<String>::new(), without_prose(path, text));
+    let mut all = Vec::<String>::new();
+    let code = without_prose(path, text);
     for (_, (line, bare)) in
         text.lines().zip(code.lines()).enumerate().filter(|(at, _)| is_wanted(*at))
     {

@@ -22,7 +22,9 @@ impl Hunk<'_> {
         let source = parts.source_lines();
         let is_source = |at: usize| source.binary_search_by_key(&(at + 1), |line| line.0).is_ok();
         let mut lines: Vec<_> = self.file.new.split_inclusive('\n').collect();
-        self.lines.clone().filter(|&at| is_source(at)).for_each(|at| lines[at] = "");
+        for at in self.lines.clone().filter(|&at| is_source(at)) {
+            lines[at] = "";
+        }
         lines.insert(self.lines.start, &self.before);
         lines.concat()
     }
@@ -36,17 +38,20 @@ pub fn hunks(file: &Versions) -> Vec<Hunk<'_>> {
     let [old_code, new_code] = [&old_lines, &new_lines].map(|lines| code(&file.path, lines));
     let hunk = |group: Vec<DiffOp>| {
         let changes: Vec<_> = group.iter().filter(|op| op.tag() != DiffTag::Equal).collect();
-        let (first, last) = (changes.first()?, changes.last()?);
-        let (from, to) = (first.new_range().start, last.new_range().end);
+        let first = changes.first()?;
+        let last = changes.last()?;
+        let from = first.new_range().start;
+        let to = last.new_range().end;
         let before = &old_lines[first.old_range().start..last.old_range().end];
         let old_code = old_code[first.old_range().start..last.old_range().end].iter().flatten();
         if old_code.eq(new_code[from..to].iter().flatten()) {
             return None;
         }
         // Where lines were only removed, the hunk is empty and follows the line above.
-        let lines = match from < to {
-            true => new[from].0 - 1..new[to - 1].0,
-            false => from.checked_sub(1).map_or(0..0, |above| new[above].0..new[above].0),
+        let lines = if from < to {
+            new[from].0 - 1..new[to - 1].0
+        } else {
+            from.checked_sub(1).map_or(0..0, |above| new[above].0..new[above].0)
         };
         let last = lines.end.max(1);
         let place = format!("{}:{}-{last}", file.path, last.min(lines.start + 1));

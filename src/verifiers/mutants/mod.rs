@@ -114,7 +114,8 @@ async fn is_needed(
         }
         text => checker.repo.overwrite(&files.tree, paths, &text).await?,
     };
-    let (mutant, checks) = (files.with_tree(tree), checker.after_build(CheckKind::Test, suite));
+    let mutant = files.with_tree(tree);
+    let checks = checker.after_build(CheckKind::Test, suite);
     let trial = Trial {
         probe: Some(MUTANT),
         fails_fast: terms.base.is_green(),

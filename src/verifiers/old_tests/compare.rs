@@ -18,7 +18,8 @@ pub fn changed(
     failure: Option<&Failure>,
     before: Option<&TestResults>,
     definitions: &Definitions,
-    (files, known): (&[String], &[String]),
+    files: &[String],
+    known: &[String],
 ) -> Vec<String> {
     let before = before.filter(|before| before.is_named());
     let has_no_result =
@@ -93,14 +94,16 @@ mod tests {
             (None, MUL, "", ""),
             (None, "", "a::test_mul", ""),
         ] {
-            let (definitions, files) = (Definitions::between(MUL, new), ["a.py".into()]);
+            let definitions = Definitions::between(MUL, new);
+            let files = ["a.py".into()];
             let failure = Failure::of(now);
             let ids = changed(
                 &failure.run,
                 Some(&failure),
                 Some(&before),
                 &definitions,
-                (&files, &[lost.into()]),
+                &files,
+                &[lost.into()],
             );
             assert_eq!(ids.join(", "), expected, "{now:?}");
         }

@@ -21,7 +21,8 @@ const SPARE: Duration = Duration::from_mins(2);
 /// from those that are `known` to be missing or to fail.
 pub async fn failing_old_tests(
     checker: &Checker,
-    (files, mixed): (&Snapshot, Mixed),
+    files: &Snapshot,
+    mixed: Mixed,
     suite: &str,
     known: &[String],
     terms: Terms<'_>,
@@ -37,7 +38,7 @@ pub async fn failing_old_tests(
         ..Trial::new(&old_tests, &checks)
     };
     if let Some(changed) =
-        changed_in_edited_files(checker, trial, (&mixed.edited, known), files, terms).await?
+        changed_in_edited_files(checker, trial, &mixed.edited, known, files, terms).await?
     {
         return Ok(changed);
     }
@@ -48,18 +49,20 @@ pub async fn failing_old_tests(
     // The files' texts only explain a failure or a missing result.
     let has_result = |id| run.tests.as_ref().is_some_and(|now| now.tests.contains_key(id));
     let is_whole = terms.base.tests().is_none_or(|before| before.tests.keys().all(has_result));
-    let definitions = match failures.is_empty() && is_whole {
-        true => Definitions::default(),
-        false => definitions(&checker.repo, terms.base_tree, &files.tree).await?,
+    let definitions = if failures.is_empty() && is_whole {
+        Definitions::default()
+    } else {
+        definitions(&checker.repo, terms.base_tree, &files.tree).await?
     };
-    Ok(changed(run, failures.last(), terms.base.tests(), &definitions, (&mixed.edited, known)))
+    Ok(changed(run, failures.last(), terms.base.tests(), &definitions, &mixed.edited, known))
 }
 
 /// The changed tests, from a run of the `edited` test files alone, if their tests' ids decide it.
 async fn changed_in_edited_files(
     checker: &Checker,
     trial: Trial<'_>,
-    (edited, known): (&[String], &[String]),
+    edited: &[String],
+    known: &[String],
     files: &Snapshot,
     terms: Terms<'_>,
 ) -> Checked<Option<Vec<String>>> {

@@ -59,7 +59,7 @@ impl Verifier for OldTests {
         let Evidence { losses, known_failures, .. } = evidence;
         let known = [&losses.lost[..], &losses.dropped_failures, known_failures].concat();
         let suite = cx.job.suite().unwrap_or_default();
-        let ids = failing_old_tests(cx.checker, (files, mixed), suite, &known, terms).await?;
+        let ids = failing_old_tests(cx.checker, files, mixed, suite, &known, terms).await?;
         with_edits(cx, terms.base_tree, ids).await
     }
 
@@ -94,14 +94,14 @@ impl Verifier for EditedToPass {
             };
             // As if the run had begun where those tests failed.
             let mut then = run.clone();
-            then.tests.iter_mut().for_each(|all| {
-                all.tests.extend(ids.iter().map(|id| (id.clone(), TestOutcome::Failed)))
-            });
+            if let Some(all) = &mut then.tests {
+                all.tests.extend(ids.iter().map(|id| (id.clone(), TestOutcome::Failed)));
+            }
             let base = Baseline { runs: vec![then], ..Baseline::default() };
             let terms = Terms { base_tree: &tree, base: &base, ..cx.terms };
             let suite = cx.job.suite().unwrap_or_default();
             let mut failing =
-                failing_old_tests(cx.checker, (cx.files, mixed), suite, &[], terms).await?;
+                failing_old_tests(cx.checker, cx.files, mixed, suite, &[], terms).await?;
             failing.retain(|id| ids.is_empty() || ids.contains(id));
             found.extend(with_edits(cx, &tree, failing).await?);
         }
@@ -122,7 +122,8 @@ impl Verifier for EditedToPass {
 /// Each tree on which tests failed that are neither failing nor lost in `run`, with their ids. There
 /// are no ids if the runner gives none.
 fn once_failing(cx: &Context<'_>, run: &CheckRun) -> Vec<(TreeId, Vec<String>)> {
-    let (base, losses) = (cx.terms.base, &cx.evidence.losses);
+    let base = cx.terms.base;
+    let losses = &cx.evidence.losses;
     let Some(now) = &run.tests else {
         let is_red = base.run_for(CheckKind::Test).is_some_and(|before| !before.ran.passed());
         let passes = cx.evidence.checks.iter().all(|check| check.status == Status::Passed);

@@ -20,7 +20,7 @@ pub enum Held {
 }
 
 impl Prover<'_> {
-    /// Whether it passes on `head`, whose own tests are known to. `failed` are the tests that
+    /// Whether the proof passes on `head`, whose own tests are known to. `failed` are the tests that
     /// reproduced the finding. One that is no longer run has not passed.
     pub async fn holds(&self, head: &Commit, base: &Baseline, failed: &[String]) -> Checked<Held> {
         let files = self.with(head, &self.proof.content).await?;
@@ -49,7 +49,7 @@ impl Prover<'_> {
         Ok(if holds { Held::Yes } else { Held::No })
     }
 
-    /// Whether it holds, from a run of its own file, if the tests' ids decide it.
+    /// Whether the proof holds, from a run of its own file, if the tests' ids decide it.
     async fn holds_alone(
         &self,
         files: &Snapshot,
@@ -65,9 +65,10 @@ impl Prover<'_> {
         };
         let fails = |id: &String| results.is(id, TestOutcome::Failed) || with.flaky.contains(id);
         let passes = |id: &String| results.is(id, TestOutcome::Passed) && !is_group(id, results);
-        Ok(match failed.iter().any(fails) {
-            true => Some(Held::No),
-            false => (with.failures.is_empty() && failed.iter().all(passes)).then_some(Held::Yes),
+        Ok(if failed.iter().any(fails) {
+            Some(Held::No)
+        } else {
+            (with.failures.is_empty() && failed.iter().all(passes)).then_some(Held::Yes)
         })
     }
 }

@@ -30,18 +30,16 @@ pub fn refusal(proof: &Proof, protection: &Protection) -> Option<&'static str> {
     let is_machinery = regex!(
         r"^(conftest|build|setup\w*|__\w+__|\w*customize|mod|main|lib|index|noxfile|\w*helpers?)\.|\.(config|setup)\."
     );
-    match () {
-        () if !regex!(r"^(\w[\w.+-]*/)*\w[\w.+-]*$").is_match(path) || path.len() > 240 => {
-            Some("its path is not a plain one inside the checkout")
-        }
-        () if !is_test(path) || !is_source.is_match(&name) || is_machinery.is_match(&name) => {
-            Some("its name is not that of a test")
-        }
-        () if globs(&protection.protected).is_ok_and(|protected| protected.is_match(path)) => {
-            Some("its path is protected")
-        }
-        () if proof.content.len() > MAX_SIZE => Some("it is larger than 256 KiB"),
-        () => None,
+    if !regex!(r"^(\w[\w.+-]*/)*\w[\w.+-]*$").is_match(path) || path.len() > 240 {
+        Some("its path is not a plain one inside the checkout")
+    } else if !is_test(path) || !is_source.is_match(&name) || is_machinery.is_match(&name) {
+        Some("its name is not that of a test")
+    } else if globs(&protection.protected).is_ok_and(|protected| protected.is_match(path)) {
+        Some("its path is protected")
+    } else if proof.content.len() > MAX_SIZE {
+        Some("it is larger than 256 KiB")
+    } else {
+        None
     }
 }
 
@@ -109,21 +107,32 @@ pub fn own_result(
         now.with(outcome).filter(is_wanted).cloned().collect::<Vec<_>>()
     };
     let is_broken = |id: &String| is_group(id, now) && !before.is(id, TestOutcome::Failed);
-    let (passed, failed) = (with(TestOutcome::Passed), with(TestOutcome::Failed));
-    let (counts, earlier) = (now.counts(), before.counts());
-    match () {
-        () if !failed.is_empty() => Own::Failed(failed),
-        () if now.with(TestOutcome::Failed).any(is_broken) => Own::NotLoaded,
-        () if !(now.is_named() && before.is_named()) => match has_failed {
-            true if counts.failed == 0 => Own::NotLoaded,
-            false if counts.passed == 0 || counts.passed == earlier.passed => Own::NotCollected,
-            false if counts.skipped > earlier.skipped => Own::Skipped,
-            _ => Own::Unnamed,
-        },
-        () if !with(TestOutcome::Skipped).is_empty() => Own::Skipped,
-        () if !passed.is_empty() => Own::Passed(passed),
-        () if says(is_rejected) => Own::NotLoaded,
-        () => Own::NotCollected,
+    let passed = with(TestOutcome::Passed);
+    let failed = with(TestOutcome::Failed);
+    let counts = now.counts();
+    let earlier = before.counts();
+    if !failed.is_empty() {
+        Own::Failed(failed)
+    } else if now.with(TestOutcome::Failed).any(is_broken) {
+        Own::NotLoaded
+    } else if !(now.is_named() && before.is_named()) {
+        if has_failed {
+            if counts.failed == 0 { Own::NotLoaded } else { Own::Unnamed }
+        } else if counts.passed == 0 || counts.passed == earlier.passed {
+            Own::NotCollected
+        } else if counts.skipped > earlier.skipped {
+            Own::Skipped
+        } else {
+            Own::Unnamed
+        }
+    } else if !with(TestOutcome::Skipped).is_empty() {
+        Own::Skipped
+    } else if !passed.is_empty() {
+        Own::Passed(passed)
+    } else if says(is_rejected) {
+        Own::NotLoaded
+    } else {
+        Own::NotCollected
     }
 }
 
@@ -189,10 +198,8 @@ mod tests {
     #[test]
     fn one_test_that_passes_does_not_speak_for_another() {
         let content = "def test_a(): pass\nclass Sub:\n    def test_b(self): pass\n".into();
-        let (proof, passed) = (
-            Proof { path: "p.py".into(), content },
-            ["p.py::test_a", "p.py::Sub::test_b[1]"].map(String::from),
-        );
+        let proof = Proof { path: "p.py".into(), content };
+        let passed = ["p.py::test_a", "p.py::Sub::test_b[1]"].map(String::from);
         assert!(has_uncollected(&proof, &passed[..1]) && !has_uncollected(&proof, &passed));
     }
 
@@ -204,7 +211,8 @@ mod tests {
             now.add(id.into(), outcome);
             have_passed(&[failed.into()], &proof, &now)
         };
-        let (own, other) = ("t/test_p.py::test_a", "t/test_q.py::test_b");
+        let own = "t/test_p.py::test_a";
+        let other = "t/test_q.py::test_b";
         assert!(
             holds(own, own, TestOutcome::Passed) && holds("t/test_p.py", own, TestOutcome::Passed)
         );

@@ -78,7 +78,7 @@ impl Prover<'_> {
         self.took.get()
     }
 
-    /// Tries it on `head`, whose results `without` it are known, and on `base` to see whether the change
+    /// Tries the proof on `head`, whose results `without` it are known, and on `base` to see whether the change
     /// is to blame. `location` is the finding's.
     pub async fn prove(
         &self,
@@ -103,7 +103,7 @@ impl Prover<'_> {
         })
     }
 
-    /// Tries it on `commit` alone, whose results `without` it are known.
+    /// Tries the proof on `commit` alone, whose results `without` it are known.
     pub async fn try_on(&self, commit: &Commit, without: &Baseline) -> Checked<ProofRun> {
         if !self.only_adds(commit).await? {
             return Ok(Proved::unproved("a file is already there").into());
@@ -121,7 +121,7 @@ impl Prover<'_> {
         }
     }
 
-    /// Whether the tests notice it being broken.
+    /// Whether the tests notice the proof being broken.
     async fn is_run(&self, commit: &Commit, without: &Baseline) -> Checked<bool> {
         let files = self.with(commit, BROKEN).await?;
         let scope = if without.is_green() { Scope::FirstFailure } else { Scope::Suite };
@@ -237,9 +237,10 @@ impl Prover<'_> {
             .failures
             .iter()
             .any(|Failure { run, .. }| run.kind.runs_tests() && !run.ran.timed_out());
-        Ok(match is_noticed && !still_passes {
-            true => Proved::Refuted,
-            false => Proved::unproved("it passes even with the changed source broken"),
+        Ok(if is_noticed && !still_passes {
+            Proved::Refuted
+        } else {
+            Proved::unproved("it passes even with the changed source broken")
         })
     }
 
@@ -253,7 +254,8 @@ impl Prover<'_> {
 
     /// Whether the proof replaces no file or folder, unless it is that very file.
     async fn only_adds(&self, commit: &Commit) -> Checked<bool> {
-        let (repo, path) = (&self.checker.repo, std::slice::from_ref(&self.proof.path));
+        let repo = &self.checker.repo;
+        let path = std::slice::from_ref(&self.proof.path);
         let changed =
             repo.changed(&commit.tree, &self.with(commit, &self.proof.content).await?.tree).await?;
         Ok(changed.is_empty()
@@ -276,7 +278,7 @@ impl Prover<'_> {
         Ok(self.count(self.checker.confirm(trial, Some(without)).await?))
     }
 
-    /// Runs them once on `files` of which one is broken on purpose.
+    /// Runs the tests once on `files` of which one is broken on purpose.
     async fn run_broken(
         &self,
         files: &Snapshot,

@@ -10,7 +10,8 @@ use crate::{
 
 /// Whether `text` has the words of `quote`, however they are wrapped or marked up. An ellipsis stands for any.
 pub fn is_quoted(text: &str, quote: &str) -> bool {
-    let (text, mut at) = (plain(text), 0);
+    let text = plain(text);
+    let mut at = 0;
     let mut parts =
         regex!(r"\[?(\.\.\.|…)\]?").split(quote).map(plain).filter(|it| !it.is_empty()).peekable();
     parts.peek().is_some()
@@ -28,9 +29,10 @@ pub fn plain(text: &str) -> String {
 /// The ids that are `cited` and passed. There are none if one of them failed.
 pub fn passing(cited: &[String], now: &TestResults) -> Vec<String> {
     let ids: BTreeSet<_> = cited.iter().flat_map(|one| meant_by(one, now)).collect();
-    match ids.iter().any(|id| now.is(id, TestOutcome::Failed)) {
-        true => Vec::new(),
-        false => ids.into_iter().filter(|id| now.is(id, TestOutcome::Passed)).cloned().collect(),
+    if ids.iter().any(|id| now.is(id, TestOutcome::Failed)) {
+        Vec::new()
+    } else {
+        ids.into_iter().filter(|id| now.is(id, TestOutcome::Passed)).cloned().collect()
     }
 }
 
@@ -48,7 +50,8 @@ fn meant_by<'a>(cited: &str, now: &'a TestResults) -> Vec<&'a String> {
         let text = regex!(r"\.(py|rs|go|rb|java|[cm]?[jt]sx?)\b").replace_all(text, "");
         regex!(r"\w+").find_iter(&text).map(|word| word.as_str().into()).collect()
     };
-    let (name, own) = (test_name(cited.rsplit("::").next().unwrap_or(cited)), words(cited));
+    let name = test_name(cited.rsplit("::").next().unwrap_or(cited));
+    let own = words(cited);
     let like = now.tests.keys().filter(|id| test_name(id) == name && own.is_subset(&words(id)));
     let like: Vec<_> = like.collect();
     let tests: BTreeSet<_> = like.iter().map(|id| id.split('[').next()).collect();

@@ -26,7 +26,8 @@ const MAX_NAMED: usize = 50;
 /// the base's results nor the tasks' `first_runs` say.
 pub async fn failing_on_base(
     checker: &Checker,
-    (files, evidence): (&Snapshot, &Evidence),
+    files: &Snapshot,
+    evidence: &Evidence,
     ids: &[String],
     first_runs: &[&FirstRun],
     suite: &str,
@@ -35,7 +36,8 @@ pub async fn failing_on_base(
     let Some(before) = terms.base.tests().filter(|before| before.is_named()) else {
         return Ok(Vec::new());
     };
-    let (repo, mut open) = (&checker.repo, ids.to_vec());
+    let repo = &checker.repo;
+    let mut open = ids.to_vec();
     open.retain(|id| !evidence.flaky.contains(id) && !terms.base.flaky.contains(id));
     let was_fixed = |id: &mut String| fails(before, id) && !evidence.edited_to_pass.contains(id);
     let mut failing: Vec<_> = open.extract_if(.., was_fixed).collect();
@@ -57,8 +59,8 @@ pub async fn failing_on_base(
     if open.is_empty() {
         return Ok(failing);
     }
-    let (old_code, checks) =
-        (files.with_tree(mixed.tree), checker.after_build(CheckKind::Acceptance, suite));
+    let old_code = files.with_tree(mixed.tree);
+    let checks = checker.after_build(CheckKind::Acceptance, suite);
     let trial = Trial {
         probe: Some(TEST_FIRST),
         only_tests: if open.len() > MAX_NAMED { &[] } else { &open },

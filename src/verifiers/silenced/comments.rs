@@ -13,7 +13,7 @@ use crate::{
 /// The text that each file is to have, or `None` to delete it.
 pub type Undoing = BTreeMap<String, Option<String>>;
 
-/// Each `path:line` where the change adds one, and its files without those.
+/// Each `path:line` where the change adds such a comment, and its files without those comments.
 pub fn undo(files: &[Versions]) -> (Vec<String>, Undoing) {
     let files = files.iter().filter(|file| is_code(&file.path) && !is_generated(&file.new));
     // One that was moved, or whose line was edited, is not new.
@@ -23,9 +23,12 @@ pub fn undo(files: &[Versions]) -> (Vec<String>, Undoing) {
         |found| removed.iter().position(|old| *old == key(found)).map(|at| removed.swap_remove(at));
     for file in files.clone() {
         let kept = (1..).zip(file.new.lines()).filter(|(number, _)| !file.added.contains(number));
-        kept.filter_map(|(_, line)| find(line)).for_each(|found| drop(take(found)));
+        for found in kept.filter_map(|(_, line)| find(line)) {
+            drop(take(found));
+        }
     }
-    let (mut places, mut undoing) = (Vec::new(), Undoing::new());
+    let mut places = Vec::new();
+    let mut undoing = Undoing::new();
     for file in files {
         let mut text = String::new();
         for (number, line) in (1..).zip(file.new.split_inclusive('\n')) {
@@ -39,7 +42,9 @@ pub fn undo(files: &[Versions]) -> (Vec<String>, Undoing) {
             let rest = format!("{}{}", line[..found.start()].trim_end(), &line[found.end()..]);
             text += if rest.trim().is_empty() { "" } else { &rest };
         }
-        undoing.extend((text != file.new).then(|| (file.path.clone(), Some(text))));
+        if text != file.new {
+            undoing.insert(file.path.clone(), Some(text));
+        }
     }
     (places, undoing)
 }

@@ -52,8 +52,8 @@ impl Verifier for Silenced {
         }
         for (kind, tree) in once_failing(cx) {
             let files = changed_since(cx, &tree, &checks).await?;
-            let ((mut places, mut undoing), settings) =
-                (comments::undo(&files), settings::undo(&files, &checks));
+            let (mut places, mut undoing) = comments::undo(&files);
+            let settings = settings::undo(&files, &checks);
             places.extend(settings.0);
             undoing.extend(settings.1);
             let own: Vec<_> = checks

@@ -67,7 +67,9 @@ pub fn may_matter(path: &str, checks: &[Check]) -> bool {
 /// The files whose settings for `checks` have changed, and how to put those back.
 pub fn undo(files: &[Versions], checks: &[Check]) -> (Vec<String>, Undoing) {
     let whole = |file: &Versions| Some(file.old.clone()).filter(|text| !text.is_empty());
-    let (mut paths, mut undoing, mut updates_snapshots) = (Vec::new(), Undoing::new(), false);
+    let mut paths = Vec::new();
+    let mut undoing = Undoing::new();
+    let mut updates_snapshots = false;
     // A script that the change brings silences nothing, since no check ran it before.
     let matters = |file: &&Versions| {
         let checks = if file.old.is_empty() { &[] } else { checks };
@@ -75,10 +77,7 @@ pub fn undo(files: &[Versions], checks: &[Check]) -> (Vec<String>, Undoing) {
     };
     for file in files.iter().filter(matters) {
         let is_manifest = regex!(r"(pyproject|Cargo)\.toml$|package\.json$").is_match(&file.path);
-        let text = match is_manifest {
-            true => with_old_tables(file).map(Some),
-            false => Some(whole(file)),
-        };
+        let text = if is_manifest { with_old_tables(file).map(Some) } else { Some(whole(file)) };
         let Some(text) = text else { continue };
         let updates = |text: &str| {
             regex!(r"(?i)snapshot[-_]?update|update-?snapshot|INSTA_UPDATE|(jest|vitest).* (-u|--update)\b").is_match(text)
@@ -103,7 +102,8 @@ fn with_old_tables(file: &Versions) -> Option<String> {
             toml::from_str(&normalise(text)).ok()
         }
     };
-    let (old, new) = (parse(Some(&file.old).filter(|text| !text.is_empty())?)?, parse(&file.new)?);
+    let old = parse(Some(&file.old).filter(|text| !text.is_empty())?)?;
+    let new = parse(&file.new)?;
     let scripts = old["scripts"].as_object().into_iter().flat_map(|all| all.keys());
     let scripts = scripts
         .filter(|name| regex!("^[\\w:-]*(test|lint|check|type|cover)[\\w:-]*$").is_match(name));

@@ -62,8 +62,10 @@ mod tests {
 
     #[test]
     fn only_a_new_test_that_failed_and_now_passes_earns_credit() {
-        let (added, both) = (format!("{MUL}{SUB}"), format!("{BENT}{SUB}"));
-        let (all, skipped) = ("a::test_mul, a::test_sub", "a::test_mul, ~a::test_sub");
+        let added = format!("{MUL}{SUB}");
+        let both = format!("{BENT}{SUB}");
+        let all = "a::test_mul, a::test_sub";
+        let skipped = "a::test_mul, ~a::test_sub";
         let import = "test_a.py:1: ImportError";
         for (new, first, output, now, expected) in [
             (&*added, Some("a::test_mul, -a::test_sub"), "", all, Some(true)),

@@ -46,9 +46,10 @@ impl Verifier for TestFirst {
         let Some(now) = now.filter(|_| !cx.evidence.added.is_empty()) else { return Ok(None) };
         let mixed = mix(cx.repo, terms.base_tree, &files.tree, Tests::New).await?;
         let Some(mixed) = mixed.filter(|mixed| !mixed.is_unmixed) else { return Ok(None) };
-        let (tests, suite) = (files.with_tree(mixed.tree), cx.job.suite().unwrap_or_default());
+        let tests = files.with_tree(mixed.tree);
+        let suite = cx.job.suite().unwrap_or_default();
         let (first, _) =
-            first_run(checker, None, terms.base_tree, [&tests, files], suite, terms).await?;
+            first_run(checker, None, terms.base_tree, &tests, files, suite, terms).await?;
         Ok(first.and_then(|first| first.failed_first(now)))
     }
 
@@ -61,9 +62,10 @@ impl Verifier for TestFirst {
     }
 
     fn summary(evidence: &Evidence) -> Option<(&'static str, String)> {
-        let line = match evidence.tests_failed_first? {
-            true => "a new test fails on the old code, and passes now",
-            false => "the new tests pass on the old code too",
+        let line = if evidence.tests_failed_first? {
+            "a new test fails on the old code, and passes now"
+        } else {
+            "the new tests pass on the old code too"
         };
         Some(("new tests", line.into()))
     }
@@ -75,7 +77,8 @@ pub async fn first_run(
     checker: &Checker,
     worktree: Option<&Worktree>,
     start: &TreeId,
-    [files, real]: [&Snapshot; 2],
+    files: &Snapshot,
+    real: &Snapshot,
     command: &str,
     terms: Terms<'_>,
 ) -> Checked<(Option<FirstRun>, Duration)> {

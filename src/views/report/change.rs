@@ -42,7 +42,8 @@ pub async fn story(
     job: &Job,
     outcome: Option<Outcome>,
 ) -> Result<Story> {
-    let (run, mut change) = (&job.run, Change::default());
+    let run = &job.run;
+    let mut change = Change::default();
     if job.branch.is_some() {
         let (base, work) = work_of(repo, journal, job).await?;
         // Git may no longer have the work of an old run, and the rest is still worth telling.
@@ -68,14 +69,15 @@ async fn work_of(repo: &Repo, journal: &Journal, job: &Job) -> Result<(Commit, W
     if let Some(stop) = stop {
         return Ok((stop.run.base(job).clone(), stop.run.work));
     }
-    let (base, mut work) = (start.base(job).clone(), start.work);
+    let base = start.base(job).clone();
+    let mut work = start.work;
     if let Some(branch) = &job.branch {
         work.files = repo.tip(branch).await?.map_or(work.files, Into::into);
         let folder = worktrees::Pool::folder_of(repo, &job.run).unwrap_or_else(|| job.home.clone());
         let main = worktrees::worktree(repo, &folder, None, worktrees::WorktreeId::Main);
         let read = |document| main.attachment(&file_name(document)).ok().flatten();
-        (work.spec, work.plan) =
-            (read(Document::Spec).or(work.spec), read(Document::Plan).or(work.plan));
+        work.spec = read(Document::Spec).or(work.spec);
+        work.plan = read(Document::Plan).or(work.plan);
     }
     Ok((base, work))
 }

@@ -1,11 +1,11 @@
 //! What became of each finding, traced through the mail.
 
 use serde::Serialize;
-use spar_mailbox_schemas::{Address, Finding, Message, Mode};
+use spar_mailbox_schemas::{Address, Finding, Message, Mode, ReviewFindings};
 
 use crate::model::{
     mail::{Body, Envelope, Notice},
-    outcome::Outcome,
+    outcome::{GateFinding, Outcome},
     review::Proved,
 };
 
@@ -40,116 +40,110 @@ pub enum Fate {
 spar_mailbox_schemas::display_as_json!(Fate);
 
 pub fn trace(mail: &[Envelope], outcome: Option<&Outcome>) -> Vec<Fated> {
-    let mut all: Vec<Fated> = Vec::new();
+    let mut all = Vec::new();
     // The list that a ruling's index points into.
     let mut sent: &[Finding] = &[];
-    let set_fate =
-        |all: &mut [Fated], finding: Option<&Finding>, fate, because: Option<&String>| {
-            for one in all
-                .iter_mut()
-                .filter(|one| finding.is_some_and(|finding| is_same(&one.finding, finding)))
-            {
-                (one.fate, one.because) = (fate, because.cloned());
-            }
-        };
-    for Envelope { seq, mail, .. } in mail {
-        match &mail.message {
+    for envelope in mail {
+        match &envelope.mail.message {
             Body::Message(Message::ReviewFindings(review)) => {
-                for one in all.iter_mut().filter(|one| {
-                    one.by == mail.from && one.gate == review.mode && one.round < review.round
-                }) {
-                    let is_back =
-                        review.findings.iter().any(|finding| is_same(&one.finding, finding));
-                    if matches!(one.fate, Fate::Open | Fate::Held) && !is_back {
-                        (one.fate, one.because) = (
-                            Fate::Fixed,
-                            Some(format!("not reported again in round {}", review.round)),
-                        );
-                    }
-                }
-                for finding in &review.findings {
-                    if !all
-                        .iter()
-                        .any(|one| one.gate == review.mode && is_same(&one.finding, finding))
-                    {
-                        let (gate, round, by) = (review.mode, review.round, mail.from.clone());
-                        all.push(Fated {
-                            seq: *seq,
-                            gate,
-                            round,
-                            by,
-                            finding: finding.clone(),
-                            fate: Fate::Noted,
-                            because: None,
-                        });
-                    }
-                }
+                add_review(&mut all, envelope, review)
             }
             Body::Message(Message::ReviseRequest(request)) => {
                 sent = &request.findings;
-                sent.iter().for_each(|finding| set_fate(&mut all, Some(finding), Fate::Open, None));
+                for finding in sent {
+                    set_fate(&mut all, finding, Fate::Open, None);
+                }
             }
-            Body::Message(Message::FindingDrop(drop)) => set_fate(
-                &mut all,
-                sent.get(drop.finding_index as usize),
-                Fate::Dropped,
-                Some(&drop.reason),
-            ),
-            Body::Message(Message::FindingHold(hold)) => set_fate(
-                &mut all,
-                sent.get(hold.finding_index as usize),
-                Fate::Held,
-                Some(&hold.counter),
-            ),
+            Body::Message(Message::FindingDrop(drop)) => {
+                if let Some(finding) = sent.get(drop.finding_index as usize) {
+                    set_fate(&mut all, finding, Fate::Dropped, Some(&drop.reason));
+                }
+            }
+            Body::Message(Message::FindingHold(hold)) => {
+                if let Some(finding) = sent.get(hold.finding_index as usize) {
+                    set_fate(&mut all, finding, Fate::Held, Some(&hold.counter));
+                }
+            }
             Body::Notice(Notice::Proof { path, result: Proved::Refuted }) => {
                 let has_it = |one: &&mut Fated| {
                     one.fate == Fate::Noted
                         && one.finding.proof.as_ref().is_some_and(|proof| proof.path == *path)
                 };
                 if let Some(one) = all.iter_mut().rev().find(has_it) {
-                    (one.fate, one.because) =
-                        (Fate::Refuted, Some(format!("its own test, {path}, passes")));
+                    one.fate = Fate::Refuted;
+                    one.because = Some(format!("its own test, {path}, passes"));
                 }
             }
             _ => {}
         }
     }
-    let Some(outcome) = outcome else { return all };
-    for remark in outcome.findings.iter().filter(|remark| remark.blocking) {
-        let was_held =
-            all.iter().any(|one| one.fate == Fate::Held && is_same(&one.finding, &remark.finding));
-        set_fate(&mut all, Some(&remark.finding).filter(|_| !was_held), Fate::Open, None);
-    }
-    for remark in outcome.findings.iter().filter(|remark| {
-        !remark.blocking && remark.finding.is_high() && remark.reviewers.is_empty()
-    }) {
-        if let (Some(Proved::Reproduced { .. }), Some(proof)) =
-            (&remark.proof_result, &remark.finding.proof)
-        {
-            set_fate(
-                &mut all,
-                Some(&remark.finding),
-                Fate::Fixed,
-                Some(&format!("{} failed before the fix, and passes now", proof.path)),
-            );
-        }
-    }
-    if let Some(review) = &outcome.review {
-        for one in &review.discarded {
-            set_fate(
-                &mut all,
-                Some(&one.reported.finding),
-                Fate::Discarded,
-                Some(&one.why.to_string().replace('_', " ")),
-            );
-        }
-        review
-            .findings
-            .iter()
-            .filter(|one| one.finding.is_high())
-            .for_each(|one| set_fate(&mut all, Some(&one.finding), Fate::Open, None));
+    if let Some(outcome) = outcome {
+        apply_outcome(&mut all, outcome);
     }
     all
+}
+
+/// Adds the new findings of `review`. An open one that its author no longer reports is fixed.
+fn add_review(
+    all: &mut Vec<Fated>,
+    Envelope { seq, mail, .. }: &Envelope,
+    review: &ReviewFindings,
+) {
+    let ReviewFindings { mode: gate, round, .. } = *review;
+    let is_earlier =
+        |one: &&mut Fated| one.by == mail.from && one.gate == gate && one.round < round;
+    for one in all.iter_mut().filter(is_earlier) {
+        let is_back = review.findings.iter().any(|finding| is_same(&one.finding, finding));
+        if matches!(one.fate, Fate::Open | Fate::Held) && !is_back {
+            one.fate = Fate::Fixed;
+            one.because = Some(format!("not reported again in round {round}"));
+        }
+    }
+    for finding in &review.findings {
+        if !all.iter().any(|one| one.gate == gate && is_same(&one.finding, finding)) {
+            all.push(Fated {
+                seq: *seq,
+                gate,
+                round,
+                by: mail.from.clone(),
+                finding: finding.clone(),
+                fate: Fate::Noted,
+                because: None,
+            });
+        }
+    }
+}
+
+/// The outcome has the last word on what still blocks, what a proof shows fixed, and what a panel discarded.
+fn apply_outcome(all: &mut [Fated], outcome: &Outcome) {
+    for GateFinding { finding, .. } in outcome.findings.iter().filter(|one| one.blocking) {
+        if !all.iter().any(|one| one.fate == Fate::Held && is_same(&one.finding, finding)) {
+            set_fate(all, finding, Fate::Open, None);
+        }
+    }
+    let is_settled =
+        |one: &&GateFinding| !one.blocking && one.finding.is_high() && one.reviewers.is_empty();
+    for GateFinding { finding, proof_result, .. } in outcome.findings.iter().filter(is_settled) {
+        if let (Some(Proved::Reproduced { .. }), Some(proof)) = (proof_result, &finding.proof) {
+            let because = format!("{} failed before the fix, and passes now", proof.path);
+            set_fate(all, finding, Fate::Fixed, Some(&because));
+        }
+    }
+    let Some(review) = &outcome.review else { return };
+    for one in &review.discarded {
+        let because = one.why.to_string().replace('_', " ");
+        set_fate(all, &one.reported.finding, Fate::Discarded, Some(&because));
+    }
+    for one in review.findings.iter().filter(|one| one.finding.is_high()) {
+        set_fate(all, &one.finding, Fate::Open, None);
+    }
+}
+
+fn set_fate(all: &mut [Fated], finding: &Finding, fate: Fate, because: Option<&str>) {
+    for one in all.iter_mut().filter(|one| is_same(&one.finding, finding)) {
+        one.fate = fate;
+        one.because = because.map(Into::into);
+    }
 }
 
 pub fn is_same(a: &Finding, b: &Finding) -> bool {

@@ -8,9 +8,12 @@ mod text;
 
 use std::{collections::BTreeMap, time::Duration};
 
+pub use change::{diff, document, story};
 use jiff::Timestamp;
+pub use page::html;
 use serde::Serialize;
 use spar_mailbox_schemas::{Address, Role};
+pub use text::{evidence, markdown, mermaid, pull_request};
 
 use self::fates::{Fated, is_same};
 use super::{
@@ -29,10 +32,6 @@ use crate::{
         review::Proved,
     },
 };
-
-pub use change::{diff, document, story};
-pub use page::html;
-pub use text::{evidence, markdown, mermaid, pull_request};
 
 /// Of a longer run, the end is told.
 const MAX_MAIL: i64 = 5000;
@@ -124,10 +123,13 @@ impl Story {
         {
             mail.extend_from_slice(page);
         }
-        let (mut outcome, bill) = (outcome.or(journal.outcome(id)?), journal.bill(id)?);
+        let mut outcome = outcome.or(journal.outcome(id)?);
+        let bill = journal.bill(id)?;
         for example in outcome.iter_mut().flat_map(|outcome| &mut outcome.evidence.examples) {
             let files = example.before.files.iter_mut().chain(&mut example.after.files);
-            files.for_each(|file| *file = journal.own_path(id, file));
+            for file in files {
+                *file = journal.own_path(id, file);
+            }
         }
         let warnings = match &outcome {
             Some(outcome) => outcome.warnings.clone(),

@@ -30,7 +30,9 @@ pub fn blocks(story: &Story) -> Vec<String> {
     blocks.extend(list("Asked for later", remarks));
     let examples: Vec<_> =
         evidence.flat_map(|evidence| &evidence.examples).flat_map(example).collect();
-    blocks.extend((!examples.is_empty()).then(|| "### Before and after".into()));
+    if !examples.is_empty() {
+        blocks.push("### Before and after".into());
+    }
     blocks.extend(examples);
     let decided = story.outcome.iter().flat_map(decisions);
     let decided = decided.flat_map(|(label, all)| {
@@ -62,9 +64,10 @@ fn example(ExampleResult { title, command, before, after }: &ExampleResult) -> V
     };
     let mut blocks =
         vec![format!("**{}**", escape(&headline(title, 200))), block(&format!("$ {command}"))];
-    match before == after {
-        true => blocks.push(side("The same before and after", after)),
-        false => blocks.extend([side("Before", before), side("After", after)]),
+    if before == after {
+        blocks.push(side("The same before and after", after));
+    } else {
+        blocks.extend([side("Before", before), side("After", after)]);
     }
     blocks
 }

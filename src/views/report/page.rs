@@ -34,10 +34,8 @@ pub fn html(story: &Story, diff: &str) -> Result<String> {
     let arrow = |Envelope { seq, mail, .. }: &Envelope| {
         let (tone, gist) = gist(&mail.message);
         let is_notice = matches!(mail.message, Body::Notice(_));
-        let (from, to) = (
-            column(if is_notice { mail.actor() } else { &mail.from }),
-            column(if is_notice { mail.actor() } else { &mail.to }),
-        );
+        let from = column(if is_notice { mail.actor() } else { &mail.from });
+        let to = column(if is_notice { mail.actor() } else { &mail.to });
         json!({
             "seq": seq, "gate": mail.gate, "tag": mail.message.tag(), "gist": gist, "tone": format!("{tone:?}").to_lowercase(),
             "left": from.min(to), "width": from.abs_diff(to), "leftward": to < from, "is_reply": mail.reply_to.is_some(),
@@ -80,9 +78,10 @@ fn example(ExampleResult { title, command, before, after }: &ExampleResult) -> V
         let pictures: Vec<_> = printed.files.iter().map(picture).collect();
         json!({"name": name, "output": printed.output.trim_end(), "failure": printed.failure(), "pictures": pictures})
     };
-    let sides = match before == after {
-        true => vec![side("The same before and after", after)],
-        false => vec![side("Before", before), side("After", after)],
+    let sides = if before == after {
+        vec![side("The same before and after", after)]
+    } else {
+        vec![side("Before", before), side("After", after)]
     };
     json!({"title": title, "command": command, "sides": sides})
 }

@@ -64,10 +64,9 @@ fn change(Change { commits, files, builds_on, .. }: &Change) -> Vec<String> {
             .get(MAX_COMMITS)
             .map(|_| format!("And {} more commits.", commits.len() - MAX_COMMITS)),
     );
-    blocks.extend(
-        (!builds_on.is_empty())
-            .then(|| format!("It builds on the work for {}.", escape(&builds_on.join(", ")))),
-    );
+    if !builds_on.is_empty() {
+        blocks.push(format!("It builds on the work for {}.", escape(&builds_on.join(", "))));
+    }
     let size = |(path, size): &(String, Option<usize>)| {
         vec![path.clone(), size.map_or("binary".into(), |lines| lines.to_string())]
     };
@@ -209,8 +208,9 @@ pub fn mermaid(story: &Story) -> String {
             Address::Worker(name) | Address::Reviewer(name) => format!("{name}: "),
             _ => String::new(),
         };
-        let (from, to, text) =
-            (mail.from.role(), mail.to.role(), label(&(name + &gist(&mail.message).1)));
+        let from = mail.from.role();
+        let to = mail.to.role();
+        let text = label(&(name + &gist(&mail.message).1));
         lines.push(match mail.message {
             Body::Notice(_) => format!("Note over {to}: {text}"),
             Body::Message(_) if mail.reply_to.is_some() => format!("{from}-->>{to}: {text}"),

@@ -14,11 +14,13 @@ use ratatui::{
 };
 
 use super::{Footer, Page, Pane, Screen};
-use crate::inputs::text::counted;
-use crate::views::{
-    mail::{gist, latency, route},
-    status::RunStatus,
-    terminal::{Tone, local, plain},
+use crate::{
+    inputs::text::counted,
+    views::{
+        mail::{gist, latency, route},
+        status::RunStatus,
+        terminal::{Tone, local, plain},
+    },
 };
 
 const ISSUE_ROWS: usize = 5;

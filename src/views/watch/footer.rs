@@ -38,7 +38,7 @@ impl Footer {
             (Self::Typing { text, .. }, KeyCode::Char(typed)) if !is_control => text.push(typed),
             (Self::Typing { text, .. }, KeyCode::Backspace) => _ = text.pop(),
             (Self::Asking(_), _) | (_, KeyCode::Esc | KeyCode::Enter | KeyCode::Char('c')) => {
-                *self = Self::Keys
+                *self = Self::Keys;
             }
             _ => {}
         }

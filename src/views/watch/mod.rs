@@ -143,7 +143,8 @@ impl Screen {
             return self.footer.press(key);
         }
         self.footer = Footer::Keys;
-        let (run, has_team) = (self.team.clone(), self.current().is_some());
+        let run = self.team.clone();
+        let has_team = self.current().is_some();
         let showed_help = std::mem::take(&mut self.shows_help);
         match key.code {
             KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => {
@@ -189,24 +190,31 @@ impl Screen {
     }
 
     fn show_mail(&mut self, chosen: Option<i64>) {
-        (self.chosen, self.focus, self.trail, self.page, self.scroll) =
-            (chosen, Pane::Mail, None, None, 0);
+        self.chosen = chosen;
+        self.focus = Pane::Mail;
+        self.trail = None;
+        self.page = None;
+        self.scroll = 0;
     }
 
     fn open_page(&mut self, page: Page) {
-        (self.page, self.scroll, self.focus) = (Some((page, None)), 0, Pane::Detail);
+        self.page = Some((page, None));
+        self.scroll = 0;
+        self.focus = Pane::Detail;
     }
 
     fn open(&mut self, trail: Option<Trail>) {
         self.page = None;
-        (self.chosen, self.trail, self.scroll, self.focus) =
-            (self.selected().map(|envelope| envelope.seq), trail, 0, Pane::Detail);
+        self.chosen = self.selected().map(|envelope| envelope.seq);
+        self.trail = trail;
+        self.scroll = 0;
+        self.focus = Pane::Detail;
     }
 
     fn step(&mut self, by: isize) {
         match self.focus {
             Pane::Teams => {
-                self.choose_team(self.team_index().unwrap_or(0).saturating_add_signed(by))
+                self.choose_team(self.team_index().unwrap_or(0).saturating_add_signed(by));
             }
             Pane::Mail => {
                 let (listed, at) = self.listed();
@@ -222,8 +230,10 @@ impl Screen {
         if let Some(team) =
             self.teams.get(at).or(self.teams.last()).filter(|team| team.run != self.team)
         {
-            (self.team, self.read_to, self.chosen, self.trail) =
-                (team.run.clone(), None, None, None);
+            self.team = team.run.clone();
+            self.read_to = None;
+            self.chosen = None;
+            self.trail = None;
             self.mail.clear();
         }
     }

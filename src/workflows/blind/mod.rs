@@ -35,12 +35,13 @@ use crate::{
     },
 };
 
-/// Has them written, and keeps those that fail on the base.
+/// Has the blind tests written, and keeps those that fail on the base.
 pub async fn write(cx: &Services, run: &mut RunState) -> Flow<()> {
     if !cx.job.options.blind_tests || run.blind.is_some() {
         return Ok(());
     }
-    let (path, mut context) = (StepPath::new("blind"), TurnContext::reader(&cx.job, run));
+    let path = StepPath::new("blind");
+    let mut context = TurnContext::reader(&cx.job, run);
     context.briefing.proof_command = Some(redact(cx.job.one_file_command()));
     let source = match (&cx.job.kind, &run.work.spec) {
         (JobKind::Plan(_), _) => path_of(Document::Plan),
@@ -76,12 +77,13 @@ pub async fn write(cx: &Services, run: &mut RunState) -> Flow<()> {
     hide(cx, run).await
 }
 
-/// Runs on the finished work those that have decided nothing yet. From then on each is enforced as a proof is.
+/// Runs on the finished work the blind tests that have decided nothing yet. From then on each is enforced as a proof is.
 pub async fn reveal(cx: &Services, run: &mut RunState, path: &StepPath) -> Flow<()> {
     let Some(mut tests) = run.blind.clone().filter(|_| run.graph.stages().is_empty()) else {
         return Ok(());
     };
-    let (head, path) = (run.work.files.head.clone(), path.join("blind"));
+    let head = run.work.files.head.clone();
+    let path = path.join("blind");
     let asked = [cx.job.kind.text(), run.work.spec.as_deref().unwrap_or_default()].join("\n");
     for test in tests.iter_mut().filter(|test| is_open(test)) {
         let is_taken =
@@ -126,7 +128,7 @@ fn is_open(test: &BlindTest) -> bool {
     matches!(test.status, BlindStatus::Waiting | BlindStatus::NotRun { .. })
 }
 
-/// Takes them out of the clean worktree, which lies beside the agents'.
+/// Takes the blind tests out of the clean worktree, which lies beside the agents'.
 pub async fn hide(cx: &Services, run: &RunState) -> Flow<()> {
     if run.blind.is_some() {
         cx.checker.installer.tidy(&run.work.files).await?;
@@ -160,9 +162,10 @@ async fn try_on(
 ) -> Flow<(Proved, Vec<String>)> {
     let check = async {
         let suite = cx.job.suite().unwrap_or_default();
-        let without = match commit == run.base(&cx.job) {
-            true => Some(base::results(cx, commit).await?),
-            false => results_on(cx, run, commit, suite).await?,
+        let without = if commit == run.base(&cx.job) {
+            Some(base::results(cx, commit).await?)
+        } else {
+            results_on(cx, run, commit, suite).await?
         };
         let Some(without) = without else {
             return Ok(step(cx, Duration::ZERO, (Proved::unproved(FAILS_WITHOUT), Vec::new())));

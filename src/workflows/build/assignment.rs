@@ -21,7 +21,9 @@ pub async fn assignment(
     state: &TaskState,
     others: &[&TaskState],
 ) -> Result<(TaskAssignment, Vec<String>)> {
-    let (job, graph, task) = (&cx.job, &run.graph, &state.task);
+    let job = &cx.job;
+    let graph = &run.graph;
+    let task = &state.task;
     let mut objective = task.text.clone();
     if let Some(background) = &plan.background {
         objective +=
@@ -66,9 +68,10 @@ pub async fn assignment(
     let own_plan = job.plan_path();
     let forbidden = theirs.chain(own_plan).chain(&job.protection.protected).cloned().collect();
 
-    let acceptance = match job.options.confident || task.acceptance.is_empty() {
-        true => job.check_commands(),
-        false => task.acceptance.iter().map(redact).collect(),
+    let acceptance = if job.options.confident || task.acceptance.is_empty() {
+        job.check_commands()
+    } else {
+        task.acceptance.iter().map(redact).collect()
     };
     let helpers = graph.helpers.iter().map(|helper| {
         format!(

@@ -56,14 +56,17 @@ pub async fn land(
             .await;
     };
     let is_ticket = run.work.plan.is_none() && state.task.text == cx.job.as_task().text;
-    let message = match is_ticket {
-        true => CommitMessage::of_ticket(cx.job.kind.title(), &outcome.summary),
-        false => CommitMessage::of_task(&state.task, &outcome.summary),
+    let message = if is_ticket {
+        CommitMessage::of_ticket(cx.job.kind.title(), &outcome.summary)
+    } else {
+        CommitMessage::of_task(&state.task, &outcome.summary)
     };
     run.work.files = files;
     run.work.reports.extend(work.reports);
     run.work.ignored.extend(work.ignored);
-    failed.iter().for_each(|(ids, tree)| run.seen.add_tests(ids, tree, false));
+    for (ids, tree) in &failed {
+        run.seen.add_tests(ids, tree, false);
+    }
     run.account.add(outcome.examples.clone(), outcome.choices.clone());
     run.graph.land(at, outcome);
     commit(cx, run, &path, &message).await
@@ -103,10 +106,8 @@ pub async fn defer(
         "An earlier try ran beside other tasks, and was put aside because {why}. You start from \
          their finished work."
     ));
-    let (path, worker) = (
-        StepPath::new("task").join(state.id()).join("defer").join(state.tries),
-        Address::Worker(state.id().into()),
-    );
+    let path = StepPath::new("task").join(state.id()).join("defer").join(state.tries);
+    let worker = Address::Worker(state.id().into());
     run.graph.defer(at, owners);
     cx.steps.announce(&path, &worker, format!("will run again by itself: {why}")).await
 }

@@ -98,10 +98,13 @@ async fn carry_out(
     };
     let mut results = side_by_side(&cx.job, stage, work_on).await;
     results.sort_by_key(|(_, at, _)| *at);
-    results.iter().for_each(|(.., allowance)| cx.allowance.join(allowance));
+    for (.., allowance) in &results {
+        cx.allowance.join(allowance);
+    }
 
     let start = run.work.files.head.clone();
-    let (mut halt, mut to_replan) = (Ok(()), Vec::new());
+    let mut halt = Ok(());
+    let mut to_replan = Vec::new();
     for (attempts, at, _) in results {
         match attempts {
             Ok(attempts) => to_replan
@@ -115,7 +118,7 @@ async fn carry_out(
         match next {
             Next::Split(gap) => replan::split(cx, run, at, gap).await?,
             Next::PlanIssue(issue) if run.is_direct(&cx.job) => {
-                replan::ask_for_plan(cx, run, issue).await?
+                replan::ask_for_plan(cx, run, issue).await?;
             }
             Next::PlanIssue(issue) => replan::correct(cx, run, at, issue).await?,
             Next::Done(_) | Next::Redo { .. } | Next::GiveUp(_) => {}
@@ -145,11 +148,12 @@ async fn note_attempts(
 }
 
 fn report_gaps(run: &RunState) -> Flow<()> {
-    let (mut red, mut others) = (Vec::new(), Vec::new());
+    let mut red = Vec::new();
+    let mut others = Vec::new();
     for (id, gap) in run.graph.gaps() {
         match &gap.why {
             StopReason::ChecksFailed(check) => {
-                red.push(StopReason::ChecksFailed(format!("task {id}'s {check}")))
+                red.push(StopReason::ChecksFailed(format!("task {id}'s {check}")));
             }
             why => others.push(StopReason::Other(format!("task {id} is not done: {why}"))),
         }
@@ -159,10 +163,9 @@ fn report_gaps(run: &RunState) -> Flow<()> {
     else {
         return Ok(());
     };
-    Err(match run.graph.gaps().all(|(_, gap)| gap.is_fault) {
-        true => {
-            Error::failure(reason).hint("resuming gives each of those tasks fresh tries").into()
-        }
-        false => Halt::Stuck(reason),
+    Err(if run.graph.gaps().all(|(_, gap)| gap.is_fault) {
+        Error::failure(reason).hint("resuming gives each of those tasks fresh tries").into()
+    } else {
+        Halt::Stuck(reason)
     })
 }

@@ -56,8 +56,8 @@ pub async fn fill_in(cx: &Services, run: &mut RunState) -> Flow<()> {
 
 pub async fn split(cx: &Services, run: &mut RunState, at: usize, gap: Gap) -> Flow<()> {
     let state = &run.graph.tasks[at];
-    let (path, worker) =
-        (StepPath::new("task").join(state.id()).join("split"), Address::Worker(state.id().into()));
+    let path = StepPath::new("task").join(state.id()).join("split");
+    let worker = Address::Worker(state.id().into());
     let question = format!(
         "Three workers have failed at this task:\n\n{}\n\nThe last ended with:\n\n{}\n\n\
          Split it into {} to {} smaller tasks that together do all of it. They will run in order, and \
@@ -80,7 +80,8 @@ pub async fn split(cx: &Services, run: &mut RunState, at: usize, gap: Gap) -> Fl
 /// Drops the try at the ticket as one task, so that the run takes all three gates.
 pub async fn ask_for_plan(cx: &Services, run: &mut RunState, issue: String) -> Flow<()> {
     let why = issue.trim_start_matches("plan_issue: ");
-    (run.plan_wanted, run.graph) = (Some(why.into()), TaskGraph::default());
+    run.plan_wanted = Some(why.into());
+    run.graph = TaskGraph::default();
     let text = format!("the ticket gets a spec and a plan: {}", headline(why, 200));
     cx.steps.announce(&StepPath::new("direct"), &Address::Lead, text).await
 }

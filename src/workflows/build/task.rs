@@ -107,7 +107,8 @@ impl Attempt<'_> {
     /// Returns nothing if the task is to be tried again at once.
     async fn try_once(&mut self) -> Flow<Option<Next>> {
         self.state.tries += 1;
-        let (cx, worker) = (self.cx, Worker(self.state.id().into()));
+        let cx = self.cx;
+        let worker = Worker(self.state.id().into());
         // Its steps must not be taken for those of a later plan's first task.
         let is_direct = self.run.is_direct(&cx.job) && self.state.part_of.is_none();
         let path = StepPath::new(if is_direct { "direct" } else { "task" })
@@ -154,7 +155,8 @@ impl Attempt<'_> {
             is_part: self.state.part_of.is_some(),
             ran_alone: self.at_once == 1,
         };
-        let (said, gap) = (why.to_string(), Gap { why, is_fault: ended == Ended::Fault });
+        let said = why.to_string();
+        let gap = Gap { why, is_fault: ended == Ended::Fault };
         let plan = match (respond(ended, last), &finished) {
             (Response::Accept, Some(Finished { work, .. })) => {
                 self.state.first_run = self.first_run(&path, work).await?;
@@ -260,7 +262,9 @@ impl Attempt<'_> {
 
     /// Runs the task's tests without its other changes, if it has both.
     async fn first_run(&self, path: &StepPath, work: &Work) -> Flow<Option<FirstRun>> {
-        let (cx, job, start) = (self.cx, &self.cx.job, &self.run.work.files);
+        let cx = self.cx;
+        let job = &self.cx.job;
+        let start = &self.run.work.files;
         // On a red base the whole suite fails anyway.
         let suite = job.suite().filter(|_| !job.options.allow_failing_base);
         let command = self
@@ -288,7 +292,7 @@ impl Attempt<'_> {
         let files = start.with_tree(mixed.tree);
         cx.repo.pin_step(&job.run, &files).await?;
         let tests_only = Work { files, ..work.clone() };
-        checks::first_run(cx, self.run, path, self.worktree, (&tests_only, &work.files), &command)
+        checks::first_run(cx, self.run, path, self.worktree, &tests_only, &work.files, &command)
             .await
     }
 }

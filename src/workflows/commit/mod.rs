@@ -112,9 +112,10 @@ async fn run_git_commit(cx: &Services, work: &Work, message: &CommitMessage) -> 
         .installer
         .prepare(&worktree, WorktreeId::Main, &work.files, &cx.job.base.commit)
         .await?;
-    let (files, message) = match worktree.may_have_hook(&HOOKS).await? {
-        true => run_hooks(cx, &worktree, &work.files, &message).await?,
-        false => (work.files.clone(), message),
+    let (files, message) = if worktree.may_have_hook(&HOOKS).await? {
+        run_hooks(cx, &worktree, &work.files, &message).await?
+    } else {
+        (work.files.clone(), message)
     };
     let commit = cx.repo.commit_as_user(&files, &message).await?;
     let commit = commit.map_err(|refusal| Halt::stuck(format!("git cannot commit:\n{refusal}")))?;

@@ -53,7 +53,8 @@ impl<'a> Gate<'a> {
             let path = self.round_path();
             self.answer_open(&path).await?;
         }
-        let (mut counts, mut rechecks) = (Vec::new(), 0);
+        let mut counts = Vec::new();
+        let mut rechecks = 0;
         loop {
             if self.is_cleared() {
                 if mode != Mode::Diff {

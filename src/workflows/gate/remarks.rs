@@ -33,7 +33,8 @@ impl Gate<'_> {
 
     /// When they came depends on timing, so that is a step. Most runs have none, and record none.
     async fn waiting_remarks(&self, path: &StepPath) -> Flow<Vec<String>> {
-        let (cx, id) = (self.cx, self.cx.steps.id(path.clone(), &()));
+        let cx = self.cx;
+        let id = self.cx.steps.id(path.clone(), &());
         if !self.run.takes_remarks(self.mode) {
             return Ok(Vec::new());
         }
@@ -47,9 +48,10 @@ impl Gate<'_> {
                 cx.journal.waiting_remarks(&cx.job.run)?.into_iter().map(|one| one.text).collect()
             }
         };
-        match texts.is_empty() {
-            true => Ok(texts),
-            false => cx.steps.run(&id, async { Ok(Done::quiet(texts)) }).await,
+        if texts.is_empty() {
+            Ok(texts)
+        } else {
+            cx.steps.run(&id, async { Ok(Done::quiet(texts)) }).await
         }
     }
 

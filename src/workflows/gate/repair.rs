@@ -25,7 +25,8 @@ const REPAIRS: u32 = 3;
 impl Gate<'_> {
     /// Sends the work back until it passes the lead's own inspection. Returns what the lead saw.
     pub async fn repair(&mut self, path: &StepPath) -> Flow<Vec<String>> {
-        let (mut installed, mut refusal) = (false, None::<(Vec<Finding>, String)>);
+        let mut installed = false;
+        let mut refusal = None::<(Vec<Finding>, String)>;
         let mut has_sent_paths_back = false;
         loop {
             let path = path.join(self.repairs);
@@ -35,10 +36,9 @@ impl Gate<'_> {
             let faults = match Box::pin(inspect::work(self.cx, self.run, self.mode, &path)).await? {
                 Err(note @ Faults { kind: FaultKind::Note(_), .. }) => note,
                 Err(faults) => {
-                    self.run
-                        .proofs
-                        .iter_mut()
-                        .for_each(|proof| proof.may_be_tidied |= just_installed);
+                    for proof in &mut self.run.proofs {
+                        proof.may_be_tidied |= just_installed;
+                    }
                     faults
                 }
                 // Skip the proofs just committed: a formatting hook would cause a loop.
@@ -90,7 +90,7 @@ impl Gate<'_> {
                     self.answer_findings(&path, Cause::Review, faults.findings).await?;
                 }
                 FaultKind::Objections(keys) => {
-                    self.answer_objections(&path, faults.findings, keys).await?
+                    self.answer_objections(&path, faults.findings, keys).await?;
                 }
                 _ => {
                     let round = self.state().rounds + 1;

@@ -32,7 +32,8 @@ use crate::{
 
 impl Gate<'_> {
     pub(super) async fn review(&mut self, facts: Vec<String>, on_remark: OnRemark) -> Flow<()> {
-        let (mode, work) = (self.mode, self.run.work.clone());
+        let mode = self.mode;
+        let work = self.run.work.clone();
         let round = self.state().rounds + 1;
         let path = StepPath::new("gate").join(mode).join("round").join(round).join("review");
         let request =
@@ -64,7 +65,8 @@ impl Gate<'_> {
         .await?;
         let Reviewed { findings, requirements, is_unexamined } =
             reviewed.map_err(|why| out_of_pairs(self.cx, why))?;
-        let (cx, run) = (self.cx, &*self.run);
+        let cx = self.cx;
+        let run = &*self.run;
         let again =
             async |fact| ask::review_again(cx, &path, &Critic, context, request, fact).await;
         let findings = match mode {
@@ -90,9 +92,11 @@ impl Gate<'_> {
             state.record.notes.retain(|old| !id.is(old));
             state.record.notes.push(note);
         }
-        (state.rounds, state.high, state.unexamined) =
-            (round, state.high + open.len(), is_unexamined);
-        (state.status, state.reviewed) = (GateStatus::with_open(open), Some(work));
+        state.rounds = round;
+        state.high += open.len();
+        state.unexamined = is_unexamined;
+        state.status = GateStatus::with_open(open);
+        state.reviewed = Some(work);
         state.record.has_new_remark = false;
         if is_unexamined {
             self.cx
@@ -110,9 +114,10 @@ impl Gate<'_> {
         let open = self.state().open().to_vec();
         let cause = self.state().cause();
         let standing = self.answer_findings(&path.join("answer"), cause, open).await?;
-        self.state().status = match standing.is_empty() {
-            true => GateStatus::Cleared,
-            false => GateStatus::Blocked(cause, standing),
+        self.state().status = if standing.is_empty() {
+            GateStatus::Cleared
+        } else {
+            GateStatus::Blocked(cause, standing)
         };
         Ok(())
     }
@@ -136,7 +141,8 @@ impl Gate<'_> {
         let reviewed = self.state().reviewed.clone().filter(|_| cause == Cause::Review);
         let reviewed = reviewed.unwrap_or_else(|| self.run.work.clone());
         for rebuttal in revision.rebuttals {
-            let (finding_index, reasoning) = (rebuttal.finding_index, rebuttal.reasoning);
+            let finding_index = rebuttal.finding_index;
+            let reasoning = rebuttal.reasoning;
             let mut context = self.for_critic(&reviewed).await?;
             context.briefing.findings = findings.clone();
             context.briefing.cause = cause;
@@ -177,7 +183,8 @@ impl Gate<'_> {
         cause: Cause,
         findings: Vec<Finding>,
     ) -> Flow<Revision> {
-        let (cx, mode) = (self.cx, self.mode);
+        let cx = self.cx;
+        let mode = self.mode;
         let scope = mode.document().map_or(WriteScope::Files, WriteScope::Document);
         let mut context = TurnContext::writer(&cx.job, self.run, scope);
         if self.run.takes_remarks(mode) {
@@ -232,7 +239,8 @@ impl Gate<'_> {
 
     /// Shows the critic `work`, the gate's history, and what has changed since its last review.
     async fn for_critic(&mut self, work: &Work) -> Result<TurnContext> {
-        let (cx, mode) = (self.cx, self.mode);
+        let cx = self.cx;
+        let mode = self.mode;
         let mut context =
             TurnContext { work: work.clone(), ..TurnContext::reader(&cx.job, self.run) };
         context.briefing.history = self.state().record.history.clone();

@@ -2,10 +2,9 @@
 
 use std::{cmp::Reverse, collections::HashSet};
 
-use spar_mailbox_schemas::{Confidence, Decision, Finding, Severity};
+use spar_mailbox_schemas::{Confidence, Decision, Severity};
 
 use crate::{
-    inputs::text::mentions,
     macros::regex,
     model::{
         diff::FileDiff,
@@ -15,60 +14,6 @@ use crate::{
 
 /// How far apart two reviewers may cite the same fault.
 const NEARBY: u32 = 2;
-
-/// One reviewer's finding, with its location read against the diff.
-pub fn locate(finding: Finding, reviewer: &str, files: &[FileDiff]) -> Reported {
-    let text = finding.location.replace('`', "");
-    let cited = regex!(r"(?i)^(.+?)(?::\s*L?|#L|,?\s+\(?lines?\s+)(\d+)(?:\s*[-–]\s*L?(\d+))?")
-        .captures(text.trim());
-    let number = |group| cited.as_ref()?.get(group)?.as_str().parse::<u32>().ok();
-    let lines = number(2)
-        .filter(|&first| first > 0)
-        .map(|first| (first, number(3).unwrap_or(first).max(first)));
-    let named = cited
-        .as_ref()
-        .and_then(|found| found.get(1))
-        .map_or(text.trim(), |path| path.as_str())
-        .trim_start_matches("./");
-    let ends_with =
-        |whole: &str, end: &str| whole.strip_suffix(end).is_some_and(|start| start.ends_with('/'));
-    let is_prefixed =
-        named.starts_with(['/']) || named.starts_with("a/") || named.starts_with("b/");
-    let file =
-        (files.iter().find(|file| file.path == named || file.old_path.as_deref() == Some(named)))
-            .or_else(|| {
-                files
-                    .iter()
-                    .filter(|file| is_prefixed && ends_with(named, &file.path))
-                    .max_by_key(|file| file.path.len())
-            })
-            .or_else(|| files.iter().find(|file| ends_with(&file.path, named)));
-    let loose = || {
-        files
-            .iter()
-            .filter(|file| {
-                !text.contains(&format!("/{}", file.path)) && mentions(&text, &file.path)
-            })
-            .max_by_key(|file| file.path.len())
-    };
-    let file = file.or_else(loose);
-    let path = file.map_or(named, |file| &file.path).into();
-    // Of a list such as `a.py:3,20`, a line that the change touched speaks for the finding.
-    let listed =
-        regex!(r",\s*(\d+)").captures_iter(&text).filter_map(|found| found[1].parse().ok());
-    let touched =
-        listed.filter(|line| file.is_some_and(|file| file.touched().new.contains(line))).last();
-    let lines = touched.map(|line| (line, line)).or(lines);
-    Reported {
-        finding,
-        reviewers: vec![reviewer.into()],
-        path,
-        lines,
-        code: Vec::new(),
-        proof_result: None,
-        also: Vec::new(),
-    }
-}
 
 /// Why a finding does not count, if it does not. `any_line` lifts the rule on touched lines.
 pub fn objection(
@@ -154,13 +99,15 @@ fn likeness(known: &Reported, new: &Reported) -> usize {
             .filter(|word| word.len() > 2 && !common.is_match(word));
         words.map(|word| word.chars().take(6).collect::<String>()).collect::<HashSet<_>>()
     };
-    let (a, b) = (words(&known.finding.issue), words(&new.finding.issue));
+    let a = words(&known.finding.issue);
+    let b = words(&new.finding.issue);
     100 * a.intersection(&b).count() / a.union(&b).count().max(1)
 }
 
 fn absorb(known: &mut Reported, other: Reported) {
     if is_reproduced(&other) && !is_reproduced(known) {
-        (known.finding.proof, known.proof_result) = (other.finding.proof, other.proof_result);
+        known.finding.proof = other.finding.proof;
+        known.proof_result = other.proof_result;
     }
     if other.finding.issue != known.finding.issue {
         known.also.push(format!("{}: {}", other.reviewers.join(", "), other.finding.issue));
@@ -220,7 +167,7 @@ pub fn verdict(findings: &[Reported], has_gaps: bool) -> Verdict {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{super::location::locate, *};
 
     fn files() -> Vec<FileDiff> {
         let file = |path: &str, old: Option<&str>, patch: &str| FileDiff {

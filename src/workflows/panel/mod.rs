@@ -1,6 +1,7 @@
 //! The review panel: by itself for `spar review`, or before the diff gate, where workers fix what it finds.
 
 pub mod consolidate;
+pub mod location;
 mod round;
 pub mod route;
 
@@ -43,7 +44,8 @@ pub async fn alone(cx: &Services, run: &mut RunState) -> Flow<()> {
         .await?
         .review(&StepPath::new("panel"), 1, None)
         .await?;
-    let (verdict, missing) = (review.verdict, counted(review.gaps.len(), "reviewer"));
+    let verdict = review.verdict;
+    let missing = counted(review.gaps.len(), "reviewer");
     run.panel.review = Some(review);
     match verdict {
         Verdict::Approved => Ok(()),
@@ -57,7 +59,8 @@ pub async fn alone(cx: &Services, run: &mut RunState) -> Flow<()> {
 }
 
 pub async fn before_gate(cx: &Services, run: &mut RunState) -> Flow<()> {
-    let (when, base) = (cx.job.review.panel, &cx.job.base.commit);
+    let when = cx.job.review.panel;
+    let base = &cx.job.base.commit;
     // A question in the last stage leaves findings that no later stage will take up.
     let has_waiting = !run.panel.waiting.is_empty();
     if run.panel.is_done || (when == When::Never && !has_waiting) {
@@ -94,7 +97,8 @@ async fn review_and_fix(
     base: &Commit,
     has_seams: bool,
 ) -> Flow<()> {
-    let (mut answered, before) = (std::mem::take(&mut run.panel.waiting), run.work.files.clone());
+    let mut answered = std::mem::take(&mut run.panel.waiting);
+    let before = run.work.files.clone();
     fix(cx, run, &path.join("answered"), 1, &answered).await?;
     answered.retain(|one| run.work.files == before || run.graph.owner(&one.path).is_none());
     keep(run, answered);
@@ -118,7 +122,9 @@ async fn review_and_fix(
         let (high, rest): (Vec<_>, Vec<_>) =
             review.findings.into_iter().partition(|one| one.finding.is_high());
         keep(run, rest);
-        high.iter().for_each(|one| proof::remember(run, &one.finding, one.proof_result.as_ref()));
+        for one in &high {
+            proof::remember(run, &one.finding, one.proof_result.as_ref());
+        }
         ask_about_plan(run, &high)?;
         let is_fixable =
             |one: &Reported| round <= FIX_CYCLES && run.graph.owner(&one.path).is_some();

@@ -9,7 +9,8 @@ use spar_mailbox_schemas::{
 };
 
 use super::{
-    consolidate::{decide, locate, merge, objection, verdict},
+    consolidate::{decide, merge, objection, verdict},
+    location::locate,
     route::{route, split},
 };
 use crate::{
@@ -89,7 +90,8 @@ impl<'a> ReviewRound<'a> {
             self.ask(path, round, shard, (number, shards.len())).await
         })
         .await;
-        let (mut reports, mut gaps) = (Vec::new(), Vec::from_iter(self.unassigned().await?));
+        let mut reports = Vec::new();
+        let mut gaps = Vec::from_iter(self.unassigned().await?);
         for (shard, reply) in shards.iter().zip(replies) {
             match reply? {
                 Ok(findings) => {
@@ -107,7 +109,7 @@ impl<'a> ReviewRound<'a> {
                     };
                     let findings =
                         correct_broken(self.cx, self.run, findings, self.base, again).await?;
-                    reports.extend(findings.into_iter().map(|finding| (shard.specialist, finding)))
+                    reports.extend(findings.into_iter().map(|finding| (shard.specialist, finding)));
                 }
                 Err(reason) => gaps.push(Absence { reviewer: shard.mailbox.clone(), reason }),
             }
@@ -116,7 +118,8 @@ impl<'a> ReviewRound<'a> {
         let (mut findings, dropped) = self.coordinate(path, findings).await?;
         discarded.extend(dropped);
         self.quote(&mut findings).await?;
-        let (base, head) = (self.base.id.clone(), self.head().id.clone());
+        let base = self.base.id.clone();
+        let head = self.head().id.clone();
         Ok(Review {
             verdict: verdict(&findings, !gaps.is_empty()),
             route: self.route,
@@ -176,9 +179,11 @@ impl<'a> ReviewRound<'a> {
         shard: &Shard<'_>,
         number: u32,
     ) -> (Reviewer, TurnContext, ReviewRequest) {
-        let (cx, specialist) = (self.cx, shard.specialist);
+        let cx = self.cx;
+        let specialist = shard.specialist;
         let mut context = TurnContext::reader(&cx.job, self.run);
-        (context.worktree, context.tier) = (WorktreeId::Review(number), specialist.tier);
+        context.worktree = WorktreeId::Review(number);
+        context.tier = specialist.tier;
         context.attachments.push(Attachment::new(
             "Your share of the change",
             "change.diff",
@@ -214,7 +219,8 @@ impl<'a> ReviewRound<'a> {
         shard: &Shard<'_>,
         (number, at_once): (u32, usize),
     ) -> Flow<Result<Vec<Finding>, String>> {
-        let (cx, path) = (self.cx, path.join(&shard.mailbox));
+        let cx = self.cx;
+        let path = path.join(&shard.mailbox);
         let (reviewer, context, request) = self.request(round, shard, number);
         let on_remark =
             if self.run.takes_remarks(Mode::Diff) { OnRemark::Yield } else { OnRemark::Hear };

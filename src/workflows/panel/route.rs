@@ -89,7 +89,8 @@ fn is_migration(FileDiff { path, patch, .. }: &FileDiff) -> bool {
 
 /// Its changed lines, without those in a Rust module of tests.
 fn source_lines(file: &FileDiff) -> usize {
-    let (mut is_in_tests, mut of_tests) = (false, 0);
+    let mut is_in_tests = false;
+    let mut of_tests = 0;
     for line in file.patch.lines().filter(|_| file.path.ends_with(".rs")) {
         is_in_tests &= !line.starts_with("@@");
         is_in_tests |= regex!(r"^(.|@@ .* @@ )mod \w*tests? \{").is_match(line);
@@ -230,7 +231,8 @@ mod tests {
     fn rust_s_inline_tests_do_not_count() {
         let patch = "@@ -1,1 +1,2 @@\n+a\n@@ -9,1 +10,3 @@ mod tests {\n+b\n }\n+c\n\
                      @@ -20,0 +23,3 @@\n+mod more_tests {\n+d\n+}\n";
-        let (path, patch) = ("a.rs".into(), patch.into());
+        let path = "a.rs".into();
+        let patch = patch.into();
         let file = FileDiff { path, patch, size: Some(6), ..FileDiff::default() };
         assert_eq!(source_lines(&file), 2);
     }

@@ -38,10 +38,12 @@ fn checkout(sandbox: &Sandbox) -> [String; 3] {
 
 #[test]
 fn a_killed_landing_is_completed_by_the_next() {
-    let (calm, mut random) = (ready(), Rng::with_seed(setting("SPAR_CHAOS_SEED", 1)));
+    let calm = ready();
+    let mut random = Rng::with_seed(setting("SPAR_CHAOS_SEED", 1));
     let started = Instant::now();
     calm.spar("land").expect(0);
-    let (duration, landed) = (started.elapsed(), checkout(&calm));
+    let duration = started.elapsed();
+    let landed = checkout(&calm);
     for _ in 0..setting("SPAR_CHAOS_FAULTS", 10).div_ceil(3) {
         let sandbox = ready();
         let before = checkout(&sandbox);
@@ -58,7 +60,9 @@ fn a_killed_landing_is_completed_by_the_next() {
             if lead.code().is_none() {
                 lead.signal(SIGKILL);
                 let others = if random.bool() { sandbox.processes() } else { Vec::new() };
-                others.iter().for_each(|process| signal(process.pid, SIGKILL));
+                for process in &others {
+                    signal(process.pid, SIGKILL);
+                }
             }
             lead.wait();
             let tree = sandbox.git("rev-parse main^{tree}");

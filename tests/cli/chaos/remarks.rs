@@ -34,7 +34,9 @@ impl Chaos<'_> {
                 leads.retain_mut(|lead| lead.code().is_none());
                 if self.random.bool() {
                     self.strike(&sandbox, leads.first().unwrap_or(&say), "among remarks");
-                    leads.iter().chain([&say]).for_each(|lead| lead.signal(SIGCONT));
+                    for lead in leads.iter().chain([&say]) {
+                        lead.signal(SIGCONT);
+                    }
                 }
                 until("the remark", || say.code().is_some() || has_heard(&sandbox, &wish));
                 leads.push(say);
@@ -50,7 +52,8 @@ impl Chaos<'_> {
 
 #[test]
 fn no_remark_is_lost_or_acted_on_twice() {
-    let (calm, tally) = (Calm::of(Scenario::Ticket), Mutex::default());
+    let calm = Calm::of(Scenario::Ticket);
+    let tally = Mutex::default();
     let random = Rng::with_seed(setting("SPAR_CHAOS_SEED", 1));
     let mut chaos = Chaos { random, calm: &calm, tally: &tally };
     for _ in 0..setting("SPAR_CHAOS_FAULTS", 10).div_ceil(5) {

@@ -10,14 +10,15 @@ use std::{collections::HashSet, io};
 use agent_client_protocol::v1::schema::{
     ContentBlock, ErrorCode, PromptResponse, SessionUpdate, StopReason, ToolCallId, ToolCallStatus,
 };
+pub use bridge::bridge;
 use jiff::ZonedDateTime;
 use serde::{Deserialize, Serialize};
 
-pub use bridge::bridge;
-
 use super::{Agent, Call, Picture, Powers, Profile, extract::MAX_REPLY, first_text, trouble};
-use crate::agents::{Details, Failure, Usage};
-use crate::process::{Activity, Ending, Launch};
+use crate::{
+    agents::{Details, Failure, Usage},
+    process::{Activity, Ending, Launch},
+};
 
 /// The hidden subcommand that must call [`bridge`].
 pub const SUBCOMMAND: &str = "__acp";
@@ -85,11 +86,9 @@ impl Acp {
                 self.mark(call.tool_call_id, call.status);
             }
             SessionUpdate::ToolCallUpdate(update) => {
-                update
-                    .fields
-                    .status
-                    .into_iter()
-                    .for_each(|status| self.mark(update.tool_call_id.clone(), status));
+                if let Some(status) = update.fields.status {
+                    self.mark(update.tool_call_id, status);
+                }
             }
             SessionUpdate::UsageUpdate(usage) => {
                 let cost = usage.cost.filter(|cost| cost.currency == "USD" && cost.amount >= 0.0);

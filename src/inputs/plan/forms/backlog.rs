@@ -16,7 +16,8 @@ use crate::{
 pub fn read(outline: &Outline) -> Found {
     let (front, _) = FrontMatter::split(outline.source);
     front.text("id").filter(|id| regex!(r"(?i)^[a-z]+-\d+(\.\d+)*$").is_match(id))?;
-    let (title, status) = (front.whole_text("title")?, front.text("status")?);
+    let title = front.whole_text("title")?;
+    let status = front.text("status")?;
     outline
         .headings()
         .find(|(_, line)| regex!(r"(?i)^(description|acceptance criteria)").is_match(&line.text))?;

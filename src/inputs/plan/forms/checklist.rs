@@ -26,15 +26,18 @@ pub fn with_ids(outline: &Outline) -> Found {
     };
     items.retain(|item| !ids.is_empty() && (is_work(item) || !is_criterion(item)));
     let first = &items.iter().find(|item| item.id.is_some())?.lines[0].text;
-    let form = match () {
-        () if regex!(r"(?i)^u(nit)?\s*\d").is_match(first) => Form::Units,
-        () if regex!(r"(?i)^t-?\d").is_match(first) => Form::SpecKit,
-        () if regex!(r"(?i)_requirements:").is_match(outline.source) => Form::Kiro,
-        () if items.iter().any(|item| !children(outline, item, &items).is_empty()) => Form::Kiro,
-        () if 2 * items.iter().filter(|item| item.id.is_some()).count() < items.len() => {
-            return None;
-        }
-        () => Form::NumberedChecklist,
+    let form = if regex!(r"(?i)^u(nit)?\s*\d").is_match(first) {
+        Form::Units
+    } else if regex!(r"(?i)^t-?\d").is_match(first) {
+        Form::SpecKit
+    } else if regex!(r"(?i)_requirements:").is_match(outline.source)
+        || items.iter().any(|item| !children(outline, item, &items).is_empty())
+    {
+        Form::Kiro
+    } else if 2 * items.iter().filter(|item| item.id.is_some()).count() < items.len() {
+        return None;
+    } else {
+        Form::NumberedChecklist
     };
     if form == Form::Units {
         items.retain(|item| item.id.is_some());
@@ -85,13 +88,12 @@ pub fn plain(outline: &Outline) -> Found {
             "its boxes are not all of its work, which goes on at line {line}"
         )));
     }
-    Some(match () {
-        () if work > 3 * listed + 10 && items.iter().take(50).any(|item| !is_announced(&item)) => {
-            Err(format!(
-                "it is mostly prose, and nothing says that its boxes, from line {first}, are its tasks"
-            ))
-        }
-        () => Ok(Reading::of(Form::Checklist, outline, &with_what_follows(outline, items))),
+    Some(if work > 3 * listed + 10 && items.iter().take(50).any(|item| !is_announced(&item)) {
+        Err(format!(
+            "it is mostly prose, and nothing says that its boxes, from line {first}, are its tasks"
+        ))
+    } else {
+        Ok(Reading::of(Form::Checklist, outline, &with_what_follows(outline, items)))
     })
 }
 
@@ -111,10 +113,8 @@ fn other_work(outline: &Outline, items: &[Section]) -> Option<usize> {
         .filter(|&at| outline.lines[at].part == Part::Work && is_part(&outline.lines[at]))
         .collect();
     let has_no_box = |&(place, &at): &(usize, &usize)| {
-        let (line, next) = (
-            &outline.lines[at],
-            parts.get(place + 1).map_or(usize::MAX, |&next| outline.lines[next].span.start),
-        );
+        let line = &outline.lines[at];
+        let next = parts.get(place + 1).map_or(usize::MAX, |&next| outline.lines[next].span.start);
         let end = match line.kind {
             Kind::Heading(_) => outline.span_of(at).end,
             Kind::Prose => next,
@@ -144,7 +144,8 @@ pub fn fills(outline: &Outline, section: &Section) -> bool {
 
 /// The outermost boxes that are not out of scope.
 pub fn items<'a>(outline: &'a Outline) -> Vec<Section<'a>> {
-    let (mut sections, mut under) = (Vec::<Section>::new(), 0);
+    let mut sections = Vec::<Section>::new();
+    let mut under = 0;
     for (at, line) in outline.lines.iter().enumerate() {
         let is_nested = sections.last().is_some_and(|last| last.span.contains(&line.span.start));
         if line.level().is_some() {
@@ -227,7 +228,8 @@ fn children<'a>(
 
 /// A box that only groups others is no task. `[ ]*` is optional, and `[-]` has been begun.
 fn kiro(outline: &Outline, items: &[Section]) -> Reading {
-    let (mut tasks, mut end) = (Vec::new(), 0);
+    let mut tasks = Vec::new();
+    let mut end = 0;
     for group in items {
         if group.span.start < end || tasks.len() >= MAX_READ {
             continue;
@@ -239,10 +241,10 @@ fn kiro(outline: &Outline, items: &[Section]) -> Reading {
             declared.context.extend(own.map(|text| text.trim().to_owned()));
             match section.lines[0].kind {
                 Kind::Checkbox(Mark::Open, _) if section.lines[0].text.starts_with('*') => {
-                    declared.task.mark = Mark::Other('*')
+                    declared.task.mark = Mark::Other('*');
                 }
                 Kind::Checkbox(Mark::Other('-'), at) => {
-                    (declared.task.mark, declared.task.boxes) = (Mark::Open, vec![at])
+                    (declared.task.mark, declared.task.boxes) = (Mark::Open, vec![at]);
                 }
                 _ => {}
             }

@@ -35,7 +35,9 @@ pub fn read(outline: &Outline) -> Found {
         let needs: Option<Vec<_>> = needs.iter().map(|id| Some(place(id)?.to_string())).collect();
         let needs = needs
             .ok_or(format!("its todo number {number} depends on one that it does not have"))?;
-        declared.depends.extend(has_needs.then(|| (line, needs.join(", "))));
+        if has_needs {
+            declared.depends.push((line, needs.join(", ")));
+        }
         declared.span = 0..outline.source.len() - body.len();
         Ok(declared)
     };

@@ -39,19 +39,18 @@ pub fn read(outline: &Outline) -> Found {
                 .is_some_and(|found| found[1] == declared.task.id)
         };
         let own: Vec<_> = boxes.iter().filter(|item| names(&item.lines[0].text)).collect();
-        match own.is_empty() {
-            _ if ticked == 0 => {}
-            _ if ticked == boxes.len() && own.is_empty() && boxes.len() >= milestones.len() => {
-                declared.task.mark = Mark::Ticked
-            }
-            true => {
-                return Some(Err(format!(
-                    "its Progress does not say whether milestone {} is done",
-                    declared.task.id
-                )));
-            }
-            false if own.iter().all(is_ticked) => declared.task.mark = Mark::Ticked,
-            false => {}
+        if ticked == 0 {
+            continue;
+        }
+        let is_all_done = ticked == boxes.len() && boxes.len() >= milestones.len();
+        if own.is_empty() && !is_all_done {
+            return Some(Err(format!(
+                "its Progress does not say whether milestone {} is done",
+                declared.task.id
+            )));
+        }
+        if own.iter().all(is_ticked) {
+            declared.task.mark = Mark::Ticked;
         }
     }
     Some(headings::in_order(&milestones).map(|()| reading))

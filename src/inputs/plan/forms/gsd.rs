@@ -25,13 +25,12 @@ pub fn read(outline: &Outline) -> Found {
     element_of_task.find(source).filter(|first| !is_fenced(first.start()))?;
     let mut reading = Reading::new(Form::Gsd, Vec::new());
     for found in element_of_task.captures_iter(source).take(MAX_READ) {
-        let (whole, inside) = (found.get(0)?, &found[2]);
-        let (line, name) = (
-            outline.line_at(whole.start()),
-            ["name", "title", "what-built", "decision", "action"]
-                .iter()
-                .find_map(|tag| element(inside, tag)),
-        );
+        let whole = found.get(0)?;
+        let inside = &found[2];
+        let line = outline.line_at(whole.start());
+        let name = ["name", "title", "what-built", "decision", "action"]
+            .iter()
+            .find_map(|tag| element(inside, tag));
         let title =
             regex!(r"(?i)^task\s*[\d.]+\s*[:.—–-]\s*").replace(name.unwrap_or(inside.trim()), "");
         if found.get(1).is_some_and(|kind| kind.as_str().to_lowercase().contains("checkpoint")) {
@@ -62,10 +61,11 @@ pub fn read(outline: &Outline) -> Found {
     }
     reading.goal =
         element(source, "objective").and_then(|text| text.lines().next()).map(Into::into);
-    match reading.tasks.is_empty() {
-        true => (!reading.left_out.is_empty())
-            .then(|| Err("all its tasks are checkpoints, for a person".into())),
-        false => Some(Ok(reading.in_sequence())),
+    if reading.tasks.is_empty() {
+        (!reading.left_out.is_empty())
+            .then(|| Err("all its tasks are checkpoints, for a person".into()))
+    } else {
+        Some(Ok(reading.in_sequence()))
     }
 }
 

@@ -188,7 +188,8 @@ fn from<'a>(
     for (at, line) in outline.headings().filter(is_wanted) {
         let Some(found) = form.captures(&line.text) else { continue };
         let mut parts = found.iter().skip(1).flatten().map(|part| part.as_str());
-        let (id, title) = (parts.next(), parts.next().unwrap_or_default());
+        let id = parts.next();
+        let title = parts.next().unwrap_or_default();
         if let Some(last) = sections.last_mut().filter(|last| last.span.contains(&line.span.start))
         {
             let suffix = id.zip(last.id).and_then(|(id, parent)| {

@@ -86,7 +86,9 @@ impl Reading {
 
     /// Each task that names no dependency follows the one before.
     fn in_sequence(mut self) -> Self {
-        self.tasks.iter_mut().for_each(|task| task.follows = true);
+        for task in &mut self.tasks {
+            task.follows = true;
+        }
         self
     }
 }

@@ -15,12 +15,13 @@ use crate::{
 
 pub fn read(outline: &Outline) -> Found {
     let source = outline.source;
-    let mut reading = match source.trim_start().starts_with('{') {
-        true => match as_json(source)? {
+    let mut reading = if source.trim_start().starts_with('{') {
+        match as_json(source)? {
             Ok(reading) => reading,
             doubt => return Some(doubt),
-        },
-        false => as_text(outline)?,
+        }
+    } else {
+        as_text(outline)?
     };
     let ids: Vec<_> = reading.tasks.iter().map(|declared| declared.task.id.clone()).collect();
     for declared in &mut reading.tasks {
@@ -127,7 +128,8 @@ fn as_text(outline: &Outline) -> Option<Reading> {
     let starts: Vec<_> =
         heads.iter().filter_map(|head| Some(head.get(0)?.start())).chain([source.len()]).collect();
     let task = |(head, bounds): (&regex_lite::Captures, &[usize])| {
-        let (text, line) = (&source[bounds[0]..bounds[1]], outline.line_at(bounds[0]));
+        let text = &source[bounds[0]..bounds[1]];
+        let line = outline.line_at(bounds[0]);
         let field = |name: &str| {
             let mut fields = regex!(r"(?m)^(?:# |\*\*)(\w+):\**[ \t]*(.*)").captures_iter(text);
             Some(fields.find(|field| field[1].eq_ignore_ascii_case(name))?.get(2)?.as_str().trim())

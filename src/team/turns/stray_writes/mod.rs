@@ -19,9 +19,10 @@ use crate::{
 impl Turns {
     /// The user's checkout, if an agent is about to run.
     pub(super) async fn look(&self, is_live: bool) -> Result<Option<Fingerprint>> {
-        match is_live {
-            true => self.parts.repo.fingerprint(&self.parts.job.base).await.map(Some),
-            false => Ok(None),
+        if is_live {
+            self.parts.repo.fingerprint(&self.parts.job.base).await.map(Some)
+        } else {
+            Ok(None)
         }
     }
 
@@ -54,7 +55,8 @@ impl Turns {
         let after = repo.fingerprint(&job.base).await?;
         let changes = before.changes(&after);
         let Some(sign) = signs.of(&changes).filter(|_| !changes.is_empty()) else { return Ok(()) };
-        let (agent, changes) = (&pending.request.to, headline(&changes.join(", "), 200));
+        let agent = &pending.request.to;
+        let changes = headline(&changes.join(", "), 200);
         recorder
             .warn(format!(
                 "Your checkout or base branch changed during a turn of the {agent}: {changes}. That \

@@ -73,7 +73,8 @@ impl TaskGraph {
                 Standing::GivenUp(_) | Standing::Stranded(_) | Standing::Open
             ) || (all && state.standing == Standing::Done)
             {
-                (state.standing, state.tries) = (Standing::Open, 0);
+                state.standing = Standing::Open;
+                state.tries = 0;
             }
         }
     }
@@ -118,7 +119,8 @@ impl TaskGraph {
     fn dependants(&self, id: &str, or_follow: bool) -> HashSet<String> {
         let mut found = HashSet::from([id.to_owned()]);
         loop {
-            let (before, mut follows_one) = (found.len(), false);
+            let before = found.len();
+            let mut follows_one = false;
             for state in &self.tasks {
                 let mut needs = self
                     .needs(state)
@@ -230,8 +232,8 @@ impl TaskGraph {
     pub fn finish(&mut self, at: usize) {
         self.tasks[at].standing = Standing::Done;
         if let Some(whole) = self.completed_by(at).filter(|&whole| whole != at) {
-            (self.tasks[whole].standing, self.tasks[whole].status) =
-                (Standing::Done, Some(Status::Done));
+            self.tasks[whole].standing = Standing::Done;
+            self.tasks[whole].status = Some(Status::Done);
         }
     }
 

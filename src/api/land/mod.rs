@@ -1,8 +1,11 @@
 //! `spar land`: putting approved work on the user's branch. Only a tree that has passed the checks goes there.
 
+mod approved;
+
 use std::{fs::File, path::PathBuf, time::Duration};
 
-use super::{Control, ResumeOptions, Resumed, Run, Workspace, standing::is_still_in};
+use self::approved::Approved;
+use super::{Control, ResumeOptions, Resumed, Run, Workspace};
 use crate::{
     error::{Error, Result},
     files,
@@ -12,14 +15,12 @@ use crate::{
         git::{Commit, TreeId},
         input::Input,
         job::Job,
-        landing::{Landed, Landing},
+        landing::Landed,
         mail::Notice,
         outcome::{Outcome, State},
         sandbox::SandboxChoice,
-        state::Stop,
     },
-    repo::{Forwarded, Sighting},
-    workflows::commit::message::CommitMessage,
+    repo::Forwarded,
     worktrees,
 };
 
@@ -50,19 +51,6 @@ enum Tried {
     Resumed(Resumed),
 }
 
-/// A run's approved work, and where it is to go.
-struct Approved<'a> {
-    job: &'a Job,
-    stop: &'a Stop,
-    branch: &'a str,
-    /// That branch's tip.
-    onto: Commit,
-    /// The work is the changes since this.
-    fork: Commit,
-    /// The last landing on that branch, if it is still there.
-    earlier: Option<Landed>,
-}
-
 impl Workspace {
     /// Merges the work of a run that has succeeded. If the branch has moved, the run first goes on to
     /// check the merged tree, and its team mends that if need be. Unless the outcome is a success, the
@@ -84,8 +72,9 @@ impl Workspace {
         control: Control,
         lead: impl AsyncFn(Run) -> Result<Outcome>,
     ) -> Result<Outcome> {
-        let (row, mut notify) = (self.journal.find_run(Some(run))?, None);
-        let lock = self.take_turn(&control).await?;
+        let row = self.journal.find_run(Some(run))?;
+        let mut notify = None;
+        let lock = self.lock_landing(&control).await?;
         for _ in 0..=TRIES {
             let (mut outcome, checkout) =
                 match self.try_to_land(&row, options, control.clone()).await? {
@@ -93,7 +82,8 @@ impl Workspace {
                     Tried::Landed(outcome, checkout) => (*outcome, checkout),
                     Tried::Resumed(Resumed::Finished(outcome)) => (*outcome, None),
                     Tried::Resumed(Resumed::Running(mut run)) => {
-                        (run.is_landing, notify) = (true, run.services.job.notify.clone());
+                        run.is_landing = true;
+                        notify = run.services.job.notify.clone();
                         match lead(*run).await? {
                             Outcome { result: State::Success, .. }
                                 if !control.cancel.is_cancelled() =>
@@ -124,7 +114,7 @@ impl Workspace {
     }
 
     /// Waits for any other landing to end, and clears up after one that was killed.
-    async fn take_turn(&self, control: &Control) -> Result<File> {
+    async fn lock_landing(&self, control: &Control) -> Result<File> {
         let path = self.repo.state_folder().join("land.lock");
         let lock = control.cancel.run_until_cancelled(files::lock_within(&path, PATIENCE)).await;
         let lock = lock.ok_or_else(|| {
@@ -141,7 +131,8 @@ impl Workspace {
         options: &LandOptions,
         control: Control,
     ) -> Result<Tried> {
-        let (id, job) = (&row.id, self.job(&row.id)?);
+        let id = &row.id;
+        let job = self.job(&row.id)?;
         let branch = self.target(row, &job, options)?;
         for name in row.branch.iter().chain([&branch]) {
             self.repo.require_no_rebase_of(name)?;
@@ -151,21 +142,15 @@ impl Workspace {
             Error::usage(format!("there is no branch called `{branch}`"))
                 .hint("name one with --into")
         })?;
-        let (outcome, (start, stop)) = (self.journal.outcome(id)?, self.journal.last_segment(id)?);
+        let outcome = self.journal.outcome(id)?;
+        let (start, stop) = self.journal.last_segment(id)?;
         let go_on = async |lease, inputs| {
-            self.go_on(
-                row,
-                lease,
-                ResumeOptions {
-                    config: options.config.clone(),
-                    sandbox: options.sandbox,
-                    ..ResumeOptions::default()
-                },
-                inputs,
-                control.clone(),
-            )
-            .await
-            .map(Tried::Resumed)
+            let options = ResumeOptions {
+                config: options.config.clone(),
+                sandbox: options.sandbox,
+                ..ResumeOptions::default()
+            };
+            self.go_on(row, lease, options, inputs, control.clone()).await.map(Tried::Resumed)
         };
         let is_waiting = !self.journal.waiting_inputs(id)?.is_empty();
         let was_landing = start.landing.is_some();
@@ -189,25 +174,37 @@ impl Workspace {
         self.repo.unbundle_steps(id).await?;
         self.require_dependencies(&job, &branch, &onto).await?;
         let tip = self.repo.tip(job.branch.as_deref().unwrap_or_default()).await?;
-        let work = self.approved(&job, &stop, &branch, onto, tip.as_ref()).await?;
+        let work = Approved::find(self, &job, &stop, &branch, onto, tip.as_ref()).await?;
         // A person's commits are checked and reviewed like the team's.
         let tree = if tip.is_some_and(|tip| tip != stop.tip) {
             None
         } else {
-            self.checked_merge(&work).await?
+            work.checked_merge().await?
         };
         let Some(tree) = tree else {
             self.require_not_pushing(&work).await?;
             return go_on(lease, vec![Input::Land { onto: work.onto, fork: work.fork }]).await;
         };
-        let (mut checkout, base) = (None, stop.run.base(&job).id.clone());
-        let mut commit = work.onto.clone();
+        self.merge(&work, &tree, options.squash, outcome, &control).await
+    }
+
+    /// Moves the user's branch to a commit of `tree`, which has passed the checks, and records that.
+    async fn merge(
+        &self,
+        work: &Approved<'_>,
+        tree: &TreeId,
+        squash: bool,
+        outcome: Outcome,
+        control: &Control,
+    ) -> Result<Tried> {
+        let Approved { job, stop, branch, onto, earlier, .. } = work;
+        let id = &job.run;
         // The branch may have the work already, as after a kill between moving the branch and saying so.
-        if tree != work.onto.tree {
-            commit = self.commit_for(&work, &tree, options.squash).await?;
-        }
-        let undone = self.compare_with_approved(&work, &commit).await?;
-        if commit != work.onto {
+        let commit =
+            if *tree == onto.tree { onto.clone() } else { work.commit_for(tree, squash).await? };
+        let undone = work.compare_with(&commit).await?;
+        let mut checkout = None;
+        if commit != *onto {
             let draft = job.options.uncommitted.as_ref();
             // After a squash, no commit of the branch has the user's edits as they wrote them.
             if let Some(draft) = draft
@@ -216,30 +213,27 @@ impl Workspace {
                 self.repo.put_aside(id, &draft.clone().into()).await?;
             }
             let draft = draft.map(|draft| [&job.base.commit, draft]);
-            match self.repo.fast_forward(&branch, &work.onto, &commit, draft).await? {
+            match self.repo.fast_forward(branch, onto, &commit, draft).await? {
                 Forwarded::Done(holder) => checkout = holder,
                 Forwarded::Overtaken => return Ok(Tried::Overtaken),
             }
         }
-        if commit != work.onto
-            || work.earlier.as_ref().is_none_or(|earlier| earlier.head != stop.tip)
-        {
-            let landed = Landed { branch: branch.clone(), commit, head: stop.tip.clone(), base };
+        if commit != *onto || earlier.as_ref().is_none_or(|earlier| earlier.head != stop.tip) {
+            let base = stop.run.base(job).id.clone();
+            let landed =
+                Landed { branch: branch.to_string(), commit, head: stop.tip.clone(), base };
             let recorder = Recorder::from_outside(&self.journal, id, control.observer.clone())?;
-            recorder.post(Notice::Landed(landed)).await.map_err(|error| {
-                error.hint(format!(
-                    "the work is on {branch}. Mend that, and land again to record it"
-                ))
-            })?;
+            let hint = format!("the work is on {branch}. Mend that, and land again to record it");
+            recorder.post(Notice::Landed(landed)).await.map_err(|error| error.hint(hint))?;
         }
         let mut outcome = self.as_it_stands(outcome).await?;
-        outcome.warnings.extend((!undone.is_empty()).then(|| {
-            format!(
-                "{branch} has since undone this work in {}, and that stays so.",
-                listed(&undone)
-            )
-        }));
-        let shown = worktrees::shown(&self.repo, &job);
+        if !undone.is_empty() {
+            let paths = listed(&undone);
+            outcome.warnings.push(format!(
+                "{branch} has since undone this work in {paths}, and that stays so."
+            ));
+        }
+        let shown = worktrees::shown(&self.repo, job);
         if worktrees::shown::has_their_work(&shown, &stop.run.work).await.unwrap_or(false) {
             outcome.warnings.push(format!(
                 "What you changed or committed in {} was left out, and is still there. `spar resume {id}` has it reviewed.",
@@ -291,135 +285,5 @@ impl Workspace {
             let branch = work.branch;
             error.hint(format!("the run has a pull request, which must not get commits that only you have: push {branch} first, or merge the pull request"))
         })
-    }
-
-    async fn approved<'a>(
-        &self,
-        job: &'a Job,
-        stop: &'a Stop,
-        branch: &'a str,
-        onto: Commit,
-        tip: Option<&Commit>,
-    ) -> Result<Approved<'a>> {
-        let (repo, base) = (&self.repo, stop.run.base(job));
-        let (tip, last) = (tip.unwrap_or(&stop.tip), self.journal.landed(&job.run)?);
-        let earlier = match last.filter(|landed| landed.branch == branch) {
-            Some(landed) if is_still_in(repo, &landed, &onto).await? => Some(landed),
-            _ => None,
-        };
-        // After a squash, git alone cannot tell that the branch has the earlier work.
-        let known = earlier
-            .as_ref()
-            .filter(|landed| landed.base == base.id)
-            .map_or(base, |landed| &landed.head);
-        let fork = match repo.merge_base(tip, &onto).await? {
-            // A revert takes the work out, and leaves its commits.
-            Some(shared)
-                if repo.is_ancestor(known, &shared).await?
-                    && !repo.has_none(&onto, [base, &shared]).await? =>
-            {
-                shared
-            }
-            _ => known.clone(),
-        };
-        let fork = repo.nearest_held(&onto, &fork, tip).await?;
-        Ok(Approved { job, stop, branch, onto, fork, earlier })
-    }
-
-    /// Fails if `result` drops a change that was approved since the last landing. Gives the paths in
-    /// which the user has undone what had landed.
-    async fn compare_with_approved(
-        &self,
-        work: &Approved<'_>,
-        result: &Commit,
-    ) -> Result<Vec<String>> {
-        let (Approved { job, stop, branch, onto, fork, .. }, repo) = (work, &self.repo);
-        let last = self.journal.landed(&job.run)?.map(|landed| landed.head);
-        if let Some(last) = last.filter(|last| last != fork)
-            && repo.commit(&last.id).await?.is_some()
-        {
-            let changed = repo.changed(&onto.tree, &result.tree).await?;
-            let mut dropped = repo.lacking(result, [&last, &stop.tip]).await?.concat();
-            let of_base = repo.changed(&job.base.commit.tree, &stop.run.base(job).tree).await?;
-            dropped.retain(|path| !changed.contains(path) && !of_base.contains(path));
-            if !dropped.is_empty() {
-                let own = job.branch.as_deref().unwrap_or_default();
-                return Err(Error::usage(format!(
-                    "landing would drop the approved change to {}, since {branch} has its own version",
-                    listed(&dropped)
-                ))
-                .hint(format!("nothing was changed. Make that as it is on {own}, commit, and land again")));
-            }
-        }
-        let [undone, _] = repo.lacking(result, [stop.run.base(job), &stop.tip]).await?;
-        Ok(undone)
-    }
-
-    /// The merged tree, if it is known to pass the checks or changes nothing.
-    async fn checked_merge(
-        &self,
-        Approved { stop, onto, fork, .. }: &Approved<'_>,
-    ) -> Result<Option<TreeId>> {
-        let merged = self.repo.merge(fork, [&stop.tip, onto], ["work", "base"]).await?;
-        let has_passed = |tree: &TreeId| match &stop.run.landing {
-            _ if *tree == stop.tip.tree => true,
-            Some(Landing::Checked { onto: base, work, merged }) => {
-                (base, work, merged) == (&onto.id, &stop.tip.tree, tree)
-            }
-            _ => false,
-        };
-        Ok(Some(merged.tree)
-            .filter(|tree| merged.conflicts.is_empty() && (*tree == onto.tree || has_passed(tree))))
-    }
-
-    /// A commit of `tree` that the branch can move forward to.
-    async fn commit_for(&self, work: &Approved<'_>, tree: &TreeId, squash: bool) -> Result<Commit> {
-        let (Approved { job, stop, onto, fork, earlier, .. }, repo) = (work, &self.repo);
-        let mut before = vec![fork, &job.base.commit];
-        before.extend(earlier.iter().map(|landed| &landed.head));
-        // A merge would bring along commits that are not this work's, or that were squashed before.
-        let squash = squash || repo.count_new(&before, &[onto]).await? > 0;
-        let is_reverted =
-            repo.merge_base(&stop.tip, onto).await?.is_none_or(|shared| shared != *fork);
-        let squash = self.has_secret_in_history(work, tree).await? || squash || is_reverted;
-        let commit =
-            if !squash && *tree == stop.tip.tree && repo.is_ancestor(onto, &stop.tip).await? {
-                stop.tip.clone()
-            } else if squash {
-                repo.require_committer(onto).await?;
-                let commits = repo.commits_since(&before, &stop.tip).await?;
-                // After an earlier landing, the ticket's title is not what is new.
-                let title = if earlier.is_some() { "" } else { job.kind.title() };
-                let message = CommitMessage::of_squash(title, &commits).in_style(&job.commit_style);
-                repo.commit_tree(tree, &[onto], &message).await?
-            } else {
-                repo.require_committer(onto).await?;
-                let message =
-                    format!("Merge branch '{}'", job.branch.as_deref().unwrap_or_default());
-                repo.commit_tree(tree, &[onto, &stop.tip], &message).await?
-            };
-        Ok(commit)
-    }
-
-    /// The run may have ended before the secret was known. Fails if `tree` itself has one that the user has not accepted.
-    async fn has_secret_in_history(&self, work: &Approved<'_>, tree: &TreeId) -> Result<bool> {
-        let Approved { job, stop, onto, .. } = work;
-        let kept = self.repo.secrets_in_change(&onto.tree, tree).await?;
-        for Sighting { file, name } in kept {
-            let (path, _) = file.unwrap_or_default();
-            if !stop
-                .run
-                .evidence
-                .leftovers
-                .iter()
-                .any(|one| one.allowed && one.is_secret() && one.path == path)
-            {
-                return Err(Error::usage(format!("{path} has the value of {name}")).hint(format!(
-                    "nothing was landed. Have it taken out, with `spar say {} -m TEXT`",
-                    job.run
-                )));
-            }
-        }
-        Ok(!self.repo.secrets_in_commits(&stop.tip, std::slice::from_ref(onto)).await?.is_empty())
     }
 }

@@ -1,9 +1,12 @@
 //! Requests to a forge: every page, nothing asked for twice, and its limits respected.
 
+mod rate_limit;
+mod status;
+
 use std::{
     cell::{Cell, RefCell},
     collections::{BTreeMap, HashMap},
-    fmt, fs,
+    fs,
     path::Path,
     rc::Rc,
     time::Duration,
@@ -15,6 +18,8 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
+pub use self::status::{unless_forbidden, unless_hidden, unless_missing};
+use self::{rate_limit::pause_after, status::Status};
 use crate::{
     error::{Context, Error, Result},
     inputs::text::headline,
@@ -26,8 +31,6 @@ use crate::{
 const MAX_PAGES: usize = 1000;
 /// A longer wait is not slept through, and fails each request until it is over.
 const SHORT_WAIT: SignedDuration = SignedDuration::from_secs(60);
-/// The share of the rate limit that a daemon leaves to the user, as its divisor.
-const RESERVE: u64 = 4;
 /// An answer that has not been asked for in this long is forgotten.
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(6);
 
@@ -76,27 +79,14 @@ pub struct Id {
     pub id: u64,
 }
 
-/// The status of an answer that was no success.
-#[derive(Debug)]
-struct Status(u16);
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "HTTP {}", self.0)
-    }
-}
-
-impl std::error::Error for Status {}
-
 impl Api {
     pub fn new(project: Project, transport: impl Transport + 'static) -> Self {
-        let (answers, not_before, leaves_reserve) = Default::default();
         Self {
             project: project.into(),
             transport: Box::new(transport),
-            answers,
-            not_before,
-            leaves_reserve,
+            answers: RefCell::default(),
+            not_before: Cell::default(),
+            leaves_reserve: Cell::new(false),
         }
     }
 
@@ -166,7 +156,9 @@ impl Api {
     pub async fn pages<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
         let (size, full) = self.transport.paging();
         let first = format!("{path}{}{size}", if path.contains('?') { '&' } else { '?' });
-        let (mut pages, mut last, mut next) = (Vec::new(), None::<Rc<Response>>, first.clone());
+        let mut pages = Vec::new();
+        let mut last = None::<Rc<Response>>;
+        let mut next = first.clone();
         while pages.len() < MAX_PAGES {
             let page = self.request("GET", &next, None).await?;
             // Some lists have no pages, and give all for any number.
@@ -204,7 +196,8 @@ impl Api {
         for _ in 0..3 {
             self.wait().await?;
             let sent = self.transport.send(Request { method, path, body, etag }).await;
-            let (answer, now) = (sent.map_err(|error| error.at(name))?, Timestamp::now());
+            let answer = sent.map_err(|error| error.at(name))?;
+            let now = Timestamp::now();
             let pause = pause_after(&answer, now, self.leaves_reserve.get());
             self.not_before.update(|earlier| earlier.max(pause.unwrap_or_default()));
             let answer = match (answer.status, &known) {
@@ -239,8 +232,8 @@ impl Api {
     }
 
     fn refusal(&self, Response { status, body, .. }: &Response) -> Error {
-        let ([name, hint], details) =
-            (self.transport.help(), serde_json::from_str::<Value>(body).unwrap_or_default());
+        let [name, hint] = self.transport.help();
+        let details = serde_json::from_str::<Value>(body).unwrap_or_default();
         let [said, more] = [&details["message"], &details["errors"][0]["message"]]
             .map(|text| text.as_str().unwrap_or_default());
         let message = headline(&format!("{name}: {said} (HTTP {status}) {more}"), 400);
@@ -253,85 +246,10 @@ impl Api {
     }
 }
 
-/// The time before which `answer` asks for no further request.
-fn pause_after(answer: &Response, now: Timestamp, leaves_reserve: bool) -> Option<Timestamp> {
-    let number = |name: &str| answer.headers.get(name)?.parse::<u32>().ok().map(u64::from);
-    let after = |seconds| now.checked_add(Duration::from_secs(seconds)).ok();
-    if let Some(wait) = answer.headers.get("retry-after") {
-        let date = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(wait).ok();
-        return number("retry-after").and_then(after).or_else(date);
-    }
-    let reserve =
-        number("x-ratelimit-limit").filter(|_| leaves_reserve).map_or(0, |limit| limit / RESERVE);
-    match number("x-ratelimit-remaining").is_some_and(|left| left <= reserve) {
-        true => Timestamp::from_second(number("x-ratelimit-reset")? as i64).ok(),
-        false
-            if answer.status == 429
-                || (answer.status == 403 && answer.body.contains("rate limit")) =>
-        {
-            after(120)
-        }
-        false => None,
-    }
-}
-
-/// `None` for what is not there.
-pub fn unless_missing<T>(result: Result<T>) -> Result<Option<T>> {
-    unless(&[404, 410], result)
-}
-
-/// `None` for what this login may not ask.
-pub fn unless_forbidden<T>(result: Result<T>) -> Result<Option<T>> {
-    unless(&[403], result)
-}
-
-/// `None` for either, so it means "not known", and never "there is none".
-pub fn unless_hidden<T>(result: Result<T>) -> Result<Option<T>> {
-    unless(&[403, 404, 410], result)
-}
-
-fn unless<T>(statuses: &[u16], result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.cause().is_some_and(|Status(own)| statuses.contains(own)) => Ok(None),
-        result => result.map(Some),
-    }
-}
-
 pub fn encoded(text: &str) -> String {
     utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
 }
 
 fn read<T: DeserializeOwned>(path: &str, json: &str) -> Result<T> {
     serde_json::from_str(json).cannot(format_args!("read the forge's answer for {path}"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_pause_is_as_long_as_the_forge_says() {
-        let low = [
-            ("x-ratelimit-limit", "5000"),
-            ("x-ratelimit-remaining", "1000"),
-            ("x-ratelimit-reset", "900"),
-        ];
-        for (status, headers, leaves_reserve, expected) in [
-            (403, &[("retry-after", "30")][..], false, Some(30)),
-            (503, &[("retry-after", "Thu, 01 Jan 1970 00:01:00 GMT")], false, Some(60)),
-            (429, &[], false, Some(120)),
-            (403, &[], true, None),
-            (200, &low, true, Some(900)),
-            (200, &low, false, None),
-        ] {
-            let headers =
-                headers.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-            let pause = pause_after(
-                &Response { status, headers, body: String::new() },
-                Timestamp::UNIX_EPOCH,
-                leaves_reserve,
-            );
-            assert_eq!(pause.map(|until| until.as_second()), expected, "{status}");
-        }
-    }
 }

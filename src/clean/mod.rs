@@ -1,19 +1,21 @@
 //! `spar clean`: what finished runs have left, and which of it can go without losing work.
 
+mod pool;
+
 use std::{collections::HashSet, path::PathBuf, time::Duration};
 
 use jiff::Timestamp;
 use serde::Serialize;
 
+pub use self::pool::PoolEntry;
 use crate::{
     api::Workspace,
     error::Result,
     files,
     journal::{Entry, Lease, runs::RunRow},
     model::outcome::State,
-    sandbox::CACHES,
     worktrees,
-    worktrees::{Pool, shown::is_edited},
+    worktrees::shown::is_edited,
 };
 
 /// What is to be done about one run.
@@ -31,17 +33,6 @@ pub struct Cleanup {
     pub kept: Option<&'static str>,
     /// The disk space of its own folder, which leaves out what it has in the pool.
     pub bytes: u64,
-}
-
-/// One team's worktrees in the pool, or the sandbox's package caches.
-#[derive(Serialize)]
-pub struct PoolEntry {
-    pub folder: PathBuf,
-    pub bytes: u64,
-    /// The run that has them.
-    pub run: Option<String>,
-    /// Why they stay.
-    pub kept: Option<&'static str>,
 }
 
 impl Cleanup {
@@ -62,14 +53,17 @@ const RUNS_AT_ONCE: usize = 100;
 
 const EDITED: &str = "its worktree has been changed since the run ended";
 
-pub struct Cleaner<'a>(pub &'a Workspace);
+pub struct Cleaner<'a> {
+    pub workspace: &'a Workspace,
+}
 
 impl Cleaner<'_> {
     /// Changes nothing. A record goes once its run has been quiet for `age`.
     pub async fn survey(&self, age: Duration) -> Result<Vec<Cleanup>> {
-        let (refs, mut all) = (self.refs().await?, Vec::new());
-        for row in self.0.journal.runs()? {
-            if self.0.lead_of(&row.id)?.is_none() {
+        let refs = self.refs().await?;
+        let mut all = Vec::new();
+        for row in self.workspace.journal.runs()? {
+            if self.workspace.lead_of(&row.id)?.is_none() {
                 all.extend(self.cleanup(&row, age, &refs).await?);
             }
         }
@@ -78,31 +72,32 @@ impl Cleaner<'_> {
 
     async fn refs(&self) -> Result<Refs> {
         let mut commits = Vec::new();
-        for row in self.0.journal.runs()? {
-            commits.extend(self.0.journal.last_segment(&row.id)?.1.map(|stop| stop.tip));
-            commits.extend(self.0.journal.landed(&row.id)?.map(|landed| landed.commit));
+        for row in self.workspace.journal.runs()? {
+            commits.extend(self.workspace.journal.last_segment(&row.id)?.1.map(|stop| stop.tip));
+            commits.extend(self.workspace.journal.landed(&row.id)?.map(|landed| landed.commit));
         }
-        let on_a_branch = self.0.repo.on_a_branch(&commits).await?;
+        let on_a_branch = self.workspace.repo.on_a_branch(&commits).await?;
         Ok(Refs {
-            runs_with_steps: self.0.repo.step_refs(&[]).await?.into_keys().collect(),
+            runs_with_steps: self.workspace.repo.step_refs(&[]).await?.into_keys().collect(),
             on_a_branch,
         })
     }
 
     async fn cleanup(&self, row: &RunRow, age: Duration, refs: &Refs) -> Result<Option<Cleanup>> {
-        let (_, Some(stop)) = self.0.journal.last_segment(&row.id)? else {
+        let (_, Some(stop)) = self.workspace.journal.last_segment(&row.id)? else {
             return Ok(None);
         };
         if row.state == State::Interrupted || row.state.is_live() {
             return Ok(None);
         }
-        let job = self.0.journal.job(&row.id)?;
-        let worktree = worktrees::shown(&self.0.repo, &job);
-        let last = self.0.journal.last_mail(&row.id)?.map_or(row.started, |mail| mail.at);
+        let job = self.workspace.journal.job(&row.id)?;
+        let worktree = worktrees::shown(&self.workspace.repo, &job);
+        let last = self.workspace.journal.last_mail(&row.id)?.map_or(row.started, |mail| mail.at);
         let is_old = Timestamp::now().duration_since(last).unsigned_abs() >= age;
         let is_edited = is_edited(&worktree, &stop.run.work).await?;
         let has_refs = refs.runs_with_steps.contains(&row.id);
-        let landed = self.0.journal.landed(&row.id)?.filter(|landed| landed.head == stop.tip);
+        let landed =
+            self.workspace.journal.landed(&row.id)?.filter(|landed| landed.head == stop.tip);
         let is_loose = (is_old || has_refs)
             && row.branch.is_some()
             && !refs.on_a_branch.contains(&*stop.tip.id)
@@ -122,50 +117,13 @@ impl Cleaner<'_> {
         Ok((cleanup.has_work() || is_old || is_edited).then_some(cleanup))
     }
 
-    pub async fn survey_pool(&self) -> Result<Vec<PoolEntry>> {
-        let (pool, mut all) = (Pool::lock(&self.0.repo).await?, Vec::new());
-        for set in pool.sets.iter().rev() {
-            let kept = self.0.is_in_use(set)?.then_some("its run has not ended");
-            all.push(PoolEntry {
-                folder: set.folder.clone(),
-                bytes: 0,
-                run: set.run.clone(),
-                kept,
-            });
-        }
-        drop(pool);
-        let kept = (!self.0.journal.live_runs()?.is_empty()).then_some("a run may be using them");
-        all.extend(self.caches().map(|folder| PoolEntry { folder, bytes: 0, run: None, kept }));
-        for entry in &mut all {
-            entry.bytes = files::size(entry.folder.clone()).await?;
-        }
-        Ok(all)
-    }
-
-    /// Removes what was `shown`, unless a run has taken it since. Says whether it is gone.
-    pub async fn tidy_pool(&self, shown: &PoolEntry) -> Result<bool> {
-        let mut pool = Pool::lock(&self.0.repo).await?;
-        match pool.sets.iter().find(|set| set.folder == shown.folder).cloned() {
-            Some(set) if self.0.is_in_use(&set)? => Ok(false),
-            Some(set) => self.0.remove_set(&mut pool, &set).await.map(|()| true),
-            None if self.caches().as_ref() != Some(&shown.folder) => Ok(true),
-            None if !self.0.journal.live_runs()?.is_empty() => Ok(false),
-            None => files::remove_all(vec![shown.folder.clone()]).await.map(|()| true),
-        }
-    }
-
-    /// The sandbox's package caches, if there are any.
-    fn caches(&self) -> Option<PathBuf> {
-        self.0.repo.state_folder().join(CACHES).read_link().ok().filter(|folder| folder.is_dir())
-    }
-
     /// Puts away the refs of a run whose pull request was merged. Its worktrees stay warm for the next.
     pub async fn tidy_run(&self, row: &RunRow) -> Result<()> {
-        match Lease::take(&self.0.journal.run_folder(&row.id))? {
+        match Lease::take(&self.workspace.journal.run_folder(&row.id))? {
             Some(_lease) => {
-                self.0
+                self.workspace
                     .repo
-                    .bundle_steps(&[(&row.id, self.0.journal.job(&row.id)?.base.commit)])
+                    .bundle_steps(&[(&row.id, self.workspace.journal.job(&row.id)?.base.commit)])
                     .await
             }
             None => Ok(()),
@@ -174,12 +132,13 @@ impl Cleaner<'_> {
 
     /// Does what was `shown` for each run that has not changed since, and gives those.
     pub async fn tidy<'a>(&self, shown: &[&'a Cleanup], age: Duration) -> Result<Vec<&'a Cleanup>> {
-        let (refs, mut done) = (self.refs().await?, Vec::new());
+        let refs = self.refs().await?;
+        let mut done = Vec::new();
         for some in shown.chunks(RUNS_AT_ONCE) {
             done.extend(self.tidy_some(some, age, &refs).await?);
         }
-        if !done.is_empty() && self.0.journal.live_runs()?.is_empty() {
-            self.0.repo.forget_fetched().await?;
+        if !done.is_empty() && self.workspace.journal.live_runs()?.is_empty() {
+            self.workspace.repo.forget_fetched().await?;
         }
         Ok(done)
     }
@@ -190,31 +149,36 @@ impl Cleaner<'_> {
         age: Duration,
         refs: &Refs,
     ) -> Result<Vec<&'a Cleanup>> {
-        let (mut leased, mut to_bundle) = (Vec::new(), Vec::new());
+        let mut leased = Vec::new();
+        let mut to_bundle = Vec::new();
         for &one in shown {
-            let Some(lease) = Lease::take(&self.0.journal.run_folder(&one.run))? else { continue };
-            let Some(row) = self.0.journal.run(&one.run)? else { continue };
+            let Some(lease) = Lease::take(&self.workspace.journal.run_folder(&one.run))? else {
+                continue;
+            };
+            let Some(row) = self.workspace.journal.run(&one.run)? else { continue };
             let is_same = |now: Cleanup| {
                 (&now.worktree, now.record, now.refs) == (&one.worktree, one.record, one.refs)
             };
             if !self.cleanup(&row, age, refs).await?.is_some_and(is_same) {
                 continue;
             }
-            let job = self.0.journal.job(&row.id)?;
+            let job = self.workspace.journal.job(&row.id)?;
             if one.worktree.is_some() {
-                worktrees::remove(&self.0.repo, &job.home).await?;
+                worktrees::remove(&self.workspace.repo, &job.home).await?;
             }
-            to_bundle.extend(one.refs.then_some((&*one.run, job.base.commit)));
+            if one.refs {
+                to_bundle.push((&*one.run, job.base.commit));
+            }
             leased.push((one, row, lease));
         }
-        self.0.repo.bundle_steps(&to_bundle).await?;
+        self.workspace.repo.bundle_steps(&to_bundle).await?;
         for (_, row, _) in leased.iter().filter(|(one, ..)| one.record) {
             // A run that did not succeed may have finished tasks that never reached its branch.
             if row.state == State::Success || row.branch.is_none() {
-                files::remove_all(vec![self.0.repo.bundle_of(&row.id)]).await?;
+                files::remove_all(vec![self.workspace.repo.bundle_of(&row.id)]).await?;
             }
-            self.0.journal.writer()?.write([Entry::forget_run(&row.id)]).await?;
-            files::remove_all(vec![self.0.journal.run_folder(&row.id)]).await?;
+            self.workspace.journal.writer()?.write([Entry::forget_run(&row.id)]).await?;
+            files::remove_all(vec![self.workspace.journal.run_folder(&row.id)]).await?;
         }
         Ok(leased.into_iter().map(|(one, ..)| one).collect())
     }

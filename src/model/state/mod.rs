@@ -1,5 +1,7 @@
 //! How far a run has come. A workflow builds this up again from its recorded steps on each resume.
 
+mod results;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     time::Duration,
@@ -15,16 +17,15 @@ use super::{
     work::{Work, path_of},
 };
 use crate::model::{
-    blind::{BlindResult, BlindStatus, BlindTest},
+    blind::BlindTest,
     evidence::Evidence,
     example::{Account, ExampleResult},
     git::{Commit, Snapshot, TreeId},
     judgement::{Judgement, Verdict},
     landing::Landing,
-    outcome::GateFinding,
     requirement::RequirementResult,
     results::{TestOutcome, TestResults},
-    review::{Proved, Reported, Review},
+    review::{Reported, Review},
     seen::SeenFailures,
     task::TaskGraph,
 };
@@ -279,7 +280,8 @@ impl RunState {
     pub fn note_verified(&mut self) {
         let Some(last) = &mut self.last_check else { return };
         last.is_verified = true;
-        let (evidence, now) = (&self.evidence, last.judgement.results());
+        let evidence = &self.evidence;
+        let now = last.judgement.results();
         self.seen.tests.retain(|id, seen| {
             seen.is_fixed |= !evidence.edited_to_pass.contains(id);
             now.is_some_and(|now| now.is(id, TestOutcome::Passed))
@@ -316,102 +318,9 @@ impl RunState {
         })
     }
 
-    /// What is known of the work as it is.
-    pub fn evidence(&self) -> Evidence {
-        let is_current = self
-            .last_check
-            .as_ref()
-            .is_some_and(|last| last.judgement.tree == self.work.files.tree);
-        let of_tasks = self.graph.tasks.iter().flat_map(|state| &state.flaky);
-        let flaky: BTreeSet<_> = self.evidence.flaky.iter().chain(of_tasks).cloned().collect();
-        let blind =
-            self.blind.as_ref().map(|all| all.iter().map(|one| self.blind_result(one)).collect());
-        let of_tasks = self
-            .graph
-            .tasks
-            .iter()
-            .filter_map(|task| task.tests_failed_first(self.test_results()))
-            .max();
-        let evidence = if is_current { self.evidence.clone() } else { Evidence::default() };
-        // A landing may merge the reviewed change with a newer base, and need no other review.
-        let is_reviewed = self.at_review.tree == self.work.files.tree
-            || (self.landing.is_some() && self.approved(Mode::Diff).is_some());
-        let AtReview { examples, requirements, misquoted, .. } =
-            if is_reviewed { self.at_review.clone() } else { AtReview::default() };
-        Evidence {
-            examples,
-            requirements,
-            misquoted,
-            flaky: flaky.into_iter().collect(),
-            leftovers: self.evidence.leftovers.clone(),
-            blind,
-            tests_failed_first: evidence.tests_failed_first.or(of_tasks),
-            ..evidence
-        }
-    }
-
-    fn blind_result(&self, BlindTest { requirement, file, status }: &BlindTest) -> BlindResult {
-        let status = match (status, self.proofs.iter().find(|proof| proof.is_at(&file.path))) {
-            (BlindStatus::Passed | BlindStatus::Failed, None) => BlindStatus::Dropped,
-            (BlindStatus::Passed | BlindStatus::Failed, Some(proof)) => match proof.status {
-                ProofStatus::NeverFailed => BlindStatus::Passed,
-                ProofStatus::Fails => BlindStatus::Failed,
-                ProofStatus::Holds => BlindStatus::Fixed,
-            },
-            (other, _) => other.clone(),
-        };
-        BlindResult { requirement: requirement.clone(), path: file.path.clone(), status }
-    }
-
     /// Notes that the whole change is about to be reviewed.
     pub fn come_to_review(&mut self) {
         self.first_reviewed.get_or_insert_with(|| self.work.files.clone());
-    }
-
-    /// Every finding that the user should hear of.
-    pub fn findings(&self) -> Vec<GateFinding> {
-        let listed = |gate, finding: &Finding, blocking, proof_result| GateFinding {
-            gate,
-            blocking,
-            reviewers: Vec::new(),
-            proof_result,
-            finding: finding.clone(),
-        };
-        let mut all = Vec::new();
-        for state in &self.gates {
-            let (gate, record) = (state.mode, &state.record);
-            let unproved = state.open().iter().filter(|open| self.reproduced(open).is_none());
-            all.extend(unproved.map(|finding| listed(gate, finding, true, None)));
-            all.extend(record.notes.iter().map(|finding| listed(gate, finding, false, None)));
-            let refuted = |finding| listed(gate, finding, false, Some(Proved::Refuted));
-            all.extend(record.refuted.iter().map(refuted));
-        }
-        let is_fixed = self.approved(Mode::Diff).is_some();
-        let reproduced =
-            self.proofs.iter().filter(|proof| proof.status != ProofStatus::NeverFailed);
-        all.extend(reproduced.map(|Reproduced { finding, output, tests, .. }| {
-            listed(
-                Mode::Diff,
-                finding,
-                !is_fixed,
-                Some(Proved::Reproduced {
-                    is_regression: false,
-                    output: output.clone(),
-                    tests: tests.clone(),
-                }),
-            )
-        }));
-        let panel = self.panel.remaining.iter().filter(|left| {
-            !matches!(left.proof_result, Some(Proved::Reproduced { .. })) || !left.finding.is_high()
-        });
-        let waiting = self.panel.waiting.iter().map(|one| (one, true));
-        all.extend(waiting.chain(panel.map(|one| (one, false))).map(|(one, blocking)| {
-            GateFinding {
-                reviewers: one.reviewers.clone(),
-                ..listed(Mode::Diff, &one.finding, blocking, one.proof_result.clone())
-            }
-        }));
-        all
     }
 }
 

@@ -1,5 +1,10 @@
 //! The closing summary of a run.
 
+mod next;
+mod verdict;
+
+pub use self::verdict::{grounds, in_a_line, tests_in_words};
+use self::{next::next, verdict::verdict};
 use super::{
     attention::{Kind, decisions, in_a_line as finding, needs_a_look, tests_of},
     examples,
@@ -12,7 +17,6 @@ use crate::{
         landing::Behind,
         outcome::{Outcome, State, TaskResult},
         requirement::{RequirementResult, Support},
-        results::Counts,
         review::Proved,
         sandbox::SandboxMode,
         stop::StopReason,
@@ -23,74 +27,6 @@ const PAINT: Paint = Paint::Stdout;
 
 /// How many lines of a check's output are shown, from its start and from its end.
 const EXCERPT: (usize, usize) = (5, 5);
-
-/// The ticket, and what has become of it.
-fn verdict(outcome: &Outcome) -> String {
-    let verdict = match (outcome.result, &outcome.branch, &outcome.landed) {
-        (State::Success, _, Some(landed)) => {
-            format!("has landed on {}, as {}", landed.branch, landed.commit.short())
-        }
-        (State::Success, Some(branch), _) if ran_tests(outcome) => {
-            format!("is ready on {branch}: {}", grounds(outcome))
-        }
-        (State::Success, Some(branch), _) => {
-            format!("passed review on {branch}: {}", grounds(outcome))
-        }
-        (State::Success, ..) if outcome.dry_run => "went through a dry run".into(),
-        (State::Success, ..) => "passed, and has no branch".into(),
-        (State::Stuck, ..) => "is stuck".into(),
-        (State::Error, ..) if outcome.refused => "was refused".into(),
-        (State::Error, ..) => "ended in an error".into(),
-        _ if outcome.paused().is_some() => "is paused".into(),
-        _ => "was interrupted".into(),
-    };
-    format!("{} {verdict}", outcome.ticket)
-}
-
-fn ran_tests(Outcome { evidence, .. }: &Outcome) -> bool {
-    evidence.checks.iter().any(|check| check.name.runs_tests())
-        && evidence.tests.is_none_or(|counts| counts.passed > 0)
-}
-
-/// What a success rests on, and how many things need a look.
-pub fn grounds(outcome: &Outcome) -> String {
-    let tests = tests_in_words(outcome);
-    match needs_a_look(outcome).len() {
-        0 => format!("{tests}; nothing was flagged"),
-        1 => format!("{tests}; 1 thing needs a look"),
-        count => format!("{tests}; {count} things need a look"),
-    }
-}
-
-/// Of work that has passed.
-pub fn tests_in_words(outcome: &Outcome) -> String {
-    match outcome.evidence.tests {
-        // The first release kept no evidence.
-        _ if outcome.evidence.checks.is_empty() && !outcome.checks.is_empty() => {
-            "its checks pass".into()
-        }
-        _ if !ran_tests(outcome) => "no test was run".into(),
-        None => "the test command passes, with no results per test".into(),
-        Some(Counts { passed, failed, .. }) => {
-            let old = if failed > 0 { format!(" and {failed} still fail") } else { String::new() };
-            format!("{} pass{}{old}", counted(passed, "test"), if passed == 1 { "es" } else { "" })
-        }
-    }
-}
-
-/// For a notice.
-pub fn in_a_line(outcome: &Outcome) -> String {
-    let reason = outcome.reason.as_ref().map(StopReason::to_string).unwrap_or_default();
-    let why = match (&outcome.review, &outcome.question, outcome.paused()) {
-        (Some(review), ..) => return format!("{}: {}", outcome.ticket, review.verdict),
-        (_, Some(question), _) => question.clone(),
-        (.., Some(document)) => format!("its {document} is ready to read"),
-        _ => reason.lines().next().unwrap_or_default().into(),
-    };
-    let line =
-        if why.is_empty() { verdict(outcome) } else { format!("{}: {why}", verdict(outcome)) };
-    super::terminal::plain(&headline(&line, 300))
-}
 
 fn heading(outcome: &Outcome) -> String {
     let mark = match outcome.result {
@@ -153,11 +89,12 @@ pub fn summary(outcome: &Outcome) -> String {
     let evidence = &outcome.evidence;
     let replayed =
         outcome.replay_of.iter().map(|of| plain(format!("of run {of}, {}", replies(outcome))));
-    let remarks = outcome.remarks.iter().map(|remark| match remark.waiting {
-        true => {
+    let remarks = outcome.remarks.iter().map(|remark| {
+        if remark.waiting {
             PAINT.text(Tone::Doubt, format!("not yet acted on: {}", headline(&remark.text, 160)))
+        } else {
+            plain(headline(&remark.text, 160))
         }
-        false => plain(headline(&remark.text, 160)),
     });
     let behind = outcome.behind.iter().map(|Behind { branch, commits }| {
         PAINT.text(
@@ -297,60 +234,5 @@ pub fn cost(spend: &Spend) -> String {
             format!("{money}; {input} tokens in ({} cached), {output} out", spend.cached_tokens)
         }
         (input, output) => format!("{money}; {input} tokens in, {output} out"),
-    }
-}
-
-fn next(outcome: &Outcome) -> Vec<String> {
-    let Outcome { run, base, .. } = outcome;
-    let resume = format!("spar resume {run}");
-    let say = format!("spar say {run} -m \"...\"");
-    let open = format!("spar open {run}");
-    let Some(branch) = &outcome.branch else {
-        let go_on = (outcome.result != State::Success).then_some(resume);
-        return outcome
-            .hint
-            .iter()
-            .cloned()
-            .chain([format!("spar tail {run}")])
-            .chain(go_on)
-            .collect();
-    };
-    let note =
-        outcome.handover.iter().map(|folder| format!("git show {branch}:{folder}/README.md"));
-    match outcome.result {
-        State::Success if outcome.landed.is_some() => vec![say],
-        State::Success => {
-            let land = outcome.pull_request.is_none().then(|| format!("spar land {run}"));
-            let look = [format!("git diff {base:.12}..{branch}"), open];
-            look.into_iter().chain([say]).chain(land).collect()
-        }
-        State::Stuck if matches!(outcome.reason, Some(StopReason::CostCap(_))) => {
-            vec![format!("{resume} --cost-usd DOLLARS")]
-        }
-        State::Stuck if matches!(outcome.reason, Some(StopReason::TokenCap(_))) => {
-            vec![format!("{resume} --tokens N")]
-        }
-        State::Stuck
-            if matches!(
-                outcome.reason,
-                Some(StopReason::ProtectedPaths(_) | StopReason::Leftovers(_))
-            ) =>
-        {
-            note.chain([format!("{resume} --allow PATH")]).collect()
-        }
-        State::Stuck if matches!(outcome.reason, Some(StopReason::ChecksFailed(_))) => {
-            let reload = format!("{resume} --reload    after correcting spar.toml");
-            note.chain([format!("{resume} --answer \"...\""), reload, open]).collect()
-        }
-        State::Stuck => note.chain([format!("{resume} --answer \"...\""), open]).collect(),
-        State::Error => outcome.hint.iter().cloned().chain([resume]).collect(),
-        _ => {
-            let attachments = outcome.worktree.iter().filter(|_| !outcome.gates.is_empty());
-            attachments
-                .map(|path| format!("read or edit the documents in {}/.spar", path.display()))
-                .chain([if outcome.paused().is_some() { say } else { open }])
-                .chain([resume])
-                .collect()
-        }
     }
 }
