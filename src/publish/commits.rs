@@ -91,7 +91,7 @@ pub async fn push(
     repo.mark_on_remote(&job.run, tip).await
 }
 
-/// A person may have removed a commit from the remote's `branch` by force. git would let `tip` put it back.
+/// A person may have deleted the remote's `branch`, or removed a commit by force. git would let `tip` put that back.
 async fn require_none_removed(
     repo: &Repo,
     run: &str,
@@ -101,7 +101,16 @@ async fn require_none_removed(
 ) -> Result<()> {
     let Some(seen) = repo.on_remote(run).await? else { return Ok(()) };
     let name = format!("refs/heads/{branch}");
-    if repo.remote_id(remote, &name).await?.is_none_or(|id| id == *seen.id) {
+    let Some(id) = repo.remote_id(remote, &name).await? else {
+        let message =
+            format!("{branch} has been deleted on {remote}, and a push would put its commits back");
+        let hint = format!(
+            "if you want that, run `git push {remote} {}:{name}`, and resume",
+            seen.short()
+        );
+        return Err(Error::failure(message).hint(hint));
+    };
+    if id == *seen.id {
         return Ok(());
     }
     let theirs = repo.fetch_commit(remote, &name).await?;

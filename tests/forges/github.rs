@@ -83,6 +83,24 @@ fn a_stuck_run_asks_for_a_person_and_resuming_updates_that_one_without_force() {
 
 #[test]
 #[ignore = "needs gh"]
+fn a_branch_that_a_person_deleted_comes_back_only_if_they_push_it() {
+    let (sandbox, _github) = with_github("revise*) echo More >>1.txt; revision ;;");
+    sandbox.run("--gates diff --pr", 0);
+    let pushed = remote(&sandbox, "rev-parse spar/app-1");
+    remote(&sandbox, "update-ref -d refs/heads/spar/app-1");
+    let outcome = sandbox.json("say -m More", 3);
+    assert_has(&outcome["reason"], "spar/app-1 has been deleted on origin");
+    assert_eq!(remote(&sandbox, "for-each-ref refs/heads/spar"), "");
+
+    let turns = sandbox.turns().len();
+    sandbox.git(&format!("push -q origin {pushed}:refs/heads/spar/app-1"));
+    sandbox.json("resume", 0);
+    assert_eq!(sandbox.turns().len(), turns);
+    assert_has(remote(&sandbox, "show spar/app-1:1.txt"), "More");
+}
+
+#[test]
+#[ignore = "needs gh"]
 fn an_answer_that_is_lost_never_makes_a_second_and_nor_does_closing_it() {
     let (sandbox, github) = with_github("");
     github.state().drops_answers = true;
