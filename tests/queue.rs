@@ -341,6 +341,7 @@ fn a_machine_confines_what_it_takes_and_serves_no_open_broker_elsewhere() {
     let allowed = format!("{elsewhere} --allow-anonymous");
     assert_has(farm.sandbox.spar(&allowed).expect(2).stderr, "bubblewrap");
     farm.sandbox.link("bwrap");
-    let _machine = farm.sandbox.start(&format!("-C ../one --config ../repo/spar.toml {allowed}"));
+    let machine = farm.sandbox.start(&format!("-C ../one --config ../repo/spar.toml {allowed}"));
     assert_eq!(farm.sandbox.lines(&farm.batch(""), 0)[0]["sandbox"], "all");
+    farm.finish([machine]);
 }
